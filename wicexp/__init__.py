@@ -1,0 +1,6 @@
+"""Experiments on word meaning in context."""
+
+from wicexp.api import Model, load
+from wicexp.errors import WicexpError
+
+__all__ = ["Model", "WicexpError", "load"]

@@ -1,0 +1,1 @@
+"""A task takes an encoder and gives result records."""
