@@ -1,0 +1,38 @@
+"""What every encoder offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wicexp.text import UNKNOWN_TOKEN, Tokenizer
+
+Vectors = NDArray[np.float32]
+
+
+class Encoder(ABC):
+    """Words in, named states out, one row a word, whatever else is in the batch."""
+
+    tokenizer: Tokenizer
+    state_widths: dict[str, int]
+
+    @abstractmethod
+    def encode_tokens(
+        self, sentences: Sequence[Sequence[str]], states: Sequence[str]
+    ) -> Iterator[tuple[int, dict[str, Vectors]]]:
+        """Take sentences of the tokeniser's own tokens. Yield each one's index and states, in any order."""
+
+    def encode_words(
+        self, sentences: Sequence[Sequence[str]], states: Sequence[str]
+    ) -> Iterator[tuple[int, dict[str, Vectors]]]:
+        """The same for words as someone else split them. A word of several tokens gets their mean."""
+        pieces = [[self.tokenizer.words(word) or [UNKNOWN_TOKEN] for word in words] for words in sentences]
+        for index, vectors in self.encode_tokens([[t for word in words for t in word] for words in pieces], states):
+            spans = list(pairwise(accumulate(map(len, pieces[index]), initial=0)))
+            yield index, {state: _pooled(rows, spans) for state, rows in vectors.items()}
+
+
+def _pooled(rows: Vectors, spans: list[tuple[int, int]]) -> Vectors:
+    return rows if len(rows) == len(spans) else np.stack([rows[start:end].mean(0) for start, end in spans])

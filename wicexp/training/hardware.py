@@ -1,0 +1,87 @@
+"""Choose devices and precision by what the machine really has."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pytorch_lightning.plugins import MixedPrecision, Precision
+from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment, SLURMEnvironment
+from pytorch_lightning.plugins.environments import TorchElasticEnvironment as TorchrunEnvironment
+
+from wicexp.config import PRECISIONS, TrainerConfig
+from wicexp.errors import WicexpError
+
+_ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE", "AVX512_CORE_VNNI")
+
+
+@dataclass(frozen=True)
+class Hardware:
+    accelerator: str
+    devices: int | list[int]
+    nodes: int
+    precision: str
+
+    @classmethod
+    def choose(cls, trainer: TrainerConfig) -> "Hardware":
+        gpus = 0 if trainer.accelerator == "cpu" else torch.cuda.device_count()
+        if trainer.accelerator in ("gpu", "cuda") and not gpus:
+            raise WicexpError(f"trainer.accelerator={trainer.accelerator}, but PyTorch finds no CUDA device here.")
+        devices, nodes = _devices(trainer, gpus)
+        accelerator = "cuda" if gpus else "cpu"
+        return cls(accelerator, devices, nodes, PRECISIONS.get(trainer.precision) or best_precision(accelerator))
+
+    @property
+    def ranks(self) -> int:
+        return self.nodes * (self.devices if isinstance(self.devices, int) else len(self.devices))
+
+    def precision_plugin(self) -> Precision:
+        if self.precision == "32-true":
+            return Precision()
+        if self.precision == "bf16-mixed":
+            return MixedPrecision("bf16-mixed", self.accelerator)
+        return MixedPrecision("16-mixed", self.accelerator, torch.amp.GradScaler(self.accelerator))
+
+    def __str__(self) -> str:
+        unit = ("GPU", "GPUs") if self.accelerator == "cuda" else ("CPU process", "CPU processes")
+        return f"{self.ranks} {unit[self.ranks > 1]}, {self.precision}"
+
+
+def best_precision(accelerator: str) -> str:
+    """Emulated bf16 is slower than fp32, so it counts only where the hardware has it."""
+    if accelerator == "cuda":
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    has_bf16 = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return "bf16-mixed" if has_bf16 and cap.upper() not in _ISAS_WITHOUT_BF16 else "32-true"
+
+
+def cluster() -> ClusterEnvironment:
+    """Who starts the ranks: torchrun, srun with several tasks, or else Lightning itself."""
+    if TorchrunEnvironment.detect():
+        return TorchrunEnvironment()
+    if SLURMEnvironment.detect() and int(os.environ["SLURM_NTASKS"]) > 1:
+        return SLURMEnvironment(auto_requeue=False)
+    return LightningEnvironment()
+
+
+def _devices(trainer: TrainerConfig, gpus: int) -> tuple[Any, int]:
+    devices, nodes = trainer.devices, trainer.num_nodes
+    if TorchrunEnvironment.detect() and not isinstance(devices, list):
+        local = int(os.environ["LOCAL_WORLD_SIZE"])
+        started = local, int(os.environ["WORLD_SIZE"]) // local
+        if devices not in (1, -1, "auto", started[0]) or nodes not in (1, started[1]):
+            raise WicexpError(
+                f"torchrun started {started[0]} processes on each of {started[1]} nodes, which is not "
+                f"trainer.devices={devices} trainer.num_nodes={nodes}. Leave those two keys out."
+            )
+        devices, nodes = started
+    elif nodes > 1 and isinstance(cluster(), LightningEnvironment) and "MASTER_ADDR" not in os.environ:
+        raise WicexpError(f"trainer.num_nodes={nodes} needs a launcher: start the run with torchrun, srun or submitit.")
+    if devices in ("auto", -1):
+        devices = max(1, gpus)
+    if isinstance(devices, list) and not gpus:
+        devices = len(devices)
+    if gpus and (devices if isinstance(devices, int) else max(devices) + 1) > gpus:
+        raise WicexpError(f"trainer.devices={devices}, but this machine has {gpus} CUDA devices.")
+    return devices, nodes

@@ -1,0 +1,33 @@
+"""Language-model metrics: sums over batches and ranks, divided once."""
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+
+class LossSums(Metric):
+    """The summed loss and the number of predictions, for each of `groups` kinds of text: (groups, 2)."""
+
+    full_state_update = False
+    sums: Tensor
+
+    def __init__(self, groups: int = 1) -> None:
+        super().__init__()
+        self.add_state("sums", torch.zeros(groups, 2, dtype=torch.float64), dist_reduce_fx="sum")
+
+    def update(self, loss: Tensor | float, predictions: int, group: int = 0) -> None:
+        self.sums[group, 0] += loss
+        self.sums[group, 1] += predictions
+
+    def compute(self) -> Tensor:
+        return self.sums.clone()
+
+
+def perplexity(sums: Tensor) -> float:
+    loss, predictions = sums.reshape(-1, 2).sum(0)
+    return float((loss / predictions).exp())
+
+
+def perplexity_name(objective: str) -> str:
+    """A model that sees both sides of a word has no true perplexity, so its figure goes by another name."""
+    return "pseudo_perplexity" if objective == "joint" else "perplexity"

@@ -1,0 +1,34 @@
+"""How long a run lasts, and how the learning rate follows that."""
+
+from dataclasses import dataclass
+
+from wicexp.config import OptimizerConfig, TrainerConfig
+
+SAMPLE_EPOCHS = 3
+_FLOOR = 0.02
+
+
+@dataclass(frozen=True)
+class Limits:
+    steps: int | None
+    seconds: int | None
+
+    @classmethod
+    def of(cls, trainer: TrainerConfig, steps_per_epoch: int, is_sample: bool) -> "Limits":
+        epochs = trainer.max_epochs
+        if epochs is None and trainer.max_steps is None and trainer.max_time is None:
+            epochs = SAMPLE_EPOCHS if is_sample else 1
+        steps = [n for n in (trainer.max_steps, epochs and epochs * steps_per_epoch) if n is not None]
+        return cls(min(steps, default=None), trainer.max_seconds)
+
+    def progress(self, step: float, seconds: float) -> float:
+        """The share of the run that is done, by whichever limit is nearer."""
+        pairs = ((step, self.steps), (seconds, self.seconds))
+        return min(1.0, max(done / limit if limit else 1.0 for done, limit in pairs if limit is not None))
+
+
+def rate_factor(progress: float, optimizer: OptimizerConfig) -> float:
+    """Rise over the first `warmup` of the run, stay level, and fall over its last `decay`."""
+    rising = progress / optimizer.warmup if optimizer.warmup else 1.0
+    falling = (1 - progress) / optimizer.decay if optimizer.decay else 1.0
+    return max(_FLOOR, min(1.0, rising, falling))
