@@ -25,7 +25,12 @@ def accuracy_metrics(split: str, right: int, n: int) -> dict[str, float]:
     z, share = NormalDist().inv_cdf(0.975), right / n
     middle = (right + z * z / 2) / (n + z * z)
     reach = z * math.sqrt(n * share * (1 - share) + z * z / 4) / (n + z * z)
-    values = {"accuracy": share, "accuracy_low": max(0, middle - reach), "accuracy_high": min(1, middle + reach), "n": n}
+    values = {
+        "accuracy": share,
+        "accuracy_low": max(0, middle - reach),
+        "accuracy_high": min(1, middle + reach),
+        "n": n,
+    }
     return {f"{split}/{name}": value for name, value in values.items()}
 
 

@@ -24,11 +24,14 @@ class Encoder(ABC):
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         """Take sentences of the tokeniser's own tokens. Yield each one's index and states, in any order."""
 
+    def pieces(self, words: Sequence[str]) -> list[list[str]]:
+        """The tokens of each word, in a sentence that someone else split."""
+        return [self.tokenizer.words(word) or [UNKNOWN_TOKEN] for word in words]
+
     def encode_words(
-        self, sentences: Sequence[Sequence[str]], states: Sequence[str]
+        self, pieces: Sequence[Sequence[Sequence[str]]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
-        """The same for words as someone else split them. A word of several tokens gets their mean."""
-        pieces = [[self.tokenizer.words(word) or [UNKNOWN_TOKEN] for word in words] for words in sentences]
+        """Like `encode_tokens`, for sentences whose words are lists of tokens. A word gets the mean of its tokens."""
         for index, vectors in self.encode_tokens([[t for word in words for t in word] for words in pieces], states):
             spans = list(pairwise(accumulate(map(len, pieces[index]), initial=0)))
             yield index, {state: _pooled(rows, spans) for state, rows in vectors.items()}

@@ -15,7 +15,9 @@ class LstmStack(nn.Module):
     def __init__(self, width: int, cells: int, layers: int) -> None:
         super().__init__()
         projection = width if cells > width else 0
-        self.layers = nn.ModuleList(nn.LSTM(width, cells, proj_size=projection, batch_first=True) for _ in range(layers))
+        self.layers = nn.ModuleList(
+            nn.LSTM(width, cells, proj_size=projection, batch_first=True) for _ in range(layers)
+        )
         for name, parameter in self.named_parameters():
             if "bias" in name:
                 nn.init.zeros_(parameter)

@@ -24,7 +24,9 @@ Report = Callable[[int, dict[str, float]], None]
 class RunControl(Callback):
     """Never raises inside the loop, where one rank's exception would hang the rest. It stops, and sets `failure`."""
 
-    def __init__(self, config: TrainConfig, limits: Limits, folder: Path, io: AtomicCheckpointIO, report: Report) -> None:
+    def __init__(
+        self, config: TrainConfig, limits: Limits, folder: Path, io: AtomicCheckpointIO, report: Report
+    ) -> None:
         self._config, self._limits, self._folder, self._io, self._report = config, limits, folder, io, report
         self.tokens, self.seconds = 0, 0.0
         self.failure: WicexpError | None = None
@@ -44,7 +46,8 @@ class RunControl(Callback):
             self._host_group = distributed.new_group(backend="gloo")
         if threading.current_thread() is threading.main_thread():
             # In place of Lightning's handlers, which can deadlock DDP. It restores the originals when it ends.
-            for number in (signal.SIGTERM, signal.SIGINT):
+            # SLURM warns of the end of a job's time with a user signal.
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):
                 signal.signal(number, self._on_signal)
         self._clock_zero = time.monotonic() - self.seconds
         self._saved_at = self.seconds

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 from torch import distributed
 
@@ -40,8 +41,26 @@ class Fit:
         self.limits = Limits.of(config.trainer, self._data.order.steps_per_epoch, "sample" in corpus.train)
         self.checkpoint = newest_checkpoint(folder / "checkpoints")
         self._listeners: list[Report] = []
+        self._failure: WicexpError | None = None
 
-    def run(self, report: Report, is_main: bool) -> tuple[BiLMEncoder, Record]:
+    @property
+    def is_done(self) -> bool:
+        start = self.checkpoint
+        return self.limits.progress(start.step if start else 0, start.seconds if start else 0) >= 1
+
+    def follow(self) -> None:
+        """Train as any rank but the first, which speaks for all when they stop together."""
+        try:
+            self.run(None)
+        except WicexpError as error:
+            if error is not self._failure:
+                raise
+            # When a rank that Lightning started fails, Lightning kills rank 0 before it can give the reason.
+            if not (isinstance(cluster(), LightningEnvironment) and cluster().local_rank()):
+                raise SystemExit(error.exit_code) from error
+
+    def run(self, report: Report | None) -> tuple[BiLMEncoder, Record]:
+        """Rank 0 gives `report`, and keeps the run's history."""
         config, start = self._config, self.checkpoint
         self._data.first_step = start.step if start else 0
         torch.manual_seed(config.seed)
@@ -50,7 +69,7 @@ class Fit:
         control = RunControl(config, self.limits, self._folder / "checkpoints", io, self._report)
         control.saved_step = start.step if start else None
         callbacks: list[Callback] = [_SameStart(self._data.first_step), control]
-        if is_main:
+        if report:
             name = f"valid/{perplexity_name(config.model.objective)}"
             self._listeners += [MetricsFile(self._folder / "metrics.csv", name, self._data.first_step).add, report]
             if config.trainer.enable_progress_bar:
@@ -63,6 +82,7 @@ class Fit:
             try:
                 trainer.fit(module, self._data, ckpt_path=start.path if start else None, weights_only=True)
                 if control.failure:
+                    self._failure = control.failure
                     raise control.failure
                 steps = trainer.global_step
                 if self._validates:
@@ -96,8 +116,7 @@ class Fit:
             log.info(f"Going on from step {self.checkpoint.step:,}.")
 
     def _trainer(self, callbacks: list[Callback], io: AtomicCheckpointIO) -> Trainer:
-        settings, hardware, start = self._config.trainer, self._hardware, self.checkpoint
-        is_done = self.limits.progress(start.step if start else 0, start.seconds if start else 0) >= 1
+        settings, hardware = self._config.trainer, self._hardware
         strategy: Any = "auto"
         if hardware.ranks > 1 or settings.strategy == "ddp":
             # Otherwise DDP regroups its buckets after the first step, and a resumed run adds in another order.
@@ -110,7 +129,7 @@ class Fit:
             strategy=strategy,
             plugins=[hardware.precision_plugin(), io, cluster()],
             callbacks=callbacks,
-            max_steps=self._data.first_step if is_done else -1,
+            max_steps=self._data.first_step if self.is_done else -1,
             max_epochs=-1,
             accumulate_grad_batches=settings.accumulate_grad_batches,
             gradient_clip_val=settings.gradient_clip_val,
@@ -148,5 +167,10 @@ def _quieten_lightning() -> None:
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     logging.getLogger("pytorch_lightning.profilers").setLevel(logging.INFO)
-    for start in (".*LeafSpec", "The `srun` command is available", "GPU available but not used"):
+    for start in (
+        ".*LeafSpec",
+        "The `srun` command is available",
+        "GPU available but not used",
+        ".*find_unused_parameters",
+    ):
         warnings.filterwarnings("ignore", start)

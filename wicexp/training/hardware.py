@@ -10,6 +10,7 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from pytorch_lightning.plugins.environments import TorchElasticEnvironment as TorchrunEnvironment
 
 from wicexp.config import PRECISIONS, TrainerConfig
+from wicexp.data.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
 
 _ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE", "AVX512_CORE_VNNI")
@@ -42,6 +43,14 @@ class Hardware:
             return MixedPrecision("bf16-mixed", self.accelerator)
         return MixedPrecision("16-mixed", self.accelerator, torch.amp.GradScaler(self.accelerator))
 
+    def take_over(self) -> torch.device:
+        """For rank 0 once the others are done: take back all cores, and give the device to score on."""
+        if self.ranks > 1:
+            torch.set_num_threads(usable_cores())
+        if self.accelerator == "cpu":
+            return torch.device("cpu")
+        return torch.device("cuda", self.devices[0] if isinstance(self.devices, list) else 0)
+
     def __str__(self) -> str:
         unit = ("GPU", "GPUs") if self.accelerator == "cuda" else ("CPU process", "CPU processes")
         return f"{self.ranks} {unit[self.ranks > 1]}, {self.precision}"
@@ -63,6 +72,14 @@ def cluster() -> ClusterEnvironment:
     if SLURMEnvironment.detect() and int(os.environ["SLURM_NTASKS"]) > 1:
         return SLURMEnvironment(auto_requeue=False)
     return LightningEnvironment()
+
+
+def global_rank() -> int:
+    """Known before Lightning has set anything up, and 0 on only one process of a job."""
+    launcher = cluster()
+    if isinstance(launcher, LightningEnvironment):
+        return launcher.node_rank() or launcher.local_rank()
+    return launcher.global_rank()
 
 
 def _devices(trainer: TrainerConfig, gpus: int) -> tuple[Any, int]:

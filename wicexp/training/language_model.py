@@ -43,7 +43,7 @@ class LanguageModel(LightningModule):
             loss = self.network.softmax.full_loss(states, classes)
         self.train_loss.update(loss.detach(), len(classes))
         self._ends_step = item.ends_step
-        # Lightning averages over ranks and accumulated batches. Undo that, so that every word of a step weighs the same.
+        # Lightning averages over ranks and accumulated batches. Undo that, so that all words of a step weigh the same.
         shares = self.trainer.world_size * self.trainer.accumulate_grad_batches
         return loss * (shares / (item.step_tokens * (1 if self.network.is_joint else 2)))
 

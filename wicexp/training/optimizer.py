@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, distributed
 from torch.optim.adam import adam
 
+
 class TableAdam(torch.optim.Optimizer):
     """Tables take row-wise Adagrad: one running sum of squares a row, and nothing to update for a row left unused."""
 

@@ -1,6 +1,6 @@
 """How long a run lasts, and how the learning rate follows that."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from wicexp.config import OptimizerConfig, TrainerConfig
 
@@ -25,6 +25,11 @@ class Limits:
         """The share of the run that is done, by whichever limit is nearer."""
         pairs = ((step, self.steps), (seconds, self.seconds))
         return min(1.0, max(done / limit if limit else 1.0 for done, limit in pairs if limit is not None))
+
+    def extends(self, earlier: "Limits") -> bool:
+        """Whether some limit has grown or gone, and none has shrunk."""
+        pairs = [(new, old) for new, old in zip(astuple(self), astuple(earlier), strict=True) if old is not None]
+        return any(new != old for new, old in pairs) and all(new is None or new >= old for new, old in pairs)
 
 
 def rate_factor(progress: float, optimizer: OptimizerConfig) -> float:

@@ -1,0 +1,2 @@
+# The Wikipedia excerpt that gensim installs: about 100 articles.
+name: sample

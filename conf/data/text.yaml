@@ -1,0 +1,2 @@
+# Your own corpus in data.path: a file, a folder or a glob.
+name: text

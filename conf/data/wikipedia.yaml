@@ -1,0 +1,2 @@
+# data.path, or wikipedia/ in data_dir or cache_dir.
+name: wikipedia

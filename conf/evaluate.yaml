@@ -1,0 +1,9 @@
+defaults:
+  - run
+  - _self_
+  - task: auto
+  - logger: wandb
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+model_dir: ???

@@ -1,0 +1,10 @@
+# @package _global_
+# Their best system: BookCorpus added, and stronger regularisation.
+defaults:
+  - override /model: bilm_joint
+  - override /data: wikipedia_books
+  - override /task: wic
+data:
+  min_count: 300
+  max_vocab: null
+C: 0.02

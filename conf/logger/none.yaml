@@ -1,0 +1,2 @@
+# Local files only.
+name: none

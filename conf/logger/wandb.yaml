@@ -1,0 +1,2 @@
+# Online if you are logged in, else offline.
+name: wandb

@@ -1,0 +1,18 @@
+# @package _global_
+# The network of Ansell et al. 2019. The paper gives no optimiser or batch size; these are ours.
+model:
+  name: bilm_joint
+  objective: joint
+  width: 256
+  cells: 2048
+  layers: 2
+  softmax: sampled
+  negatives: 8192
+optimizer:
+  lr: 0.001
+  table_lr: 0.1
+  warmup: 0.02
+  decay: 0.7
+data:
+  batch_size: 64
+  max_vocab: 100000

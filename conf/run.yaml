@@ -1,0 +1,40 @@
+# What every command shares. docs/configuration.md explains each key.
+run_dir: runs/${now:%Y-%m-%d_%H-%M-%S_%f}
+seed: 0
+data_dir: ${oc.env:WICEXP_DATA,null}
+cache_dir: ${oc.env:WICEXP_CACHE,null}
+offline: ${oc.env:WICEXP_OFFLINE,false}
+
+state: all
+similarity: all
+C: auto
+
+task:
+  name: ???
+  path: null
+  url: ${oc.env:WICEXP_WIC_URL,null}
+  test: true
+
+logger:
+  name: ???
+  project: ${oc.env:WANDB_PROJECT,wicexp}
+  entity: null
+  mode: auto
+
+# wicexp writes the run folder itself, and only after checking whose it is.
+hydra:
+  run:
+    dir: .
+  sweep:
+    dir: ${run_dir}
+  output_subdir: null
+  job:
+    chdir: false
+  help:
+    template: |
+      Give settings as key=value. With -m, each combination of key=a,b,... is a job of its own.
+
+      Choose one of each, as in task=wic:
+      $APP_CONFIG_GROUPS
+      The settings, as they stand with the arguments given:
+      $CONFIG

@@ -1,0 +1,10 @@
+defaults:
+  - run
+  - _self_
+  - task: auto
+  - logger: wandb
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+model_dir: ???  # One folder, or [a,b,...]
+C: [0.02, 0.2, 2]

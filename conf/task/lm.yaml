@@ -1,0 +1,2 @@
+# Perplexity or pseudo-perplexity on the corpus in task.path.
+name: lm

@@ -1,0 +1,2 @@
+# Train, and score nothing.
+name: none

@@ -1,0 +1,2 @@
+# The model-labelled pairs that ship with wicexp.
+name: sample_pairs

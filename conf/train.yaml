@@ -1,0 +1,29 @@
+defaults:
+  - run
+  - _self_
+  - data: auto
+  - model: bilm_joint_small
+  - trainer: default
+  - task: auto
+  - logger: wandb
+  - experiment: null
+  - cluster: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+data:
+  name: ???
+  path: null
+  books_path: null
+  weights: {wikipedia: 1, books: 1}
+  lowercase: true
+  min_count: 3
+  max_length: 50
+  valid_fraction: 0.02
+  valid_tokens: 50000
+  workers: null
+
+checkpoint:
+  every_n_steps: null
+  every_n_minutes: 5
+  keep: 2

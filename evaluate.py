@@ -1,0 +1,8 @@
+"""The same as `wicexp evaluate`."""
+
+import sys
+
+from wicexp.commands.main import main
+
+if __name__ == "__main__":
+    main(["evaluate", *sys.argv[1:]])

@@ -1,0 +1,125 @@
+"""Hydra: from a command line to typed configs, one for each job."""
+
+import difflib
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
+
+from wicexp.commands.console import show_error, start_logging
+from wicexp.config import RunConfig, TrainConfig
+from wicexp.errors import Interrupted, WicexpError
+
+log = logging.getLogger(__name__)
+
+Config = TypeVar("Config", bound=RunConfig)
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+"""A wheel has it inside the package, and a checkout beside it."""
+
+
+def run_jobs(
+    command: str, name: str, schema: type[Config], job: Callable[[Config], None], arguments: list[str]
+) -> None:
+    """Compose conf/`name`.yaml with the arguments, and call `job` once or, under -m, once for each combination."""
+
+    def start(composed: DictConfig) -> None:
+        if not is_multirun():
+            job(typed(schema, composed))
+            return
+        start_logging()  # A launcher may have started a fresh process.
+        current = HydraConfig.get()
+        log.info(f"\nJob {current.job.num}: {' '.join(current.overrides.task)}")
+        try:
+            config = typed(schema, composed)
+            config.run_dir = str(Path(current.sweep.dir, str(current.sweep.subdir)))
+            job(config)
+        except Interrupted as error:
+            show_error(error)
+            sys.exit(error.exit_code)
+        except WicexpError as error:
+            # Hydra runs the other jobs, and raises the first failure at the end.
+            show_error(error)
+            raise WicexpError(f"Not every job finished. The first to fail was job {current.job.num}.") from error
+
+    # Hydra wants its flags in one place, before or after all overrides.
+    sys.argv = [f"wicexp {command}", *sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))]
+    with _plain_errors(command, schema):
+        hydra.main(str(CONF), name, version_base="1.3")(start)()
+
+
+def is_multirun() -> bool:
+    return HydraConfig.initialized() and HydraConfig.get().mode == RunMode.MULTIRUN
+
+
+def train_config(overrides: list[str]) -> TrainConfig:
+    """What `train` would run with."""
+    with _plain_errors("train", TrainConfig), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        return typed(TrainConfig, hydra.compose("train", overrides))
+
+
+def typed(schema: type[Config], values: DictConfig) -> Config:
+    try:
+        plain = OmegaConf.to_container(values, resolve=True, throw_on_missing=True)
+        config: Any = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), plain))
+    except MissingMandatoryValue as error:
+        raise WicexpError(f"{error.full_key} is needed: give {error.full_key}=...") from error
+    except ConfigKeyError as error:
+        raise _unknown_key(str(error.full_key), schema) from error
+    except OmegaConfBaseException as error:
+        raise WicexpError(f"{error.full_key or 'The config'} is not valid: {str(error).splitlines()[0]}.") from error
+    return config
+
+
+def _unknown_key(key: str, schema: type) -> WicexpError:
+    known = list(_keys(schema))
+    close = [name for name in known if name.endswith(f".{key}")] or difflib.get_close_matches(key, known, 1, 0.7)
+    return WicexpError(
+        f"There is no setting {key}. " + (f"Did you mean {close[0]}?" if close else "--help lists them.")
+    )
+
+
+def _keys(schema: Any) -> Iterator[str]:
+    for field in fields(schema):
+        yield from (f"{field.name}.{key}" for key in _keys(field.type)) if is_dataclass(field.type) else [field.name]
+
+
+@contextmanager
+def _plain_errors(command: str, schema: type) -> Iterator[None]:
+    """Have Hydra raise instead of print, and reword its errors. A user's own HYDRA_FULL_ERROR keeps them whole."""
+    if os.environ.get("HYDRA_FULL_ERROR") == "1":
+        yield
+        return
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        first = str(error).strip().splitlines()[0]
+        if key := re.match(r"Could not override '([^']+)'", first):
+            raise _unknown_key(key[1], schema) from error
+        if isinstance(error, MissingConfigException) and error.options:
+            group, _, option = str(error.missing_cfg_file).rpartition("/")
+            raise WicexpError(f"{group}={option} is not valid: give one of {', '.join(error.options)}.") from error
+        if first.startswith("Ambiguous value"):
+            raise WicexpError(f"{first}. To try each value, add -m. For a list, write key=[a,b].") from error
+        if hasattr(error, "override") or "LexerNoViableAlt" in first:
+            raise WicexpError(
+                f"Cannot read the argument {getattr(error, 'override', '')}. Write key=value, and quote a value with "
+                f"accents, commas or brackets twice: \"key='value'\". See wicexp {command} --help."
+            ) from error
+        raise WicexpError(first) from error
+    finally:
+        del os.environ["HYDRA_FULL_ERROR"]

@@ -1,0 +1,67 @@
+"""One training job, as every rank runs it: prepare, train, score, save."""
+
+import json
+import logging
+import sys
+from dataclasses import asdict
+
+from omegaconf import OmegaConf
+
+from wicexp.commands.compose import typed
+from wicexp.commands.console import console
+from wicexp.commands.run_folder import RunFolder
+from wicexp.config import TrainConfig
+from wicexp.data.corpus.prepare import prepare
+from wicexp.data.corpus.sources import find_sources
+from wicexp.errors import WicexpError
+from wicexp.store import save_model
+from wicexp.tasks.base import Outcome
+from wicexp.tasks.choose import make_task
+from wicexp.training.fit import Fit
+from wicexp.training.hardware import Hardware, global_rank
+from wicexp.training.schedule import Limits
+
+log = logging.getLogger("wicexp.commands.job")
+
+
+def train(config: TrainConfig) -> None:
+    is_main = global_rank() == 0
+    if not is_main:
+        logging.getLogger("wicexp").setLevel(logging.ERROR)
+    folder, hardware = RunFolder("train", config), Hardware.choose(config.trainer)
+    sources = find_sources(config.data, config)
+    task = make_task(config) if is_main else None
+    corpus = prepare(sources, config.data, config.cache_folder)
+    log.info(corpus.summary())
+    folder.require_same({"the corpus": corpus.info["digest"], "the number of processes": hardware.ranks})
+    fit = Fit(config, corpus, hardware, folder.path)
+    if not _is_extended(folder, fit) and folder.is_finished:
+        if is_main:
+            folder.show_finished()
+        return
+    if not is_main:
+        fit.follow()
+        return
+    with folder.claim(limits=asdict(fit.limits)) as tracker:
+        encoder, record = fit.run(tracker.log_step)
+        encoder.network.to(hardware.take_over())
+        outcome = task.run(encoder) if task else Outcome([])
+        for scored in outcome.records:
+            record.metrics |= scored.metrics if scored.task == record.task else {}
+        save_model(folder.path / "model", encoder, outcome.similarity)
+        folder.finish([record, *(scored for scored in outcome.records if scored.task != record.task)], tracker)
+
+
+def _is_extended(folder: RunFolder, fit: Fit) -> bool:
+    if not folder.earlier or (before := Limits(**folder.earlier["limits"])) == fit.limits:
+        return False
+    if not fit.limits.extends(before) or fit.is_done:
+        raise folder.refusal(f"{folder.changed_limits()}, and a limit can only grow")
+    if folder.is_finished and before.steps != 0 and not fit.checkpoint:
+        raise WicexpError(f"The run in {folder.path} has no checkpoint left to go on from. Give a new run_dir.")
+    return True
+
+
+if __name__ == "__main__":
+    with console():
+        train(typed(TrainConfig, OmegaConf.create(json.loads(sys.argv[1]))))

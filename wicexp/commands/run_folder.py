@@ -1,0 +1,124 @@
+"""A run folder belongs to one run. The same run may go on in it, and any other is refused."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from omegaconf import OmegaConf
+
+from wicexp.config import RunConfig
+from wicexp.errors import WicexpError
+from wicexp.files import read_json, write_json, write_text
+from wicexp.report.tables import summary
+from wicexp.report.tracker import Tracker
+from wicexp.results import Record, load_results, save_results
+
+FORMAT = 1
+
+_FREE_TO_CHANGE = (
+    "run_dir",
+    "data_dir",
+    "cache_dir",
+    "offline",
+    "logger.",
+    "checkpoint.",
+    "task.url",
+    "data.workers",
+    "trainer.enable_progress_bar",
+    "trainer.log_every_n_steps",
+)
+"""These alter neither the weights nor the results."""
+_LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time")
+_OUTPUTS = ("model", "checkpoints", "results.json", "metrics.csv", "config.yaml", "config.json")
+
+
+class RunFolder:
+    """Making one refuses a folder whose run had other settings, limits aside, and writes nothing."""
+
+    def __init__(self, command: str, config: RunConfig) -> None:
+        self.path = Path(config.run_dir).expanduser()
+        self._command, self._config = command, config
+        self._settings = {k: v for k, v in _flatten(asdict(config)).items() if not k.startswith(_FREE_TO_CHANGE)}
+        self._state: dict[str, Any] = {"command": command, "settings": self._settings}
+        self.earlier = self._read()
+        if self.earlier and self.earlier["command"] != command:
+            raise self.refusal(f"it was made by {self.earlier['command']}, and this is {command}")
+        if changes := self._changes([key for key in self._settings if key not in _LIMITS]):
+            raise self.refusal(changes)
+
+    def changed_limits(self) -> str:
+        return self._changes(list(_LIMITS))
+
+    def require_same(self, facts: dict[str, Any]) -> None:
+        """Record what the settings alone don't fix, such as a corpus's digest, under the name that a user knows."""
+        self._state["facts"] = facts
+        for name, value in facts.items():
+            if self.earlier and self.earlier["facts"].get(name, value) != value:
+                raise self.refusal(f"{name} has changed")
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.earlier and self.earlier["finished"]) and (self.path / "results.json").exists()
+
+    def refusal(self, cause: str) -> WicexpError:
+        return WicexpError(f"{self.path} holds another run: {cause}. Give a new run_dir, or repeat the first command.")
+
+    @contextmanager
+    def claim(self, **notes: Any) -> Iterator[Tracker]:
+        """Lock the folder for this run, record the run in it with `notes`, and start W&B."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".lock").acquire(timeout=0)
+        except Timeout as error:
+            raise WicexpError(f"Another job is running in {self.path}. Wait for it, or give a new run_dir.") from error
+        except OSError as error:
+            raise WicexpError(f"Cannot write to run_dir {self.path}: {error.strerror}.") from error
+        with lock, Tracker() as tracker:
+            if self._read() != self.earlier:
+                raise WicexpError(f"Another job has just used {self.path}. Repeat the command, or give a new run_dir.")
+            self._state |= notes | {"id": self.earlier["id"] if self.earlier else secrets.token_hex(6)}
+            write_json(self.path / "run.json", FORMAT, self._state | {"finished": False})
+            config = asdict(self._config)
+            write_text(self.path / "config.yaml", OmegaConf.to_yaml(config))
+            tracker.start(self._config.logger, self.path, self._state["id"], self._command, config)
+            yield tracker
+
+    def finish(self, records: list[Record], tracker: Tracker) -> None:
+        save_results(self.path / "results.json", records)
+        write_json(self.path / "run.json", FORMAT, self._state | {"finished": True})
+        tracker.log_results(records)
+        print(f"\n{summary(records)}\n\nSaved in {self.path}", flush=True)
+
+    def show_finished(self) -> None:
+        records = load_results(self.path / "results.json")
+        print(f"\n{summary(records)}\n\nThis run had already finished. It is saved in {self.path}", flush=True)
+
+    def _read(self) -> dict[str, Any] | None:
+        # Looked for first: under torchrun, rank 0 may be writing run.json and then these at this very moment.
+        taken = [name for name in _OUTPUTS if (self.path / name).exists()]
+        if (self.path / "run.json").exists():
+            return read_json(self.path / "run.json", FORMAT)
+        if taken:
+            raise WicexpError(f"run_dir {self.path} is not a run folder, but already holds {taken[0]}. Give a new one.")
+        return None
+
+    def _changes(self, keys: list[str]) -> str:
+        """A key that the earlier run lacks is newer than that run, and is not held against it."""
+        before, now = self.earlier["settings"] if self.earlier else {}, self._settings
+        changed = [key for key in keys if key in before and before[key] != now[key]]
+        return "; ".join(f"{key} was {_shown(before[key])} and is now {_shown(now[key])}" for key in changed)
+
+
+def _shown(value: object) -> str:
+    return "null" if value is None else str(value)
+
+
+def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

@@ -1,0 +1,55 @@
+"""Find the labelled pairs that a run is scored on."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from wicexp.config import Places, TaskConfig
+from wicexp.data.download import Unreachable, download
+from wicexp.data.pairs import Split, read_wic
+from wicexp.errors import WicexpError
+
+log = logging.getLogger(__name__)
+
+WIC_URL = "https://pilehvar.github.io/wic/package/WiC_dataset.zip"
+WIC_SHA256 = "f1a2fb67d903c5b9b1180f1035d4228f7c0254e8f5f868d556235457046bd4b2"
+SAMPLE_PAIRS = Path(__file__).with_name("sample_pairs")
+_ZIP = "WiC_dataset.zip"
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    splits: dict[str, Split]
+
+
+def load_benchmark(task: TaskConfig, places: Places) -> Benchmark:
+    names = ["train", "dev", "test"] if task.test else ["train", "dev"]
+    name, path = ("sample_pairs", SAMPLE_PAIRS) if task.name == "sample_pairs" else _wic_or_sample(task, places)
+    splits = read_wic(path, names)
+    if task.test and not ("test" in splits and splits["test"].labels):
+        log.warning(f"{path} has no labelled test split, so only dev is scored.")
+        splits.pop("test", None)
+    return Benchmark(name, splits)
+
+
+def _wic_or_sample(task: TaskConfig, places: Places) -> tuple[str, Path]:
+    if task.path:
+        return "wic", Path(task.path).expanduser()
+    folder, cached = places.data_folder, places.cache_folder / "wic" / _ZIP
+    own = [folder / name for name in ("wic", f"wic/{_ZIP}", "WiC_dataset", _ZIP)] if folder else []
+    for path in [*own, cached]:
+        if path.is_file() or any(path.rglob("*.data.txt")):
+            return "wic", path
+    try:
+        if places.offline:
+            raise Unreachable("this run is offline")
+        download(task.url or WIC_URL, cached, WIC_SHA256)
+    except Unreachable as error:
+        cause = f"WiC is not on this machine, and {error}."
+        remedy = f"Download {WIC_URL} and save it as {cached}, or unpack it into wic/ inside data_dir (WICEXP_DATA)."
+        if task.name == "wic":
+            raise WicexpError(f"{cause} {remedy}") from error
+        log.info(f"{cause} Scoring the built-in, model-labelled sample instead.\nFor WiC itself: {remedy}")
+        return "sample_pairs", SAMPLE_PAIRS
+    return "wic", cached

@@ -1,0 +1,77 @@
+"""Result records as text for a terminal."""
+
+from collections.abc import Sequence
+
+from wicexp.results import Record
+
+PAPER = {
+    ("predictor", "weighted"): (67.4, 61.2),
+    ("predictor", "dot"): (60.2, 59.1),
+    ("predictor", "cosine"): (60.5, 59.1),
+    ("hidden", "cosine"): (55.2, 54.9),
+    ("hidden", "weighted"): (54.1, 53.1),
+}
+"""WiC dev and test accuracy in Table 1 of Ansell, Bravo-Marquez and Pfahringer (2019)."""
+
+_TITLES = {"wic": "WiC", "sample_pairs": "Model-labelled sample, not WiC"}
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """A table with a rule under its first row. The first `left` columns are set left, the others right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
+        cells = [cell.ljust(widths[i]) if i < left else cell.rjust(widths[i]) for i, cell in enumerate(row)]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def summary(records: list[Record]) -> str:
+    blocks = [_language_model(record) for record in records if record.task == "lm"]
+    if scored := [record for record in records if record.task != "lm"]:
+        blocks.append(_accuracies(scored))
+    return "\n\n".join(blocks)
+
+
+def _language_model(record: Record) -> str:
+    metrics, lines = record.metrics, [f"Language model, {record.params['objective']} objective"]
+    if "train/tokens" in metrics:
+        lines.append(
+            f"  train: {metrics['train/tokens']:,} tokens in {metrics['train/seconds']:,.0f} s, "
+            f"{metrics['train/tokens_per_s']:,.0f} tokens/s"
+        )
+    for split in ("valid", "test"):
+        for name in ("pseudo_perplexity", "perplexity"):
+            if (key := f"{split}/{name}") in metrics:
+                line = (
+                    f"  {split}: {name.replace('_', '-')} {metrics[key]:,.1f} on {metrics[f'{split}/tokens']:,} tokens"
+                )
+                extras = [
+                    f"{k.removeprefix(key + '_')} {v:,.1f}" for k, v in metrics.items() if k.startswith(key + "_")
+                ]
+                if f"{split}/unknown_tokens" in metrics:
+                    extras.append(f"{metrics[f'{split}/unknown_tokens']:,} unknown")
+                lines.append(f"{line} ({', '.join(extras)})" if extras else line)
+    return "\n".join(lines)
+
+
+def _accuracies(records: list[Record]) -> str:
+    first = records[0]
+    splits = [split for split in ("dev", "test") if f"{split}/accuracy" in first.metrics]
+    paper = "paper" if first.task == "wic" else "paper WiC"
+    columns = [f"{split} (n={first.metrics[f'{split}/n']:,})" for split in splits]
+    rows = [["", "state", "similarity", "C", *columns, f"{paper} dev", f"{paper} test"]]
+    for record in records:
+        state, kind, C = (record.params[name] for name in ("state", "similarity", "C"))
+        own = [_accuracy(record, split) for split in splits]
+        theirs = [f"{value:.1f}" for value in PAPER.get((state, kind), [])] or ["-", "-"]
+        rows.append(["*" if record.chosen else "", state, kind, f"{C:g}" if C else "-", *own, *theirs])
+    legend = "* won on dev, and is saved with the model. Paper: Ansell et al. 2019, trained on all of Wikipedia."
+    if first.task != "wic":
+        legend += "\nThe paper's figures are for WiC, and cannot be compared with those on this sample."
+    return f"{_TITLES[first.task]}: accuracy in %, with 95% intervals\n{aligned(rows, left=3)}\n{legend}"
+
+
+def _accuracy(record: Record, split: str) -> str:
+    value, low, high = (100 * record.metrics[f"{split}/accuracy{end}"] for end in ("", "_low", "_high"))
+    return f"{value:.1f} [{low:.1f}, {high:.1f}]"

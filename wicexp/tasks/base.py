@@ -1,0 +1,24 @@
+"""What every task offers."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from wicexp.encoders.base import Encoder
+from wicexp.results import Record
+from wicexp.similarity.fitted import Similarity
+
+
+@dataclass(frozen=True)
+class Outcome:
+    records: list[Record]
+    similarity: Similarity | None = None
+    """The one that won on dev, where the task fits any."""
+
+
+class Task(Protocol):
+    """Making a task finds and checks its data, so that a fault there shows before any training."""
+
+    def digest(self) -> str:
+        """Changes whenever the task's data does."""
+
+    def run(self, encoder: Encoder) -> Outcome: ...
