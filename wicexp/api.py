@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
@@ -35,7 +36,7 @@ class Model:
     def _pieces(self, sentence: object, number: int) -> list[list[str]]:
         if isinstance(sentence, str):
             return [[token] for token in self.encoder.tokenizer.words(sentence)]
-        words = list(sentence) if isinstance(sentence, Iterable) else [sentence]
+        words: list[Any] = list(sentence) if isinstance(sentence, Iterable) else [sentence]
         if not all(isinstance(word, str) for word in words):
             raise WicexpError(f"sentences[{number}] is {sentence!r:.60}: give a string or a list of strings.")
         return self.encoder.pieces(words)

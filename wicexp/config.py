@@ -1,6 +1,7 @@
 """The type and the allowed values of every config key. The values themselves are in conf/."""
 
 import math
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,10 @@ PRECISIONS = {
     "16": "16-mixed",
     "16-mixed": "16-mixed",
 }
+
+
+def default_cache_folder() -> Path:
+    return Path(os.environ.get("WICEXP_CACHE") or platformdirs.user_cache_path("wicexp")).expanduser()
 
 
 def _require(holds: bool, key: str, value: object, expected: str) -> None:
@@ -49,6 +54,7 @@ class ModelConfig:
     width: int
     cells: int
     layers: int
+    tied: bool
     softmax: str
     negatives: int
 
@@ -63,12 +69,14 @@ class ModelConfig:
 @dataclass
 class OptimizerConfig:
     lr: float
-    table_lr: float
+    embedding_lr: float
+    softmax_lr: float
+    damping: float
     warmup: float
     decay: float
 
     def __post_init__(self) -> None:
-        _positive(self, "optimizer.", "lr", "table_lr")
+        _positive(self, "optimizer.", "lr", "embedding_lr", "softmax_lr", "damping")
         _require(0 <= self.warmup <= 1, "optimizer.warmup", self.warmup, "a share of the run, from 0 to 1")
         _require(0 <= self.decay <= 1, "optimizer.decay", self.decay, "a share of the run, from 0 to 1")
 
@@ -105,6 +113,7 @@ class TrainerConfig:
     devices: Any
     num_nodes: int
     precision: str
+    kernel: str
     max_steps: int | None
     max_epochs: int | None
     max_time: str | None
@@ -123,6 +132,7 @@ class TrainerConfig:
         self.max_epochs = None if self.max_epochs == -1 else self.max_epochs
         _one_of("trainer.accelerator", self.accelerator, ["auto", "cpu", "gpu", "cuda"])
         _one_of("trainer.strategy", self.strategy, ["auto", "ddp"])
+        _one_of("trainer.kernel", self.kernel, ["auto", "torch"])
         _one_of("trainer.precision", self.precision, ["auto", *PRECISIONS])
         if self.profiler is not None:
             _one_of("trainer.profiler", self.profiler, ["simple", "advanced", "pytorch"])
@@ -202,7 +212,7 @@ class Places:
 
     @property
     def cache_folder(self) -> Path:
-        return Path(self.cache_dir).expanduser() if self.cache_dir else platformdirs.user_cache_path("wicexp")
+        return Path(self.cache_dir).expanduser() if self.cache_dir else default_cache_folder()
 
 
 @dataclass
@@ -239,7 +249,7 @@ class EvaluateConfig(RunConfig):
 
 
 @dataclass
-class SweepConfig(RunConfig):
+class SweepConfig(EvaluateConfig):
     model_dir: Any
 
     def __post_init__(self) -> None:

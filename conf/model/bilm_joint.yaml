@@ -6,11 +6,14 @@ model:
   width: 256
   cells: 2048
   layers: 2
+  tied: false
   softmax: sampled
   negatives: 8192
 optimizer:
-  lr: 0.001
-  table_lr: 0.1
+  lr: 0.002
+  embedding_lr: 0.4
+  softmax_lr: 0.1
+  damping: 0.003
   warmup: 0.02
   decay: 0.7
 data:

@@ -3,14 +3,17 @@
 model:
   name: bilm_joint_small
   objective: joint
-  width: 256
-  cells: 256
+  width: 192
+  cells: 192
   layers: 2
+  tied: true
   softmax: sampled
-  negatives: 1024
+  negatives: 1536
 optimizer:
-  lr: 0.003
-  table_lr: 0.1
+  lr: 0.004
+  embedding_lr: 0.35
+  softmax_lr: 0.35
+  damping: 0.03
   warmup: 0.02
   decay: 0.7
 data:

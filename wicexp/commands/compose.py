@@ -81,6 +81,8 @@ def typed(schema: type[Config], values: DictConfig) -> Config:
         raise _unknown_key(str(error.full_key), schema) from error
     except OmegaConfBaseException as error:
         raise WicexpError(f"{error.full_key or 'The config'} is not valid: {str(error).splitlines()[0]}.") from error
+    if config.cache_dir:
+        os.environ["WICEXP_CACHE"] = config.cache_dir  # For the compiled kernels, which know no config.
     return config
 
 

@@ -1,10 +1,11 @@
 """`wicexp sweep`: the grid of state, similarity and C, for each of some saved models."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from wicexp.commands.compose import run_jobs
 from wicexp.commands.evaluate import evaluate
-from wicexp.config import EvaluateConfig, SweepConfig
+from wicexp.config import SweepConfig
 
 
 def main(arguments: list[str]) -> None:
@@ -22,4 +23,4 @@ def _sweep(config: SweepConfig) -> None:
         if len(models) > 1:
             run_dir = str(Path(run_dir, str(number)))
             print(f"\n{model}")
-        evaluate(EvaluateConfig(**vars(config) | {"model_dir": model, "run_dir": run_dir}), "sweep")
+        evaluate(replace(config, model_dir=model, run_dir=run_dir), "sweep")

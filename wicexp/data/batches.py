@@ -1,43 +1,46 @@
-"""Examples as padded tensors."""
+"""Examples as the tensors that the network reads."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
+from numpy.typing import NDArray
 
+from wicexp.nn.bilm import Batch
 from wicexp.vocab import END, PAD, START, UNK
 
 
-class Batch(NamedTuple):
-    ids: Tensor
-    """(batch, length): <START>, the words, <END>, padding."""
-    lengths: Tensor
-    """With the markers."""
-    words: Tensor
-    """Where the words are in `ids[:, 1:-1].flatten()`."""
+def known(tokens: NDArray[Any], vocabulary_size: int) -> NDArray[np.int64]:
+    """A shard's ids as the model's: those past the vocabulary become <UNK>."""
+    return np.where(tokens < vocabulary_size, tokens, UNK).astype(np.int64)
 
 
-def make_batch(examples: Sequence[ArrayLike], vocabulary_size: int) -> Batch:
-    """Add markers and padding. Ids past the vocabulary become <UNK>."""
-    rows = [np.asarray(example, np.int64) for example in examples]
-    sizes = np.array([len(row) for row in rows])
-    is_word = np.arange(sizes.max()) < sizes[:, None]
-    tokens = np.concatenate(rows)
-    ids = np.full((len(rows), sizes.max() + 2), PAD, np.int64)
-    ids[:, 0] = START
-    ids[:, 1:-1][is_word] = np.where(tokens < vocabulary_size, tokens, UNK)
-    ids[np.arange(len(rows)), sizes + 1] = END
-    return Batch(*map(torch.from_numpy, (ids, sizes + 2, np.flatnonzero(is_word))))
+def make_batch(words: NDArray[np.int64], sizes: Sequence[int] | NDArray[np.int64], read_last: bool = False) -> Batch:
+    """Lay out examples that lie end to end in `words`. The batch's words keep that order.
+
+    This is the one place where the two directions are shifted against the words. A direction's last word predicts
+    nothing, so it is read only if `read_last`, which the hidden state needs.
+    """
+    sizes = np.asarray(sizes)
+    order, batch = np.argsort(-sizes, kind="stable"), len(sizes)
+    steps = sizes[order[0]] + read_last
+    rows = np.repeat(np.argsort(order), sizes)
+    ahead = np.arange(len(words)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    behind = np.repeat(sizes, sizes) - 1 - ahead
+    ids = np.full((2, sizes[order[0]] + 1, batch), PAD, np.int64)
+    ids[0, 0], ids[1, 0] = START, END
+    ids[0, ahead + 1, rows] = ids[1, behind + 1, rows] = words
+    places = np.stack([ahead, steps + behind], axis=1) * batch + rows[:, None]
+    arrays = np.ascontiguousarray(ids[:, :steps]), sizes[order] + read_last, places, words
+    return Batch(*map(torch.from_numpy, arrays))
 
 
-def by_length(lengths: NDArray[Any], budget: int) -> Iterator[NDArray[np.int64]]:
-    """Group indices into batches of similar length that hold at most `budget` tokens, markers and padding included."""
+def by_length(lengths: NDArray[Any], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:
+    """Group indices into batches of similar length, of at most `budget` tokens with padding and `most` examples."""
     order = np.argsort(-lengths, kind="stable")
     start = 0
     while start < len(order):
-        size = max(1, budget // (int(lengths[order[start]]) + 2))
+        size = min(most, max(1, budget // (int(lengths[order[start]]) + 1)))
         yield order[start : start + size]
         start += size

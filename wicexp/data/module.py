@@ -1,27 +1,49 @@
 """The corpus behind a LightningDataModule."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from pytorch_lightning import LightningDataModule
+from torch import Tensor
 
-from wicexp.data.batches import Batch, by_length, make_batch
+from wicexp.config import TrainConfig
+from wicexp.data.batches import by_length, known, make_batch
 from wicexp.data.corpus.shards import Corpus
+from wicexp.data.negatives import NegativeSampler, distinct
 from wicexp.data.order import Order
 from wicexp.errors import WicexpError
+from wicexp.nn.bilm import Batch
+from wicexp.vocab import UNK
 
 _VALIDATION_BATCH_TOKENS = 2500
+_STEPS_AHEAD = 2
 
 
 class TrainingBatch(NamedTuple):
+    """Each step has a small vocabulary of its own, the same on all ranks, and the batch's ids refer to that.
+
+    So the tables' gradients are dense and equally shaped everywhere, whatever the size of the real vocabulary.
+    """
+
     batch: Batch
-    draw: float
-    """Decides the negative samples."""
+    vocabulary: Tensor
+    """The real ids of the padding and the markers, then of the negative samples, then of the step's other words."""
+    log_chances: Tensor | None
+    """For its words from the fourth on, of being in a sample. None under the full softmax."""
+    negatives: int
     step_tokens: int
     """The words in the whole step, over all ranks and accumulated batches."""
     ends_step: bool
+
+    def pinned(self) -> "TrainingBatch":
+        batch, log_chances = Batch(*(tensor.pin_memory() for tensor in self.batch)), self.log_chances
+        log_chances = None if log_chances is None else log_chances.pin_memory()
+        return self._replace(batch=batch, vocabulary=self.vocabulary.pin_memory(), log_chances=log_chances)
 
 
 class ValidationBatch(NamedTuple):
@@ -33,15 +55,15 @@ class ValidationBatch(NamedTuple):
 class CorpusDataModule(LightningDataModule):
     """Training is one endless stream over all epochs, which can start at any step."""
 
-    def __init__(
-        self, corpus: Corpus, weights: dict[str, float], batch_size: int, seed: int, ranks: int, accumulate: int
-    ) -> None:
+    def __init__(self, corpus: Corpus, config: TrainConfig, ranks: int) -> None:
         super().__init__()
         self.corpus, self.first_step = corpus, 0
-        self._seed, self._ranks, self._accumulate = seed, ranks, accumulate
+        self._seed, self._ranks, self._accumulate = config.seed, ranks, config.trainer.accumulate_grad_batches
         self._shards = list(corpus.train.values())
-        shares = ranks * accumulate
-        self.order = Order(self._shards, [weights.get(name, 1) for name in corpus.train], batch_size * shares, seed)
+        is_sampled = config.model.softmax == "sampled"
+        self._sampler = NegativeSampler(corpus.counts, config.model.negatives) if is_sampled else None
+        shares, weights = ranks * self._accumulate, [config.data.weights.get(name, 1) for name in corpus.train]
+        self.order = Order(self._shards, weights, config.data.batch_size * shares, config.seed)
         if self.order.batch_size < shares:
             raise WicexpError(
                 f"The corpus gives {self.order.examples_per_epoch} training examples, too few to share between "
@@ -49,19 +71,44 @@ class CorpusDataModule(LightningDataModule):
             )
 
     def train_dataloader(self) -> Iterator[TrainingBatch]:
-        return (batch for step in count(self.first_step) for batch in self.training_batches(step, self._rank))
+        """Batches are made ahead by a thread. A worker process would die of the signal that asks the run to save."""
+        rank, device = self._rank, self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
 
-    def training_batches(self, step: int, rank: int) -> Iterator[TrainingBatch]:
-        rows = self.order.examples(step)
+        def make(step: int) -> list[TrainingBatch]:
+            batches = self.training_batches(step, rank)
+            if device.type != "cuda":
+                return batches
+            with torch.cuda.device(device):
+                return [batch.pinned() for batch in batches]
+
+        with ThreadPoolExecutor(1) as thread:
+            coming = deque(thread.submit(make, self.first_step + ahead) for ahead in range(_STEPS_AHEAD))
+            for step in count(self.first_step + _STEPS_AHEAD):
+                coming.append(thread.submit(make, step))
+                yield from coming.popleft().result()
+
+    def training_batches(self, step: int, rank: int) -> list[TrainingBatch]:
+        rows, size = self.order.examples(step), len(self.corpus.vocabulary)
+        words = known(np.concatenate([self._shards[shard][index] for shard, index, _ in rows.tolist()]), size)
+        vocabulary, log_chances, negatives = np.arange(size), None, 0
+        if self._sampler:
+            sample = self._sampler.sample(np.random.default_rng([self._seed, 3, step]).random())
+            others = distinct(np.sort(words[~np.isin(words, sample, kind="table")]))
+            vocabulary = np.concatenate([np.arange(UNK), sample, others])
+            log_chances, negatives = torch.from_numpy(self._sampler.log_chances[vocabulary[UNK:] - UNK]), len(sample)
+            own_ids = np.empty(size, np.int64)
+            own_ids[vocabulary] = np.arange(len(vocabulary))
+            words = own_ids[words]
+        shares, lengths = np.arange(len(rows)) % (self._ranks * self._accumulate), rows[:, 2]
+        batches = []
         for turn in range(self._accumulate):
-            share = turn * self._ranks + rank
-            own = rows[share :: self._ranks * self._accumulate].tolist()
-            yield TrainingBatch(
-                make_batch([self._shards[shard][index] for shard, index, _ in own], len(self.corpus.vocabulary)),
-                draw=np.random.default_rng([self._seed, 3, step, share]).random(),
-                step_tokens=int(rows[:, 2].sum()),
-                ends_step=turn == self._accumulate - 1,
+            is_own = shares == turn * self._ranks + rank
+            batch = make_batch(words[np.repeat(is_own, lengths)], lengths[is_own])
+            ends_step = turn == self._accumulate - 1
+            batches.append(
+                TrainingBatch(batch, torch.from_numpy(vocabulary), log_chances, negatives, len(words), ends_step)
             )
+        return batches
 
     def val_dataloader(self) -> "_Validation":
         return _Validation(self.corpus, self._rank, self._ranks)
@@ -88,5 +135,8 @@ class _Validation:
 
     def __iter__(self) -> Iterator[ValidationBatch]:
         for name, indices in self._plan:
-            examples = [self._corpus.valid[name][index] for index in indices]
-            yield ValidationBatch(make_batch(examples, len(self._corpus.vocabulary)) if examples else None, name)
+            shard, batch = self._corpus.valid[name], None
+            if len(indices):
+                words = known(np.concatenate([shard[index] for index in indices]), len(self._corpus.vocabulary))
+                batch = make_batch(words, shard.lengths(indices))
+            yield ValidationBatch(batch, name)

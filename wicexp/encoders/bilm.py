@@ -1,14 +1,16 @@
 """A trained biLM as an encoder."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from wicexp.config import STATES
-from wicexp.data.batches import Batch, by_length, make_batch
+from wicexp.data.batches import by_length, make_batch
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.nn.bilm import BiLM
+from wicexp.nn.bilm import Batch, BiLM
 from wicexp.text import Tokenizer
 from wicexp.vocab import Vocabulary
 
@@ -23,16 +25,27 @@ class BiLMEncoder(Encoder):
         self.max_length = max_length
         self.state_widths = dict.fromkeys(STATES, 2 * network.architecture.width)
 
-    def batch(self, examples: Sequence[Sequence[int]]) -> Batch:
-        device = self.network.embedding.weight.device
-        return Batch(*(tensor.to(device) for tensor in make_batch(examples, len(self.vocabulary))))
+    def batch(self, words: NDArray[np.int64], sizes: NDArray[np.int64], read_last: bool = False) -> Batch:
+        return Batch(*(tensor.to(self.network.embedding.device) for tensor in make_batch(words, sizes, read_last)))
 
     def encode_tokens(
         self, sentences: Sequence[Sequence[str]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
-        for indices in by_length(np.array([len(sentence) for sentence in sentences]), BATCH_TOKENS):
-            ids, lengths, _ = self.batch([self.vocabulary.encode(sentences[index]) for index in indices])
-            with torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
-                padded = {name: rows.cpu().numpy() for name, rows in self.network(ids, lengths, list(states)).items()}
-            for row, index in enumerate(indices.tolist()):
-                yield index, {name: rows[row, : len(sentences[index])].copy() for name, rows in padded.items()}
+        sizes = np.array([len(sentence) for sentence in sentences], np.int64)
+        for indices in by_length(sizes, BATCH_TOKENS):
+            words = np.array(self.vocabulary.encode(word for index in indices for word in sentences[index]), np.int64)
+            batch = self.batch(words, sizes[indices], read_last="hidden" in states or not len(words))
+            with torch.no_grad(), full_precision(batch.ids.device):
+                joined = {name: rows.cpu().numpy() for name, rows in self.network(batch, states).items()}
+            for index, end in zip(indices.tolist(), np.cumsum(sizes[indices]).tolist(), strict=True):
+                yield index, {name: rows[end - sizes[index] : end].copy() for name, rows in joined.items()}
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Real fp32. By default cuDNN rounds to TF32, and a sentence's vectors would then vary with its batch."""
+    without_tf32 = (
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
+    )
+    with torch.autocast(device.type, enabled=False), without_tf32:
+        yield

@@ -1,48 +1,35 @@
-"""One direction of the language model."""
+"""The LSTM layers of both directions."""
 
 import warnings
 
 import torch
 from torch import Tensor, nn
 
+from wicexp.nn.native.functions import lstm_layer
+from wicexp.nn.native.library import library_for
 
-class LstmStack(nn.Module):
-    """LSTM layers of `cells` cells, projected to `width` if that is smaller.
 
-    Each layer's input is added to its output on the way to the next, so the second layer sees the raw embedding too.
-    """
+class TwoLstms(nn.Module):
+    """One layer: an LSTM for each direction, of `cells` cells projected to `width` if that is smaller."""
 
-    def __init__(self, width: int, cells: int, layers: int) -> None:
+    def __init__(self, width: int, cells: int) -> None:
         super().__init__()
-        projection = width if cells > width else 0
-        self.layers = nn.ModuleList(
-            nn.LSTM(width, cells, proj_size=projection, batch_first=True) for _ in range(layers)
-        )
+        self.forwards, self.backwards = (nn.LSTM(width, cells, proj_size=width * (cells > width)) for _ in range(2))
         for name, parameter in self.named_parameters():
             if "bias" in name:
                 nn.init.zeros_(parameter)
             else:
-                nn.init.normal_(parameter, std=parameter.shape[1] ** -0.5)
+                nn.init.uniform_(parameter, -(bound := (3 / parameter.shape[1]) ** 0.5), bound)
 
-    def forward(self, inputs: Tensor) -> list[Tensor]:
-        """Give every layer's output. All are (batch, length, width), and padding must come last."""
+    def forward(self, inputs: Tensor, lengths: Tensor, native: bool) -> Tensor:
+        """From and to (2, steps, batch, width), each direction in its own reading order, rows by falling length."""
+        if native and (library := library_for(inputs, self.forwards.input_size, self.forwards.hidden_size)):
+            return lstm_layer(library, (self.forwards, self.backwards), inputs, lengths)
         device = inputs.device.type
         if torch.is_autocast_enabled(device):
             # PyTorch picks its kernel by the input's type, and oneDNN crashes on a type that the processor lacks.
             inputs = inputs.to(torch.get_autocast_dtype(device))
-        outputs: list[Tensor] = []
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
-            for layer in self.layers:
-                inputs = inputs + outputs[-1] if outputs else inputs
-                outputs.append(layer(inputs)[0])
-        return outputs
-
-
-def reverse_rows(values: Tensor, lengths: Tensor) -> Tensor:
-    """Reverse the first `lengths[i]` steps of row i in (batch, length, width), leaving the padding last."""
-    batch, length, width = values.shape
-    steps = torch.arange(length, device=values.device)
-    mirrored = lengths[:, None] - 1 - steps
-    places = torch.where(mirrored >= 0, mirrored, steps) + length * torch.arange(batch, device=values.device)[:, None]
-    return values.reshape(-1, width).index_select(0, places.flatten()).view(batch, length, width)
+            ahead, behind = inputs
+            return torch.stack([self.forwards(ahead)[0], self.backwards(behind)[0]]).float()

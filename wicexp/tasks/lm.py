@@ -16,7 +16,7 @@ from wicexp.data.corpus.parts import PartMaker
 from wicexp.data.corpus.readers import Document, read_documents
 from wicexp.data.corpus.sources import source_at
 from wicexp.encoders.base import Encoder
-from wicexp.encoders.bilm import BATCH_TOKENS, BiLMEncoder
+from wicexp.encoders.bilm import BATCH_TOKENS, BiLMEncoder, full_precision
 from wicexp.errors import WicexpError
 from wicexp.results import Record
 from wicexp.tasks.base import Outcome
@@ -50,9 +50,10 @@ class LanguageModelTask:
         sums, tokens, unknown = LossSums(), 0, 0
         with torch.no_grad(), tqdm(desc="Scoring", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
             for examples in self._batches(encoder, notes):
-                states, classes = network.predictions(*encoder.batch(examples))
-                sums.update(network.softmax.full_loss(states, classes).cpu(), len(classes))
                 words = np.concatenate(examples)
+                with full_precision(network.embedding.device):
+                    loss, predictions = network.loss(encoder.batch(words, np.array(list(map(len, examples)))))
+                sums.update(float(loss), predictions)
                 tokens, unknown = tokens + len(words), unknown + int((words == UNK).sum())
                 bar.update(len(words))
         if not tokens:

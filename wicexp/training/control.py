@@ -3,9 +3,9 @@
 import math
 import signal
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import torch
@@ -49,7 +49,7 @@ class RunControl(Callback):
             # SLURM warns of the end of a job's time with a user signal.
             for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):
                 signal.signal(number, self._on_signal)
-        self._clock_zero = time.monotonic() - self.seconds
+        self._clock_zero = monotonic() - self.seconds
         self._saved_at = self.seconds
         self._set_rate(trainer)
 
@@ -58,7 +58,7 @@ class RunControl(Callback):
             return
         step = trainer.global_step
         self.tokens += batch.step_tokens
-        own_clock = time.monotonic() - self._clock_zero if trainer.is_global_zero else 0.0
+        own_clock = monotonic() - self._clock_zero if trainer.is_global_zero else 0.0
         self.seconds, stop_signal = self._largest([own_clock, self._signal])
         is_done = self._limits.progress(step, self.seconds) >= 1
         must_save = is_done or bool(stop_signal) or self._is_time_to_save(step)
@@ -124,7 +124,7 @@ class RunControl(Callback):
     def _diverged(self, trainer: Trainer) -> None:
         self._fail(
             f"The loss or the weights turned NaN or infinite by step {trainer.global_step:,}. "
-            "Try a lower optimizer.lr and optimizer.table_lr, or trainer.precision=32, in a new run_dir."
+            "Try lower rates, starting with optimizer.lr, or trainer.precision=32, in a new run_dir."
         )
 
     def _fail(self, cause: str) -> None:

@@ -17,6 +17,7 @@ from wicexp.data.module import CorpusDataModule
 from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.errors import WicexpError
 from wicexp.results import Record
+from wicexp.training.allocator import keep_freed_memory
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
 from wicexp.training.control import Report, RunControl
 from wicexp.training.hardware import Hardware, cluster
@@ -27,7 +28,7 @@ from wicexp.training.schedule import Limits
 
 log = logging.getLogger(__name__)
 
-_BATCHES_IN_A_CHECK = 8
+_BATCHES_IN_A_CHECK = 4
 
 
 class Fit:
@@ -35,9 +36,7 @@ class Fit:
 
     def __init__(self, config: TrainConfig, corpus: Corpus, hardware: Hardware, folder: Path) -> None:
         self._config, self._corpus, self._hardware, self._folder = config, corpus, hardware, folder
-        accumulate = config.trainer.accumulate_grad_batches
-        data = config.data
-        self._data = CorpusDataModule(corpus, data.weights, data.batch_size, config.seed, hardware.ranks, accumulate)
+        self._data = CorpusDataModule(corpus, config, hardware.ranks)
         self.limits = Limits.of(config.trainer, self._data.order.steps_per_epoch, "sample" in corpus.train)
         self.checkpoint = newest_checkpoint(folder / "checkpoints")
         self._listeners: list[Report] = []
@@ -63,8 +62,9 @@ class Fit:
         """Rank 0 gives `report`, and keeps the run's history."""
         config, start = self._config, self.checkpoint
         self._data.first_step = start.step if start else 0
+        keep_freed_memory()
         torch.manual_seed(config.seed)
-        module = LanguageModel(config.model, config.optimizer, self._corpus)
+        module = LanguageModel(config, self._corpus)
         io = AtomicCheckpointIO(config.checkpoint.keep)
         control = RunControl(config, self.limits, self._folder / "checkpoints", io, self._report)
         control.saved_step = start.step if start else None

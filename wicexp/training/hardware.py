@@ -12,8 +12,7 @@ from pytorch_lightning.plugins.environments import TorchElasticEnvironment as To
 from wicexp.config import PRECISIONS, TrainerConfig
 from wicexp.data.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
-
-_ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE", "AVX512_CORE_VNNI")
+from wicexp.nn.native.library import cpu_has_bf16
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,7 @@ def best_precision(accelerator: str) -> str:
     """Emulated bf16 is slower than fp32, so it counts only where the hardware has it."""
     if accelerator == "cuda":
         return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
-    cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
-    has_bf16 = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-    return "bf16-mixed" if has_bf16 and cap.upper() not in _ISAS_WITHOUT_BF16 else "32-true"
+    return "bf16-mixed" if cpu_has_bf16() else "32-true"
 
 
 def cluster() -> ClusterEnvironment:

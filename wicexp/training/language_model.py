@@ -4,71 +4,74 @@ from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, distributed
 
-from wicexp.config import ModelConfig, OptimizerConfig
+from wicexp.config import TrainConfig
 from wicexp.data.corpus.shards import Corpus
 from wicexp.data.module import TrainingBatch, ValidationBatch
-from wicexp.nn.bilm import Architecture, BiLM
-from wicexp.nn.softmax import NegativeSampler
+from wicexp.nn.bilm import Architecture, BiLM, Tables
 from wicexp.training.metrics import LossSums, perplexity, perplexity_name
-from wicexp.training.optimizer import TableAdam, average_over_ranks, clip_gradients
-from wicexp.vocab import UNK
-
-
-def architecture_of(model: ModelConfig, vocabulary_size: int) -> Architecture:
-    has_bias = model.softmax != "paper"
-    return Architecture(vocabulary_size, model.objective, model.width, model.cells, model.layers, has_bias)
+from wicexp.training.optimizer import TableAdam
 
 
 class LanguageModel(LightningModule):
-    def __init__(self, model: ModelConfig, optimizer: OptimizerConfig, corpus: Corpus) -> None:
+    """A step works on a copy of the table rows that it needs, so its cost doesn't grow with the vocabulary."""
+
+    def __init__(self, config: TrainConfig, corpus: Corpus) -> None:
         super().__init__()
-        counts = torch.from_numpy(corpus.counts[UNK:])
-        self.network = BiLM(architecture_of(model, len(corpus.vocabulary)))
-        self.network.softmax.start_from(counts)
-        self.sampler = NegativeSampler(counts, model.negatives) if model.softmax == "sampled" else None
-        self._rates, self._sources, self._ends_step = optimizer, list(corpus.valid), True
+        self.network = BiLM(Architecture.of(config.model, len(corpus.vocabulary)))
+        self.network.native = config.trainer.kernel == "auto"
+        self.network.start_from(torch.from_numpy(corpus.counts))
+        self._config, self._sources = config, list(corpus.valid)
         self.train_loss, self.valid_loss = LossSums(), LossSums(len(self._sources))
         self.valid_metrics: dict[str, float] = {}
-        # DDP would hand sparse gradients to NCCL, which rejects them. `on_after_backward` averages these instead.
-        sparse = ("network.embedding.", "network.softmax.") if self.sampler else ("network.embedding.",)
-        self._ddp_params_and_buffers_to_ignore = [n for n, _ in self.named_parameters() if n.startswith(sparse)]
+        self._rows: Tables | None = None
+        # `on_after_backward` averages the gradients of the tables' rows itself.
+        self._ddp_params_and_buffers_to_ignore = [f"network.{name}" for name in Tables._fields]
 
     def training_step(self, item: TrainingBatch) -> Tensor:
-        states, classes = self.network.predictions(*item.batch)
-        if self.sampler:
-            loss = self.network.softmax.sampled_loss(states, classes, self.sampler(item.draw), self.sampler.log_chance)
-        else:
-            loss = self.network.softmax.full_loss(states, classes)
-        self.train_loss.update(loss.detach(), len(classes))
-        self._ends_step = item.ends_step
+        self._item = item
+        if self._rows is None:
+            with torch.no_grad():
+                self._rows = self.network.tables.rows(item.vocabulary)
+            for rows in self._rows:
+                if rows is not None:
+                    rows.requires_grad_()
+        loss, predictions = self.network.loss(item.batch, self._rows, item.log_chances, item.negatives)
+        self.train_loss.update(loss.detach(), predictions)
         # Lightning averages over ranks and accumulated batches. Undo that, so that all words of a step weigh the same.
         shares = self.trainer.world_size * self.trainer.accumulate_grad_batches
         return loss * (shares / (item.step_tokens * (1 if self.network.is_joint else 2)))
 
     def on_after_backward(self) -> None:
         # This comes before fp16's check for overflow, so all ranks skip the same steps.
-        for table in self._tables() if self._ends_step else []:
-            if table.grad is not None and table.grad.is_sparse:
-                gradient = table.grad.coalesce()
-                table.grad = average_over_ranks(gradient) if self.trainer.world_size > 1 else gradient
+        if not self._item.ends_step or self._rows is None:
+            return
+        for table, rows, own in zip(
+            self.network.tables, self._rows, Tables.indices(self._item.vocabulary), strict=True
+        ):
+            if table is not None and rows is not None and rows.grad is not None:
+                if self.trainer.world_size > 1:
+                    distributed.all_reduce(rows.grad.div_(self.trainer.world_size))
+                table.grad = torch.sparse_coo_tensor(own[None], rows.grad, table.shape, check_invariants=False)
+        self._rows = None
 
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
     ) -> None:
         if gradient_clip_val:
-            clip_gradients(self.parameters(), gradient_clip_val)
+            optimizer.clip(gradient_clip_val)
 
     def configure_optimizers(self) -> TableAdam:
-        lstms = [*self.network.forward_lstm.parameters(), *self.network.backward_lstm.parameters()]
-        return TableAdam(list(lstms), self._tables(), self._rates.lr, self._rates.table_lr)
+        rates, network = self._config.optimizer, self.network
+        own = zip(network.tables, (rates.embedding_lr, rates.softmax_lr, rates.softmax_lr), strict=True)
+        tables = [(table, rate) for table, rate in own if table is not None]
+        # A rare word's gradient shrinks as a step grows, and the damping must shrink with it.
+        examples = self._config.data.batch_size * self.trainer.world_size * self.trainer.accumulate_grad_batches
+        return TableAdam(list(network.layers.parameters()), rates.lr, tables, rates.damping / examples)
 
     def validation_step(self, item: ValidationBatch) -> None:
-        loss, predictions = torch.zeros((), device=self.device), 0
-        if item.batch:
-            states, classes = self.network.predictions(*item.batch)
-            loss, predictions = self.network.softmax.full_loss(states, classes), len(classes)
+        loss, predictions = self.network.loss(item.batch) if item.batch else (0.0, 0)
         self.valid_loss.update(loss, predictions, self._sources.index(item.source))
 
     def on_validation_epoch_end(self) -> None:
@@ -81,6 +84,3 @@ class LanguageModel(LightningModule):
             for source, own in zip(self._sources, sums, strict=True):
                 if own[1]:
                     self.valid_metrics[f"{name}_{source}"] = perplexity(own)
-
-    def _tables(self) -> list[Tensor]:
-        return [self.network.embedding.weight, *self.network.softmax.parameters()]

@@ -1,36 +1,44 @@
 """Adam for the LSTMs, and for the word tables an update that touches only the rows that a step used."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor
 from torch.optim.adam import adam
 
 
 class TableAdam(torch.optim.Optimizer):
-    """Tables take row-wise Adagrad: one running sum of squares a row, and nothing to update for a row left unused."""
+    """Tables take row-wise Adagrad: one running sum of squares a row, and nothing to update for a row left unused.
 
-    def __init__(self, dense: list[Tensor], tables: list[Tensor], lr: float, table_lr: float) -> None:
-        groups = [
-            {"params": dense, "lr": lr, "peak_lr": lr, "tables": False},
-            {"params": tables, "lr": table_lr, "peak_lr": table_lr, "tables": True},
-        ]
-        super().__init__(groups, {})
+    Their gradients are sparse tensors in which no row comes twice.
+    """
+
+    def __init__(self, dense: list[Tensor], lr: float, tables: list[tuple[Tensor, float]], damping: float) -> None:
+        """Each table comes with its rate. A row whose gradients are still small beside `damping` moves less."""
+        groups = [(dense, lr), *(([table], rate) for table, rate in tables)]
+        super().__init__([{"params": own, "lr": rate, "peak_lr": rate} for own, rate in groups], {})
+        self._damping = damping
+        self._excess: Tensor | None = None
 
     def scale_rates(self, factor: float) -> None:
         for group in self.param_groups:
             group["lr"] = factor * group["peak_lr"]
 
+    def clip(self, limit: float) -> None:
+        """Have the next step scale all gradients down to a norm of at most `limit`."""
+        gradients = [_values(parameter).flatten() for group in self.param_groups for parameter in group["params"]]
+        norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
+        self._excess = (norm / limit).clamp(min=1)
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
+        dense, *tables = self.param_groups
         with torch.no_grad():
-            for group in self.param_groups:
-                if group["tables"]:
-                    for table in group["params"]:
-                        self._update_table(table, group["lr"])
-                else:
-                    self._update_dense(group["params"], group["lr"])
+            self._update_dense(dense["params"], dense["lr"])
+            for group in tables:
+                self._update_table(group["params"][0], group["lr"])
+        self._excess = None
         return loss
 
     def _update_dense(self, parameters: list[Tensor], lr: float) -> None:
@@ -42,45 +50,22 @@ class TableAdam(torch.optim.Optimizer):
                     "steps": parameter.new_zeros(()),
                 }
         means, squares, steps = ([self.state[p][key] for p in parameters] for key in ("mean", "square", "steps"))
-        gradients = list(_gradients(parameters))
         settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0.0, "lr": lr}
-        adam(parameters, gradients, means, squares, [], steps, fused=True, amsgrad=False, maximize=False, **settings)
+        settings |= {"fused": True, "amsgrad": False, "maximize": False, "grad_scale": self._excess}
+        adam(parameters, list(map(_values, parameters)), means, squares, [], steps, **settings)
 
     def _update_table(self, table: Tensor, lr: float) -> None:
         state = self.state[table]
         if not state:
             state["squares"] = table.new_zeros(len(table))
-        (gradient,) = _gradients([table])
-        if gradient.is_sparse:
-            gradient = gradient.coalesce()
-            rows, values = gradient.indices()[0], gradient.values()
-        else:
-            rows, values = torch.arange(len(table), device=table.device), gradient
-        squares = state["squares"][rows] + torch.linalg.vector_norm(values, dim=1).square() / table.shape[1]
-        state["squares"][rows] = squares
-        table.index_add_(0, rows, values * (-lr / (squares.sqrt() + 1e-5))[:, None])
+        assert table.grad is not None
+        rows, values, excess = table.grad._indices()[0], _values(table), 1.0 if self._excess is None else self._excess
+        squares = state["squares"][rows] + (torch.linalg.vector_norm(values, dim=1) / excess).square() / table.shape[1]
+        state["squares"].index_copy_(0, rows, squares)
+        table.index_add_(0, rows, values.mul_((-lr / excess / (squares.sqrt() + self._damping))[:, None]))
 
 
-def _gradients(parameters: Iterable[Tensor]) -> Iterable[Tensor]:
-    return (parameter.grad for parameter in parameters if parameter.grad is not None)
-
-
-def clip_gradients(parameters: Iterable[Tensor], limit: float) -> None:
-    """Clip by the norm over all gradients. Sparse ones must be coalesced."""
-    values = [gradient.values() if gradient.is_sparse else gradient for gradient in _gradients(parameters)]
-    scale = (limit / (torch.nn.utils.get_total_norm(values) + 1e-6)).clamp(max=1)
-    for value in values:
-        value.mul_(scale)
-
-
-def average_over_ranks(gradient: Tensor) -> Tensor:
-    """Average a table's coalesced sparse gradient through dense collectives alone, since NCCL has no sparse ones."""
-    own = gradient.indices()[0]
-    used = torch.zeros(len(gradient), dtype=torch.uint8, device=gradient.device).index_fill_(0, own, 1)
-    distributed.all_reduce(used, distributed.ReduceOp.MAX)
-    rows = used.nonzero()[:, 0]
-    values = gradient.values().new_zeros(len(rows), gradient.shape[1])
-    values.index_copy_(0, torch.searchsorted(rows, own), gradient.values())
-    distributed.all_reduce(values)
-    values /= distributed.get_world_size()
-    return torch.sparse_coo_tensor(rows[None], values, gradient.shape, is_coalesced=True, check_invariants=False)
+def _values(parameter: Tensor) -> Tensor:
+    gradient = parameter.grad
+    assert gradient is not None
+    return gradient._values() if gradient.is_sparse else gradient

@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import ROOT, TINY, run, story
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+REAL_DATA = Path(os.environ.get("WICEXP_DATA") or ROOT.parent / "shared" / "data").resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    """No test sees the user's data, cache, cluster or W&B account, and none reaches past loopback."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("WICEXP_", "WANDB_", "SLURM_", "HYDRA_")):
+                patch.delenv(name)
+        patch.setenv("WICEXP_CACHE", str(home / "cache"))
+        patch.setenv("WICEXP_OFFLINE", "1")
+        patch.setenv("NETRC", str(home / "netrc"))
+        patch.setenv("NO_PROXY", "127.0.0.1")
+        patch.setenv("no_proxy", "127.0.0.1")
+        for name in ("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+            patch.setenv(name, str(home / "wandb"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WICEXP_CACHE", os.environ["WICEXP_CACHE"])  # A command given cache_dir sets it.
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (REAL_DATA / "wic").is_dir():
+        pytest.skip("needs WiC, Wikipedia and books in WICEXP_DATA")
+    return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def corpus_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    for number in range(40):
+        (folder / f"{number}.txt").write_text(story(number))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(corpus_folder):
+    """The arguments of a run that takes a moment."""
+    return [*TINY, f"data.path={corpus_folder}"]
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, tiny):
+    """A finished run, scored on the sample pairs. Tests must leave it as it is."""
+    folder = tmp_path_factory.mktemp("trained")
+    result = run("train", *tiny, "task=sample_pairs", "trainer.max_steps=30", f"run_dir={folder}")
+    assert result.code == 0, result.err
+    (folder / "stdout.txt").write_text(result.out)
+    return folder

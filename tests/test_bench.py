@@ -1,0 +1,58 @@
+"""That the benchmarks count the right things. No test here asserts a speed."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import run
+
+from wicexp.bench import device, encode, prepare, train
+from wicexp.bench.plain import PlainBiLM, padded
+from wicexp.commands.compose import train_config
+from wicexp.data.batches import make_batch
+from wicexp.nn.bilm import Architecture, BiLM
+from wicexp.vocab import UNK
+
+
+def test_paper_network_costs_138_mflop_a_token():
+    assert train.flops_per_token(train_config(["model=bilm_joint"]).model, 100_004) // 10**6 == 138
+
+
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
+def test_plain_baseline_is_the_same_network(tiny):
+    config, sentences = train_config([*tiny, "model=bilm_joint"]).model, [[5, 6, 7, 8], [9], [4, 5]]
+    ours, plain = BiLM(Architecture.of(config, 10)), PlainBiLM(config, 10)
+    plain.embedding.weight.data = ours.embedding.data
+    plain.lstms = torch.nn.ModuleList(lstm for layer in ours.layers for lstm in (layer.forwards, layer.backwards))
+    plain.output.weight.data[UNK:], plain.output.bias.data[UNK:], plain.output.bias.data[:UNK] = (
+        ours.softmax.data,
+        0,
+        -1e9,
+    )
+    loss, count = ours.loss(make_batch(np.concatenate(sentences), [4, 1, 2]))
+    for sample in (None, torch.arange(UNK, 10)):
+        torch.testing.assert_close(plain.loss(padded(sentences), sample, torch.zeros(10)), loss / count)
+
+
+@pytest.mark.parametrize("what", ["train", "encode"])
+def test_speed_is_reported_as_a_table_and_as_json(tiny, monkeypatch, what):
+    monkeypatch.setattr(device, "_PROBE_SECONDS", 0.01)
+    for module in (train, encode):
+        monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
+    result = run("bench", what, "--seconds=2", "--json=speed.json", "model=bilm_joint", *tiny, "task=sample_pairs")
+    (report,) = json.loads(Path("speed.json").read_text())["results"]
+    rows = report["rows"]
+    assert len(rows) == (4 if what == "train" else 3)
+    for row in rows.values():
+        assert row["ratio"] * row["tokens_per_s"] == pytest.approx(rows["wicexp"]["tokens_per_s"])
+        assert f"{row['tokens_per_s']:,.0f}" in result.out
+
+
+def test_repeated_corpus_has_the_copies_and_new_words(tiny, monkeypatch):
+    monkeypatch.setattr(prepare, "_STEPS", 2)
+    assert run("bench", "prepare", "--repeat=3", "--json=speed.json", *tiny).code == 0
+    once, thrice = json.loads(Path("speed.json").read_text())["results"][0]["rows"]
+    assert thrice["tokens"] == 3 * once["tokens"] + 2 * (once["tokens"] // 100)
+    assert once["peak_bytes"] > 10**7

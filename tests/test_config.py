@@ -1,0 +1,92 @@
+import re
+import shutil
+import sys
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+from support import ROOT, refusal, results, run, spawn
+
+from wicexp.commands.compose import CONF, train_config
+
+GROUPS = ["data", "model", "task", "logger", "trainer", "experiment"]
+
+
+@pytest.mark.parametrize(
+    "path", [path for group in GROUPS for path in sorted((CONF / group).glob("*.yaml"))], ids=lambda path: path.stem
+)
+def test_every_config_composes(path):
+    config = asdict(train_config([f"{path.parent.name}={path.stem}"]))
+    assert config.get(path.parent.name, {}).get("name", path.stem) == path.stem
+
+
+@pytest.mark.parametrize(("name", "corpus", "C"), [("", "wikipedia", 0.2), ("_books", "wikipedia_books", 0.02)])
+def test_experiments_hold_the_papers_settings(name, corpus, C):
+    config = train_config([f"experiment=ansell2019{name}"])
+    assert (config.model.cells, config.data.min_count, config.data.max_vocab) == (2048, 300, None)
+    assert (config.data.name, config.C, config.task.name) == (corpus, C, "wic")
+
+
+def test_slurm_asks_for_a_task_and_a_gpu_for_each_device():
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    out = run("train", "cluster=slurm", "trainer.devices=4", "--cfg=hydra", "--package=hydra.launcher", "--resolve").out
+    assert "SlurmLauncher" in out and "tasks_per_node: 4" in out and "gpus_per_node: 4" in out
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ("trainer.max_step=3", "Did you mean trainer.max_steps?"),
+        ("batch_size=3", "Did you mean data.batch_size?"),
+        ("+trainer.colour=red", "There is no setting trainer.colour"),
+        ("model=bilm", "give one of bilm_joint, bilm_joint_small"),
+        ("data.batch_size=many", "data.batch_size is not valid"),
+        ("data.batch_size=0", "above 0"),
+        ("state=top", "predictor, hidden"),
+        ("C=-1", "C=-1 is not valid"),
+        ("seed=1,2", "add -m"),
+        ("trainer.max_time=10min", "DD:HH:MM:SS"),
+        ("trainer.precision=8", "trainer.precision=8"),
+        ("data.path=café", "Cannot read the argument data.path=café"),
+        ("corpus.txt", "Cannot read the argument corpus.txt"),
+    ],
+)
+def test_wrong_setting_fails_before_any_work(argument, cause):
+    assert cause in refusal("train", argument)
+    assert not list(Path().iterdir())
+
+
+def test_evaluate_needs_a_model():
+    assert "model_dir is needed" in refusal("evaluate")
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate", "sweep", "prepare", "bench"])
+def test_help(command):
+    result = run(command, "--help")
+    assert result.code == 0 and "key=value" in result.out and command in run().out
+
+
+def test_every_key_is_documented():
+    documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "configuration.md").read_text()))
+    config = asdict(train_config([]))
+    sections = {name: value for name, value in config.items() if isinstance(value, dict)}
+    keys = {*config, *(f"{name}.{key}" for name, section in sections.items() for key in section if key != "name")}
+    assert keys - documented - {"optimizer", "checkpoint", "trainer"} == set()
+
+
+def test_wheel_trains_in_an_empty_folder(tiny, tmp_path):
+    pytest.importorskip("build")
+    for name in ("wicexp", "conf"):
+        shutil.copytree(ROOT / name, f"source/{name}", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, "source")
+    spawn([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir=dist", "source"])
+    with zipfile.ZipFile(next(Path("dist").iterdir())) as wheel:
+        wheel.extractall("site")
+    sources = {path.relative_to("source") for path in Path("source/wicexp").rglob("*.*")}
+    assert sources <= {path.relative_to("site") for path in Path("site").rglob("*")}
+    script = "import sys, wicexp.commands.main as m; assert '/site/' in m.__file__; m.main(sys.argv[1:])"
+    arguments = ["train", *tiny, "task=auto", "trainer.max_steps=2", "run_dir=run"]
+    spawn([sys.executable, "-c", script, *arguments], PYTHONPATH=str(tmp_path / "site"))
+    assert len(results("run")) == 7

@@ -1,0 +1,80 @@
+"""Real processes, since Lightning starts its ranks by repeating the command line."""
+
+import os
+import random
+import signal
+import socket
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from support import ROOT, TRAIN, ended, results, run, same_weights, spawn, started, wait_for, weights
+
+
+def steps_done(folder):
+    path = Path(folder, "metrics.csv")
+    return len(path.read_text().splitlines()) - 1 if path.exists() else 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [["model.softmax=full"], ["trainer.kernel=torch", "trainer.accumulate_grad_batches=2"]],
+    ids=["full softmax", "the GPU route"],
+)
+def test_two_ranks_equal_one_rank_with_twice_the_batch(tiny, settings):
+    common = [*tiny, *settings, "trainer.precision=32", "trainer.max_steps=3", "task=sample_pairs"]
+    run("train", *common, "data.batch_size=8", "run_dir=one")
+    result = spawn([*TRAIN, *common, "data.batch_size=4", "trainer.devices=2", "run_dir=two"])
+    assert result.out.count("Saved in") == 1 and "Warning" not in result.err
+    torch.testing.assert_close(weights("two"), weights("one"), atol=1e-4, rtol=0)
+    one, two = (results(name)[0]["metrics"] for name in ("one", "two"))
+    assert (two["train/tokens"], two["valid/tokens"]) == (one["train/tokens"], one["valid/tokens"])
+    assert two["valid/pseudo_perplexity"] == pytest.approx(one["valid/pseudo_perplexity"], rel=1e-4)
+
+
+def test_two_ranks_stopped_and_killed_at_random_end_with_identical_weights(tiny):
+    command = [*TRAIN, *tiny, "trainer.devices=2", "trainer.max_steps=150", "checkpoint.every_n_steps=7"]
+    command.append("trainer.log_every_n_steps=1")
+    spawn([*command, "run_dir=whole"])
+    moments = random.Random(0)
+    for stop, number in ((os.kill, signal.SIGTERM), (os.killpg, signal.SIGKILL), (os.killpg, signal.SIGINT)):
+        step = steps_done("run") + moments.randint(8, 25)
+        with started([*command, "run_dir=run"]) as process:
+            wait_for(lambda step=step: steps_done("run") >= step, process)
+            time.sleep(moments.random() / 50)
+            stop(process.pid, number)
+            result = ended(process)
+        if number != signal.SIGKILL:
+            assert result.code == 128 + number and result.err.count("Stopped and saved") == 1, result.err
+            assert "Traceback" not in result.err
+    assert "Going on from step" in spawn([*command, "run_dir=run"]).err
+    assert same_weights("run", "whole")
+
+
+def test_two_torchrun_nodes_finish_a_run_under_a_time_limit(tiny):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1"]
+    launcher += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    job = [ROOT / "train.py", *tiny, "trainer.num_nodes=2", "trainer.max_time=00:00:00:02", "trainer.precision=16"]
+    nodes = [[*launcher, f"--node-rank={rank}", *job, "run_dir=run"] for rank in (0, 1)]
+    with started(nodes[0], OMP_NUM_THREADS="1") as first, started(nodes[1], OMP_NUM_THREADS="1") as second:
+        outcomes = ended(first), ended(second)
+    assert [outcome.code for outcome in outcomes] == [0, 0], outcomes
+    assert "2 CPU processes" in outcomes[0].err and not outcomes[1].out
+    assert results("run")[0]["metrics"]["train/seconds"] >= 2
+
+
+def test_multirun_with_two_ranks_runs_each_job_once(tiny):
+    result = spawn([*TRAIN, "-m", *tiny, "seed=1,2", "trainer.devices=2", "trainer.max_steps=2", "hydra.sweep.dir=all"])
+    assert result.out.count("Saved in") == result.err.count("2 CPU processes") == 2
+    assert list(Path().iterdir()) == [Path("all")] and not same_weights("all/0", "all/1")
+
+
+def test_submitit_runs_a_sweep_in_local_mode(tiny):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    spawn([*TRAIN, "-m", *tiny, "seed=1,2", "trainer.max_steps=2", "hydra/launcher=submitit_local", "run_dir=all"])
+    assert [results(f"all/{job}")[0]["metrics"]["train/steps"] for job in (0, 1)] == [2, 2]

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+from support import SENTENCES, TRAIN, prepared, results, run, spawn
+from test_network import assert_matches_reference, network
+
+import wicexp
+from wicexp.commands.compose import train_config
+from wicexp.data.module import CorpusDataModule
+from wicexp.encoders.bilm import full_precision
+from wicexp.nn.bilm import Architecture, Batch, BiLM
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
+
+
+def perplexity(folder):
+    return results(folder)[0]["metrics"]["valid/pseudo_perplexity"]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("cells", [64, 192])
+def test_cudnn_matches_the_reference(cells, dtype):
+    with full_precision(torch.device("cuda")):
+        assert_matches_reference(network(64, cells), dtype, True, "cuda")
+
+
+def test_vectors_are_the_same_as_on_the_cpu(trained):
+    on_cpu, on_gpu = (np.concatenate(wicexp.load(trained, device).embed(SENTENCES)) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["32", "auto", "16"])
+def test_training_follows_the_cpu(tiny, trained, precision):
+    arguments = ["trainer.accelerator=cuda", f"trainer.precision={precision}", "task=sample_pairs"]
+    assert run("train", *tiny, *arguments, "trainer.max_steps=30", "run_dir=run").code == 0
+    assert perplexity("run") == pytest.approx(perplexity(trained), rel=0.1)
+
+
+def test_forward_and_backward_never_wait_for_the_device(tiny):
+    config, corpus = train_config(tiny), prepared(*tiny)
+    item = CorpusDataModule(corpus, config, 1).training_batches(0, 0)[0]
+    model = BiLM(Architecture.of(config.model, len(corpus.vocabulary))).cuda()
+    batch, vocabulary = Batch(*(tensor.cuda() for tensor in item.batch)), item.vocabulary.cuda()
+    log_chances = item.log_chances.cuda()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        model.loss(batch, model.tables.rows(vocabulary), log_chances, item.negatives)[0].backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert model.embedding.grad.abs().sum() > 0
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
+def test_two_gpus_follow_the_cpu(tiny, trained):
+    arguments = ["trainer.accelerator=cuda", "trainer.devices=2", "data.batch_size=4", "trainer.max_steps=30"]
+    spawn([*TRAIN, *tiny, *arguments, "run_dir=run"])
+    assert perplexity("run") == pytest.approx(perplexity(trained), rel=0.1)

@@ -1,0 +1,125 @@
+import hashlib
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from support import refusal
+
+from wicexp.commands.compose import train_config
+from wicexp.data import benchmarks, download
+from wicexp.data.benchmarks import SAMPLE_PAIRS, load_benchmark
+from wicexp.data.pairs import read_wic
+from wicexp.errors import WicexpError
+
+NAMES = ["train", "dev", "test"]
+
+
+@pytest.fixture
+def wic():
+    return Path(shutil.copytree(SAMPLE_PAIRS, "wic"))
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves wic.zip on loopback. Gives its address and the list of requests."""
+    archive, requests, release = Path(shutil.make_archive("served/wic", "zip", SAMPLE_PAIRS)), [], threading.Event()
+    monkeypatch.setattr(benchmarks, "WIC_SHA256", hashlib.sha256(archive.read_bytes()).hexdigest())
+    Path("served/other.zip").write_bytes(archive.read_bytes()[:-1])
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            release.wait() if self.path == "/silent" else super().do_GET()
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "served")) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{http.server_port}", requests
+        release.set()
+        http.shutdown()
+
+
+def load(*arguments):
+    config = train_config(["cache_dir=cache", *arguments])
+    return load_benchmark(config.task, config)
+
+
+def test_sample_is_balanced_and_its_splits_share_no_word():
+    splits = read_wic(SAMPLE_PAIRS, NAMES).values()
+    assert [(len(split.pairs), sum(split.labels)) for split in splits] == [(180, 90), (60, 30), (60, 30)]
+    lemmas = [{pair.lemma for pair in split.pairs} for split in splits]
+    assert len(set.union(*lemmas)) == sum(map(len, lemmas))
+    assert all(
+        use.words[use.focus][0].lower() == pair.lemma[0] for s in splits for pair in s.pairs for use in pair.uses
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_files_saved_on_windows_read_like_clean_ones(wic, encoding):
+    for path in wic.iterdir():
+        path.write_bytes((path.read_text() + "\n").replace("\n", "\r\n").encode(encoding))
+    assert read_wic(wic, NAMES) == read_wic(SAMPLE_PAIRS, NAMES)
+
+
+def test_indices_count_only_ascii_spaces(wic):
+    (wic / "dev.data.txt").write_text("bank\tN\t2-0\tIt\u00a0is a bank .\tBanks lend .\n", encoding="utf-8")
+    (wic / "dev.gold.txt").write_text("F\n")
+    assert [use.words[use.focus] for use in read_wic(wic, NAMES)["dev"].pairs[0].uses] == ["bank", "Banks"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("dev.gold.txt", "T\nF\n", "dev.gold.txt has 2 labels, but wic/dev.data.txt has 60 pairs"),
+        ("dev.gold.txt", "T\n-1\n", "dev.gold.txt, line 2: the label is '-1'"),
+        ("dev.data.txt", "bank\tN\tA bank .\n", "line 1: expected five fields"),
+        ("dev.data.txt", "bank\tN\t1-7\tA bank .\tA bank .\n", "index 7 is past the 3 words of sentence 2"),
+        ("train.gold.txt", "T\n" * 180, "needs both T and F"),
+    ],
+    ids=range(5),
+)
+def test_faulty_file_is_refused_before_any_training(wic, tiny, name, content, cause):
+    (wic / name).write_text(content)
+    assert cause in refusal("train", *tiny, "task=wic", "data_dir=.", "run_dir=run")
+    assert not Path("run").exists()
+
+
+def test_unlabelled_test_split_gets_no_accuracy(wic):
+    (wic / "test.gold.txt").unlink()
+    assert list(load("task=wic", "task.path=wic").splits) == ["train", "dev"]
+
+
+def test_wic_is_downloaded_once(server):
+    url, requests = server
+    for _ in range(2):
+        benchmark = load("offline=false", f"task.url={url}/wic.zip")
+        assert benchmark.name == "wic" and benchmark.splits == read_wic(SAMPLE_PAIRS, NAMES)
+    assert requests == ["/wic.zip"]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("other.zip", "checksum"), ("absent", "404"), ("silent", "silent")])
+def test_failed_download_keeps_nothing_and_falls_back_only_by_default(server, monkeypatch, name, cause):
+    if name == "silent":
+        monkeypatch.setattr(download, "TIMEOUT", 0.1)
+    arguments = "offline=false", f"task.url={server[0]}/{name}"
+    assert load(*arguments).name == "sample_pairs"
+    with pytest.raises(WicexpError, match=f"{cause}.*save it as cache/wic/WiC_dataset.zip"):
+        load(*arguments, "task=wic")
+    assert not list(Path("cache/wic").iterdir())
+
+
+def test_offline_run_asks_no_server(server):
+    assert load(f"task.url={server[0]}/wic.zip").name == "sample_pairs" and not server[1]
+
+
+def test_real_wic_has_its_checksum_and_reads_the_same_zipped(real_data):
+    archive = real_data / "wic" / "WiC_dataset.zip"
+    assert hashlib.sha256(archive.read_bytes()).hexdigest() == benchmarks.WIC_SHA256
+    splits = read_wic(archive, NAMES)
+    assert [len(split.pairs) for split in splits.values()] == [5428, 638, 1400]
+    assert splits == read_wic(real_data / "wic", NAMES)

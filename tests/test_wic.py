@@ -1,0 +1,139 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+from sklearn.linear_model import LogisticRegression
+from support import prepared, refusal, results, run, snapshot
+
+import wicexp
+from wicexp.data.benchmarks import SAMPLE_PAIRS, Benchmark
+from wicexp.data.pairs import read_wic
+from wicexp.results import accuracy_metrics
+from wicexp.similarity.fitted import C_GRID
+from wicexp.tasks.wic import WicTask
+
+SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
+
+
+def focus(model, split, state):
+    sides = zip(*(pair.uses for pair in SPLITS[split].pairs), strict=True)
+    return [np.array([model.embed([use.words], state)[0][use.focus] for use in side], np.float64) for side in sides]
+
+
+@pytest.mark.parametrize("state", ["predictor", "hidden"])
+def test_similarities_agree_with_a_direct_computation(trained, state):
+    model, labels = wicexp.load(trained), np.array(SPLITS["train"].labels)
+    (a, b), (c, d) = focus(model, "train", state), focus(model, "dev", state)
+    direct = {
+        "dot": lambda x, y: np.einsum("ij,ij->i", x, y),
+        "cosine": lambda x, y: np.einsum("ij,ij->i", x, y) / np.linalg.norm(x, axis=1) / np.linalg.norm(y, axis=1),
+    }
+    for kind in ("dot", "cosine", "weighted"):
+        outcome = WicTask(Benchmark("wic", SPLITS), state, kind, 0.2).run(model.encoder)
+        fitted, metrics = outcome.similarity, outcome.records[0].metrics
+        if kind == "weighted":
+            expected = LogisticRegression(C=0.2, max_iter=2000).fit(a * b, labels).decision_function(c * d)
+        else:
+            scores = direct[kind](a, b)
+            assert metrics["train/accuracy"] == max(np.mean((scores > cut) == labels) for cut in [-np.inf, *scores])
+            expected = direct[kind](c, d) - fitted.threshold
+        assert fitted.scores(np.stack([c, d], axis=1)) - fitted.threshold == pytest.approx(expected, abs=1e-3)
+        assert metrics["dev/accuracy"] == np.mean((expected > 0) == SPLITS["dev"].labels)
+
+
+def test_flipping_the_test_labels_changes_nothing_that_is_fitted_or_chosen(trained):
+    flipped = SPLITS | {"test": replace(SPLITS["test"], labels=[not label for label in SPLITS["test"].labels])}
+    encoder = wicexp.load(trained).encoder
+    first, second = (WicTask(Benchmark("wic", own), "all", "all", "auto").run(encoder) for own in (SPLITS, flipped))
+    assert first.similarity == second.similarity
+    for one, other in zip(first.records, second.records, strict=True):
+        assert (one.params, one.chosen, one.metrics["dev/accuracy"]) == (
+            other.params,
+            other.chosen,
+            other.metrics["dev/accuracy"],
+        )
+        assert one.metrics["test/accuracy"] == pytest.approx(1 - other.metrics["test/accuracy"])
+
+
+def test_automatic_C_is_the_best_on_dev(trained):
+    encoder, benchmark = wicexp.load(trained).encoder, Benchmark("wic", SPLITS)
+    (auto,), each = (
+        WicTask(benchmark, "predictor", "weighted", C).run(encoder).records for C in ("auto", list(C_GRID))
+    )
+    assert len({record.metrics["dev/accuracy"] for record in each}) > 1
+    assert auto.params == max(each, key=lambda record: record.metrics["dev/accuracy"]).params
+
+
+@pytest.mark.parametrize(("right", "n"), [(857, 1400), (0, 10), (10, 10)])
+def test_interval_is_wilsons(right, n):
+    metrics, expected = accuracy_metrics("test", right, n), binomtest(right, n).proportion_ci(method="wilson")
+    assert (metrics["test/accuracy_low"], metrics["test/accuracy_high"]) == pytest.approx(tuple(expected))
+
+
+def test_training_prints_six_rows_and_saves_the_winner_on_dev(trained):
+    rows, out = results(trained)[1:], (trained / "stdout.txt").read_text()
+    (winner,) = [row for row in rows if row["chosen"]]
+    assert len(rows) == 6 and winner["metrics"]["dev/accuracy"] == max(row["metrics"]["dev/accuracy"] for row in rows)
+    saved = wicexp.load(trained / "model").similarity
+    assert winner["params"] == {"state": saved.state, "similarity": saved.kind, "C": saved.C}
+    assert "Model-labelled sample, not WiC" in out and "test (n=60)" in out and "67.4" in out
+
+
+def test_evaluate_writes_a_new_model_folder_and_leaves_the_old_one(trained):
+    before = snapshot(trained)
+    arguments = ["evaluate", f"model_dir={trained}/model", "logger=none", "state=hidden", "similarity=cosine"]
+    assert run(*arguments, "run_dir=run").code == 0
+    (row,) = results("run")
+    assert row["metrics"] == next(old["metrics"] for old in results(trained) if old["params"] == row["params"])
+    assert wicexp.load("run/model").similarity.kind == "cosine" and snapshot(trained) == before
+    assert "already finished" in run(*arguments, "run_dir=run").out
+    assert "state was hidden" in refusal(*arguments, "state=predictor", "run_dir=run")
+    assert "made by train" in refusal(*arguments, f"run_dir={trained}")
+    assert "would change the model" in refusal(*arguments, f"run_dir={trained}/model/inside")
+
+
+def test_evaluate_multirun_goes_on_past_a_failed_job(trained):
+    result = run(
+        "evaluate", "-m", f"model_dir=absent,{trained}", "state=hidden,predictor", "logger=none", "run_dir=all"
+    )
+    assert result.code == 1 and "absent: no such model folder" in result.err
+    assert [results(f"all/{job}")[0]["params"]["state"] for job in (2, 3)] == ["hidden", "predictor"]
+
+
+def test_sweep_runs_the_grid_without_repeating_cells(trained):
+    assert run("sweep", f"model_dir={trained}", "logger=none", "run_dir=one").code == 0
+    cells = [tuple(row["params"].values()) for row in results("one")]
+    assert len(set(cells)) == len(cells) == 2 * (3 + 2)
+    assert run("sweep", f"model_dir=[{trained},one/model]", "logger=none", "run_dir=two").code == 0
+    assert results("two/0") == results("two/1") == results("one")
+
+
+def test_test_split_stays_unread_when_asked(trained):
+    shutil.copytree(SAMPLE_PAIRS, "wic")
+    Path("wic/test.gold.txt").write_text("unreadable")
+    arguments = ["evaluate", f"model_dir={trained}", "logger=none", "data_dir=.", "run_dir=run"]
+    assert "test.gold.txt" in refusal(*arguments)
+    assert run(*arguments, "task.test=false").code == 0
+    assert not any(name.startswith("test/") for row in results("run") for name in row["metrics"])
+
+
+def test_lm_task_agrees_with_validation(trained, tiny, corpus_folder):
+    corpus = prepared(*tiny)
+    held = " ".join(map(corpus.spelling, corpus.valid["text"].values))
+    files = [path for path in corpus_folder.iterdir() if " ".join(corpus.tokenizer.words(path.read_text())) in held]
+    Path("held").mkdir()
+    for path in files:
+        shutil.copy(path, "held")
+    assert run("evaluate", f"model_dir={trained}", "task=lm", "task.path=held", "logger=none", "run_dir=run").code == 0
+    test, valid = results("run")[0]["metrics"], results(trained)[0]["metrics"]
+    assert test["test/tokens"] == valid["valid/tokens"]
+    assert test["test/pseudo_perplexity"] == pytest.approx(valid["valid/pseudo_perplexity"], rel=0.01)
+    assert "task.path" in refusal("evaluate", f"model_dir={trained}", "task=lm")
+
+
+def test_real_wic_is_scored_whole(trained, real_data):
+    result = run("evaluate", f"model_dir={trained}", f"data_dir={real_data}", "similarity=cosine", "logger=none")
+    assert result.out.lstrip().startswith("WiC") and "dev (n=638)" in result.out and "test (n=1,400)" in result.out

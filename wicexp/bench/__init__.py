@@ -1,0 +1,1 @@
+"""Measure speed against plain PyTorch and against what the machine allows."""

@@ -1,0 +1,128 @@
+"""Training speed: ours, two plain baselines, and the limit that the matrix rate sets."""
+
+import logging
+import tempfile
+import warnings
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from wicexp.bench.device import DTYPES, clock, describe, gpu_peak, matrix_rate
+from wicexp.bench.measure import in_fresh_process, since_process_start
+from wicexp.bench.plain import PlainBiLM, padded
+from wicexp.config import ModelConfig, TrainConfig
+from wicexp.data.batches import known
+from wicexp.data.corpus.shards import Corpus
+from wicexp.data.negatives import NegativeSampler
+from wicexp.errors import WicexpError
+from wicexp.training.hardware import Hardware
+from wicexp.vocab import UNK
+
+log = logging.getLogger(__name__)
+
+
+def lstm_weights(model: ModelConfig) -> int:
+    return 2 * model.layers * model.width * model.cells * (8 + (model.cells > model.width))
+
+
+def flops_per_token(model: ModelConfig, vocabulary_size: int) -> int:
+    """In matrix products: two operations for each weight that a token meets, forward, and twice that backward."""
+    classes = vocabulary_size - UNK
+    classes = min(model.negatives, classes) if model.softmax == "sampled" else classes
+    return 6 * (lstm_weights(model) + (1 if model.tied and model.objective == "joint" else 2) * model.width * classes)
+
+
+def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> dict[str, Any]:
+    hardware = Hardware.choose(config.trainer)
+    if hardware.ranks > 1:
+        raise WicexpError("The benchmark measures one device. Leave trainer.devices at 1.")
+    device, precision, rows = hardware.accelerator, hardware.precision, {}
+
+    def measure(name: str, work: Any, *arguments: Any) -> None:
+        log.info(f"Measuring {config.model.name}: {name}")
+        result, peak = in_fresh_process(work, config, corpus.folder, seconds, *arguments)
+        rows[name] = result | {"peak_bytes": peak}
+
+    # A shared machine's rate drifts, so it is taken on both sides of our own run.
+    rates = [matrix_rate(device, precision)]
+    measure("wicexp", _ours)
+    rates.append(matrix_rate(device, precision))
+    measure("plain", _plain, device, "32-true", False)
+    measure("plain_mixed_sampled", _plain, device, precision, True)
+    flops = flops_per_token(config.model, len(corpus.vocabulary))
+    rows["limit"] = {"tokens_per_s": sum(rates) / len(rates) / flops}
+    for row in rows.values():
+        row["ratio"] = rows["wicexp"]["tokens_per_s"] / row["tokens_per_s"]
+    return {
+        "model": config.model.name,
+        "hardware": describe(device),
+        "precision": precision,
+        "vocabulary": len(corpus.vocabulary),
+        "batch_size": config.data.batch_size,
+        "flops_per_token": flops,
+        "matrix_flops_per_s": rates,
+        "rows": rows,
+    }
+
+
+def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
+    """The trainer of `train.py`, timed from its first report to its last."""
+    from wicexp.training.fit import Fit
+
+    limits: dict[str, Any] = {"max_time": f"0:0:0:{seconds}", "max_steps": None, "max_epochs": None}
+    hardware = Hardware.choose(config.trainer)
+    # Each report makes the host wait for a GPU, so there they keep their usual distance.
+    every = config.trainer.log_every_n_steps if hardware.accelerator == "cuda" else 1
+    trainer = replace(config.trainer, **limits, limit_val_batches=0, log_every_n_steps=every, enable_progress_bar=False)
+    reports: list[dict[str, float]] = []
+
+    def report(step: int, metrics: dict[str, float]) -> None:
+        reports.append(metrics if reports else metrics | {"start_seconds": since_process_start()})
+
+    with tempfile.TemporaryDirectory() as folder:
+        Fit(replace(config, trainer=trainer), Corpus(shards), hardware, Path(folder)).run(report)
+    if len(reports) < 2:
+        raise WicexpError(f"{seconds} s is too short to time {config.model.name} on this machine. Raise --seconds.")
+    tokens, elapsed = (reports[-1][name] - reports[0][name] for name in ("train/tokens", "train/seconds"))
+    return _row(tokens, elapsed, reports[0]["start_seconds"], hardware.accelerator)
+
+
+def _plain(
+    config: TrainConfig, shards: Path, seconds: int, device: str, precision: str, is_sampled: bool
+) -> dict[str, Any]:
+    """Random examples padded to the longest, and dense Adam. Timed after one step, for at least two more."""
+    warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
+    corpus, random = Corpus(shards), np.random.default_rng(config.seed)
+    size, sources = len(corpus.vocabulary), list(corpus.train.values())
+    shares = np.array([len(shard) for shard in sources]) / sum(map(len, sources))
+    sampler = NegativeSampler(corpus.counts, config.model.negatives)
+    log_chances = torch.from_numpy(np.pad(sampler.log_chances, (UNK, 0))).to(device)
+    network = PlainBiLM(config.model, size).to(device)
+    optimizer = torch.optim.Adam(network.parameters())
+    scaler = torch.amp.GradScaler(device, enabled=precision == "16-mixed")
+    tokens, start, start_seconds = 0, 0.0, 0.0
+    for step in count():
+        chosen = [sources[index] for index in random.choice(len(sources), config.data.batch_size, p=shares)]
+        examples = [known(shard[int(random.integers(len(shard)))], size).tolist() for shard in chosen]
+        sample = torch.from_numpy(sampler.sample(random.random())).to(device) if is_sampled else None
+        with torch.autocast(device, DTYPES[precision], enabled=precision != "32-true"):
+            loss = network.loss(padded(examples).to(device), sample, log_chances)
+        optimizer.zero_grad()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        if step == 0:
+            start, start_seconds = clock(device), since_process_start()
+            continue
+        tokens += sum(map(len, examples))
+        if step >= 2 and clock(device) - start >= seconds:
+            break
+    return _row(tokens, clock(device) - start, start_seconds, device)
+
+
+def _row(tokens: float, seconds: float, start_seconds: float, device: str) -> dict[str, Any]:
+    return {"tokens_per_s": tokens / seconds, "start_seconds": start_seconds, "gpu_peak_bytes": gpu_peak(device)}

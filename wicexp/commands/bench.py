@@ -1,0 +1,62 @@
+"""`wicexp bench`: measure speed on this machine."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from wicexp.commands.compose import train_config
+from wicexp.data.benchmarks import load_benchmark
+from wicexp.data.corpus.prepare import prepare
+from wicexp.data.corpus.sources import find_sources
+from wicexp.errors import WicexpError
+from wicexp.files import write_json
+from wicexp.report.speed import preparation_table, speed_table
+
+FORMAT = 1
+_MODELS = ("bilm_joint", "bilm_joint_small")
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("wicexp bench", description="Measure speed. Run nothing else meanwhile.")
+    parser.add_argument("what", choices=["train", "encode", "prepare"])
+    parser.add_argument(
+        "settings",
+        nargs="*",
+        metavar="key=value",
+        help=f"as for train; without model=, {' and '.join(_MODELS)} in turn",
+    )
+    parser.add_argument("--seconds", type=_count, default=30, help="train: how long to time each version (default 30)")
+    parser.add_argument("--repeat", type=_count, default=1, help="prepare: also measure this many copies of the corpus")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    options = parser.parse_intermixed_args(arguments)
+    if options.json and options.json.is_dir():
+        raise WicexpError(f"--json {options.json} is a folder. Give a file's name.")
+    has_model = options.what == "prepare" or any(s.startswith(("model=", "experiment=")) for s in options.settings)
+    variants = [options.settings] if has_model else [[f"model={model}", *options.settings] for model in _MODELS]
+    results = []
+    for settings in variants:
+        results.append(result := _measure(options, settings))
+        print(f"\n{(preparation_table if options.what == 'prepare' else speed_table)(result)}\n", flush=True)
+        if options.json:
+            write_json(options.json, FORMAT, {"benchmark": options.what, "results": results})
+
+
+def _measure(options: argparse.Namespace, settings: list[str]) -> dict[str, Any]:
+    config = train_config(settings)
+    if options.what == "prepare":
+        from wicexp.bench.prepare import bench_preparation
+
+        return bench_preparation(config, options.repeat)
+    from wicexp.bench.encode import bench_encoding
+    from wicexp.bench.train import bench_training
+
+    corpus = prepare(find_sources(config.data, config), config.data, config.cache_folder)
+    if options.what == "train":
+        return bench_training(config, corpus, options.seconds)
+    return bench_encoding(config, corpus, load_benchmark(config.task, config))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"give a whole number above 0, not {text}")
+    return int(text)

@@ -1,0 +1,97 @@
+"""Compile the kernels on first use, keep them in the cache, and do without them where that fails."""
+
+import ctypes
+import hashlib
+import logging
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from wicexp.config import default_cache_folder
+from wicexp.errors import WicexpError
+from wicexp.files import atomic_file
+
+log = logging.getLogger(__name__)
+
+MULTIPLE = 64
+"""The kernels take widths and cell counts that are a multiple of this."""
+
+_SOURCES = Path(__file__).parent
+_FLAGS = ["-O2", "-std=c++17", "-shared", "-fPIC", "-fopenmp", "-ffp-contract=fast", "-fno-strict-aliasing"]
+# Named one by one and not by -march=native, so that the unlike nodes of a cluster can share a cache.
+_INSTRUCTIONS = {
+    "AVX2": ["-mavx2", "-mfma"],
+    "AVX512": ["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma"],
+}
+_BF16 = ["-mavx512bf16", "-DBF16"]
+_ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE", "AVX512_CORE_VNNI")
+
+
+def cpu_has_bf16() -> bool:
+    """Whether the processor multiplies bf16 itself, and PyTorch has not been told to use older instructions."""
+    cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512" and cap.upper() not in _ISAS_WITHOUT_BF16
+    return is_allowed and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
+def library_for(values: Tensor, *sizes: int) -> ctypes.CDLL | None:
+    """The kernels in autocast's present precision, if there are any for these values and layer sizes."""
+    if values.device.type != "cpu" or values.dtype != torch.float32 or any(size % MULTIPLE for size in sizes):
+        return None
+    return library(torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32)
+
+
+@cache
+def library(dtype: torch.dtype) -> ctypes.CDLL | None:
+    instructions = _INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability())
+    is_bf16 = dtype == torch.bfloat16 and cpu_has_bf16()
+    if sys.platform != "linux" or not instructions or not (is_bf16 or dtype == torch.float32):
+        return None
+    flags = [*_FLAGS, *instructions, *(_BF16 if is_bf16 else [])]
+    sources = [path.read_bytes() for path in sorted([*_SOURCES.glob("*.h"), *_SOURCES.glob("*.cpp")])]
+    key = hashlib.sha256(repr((sources, flags, platform.libc_ver())).encode()).hexdigest()[:16]
+    path = default_cache_folder() / "kernels" / f"{key}.so"
+    if built := _cached(path):
+        return built
+    try:
+        return _compile(flags, path)
+    except (OSError, subprocess.SubprocessError) as error:
+        log.info(f"Using PyTorch's own LSTM, which is slower: the CPU kernels need g++ 10 or newer ({_cause(error)}).")
+        return None
+
+
+def _cached(path: Path) -> ctypes.CDLL | None:
+    """A library that is cut short would crash the loader, so the file ends with a checksum of the rest."""
+    with suppress(OSError):
+        content = path.read_bytes()
+        if hashlib.sha256(content[:-32]).digest() == content[-32:]:
+            return ctypes.CDLL(str(path))
+    return None
+
+
+def _compile(flags: list[str], path: Path) -> ctypes.CDLL:
+    compiler = shlex.split(os.environ.get("CXX", "")) or [shutil.which("g++") or "c++"]
+    with tempfile.TemporaryDirectory() as folder:
+        built = Path(folder, "kernels.so")
+        command = [*compiler, *flags, str(_SOURCES / "kernels.cpp"), "-o", str(built)]
+        subprocess.run(command, check=True, capture_output=True, text=True, errors="replace", timeout=300)
+        content = built.read_bytes()
+        with suppress(WicexpError), atomic_file(path) as file:  # A read-only cache only costs compiling again.
+            file.write(content + hashlib.sha256(content).digest())
+        return _cached(path) or ctypes.CDLL(str(built))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, subprocess.CalledProcessError):
+        return next((line for line in error.stderr.splitlines() if "error" in line), "the compiler failed")
+    return "no compiler was found" if isinstance(error, FileNotFoundError) else str(error)

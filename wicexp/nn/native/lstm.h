@@ -1,0 +1,272 @@
+// One LSTM layer in both directions, with or without a projection.
+//
+// Inputs and outputs are (2, steps, batch, width). Rows are sorted by falling length, so step t has work for its first
+// sizes[t] rows only; these are its "tokens". A gate panel holds the four gates of LANES cells, so that the cell's
+// pointwise work follows each panel's product while that is still in the cache.
+#pragma once
+#include <vector>
+
+#include "products.h"
+
+struct LstmShape {
+  long steps, batch, width, cells, threads, training;
+  const long* sizes;
+};
+
+struct LstmWeights {  // In nn.LSTM's layout. Also used for their gradients.
+  float *input, *recurrent, *bias, *projection;
+};
+
+struct Lstm : LstmShape {
+  struct Direction {
+    Real* joined;         // (tokens, 2 * width): a token's input, then the output of the step before.
+    Real *gates, *kept;   // For the backward pass, by gate panel and token: the gates and the cell states.
+    float* state;         // By gate panel and row: the cell state, or its gradient.
+    Panels weights, projection;
+    Real* step_values;    // This step's cell outputs, or its gates' gradients.
+    // For the backward pass alone.
+    float *d_joined, *d_output;
+    Real *d_rounded, *cell_outputs;
+    Panels all_joined, all_d_outputs, all_cell_outputs;
+  } directions[2];
+
+  std::vector<long> starts;  // Each step's first token. A step is padded to a multiple of PACK.
+  long tokens, gate_panels, joined_stride, step_stride, buffer_size;
+  bool projects;
+  float* buffers;
+
+  // `saved` lives from the forward to the backward pass, and `scratch` for one pass.
+  Lstm(const LstmShape& shape, Arena& saved, Arena& scratch, bool backward) : LstmShape(shape), starts(steps + 1) {
+    for (long t = 0; t < steps; t++) starts[t + 1] = starts[t] + round_up(sizes[t], PACK);
+    tokens = starts[steps], gate_panels = cells / LANES, projects = cells > width;
+    joined_stride = 2 * width + SKEW, step_stride = (backward ? 4 : 1) * cells + SKEW;
+    buffer_size = PANEL * std::max(batch, 2 * width);
+    buffers = scratch.take<float>(threads * buffer_size);
+    for (Direction& own : directions) {
+      own.joined = saved.take<Real>(tokens * joined_stride);
+      own.gates = saved.take<Real>(training ? tokens * 4 * cells : 0);
+      own.kept = saved.take<Real>(training ? tokens * cells : 0);
+      own.state = scratch.take<float>(batch * cells);
+      own.step_values = scratch.take<Real>(batch * step_stride);
+      own.weights = backward ? Panels(scratch, 4 * cells, 2 * width) : Panels(scratch, 2 * width, 4 * cells);
+      if (projects) own.projection = backward ? Panels(scratch, width, cells) : Panels(scratch, cells, width);
+      if (!backward) continue;
+      own.d_joined = scratch.take<float>(batch * joined_stride);
+      own.d_output = scratch.take<float>(batch * width);
+      own.all_joined = Panels(scratch, tokens, 2 * width);
+      if (!projects) continue;
+      own.d_rounded = scratch.take<Real>(batch * joined_stride);
+      own.cell_outputs = scratch.take<Real>(batch * step_stride);
+      own.all_d_outputs = Panels(scratch, tokens, width);
+      own.all_cell_outputs = Panels(scratch, tokens, cells);
+    }
+  }
+
+  long size(long t) const { return t < steps ? sizes[t] : 0; }
+  long place(long d, long t) const { return (d * steps + t) * batch * width; }
+  long weight_row(long column) const { return column / LANES % 4 * cells + column / PANEL * LANES + column % LANES; }
+  float* buffer() const { return buffers + omp_get_thread_num() * buffer_size; }
+
+  // Share range(count) of both directions out between the threads, and wait until all of it is done.
+  template <class Work>
+  void phase(long count, Work work) {
+    const Share share(2 * count);
+    for (long d = 0; d < 2; d++) {
+      const long first = std::max(share.first - d * count, 0L), last = std::min(share.last - d * count, count);
+      if (first < last) work(d, directions[d], first, last);
+    }
+    if (omp_get_num_threads() > 2) {  // Two threads have a direction each, and need nothing from each other.
+#pragma omp barrier
+    }
+  }
+
+  void forward(const LstmWeights* weights, const float* inputs, float* outputs) {
+    phase(gate_panels, [&](long d, Direction& own, long first, long last) {
+      for (long p = first; p < last; p++)
+        for (long half = 0; half < 2; half++) {
+          const float* matrix = half ? weights[d].recurrent : weights[d].input;
+          pack_columns(own.weights.at(p, half * width / PACK), width,
+                       [&](long j) { return matrix + weight_row(p * PANEL + j) * width; });
+        }
+    });
+    phase(projects ? width / PANEL : 0, [&](long d, Direction& own, long first, long last) {
+      for (long p = first; p < last; p++)
+        pack_columns(own.projection.at(p), cells, [&](long j) { return weights[d].projection + (p * PANEL + j) * cells; });
+    });
+    phase(steps, [&](long d, Direction& own, long first, long last) {
+      for (long t = first; t < last; t++) {
+        Real* joined = own.joined + starts[t] * joined_stride;
+        const long written = t ? sizes[t] : 0;
+        memset(joined + written * joined_stride, 0, (starts[t + 1] - starts[t] - written) * joined_stride * sizeof(Real));
+        for (long r = 0; r < sizes[t]; r++) convert(joined + r * joined_stride, inputs + place(d, t) + r * width, width);
+        clear_padding(outputs + place(d, t), t);
+      }
+    });
+    for (long t = 0; t < steps; t++) {
+      phase(gate_panels, [&](long d, Direction& own, long first, long last) {
+        for (long p = first; p < last; p++) {
+          product(by_rows(own.joined + starts[t] * joined_stride, joined_stride), sizes[t], own.weights.at(p),
+                  own.weights.steps, buffer(), PANEL, false, own.weights.at(p + 1));
+          update_cells(own, t, p, weights[d].bias, outputs + place(d, t));
+        }
+        if (!projects) pass_on(own, t, outputs + place(d, t), first * LANES, last * LANES);
+      });
+      if (projects)
+        phase(width / PANEL, [&](long d, Direction& own, long first, long last) {
+          multiply(by_rows(own.step_values, step_stride), sizes[t], own.projection, first, last, outputs + place(d, t), width);
+          pass_on(own, t, outputs + place(d, t), first * PANEL, last * PANEL);
+        });
+    }
+  }
+
+  // Overwrites the saved gates with their gradients, so it can run only once for each forward pass.
+  void backward(const LstmWeights* weights, const float* d_outputs, float* d_inputs, const LstmWeights* d_weights) {
+    const long width_panels = width / PANEL;
+    phase(gate_panels, [&](long d, Direction& own, long first, long last) {
+      for (long block = first; block < last; block++) {
+        for (long p = 0; p < 2 * width_panels; p++) {
+          const float* matrix = (p < width_panels ? weights[d].input : weights[d].recurrent) + p % width_panels * PANEL;
+          pack_rows(own.weights.at(p, block * PANEL / PACK), PANEL,
+                    [&](long i) { return matrix + weight_row(block * PANEL + i) * width; });
+        }
+        for (long gate = 0; gate < 4; gate++) store(d_weights[d].bias + gate * cells + block * LANES, Vec{});
+        memset(own.state + block * batch * LANES, 0, batch * LANES * sizeof(float));
+      }
+    });
+    phase(projects ? cells / PANEL : 0, [&](long d, Direction& own, long first, long last) {
+      for (long p = first; p < last; p++)
+        pack_rows(own.projection.at(p), width, [&](long i) { return weights[d].projection + i * cells + p * PANEL; });
+    });
+    for (long t = steps - 1; t >= 0; t--) {
+      phase(width_panels, [&](long d, Direction& own, long first, long last) {
+        gather_d_output(own, t, d_outputs + place(d, t), first, last);
+      });
+      phase(cells / PANEL, [&](long d, Direction& own, long first, long last) {
+        for (long p = first; p < last; p++) back_through_cells(own, t, p, d_weights[d].bias);
+      });
+      phase(2 * width_panels, [&](long d, Direction& own, long first, long last) {
+        if (t == 0) last = std::min(last, width_panels);
+        multiply(by_rows(own.step_values, step_stride), sizes[t], own.weights, first, last, own.d_joined, joined_stride);
+        for (long r = 0; r < sizes[t]; r++)
+          convert(d_inputs + place(d, t) + r * width + first * PANEL, own.d_joined + r * joined_stride + first * PANEL,
+                  (std::min(last, width_panels) - first) * PANEL);
+        if (first == 0) clear_padding(d_inputs + place(d, t), t);
+      });
+    }
+    weight_gradients(d_weights);
+  }
+
+ private:
+  void clear_padding(float* step, long t) const {
+    memset(step + sizes[t] * width, 0, (batch - sizes[t]) * width * sizeof(float));
+  }
+
+  void pass_on(Direction& own, long t, const float* output, long first, long last) {
+    for (long r = 0; r < size(t + 1); r++)
+      convert(own.joined + (starts[t + 1] + r) * joined_stride + width + first, output + r * width + first, last - first);
+  }
+
+  void update_cells(Direction& own, long t, long p, const float* bias, float* output) {
+    const long token = p * tokens + starts[t], rows = sizes[t], cell = p * LANES;
+    float *sums = buffer(), *state = own.state + p * batch * LANES;
+    // Two short loops and not one long one, so that the processor can overlap the work of several rows.
+    for (long gate = 0; gate < 4; gate++) {
+      const Vec offset = load(bias + gate * cells + cell);
+      for (float* sum = sums + gate * LANES; sum < sums + rows * PANEL; sum += PANEL)
+        store(sum, gate == 2 ? tangent(load(sum) + offset) : sigmoid(load(sum) + offset));
+    }
+    for (long r = 0; r < rows; r++, sums += PANEL, state += LANES) {
+      const Vec in = load(sums), forget = load(sums + LANES), candidate = load(sums + 2 * LANES);
+      const Vec now = in * candidate + forget * (t ? load(state) : Vec{}), out = load(sums + 3 * LANES) * tangent(now);
+      store(state, now);
+      if (projects) store(own.step_values + r * step_stride + cell, out);
+      else store(output + r * width + cell, out);
+      if (training) {
+        convert(own.gates + (token + r) * PANEL, sums, PANEL);
+        store(own.kept + (token + r) * LANES, now);
+      }
+    }
+  }
+
+  void gather_d_output(Direction& own, long t, const float* d_output, long first, long last) {
+    for (long r = 0; r < sizes[t]; r++)
+      for (long j = first * PANEL; j < last * PANEL; j += LANES) {
+        const Vec later = r < size(t + 1) ? load(own.d_joined + r * joined_stride + width + j) : Vec{};
+        const Vec sum = load(d_output + r * width + j) + later;
+        if (projects) store(own.d_rounded + r * joined_stride + j, sum);
+        else store(own.d_output + r * width + j, sum);
+      }
+    for (long p = first; projects && p < last; p++)
+      pack_rows(own.all_d_outputs.at(p, starts[t] / PACK), sizes[t],
+                [&](long r) { return own.d_rounded + r * joined_stride + p * PANEL; });
+  }
+
+  // For the PANEL cells of `block`, which are four gate panels.
+  void back_through_cells(Direction& own, long t, long block, float* d_bias) {
+    const long rows = sizes[t], d_stride = projects ? PANEL : width;
+    const float* d_cells = projects ? buffer() : own.d_output + block * PANEL;
+    if (projects)
+      product(by_rows(own.d_rounded, joined_stride), rows, own.projection.at(block), own.projection.steps, buffer(), PANEL,
+              false, own.projection.at(block + 1));
+    for (long p = 4 * block; p < 4 * block + 4; p++, d_cells += LANES) {
+      Real* gates = own.gates + (p * tokens + starts[t]) * PANEL;
+      const Real* kept = own.kept + (p * tokens + starts[t]) * LANES;
+      const Real* earlier = own.kept + (p * tokens + starts[t ? t - 1 : 0]) * LANES;
+      float* d_state = own.state + p * batch * LANES;
+      Vec d_sums[4] = {};
+      for (long r = 0; r < rows; r++) {
+        const Real* own_gates = gates + r * PANEL;
+        for (long i = 0; i < PANEL; i += LINE * PACK) __builtin_prefetch(own_gates + tokens * PANEL + i, 1, 2);
+        __builtin_prefetch(earlier + (tokens + r) * LANES, 0, 2);
+        const Vec in = load(own_gates), forget = load(own_gates + LANES), candidate = load(own_gates + 2 * LANES);
+        const Vec out = load(own_gates + 3 * LANES), squashed = tangent(load(kept + r * LANES));
+        const Vec d_cell = load(d_cells + r * d_stride), before = t ? load(earlier + r * LANES) : Vec{};
+        const Vec d_now = load(d_state + r * LANES) + d_cell * out * (1.0f - squashed * squashed);
+        const Vec d_gates[4] = {d_now * candidate * in * (1.0f - in), d_now * before * forget * (1.0f - forget),
+                                d_now * in * (1.0f - candidate * candidate), d_cell * squashed * out * (1.0f - out)};
+        store(d_state + r * LANES, d_now * forget);
+        for (long gate = 0; gate < 4; gate++) {
+          store(own.step_values + r * step_stride + p * PANEL + gate * LANES, d_gates[gate]);
+          d_sums[gate] += d_gates[gate];
+        }
+        if (projects) store(own.cell_outputs + r * step_stride + p * LANES, out * squashed);
+      }
+      for (long gate = 0; gate < 4; gate++) {
+        float* sum = d_bias + gate * cells + p * LANES;
+        store(sum, load(sum) + d_sums[gate]);
+      }
+      pack_rows((Unit*)gates, rows, [&](long r) { return own.step_values + r * step_stride + p * PANEL; });
+    }
+    if (projects)
+      pack_rows(own.all_cell_outputs.at(block, starts[t] / PACK), rows,
+                [&](long r) { return own.cell_outputs + r * step_stride + block * PANEL; });
+  }
+
+  // Each is one product over all tokens.
+  void weight_gradients(const LstmWeights* d_weights) {
+    phase(steps, [&](long, Direction& own, long first, long last) {
+      for (long t = first; t < last; t++)
+        for (long p = 0; p < 2 * width / PANEL; p++)
+          pack_rows(own.all_joined.at(p, starts[t] / PACK), sizes[t],
+                    [&](long r) { return own.joined + (starts[t] + r) * joined_stride + p * PANEL; });
+    });
+    phase(gate_panels, [&](long d, Direction& own, long first, long last) {
+      for (long p = first; p < last; p++) {
+        const Left d_gates = transposed((const Unit*)(own.gates + p * tokens * PANEL));
+        multiply(d_gates, PANEL, own.all_joined, 0, 2 * width / PANEL, buffer(), 2 * width);
+        for (long j = 0; j < PANEL; j++) {
+          const long row = weight_row(p * PANEL + j) * width;
+          convert(d_weights[d].input + row, buffer() + j * 2 * width, width);
+          convert(d_weights[d].recurrent + row, buffer() + j * 2 * width + width, width);
+        }
+      }
+    });
+    phase(projects ? cells / PANEL : 0, [&](long d, Direction& own, long first, long last) {
+      constexpr long together = 4;
+      for (long p = first; p < last; p += together)
+        for (long q = 0; q < width / PANEL; q++)
+          multiply(transposed(own.all_d_outputs.at(q)), PANEL, own.all_cell_outputs, p, std::min(p + together, last),
+                   d_weights[d].projection + q * PANEL * cells, cells);
+    });
+  }
+};

@@ -1,0 +1,43 @@
+"""Benchmark figures as text for a terminal."""
+
+from typing import Any
+
+from wicexp.report.tables import aligned
+
+_NAMES = {
+    "plain": "plain PyTorch, fp32",
+    "plain_mixed_sampled": "plain, sampled softmax, our precision",
+    "limit": "limit at torch.mm's rate",
+}
+
+
+def speed_table(result: dict[str, Any]) -> str:
+    if "tokens" in result:
+        work = f"encoding {result['text']} ({result['sentences']:,} sentences, {result['tokens']:,} tokens)"
+    else:
+        work = f"training with {result['vocabulary']:,} words and batches of {result['batch_size']}"
+    rates = " and ".join(f"{rate / 1e9:,.0f}" for rate in result["matrix_flops_per_s"])
+    has_gpu = result["rows"]["wicexp"]["gpu_peak_bytes"] is not None
+    memories = {"peak_bytes": "peak memory"} | ({"gpu_peak_bytes": "on the GPU"} if has_gpu else {})
+    rows = [["", "tokens/s", "wicexp / this", *memories.values(), "start-up"]]
+    for name, row in result["rows"].items():
+        costs = [_size(row[key]) if key in row else "" for key in memories]
+        costs.append(f"{row['start_seconds']:.1f} s" if "start_seconds" in row else "")
+        rows.append([_NAMES.get(name, name), f"{row['tokens_per_s']:,.0f}", f"{row['ratio']:.2f}", *costs])
+    return (
+        f"{result['model']}, {work}\n{result['hardware']}, {result['precision']}; "
+        f"{result['flops_per_token'] / 1e6:.1f} MFLOP a token; torch.mm ran at {rates} GFLOP/s\n{aligned(rows)}"
+    )
+
+
+def preparation_table(result: dict[str, Any]) -> str:
+    rows = [["copies", "tokens", "time", "tokens/s", "peak memory", "shards", "first batch", "loader memory"]]
+    for row in result["rows"]:
+        speed = [f"{row['tokens']:,}", f"{row['seconds']:.1f} s", f"{row['tokens'] / row['seconds']:,.0f}"]
+        training = [f"{row['first_batch_seconds']:.1f} s", _size(row["training_private_bytes"])]
+        rows.append([str(row["copies"]), *speed, _size(row["peak_bytes"]), _size(row["shard_bytes"]), *training])
+    return f"Preparing {' and '.join(result['corpus'])}; {result['hardware']}\n{aligned(rows)}"
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:.2f} GB"
