@@ -24,8 +24,11 @@ def test_paper_network_costs_138_mflop_a_token():
 def test_plain_baseline_is_the_same_network(tiny):
     config, sentences = train_config([*tiny, "model=bilm_joint"]).model, [[5, 6, 7, 8], [9], [4, 5]]
     ours, plain = BiLM(Architecture.of(config, 10)), PlainBiLM(config, 10)
+    ours.embedding.data *= 20
+    ours.softmax.data *= 50
     plain.embedding.weight.data = ours.embedding.data
-    plain.lstms = torch.nn.ModuleList(lstm for layer in ours.layers for lstm in (layer.forwards, layer.backwards))
+    lstms = torch.nn.ModuleList(lstm for layer in ours.layers for lstm in (layer.forwards, layer.backwards))
+    plain.lstms.load_state_dict(lstms.state_dict())
     plain.output.weight.data[UNK:], plain.output.bias.data[UNK:], plain.output.bias.data[:UNK] = (
         ours.softmax.data,
         0,

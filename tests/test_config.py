@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import sys
@@ -6,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-from support import ROOT, refusal, results, run, spawn
+from support import ROOT, TRAIN, ended, refusal, results, run, spawn, started
 
 from wicexp.commands.compose import CONF, train_config
 
@@ -30,8 +31,15 @@ def test_experiments_hold_the_papers_settings(name, corpus, C):
 
 def test_slurm_asks_for_a_task_and_a_gpu_for_each_device():
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
-    out = run("train", "cluster=slurm", "trainer.devices=4", "--cfg=hydra", "--package=hydra.launcher", "--resolve").out
-    assert "SlurmLauncher" in out and "tasks_per_node: 4" in out and "gpus_per_node: 4" in out
+    Path("bin").mkdir()
+    for name in ("sbatch", "srun"):
+        Path("bin", name).write_text('#!/bin/sh\ncp "$1" submitted\nexit 1\n')
+        Path("bin", name).chmod(0o755)
+    command = [*TRAIN, "-m", "cluster=slurm", "trainer.devices=4", "trainer.num_nodes=2"]
+    with started(command, PATH=f"{Path('bin').resolve()}:{os.environ['PATH']}") as process:
+        print(ended(process).err)
+    script = Path("submitted").read_text()
+    assert all(f"#SBATCH --{line}\n" in script for line in ("nodes=2", "ntasks-per-node=4", "gpus-per-node=4"))
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class Tracker:
             self._run = wandb.init(
                 project=logger.project,
                 entity=logger.entity,
-                dir=folder,
+                dir=folder.resolve(),
                 id=run_id,
                 name="/".join(folder.parts[-2:]),
                 job_type=job_type,
