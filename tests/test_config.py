@@ -35,9 +35,9 @@ def test_slurm_asks_for_a_task_and_a_gpu_for_each_device():
     for name in ("sbatch", "srun"):
         Path("bin", name).write_text('#!/bin/sh\ncp "$1" submitted\nexit 1\n')
         Path("bin", name).chmod(0o755)
-    command = [*TRAIN, "-m", "cluster=slurm", "trainer.devices=4", "trainer.num_nodes=2"]
+    command = [*TRAIN, "cluster=slurm", "trainer.devices=4", "trainer.num_nodes=2"]
     with started(command, PATH=f"{Path('bin').resolve()}:{os.environ['PATH']}") as process:
-        print(ended(process).err)
+        assert ended(process).err.startswith("Error: The cluster did not run the jobs")
     script = Path("submitted").read_text()
     assert all(f"#SBATCH --{line}\n" in script for line in ("nodes=2", "ntasks-per-node=4", "gpus-per-node=4"))
 

@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 from support import ended, prepared, refusal, run, started, story
 
 from wicexp.data.corpus import counting, workers
+from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.packing import pack
+from wicexp.data.corpus.parts import PartMaker
+from wicexp.data.corpus.readers import Document
 from wicexp.errors import WicexpError
 from wicexp.text import Tokenizer
 
@@ -51,6 +54,20 @@ def test_shards_hold_every_word_in_its_real_spelling():
     train, valid = examples(corpus, "train"), examples(corpus, "valid")
     assert valid and [word for example in train + valid for word in example] == Tokenizer().words(text)
     assert all(len(example) <= 48 and example[-1] in ".?" for example in train)
+
+
+CHUNKS = ["a", "a\0", "fifteen_letters", "fifteen_letters.", "fifteen_letters!", "Éa.", '"', "Mr.", "\u200b", "so?"]
+SPACES = [" ", "  ", "\t", "\u00a0", "\n", " \n\n", "\u2028"]
+MAKER = PartMaker(Tokenizer())
+
+
+@given(st.lists(st.lists(st.sampled_from(CHUNKS + SPACES) | st.text(max_size=3)).map("".join)))
+def test_parts_have_the_tokenisers_own_sentences(texts):
+    part = MAKER.make(map(Document, texts), Notes())
+    pieces = np.split(part.tokens, part.sentence_ends)[:-1]
+    expected = [sentence for text in texts for line in text.split("\n") for sentence in Tokenizer().sentences(line)]
+    assert [[part.words[token] for token in piece] for piece in pieces] == [[t.text for t in own] for own in expected]
+    assert part.document_sizes.tolist() == [len(words) for text in texts if (words := Tokenizer().words(text))]
 
 
 def test_validation_documents_are_never_trained_on_or_counted():

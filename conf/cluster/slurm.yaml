@@ -1,8 +1,9 @@
 # @package _global_
-# With -m, submit each job to SLURM: one task and one GPU for each of trainer.devices, on trainer.num_nodes nodes.
+# Submit each job to SLURM: one task and one GPU for each of trainer.devices, on trainer.num_nodes nodes.
 defaults:
   - override /hydra/launcher: submitit_slurm
 hydra:
+  mode: MULTIRUN
   launcher:
     nodes: ${trainer.num_nodes}
     tasks_per_node: ${trainer.devices}

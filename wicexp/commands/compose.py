@@ -112,6 +112,8 @@ def _plain_errors(command: str, schema: type) -> Iterator[None]:
         first = str(error).strip().splitlines()[0]
         if key := re.match(r"Could not override '([^']+)'", first):
             raise _unknown_key(key[1], schema) from error
+        if "hydra/launcher/submitit" in first:
+            raise WicexpError("This launcher needs the slurm extra: pip install hydra-submitit-launcher") from error
         if isinstance(error, MissingConfigException) and error.options:
             group, _, option = str(error.missing_cfg_file).rpartition("/")
             raise WicexpError(f"{group}={option} is not valid: give one of {', '.join(error.options)}.") from error
@@ -123,5 +125,9 @@ def _plain_errors(command: str, schema: type) -> Iterator[None]:
                 f"accents, commas or brackets twice: \"key='value'\". See wicexp {command} --help."
             ) from error
         raise WicexpError(first) from error
+    except RuntimeError as error:
+        if not type(error).__module__.startswith("submitit") and '"srun"' not in str(error):
+            raise
+        raise WicexpError(f"The cluster did not run the jobs: {error}") from error
     finally:
         del os.environ["HYDRA_FULL_ERROR"]

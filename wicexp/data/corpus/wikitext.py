@@ -40,9 +40,10 @@ _TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(?: [a-zA-Z-]+ ?=[^<>\n]*)? ?/?>")
 _PLACEHOLDER = re.compile(r"formula_\d+|codice_\d+")
 _MAGIC_WORD = re.compile(r"__[A-Z]+__")
 _LINK = re.compile(r"\[\[(?:[^][|\n]*\|)?([^][|\n]*)\]\]")
-_EMPTY_BRACKETS = re.compile(r"""\((?:[ ,;:"'/–-]|or\b|and\b)*\)|\[ *\]""")
+_EMPTY_BRACKETS = re.compile(r"""\((?:[ ,;:"'/–-]|or\b|and\b)*\)""")
+_EMPTY_SQUARE_BRACKETS = re.compile(r"\[ *\]")
 _LOOSE_BRACKET_START = re.compile(r"\([ ,;:]+")
-_LOOSE_BRACKET_END = re.compile(r"[,;:][ ,;:]*\)")
+_LOOSE_BRACKET_END_REVERSED = re.compile(r"\)[ ,;:]*[,;:]")
 _FINISHED = re.compile(r"""[.!?]["'”’)\]]*$""")
 _HEADING_WORDS = 5
 
@@ -65,9 +66,12 @@ def tidy(text: str, notes: Notes) -> str:
     """Remove the tags, empty brackets, headings and sentences with holes that remain in extracted text."""
     if "&" in text:
         text = html.unescape(text)
-    text = _PLACEHOLDER.sub(_HOLE, text)
+    if "_" in text:
+        text = _PLACEHOLDER.sub(_HOLE, text)
     text = _LINK.sub(r"\1", _MAGIC_WORD.sub("", _TAG.sub(_tag_gap, text)))
-    text = _LOOSE_BRACKET_END.sub(")", _LOOSE_BRACKET_START.sub("(", _EMPTY_BRACKETS.sub("", text)))
+    text = _LOOSE_BRACKET_START.sub("(", _EMPTY_SQUARE_BRACKETS.sub("", _EMPTY_BRACKETS.sub("", text)))
+    # Matched backwards, since a pattern that starts with one fixed character is found several times as fast.
+    text = _LOOSE_BRACKET_END_REVERSED.sub(")", text[::-1])[::-1]
     lines = [line.removeprefix("BULLET::::-") for line in map(str.strip, text.split("\n")) if line]
     prose = [line for line in lines if not _is_heading(line)]
     notes.add("headings and list lines skipped", len(lines) - len(prose))
