@@ -8,7 +8,7 @@ import pytest
 import torch
 from support import run
 
-from wicexp.bench import device, encode, prepare, train
+from wicexp.bench import encode, prepare, train
 from wicexp.bench.plain import PlainBiLM, padded
 from wicexp.commands.compose import train_config
 from wicexp.data.batches import make_batch
@@ -41,10 +41,9 @@ def test_plain_baseline_is_the_same_network(tiny):
 
 @pytest.mark.parametrize("what", ["train", "encode"])
 def test_speed_is_reported_as_a_table_and_as_json(tiny, monkeypatch, what):
-    monkeypatch.setattr(device, "_PROBE_SECONDS", 0.01)
     for module in (train, encode):
         monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
-    result = run("bench", what, "--seconds=2", "--json=speed.json", "model=bilm_joint", *tiny, "task=sample_pairs")
+    result = run("bench", what, "--seconds=4", "--json=speed.json", "model=bilm_joint", *tiny, "task=sample_pairs")
     (report,) = json.loads(Path("speed.json").read_text())["results"]
     rows = report["rows"]
     assert len(rows) == (4 if what == "train" else 3)

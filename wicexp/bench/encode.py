@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from wicexp import store
-from wicexp.bench.device import clock, describe, gpu_peak, matrix_rate
+from wicexp.bench.device import Pace, clock, describe, gpu_peak, with_limit
 from wicexp.bench.measure import in_fresh_process, since_process_start
 from wicexp.bench.plain import PlainBiLM, padded
 from wicexp.bench.train import lstm_weights
@@ -40,11 +40,6 @@ def bench_encoding(config: TrainConfig, corpus: Corpus, benchmark: Benchmark) ->
             log.info(f"Measuring {config.model.name}: {name}")
             row, peak = in_fresh_process(work, folder, sentences, device, own)
             rows[name] = row | {"tokens_per_s": tokens / row["seconds"], "peak_bytes": peak}
-    flops = 2 * lstm_weights(config.model)
-    rate = matrix_rate(device, "32-true")
-    rows["limit"] = {"tokens_per_s": rate / flops}
-    for row in rows.values():
-        row["ratio"] = rows["wicexp"]["tokens_per_s"] / row["tokens_per_s"]
     return {
         "model": config.model.name,
         "hardware": describe(device),
@@ -52,9 +47,7 @@ def bench_encoding(config: TrainConfig, corpus: Corpus, benchmark: Benchmark) ->
         "text": benchmark.name,
         "sentences": len(sentences),
         "tokens": tokens,
-        "flops_per_token": flops,
-        "matrix_flops_per_s": [rate],
-        "rows": rows,
+        **with_limit(rows, 2 * lstm_weights(config.model)),
     }
 
 
@@ -62,11 +55,12 @@ def _ours(folder: Path, sentences: list[list[str]], device: str, kernel: str) ->
     encoder = store.load_encoder(folder, device)
     encoder.network.native = kernel == "auto"
 
-    def encode(some: list[list[str]]) -> None:
-        for _ in encoder.encode_tokens(some, ["predictor"]):
-            pass
-
-    return _timed(encode, sentences, device)
+    next(encoder.encode_tokens(sentences[:1], ["predictor"]))
+    start_seconds, pace = since_process_start(), Pace(device, "32-true")
+    for _ in encoder.encode_tokens(sentences, ["predictor"]):
+        pace.pause()
+    pace.pause(force=True)
+    return _row(pace.seconds, start_seconds, device) | {"matrix_flops_per_s": pace.rates()}
 
 
 def _plain(folder: Path, sentences: list[list[str]], device: str, model: ModelConfig) -> dict[str, Any]:
@@ -79,11 +73,11 @@ def _plain(folder: Path, sentences: list[list[str]], device: str, model: ModelCo
             for start in range(0, len(some), _PLAIN_BATCH):
                 network(padded(list(map(vocabulary.encode, some[start : start + _PLAIN_BATCH]))).to(device)).cpu()
 
-    return _timed(encode, sentences, device)
-
-
-def _timed(encode: Any, sentences: list[list[str]], device: str) -> dict[str, Any]:
     encode(sentences[:1])
     start, start_seconds = clock(device), since_process_start()
     encode(sentences)
-    return {"seconds": clock(device) - start, "start_seconds": start_seconds, "gpu_peak_bytes": gpu_peak(device)}
+    return _row(clock(device) - start, start_seconds, device)
+
+
+def _row(seconds: float, start_seconds: float, device: str) -> dict[str, Any]:
+    return {"seconds": seconds, "start_seconds": start_seconds, "gpu_peak_bytes": gpu_peak(device)}

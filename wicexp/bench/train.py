@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from wicexp.bench.device import DTYPES, clock, describe, gpu_peak, matrix_rate
+from wicexp.bench.device import DTYPES, Pace, clock, describe, gpu_peak, with_limit
 from wicexp.bench.measure import in_fresh_process, since_process_start
 from wicexp.bench.plain import PlainBiLM, padded
 from wicexp.config import ModelConfig, TrainConfig
@@ -47,25 +47,16 @@ def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> dict[st
         result, peak = in_fresh_process(work, config, corpus.folder, seconds, *arguments)
         rows[name] = result | {"peak_bytes": peak}
 
-    # A shared machine's rate drifts, so it is taken on both sides of our own run.
-    rates = [matrix_rate(device, precision)]
     measure("wicexp", _ours)
-    rates.append(matrix_rate(device, precision))
     measure("plain", _plain, device, "32-true", False)
     measure("plain_mixed_sampled", _plain, device, precision, True)
-    flops = flops_per_token(config.model, len(corpus.vocabulary))
-    rows["limit"] = {"tokens_per_s": sum(rates) / len(rates) / flops}
-    for row in rows.values():
-        row["ratio"] = rows["wicexp"]["tokens_per_s"] / row["tokens_per_s"]
     return {
         "model": config.model.name,
         "hardware": describe(device),
         "precision": precision,
         "vocabulary": len(corpus.vocabulary),
         "batch_size": config.data.batch_size,
-        "flops_per_token": flops,
-        "matrix_flops_per_s": rates,
-        "rows": rows,
+        **with_limit(rows, flops_per_token(config.model, len(corpus.vocabulary))),
     }
 
 
@@ -78,17 +69,23 @@ def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
     # Each report makes the host wait for a GPU, so there they keep their usual distance.
     every = config.trainer.log_every_n_steps if hardware.accelerator == "cuda" else 1
     trainer = replace(config.trainer, **limits, limit_val_batches=0, log_every_n_steps=every, enable_progress_bar=False)
-    reports: list[dict[str, float]] = []
+    tokens: list[float] = []
+    pace, start_seconds = None, 0.0
 
     def report(step: int, metrics: dict[str, float]) -> None:
-        reports.append(metrics if reports else metrics | {"start_seconds": since_process_start()})
+        nonlocal pace, start_seconds
+        tokens.append(metrics["train/tokens"])
+        if pace:
+            pace.pause(force=metrics["train/seconds"] >= seconds)
+        else:
+            start_seconds, pace = since_process_start(), Pace(hardware.accelerator, hardware.precision)
 
     with tempfile.TemporaryDirectory() as folder:
         Fit(replace(config, trainer=trainer), Corpus(shards), hardware, Path(folder)).run(report)
-    if len(reports) < 2:
+    if not pace or len(tokens) < 2:
         raise WicexpError(f"{seconds} s is too short to time {config.model.name} on this machine. Raise --seconds.")
-    tokens, elapsed = (reports[-1][name] - reports[0][name] for name in ("train/tokens", "train/seconds"))
-    return _row(tokens, elapsed, reports[0]["start_seconds"], hardware.accelerator)
+    row = _row(tokens[-1] - tokens[0], pace.seconds, start_seconds, hardware.accelerator)
+    return row | {"matrix_flops_per_s": pace.rates()}
 
 
 def _plain(

@@ -16,7 +16,7 @@ def speed_table(result: dict[str, Any]) -> str:
         work = f"encoding {result['text']} ({result['sentences']:,} sentences, {result['tokens']:,} tokens)"
     else:
         work = f"training with {result['vocabulary']:,} words and batches of {result['batch_size']}"
-    rates = " and ".join(f"{rate / 1e9:,.0f}" for rate in result["matrix_flops_per_s"])
+    mean, lowest, highest = (result["matrix_flops_per_s"][name] / 1e9 for name in ("mean", "lowest", "highest"))
     has_gpu = result["rows"]["wicexp"]["gpu_peak_bytes"] is not None
     memories = {"peak_bytes": "peak memory"} | ({"gpu_peak_bytes": "on the GPU"} if has_gpu else {})
     rows = [["", "tokens/s", "wicexp / this", *memories.values(), "start-up"]]
@@ -25,8 +25,9 @@ def speed_table(result: dict[str, Any]) -> str:
         costs.append(f"{row['start_seconds']:.1f} s" if "start_seconds" in row else "")
         rows.append([_NAMES.get(name, name), f"{row['tokens_per_s']:,.0f}", f"{row['ratio']:.2f}", *costs])
     return (
-        f"{result['model']}, {work}\n{result['hardware']}, {result['precision']}; "
-        f"{result['flops_per_token'] / 1e6:.1f} MFLOP a token; torch.mm ran at {rates} GFLOP/s\n{aligned(rows)}"
+        f"{result['model']}, {work}\n{result['hardware']}, {result['precision']}\n"
+        f"{result['flops_per_token'] / 1e6:.1f} MFLOP a token; "
+        f"torch.mm ran at {mean:,.0f} GFLOP/s (from {lowest:,.0f} to {highest:,.0f})\n{aligned(rows)}"
     )
 
 

@@ -179,11 +179,14 @@ struct Lstm : LstmShape {
       const Vec in = load(sums), forget = load(sums + LANES), candidate = load(sums + 2 * LANES);
       const Vec now = in * candidate + forget * (t ? load(state) : Vec{}), out = load(sums + 3 * LANES) * tangent(now);
       store(state, now);
+      fetch(state + batch * LANES);
       if (projects) store(own.step_values + r * step_stride + cell, out);
       else store(output + r * width + cell, out);
       if (training) {
         convert(own.gates + (token + r) * PANEL, sums, PANEL);
         store(own.kept + (token + r) * LANES, now);
+        for (long i = 0; i < PANEL; i += LINE * PACK) fetch(own.gates + (token + tokens + r) * PANEL + i);
+        fetch(own.kept + (token + tokens + r) * LANES);
       }
     }
   }
@@ -216,8 +219,13 @@ struct Lstm : LstmShape {
       Vec d_sums[4] = {};
       for (long r = 0; r < rows; r++) {
         const Real* own_gates = gates + r * PANEL;
-        for (long i = 0; i < PANEL; i += LINE * PACK) __builtin_prefetch(own_gates + tokens * PANEL + i, 1, 2);
-        __builtin_prefetch(earlier + (tokens + r) * LANES, 0, 2);
+        for (long i = 0; i < PANEL; i += LINE * PACK) {  // All that this row will need in the next panel.
+          fetch(own_gates + tokens * PANEL + i);
+          fetch(own.step_values + r * step_stride + (p + 1) * PANEL + i);
+        }
+        fetch(earlier + (tokens + r) * LANES);
+        fetch(kept + (tokens + r) * LANES);
+        fetch(d_state + (batch + r) * LANES);
         const Vec in = load(own_gates), forget = load(own_gates + LANES), candidate = load(own_gates + 2 * LANES);
         const Vec out = load(own_gates + 3 * LANES), squashed = tangent(load(kept + r * LANES));
         const Vec d_cell = load(d_cells + r * d_stride), before = t ? load(earlier + r * LANES) : Vec{};

@@ -12,6 +12,9 @@ constexpr long TILE_ROWS = LANES == 16 ? 6 : 3;  // As many as leave the registe
 constexpr long LINE = 16;                        // Units in a cache line.
 constexpr long SKEW = LINE * PACK;               // Added to a row's length, so that rows fall in different cache sets.
 
+// Ask for a line in the L2 cache. Any address will do: a wrong one is ignored.
+inline void fetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 inline long round_up(long value, long multiple) { return (value + multiple - 1) / multiple * multiple; }
 
 // Hands out parts of a block of memory. Given none, it only measures.
@@ -79,7 +82,7 @@ void tile(Left a, const Unit* b, long steps, float* c, long stride, bool add, co
 #pragma GCC unroll 24
   for (long i = 0; i < 4 * ROWS; i++) sums[i / 4][i % 4] = add ? load(c + i / 4 * stride + i % 4 * LANES) : Vec{};
   for (long step = 0; step < steps; step++, a.data += a.step_stride, b += PANEL, ahead += LINE) {
-    __builtin_prefetch(ahead, 0, 2);
+    fetch(ahead);
 #pragma GCC unroll 24
     for (long i = 0; i < 4 * ROWS; i++) {
       Vec left = (Vec)(*(const int32_t*)(a.data + i / 4 * a.row_stride) - Ints{});
@@ -108,7 +111,7 @@ inline void product(Left a, long rows, const Unit* b, long steps, float* c, long
 // `a` times panels first..last of `b`, into the same columns of `c`, in blocks that stay in the cache.
 inline void multiply(Left a, long rows, const Panels& b, long first, long last, float* c, long stride) {
   const bool is_transposed = a.step_stride > 1;
-  const long depth = is_transposed ? 64 : 256;  // A transposed operand is read with long strides, so less fits.
+  constexpr long depth = 256;
   for (long step = 0; step < b.steps; step += depth, a.data += depth * a.step_stride)
     for (long panel = first; panel < last; panel++) {
       const bool is_last = panel + 1 == last;
