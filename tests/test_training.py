@@ -2,6 +2,7 @@ import csv
 import errno
 import random
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -131,6 +132,15 @@ def test_damaged_newest_checkpoint_falls_back_to_the_one_before(tiny, interrupt_
     messages = train(*arguments, "run_dir=run").err
     assert f"{newest} is damaged" in messages and "from step 6" in messages
     assert same_weights("run", "whole") and column("run", "train/loss") == column("whole", "train/loss")
+
+
+def test_signal_during_the_last_validation_stops_the_run_and_loses_nothing(tiny, monkeypatch):
+    arguments = [*tiny, "trainer.max_steps=4", "run_dir=run"]
+    with monkeypatch.context() as patch:
+        patch.setattr(LanguageModel, "on_validation_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
+        assert run("train", *arguments).code == 143
+    assert "from step 4" in train(*arguments).err
+    assert results("run")[0]["metrics"]["train/steps"] == 4 and len(column("run", "train/loss")) == 1
 
 
 def test_full_disk_stops_the_run_and_keeps_the_last_checkpoint(tiny, monkeypatch):

@@ -91,7 +91,11 @@ def load_encoder(folder: Path, device: str = "cpu") -> BiLMEncoder:
         raise WicexpError(f"{folder / _WEIGHTS} is cut short or damaged. Copy the model folder again.") from error
     except RuntimeError as error:
         raise WicexpError(f"{folder / _WEIGHTS} belongs to another network than {_CONFIG} describes.") from error
-    return BiLMEncoder(network.to(device), vocabulary, tokenizer, max_length)
+    try:
+        network.to(device)
+    except (RuntimeError, AssertionError) as error:
+        raise WicexpError(f"Cannot use device={device!r}: {str(error).splitlines()[0]}") from error
+    return BiLMEncoder(network, vocabulary, tokenizer, max_length)
 
 
 def load_similarity(folder: Path) -> Similarity | None:

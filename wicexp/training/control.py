@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.trainer.states import TrainerFn
 from torch import distributed
 
 from wicexp.config import TrainConfig
@@ -44,11 +45,7 @@ class RunControl(Callback):
         if trainer.world_size > 1:
             # Flags and clocks live on the host. Sending them through NCCL would stall the GPUs.
             self._host_group = distributed.new_group(backend="gloo")
-        if threading.current_thread() is threading.main_thread():
-            # In place of Lightning's handlers, which can deadlock DDP. It restores the originals when it ends.
-            # SLURM warns of the end of a job's time with a user signal.
-            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):
-                signal.signal(number, self._on_signal)
+        self._take_signals()
         self._clock_zero = monotonic() - self.seconds
         self._saved_at = self.seconds
         self._set_rate(trainer)
@@ -66,15 +63,31 @@ class RunControl(Callback):
             self._report_loss(trainer, pl_module)
         if must_save and not self.failure:
             self._save(trainer, pl_module)
-        if stop_signal and not self.failure:
-            message = f"Stopped and saved at step {step:,}. To go on, repeat the command with run_dir="
-            self.failure = Interrupted(f"{message}{self._folder.parent}", int(stop_signal))
+        self._stop_if(stop_signal)
         if is_done or self.failure:
             trainer.should_stop, trainer.limit_val_batches = True, 0
         self._set_rate(trainer)
 
+    def on_validation_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if trainer.state.fn == TrainerFn.VALIDATING:
+            self._take_signals()
+
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         self._report(trainer.global_step, pl_module.valid_metrics)
+        if trainer.state.fn == TrainerFn.VALIDATING:  # The last one, after the last checkpoint.
+            self._stop_if(*self._largest([self._signal]))
+
+    def _take_signals(self) -> None:
+        """In place of Lightning's handlers, which can deadlock DDP. It restores the originals when it ends."""
+        if threading.current_thread() is threading.main_thread():
+            # SLURM warns of the end of a job's time with a user signal.
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):
+                signal.signal(number, self._on_signal)
+
+    def _stop_if(self, signal_number: float) -> None:
+        if signal_number and not self.failure:
+            message = f"Stopped and saved at step {self.saved_step or 0:,}. To go on, repeat the command with run_dir="
+            self.failure = Interrupted(f"{message}{self._folder.parent}", int(signal_number))
 
     def _on_signal(self, number: int, frame: object) -> None:
         self._signal = number

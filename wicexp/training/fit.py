@@ -81,16 +81,16 @@ class Fit:
             trainer = self._trainer(callbacks, io)
             try:
                 trainer.fit(module, self._data, ckpt_path=start.path if start else None, weights_only=True)
-                if control.failure:
-                    self._failure = control.failure
-                    raise control.failure
                 steps = trainer.global_step
-                if self._validates:
+                if self._validates and not control.failure:
                     trainer.limit_val_batches = config.trainer.limit_val_batches or 1.0
                     trainer.validate(module, self._data, verbose=False)
             finally:
                 if distributed.is_initialized():
                     distributed.destroy_process_group()
+        if control.failure:
+            self._failure = control.failure
+            raise control.failure
         metrics = {"train/steps": steps, "train/tokens": control.tokens, "train/seconds": control.seconds}
         metrics["train/tokens_per_s"] = control.tokens / control.seconds if control.seconds else 0.0
         encoder = BiLMEncoder(module.network, self._corpus.vocabulary, self._corpus.tokenizer, config.data.max_length)
