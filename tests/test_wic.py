@@ -12,8 +12,8 @@ import wicexp
 from wicexp.data.benchmarks import SAMPLE_PAIRS, Benchmark
 from wicexp.data.pairs import read_wic
 from wicexp.results import accuracy_metrics
-from wicexp.similarity.fitted import C_GRID
-from wicexp.tasks.wic import WicTask
+from wicexp.similarity.fitted import C_grid, fit_weights
+from wicexp.tasks.wic import WicTask, focus_vectors
 
 SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
 
@@ -35,7 +35,7 @@ def test_similarities_agree_with_a_direct_computation(trained, state):
         outcome = WicTask(Benchmark("wic", SPLITS), state, kind, 0.2).run(model.encoder)
         fitted, metrics = outcome.similarity, outcome.records[0].metrics
         if kind == "weighted":
-            expected = LogisticRegression(C=0.2, max_iter=2000).fit(a * b, labels).decision_function(c * d)
+            expected = LogisticRegression(C=0.2, max_iter=2000, tol=1e-10).fit(a * b, labels).decision_function(c * d)
         else:
             scores = direct[kind](a, b)
             assert metrics["train/accuracy"] == max(np.mean((scores > cut) == labels) for cut in [-np.inf, *scores])
@@ -60,11 +60,17 @@ def test_flipping_the_test_labels_changes_nothing_that_is_fitted_or_chosen(train
 
 def test_automatic_C_is_the_best_on_dev(trained):
     encoder, benchmark = wicexp.load(trained).encoder, Benchmark("wic", SPLITS)
-    (auto,), each = (
-        WicTask(benchmark, "predictor", "weighted", C).run(encoder).records for C in ("auto", list(C_GRID))
-    )
+    grid = C_grid(focus_vectors(encoder, SPLITS["train"].pairs, ["predictor"])["predictor"])
+    (auto,), each = (WicTask(benchmark, "predictor", "weighted", C).run(encoder).records for C in ("auto", grid))
     assert len({record.metrics["dev/accuracy"] for record in each}) > 1
     assert auto.params == max(each, key=lambda record: record.metrics["dev/accuracy"]).params
+
+
+def test_very_small_vectors_are_fitted_as_well_as_large_ones():
+    large = np.random.default_rng(0).normal(size=(200, 2, 8))
+    labels, small = large.prod(1)[:, 0] > 0, large / 1000
+    fits = [fit_weights("hidden", C_grid(own)[-1], own, labels).same(own) for own in (large, small)]
+    assert np.array_equal(*fits) and np.mean(fits[1] == labels) > 0.8
 
 
 @pytest.mark.parametrize(("right", "n"), [(857, 1400), (0, 10), (10, 10)])

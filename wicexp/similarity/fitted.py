@@ -1,6 +1,7 @@
 """A score for a pair of vectors, and the threshold above which the word has the same sense."""
 
 import logging
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,7 @@ from numpy.typing import NDArray
 
 log = logging.getLogger(__name__)
 
-C_GRID = (0.0002, 0.002, 0.02, 0.2, 2.0, 20.0)
-"""What `C=auto` tries."""
+_LOWEST_EFFECTIVE_C = 1e-5
 _MOST_ITERATIONS = 2000
 
 
@@ -47,17 +47,30 @@ def fit_threshold(state: str, kind: str, vectors: NDArray[Any], labels: NDArray[
     return Similarity(state, kind, float(thresholds[best[len(best) // 2]]))
 
 
+def C_grid(vectors: NDArray[Any]) -> list[float]:
+    """What `C=auto` tries: five of ..., 0.02, 0.2, 2, ..., placed by the vectors' size, on which C's effect rests."""
+    first = math.ceil(math.log10(_LOWEST_EFFECTIVE_C / _scaled_products(vectors)[1] ** 2 / 2))
+    return [float(f"2e{power}") for power in range(first, first + 5)]
+
+
+def _scaled_products(vectors: NDArray[Any]) -> tuple[NDArray[np.float64], float]:
+    products = vectors.astype(np.float64).prod(1)
+    scale = float(np.sqrt(np.mean(products**2))) or 1.0
+    return products / scale, scale
+
+
 def fit_weights(state: str, C: float, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
     """L2 logistic regression on the two vectors' elementwise product."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
+    # The same problem in other units. On very small products the solver would stop before it had begun.
+    products, scale = _scaled_products(vectors)
     # One thread gives the same weights on any machine, and at this size it is also the fastest.
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)
-        regression = LogisticRegression(C=C, max_iter=_MOST_ITERATIONS)
-        regression.fit(vectors.astype(np.float64).prod(1), labels)
+        regression = LogisticRegression(C=C * scale**2, max_iter=_MOST_ITERATIONS, tol=1e-6).fit(products, labels)
     if regression.n_iter_[0] >= _MOST_ITERATIONS:
         log.warning(f"The weights for state={state} C={C:g} had not settled after {_MOST_ITERATIONS} iterations.")
-    return Similarity(state, "weighted", -float(regression.intercept_[0]), regression.coef_[0].tolist(), C)
+    return Similarity(state, "weighted", -float(regression.intercept_[0]), (regression.coef_[0] / scale).tolist(), C)

@@ -12,7 +12,7 @@ from wicexp.data.benchmarks import Benchmark
 from wicexp.data.pairs import Pair
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.results import Record, accuracy_metrics
-from wicexp.similarity.fitted import C_GRID, Similarity, fit_threshold, fit_weights
+from wicexp.similarity.fitted import C_grid, Similarity, fit_threshold, fit_weights
 from wicexp.tasks.base import Outcome
 
 
@@ -38,9 +38,7 @@ class WicTask:
     def __init__(self, benchmark: Benchmark, state: str, similarity: str, C: str | float | list[float]) -> None:
         self._benchmark, self._state = benchmark, state
         self._kinds = SIMILARITIES if similarity == "all" else (similarity,)
-        # Each group of values gives one record, with the group's best on dev.
-        values = C if isinstance(C, list) else [C]
-        self._C_groups = [C_GRID] if C == "auto" else [(float(value),) for value in dict.fromkeys(values)]
+        self._C = [] if C == "auto" else list(dict.fromkeys(map(float, C if isinstance(C, list) else [C])))
 
     def digest(self) -> str:
         return hashlib.sha256(repr(self._benchmark).encode()).hexdigest()
@@ -58,10 +56,12 @@ class WicTask:
         cells = [(state, kind) for state in states for kind in self._kinds]
         for state, kind in tqdm(cells, "Fitting", leave=False, unit="row", disable=None):
             train = vectors["train"][state], labels["train"]
-            if kind == "weighted":
-                fitted += [max((fit_weights(state, C, *train) for C in group), key=right) for group in self._C_groups]
-            else:
+            if kind != "weighted":
                 fitted.append(fit_threshold(state, kind, *train))
+            elif self._C:
+                fitted += [fit_weights(state, C, *train) for C in self._C]
+            else:
+                fitted.append(max((fit_weights(state, C, *train) for C in C_grid(train[0])), key=right))
         winner = max(fitted, key=right)
         records = []
         for similarity in fitted:
