@@ -64,7 +64,7 @@ def refusal(*arguments):
     """The one message of a command that must fail."""
     result = run(*arguments)
     assert result.code == 1, result
-    assert result.err.count("Error: ") == 1 and not result.out, result
+    assert result.err.count("Error") == 1 and not result.out, result
     return result.err.partition("Error: ")[2]
 
 
@@ -107,6 +107,10 @@ def prepared(*overrides):
 
 def results(folder):
     return json.loads(Path(folder, "results.json").read_text())["results"]
+
+
+def perplexity(folder):
+    return results(folder)[0]["metrics"]["valid/pseudo_perplexity"]
 
 
 def weights(folder):

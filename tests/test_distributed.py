@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import socket
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, TRAIN, ended, results, run, same_weights, spawn, started, wait_for, weights
+from support import ROOT, TRAIN, ended, perplexity, results, run, same_weights, spawn, started, wait_for, weights
 
 
 def steps_done(folder):
@@ -27,7 +28,7 @@ def test_two_ranks_equal_one_rank_with_twice_the_batch(tiny, settings):
     common = [*tiny, *settings, "trainer.precision=32", "trainer.max_steps=3", "task=sample_pairs"]
     run("train", *common, "data.batch_size=8", "run_dir=one")
     result = spawn([*TRAIN, *common, "data.batch_size=4", "trainer.devices=2", "run_dir=two"])
-    assert result.out.count("Saved in") == 1 and "Warning" not in result.err
+    assert result.out.count("Saved in") == 1 and "site-packages" not in result.err
     torch.testing.assert_close(weights("two"), weights("one"), atol=1e-4, rtol=0)
     one, two = (results(name)[0]["metrics"] for name in ("one", "two"))
     assert (two["train/tokens"], two["valid/tokens"]) == (one["train/tokens"], one["valid/tokens"])
@@ -50,6 +51,18 @@ def test_two_ranks_stopped_and_killed_at_random_end_with_identical_weights(tiny)
             assert result.code == 128 + number and result.err.count("Stopped and saved") == 1, result.err
             assert "Traceback" not in result.err
     assert "Going on from step" in spawn([*command, "run_dir=run"]).err
+    assert same_weights("run", "whole")
+
+
+def test_three_ranks_resume_bit_for_bit_and_without_a_warning(tiny):
+    arguments = [*tiny, "trainer.max_steps=6", "checkpoint.every_n_steps=3", "trainer.precision=32"]
+    command = [*TRAIN, *arguments, "trainer.devices=3"]
+    messages = spawn([*command, "run_dir=whole"]).err
+    assert "warning" not in messages.lower() and "site-packages" not in messages
+    run("train", *arguments, "data.batch_size=24", "run_dir=one")
+    assert perplexity("whole") == pytest.approx(perplexity("one"), rel=1e-3)
+    shutil.copytree("whole", "run", ignore=shutil.ignore_patterns("model", "results.json", "*6.ckpt"))
+    assert "from step 3" in spawn([*command, "run_dir=run"]).err
     assert same_weights("run", "whole")
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from support import SENTENCES, TRAIN, prepared, results, run, spawn
+from support import SENTENCES, TRAIN, perplexity, prepared, run, spawn
 from test_network import assert_matches_reference, network
 
 import wicexp
@@ -11,10 +11,6 @@ from wicexp.encoders.bilm import full_precision
 from wicexp.nn.bilm import Architecture, Batch, BiLM
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
-
-
-def perplexity(folder):
-    return results(folder)[0]["metrics"]["valid/pseudo_perplexity"]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)

@@ -36,9 +36,11 @@ def run_jobs(
 ) -> None:
     """Compose conf/`name`.yaml with the arguments, and call `job` once or, under -m, once for each combination."""
 
+    single: list[DictConfig] = []
+
     def start(composed: DictConfig) -> None:
         if not is_multirun():
-            job(typed(schema, composed))
+            single.append(composed)
             return
         start_logging()  # A launcher may have started a fresh process.
         current = HydraConfig.get()
@@ -59,9 +61,12 @@ def run_jobs(
     sys.argv = [f"wicexp {command}", *sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))]
     with _plain_errors(command, schema):
         hydra.main(str(CONF), name, version_base="1.3")(start)()
+    for composed in single:  # Outside Hydra, which would add a line of its own to any error.
+        job(typed(schema, composed))
 
 
 def is_multirun() -> bool:
+    """Whether this is one of the jobs of a command with -m."""
     return HydraConfig.initialized() and HydraConfig.get().mode == RunMode.MULTIRUN
 
 

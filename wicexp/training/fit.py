@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.strategies import DDPStrategy
 from torch import distributed
 
 from wicexp.config import TrainConfig
@@ -20,6 +19,7 @@ from wicexp.results import Record
 from wicexp.training.allocator import keep_freed_memory
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
 from wicexp.training.control import Report, RunControl
+from wicexp.training.ddp import RepeatableDDP
 from wicexp.training.hardware import Hardware, cluster
 from wicexp.training.history import MetricsFile, Progress
 from wicexp.training.language_model import LanguageModel
@@ -117,16 +117,12 @@ class Fit:
 
     def _trainer(self, callbacks: list[Callback], io: AtomicCheckpointIO) -> Trainer:
         settings, hardware = self._config.trainer, self._hardware
-        strategy: Any = "auto"
-        if hardware.ranks > 1 or settings.strategy == "ddp":
-            # Otherwise DDP regroups its buckets after the first step, and a resumed run adds in another order.
-            fixed_buckets = hardware.ranks > 2
-            strategy = DDPStrategy(broadcast_buffers=False, find_unused_parameters=fixed_buckets)
+        is_ddp = hardware.ranks > 1 or settings.strategy == "ddp"
         return Trainer(
             accelerator=hardware.accelerator,
             devices=hardware.devices,
             num_nodes=hardware.nodes,
-            strategy=strategy,
+            strategy=RepeatableDDP() if is_ddp else "auto",
             plugins=[hardware.precision_plugin(), io, cluster()],
             callbacks=callbacks,
             max_steps=self._data.first_step if self.is_done else -1,
@@ -171,6 +167,5 @@ def _quieten_lightning() -> None:
         ".*LeafSpec",
         "The `srun` command is available",
         "GPU available but not used",
-        ".*find_unused_parameters",
     ):
         warnings.filterwarnings("ignore", start)
