@@ -36,11 +36,14 @@ def run_jobs(
 ) -> None:
     """Compose conf/`name`.yaml with the arguments, and call `job` once or, under -m, once for each combination."""
 
-    single: list[DictConfig] = []
+    single: list[Config | WicexpError] = []
 
     def start(composed: DictConfig) -> None:
         if not is_multirun():
-            single.append(composed)
+            try:
+                single.append(typed(schema, composed))
+            except WicexpError as error:
+                single.append(error)
             return
         start_logging()  # A launcher may have started a fresh process.
         current = HydraConfig.get()
@@ -61,8 +64,10 @@ def run_jobs(
     sys.argv = [f"wicexp {command}", *sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))]
     with _plain_errors(command, schema):
         hydra.main(str(CONF), name, version_base="1.3")(start)()
-    for composed in single:  # Outside Hydra, which would add a line of its own to any error.
-        job(typed(schema, composed))
+    for outcome in single:  # Outside Hydra, which would add a line of its own to any error.
+        if isinstance(outcome, WicexpError):
+            raise outcome
+        job(outcome)
 
 
 def is_multirun() -> bool:
