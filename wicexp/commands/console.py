@@ -1,6 +1,7 @@
 """How a command talks: results on stdout, all else on stderr, and one short message for a user's mistake."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -35,6 +36,9 @@ def console() -> Iterator[None]:
     except WicexpError as error:
         show_error(error)
         sys.exit(error.exit_code)
+    except BrokenPipeError:  # The reader has gone, as after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         sys.exit(128 + signal.SIGINT)
