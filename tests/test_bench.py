@@ -1,6 +1,7 @@
 """That the benchmarks count the right things. No test here asserts a speed."""
 
 import json
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -34,16 +35,17 @@ def test_plain_baseline_is_the_same_network(tiny):
         0,
         -1e9,
     )
-    loss, count = ours.loss(make_batch(np.concatenate(sentences), [4, 1, 2]))
+    loss, words = ours.loss(make_batch(np.concatenate(sentences), [4, 1, 2]))
     for sample in (None, torch.arange(UNK, 10)):
-        torch.testing.assert_close(plain.loss(padded(sentences), sample, torch.zeros(10)), loss / count)
+        torch.testing.assert_close(plain.loss(padded(sentences), sample, torch.zeros(10)), loss / words)
 
 
 @pytest.mark.parametrize("what", ["train", "encode"])
 def test_speed_is_reported_as_a_table_and_as_json(tiny, monkeypatch, what):
+    monkeypatch.setattr("wicexp.training.control.monotonic", count().__next__)  # A second a step.
     for module in (train, encode):
         monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
-    result = run("bench", what, "--seconds=4", "--json=speed.json", "model=bilm_joint", *tiny, "task=sample_pairs")
+    result = run("bench", what, "--seconds=2", "--json=speed.json", "model=bilm_joint", *tiny, "task=sample_pairs")
     (report,) = json.loads(Path("speed.json").read_text())["results"]
     rows = report["rows"]
     assert len(rows) == (4 if what == "train" else 3)

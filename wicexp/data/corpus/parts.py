@@ -80,7 +80,7 @@ class PartMaker:
             sentences.append(offset + run_sentences)
             ends.append(offset + run_ends)
             offset += len(run_tokens)
-        ids, all_ends, all_sentences = map(np.concatenate, (tokens, ends, sentences))
+        ids, all_ends, all_sentences = np.concatenate(tokens), np.concatenate(ends), np.concatenate(sentences)
         has_words = np.diff(all_ends, prepend=0) > 0
         notes.add("documents without prose skipped", int((~has_words).sum()))
         is_used = np.zeros(len(self._chunks.words), bool)
@@ -88,7 +88,7 @@ class PartMaker:
         known, used = list(self._chunks.words), np.flatnonzero(is_used)
         # In order of appearance, so that a part is the same whichever worker makes it.
         own_ids = np.zeros(len(known), np.uint32)
-        np.maximum.at(own_ids, ids, np.arange(len(ids), 0, -1, np.uint32))
+        np.maximum.at(own_ids, ids, np.arange(len(ids), 0, -1, dtype=np.uint32))
         used = used[np.argsort(own_ids[used])[::-1]]
         own_ids[used] = np.arange(len(used))
         return Part(

@@ -19,11 +19,11 @@ struct LstmWeights {  // In nn.LSTM's layout. Also used for their gradients.
 
 struct Lstm : LstmShape {
   struct Direction {
-    Real* joined;         // (tokens, 2 * width): a token's input, then the output of the step before.
-    Real *gates, *kept;   // For the backward pass, by gate panel and token: the gates and the cell states.
-    float* state;         // By gate panel and row: the cell state, or its gradient.
+    Real* joined;        // (tokens, 2 * width): a token's input, then the output of the step before.
+    Real *gates, *kept;  // For the backward pass, by gate panel and token: the gates and the cell states.
+    float* state;        // By gate panel and row: the cell state, or its gradient.
     Panels weights, projection;
-    Real* step_values;    // This step's cell outputs, or its gates' gradients.
+    Real* step_values;  // This step's cell outputs, or its gates' gradients.
     // For the backward pass alone.
     float *d_joined, *d_output;
     Real *d_rounded, *cell_outputs;
@@ -91,14 +91,17 @@ struct Lstm : LstmShape {
     });
     phase(projects ? width / PANEL : 0, [&](long d, Direction& own, long first, long last) {
       for (long p = first; p < last; p++)
-        pack_columns(own.projection.at(p), cells, [&](long j) { return weights[d].projection + (p * PANEL + j) * cells; });
+        pack_columns(own.projection.at(p), cells,
+                     [&](long j) { return weights[d].projection + (p * PANEL + j) * cells; });
     });
     phase(steps, [&](long d, Direction& own, long first, long last) {
       for (long t = first; t < last; t++) {
         Real* joined = own.joined + starts[t] * joined_stride;
         const long written = t ? sizes[t] : 0;
-        memset(joined + written * joined_stride, 0, (starts[t + 1] - starts[t] - written) * joined_stride * sizeof(Real));
-        for (long r = 0; r < sizes[t]; r++) convert(joined + r * joined_stride, inputs + place(d, t) + r * width, width);
+        memset(joined + written * joined_stride, 0,
+               (starts[t + 1] - starts[t] - written) * joined_stride * sizeof(Real));
+        for (long r = 0; r < sizes[t]; r++)
+          convert(joined + r * joined_stride, inputs + place(d, t) + r * width, width);
         clear_padding(outputs + place(d, t), t);
       }
     });
@@ -113,7 +116,8 @@ struct Lstm : LstmShape {
       });
       if (projects)
         phase(width / PANEL, [&](long d, Direction& own, long first, long last) {
-          multiply(by_rows(own.step_values, step_stride), sizes[t], own.projection, first, last, outputs + place(d, t), width);
+          multiply(by_rows(own.step_values, step_stride), sizes[t], own.projection, first, last, outputs + place(d, t),
+                   width);
           pass_on(own, t, outputs + place(d, t), first * PANEL, last * PANEL);
         });
     }
@@ -146,7 +150,8 @@ struct Lstm : LstmShape {
       });
       phase(2 * width_panels, [&](long d, Direction& own, long first, long last) {
         if (t == 0) last = std::min(last, width_panels);
-        multiply(by_rows(own.step_values, step_stride), sizes[t], own.weights, first, last, own.d_joined, joined_stride);
+        multiply(by_rows(own.step_values, step_stride), sizes[t], own.weights, first, last, own.d_joined,
+                 joined_stride);
         for (long r = 0; r < sizes[t]; r++)
           convert(d_inputs + place(d, t) + r * width + first * PANEL, own.d_joined + r * joined_stride + first * PANEL,
                   (std::min(last, width_panels) - first) * PANEL);
@@ -163,7 +168,8 @@ struct Lstm : LstmShape {
 
   void pass_on(Direction& own, long t, const float* output, long first, long last) {
     for (long r = 0; r < size(t + 1); r++)
-      convert(own.joined + (starts[t + 1] + r) * joined_stride + width + first, output + r * width + first, last - first);
+      convert(own.joined + (starts[t + 1] + r) * joined_stride + width + first, output + r * width + first,
+              last - first);
   }
 
   void update_cells(Direction& own, long t, long p, const float* bias, float* output) {
@@ -180,8 +186,10 @@ struct Lstm : LstmShape {
       const Vec now = in * candidate + forget * (t ? load(state) : Vec{}), out = load(sums + 3 * LANES) * tangent(now);
       store(state, now);
       fetch(state + batch * LANES);
-      if (projects) store(own.step_values + r * step_stride + cell, out);
-      else store(output + r * width + cell, out);
+      if (projects)
+        store(own.step_values + r * step_stride + cell, out);
+      else
+        store(output + r * width + cell, out);
       if (training) {
         convert(own.gates + (token + r) * PANEL, sums, PANEL);
         store(own.kept + (token + r) * LANES, now);
@@ -196,8 +204,10 @@ struct Lstm : LstmShape {
       for (long j = first * PANEL; j < last * PANEL; j += LANES) {
         const Vec later = r < size(t + 1) ? load(own.d_joined + r * joined_stride + width + j) : Vec{};
         const Vec sum = load(d_output + r * width + j) + later;
-        if (projects) store(own.d_rounded + r * joined_stride + j, sum);
-        else store(own.d_output + r * width + j, sum);
+        if (projects)
+          store(own.d_rounded + r * joined_stride + j, sum);
+        else
+          store(own.d_output + r * width + j, sum);
       }
     for (long p = first; projects && p < last; p++)
       pack_rows(own.all_d_outputs.at(p, starts[t] / PACK), sizes[t],
@@ -209,8 +219,8 @@ struct Lstm : LstmShape {
     const long rows = sizes[t], d_stride = projects ? PANEL : width;
     const float* d_cells = projects ? buffer() : own.d_output + block * PANEL;
     if (projects)
-      product(by_rows(own.d_rounded, joined_stride), rows, own.projection.at(block), own.projection.steps, buffer(), PANEL,
-              false, own.projection.at(block + 1));
+      product(by_rows(own.d_rounded, joined_stride), rows, own.projection.at(block), own.projection.steps, buffer(),
+              PANEL, false, own.projection.at(block + 1));
     for (long p = 4 * block; p < 4 * block + 4; p++, d_cells += LANES) {
       Real* gates = own.gates + (p * tokens + starts[t]) * PANEL;
       const Real* kept = own.kept + (p * tokens + starts[t]) * LANES;

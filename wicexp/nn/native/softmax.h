@@ -20,9 +20,15 @@ struct SampledSoftmax : SoftmaxProblem {
   Real *all_rounded, *all_block_chances;
 
   SampledSoftmax(const SoftmaxProblem& problem, Arena& scratch)
-      : SoftmaxProblem(problem), padded(round_up(negatives, PANEL)), blocks(round_up(words, BLOCK) / BLOCK),
-        state_stride(width + SKEW), logit_stride(padded + SKEW), columns(scratch, width, padded),
-        rows(scratch, negatives, width), all_states(scratch, words, width), all_chances(scratch, words, padded) {
+      : SoftmaxProblem(problem),
+        padded(round_up(negatives, PANEL)),
+        blocks(round_up(words, BLOCK) / BLOCK),
+        state_stride(width + SKEW),
+        logit_stride(padded + SKEW),
+        columns(scratch, width, padded),
+        rows(scratch, negatives, width),
+        all_states(scratch, words, width),
+        all_chances(scratch, words, padded) {
     d_targets = scratch.take<float>(words);
     block_sums = scratch.take<float>(blocks * padded);
     padded_offsets = scratch.take<float>(padded);
@@ -74,7 +80,8 @@ struct SampledSoftmax : SoftmaxProblem {
   void score(long block) {
     const long first = block * BLOCK, count = std::min(BLOCK, words - first), thread = omp_get_thread_num();
     float *logits = all_logits + thread * logits_size(), *sums = block_sums + block * padded;
-    Real *rounded = all_rounded + thread * BLOCK * state_stride, *chances = all_block_chances + thread * BLOCK * logit_stride;
+    Real *rounded = all_rounded + thread * BLOCK * state_stride,
+         *chances = all_block_chances + thread * BLOCK * logit_stride;
     for (long r = 0; r < count; r++) convert(rounded + r * state_stride, states + (first + r) * width, width);
     multiply(by_rows(rounded, state_stride), count, columns, 0, padded / PANEL, logits, logit_stride);
     memset(sums, 0, padded * sizeof(float));
