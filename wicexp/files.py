@@ -1,9 +1,10 @@
 """Files that appear whole or not at all, and JSON files with a format version."""
 
+import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -46,6 +47,18 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         raise WicexpError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    """Of the files' contents in this order, whatever their names."""
+    digest = hashlib.sha256()
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        except OSError as error:
+            raise WicexpError(f"Cannot read {path}: {error.strerror}.") from error
+    return digest.hexdigest()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,6 +1,5 @@
 """The model folder: config.json, vocab.txt, model.safetensors and, once one is fitted, similarity.json."""
 
-import hashlib
 import os
 import shutil
 from dataclasses import asdict
@@ -13,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from wicexp import text
 from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.errors import WicexpError
-from wicexp.files import atomic_folder, read_json, write_json
+from wicexp.files import atomic_folder, files_digest, read_json, write_json
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.similarity.fitted import Similarity
 from wicexp.vocab import Vocabulary
@@ -112,8 +111,4 @@ def load_similarity(folder: Path) -> Similarity | None:
 
 def encoder_digest(folder: Path) -> str:
     """Equal for two folders if they hold the same encoder, whatever their place and similarity."""
-    digest = hashlib.sha256()
-    for name in (_CONFIG, _VOCABULARY, _WEIGHTS):
-        with (folder / name).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    return files_digest(folder / name for name in (_CONFIG, _VOCABULARY, _WEIGHTS))

@@ -1,4 +1,4 @@
-"""Time, memory and the machine's matrix rate."""
+"""Measurements that need no PyTorch: a process's time and memory, and the processor's name."""
 
 import multiprocessing
 import platform

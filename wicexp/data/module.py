@@ -90,7 +90,6 @@ class CorpusDataModule(LightningDataModule):
     def training_batches(self, step: int, rank: int) -> list[TrainingBatch]:
         rows, size = self.order.examples(step), len(self.corpus.vocabulary)
         words = known(np.concatenate([self._shards[shard][index] for shard, index, _ in rows.tolist()]), size)
-        vocabulary, log_chances, negatives = np.arange(size), None, 0
         if self._sampler:
             sample = self._sampler.sample(np.random.default_rng([self._seed, 3, step]).random())
             others = distinct(np.sort(words[~np.isin(words, sample, kind="table")]))
@@ -99,6 +98,8 @@ class CorpusDataModule(LightningDataModule):
             own_ids = np.empty(size, np.int64)
             own_ids[vocabulary] = np.arange(len(vocabulary))
             words = own_ids[words]
+        else:
+            vocabulary, log_chances, negatives = np.arange(size), None, 0
         shares, lengths = np.arange(len(rows)) % (self._ranks * self._accumulate), rows[:, 2]
         batches = []
         for turn in range(self._accumulate):

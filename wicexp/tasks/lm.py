@@ -1,6 +1,5 @@
 """How well a model predicts the words of a corpus, through the full softmax in fp32."""
 
-import hashlib
 import logging
 from collections.abc import Iterator
 
@@ -18,6 +17,7 @@ from wicexp.data.corpus.sources import source_at
 from wicexp.encoders.base import Encoder
 from wicexp.encoders.bilm import BATCH_TOKENS, BiLMEncoder, full_precision
 from wicexp.errors import WicexpError
+from wicexp.files import files_digest
 from wicexp.results import Record
 from wicexp.tasks.base import Outcome
 from wicexp.training.metrics import LossSums, perplexity, perplexity_name
@@ -33,14 +33,7 @@ class LanguageModelTask:
         self._source = source_at("test", path)
 
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for path in self._source.files:
-            try:
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-            except OSError as error:
-                raise WicexpError(f"Cannot read {path}: {error.strerror}.") from error
-        return digest.hexdigest()
+        return files_digest(self._source.files)
 
     def run(self, encoder: Encoder) -> Outcome:
         if not isinstance(encoder, BiLMEncoder):
@@ -57,8 +50,7 @@ class LanguageModelTask:
                 tokens, unknown = tokens + len(words), unknown + int((words == UNK).sum())
                 bar.update(len(words))
         if not tokens:
-            skipped = "".join(f"; {line}" for line in notes.lines())
-            raise WicexpError(f"The corpus at {self._source.location} is empty: it holds no words{skipped}.")
+            raise self._source.without_words(notes)
         for line in notes.lines():
             log.info(f"{self._source.location}: {line}")
         objective = network.architecture.objective

@@ -83,12 +83,11 @@ class PartMaker:
         ids, all_ends, all_sentences = np.concatenate(tokens), np.concatenate(ends), np.concatenate(sentences)
         has_words = np.diff(all_ends, prepend=0) > 0
         notes.add("documents without prose skipped", int((~has_words).sum()))
-        is_used = np.zeros(len(self._chunks.words), bool)
-        is_used[ids] = True
-        known, used = list(self._chunks.words), np.flatnonzero(is_used)
+        known = list(self._chunks.words)
         # In order of appearance, so that a part is the same whichever worker makes it.
         own_ids = np.zeros(len(known), np.uint32)
         np.maximum.at(own_ids, ids, np.arange(len(ids), 0, -1, dtype=np.uint32))
+        used = np.flatnonzero(own_ids)
         used = used[np.argsort(own_ids[used])[::-1]]
         own_ids[used] = np.arange(len(used))
         return Part(

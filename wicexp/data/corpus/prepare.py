@@ -87,8 +87,7 @@ def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], wo
             counter.add(pair for pair in zip(part.words, counts, strict=True) if pair[0] != SPECIALS[UNK])
             notes[source.name].update(part.notes)
         if not holdouts[source.name].tokens:
-            skipped = "".join(f"; {line}" for line in notes[source.name].lines())
-            raise WicexpError(f"The corpus at {source.location} is empty: it holds no words{skipped}.")
+            raise source.without_words(notes[source.name])
     vocabulary = _vocabulary(counter, data)
     with atomic_folder(folder) as draft:
         writer = _CorpusWriter(draft, vocabulary, data.max_length - 2)

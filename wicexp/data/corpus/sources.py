@@ -26,6 +26,10 @@ class Source:
     files: list[Path]
     notes: Notes = field(default_factory=Notes)
 
+    def without_words(self, notes: Notes) -> WicexpError:
+        skipped = "".join(f"; {line}" for line in notes.lines())
+        return WicexpError(f"The corpus at {self.location} is empty: it holds no words{skipped}.")
+
 
 def find_sources(data: DataConfig, places: Places) -> list[Source]:
     name = _choose(data, places) if data.name == "auto" else data.name
