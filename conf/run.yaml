@@ -4,6 +4,7 @@ seed: 0
 data_dir: ${oc.env:WICEXP_DATA,null}
 cache_dir: ${oc.env:WICEXP_CACHE,null}
 offline: ${oc.env:WICEXP_OFFLINE,false}
+report: true
 
 state: all
 similarity: all
@@ -20,6 +21,8 @@ logger:
   project: ${oc.env:WANDB_PROJECT,wicexp}
   entity: null
   mode: auto
+  group: null
+  log_model: false
 
 # wicexp writes the run folder itself, and only after checking whose it is.
 hydra:
@@ -28,6 +31,9 @@ hydra:
   sweep:
     dir: ${run_dir}
   output_subdir: null
+  callbacks:
+    wicexp:
+      _target_: wicexp.commands.multirun.MultirunStart
   job:
     chdir: false
   help:

@@ -1,10 +1,7 @@
 defaults:
-  - run
+  - train
   - _self_
-  - task: auto
-  - logger: wandb
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
 
-model_dir: ???  # One folder, or [a,b,...]
-C: [0.02, 0.2, 2]
+model_dir: null  # One folder, or [a,b,...]. With none, the models are trained first.
+seeds: null  # A model is trained for each; by default for seed alone.
+C: [0.002, 0.02, 0.2, 2, 20]

@@ -23,6 +23,7 @@ from wicexp.data.corpus.sources import find_sources
 
 ROOT = Path(__file__).resolve().parents[1]
 TRAIN = [sys.executable, str(ROOT / "train.py")]
+QUIET = ["logger=none", "report=false"]
 TINY = [
     "data=text",
     "data.min_count=1",
@@ -31,7 +32,7 @@ TINY = [
     "model.cells=128",
     "model.negatives=40",
     "task=none",
-    "logger=none",
+    *QUIET,
     "trainer.accelerator=cpu",
 ]
 SENTENCES = [line.split("\t")[3] for line in (SAMPLE_PAIRS / "train.data.txt").read_text().splitlines()]

@@ -80,7 +80,7 @@ def test_every_key_is_documented():
     config = asdict(train_config([]))
     sections = {name: value for name, value in config.items() if isinstance(value, dict)}
     keys = {*config, *(f"{name}.{key}" for name, section in sections.items() for key in section if key != "name")}
-    assert keys - documented - {"optimizer", "checkpoint", "trainer"} == set()
+    assert keys - documented - {"optimizer", "checkpoint", "trainer"} == set() and {"model_dir", "seeds"} <= documented
 
 
 def test_wheel_trains_in_an_empty_folder(tiny, tmp_path):

@@ -83,7 +83,7 @@ def test_two_torchrun_nodes_finish_a_run_under_a_time_limit(tiny):
 
 def test_multirun_with_two_ranks_runs_each_job_once(tiny):
     result = spawn([*TRAIN, "-m", *tiny, "seed=1,2", "trainer.devices=2", "trainer.max_steps=2", "hydra.sweep.dir=all"])
-    assert result.out.count("Saved in") == result.err.count("2 CPU processes") == 2
+    assert result.out.count("tokens read") == 1 and result.err.count("2 CPU processes") == 2
     assert list(Path().iterdir()) == [Path("all")] and not same_weights("all/0", "all/1")
 
 

@@ -1,4 +1,4 @@
-"""Format 1 of each stored file, spelt out. These must stay readable, so never edit them to make a test pass."""
+"""Each format of each stored file, spelt out. These must stay readable, so never edit them to make a test pass."""
 
 import json
 from pathlib import Path
@@ -9,12 +9,15 @@ from safetensors.numpy import save_file
 
 import wicexp
 from wicexp.data.corpus.shards import Corpus
+from wicexp.origin import load_origin
 from wicexp.results import load_results
+from wicexp.store import load_similarity
+from wicexp.tasks.predictions import load_predictions
 
 VOCABULARY = "<PAD>\n<START>\n<END>\n<UNK>\nthe\nbank\n"
 
 
-def write(name, **content):
+def write(name, /, **content):
     Path(name).write_text(json.dumps({"format": 1, **content}))
 
 
@@ -54,3 +57,22 @@ def test_results():
     write("results.json", results=[lm, {"task": "wic", "params": {"C": 0.2}, "chosen": True, "metrics": {"dev/n": 6}}])
     records = load_results(Path("results.json"))
     assert [(record.chosen, record.metrics) for record in records] == [(False, lm["metrics"]), (True, {"dev/n": 6})]
+
+
+def test_calibrated_similarity():
+    write("similarity.json", format=2, state="hidden", kind="dot", threshold=0.5, weights=None, C=None, sharpness=3.0)
+    assert load_similarity(Path()).sharpness == 3
+
+
+def test_record_of_training():
+    facts = {"id": "a-9", "name": "bilm_joint", "seed": 1, "corpus": "c", "settings": {"model.width": 2}}
+    write("training.json", **facts, metrics={"train/tokens": 9}, curves={"train/loss": [[9, 2.5]]})
+    assert (load_origin(Path()).seed, load_origin(Path()).curves) == (1, {"train/loss": [[9, 2.5]]})
+
+
+def test_predictions():
+    pairs = [["bank", "N", [[["a", "bank"], 1], [["banks"], 0]]]]
+    dev = {"labels": [True], "log_odds": [[0.5], [-1]], "pairs": pairs, "slices": {"word form": ["different"]}}
+    write("predictions.json", splits={"dev": dev})
+    answers = load_predictions(Path("predictions.json"))["dev"]
+    assert [answers.right(0), answers.right(1)] == [True, False] and answers.pairs[0].uses[0].words == ("a", "bank")

@@ -89,9 +89,9 @@ def test_faulty_file_is_refused_before_any_training(wic, tiny, name, content, ca
     assert not Path("run").exists()
 
 
-def test_unlabelled_test_split_gets_no_accuracy(wic):
+def test_unlabelled_test_split_is_read_without_labels(wic):
     (wic / "test.gold.txt").unlink()
-    assert list(load("task=wic", "task.path=wic").splits) == ["train", "dev"]
+    assert load("task=wic", "task.path=wic").splits["test"].labels is None
 
 
 def test_wic_is_downloaded_once(server):

@@ -1,29 +1,95 @@
+import csv
 import json
 from pathlib import Path
 
 import pytest
 import wandb
-from support import TRAIN, results, run, spawn
+from offline_runs import offline_runs
+from support import TRAIN, refusal, results, run, spawn
 
 from wicexp.config import LoggerConfig
 from wicexp.report.tracker import choose_mode
 
 
-def test_without_a_login_each_job_logs_offline_to_a_run_of_its_own(trained):
-    result = run("evaluate", "-m", f"model_dir={trained}", "state=hidden,predictor", "similarity=dot", "run_dir=all")
+@pytest.fixture(scope="module")
+def logged(trained, tiny, tmp_path_factory):
+    """A training run that was extended, a multirun and a sweep, none of them logged in."""
+    folder = tmp_path_factory.mktemp("logged")
+    training = [
+        *tiny,
+        "logger=wandb",
+        "model.objective=separate",
+        "trainer.log_every_n_steps=2",
+        f"run_dir={folder}/train",
+    ]
+    assert run("train", *training, "trainer.max_steps=4").code == 0
+    assert run("train", *training, "trainer.max_steps=8", "logger.log_model=true").code == 0
+    scoring = [f"model_dir={trained}", "report=false", "similarity=weighted"]
+    result = run("evaluate", "-m", *scoring, "state=hidden,predictor", f"run_dir={folder}/grid")
     assert result.code == 0 and "Warning" not in result.err
-    logs = [next(Path(f"all/{job}/wandb").glob("offline-run-*/*.wandb")) for job in (0, 1)]
-    assert logs[0].name != logs[1].name
-    assert b"sample_pairs/hidden_dot/dev/accuracy" in logs[0].read_bytes()
-    assert b"hidden_dot" not in logs[1].read_bytes()
+    assert run("sweep", *scoring, "state=hidden", "C=[1,2]", f"run_dir={folder}/study").code == 0
+    return folder
 
 
-def test_training_logs_its_curves_without_a_prompt_or_a_warning(tiny):
-    result = spawn([*TRAIN, *tiny, "logger=wandb", "trainer.max_steps=3", "run_dir=run"])
+def test_each_job_is_a_run_with_plain_columns_in_its_sweeps_group(logged):
+    runs = [own for job in (0, 1) for own in offline_runs(logged / f"grid/{job}")]
+    assert len({own.info.run_id for own in runs}) == 2 and {own.info.run_group for own in runs} == {"grid"}
+    for job, own in enumerate(runs):
+        (record,) = results(logged / f"grid/{job}")
+        columns = record["params"] | {"model_name": "bilm_joint_small", "seed": 0, "model_seed": 0}
+        assert columns.items() <= own.config.items() and record["metrics"].items() <= own.summary.items()
+        assert own.table("results") == [
+            {"task": "sample_pairs", "chosen": True, **record["params"], **record["metrics"]}
+        ]
+        right = [row["same"] == row["label"] for row in own.table("predictions")]
+        assert sum(right) / 60 == own.summary["dev/accuracy"]
+    assert "sample_pairs/hidden_weighted" in "".join(runs[0].summary) and "hidden" not in "".join(runs[1].summary)
+
+
+def test_each_cell_of_a_study_is_a_run(logged):
+    cells = {own.config["C"]: own for own in offline_runs(logged / "study") if own.info.job_type == "cell"}
+    expected = {row["params"]["C"]: row["metrics"]["dev/accuracy"] for row in results(logged / "study")}
+    assert {C: own.summary["dev/accuracy"] for C, own in cells.items()} == expected and len(expected) == 2
+    assert {own.info.run_group for own in cells.values()} == {"study"}
+
+
+def test_a_resumed_job_continues_its_run_and_can_log_its_model(logged):
+    runs = offline_runs(logged / "train")
+    assert {own.info.run_id for own in runs} == {json.loads((logged / "train/run.json").read_text())["id"]}
+    curve = {row["step"]: row["train/loss"] for own in runs for row in own.history if "train/loss" in row}
+    local = csv.DictReader((logged / "train/metrics.csv").read_text().splitlines())
+    assert curve == pytest.approx(
+        {int(row["step"]): float(row["train/loss"]) for row in local if row["train/loss"]}, rel=1e-4
+    )
+    assert list(curve) == [2, 4, 6, 8]
+    (model,) = [artifact for own in runs for artifact in own.artifacts if artifact.type == "model"]
+    assert {entry.path for entry in model.manifest.contents} == {
+        path.name for path in (logged / "train/model").iterdir()
+    }
+
+
+def test_two_ranks_log_one_run_without_a_prompt_or_a_warning(tiny):
+    result = spawn([*TRAIN, *tiny, "logger=wandb", "trainer.max_steps=3", "trainer.devices=2", "run_dir=run"])
     assert "warn" not in result.err.lower() and "wandb:" not in result.err
-    (log,) = Path("run/wandb").glob("offline-run-*/*.wandb")
-    assert b"train/loss" in log.read_bytes() and b"valid/pseudo_perplexity" in log.read_bytes()
-    assert json.loads(Path("run/run.json").read_text())["id"] in log.name
+    (only,) = offline_runs("run")
+    assert {"train/loss", "valid/pseudo_perplexity"} <= only.logged
+
+
+def test_the_dashboard_names_only_what_runs_log(logged, tiny):
+    run("train", *tiny, "logger=wandb", "trainer.max_steps=1", "run_dir=joint")
+    runs = offline_runs(logged) + offline_runs("joint")
+    sections = json.loads(run("dashboard", "--dry-run").out)["section"]["panelBankConfig"]["sections"]
+    named = set()
+    for panel in (panel["config"] for section in sections for panel in section["panels"]):
+        own = {panel.get("xAxis"), panel.get("yAxis"), *panel.get("metrics", [])} - {None}
+        own |= {column["accessor"] for column in panel.get("columns", [])}
+        own |= {f"config:{panel['groupBy']}"} if "groupBy" in panel else set()
+        own |= {panel["panel2Config"]["exp"]["fromOp"]["inputs"]["key"]["val"]} if "panel2Config" in panel else set()
+        assert own, panel
+        named |= {name.removeprefix("summary:") for name in own}
+    known = {name for own in runs for name in [*own.logged, *(f"config:{key}.value" for key in own.config)]}
+    assert named <= known and {"config:C.value", "config:state.value", "train/loss", "predictions"} <= named
+    assert "not logged in" in refusal("dashboard")
 
 
 @pytest.mark.parametrize(
@@ -45,7 +111,7 @@ def test_online_only_when_logged_in(monkeypatch, environment, netrc, setting, mo
     assert choose_mode(LoggerConfig("wandb", "project", None, setting)) == mode
 
 
-@pytest.mark.parametrize(("owner", "method"), [(wandb, "init"), (wandb.Run, "log")])
+@pytest.mark.parametrize(("owner", "method"), [(wandb, "init"), (wandb.Run, "log"), (wandb, "Table")])
 def test_a_wandb_failure_costs_no_result(tiny, monkeypatch, owner, method):
     def fail(*arguments, **named):
         raise RuntimeError("out of order")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
-from support import prepared, refusal, results, run, snapshot
+from support import QUIET, prepared, refusal, results, run, snapshot
 
 import wicexp
 from wicexp.data.benchmarks import SAMPLE_PAIRS, Benchmark
@@ -90,7 +90,7 @@ def test_training_prints_six_rows_and_saves_the_winner_on_dev(trained):
 
 def test_evaluate_writes_a_new_model_folder_and_leaves_the_old_one(trained):
     before = snapshot(trained)
-    arguments = ["evaluate", f"model_dir={trained}/model", "logger=none", "state=hidden", "similarity=cosine"]
+    arguments = ["evaluate", f"model_dir={trained}/model", *QUIET, "state=hidden", "similarity=cosine"]
     assert run(*arguments, "run_dir=run").code == 0
     (row,) = results("run")
     assert row["metrics"] == next(old["metrics"] for old in results(trained) if old["params"] == row["params"])
@@ -101,26 +101,10 @@ def test_evaluate_writes_a_new_model_folder_and_leaves_the_old_one(trained):
     assert "would change the model" in refusal(*arguments, f"run_dir={trained}/model/inside")
 
 
-def test_evaluate_multirun_goes_on_past_a_failed_job(trained):
-    result = run(
-        "evaluate", "-m", f"model_dir=absent,{trained}", "state=hidden,predictor", "logger=none", "run_dir=all"
-    )
-    assert result.code == 1 and "absent: no such model folder" in result.err
-    assert [results(f"all/{job}")[0]["params"]["state"] for job in (2, 3)] == ["hidden", "predictor"]
-
-
-def test_sweep_runs_the_grid_without_repeating_cells(trained):
-    assert run("sweep", f"model_dir={trained}", "logger=none", "run_dir=one").code == 0
-    cells = [tuple(row["params"].values()) for row in results("one")]
-    assert len(set(cells)) == len(cells) == 2 * (3 + 2)
-    assert run("sweep", f"model_dir=[{trained},one/model]", "logger=none", "run_dir=two").code == 0
-    assert results("two/0") == results("two/1") == results("one")
-
-
 def test_test_split_stays_unread_when_asked(trained):
     shutil.copytree(SAMPLE_PAIRS, "wic")
     Path("wic/test.gold.txt").write_text("unreadable")
-    arguments = ["evaluate", f"model_dir={trained}", "logger=none", "data_dir=.", "run_dir=run"]
+    arguments = ["evaluate", f"model_dir={trained}", *QUIET, "data_dir=.", "run_dir=run"]
     assert "test.gold.txt" in refusal(*arguments)
     assert run(*arguments, "task.test=false").code == 0
     assert not any(name.startswith("test/") for row in results("run") for name in row["metrics"])
@@ -133,7 +117,7 @@ def test_lm_task_agrees_with_validation(trained, tiny, corpus_folder):
     Path("held").mkdir()
     for path in files:
         shutil.copy(path, "held")
-    assert run("evaluate", f"model_dir={trained}", "task=lm", "task.path=held", "logger=none", "run_dir=run").code == 0
+    assert run("evaluate", f"model_dir={trained}", "task=lm", "task.path=held", *QUIET, "run_dir=run").code == 0
     test, valid = results("run")[0]["metrics"], results(trained)[0]["metrics"]
     assert test["test/tokens"] == valid["valid/tokens"]
     assert test["test/pseudo_perplexity"] == pytest.approx(valid["valid/pseudo_perplexity"], rel=0.01)
@@ -141,5 +125,5 @@ def test_lm_task_agrees_with_validation(trained, tiny, corpus_folder):
 
 
 def test_real_wic_is_scored_whole(trained, real_data):
-    result = run("evaluate", f"model_dir={trained}", f"data_dir={real_data}", "similarity=cosine", "logger=none")
+    result = run("evaluate", f"model_dir={trained}", f"data_dir={real_data}", "similarity=cosine", *QUIET)
     assert result.out.lstrip().startswith("WiC") and "dev (n=638)" in result.out and "test (n=1,400)" in result.out

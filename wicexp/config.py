@@ -4,9 +4,9 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
 
@@ -22,6 +22,9 @@ PRECISIONS = {
     "16": "16-mixed",
     "16-mixed": "16-mixed",
 }
+
+
+_Config = TypeVar("_Config", bound="RunConfig")
 
 
 def default_cache_folder() -> Path:
@@ -187,6 +190,8 @@ class LoggerConfig:
     project: str
     entity: str | None
     mode: str
+    group: str | None = None
+    log_model: bool = False
 
     def __post_init__(self) -> None:
         _one_of("logger.name", self.name, ["wandb", "none"])
@@ -224,6 +229,7 @@ class RunConfig(Places):
     state: str
     similarity: str
     C: Any
+    report: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         _one_of("state", self.state, [*STATES, "all"])
@@ -232,6 +238,11 @@ class RunConfig(Places):
         is_valid = self.C == "auto" or (bool(values) and all(map(_is_positive, values)))
         _require(is_valid, "C", self.C, "auto, a number above 0, or a list of numbers")
         _require(0 <= self.seed < 2**32, "seed", self.seed, "a whole number from 0 to 4294967295")
+
+    def as_a(self, kind: type[_Config], **changes: Any) -> _Config:
+        """The config of another command, with those of these settings that it takes."""
+        shared = {key.name: getattr(self, key.name) for key in fields(kind) if hasattr(self, key.name)}
+        return kind(**(shared | changes))
 
 
 @dataclass
@@ -249,13 +260,17 @@ class EvaluateConfig(RunConfig):
 
 
 @dataclass
-class SweepConfig(EvaluateConfig):
+class SweepConfig(TrainConfig):
     model_dir: Any
+    seeds: list[int] | None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require(bool(self.model_dirs), "model_dir", self.model_dir, "a model folder or a list of them")
+        _require(self.model_dir not in ([], ""), "model_dir", self.model_dir, "a model folder or a list of them")
+        is_valid = self.seeds is None or (bool(self.seeds) and all(0 <= seed < 2**32 for seed in self.seeds))
+        _require(is_valid, "seeds", self.seeds, "a list such as [0,1,2]")
 
     @property
     def model_dirs(self) -> list[str]:
-        return [str(folder) for folder in (self.model_dir if isinstance(self.model_dir, list) else [self.model_dir])]
+        folders = self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]
+        return list(dict.fromkeys(str(folder) for folder in folders if folder is not None))

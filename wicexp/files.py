@@ -66,8 +66,8 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
-def write_json(path: Path, version: int, content: dict[str, Any]) -> None:
-    write_text(path, json.dumps({"format": version, **content}, indent=1) + "\n")
+def write_json(path: Path, version: int, content: dict[str, Any], indent: int | None = 1) -> None:
+    write_text(path, json.dumps({"format": version, **content}, indent=indent) + "\n")
 
 
 def read_json(path: Path, version: int) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """Result records. Tables, JSON and W&B are all views of these."""
 
-import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any
 
+from wicexp.errors import WicexpError
 from wicexp.files import read_json, write_json
+from wicexp.stats import wilson_interval
 
 FORMAT = 1
+C_CURVE = "dev/accuracy_at_C="
+"""Where C was chosen on dev, each value that was tried has a metric of this name and that value."""
 
 
 @dataclass
@@ -22,21 +24,22 @@ class Record:
 
 def accuracy_metrics(split: str, right: int, n: int) -> dict[str, float]:
     """An accuracy with its n and its 95% Wilson interval."""
-    z, share = NormalDist().inv_cdf(0.975), right / n
-    middle = (right + z * z / 2) / (n + z * z)
-    reach = z * math.sqrt(n * share * (1 - share) + z * z / 4) / (n + z * z)
-    values = {
-        "accuracy": share,
-        "accuracy_low": max(0, middle - reach),
-        "accuracy_high": min(1, middle + reach),
-        "n": n,
-    }
+    low, high = wilson_interval(right / n, n)
+    values = {"accuracy": right / n, "accuracy_low": low, "accuracy_high": high, "n": n}
     return {f"{split}/{name}": value for name, value in values.items()}
 
 
 def save_results(path: Path, records: list[Record]) -> None:
-    write_json(path, FORMAT, {"results": [asdict(record) for record in records]})
+    """The controls are kept apart, so that no script takes one for the model."""
+    content: dict[str, Any] = {"results": []}
+    for record in records:
+        content.setdefault("controls" if "control" in record.params else "results", []).append(asdict(record))
+    write_json(path, FORMAT, content)
 
 
 def load_results(path: Path) -> list[Record]:
-    return [Record(**record) for record in read_json(path, FORMAT)["results"]]
+    try:
+        content = read_json(path, FORMAT)
+        return [Record(**record) for record in content["results"] + content.get("controls", [])]
+    except (KeyError, TypeError) as error:
+        raise WicexpError(f"{path} is damaged, or wicexp did not write it.") from error

@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from wicexp import text
+from wicexp import origin, text
 from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.errors import WicexpError
 from wicexp.files import atomic_folder, files_digest, read_json, write_json
@@ -18,6 +18,8 @@ from wicexp.similarity.fitted import Similarity
 from wicexp.vocab import Vocabulary
 
 FORMAT = 1
+SIMILARITY_FORMAT = 2
+"""Format 1 has no calibration."""
 _CONFIG, _VOCABULARY, _WEIGHTS, _SIMILARITY = "config.json", "vocab.txt", "model.safetensors", "similarity.json"
 
 
@@ -32,7 +34,9 @@ def find_model(location: str | os.PathLike[str]) -> Path:
     raise WicexpError(f"{location} is not a model folder: it has no {_CONFIG}. Training writes one to run_dir/model.")
 
 
-def save_model(folder: Path, encoder: BiLMEncoder, similarity: Similarity | None) -> None:
+def save_model(
+    folder: Path, encoder: BiLMEncoder, similarity: Similarity | None, training: origin.Origin | None = None
+) -> None:
     config = {
         "encoder": "bilm",
         "architecture": asdict(encoder.network.architecture),
@@ -50,8 +54,7 @@ def save_model(folder: Path, encoder: BiLMEncoder, similarity: Similarity | None
         shutil.copymode(draft / _CONFIG, draft / _WEIGHTS)  # safetensors would let only the owner read it.
         with (draft / _WEIGHTS).open("rb+") as file:
             os.fsync(file.fileno())
-        if similarity:
-            write_json(draft / _SIMILARITY, FORMAT, asdict(similarity))
+        _save_extras(draft, similarity, training)
 
 
 def copy_model(source: Path, folder: Path, similarity: Similarity) -> None:
@@ -63,7 +66,14 @@ def copy_model(source: Path, folder: Path, similarity: Similarity) -> None:
             (draft / _WEIGHTS).hardlink_to((source / _WEIGHTS).resolve())
         except OSError:
             shutil.copyfile(source / _WEIGHTS, draft / _WEIGHTS)
-        write_json(draft / _SIMILARITY, FORMAT, asdict(similarity))
+        _save_extras(draft, similarity, origin.load_origin(source))
+
+
+def _save_extras(folder: Path, similarity: Similarity | None, training: origin.Origin | None) -> None:
+    if similarity:
+        write_json(folder / _SIMILARITY, SIMILARITY_FORMAT, asdict(similarity))
+    if training:
+        training.save(folder)
 
 
 def load_encoder(folder: Path, device: str = "cpu") -> BiLMEncoder:
@@ -101,7 +111,7 @@ def load_similarity(folder: Path) -> Similarity | None:
     path = folder / _SIMILARITY
     if not path.exists():
         return None
-    content = read_json(path, FORMAT)
+    content = read_json(path, SIMILARITY_FORMAT)
     del content["format"]
     try:
         return Similarity(**content)

@@ -6,8 +6,9 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import fields, is_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
 
-from wicexp.commands.console import show_error, start_logging
+from wicexp.commands.console import one_of_many, show_error, start_logging
+from wicexp.commands.multirun import Multirun
 from wicexp.config import RunConfig, TrainConfig
 from wicexp.errors import Interrupted, WicexpError
 
@@ -37,6 +39,7 @@ def run_jobs(
     """Compose conf/`name`.yaml with the arguments, and call `job` once or, under -m, once for each combination."""
 
     single: list[Config | WicexpError] = []
+    multirun = Multirun.latest = Multirun()
 
     def start(composed: DictConfig) -> None:
         if not is_multirun():
@@ -46,28 +49,36 @@ def run_jobs(
                 single.append(error)
             return
         start_logging()  # A launcher may have started a fresh process.
-        current = HydraConfig.get()
-        log.info(f"\nJob {current.job.num}: {' '.join(current.overrides.task)}")
+        current, output = HydraConfig.get(), sys.stdout
+        log.info(f"Job {current.job.num}: {' '.join(current.overrides.task)}")
         try:
-            config = typed(schema, composed)
-            config.run_dir = str(Path(current.sweep.dir, str(current.sweep.subdir)))
-            job(config)
+            with one_of_many(partial(multirun.note_failure, current.job.num)):
+                config = typed(schema, composed)
+                if command == "prepare":  # It has no run folder, and nothing to sum up.
+                    with redirect_stdout(output):
+                        return job(config)
+                folder = Path(current.sweep.dir).expanduser()
+                config.run_dir = str(folder / multirun.place(config, str(current.sweep.subdir)))
+                config.report, config.logger.group = False, config.logger.group or folder.resolve().name
+                job(config)
         except Interrupted as error:
             show_error(error)
             sys.exit(error.exit_code)
-        except WicexpError as error:
-            # Hydra runs the other jobs, and raises the first failure at the end.
-            show_error(error)
-            raise WicexpError(f"Not every job finished. The first to fail was job {current.job.num}.") from error
 
     # Hydra wants its flags in one place, before or after all overrides.
     sys.argv = [f"wicexp {command}", *sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))]
     with _plain_errors(command, schema):
         hydra.main(str(CONF), name, version_base="1.3")(start)()
+    if multirun.folder:
+        multirun.conclude()
     for outcome in single:  # Outside Hydra, which would add a line of its own to any error.
         if isinstance(outcome, WicexpError):
             raise outcome
         job(outcome)
+
+
+def given_keys(arguments: list[str]) -> set[str]:
+    return {argument.partition("=")[0].lstrip("+~") for argument in arguments if "=" in argument}
 
 
 def is_multirun() -> bool:
@@ -135,6 +146,10 @@ def _plain_errors(command: str, schema: type) -> Iterator[None]:
                 f"accents, commas or brackets twice: \"key='value'\". See wicexp {command} --help."
             ) from error
         raise WicexpError(first) from error
+    except OSError as error:
+        if not error.filename:
+            raise
+        raise WicexpError(f"Cannot write to {error.filename}: {error.strerror}.") from error
     except RuntimeError as error:
         if not type(error).__module__.startswith("submitit") and '"srun"' not in str(error):
             raise

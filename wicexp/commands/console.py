@@ -1,11 +1,13 @@
 """How a command talks: results on stdout, all else on stderr, and one short message for a user's mistake."""
 
+import io
 import logging
 import os
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 
 from tqdm import tqdm
 
@@ -26,6 +28,22 @@ def start_logging() -> None:
 
 def show_error(error: WicexpError) -> None:
     print(error if isinstance(error, Interrupted) else f"Error: {error}", file=sys.stderr)
+
+
+@contextmanager
+def one_of_many(note_failure: Callable[[str], None], has_others: bool = True) -> Iterator[None]:
+    """Around a job of a sweep. Its table gives way to the sweep's, and its failure does not end the others."""
+    try:
+        with redirect_stdout(io.StringIO()):
+            yield
+    except Exception as error:
+        if isinstance(error, Interrupted) or not has_others:
+            raise
+        if isinstance(error, WicexpError):
+            print(f"Failed: {error}", file=sys.stderr)
+        else:
+            traceback.print_exc()
+        note_failure(str(error) if isinstance(error, WicexpError) else repr(error))
 
 
 @contextmanager

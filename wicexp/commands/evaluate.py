@@ -1,9 +1,13 @@
 """`wicexp evaluate`: score a saved model."""
 
+from dataclasses import asdict
+
 from wicexp.commands.compose import run_jobs
 from wicexp.commands.run_folder import RunFolder
 from wicexp.config import EvaluateConfig
 from wicexp.errors import WicexpError
+from wicexp.origin import Origin, load_origin
+from wicexp.report.runs import model_name
 
 
 def main(arguments: list[str]) -> None:
@@ -14,21 +18,22 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> None:
     import torch
 
     from wicexp import store
-    from wicexp.tasks.choose import make_task
+    from wicexp.tasks.choose import require_task
 
     folder, model = RunFolder(command, config), store.find_model(config.model_dir)
     if folder.path.resolve().is_relative_to(model.resolve()) or (folder.path / "model").resolve() == model.resolve():
         raise WicexpError(f"run_dir {folder.path} would change the model in {model}. Give a run_dir outside it.")
     encoder = store.load_encoder(model, "cuda" if torch.cuda.is_available() else "cpu")
-    task = make_task(config)
-    if task is None:
-        raise WicexpError("There is nothing to score. Give task=wic, or task=lm with the corpus in task.path.")
-    folder.require_same({"the model": store.encoder_digest(model), "the task's data": task.digest()})
+    digest = store.encoder_digest(model)
+    origin = load_origin(model) or Origin(digest, model_name(config.model_dir))
+    seed = config.seed if origin.seed is None else origin.seed
+    task = require_task(config, control_seed=seed if command == "sweep" else None)
+    folder.require_same({"the model": digest, "the task's data": task.digest()})
     if folder.is_finished:
         folder.show_finished()
         return
-    with folder.claim() as tracker:
+    with folder.claim(origin=asdict(origin)) as tracker:
         outcome = task.run(encoder)
         if outcome.similarity:
             store.copy_model(model, folder.path / "model", outcome.similarity)
-        folder.finish(outcome.records, tracker)
+        folder.finish(outcome.records, outcome.predictions, tracker)

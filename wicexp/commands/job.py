@@ -42,14 +42,15 @@ def train(config: TrainConfig) -> None:
     if not is_main:
         fit.follow()
         return
-    with folder.claim(limits=asdict(fit.limits)) as tracker:
+    with folder.claim(limits=asdict(fit.limits), sources="_".join(corpus.train)) as tracker:
         encoder, record = fit.run(tracker.log_step)
         encoder.network.to(hardware.take_over())
         outcome = task.run(encoder) if task else Outcome([])
         for scored in outcome.records:
             record.metrics |= scored.metrics if scored.task == record.task else {}
-        save_model(folder.path / "model", encoder, outcome.similarity)
-        folder.finish([record, *(scored for scored in outcome.records if scored.task != record.task)], tracker)
+        save_model(folder.path / "model", encoder, outcome.similarity, folder.origin(record))
+        others = [scored for scored in outcome.records if scored.task != record.task]
+        folder.finish([record, *others], outcome.predictions, tracker)
 
 
 def _is_extended(folder: RunFolder, fit: Fit) -> bool:

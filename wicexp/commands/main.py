@@ -10,7 +10,9 @@ from wicexp.commands.console import console
 _COMMANDS = {
     "train": "train a language model, then score it on WiC",
     "evaluate": "score a saved model",
-    "sweep": "score saved models on the grid of state, similarity and C",
+    "sweep": "the whole study: every state, similarity and C, beside the controls",
+    "report": "compare finished runs, and write a page about them",
+    "dashboard": "build the ablation workspace in W&B",
     "prepare": "turn a corpus into shards; train does this itself when needed",
     "bench": "measure speed on this machine",
 }

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,21 @@ from omegaconf import OmegaConf
 from wicexp.config import RunConfig
 from wicexp.errors import WicexpError
 from wicexp.files import read_json, write_json, write_text
+from wicexp.origin import Origin
+from wicexp.report.answers import write_answers
+from wicexp.report.runs import FORMAT, PREDICTIONS, REPORT, RESULTS, Run, load_run
+from wicexp.report.study import Study
 from wicexp.report.tables import summary
 from wicexp.report.tracker import Tracker
-from wicexp.results import Record, load_results, save_results
-
-FORMAT = 1
+from wicexp.results import Record, save_results
+from wicexp.tasks.predictions import Predictions, save_predictions
 
 _FREE_TO_CHANGE = (
     "run_dir",
     "data_dir",
     "cache_dir",
     "offline",
+    "report",
     "logger.",
     "checkpoint.",
     "task.url",
@@ -33,7 +37,7 @@ _FREE_TO_CHANGE = (
 )
 """These alter neither the weights nor the results."""
 _LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time")
-_OUTPUTS = ("model", "checkpoints", "results.json", "metrics.csv", "config.yaml", "config.json")
+_OUTPUTS = ("model", "checkpoints", RESULTS, PREDICTIONS, REPORT, "metrics.csv", "config.yaml", "config.json")
 
 
 class RunFolder:
@@ -42,7 +46,7 @@ class RunFolder:
     def __init__(self, command: str, config: RunConfig) -> None:
         self.path = Path(config.run_dir).expanduser()
         self._command, self._config = command, config
-        self._settings = {k: v for k, v in _flatten(asdict(config)).items() if not k.startswith(_FREE_TO_CHANGE)}
+        self._settings = {k: v for k, v in flat_settings(config).items() if not k.startswith(_FREE_TO_CHANGE)}
         self._state: dict[str, Any] = {"command": command, "settings": self._settings}
         self.earlier = self._read()
         if self.earlier and self.earlier["command"] != command:
@@ -62,7 +66,7 @@ class RunFolder:
 
     @property
     def is_finished(self) -> bool:
-        return bool(self.earlier and self.earlier["finished"]) and (self.path / "results.json").exists()
+        return bool(self.earlier and self.earlier["finished"]) and (self.path / RESULTS).exists()
 
     def refusal(self, cause: str) -> WicexpError:
         return WicexpError(f"{self.path} holds another run: {cause}. Give a new run_dir, or repeat the first command.")
@@ -87,15 +91,33 @@ class RunFolder:
             tracker.start(self._config.logger, self.path, self._state["id"], self._command, config)
             yield tracker
 
-    def finish(self, records: list[Record], tracker: Tracker) -> None:
-        save_results(self.path / "results.json", records)
+    def origin(self, training: Record) -> Origin:
+        """Of the model that this run has just trained."""
+        return Origin.of_training(self.path, self._state, training.metrics)
+
+    def finish(self, records: list[Record], predictions: Predictions, tracker: Tracker) -> None:
+        if predictions:
+            save_predictions(self.path / PREDICTIONS, predictions)
+        save_results(self.path / RESULTS, records)
         write_json(self.path / "run.json", FORMAT, self._state | {"finished": True})
-        tracker.log_results(records)
+        run = load_run(self.path)
         print(f"\n{summary(records)}\n\nSaved in {self.path}", flush=True)
+        self._write_views(run)
+        tracker.log_results(run)
 
     def show_finished(self) -> None:
-        records = load_results(self.path / "results.json")
-        print(f"\n{summary(records)}\n\nThis run had already finished. It is saved in {self.path}", flush=True)
+        run = load_run(self.path)
+        print(f"\n{summary(run.records)}\n\nThis run had already finished. It is saved in {self.path}", flush=True)
+        if self._config.report and not (self.path / REPORT).exists():
+            with suppress(WicexpError):  # Someone else's folder can still be read.
+                self._write_views(run)
+
+    def _write_views(self, run: Run) -> None:
+        write_answers(run, self.path / "predictions")
+        if self._config.report:
+            from wicexp.report.page import write_report
+
+            write_report(Study([run]), self.path / REPORT)
 
     def _read(self) -> dict[str, Any] | None:
         # Looked for first: under torchrun, rank 0 may be writing run.json and then these at this very moment.
@@ -111,6 +133,18 @@ class RunFolder:
         before, now = self.earlier["settings"] if self.earlier else {}, self._settings
         changed = [key for key in keys if key in before and before[key] != now[key]]
         return "; ".join(f"{key} was {_shown(before[key])} and is now {_shown(now[key])}" for key in changed)
+
+
+def flat_settings(config: RunConfig) -> dict[str, Any]:
+    return _flatten(asdict(config))
+
+
+def tells_runs_apart(key: str) -> bool:
+    return not key.startswith(_FREE_TO_CHANGE) and key not in _LIMITS
+
+
+def earlier_settings(folder: Path) -> dict[str, Any]:
+    return read_json(folder / "run.json", FORMAT)["settings"] if (folder / "run.json").exists() else {}
 
 
 def _shown(value: object) -> str:

@@ -19,17 +19,20 @@ def main(arguments: list[str]) -> None:
 
 
 def _start(config: TrainConfig) -> None:
-    # Lightning starts ranks by repeating the command line. Ours would give each rank a run_dir of its own and,
-    # under -m, the whole sweep. So they repeat one that holds a single job's finished config.
-    command = [sys.executable, "-m", "wicexp.commands.job", json.dumps(asdict(config))]
     if is_multirun():
-        _supervise(command, config)
+        train_apart(config)
     elif config.trainer.devices != 1 or config.trainer.num_nodes > 1:
-        os.execve(sys.executable, command, _environment())
+        os.execve(sys.executable, _command(config), _environment())
     else:
         from wicexp.commands.job import train
 
         train(config)
+
+
+def _command(config: TrainConfig) -> list[str]:
+    # Lightning starts ranks by repeating the command line. Ours would give each rank a run_dir of its own and,
+    # under -m, the whole sweep. So they repeat one that holds a single job's finished config.
+    return [sys.executable, "-m", "wicexp.commands.job", json.dumps(asdict(config))]
 
 
 def _environment() -> dict[str, str]:
@@ -40,9 +43,10 @@ def _environment() -> dict[str, str]:
     return environment
 
 
-def _supervise(command: list[str], config: TrainConfig) -> None:
+def train_apart(config: TrainConfig) -> None:
+    """As a job of a sweep, in a process of its own."""
     received = []
-    with subprocess.Popen(command, env=_environment()) as job:
+    with subprocess.Popen(_command(config), env=_environment(), stdout=subprocess.DEVNULL) as job:
 
         def forward(number: int, frame: object) -> None:
             received.append(number)

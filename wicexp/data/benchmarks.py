@@ -29,7 +29,6 @@ def load_benchmark(task: TaskConfig, places: Places) -> Benchmark:
     splits = read_wic(path, names)
     if task.test and not ("test" in splits and splits["test"].labels):
         log.warning(f"{path} has no labelled test split, so only dev is scored.")
-        splits.pop("test", None)
     return Benchmark(name, splits)
 
 

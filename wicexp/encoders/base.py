@@ -24,6 +24,23 @@ class Encoder(ABC):
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         """Take sentences of the tokeniser's own tokens. Yield each one's index and states, in any order."""
 
+    @property
+    def digest(self) -> str | None:
+        """Equal for two encoders only if they give the same vectors. With None, no vectors are cached."""
+        return None
+
+    def computed_with(self, states: Sequence[str]) -> list[str]:
+        """These states, and the others that cost little more once these are computed."""
+        return list(self.state_widths)
+
+    def knows(self, word: str) -> bool:
+        """Whether the word is in the vocabulary."""
+        return True
+
+    def controls(self, seed: int) -> dict[str, "Encoder"]:
+        """Weaker relatives to measure this one against, by name."""
+        return {}
+
     def pieces(self, words: Sequence[str]) -> list[list[str]]:
         """The tokens of each word, in a sentence that someone else split."""
         return [self.tokenizer.words(word) or [UNKNOWN_TOKEN] for word in words]

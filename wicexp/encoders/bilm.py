@@ -1,7 +1,9 @@
 """A trained biLM as an encoder."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,10 +11,11 @@ from numpy.typing import NDArray
 
 from wicexp.config import STATES
 from wicexp.data.batches import by_length, make_batch
+from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.nn.bilm import Batch, BiLM
 from wicexp.text import Tokenizer
-from wicexp.vocab import Vocabulary
+from wicexp.vocab import UNK, Vocabulary
 
 BATCH_TOKENS = 4096
 
@@ -24,6 +27,29 @@ class BiLMEncoder(Encoder):
         self.network, self.vocabulary, self.tokenizer = network.eval(), vocabulary, tokenizer
         self.max_length = max_length
         self.state_widths = dict.fromkeys(STATES, 2 * network.architecture.width)
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr((self.network.architecture, self.tokenizer, self.vocabulary.tokens)).encode())
+        for name, weights in self.network.state_dict().items():
+            if name not in ("softmax", "bias"):
+                digest.update(weights.cpu().contiguous().numpy())
+        return digest.hexdigest()
+
+    def knows(self, word: str) -> bool:
+        return UNK not in self.vocabulary.encode(self.pieces([word])[0])
+
+    def controls(self, seed: int) -> dict[str, Encoder]:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)  # The very weights that training with this seed starts from.
+            network = BiLM(self.network.architecture).to(self.network.embedding.device)
+        return {
+            "untrained": BiLMEncoder(network, self.vocabulary, self.tokenizer, self.max_length),
+            "word vectors": AveragedVectors(self.tokenizer, self.word_vectors, network.architecture.width),
+        }
+
+    def word_vectors(self, tokens: Sequence[str]) -> Vectors:
+        return self.network.embedding.detach()[self.vocabulary.encode(tokens)].cpu().numpy()
 
     def batch(self, words: NDArray[np.int64], sizes: NDArray[np.int64], read_last: bool = False) -> Batch:
         return Batch(*(tensor.to(self.network.embedding.device) for tensor in make_batch(words, sizes, read_last)))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wicexp.report.tables import aligned
+from wicexp.report.table import aligned
 
 _NAMES = {
     "plain": "plain PyTorch, fp32",

@@ -1,7 +1,6 @@
-"""Result records as text for a terminal."""
+"""One run's records as text for a terminal."""
 
-from collections.abc import Sequence
-
+from wicexp.report.table import aligned
 from wicexp.results import Record
 
 PAPER = {
@@ -13,22 +12,12 @@ PAPER = {
 }
 """WiC dev and test accuracy in Table 1 of Ansell, Bravo-Marquez and Pfahringer (2019)."""
 
-_TITLES = {"wic": "WiC", "sample_pairs": "Model-labelled sample, not WiC"}
-
-
-def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
-    """A table with a rule under its first row. The first `left` columns are set left, the others right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
-        cells = [cell.ljust(widths[i]) if i < left else cell.rjust(widths[i]) for i, cell in enumerate(row)]
-        lines.append("  ".join(cells).rstrip())
-    return "\n".join(lines)
+TITLES = {"wic": "WiC", "sample_pairs": "Model-labelled sample, not WiC"}
 
 
 def summary(records: list[Record]) -> str:
     blocks = [_language_model(record) for record in records if record.task == "lm"]
-    if scored := [record for record in records if record.task != "lm"]:
+    if scored := [record for record in records if record.task != "lm" and "control" not in record.params]:
         blocks.append(_accuracies(scored))
     return "\n\n".join(blocks)
 
@@ -69,7 +58,8 @@ def _accuracies(records: list[Record]) -> str:
     legend = "* won on dev, and is saved with the model. Paper: Ansell et al. 2019, trained on all of Wikipedia."
     if first.task != "wic":
         legend += "\nThe paper's figures are for WiC, and cannot be compared with those on this sample."
-    return f"{_TITLES[first.task]}: accuracy in %, with 95% intervals\n{aligned(rows, left=3)}\n{legend}"
+    table = aligned(rows, [at >= 3 for at in range(len(rows[0]))])
+    return f"{TITLES[first.task]}: accuracy in %, with 95% intervals\n{table}\n{legend}"
 
 
 def _accuracy(record: Record, split: str) -> str:

@@ -10,6 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from wicexp.config import LoggerConfig
+from wicexp.report.answers import answer_rows, chosen_system
+from wicexp.report.runs import Run
 from wicexp.results import Record
 
 log = logging.getLogger(__name__)
@@ -24,26 +26,18 @@ class Tracker:
         self._run: Any = None
 
     def start(self, logger: LoggerConfig, folder: Path, run_id: str, job_type: str, config: dict[str, Any]) -> None:
-        mode: Any = choose_mode(logger)
+        mode = choose_mode(logger)
         if logger.name == "none" or mode == "disabled":
             return
         if mode == "offline":
             os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        self._logger, self._folder, self._mode, self._config = logger, folder, mode, config
+        self._id, self._name, self._job_type = run_id, "/".join(folder.parts[-2:]), job_type
         with self._guard():
-            import wandb
-
-            self._run = wandb.init(
-                project=logger.project,
-                entity=logger.entity,
-                dir=folder.resolve(),
-                id=run_id,
-                name="/".join(folder.parts[-2:]),
-                job_type=job_type,
-                mode=mode,
-                resume="allow" if mode == "online" else None,
-                settings=wandb.Settings(silent=True, console="off", init_timeout=_INIT_TIMEOUT),
-            )
-            self._run.config.update(config, allow_val_change=True)
+            self._open(run_id, self._name, job_type)
+            if "model" in config:
+                columns = _model_columns(config["model"]["name"], config["seed"], config["model"]["objective"])
+                self._run.config.update(columns, allow_val_change=True)
             # A step of our own, since a resumed run repeats those after its checkpoint, and W&B's may only rise.
             for pattern in ("train/*", "valid/*"):
                 self._run.define_metric(pattern, step_metric="step")
@@ -54,21 +48,51 @@ class Tracker:
             with self._guard():
                 self._run.log({"step": step, **metrics})
 
-    def log_results(self, records: list[Record]) -> None:
-        """Each row under its own name, and the row that won on dev also under the plain names."""
+    def log_results(self, run: Run) -> None:
+        """Each row under its own name, and the row that won on dev also under the plain names.
+
+        A sweep's rows each get a small run too, since W&B compares runs, not rows.
+        """
         if not self._run:
             return
-        values: dict[str, Any] = {}
-        for record in records:
-            if record.task == "lm" or record.chosen:
-                values |= record.metrics
-            if record.chosen:
-                values |= {f"chosen/{name}": value for name, value in ({"task": record.task} | record.params).items()}
-            if record.task != "lm":
-                row = "_".join(str(value) for value in record.params.values() if value is not None)
-                values |= {f"{record.task}/{row}/{name}": value for name, value in record.metrics.items()}
+        origin, is_sweep = run.origin, self._job_type == "sweep"
+        model = _model_columns(origin.name, origin.seed, origin.settings.get("model.objective"))
+        model["corpus"] = origin.settings.get("data.name")
+        winner = next((_row_columns(record) for record in run.records if record.chosen and not is_sweep), {})
         with self._guard():
-            self._run.summary.update(values)
+            self._run.config.update(model | winner, allow_val_change=True)
+            self._run.summary.update(_summary(run.records))
+            self._run.log(_tables(run))
+            if self._logger.log_model and (run.folder / "model").is_dir():
+                self._run.log_artifact(str(run.folder / "model"), name=f"model-{self._id}", type="model")
+            for number, record in enumerate(run.scored if is_sweep else []):
+                if "control" not in record.params:
+                    self._run.finish()
+                    self._open(f"{self._id}-{number}", f"{self._name}/{_row_name(record)}", "cell")
+                    self._run.config.update(model | _row_columns(record), allow_val_change=True)
+                    self._run.summary.update(record.metrics)
+
+    def _open(self, run_id: str, name: str, job_type: str) -> None:
+        import wandb
+
+        mode: Any = self._mode
+        settings = wandb.Settings(silent=True, console="off", init_timeout=_INIT_TIMEOUT)
+        if job_type == "cell":
+            settings.x_disable_stats = settings.x_disable_meta = settings.disable_git = True
+            settings.x_save_requirements = False
+        self._run = wandb.init(
+            project=self._logger.project,
+            entity=self._logger.entity,
+            group=self._logger.group,
+            dir=self._folder.resolve(),
+            id=run_id,
+            name=name,
+            job_type=job_type,
+            mode=mode,
+            resume="allow" if mode == "online" else None,
+            settings=settings,
+        )
+        self._run.config.update(self._config, allow_val_change=True)
 
     def __enter__(self) -> "Tracker":
         return self
@@ -88,19 +112,56 @@ class Tracker:
             self.__exit__(type(error))
 
 
+def _model_columns(name: str, seed: int | None, objective: str | None) -> dict[str, Any]:
+    return {"model_name": name, "model_seed": seed, "objective": objective}
+
+
+def _row_columns(record: Record) -> dict[str, Any]:
+    recipe = " + ".join(filter(None, map(record.params.get, ("state", "similarity"))))
+    return record.params | {"recipe": recipe}
+
+
+def _row_name(record: Record) -> str:
+    return "_".join(str(value) for value in record.params.values() if value is not None)
+
+
+def _summary(records: list[Record]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for record in records:
+        if record.task == "lm" or record.chosen:
+            values |= record.metrics
+        if record.chosen:
+            values |= {f"chosen/{name}": value for name, value in ({"task": record.task} | record.params).items()}
+        if record.task != "lm":
+            values |= {f"{record.task}/{_row_name(record)}/{name}": value for name, value in record.metrics.items()}
+    return values
+
+
+def _tables(run: Run) -> dict[str, Any]:
+    """Every record, and the winner's answers on dev."""
+    import wandb
+
+    rows = [{"task": own.task, **own.params, "chosen": own.chosen, **own.metrics} for own in run.records]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    contents: dict[str, Any] = {"results": (names, [[row.get(name) for name in names] for row in rows])}
+    if "dev" in run.predictions:
+        contents["predictions"] = answer_rows(run.predictions["dev"], chosen_system(run))
+    return {name: wandb.Table(columns=columns, data=data) for name, (columns, data) in contents.items()}
+
+
 def choose_mode(logger: LoggerConfig) -> str:
     """Online only with credentials at hand, since W&B would otherwise ask for them."""
     wanted = os.environ.get("WANDB_MODE", "auto") if logger.mode == "auto" else logger.mode
     if wanted in ("offline", "dryrun", "disabled"):
         return "disabled" if wanted == "disabled" else "offline"
-    if _is_logged_in():
+    if is_logged_in():
         return "online"
     if wanted == "online":
         log.warning("You are not logged in to W&B, so this run logs offline. To log in: wandb login")
     return "offline"
 
 
-def _is_logged_in() -> bool:
+def is_logged_in() -> bool:
     if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
         return True
     host = urlsplit(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc

@@ -22,6 +22,8 @@ class Similarity:
     threshold: float
     weights: list[float] | None = None
     C: float | None = None
+    sharpness: float | None = None
+    """Once calibrated: the log-odds of the same sense, for each unit of score above the threshold."""
 
     def scores(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
         """Score (pairs, 2, width) vectors."""
@@ -34,17 +36,24 @@ class Similarity:
         lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
         return products.sum(1) / np.maximum(lengths, np.finfo(np.float64).tiny)
 
+    def margins(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
+        return self.scores(vectors) - self.threshold
+
     def same(self, vectors: NDArray[Any]) -> NDArray[np.bool_]:
-        return self.scores(vectors) > self.threshold
+        return self.margins(vectors) > 0
 
 
 def fit_threshold(state: str, kind: str, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
+    return Similarity(state, kind, best_threshold(Similarity(state, kind, 0.0).scores(vectors), labels))
+
+
+def best_threshold(scores: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
     """The threshold that gets the most labels right, midway between two scores. Among equals, the middle one."""
-    values, ranks = np.unique(Similarity(state, kind, 0.0).scores(vectors), return_inverse=True)
+    values, ranks = np.unique(scores, return_inverse=True)
     gained = np.concatenate([[0], np.cumsum(np.bincount(ranks, np.where(labels, -1, 1)))])
     thresholds = np.concatenate([[values[0] - 1], (values[:-1] + values[1:]) / 2, [values[-1] + 1]])
     best = np.flatnonzero(gained == gained.max())
-    return Similarity(state, kind, float(thresholds[best[len(best) // 2]]))
+    return float(thresholds[best[len(best) // 2]])
 
 
 def C_grid(vectors: NDArray[Any]) -> list[float]:

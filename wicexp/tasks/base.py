@@ -1,11 +1,12 @@
 """What every task offers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from wicexp.encoders.base import Encoder
 from wicexp.results import Record
 from wicexp.similarity.fitted import Similarity
+from wicexp.tasks.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Outcome:
     records: list[Record]
     similarity: Similarity | None = None
     """The one that won on dev, where the task fits any."""
+    predictions: Predictions = field(default_factory=dict)
 
 
 class Task(Protocol):

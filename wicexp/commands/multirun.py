@@ -1,0 +1,98 @@
+"""The jobs of a command with -m: which folder each gets, which failed, and what they come to together."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any, ClassVar
+
+from filelock import FileLock
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig
+
+from wicexp.commands.run_folder import flat_settings, tells_runs_apart
+from wicexp.config import RunConfig
+from wicexp.errors import WicexpError
+from wicexp.files import read_json, write_json
+
+FORMAT = 1
+_FILE = "sweep.json"
+
+
+@dataclass
+class Multirun:
+    """A launcher may copy this into other processes, so the jobs tell of themselves through sweep.json."""
+
+    latest: ClassVar["Multirun"]
+
+    folder: Path | None = None
+    wants_report: bool = True
+    swept: list[str] = field(default_factory=list)
+    attempt: str = field(default_factory=lambda: secrets.token_hex(6))
+
+    def place(self, config: RunConfig, usual: str) -> str:
+        """The folder that this job had before, whatever its number was then. Else `usual`, or the next free number."""
+        settings = flat_settings(config)
+        del settings["run_dir"]
+        with self._state() as state:
+            jobs = state["jobs"]
+            differences = {
+                name: [key for key, value in own.items() if settings.get(key, value) != value]
+                for name, own in jobs.items()
+            }
+            alike = [
+                name
+                for name, keys in differences.items()
+                if not any(k in self.swept or tells_runs_apart(k) for k in keys)
+            ]
+            if alike:
+                name = min(alike, key=lambda own: len(differences[own]))
+            else:
+                name = usual if usual not in jobs else next(n for n in map(str, count()) if n not in jobs)
+            jobs[name] = settings
+        return name
+
+    def note_failure(self, number: int, message: str) -> None:
+        with self._state() as state:
+            failures = {own: entry for own, entry in state["failures"].items() if entry[0] == self.attempt}
+            state["failures"] = failures | {str(number): [self.attempt, message]}
+
+    def conclude(self) -> None:
+        """Sum up every job in the folder, those of earlier commands too."""
+        from wicexp.commands.report import conclude_sweep
+
+        assert self.folder
+        with self._state() as state:
+            failures = sorted(
+                (int(n), text) for n, (attempt, text) in state["failures"].items() if attempt == self.attempt
+            )
+        folders = [self.folder / name for name in state["jobs"]]
+        conclude_sweep(self.folder, folders, self.wants_report, {f"job {number}": text for number, text in failures})
+
+    @contextmanager
+    def _state(self) -> Iterator[dict[str, Any]]:
+        assert self.folder
+        path = self.folder / _FILE
+        try:
+            lock = FileLock(self.folder / ".sweep.lock").acquire()
+        except OSError as error:
+            raise WicexpError(f"Cannot write to run_dir {self.folder}: {error.strerror}.") from error
+        with lock:
+            state: dict[str, Any] = read_json(path, FORMAT) if path.exists() else {"jobs": {}, "failures": {}}
+            yield state
+            write_json(path, FORMAT, state)
+
+
+class MultirunStart(Callback):
+    """Hydra shows the whole sweep only to a callback. conf/run.yaml names this one."""
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        multirun = Multirun.latest
+        multirun.folder, multirun.wants_report = Path(config.hydra.sweep.dir).expanduser(), bool(config.report)
+        overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
+        multirun.swept = [own.key_or_group for own in overrides if own.is_sweep_override()]
+        multirun.swept += list(config.hydra.sweeper.get("params") or [])
+        multirun.swept += [f"{group}.name" for group in multirun.swept]

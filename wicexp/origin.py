@@ -1,0 +1,81 @@
+"""How a model was trained: what lets a report name it, and pool it with its other seeds."""
+
+import csv
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wicexp.errors import WicexpError
+from wicexp.files import read_json, write_json
+from wicexp.results import load_results
+
+FORMAT = 1
+FILE = "training.json"
+
+_SECTIONS = ("model.", "optimizer.", "data.", "trainer.")
+_BESIDE_THE_POINT = (
+    "data.path",
+    "data.books_path",
+    "trainer.accelerator",
+    "trainer.strategy",
+    "trainer.kernel",
+    "trainer.val_check_interval",
+    "trainer.limit_val_batches",
+    "trainer.deterministic",
+    "trainer.detect_anomaly",
+    "trainer.profiler",
+)
+_CURVE_POINTS = 200
+
+
+@dataclass
+class Origin:
+    id: str
+    """Differs between any two trainings."""
+    name: str
+    seed: int | None = None
+    corpus: str | None = None
+    """Its digest."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[list[float]]] = field(default_factory=dict)
+    """For each metric, points of (tokens read, value)."""
+
+    @classmethod
+    def of_training(cls, folder: Path, run: dict[str, Any], metrics: dict[str, float]) -> "Origin":
+        """From a run folder and what its run.json holds."""
+        settings = {k: v for k, v in run["settings"].items() if k.startswith(_SECTIONS) and k not in _BESIDE_THE_POINT}
+        settings["data.name"] = run.get("sources", settings["data.name"])
+        name, seed, corpus = settings.pop("model.name"), run["settings"]["seed"], run["facts"]["the corpus"]
+        curves = _curves(folder / "metrics.csv")
+        return cls(f"{run['id']}-{metrics.get('train/tokens', 0)}", name, seed, corpus, settings, metrics, curves)
+
+    def save(self, model: Path) -> None:
+        write_json(model / FILE, FORMAT, asdict(self))
+
+
+def load_origin(model: Path) -> Origin | None:
+    """A model folder without a record of its own may still lie in the run folder that trained it."""
+    run = model.resolve().parent
+    try:
+        if (model / FILE).exists():
+            return Origin(**{key: value for key, value in read_json(model / FILE, FORMAT).items() if key != "format"})
+        if model.resolve().name == "model" and (run / "run.json").exists() and (run / "results.json").exists():
+            state = read_json(run / "run.json", FORMAT)
+            if state["command"] == "train":
+                return Origin.of_training(run, state, load_results(run / "results.json")[0].metrics)
+    except (KeyError, TypeError) as error:
+        raise WicexpError(f"The record of how {model} was trained is damaged. Copy the folder again.") from error
+    return None
+
+
+def _curves(path: Path) -> dict[str, list[list[float]]]:
+    curves: dict[str, list[list[float]]] = {}
+    tokens = 0.0
+    for row in csv.DictReader(path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []):
+        tokens = float(row.get("train/tokens") or tokens)
+        for name, value in row.items():
+            if value and name and name.endswith(("/loss", "perplexity")):
+                curves.setdefault(name, []).append([tokens, float(f"{float(value):.5g}")])
+    # Thinned from the end, so that the last point stays.
+    return {name: points[:: -(len(points) // _CURVE_POINTS + 1)][::-1] for name, points in curves.items()}

@@ -1,0 +1,46 @@
+"""A run's predictions as files for people and for leaderboards."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from wicexp.files import write_text
+from wicexp.report.runs import Run
+from wicexp.report.table import csv_text
+from wicexp.stats import logistic
+from wicexp.tasks.predictions import Answers
+
+_WORDS = {True: "true", False: "false"}
+
+
+def answer_rows(answers: Answers, system: int) -> tuple[list[str], list[list[str | float | None]]]:
+    log_odds = np.array(answers.log_odds[system])
+    columns: dict[str, list] = {"id": list(range(1, len(log_odds) + 1))}
+    if answers.pairs:
+        columns["word"] = [pair.lemma for pair in answers.pairs]
+        for side in (0, 1):
+            columns[f"sentence{side + 1}"] = [" ".join(pair.uses[side].words) for pair in answers.pairs]
+    if answers.labels:
+        columns["label"] = [_WORDS[label] for label in answers.labels]
+    columns["same" if answers.pairs else "answer"] = [_WORDS[same] for same in (log_odds > 0).tolist()]
+    columns["probability"] = logistic(log_odds).round(4).tolist()
+    columns |= answers.slices
+    return list(columns), list(map(list, zip(*columns.values(), strict=True)))
+
+
+def chosen_system(run: Run) -> int:
+    return next((at for at, record in enumerate(run.scored) if record.chosen), 0)
+
+
+def write_answers(run: Run, folder: Path) -> None:
+    """The winner's answers on each split: a table, and for pairs WiC's and SuperGLUE's submission files."""
+    system = chosen_system(run)
+    for split, answers in run.predictions.items():
+        columns, rows = answer_rows(answers, system)
+        write_text(folder / f"{split}.csv", csv_text([columns, *rows]))
+        if answers.pairs:
+            verdicts = [value > 0 for value in answers.log_odds[system]]
+            write_text(folder / split / "output.txt", "".join("T\n" if same else "F\n" for same in verdicts))
+            lines = (json.dumps({"idx": at, "label": _WORDS[same]}) + "\n" for at, same in enumerate(verdicts))
+            write_text(folder / split / "WiC.jsonl", "".join(lines))

@@ -1,0 +1,46 @@
+"""Tell which models differ only in their seed, and name each such kind by what sets it apart."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from wicexp.origin import Origin
+
+_SET_BY_THE_MODEL = ("model.", "optimizer.", "data.batch_size", "data.max_vocab")
+_SELF_EVIDENT = ("model.objective", "data.name")
+
+
+def model_labels(origins: Iterable[Origin]) -> dict[str, str]:
+    """A label for each origin's id. Models share a label only if nothing but the seed tells them apart."""
+    kinds: list[Origin] = []
+    kind_of = {}
+    for origin in origins:
+        number = next((at for at, kind in enumerate(kinds) if _is_alike(kind, origin)), len(kinds))
+        kinds += [origin] * (number == len(kinds))
+        kind_of[origin.id] = number
+    labels, seen = [], Counter[str]()
+    for kind in kinds:
+        details = [_shown(key, value) for key, value in kind.settings.items() if _varies(key, kind, kinds)]
+        needs_name = not details or any(other.name != kind.name for other in kinds)
+        label = ", ".join([kind.name] * needs_name + details)
+        seen[label] += 1
+        labels.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return {model: labels[number] for model, number in kind_of.items()}
+
+
+def _is_alike(first: Origin, second: Origin) -> bool:
+    if not (first.settings and second.settings):
+        return first.id == second.id
+    # A key that only one has is newer than the other model, which was trained as its default says.
+    is_set_alike = all(second.settings.get(key, value) == value for key, value in first.settings.items())
+    return is_set_alike and (first.name, first.corpus) == (second.name, second.corpus)
+
+
+def _varies(key: str, kind: Origin, kinds: list[Origin]) -> bool:
+    rivals = [other for other in kinds if other.name == kind.name or not key.startswith(_SET_BY_THE_MODEL)]
+    own = kind.settings[key]
+    return own is not None and any(other.settings.get(key, own) != own for other in rivals)
+
+
+def _shown(key: str, value: Any) -> str:
+    return str(value) if key in _SELF_EVIDENT else f"{key.partition('.')[2]}={value}"

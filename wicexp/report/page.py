@@ -1,0 +1,93 @@
+"""report.html, which needs no other file, and beside it a folder with each of its tables and plots."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+from matplotlib.figure import Figure
+
+from wicexp.files import atomic_file, write_text
+from wicexp.report import plots, study_tables
+from wicexp.report.study import Section, Study
+from wicexp.report.study_tables import Comparison
+from wicexp.report.table import Table
+from wicexp.stats import logistic
+
+_MISTAKES = 20
+
+
+@dataclass
+class _Files:
+    """Saves each table and plot, and gives what the page needs to show it."""
+
+    folder: Path
+
+    def table(self, table: Table) -> Table | None:
+        if not table.rows:
+            return None
+        for suffix, text in (("csv", table.csv()), ("md", table.markdown()), ("tex", table.latex())):
+            write_text(self.folder / f"{table.name}.{suffix}", text)
+        return table
+
+    def plot(self, name: str, figure: Figure | None) -> str | None:
+        if figure is None:
+            return None
+        contents = {kind: plots.render(figure, kind) for kind in ("png", "pdf")}
+        for kind, content in contents.items():
+            with atomic_file(self.folder / f"{name}.{kind}") as file:
+                file.write(content)
+        return f"data:image/png;base64,{base64.b64encode(contents['png']).decode()}"
+
+
+def write_report(study: Study, path: Path, comparisons: Sequence[Comparison] = ()) -> None:
+    files = _Files(path.with_suffix(""))
+    with plots.style():
+        content = {
+            "sections": [_section(section, files, comparisons) for section in study.sections],
+            "models": files.table(study_tables.models_table(study)),
+            "learning": files.plot("learning-curves", plots.learning_curves(study)),
+            "runs": len(study.runs),
+            "folder": files.folder.name,
+        }
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
+    write_text(path, template.render(content))
+
+
+def _section(section: Section, files: _Files, comparisons: Sequence[Comparison]) -> dict[str, Any]:
+    winner, has_more = section.winner, len(section.main) < len(section.systems)
+    return {
+        "title": section.title,
+        "winner": section.describe(winner),
+        "figures": {split: study_tables.percent(winner.accuracy(split), n) for split, n in section.sizes.items()},
+        "accuracy": files.table(study_tables.accuracy_table(section)),
+        "accuracy_plot": files.plot(f"{section.name}-accuracy", plots.accuracies(section)),
+        "every_C": files.table(study_tables.accuracy_table(section, every_C=True)) if has_more else None,
+        "seeds": files.table(study_tables.seeds_table(section)),
+        "comparisons": files.table(study_tables.comparisons_table(section, comparisons)),
+        "C": files.table(study_tables.C_table(section)),
+        "C_plot": files.plot(f"{section.name}-C", plots.over_C(section)),
+        "scores_plot": files.plot(f"{section.name}-scores", plots.scores(section)),
+        "slices": files.table(study_tables.slices_table(section)),
+        "slices_plot": files.plot(f"{section.name}-slices", plots.by_slice(section)),
+        "mistakes": _mistakes(section),
+    }
+
+
+def _mistakes(section: Section) -> list[dict[str, Any]]:
+    """From dev, so that reading them cannot fit a system to test."""
+    trial = section.winner.first
+    answers = trial.answers("dev")
+    if not (answers and answers.pairs):
+        return []
+    log_odds, wrong = np.array(answers.log_odds[trial.position]), np.flatnonzero(~answers.right(trial.position))
+    worst = wrong[np.argsort(-np.abs(log_odds[wrong]), kind="stable")[:_MISTAKES]]
+    return [
+        {"row": at + 1, "pair": answers.pairs[at], "said": log_odds[at] > 0, "chance": logistic(abs(log_odds[at]))}
+        for at in worst.tolist()
+    ]
