@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/python train.py data=sample
+	$(BIN)/python train.py data=sample run_dir=runs/demo
 
 test: .venv/installed-extras
 	$(BIN)/python -m pytest
@@ -26,5 +26,5 @@ $(BIN)/python:
 
 .venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, with all extras. This takes a minute or two."
-	$(INSTALL) '.[parquet,slurm,dev]'
+	$(INSTALL) '.[hf,parquet,slurm,dev]'
 	@touch $@ .venv/installed

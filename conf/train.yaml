@@ -11,6 +11,13 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+model:
+  dense: 0
+  dropout: 0
+
+optimizer:
+  name: adam
+
 data:
   name: ???
   path: null

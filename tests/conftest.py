@@ -21,6 +21,7 @@ def _isolated(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("WICEXP_CACHE", str(home / "cache"))
         patch.setenv("WICEXP_OFFLINE", "1")
+        patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("NETRC", str(home / "netrc"))
         patch.setenv("NO_PROXY", "127.0.0.1")
         patch.setenv("no_proxy", "127.0.0.1")

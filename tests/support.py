@@ -22,6 +22,7 @@ from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.sources import find_sources
 
 ROOT = Path(__file__).resolve().parents[1]
+INPUTS = ROOT / "tests" / "inputs"
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 QUIET = ["logger=none", "report=false"]
 TINY = [

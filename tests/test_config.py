@@ -48,7 +48,7 @@ def test_slurm_asks_for_a_task_and_a_gpu_for_each_device():
         ("trainer.max_step=3", "Did you mean trainer.max_steps?"),
         ("batch_size=3", "Did you mean data.batch_size?"),
         ("+trainer.colour=red", "There is no setting trainer.colour"),
-        ("model=bilm", "give one of bilm_joint, bilm_joint_small"),
+        ("model=bilm", "give one of bilm_char, bilm_joint, bilm_joint_small"),
         ("data.batch_size=many", "data.batch_size is not valid"),
         ("data.batch_size=0", "above 0"),
         ("state=top", "predictor, hidden"),

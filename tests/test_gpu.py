@@ -8,7 +8,7 @@ import wicexp
 from wicexp.commands.compose import train_config
 from wicexp.data.module import CorpusDataModule
 from wicexp.encoders.bilm import full_precision
-from wicexp.nn.bilm import Architecture, Batch, BiLM
+from wicexp.nn.bilm import Architecture, BiLM
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 
@@ -36,7 +36,7 @@ def test_forward_and_backward_never_wait_for_the_device(tiny):
     config, corpus = train_config(tiny), prepared(*tiny)
     item = CorpusDataModule(corpus, config, 1).training_batches(0, 0)[0]
     model = BiLM(Architecture.of(config.model, len(corpus.vocabulary))).cuda()
-    batch, vocabulary = Batch(*(tensor.cuda() for tensor in item.batch)), item.vocabulary.cuda()
+    batch, vocabulary = item.batch.moved(torch.Tensor.cuda), item.vocabulary.cuda()
     log_chances = item.log_chances.cuda()
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -55,16 +55,46 @@ class ModelConfig:
     name: str
     objective: str
     width: int
-    cells: int
-    layers: int
-    tied: bool
-    softmax: str
-    negatives: int
+    cells: int = 1
+    layers: int = 1
+    tied: bool = False
+    softmax: str = "sampled"
+    negatives: int = 2
+    dense: int = 0
+    dropout: float = 0.0
+    filter_widths: list[int] = field(default_factory=list)
+    filters: list[int] = field(default_factory=list)
+    characters: int = 32
+    character_width: int = 15
+    window: int = 5
+    random_unknowns: bool = False
+
+    @property
+    def is_word2vec(self) -> bool:
+        return self.objective in ("skipgram", "cbow")
+
+    @property
+    def convolutions(self) -> list[tuple[int, int]]:
+        """Each one's width and count of filters."""
+        return list(zip(self.filter_widths, self.filters * len(self.filter_widths), strict=False))
 
     def __post_init__(self) -> None:
-        _one_of("model.objective", self.objective, ["joint", "separate"])
+        is_static = self.name == "word2vec" or (self.is_word2vec and self.cells == 1)
+        _one_of("model.objective", self.objective, ["skipgram", "cbow"] if is_static else ["joint", "separate"])
+        _positive(self, "model.", "width", "negatives", "window", "character_width")
+        if is_static:
+            return
+        _require(self.dense >= 0, "model.dense", self.dense, "a width, or 0 for none")
+        _require(0 <= self.dropout < 1, "model.dropout", self.dropout, "a share from 0 to below 1")
+        _require(self.characters >= 4, "model.characters", self.characters, "4 or more")
+        are_sound = all(0 < span <= self.characters for span in self.filter_widths)
+        _require(are_sound, "model.filter_widths", self.filter_widths, "widths from 1 to model.characters")
+        are_sound = len(self.filters) in (1, len(self.filter_widths)) and all(count > 0 for count in self.filters)
+        _require(are_sound, "model.filters", self.filters, "one count above 0, or one for each of model.filter_widths")
+        can_tie = not self.filter_widths and self.dense in (0, self.width)
+        _require(can_tie or not self.tied, "model.tied", "true", "false, or word embeddings as wide as model.dense")
         _one_of("model.softmax", self.softmax, ["sampled", "full", "paper"])
-        _positive(self, "model.", "width", "cells", "layers", "negatives")
+        _positive(self, "model.", "cells", "layers")
         _require(self.cells >= self.width, "model.cells", self.cells, f"at least model.width, which is {self.width}")
         _require(self.negatives >= 2, "model.negatives", self.negatives, "2 or more, or set model.softmax=full")
 
@@ -72,13 +102,15 @@ class ModelConfig:
 @dataclass
 class OptimizerConfig:
     lr: float
-    embedding_lr: float
-    softmax_lr: float
-    damping: float
-    warmup: float
-    decay: float
+    embedding_lr: float = 1.0
+    softmax_lr: float = 1.0
+    damping: float = 1.0
+    warmup: float = 0.0
+    decay: float = 1.0
+    name: str = "adam"
 
     def __post_init__(self) -> None:
+        _one_of("optimizer.name", self.name, ["adam", "sgd"])
         _positive(self, "optimizer.", "lr", "embedding_lr", "softmax_lr", "damping")
         _require(0 <= self.warmup <= 1, "optimizer.warmup", self.warmup, "a share of the run, from 0 to 1")
         _require(0 <= self.decay <= 1, "optimizer.decay", self.decay, "a share of the run, from 0 to 1")
@@ -100,7 +132,7 @@ class DataConfig:
     workers: int | None
 
     def __post_init__(self) -> None:
-        _one_of("data.name", self.name, ["auto", "sample", "wikipedia", "books", "wikipedia_books", "text"])
+        _one_of("data.name", self.name, ["auto", "sample", "wikipedia", "books", "wikipedia_books", "ptb", "text"])
         _positive(self, "data.", "min_count", "max_vocab", "valid_tokens", "batch_size", "workers")
         _require(self.max_length >= 3, "data.max_length", self.max_length, "3 or more: two markers and a word")
         _require(0 < self.valid_fraction <= 0.5, "data.valid_fraction", self.valid_fraction, "above 0, at most 0.5")
@@ -170,6 +202,9 @@ class CheckpointConfig:
     def __post_init__(self) -> None:
         _positive(self, "checkpoint.", "every_n_steps", "every_n_minutes", "keep")
 
+    def is_due(self, step: int, seconds_since_last: float) -> bool:
+        return step % self.every_n_steps == 0 if self.every_n_steps else seconds_since_last >= 60 * self.every_n_minutes
+
 
 @dataclass
 class TaskConfig:
@@ -177,11 +212,26 @@ class TaskConfig:
     path: str | None
     url: str | None
     test: bool
+    language: str = "en"
+    folds: int = 5
+    widths: list[int] = field(default_factory=lambda: [3, 4, 5])
+    filters: int = 100
+    dropout: float = 0.5
+    lr: float = 0.002
+    lr_decay: float = 0.7
+    batch_size: int = 50
+    epochs: int = 10
+    patience: int = 2
 
     def __post_init__(self) -> None:
-        _one_of("task.name", self.name, ["auto", "wic", "sample_pairs", "lm", "none"])
-        takes_path = self.name in ("auto", "wic", "lm")
-        _require(takes_path or self.path is None, "task.path", self.path, "it only with task=wic or task=lm")
+        _one_of("task.name", self.name, ["auto", "wic", "mcl_wic", "pairs", "sample_pairs", "imdb", "lm", "none"])
+        takes_path = self.name not in ("sample_pairs", "none")
+        _require(takes_path or self.path is None, "task.path", self.path, f"another task than {self.name} with it")
+        _one_of("task.language", self.language, ["en", "ar", "fr", "ru", "zh"])
+        _positive(self, "task.", "filters", "lr", "lr_decay", "batch_size", "epochs", "patience")
+        _require(self.folds >= 2, "task.folds", self.folds, "2 or more")
+        _require(bool(self.widths) and min(self.widths) > 0, "task.widths", self.widths, "a list such as [3,4,5]")
+        _require(0 <= self.dropout < 1, "task.dropout", self.dropout, "a share from 0 to below 1")
 
 
 @dataclass
@@ -232,8 +282,9 @@ class RunConfig(Places):
     report: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
-        _one_of("state", self.state, [*STATES, "all"])
-        _one_of("similarity", self.similarity, [*SIMILARITIES, "all"])
+        is_state = self.state in (*STATES, "all") or bool(re.fullmatch(r"layer\d+", self.state))
+        _require(is_state, "state", self.state, f"one of {', '.join(STATES)}, all, or a layer such as layer2")
+        _one_of("similarity", self.similarity, [*SIMILARITIES, "all", "saved"])
         values = self.C if isinstance(self.C, list) else [self.C]
         is_valid = self.C == "auto" or (bool(values) and all(map(_is_positive, values)))
         _require(is_valid, "C", self.C, "auto, a number above 0, or a list of numbers")

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from wicexp.commands.arguments import count
 from wicexp.commands.compose import train_config
 from wicexp.data.benchmarks import load_benchmark
 from wicexp.data.corpus.prepare import prepare
@@ -25,8 +26,8 @@ def main(arguments: list[str]) -> None:
         metavar="key=value",
         help=f"as for train; without model=, {' and '.join(_MODELS)} in turn",
     )
-    parser.add_argument("--seconds", type=_count, default=30, help="train: how long to time each version (default 30)")
-    parser.add_argument("--repeat", type=_count, default=1, help="prepare: also measure this many copies of the corpus")
+    parser.add_argument("--seconds", type=count, default=30, help="train: how long to time each version (default 30)")
+    parser.add_argument("--repeat", type=count, default=1, help="prepare: also measure this many copies of the corpus")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     options = parser.parse_intermixed_args(arguments)
     if options.json and options.json.is_dir():
@@ -47,6 +48,8 @@ def _measure(options: argparse.Namespace, settings: list[str]) -> dict[str, Any]
         from wicexp.bench.prepare import bench_preparation
 
         return bench_preparation(config, options.repeat)
+    if config.model.is_word2vec or config.model.filter_widths or config.model.dense:
+        raise WicexpError("The benchmark has plain baselines only for the word-level biLMs without a dense layer.")
     from wicexp.bench.encode import bench_encoding
     from wicexp.bench.train import bench_training
 
@@ -54,9 +57,3 @@ def _measure(options: argparse.Namespace, settings: list[str]) -> dict[str, Any]
     if options.what == "train":
         return bench_training(config, corpus, options.seconds)
     return bench_encoding(config, corpus, load_benchmark(config.task, config))
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"give a whole number above 0, not {text}")
-    return int(text)

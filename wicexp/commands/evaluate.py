@@ -23,17 +23,20 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> None:
     folder, model = RunFolder(command, config), store.find_model(config.model_dir)
     if folder.path.resolve().is_relative_to(model.resolve()) or (folder.path / "model").resolve() == model.resolve():
         raise WicexpError(f"run_dir {folder.path} would change the model in {model}. Give a run_dir outside it.")
-    encoder = store.load_encoder(model, "cuda" if torch.cuda.is_available() else "cpu")
-    digest = store.encoder_digest(model)
+    encoder = store.load_encoder(model, "cuda" if torch.cuda.is_available() else "cpu", config.offline)
+    digest = store.encoder_digest(model, encoder)
     origin = load_origin(model) or Origin(digest, model_name(config.model_dir))
     seed = config.seed if origin.seed is None else origin.seed
-    task = require_task(config, control_seed=seed if command == "sweep" else None)
-    folder.require_same({"the model": digest, "the task's data": task.digest()})
+    saved = store.load_similarity(model) if config.similarity == "saved" else None
+    task = require_task(config, seed if command == "sweep" else None, saved)
+    folder.require_same(
+        {"the model": digest, "the saved similarity": saved and asdict(saved), "the task's data": task.digest()}
+    )
     if folder.is_finished:
         folder.show_finished()
         return
     with folder.claim(origin=asdict(origin)) as tracker:
         outcome = task.run(encoder)
-        if outcome.similarity:
-            store.copy_model(model, folder.path / "model", outcome.similarity)
+        if outcome.similarity or outcome.classifier:
+            store.copy_model(model, encoder, folder.path / "model", outcome.similarity, outcome.classifier)
         folder.finish(outcome.records, outcome.predictions, tracker)

@@ -13,6 +13,7 @@ from wicexp.commands.run_folder import RunFolder
 from wicexp.config import TrainConfig
 from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.sources import find_sources
+from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.errors import WicexpError
 from wicexp.store import save_model
 from wicexp.tasks.base import Outcome
@@ -20,6 +21,7 @@ from wicexp.tasks.choose import make_task
 from wicexp.training.fit import Fit
 from wicexp.training.hardware import Hardware, global_rank
 from wicexp.training.schedule import Limits
+from wicexp.training.word2vec import Word2VecFit
 
 log = logging.getLogger("wicexp.commands.job")
 
@@ -34,26 +36,33 @@ def train(config: TrainConfig) -> None:
     corpus = prepare(sources, config.data, config.cache_folder)
     log.info(corpus.summary())
     folder.require_same({"the corpus": corpus.info["digest"], "the number of processes": hardware.ranks})
-    fit = Fit(config, corpus, hardware, folder.path)
+    if config.model.is_word2vec and hardware.ranks > 1:
+        raise WicexpError("word2vec trains in one process, on all its cores. Leave out trainer.devices.")
+    fit = (
+        Word2VecFit(config, corpus, folder.path)
+        if config.model.is_word2vec
+        else Fit(config, corpus, hardware, folder.path)
+    )
     if not _is_extended(folder, fit) and folder.is_finished:
         if is_main:
             folder.show_finished()
         return
-    if not is_main:
+    if not is_main and isinstance(fit, Fit):
         fit.follow()
         return
     with folder.claim(limits=asdict(fit.limits), sources="_".join(corpus.train)) as tracker:
         encoder, record = fit.run(tracker.log_step)
-        encoder.network.to(hardware.take_over())
+        if isinstance(encoder, BiLMEncoder):
+            encoder.network.to(hardware.take_over())
         outcome = task.run(encoder) if task else Outcome([])
         for scored in outcome.records:
             record.metrics |= scored.metrics if scored.task == record.task else {}
-        save_model(folder.path / "model", encoder, outcome.similarity, folder.origin(record))
+        save_model(folder.path / "model", encoder, outcome.similarity, folder.origin(record), outcome.classifier)
         others = [scored for scored in outcome.records if scored.task != record.task]
         folder.finish([record, *others], outcome.predictions, tracker)
 
 
-def _is_extended(folder: RunFolder, fit: Fit) -> bool:
+def _is_extended(folder: RunFolder, fit: Fit | Word2VecFit) -> bool:
     if not folder.earlier or (before := Limits(**folder.earlier["limits"])) == fit.limits:
         return False
     if not fit.limits.extends(before) or fit.is_done:

@@ -3,11 +3,16 @@
 import argparse
 import importlib
 import sys
-from importlib import metadata
 
 from wicexp.commands.console import console
 
 _COMMANDS = {
+    "compare": "say whether a word means the same in two sentences",
+    "score": "do that for each pair in a file",
+    "embed": "write the word vectors of sentences",
+    "substitutes": "list the words that a model expects in a word's place",
+    "senses": "cluster a word's uses in a corpus",
+    "classify": "apply a model's text classifier",
     "train": "train a language model, then score it on WiC",
     "evaluate": "score a saved model",
     "sweep": "the whole study: every state, similarity and C, beside the controls",
@@ -21,7 +26,7 @@ _COMMANDS = {
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser("wicexp", description="Experiments on word meaning in context.")
-    parser.add_argument("--version", action="version", version=_version())
+    parser.add_argument("--version", action="version", version=_version() if "--version" in arguments else "")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in _COMMANDS.items():
         commands.add_parser(name, help=purpose)
@@ -31,6 +36,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _version() -> str:
+    from importlib import metadata
+
     try:
         return f"wicexp {metadata.version('wicexp')}"
     except metadata.PackageNotFoundError:

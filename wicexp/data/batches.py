@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from wicexp.nn.bilm import Batch
-from wicexp.vocab import END, PAD, START, UNK
+from wicexp.nn.bilm import Architecture, Batch
+from wicexp.vocab import END, PAD, SPECIALS, START, UNK
 
 
 def known(tokens: NDArray[Any], vocabulary_size: int) -> NDArray[np.int64]:
@@ -32,8 +32,23 @@ def make_batch(words: NDArray[np.int64], sizes: Sequence[int] | NDArray[np.int64
     ids[0, 0], ids[1, 0] = START, END
     ids[0, ahead + 1, rows] = ids[1, behind + 1, rows] = words
     places = np.stack([ahead, steps + behind], axis=1) * batch + rows[:, None]
-    arrays = np.ascontiguousarray(ids[:, :steps]), sizes[order] + read_last, places, words
-    return Batch(*map(torch.from_numpy, arrays))
+    read, lengths = np.ascontiguousarray(ids[:, :steps]), sizes[order] + read_last
+    return Batch(torch.from_numpy(read), torch.from_numpy(lengths), torch.from_numpy(places), torch.from_numpy(words))
+
+
+def number_words(tokens: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:
+    """A vocabulary of just these tokens, after the padding and the markers, and their ids in it."""
+    ids = {token: at for at, token in enumerate(SPECIALS[:UNK])}
+    numbers = np.array([ids.setdefault(token, len(ids)) for token in tokens], np.int64)
+    return list(ids), numbers
+
+
+def spelled_batch(
+    tokens: Sequence[str], targets: NDArray[np.int64], sizes: NDArray[np.int64], architecture: Architecture
+) -> Batch:
+    """A batch that reads each token's spelling, even where its target is <UNK>."""
+    words, ids = number_words(tokens)
+    return make_batch(ids, sizes)._replace(words=torch.from_numpy(targets), spellings=architecture.spell(words))
 
 
 def by_length(lengths: NDArray[Any], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:

@@ -1,11 +1,13 @@
 """Find the labelled pairs that a run is scored on."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wicexp.config import Places, TaskConfig
 from wicexp.data.download import Unreachable, download
+from wicexp.data.mcl_wic import read_mcl_wic
+from wicexp.data.own_pairs import read_own_pairs
 from wicexp.data.pairs import Split, read_wic
 from wicexp.errors import WicexpError
 
@@ -21,12 +23,18 @@ _ZIP = "WiC_dataset.zip"
 class Benchmark:
     name: str
     splits: dict[str, Split]
+    folds: list[int] | None = field(default=None, repr=False)
+    """Each training pair's fold, where dev is train again and must be cross-validated."""
 
 
-def load_benchmark(task: TaskConfig, places: Places) -> Benchmark:
-    names = ["train", "dev", "test"] if task.test else ["train", "dev"]
-    name, path = ("sample_pairs", SAMPLE_PAIRS) if task.name == "sample_pairs" else _wic_or_sample(task, places)
-    splits = read_wic(path, names)
+def load_benchmark(task: TaskConfig, places: Places, fits: bool = True) -> Benchmark:
+    if task.name == "pairs":
+        return Benchmark("pairs", *read_own_pairs(task, fits))
+    if task.name == "mcl_wic":
+        name, (path, splits) = task.name, read_mcl_wic(task, places)
+    else:
+        name, path = ("sample_pairs", SAMPLE_PAIRS) if task.name == "sample_pairs" else _wic_or_sample(task, places)
+        splits = read_wic(path, ["train", "dev", "test"] if task.test else ["train", "dev"])
     if task.test and not ("test" in splits and splits["test"].labels):
         log.warning(f"{path} has no labelled test split, so only dev is scored.")
     return Benchmark(name, splits)

@@ -16,10 +16,25 @@ class Unreachable(WicexpError):
     """The download failed, for a reason that has to do with the network or the server."""
 
 
-def download(url: str, path: Path, sha256: str) -> None:
+def fetch(name: str, url: str, path: Path, checksum: str, offline: bool) -> Path:
+    """`path`, downloaded first if it is missing."""
+    try:
+        if not path.is_file():
+            if offline:
+                raise Unreachable("this run is offline")
+            download(url, path, checksum)
+    except Unreachable as error:
+        raise Unreachable(
+            f"{name} is not on this machine, and {error}. Download {url} and save it as {path}."
+        ) from error
+    return path
+
+
+def download(url: str, path: Path, checksum: str) -> None:
+    """The checksum is SHA-256, or MD5 where that is what the data's keepers give."""
     import requests
 
-    digest = hashlib.sha256()
+    digest = hashlib.md5(usedforsecurity=False) if len(checksum) == 32 else hashlib.sha256()
     with atomic_file(path) as file:
         try:
             with requests.get(url, stream=True, timeout=TIMEOUT, headers={"User-Agent": "wicexp"}) as response:
@@ -35,5 +50,5 @@ def download(url: str, path: Path, sha256: str) -> None:
             raise Unreachable(f"{url} was silent for {TIMEOUT} seconds") from error
         except requests.RequestException as error:
             raise Unreachable(f"{url} could not be reached") from error
-        if digest.hexdigest() != sha256:
+        if digest.hexdigest() != checksum:
             raise Unreachable(f"{url} gave a file with the wrong checksum")

@@ -1,23 +1,24 @@
 """The corpus behind a LightningDataModule."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
 
 from wicexp.config import TrainConfig
-from wicexp.data.batches import by_length, known, make_batch
+from wicexp.data.batches import by_length, known, make_batch, spelled_batch
 from wicexp.data.corpus.shards import Corpus
 from wicexp.data.negatives import NegativeSampler, distinct
 from wicexp.data.order import Order
 from wicexp.errors import WicexpError
-from wicexp.nn.bilm import Batch
+from wicexp.nn.bilm import Architecture, Batch
 from wicexp.vocab import UNK
 
 _VALIDATION_BATCH_TOKENS = 2500
@@ -39,9 +40,11 @@ class TrainingBatch(NamedTuple):
     step_tokens: int
     """The words in the whole step, over all ranks and accumulated batches."""
     ends_step: bool
+    seed: int
+    """For dropout: its own for each step, rank and accumulated batch."""
 
     def pinned(self) -> "TrainingBatch":
-        batch, log_chances = Batch(*(tensor.pin_memory() for tensor in self.batch)), self.log_chances
+        batch, log_chances = self.batch.moved(Tensor.pin_memory), self.log_chances
         log_chances = None if log_chances is None else log_chances.pin_memory()
         return self._replace(batch=batch, vocabulary=self.vocabulary.pin_memory(), log_chances=log_chances)
 
@@ -59,6 +62,7 @@ class CorpusDataModule(LightningDataModule):
         super().__init__()
         self.corpus, self.first_step = corpus, 0
         self._seed, self._ranks, self._accumulate = config.seed, ranks, config.trainer.accumulate_grad_batches
+        self._architecture = Architecture.of(config.model, len(corpus.vocabulary))
         self._shards = list(corpus.train.values())
         is_sampled = config.model.softmax == "sampled"
         self._sampler = NegativeSampler(corpus.counts, config.model.negatives) if is_sampled else None
@@ -89,7 +93,8 @@ class CorpusDataModule(LightningDataModule):
 
     def training_batches(self, step: int, rank: int) -> list[TrainingBatch]:
         rows, size = self.order.examples(step), len(self.corpus.vocabulary)
-        words = known(np.concatenate([self._shards[shard][index] for shard, index, _ in rows.tolist()]), size)
+        tokens = np.concatenate([self._shards[shard][index] for shard, index, _ in rows.tolist()])
+        words = known(tokens, size)
         if self._sampler:
             sample = self._sampler.sample(np.random.default_rng([self._seed, 3, step]).random())
             others = distinct(np.sort(words[~np.isin(words, sample, kind="table")]))
@@ -104,15 +109,20 @@ class CorpusDataModule(LightningDataModule):
         batches = []
         for turn in range(self._accumulate):
             is_own = shares == turn * self._ranks + rank
-            batch = make_batch(words[np.repeat(is_own, lengths)], lengths[is_own])
-            ends_step = turn == self._accumulate - 1
-            batches.append(
-                TrainingBatch(batch, torch.from_numpy(vocabulary), log_chances, negatives, len(words), ends_step)
-            )
+            own = np.repeat(is_own, lengths)
+            batch = self._batch(tokens[own], words[own], lengths[is_own])
+            seed = int(np.random.SeedSequence([self._seed, 4, step, turn, rank]).generate_state(1)[0])
+            about_step = len(words), turn == self._accumulate - 1, seed
+            batches.append(TrainingBatch(batch, torch.from_numpy(vocabulary), log_chances, negatives, *about_step))
         return batches
 
+    def _batch(self, tokens: NDArray[Any], words: NDArray[np.int64], sizes: NDArray[np.int64]) -> Batch:
+        if not self._architecture.filters:
+            return make_batch(words, sizes)
+        return spelled_batch(list(map(self.corpus.spelling, tokens.tolist())), words, sizes, self._architecture)
+
     def val_dataloader(self) -> "_Validation":
-        return _Validation(self.corpus, self._rank, self._ranks)
+        return _Validation(self.corpus, self._rank, self._ranks, self._batch)
 
     @property
     def _rank(self) -> int:
@@ -122,8 +132,8 @@ class CorpusDataModule(LightningDataModule):
 class _Validation:
     """The same batches in the same order on any number of ranks, each batch shared out between them."""
 
-    def __init__(self, corpus: Corpus, rank: int, ranks: int) -> None:
-        self._corpus = corpus
+    def __init__(self, corpus: Corpus, rank: int, ranks: int, batch: Callable[..., Batch]) -> None:
+        self._corpus, self._batch = corpus, batch
         plan = [
             (name, indices[rank::ranks])
             for name, shard in corpus.valid.items()
@@ -138,6 +148,6 @@ class _Validation:
         for name, indices in self._plan:
             shard, batch = self._corpus.valid[name], None
             if len(indices):
-                words = known(np.concatenate([shard[index] for index in indices]), len(self._corpus.vocabulary))
-                batch = make_batch(words, shard.lengths(indices))
+                tokens = np.concatenate([shard[index] for index in indices])
+                batch = self._batch(tokens, known(tokens, len(self._corpus.vocabulary)), shard.lengths(indices))
             yield ValidationBatch(batch, name)

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wicexp.data.corpus import streams
+from wicexp.data.tables import truth
 from wicexp.errors import WicexpError
-
-_LABELS = {"t": True, "f": False}
 
 
 class Use(NamedTuple):
@@ -88,21 +87,28 @@ def _lines(file: Traversable) -> list[tuple[str, str]]:
 
 
 def _pair(line: str, place: str) -> Pair:
+    try:
+        return parse_wic_line(line)
+    except WicexpError as error:
+        raise WicexpError(f"{place}: {error}") from error
+
+
+def parse_wic_line(line: str) -> Pair:
     fields = line.rstrip().split("\t")
     indices = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", fields[2].strip()) if len(fields) == 5 else None
     if not indices:
         raise WicexpError(
-            f"{place}: expected five fields between tabs: word, part of speech, indices such as 2-0, and two sentences."
+            "expected five fields between tabs: word, part of speech, indices such as 2-0, and two sentences."
         )
     # The indices count single ASCII spaces. A no-break space is part of a word.
     first, second = (Use(tuple(fields[2 + side].split(" ")), int(indices[side])) for side in (1, 2))
     for side, use in enumerate((first, second), 1):
         if use.focus >= len(use.words):
-            raise WicexpError(f"{place}: index {use.focus} is past the {len(use.words)} words of sentence {side}.")
+            raise WicexpError(f"index {use.focus} is past the {len(use.words)} words of sentence {side}.")
     return Pair(fields[0], fields[1], (first, second))
 
 
 def _label(line: str, place: str) -> bool:
-    if (label := _LABELS.get(line.strip().lower())) is None:
+    if (label := truth(line)) is None:
         raise WicexpError(f"{place}: the label is {line.strip()[:20]!r}, not T or F.")
     return label

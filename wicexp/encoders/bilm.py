@@ -8,16 +8,20 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from wicexp.config import STATES
-from wicexp.data.batches import by_length, make_batch
+from wicexp.data.batches import by_length, make_batch, number_words
+from wicexp.data.pairs import Use
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.nn.bilm import Batch, BiLM
+from wicexp.nn.bilm import Batch, BiLM, perplexity_name
+from wicexp.nn.softmax import full_loss
 from wicexp.text import Tokenizer
 from wicexp.vocab import UNK, Vocabulary
 
 BATCH_TOKENS = 4096
+_WORDS_AT_ONCE = 1024
 
 
 class BiLMEncoder(Encoder):
@@ -25,46 +29,82 @@ class BiLMEncoder(Encoder):
 
     def __init__(self, network: BiLM, vocabulary: Vocabulary, tokenizer: Tokenizer, max_length: int) -> None:
         self.network, self.vocabulary, self.tokenizer = network.eval(), vocabulary, tokenizer
-        self.max_length = max_length
+        self.max_length, self.passage_length = max_length, max_length - 2
         self.state_widths = dict.fromkeys(STATES, 2 * network.architecture.width)
+        self.layers = network.architecture.layers + 1
 
     @cached_property
     def digest(self) -> str:
         digest = hashlib.sha256(repr((self.network.architecture, self.tokenizer, self.vocabulary.tokens)).encode())
         for name, weights in self.network.state_dict().items():
             if name not in ("softmax", "bias"):
-                digest.update(weights.cpu().contiguous().numpy())
+                digest.update(weights.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
-    def knows(self, word: str) -> bool:
-        return UNK not in self.vocabulary.encode(self.pieces([word])[0])
+    def knows_token(self, token: str) -> bool:
+        return self.vocabulary.ids.get(token, UNK) != UNK
 
     def controls(self, seed: int) -> dict[str, Encoder]:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)  # The very weights that training with this seed starts from.
-            network = BiLM(self.network.architecture).to(self.network.embedding.device)
+            network = BiLM(self.network.architecture).to(self.network.device)
         return {
             "untrained": BiLMEncoder(network, self.vocabulary, self.tokenizer, self.max_length),
             "word vectors": AveragedVectors(self.tokenizer, self.word_vectors, network.architecture.width),
         }
 
     def word_vectors(self, tokens: Sequence[str]) -> Vectors:
-        return self.network.embedding.detach()[self.vocabulary.encode(tokens)].cpu().numpy()
+        table, ids = self._table(tokens)
+        return table[ids].cpu().numpy()
 
     def batch(self, words: NDArray[np.int64], sizes: NDArray[np.int64], read_last: bool = False) -> Batch:
-        return Batch(*(tensor.to(self.network.embedding.device) for tensor in make_batch(words, sizes, read_last)))
+        return make_batch(words, sizes, read_last).moved(lambda tensor: tensor.to(self.network.device))
 
     def encode_tokens(
         self, sentences: Sequence[Sequence[str]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         sizes = np.array([len(sentence) for sentence in sentences], np.int64)
+        table, ids = self._table([word for sentence in sentences for word in sentence])
+        ends = np.cumsum(sizes).tolist()
         for indices in by_length(sizes, BATCH_TOKENS):
-            words = np.array(self.vocabulary.encode(word for index in indices for word in sentences[index]), np.int64)
-            batch = self.batch(words, sizes[indices], read_last="hidden" in states or not len(words))
+            words = np.concatenate([ids[ends[index] - sizes[index] : ends[index]] for index in indices.tolist()])
+            batch = self.batch(words, sizes[indices], read_last=list(states) != ["predictor"] or not len(words))
             with torch.no_grad(), full_precision(batch.ids.device):
-                joined = {name: rows.cpu().numpy() for name, rows in self.network(batch, states).items()}
+                joined = {name: rows.cpu().numpy() for name, rows in self.network(batch, states, table).items()}
             for index, end in zip(indices.tolist(), np.cumsum(sizes[indices]).tolist(), strict=True):
                 yield index, {name: rows[end - sizes[index] : end].copy() for name, rows in joined.items()}
+
+    def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
+        """Under the separate objective, the mean of the two directions' probabilities."""
+        words = (*use.words[: use.focus], "_", *use.words[use.focus + 1 :])  # One token, whatever the word has.
+        state = self.encode_uses([Use(words, use.focus)], ["predictor"])["predictor"]
+        with torch.no_grad():
+            weights, bias = self.network.tables.output
+            inputs = self.network.softmax_inputs(torch.from_numpy(state).to(self.network.device))
+            chances = torch.nn.functional.linear(inputs, weights, bias).softmax(1).mean(0)
+        return self.vocabulary.tokens[UNK:], chances.cpu().numpy()
+
+    def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
+        network = self.network
+        states = dict(self.encode_tokens(examples, ["predictor"]))
+        joined = torch.from_numpy(np.concatenate([states[at]["predictor"] for at in range(len(examples))]))
+        classes = torch.tensor(self.vocabulary.encode(word for words in examples for word in words)) - UNK
+        with torch.no_grad(), full_precision(network.device):
+            sides = network.softmax_inputs(joined.to(network.device)).unflatten(0, (len(classes), -1)).unbind(1)
+            losses = [float(full_loss(side, classes.to(network.device), *network.tables.output)) for side in sides]
+        sums = {perplexity_name(network.architecture.objective): (sum(losses), len(losses) * len(classes))}
+        return sums if network.is_joint else sums | {"perplexity_forward": (losses[0], len(classes))}
+
+    def _table(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
+        """Word vectors, and each token's row there. The character CNN reads each distinct word once."""
+        network = self.network
+        if network.embedding is not None:
+            return network.embedding.detach(), np.array(self.vocabulary.encode(tokens), np.int64)
+        words, ids = number_words(tokens)
+        chunks = (words[at : at + _WORDS_AT_ONCE] for at in range(0, len(words), _WORDS_AT_ONCE))
+        spellings = (network.architecture.spell(own).moved(lambda tensor: tensor.to(network.device)) for own in chunks)
+        with torch.no_grad(), full_precision(network.device):
+            return torch.cat([network.read(own) for own in spellings]), ids
 
 
 @contextmanager

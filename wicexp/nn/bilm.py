@@ -1,6 +1,6 @@
 """The bidirectional language model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from wicexp.config import ModelConfig
+from wicexp.nn.characters import CharacterCnn, Spellings, spell
 from wicexp.nn.lstm import TwoLstms
 from wicexp.nn.softmax import full_loss, sampled_loss
 from wicexp.vocab import UNK
@@ -23,15 +24,39 @@ class Architecture:
     softmax_bias: bool
     tied: bool = False
     """The softmax's weights are the embedding's. Under the joint objective it reads the sum of the two directions."""
+    dense: int = 0
+    """The width of a tanh layer before the softmax, if there is one."""
+    filters: Sequence[Sequence[int]] = ()
+    """The width and count of each character convolution. With none, words have an embedding table."""
+    characters: int = 32
+    character_width: int = 15
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "filters", tuple(map(tuple, self.filters)))
 
     @classmethod
     def of(cls, model: ModelConfig, vocabulary_size: int) -> "Architecture":
         has_bias = model.softmax != "paper"
-        return cls(vocabulary_size, model.objective, model.width, model.cells, model.layers, has_bias, model.tied)
+        lstms = model.width, model.cells, model.layers
+        spelling = model.convolutions, model.characters, model.character_width
+        return cls(vocabulary_size, model.objective, *lstms, has_bias, model.tied, model.dense, *spelling)
+
+    @property
+    def prediction_width(self) -> int:
+        """Of what one prediction is made from."""
+        return 2 * self.width if self.objective == "joint" and not self.tied else self.width
 
     @property
     def softmax_width(self) -> int:
-        return 2 * self.width if self.objective == "joint" and not self.tied else self.width
+        return self.dense or self.prediction_width
+
+    def spell(self, words: Sequence[str]) -> Spellings:
+        return spell(words, max(span for span, _ in self.filters), self.characters)
+
+
+def perplexity_name(objective: str) -> str:
+    """A model that sees both sides of a word has no true perplexity, so its figure goes by another name."""
+    return "pseudo_perplexity" if objective == "joint" else "perplexity"
 
 
 class Batch(NamedTuple):
@@ -43,20 +68,34 @@ class Batch(NamedTuple):
     """(words, 2): for each word and direction, the place in `ids.flatten()` that is read just before it."""
     words: Tensor
     """(words,): their ids."""
+    spellings: Spellings | None = None
+    """For the character CNN: the batch's distinct words, which `ids` then refers to."""
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "Batch":
+        ids, lengths, places, words = map(move, self[:4])
+        return Batch(ids, lengths, places, words, self.spellings and self.spellings.moved(move))
 
 
 class Tables(NamedTuple):
     """All that has a row for each word. Padding and markers are never predicted, so the classes start at <UNK>."""
 
-    embedding: Tensor
+    embedding: Tensor | None
     softmax: Tensor | None
     bias: Tensor | None
 
     def rows(self, ids: Tensor) -> "Tables":
         """The tables of a smaller vocabulary, `ids`, which starts with the same padding and markers."""
-        ids, classes, _ = self.indices(ids)
-        softmax, bias = (None if table is None else table.index_select(0, classes) for table in self[1:])
-        return Tables(self.embedding.index_select(0, ids), softmax, bias)
+        wanted = zip(self, self.indices(ids), strict=True)
+        return Tables(*(None if table is None else table.index_select(0, own) for table, own in wanted))
+
+    @property
+    def output(self) -> tuple[Tensor, Tensor | None]:
+        """The softmax's weights and bias."""
+        bias = None if self.bias is None else self.bias[:, 0]
+        if self.softmax is not None:
+            return self.softmax, bias
+        assert self.embedding is not None
+        return self.embedding[UNK:], bias
 
     @staticmethod
     def indices(ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -73,16 +112,25 @@ def states_at(outputs: Tensor, places: Tensor) -> Tensor:
 class BiLM(nn.Module):
     """`native` allows the compiled CPU kernels. Without them the network runs as it does on a GPU."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, dropout: float = 0.0) -> None:
         super().__init__()
         self.architecture, self.native = architecture, True
         size, width = architecture.vocabulary_size, architecture.width
-        self.embedding = nn.Parameter(torch.empty(size, width).uniform_(-0.05, 0.05))
+        self.embedding, self.cnn, self.dropout = None, None, nn.Dropout(dropout)
+        if architecture.filters:
+            self.cnn = CharacterCnn(architecture.character_width, architecture.filters, width)
+        else:
+            self.embedding = nn.Parameter(torch.empty(size, width).uniform_(-0.05, 0.05))
         self.layers = nn.ModuleList(TwoLstms(width, architecture.cells) for _ in range(architecture.layers))
         self.softmax = None
         if not architecture.tied:
             self.softmax = nn.Parameter(torch.empty(size - UNK, architecture.softmax_width).uniform_(-0.02, 0.02))
         self.bias = nn.Parameter(torch.zeros(size - UNK, 1)) if architecture.softmax_bias else None
+        self.dense = nn.Linear(architecture.prediction_width, architecture.dense) if architecture.dense else None
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
     @property
     def is_joint(self) -> bool:
@@ -99,21 +147,37 @@ class BiLM(nn.Module):
             smoothed = counts[UNK:].double().clamp(min=1)
             self.bias.copy_((smoothed / smoothed.sum()).log()[:, None])
 
+    def read(self, spellings: Spellings | None) -> Tensor:
+        """The vectors that a batch's ids refer to."""
+        if self.cnn is not None:
+            return self.cnn(spellings)
+        assert self.embedding is not None
+        return self.embedding
+
     def forward(self, batch: Batch, names: Sequence[str], embedding: Tensor | None = None) -> dict[str, Tensor]:
-        """The named states of the batch's words, each (words, 2 * width)."""
-        embedding = self.embedding if embedding is None else embedding
+        """The named states of the batch's words, each (words, 2 * width). layer0 is the word's own vector, twice."""
+        embedding = self.read(batch.spellings) if embedding is None else embedding
         inputs = embedding.index_select(0, batch.ids.flatten()).view(*batch.ids.shape, -1)
-        outputs: list[Tensor] = []
-        for layer in self.layers[: None if "predictor" in names else 1]:
+        named = {"predictor": len(self.layers), "hidden": 1}
+        depths = {name: named[name] if name in named else int(name.removeprefix("layer")) for name in names}
+        outputs = [inputs]
+        for number, layer in enumerate(self.layers[: max(depths.values())]):
             # A layer's input is added to its output on the way up, so the second layer sees the raw embedding too.
-            inputs = inputs + outputs[-1] if outputs else inputs
-            outputs.append(layer(inputs, batch.lengths, self.native))
-        states = {}
-        if "predictor" in names:
-            states["predictor"] = states_at(outputs[-1], batch.places)
-        if "hidden" in names:
-            states["hidden"] = states_at(outputs[0], batch.places + len(batch.lengths))
-        return states
+            inputs = inputs + outputs[-1] if number else inputs
+            outputs.append(layer(self.dropout(inputs), batch.lengths, self.native))
+        return {
+            name: states_at(outputs[depth], batch.places if name == "predictor" else batch.places + len(batch.lengths))
+            for name, depth in depths.items()
+        }
+
+    def softmax_inputs(self, predictor: Tensor) -> Tensor:
+        """A row for each word or, under the separate objective, for each word and direction."""
+        states = self.dropout(predictor)
+        if not self.is_joint:
+            states = states.view(-1, self.architecture.width)
+        elif self.architecture.tied:
+            states = states.view(len(states), 2, -1).sum(1)
+        return states if self.dense is None else self.dropout(self.dense(states).tanh().float())
 
     def loss(
         self, batch: Batch, tables: Tables | None = None, log_chances: Tensor | None = None, negatives: int = 0
@@ -123,14 +187,11 @@ class BiLM(nn.Module):
         `tables` may be those of a smaller vocabulary. If its first `negatives` classes are a sample, give each class's
         log chance of being in one.
         """
-        embedding, weights, bias = self.tables if tables is None else tables
-        weights = embedding[UNK:] if weights is None else weights
-        bias = None if bias is None else bias[:, 0]
-        states, classes = self(batch, ["predictor"], embedding)["predictor"], batch.words - UNK
-        if not self.is_joint:
-            states, classes = states.view(-1, self.architecture.width), classes[:, None].expand(-1, 2).flatten()
-        elif self.architecture.tied:
-            states = states.view(len(states), 2, -1).sum(1)
+        tables = self.tables if tables is None else tables
+        weights, bias = tables.output
+        states = self.softmax_inputs(self(batch, ["predictor"], tables.embedding)["predictor"])
+        classes = batch.words - UNK
+        classes = classes if self.is_joint else classes[:, None].expand(-1, 2).flatten()
         if log_chances is None:
             return full_loss(states, classes, weights, bias), len(classes)
         offsets = -log_chances if bias is None else bias - log_chances

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullLocator
+from numpy.typing import NDArray
 
 from wicexp.report.study import Section, Study
 from wicexp.report.study_tables import slice_accuracies
@@ -155,6 +156,18 @@ def learning_curves(study: Study) -> Figure | None:
         axes.set(xlabel="tokens read", ylabel=metric.replace("/", " ").replace("_", "-"), xlim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=3)
+    return figure
+
+
+def clusters(word: str, points: list[NDArray[np.float64]], names: list[str]) -> Figure:
+    figure, (axes,) = _figure(1, 5.2 + 0.2 * len(names))
+    for number, (own, name) in enumerate(zip(points, names, strict=True)):
+        axes.scatter(*own.T, s=14, alpha=0.65, linewidths=0, color=_colour(number), label=_short(name))
+        axes.annotate(
+            str(number + 1), np.median(own, 0), ha="center", va="center", bbox={"boxstyle": "circle", "fc": "white"}
+        )
+    axes.set(title=_short(f"Uses of “{word}”"), xlabel="first principal component", ylabel="second principal component")
+    figure.legend(loc="outside lower center", markerscale=2)
     return figure
 
 

@@ -44,7 +44,9 @@ def load_run(folder: Path) -> Run:
 
 def model_name(location: str) -> str:
     """For a model that does not say what it is."""
-    path = Path(location).expanduser().resolve()
+    if location.startswith("hf:") and not Path(location.removeprefix("hf:")).is_dir():
+        return location.removeprefix("hf:")
+    path = Path(location.removeprefix("hf:")).expanduser().resolve()
     return (path.parent if path.name == "model" else path).name
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from wicexp.origin import Origin
 from wicexp.report.models import model_labels
 from wicexp.report.runs import Run
-from wicexp.report.tables import TITLES
+from wicexp.report.tables import title
 from wicexp.results import C_CURVE, Record
 from wicexp.tasks.controls import WITHOUT_A_MODEL
 from wicexp.tasks.predictions import Answers
@@ -86,7 +86,7 @@ class Section:
 
     @property
     def title(self) -> str:
-        return TITLES.get(self.task, self.task) + self.name.removeprefix(self.task).replace("-", ", set ")
+        return title(self.winner.first.record) + self.name.removeprefix(self.task).replace("-", ", set ")
 
     @property
     def last_split(self) -> str:

@@ -12,13 +12,27 @@ PAPER = {
 }
 """WiC dev and test accuracy in Table 1 of Ansell, Bravo-Marquez and Pfahringer (2019)."""
 
-TITLES = {"wic": "WiC", "sample_pairs": "Model-labelled sample, not WiC"}
+TITLES = {
+    "wic": "WiC",
+    "mcl_wic": "MCL-WiC",
+    "pairs": "Your pairs",
+    "sample_pairs": "Model-labelled sample, not WiC",
+    "imdb": "IMDB",
+    "texts": "Your texts",
+}
+
+
+def title(record: Record) -> str:
+    folds = record.metrics.get("dev/folds")
+    return TITLES.get(record.task, record.task) + (
+        f" (dev is all of them, cross-validated in {folds} folds)" if folds else ""
+    )
 
 
 def summary(records: list[Record]) -> str:
     blocks = [_language_model(record) for record in records if record.task == "lm"]
-    if scored := [record for record in records if record.task != "lm" and "control" not in record.params]:
-        blocks.append(_accuracies(scored))
+    if scored := [record for record in records if record.task != "lm"]:
+        blocks.append(_classifier(scored) if "classifier" in scored[0].params else _accuracies(scored))
     return "\n\n".join(blocks)
 
 
@@ -46,20 +60,48 @@ def _language_model(record: Record) -> str:
 
 def _accuracies(records: list[Record]) -> str:
     first = records[0]
-    splits = [split for split in ("dev", "test") if f"{split}/accuracy" in first.metrics]
-    paper = "paper" if first.task == "wic" else "paper WiC"
-    columns = [f"{split} (n={first.metrics[f'{split}/n']:,})" for split in splits]
-    rows = [["", "state", "similarity", "C", *columns, f"{paper} dev", f"{paper} test"]]
-    for record in records:
+    paper = {"wic": "paper", "sample_pairs": "paper WiC"}.get(first.task)
+    rows = [
+        [
+            "",
+            "state",
+            "similarity",
+            "C",
+            *_splits(first).values(),
+            *([f"{paper} dev", f"{paper} test"] if paper else []),
+        ]
+    ]
+    for record in (record for record in records if "control" not in record.params):
         state, kind, C = (record.params[name] for name in ("state", "similarity", "C"))
-        own = [_accuracy(record, split) for split in splits]
+        own = [_accuracy(record, split) for split in _splits(first)]
         theirs = [f"{value:.1f}" for value in PAPER.get((state, kind), [])] or ["-", "-"]
-        rows.append(["*" if record.chosen else "", state, kind, f"{C:g}" if C else "-", *own, *theirs])
-    legend = "* won on dev, and is saved with the model. Paper: Ansell et al. 2019, trained on all of Wikipedia."
-    if first.task != "wic":
+        rows.append(
+            ["*" if record.chosen else "", state, kind, f"{C:g}" if C else "-", *own, *(theirs if paper else [])]
+        )
+    legend = "* won on dev, and is saved with the model."
+    legend += " Paper: Ansell et al. 2019, trained on all of Wikipedia." if paper else ""
+    if first.task == "sample_pairs":
         legend += "\nThe paper's figures are for WiC, and cannot be compared with those on this sample."
     table = aligned(rows, [at >= 3 for at in range(len(rows[0]))])
-    return f"{TITLES[first.task]}: accuracy in %, with 95% intervals\n{table}\n{legend}"
+    return f"{title(first)}: accuracy in %, with 95% intervals\n{table}\n{legend}"
+
+
+def _classifier(records: list[Record]) -> str:
+    first = records[0]
+    rows = [["", *_splits(first).values()]]
+    rows += [
+        [own.params.get("control", "classifier"), *(_accuracy(own, split) for split in _splits(first))]
+        for own in records
+    ]
+    mix = ", ".join(f"{name[4:]} {value:.2f}" for name, value in first.metrics.items() if name.startswith("mix/"))
+    legend = f"Epoch {first.metrics['train/epochs']} was the best on dev, and is saved with the model. Its mix: {mix}."
+    return f"{title(first)}: accuracy in %, with 95% intervals\n{aligned(rows)}\n{legend}"
+
+
+def _splits(record: Record) -> dict[str, str]:
+    return {
+        name: f"{name} (n={record.metrics[f'{name}/n']:,})" for name in ("dev", "test") if f"{name}/n" in record.metrics
+    }
 
 
 def _accuracy(record: Record, split: str) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from wicexp.classifier import Classifier
 from wicexp.encoders.base import Encoder
 from wicexp.results import Record
 from wicexp.similarity.fitted import Similarity
@@ -15,6 +16,7 @@ class Outcome:
     similarity: Similarity | None = None
     """The one that won on dev, where the task fits any."""
     predictions: Predictions = field(default_factory=dict)
+    classifier: Classifier | None = None
 
 
 class Task(Protocol):

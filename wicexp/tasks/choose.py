@@ -1,26 +1,37 @@
 """From a config to its task."""
 
-from wicexp.config import RunConfig
+from wicexp.config import RunConfig, TrainConfig
 from wicexp.data.benchmarks import load_benchmark
+from wicexp.data.corpus import ptb
+from wicexp.data.reviews import load_reviews
 from wicexp.errors import WicexpError
+from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Task
+from wicexp.tasks.lm import LanguageModelTask
 from wicexp.tasks.wic import WicTask
 
 
-def make_task(config: RunConfig, control_seed: int | None = None) -> Task | None:
+def make_task(config: RunConfig, control_seed: int | None = None, saved: Similarity | None = None) -> Task | None:
     """None where there is nothing to score beyond the validation that training does itself."""
     task = config.task
     if task.name == "none":
         return None
     if task.name == "lm":
-        from wicexp.tasks.lm import LanguageModelTask  # It brings in torchmetrics, which is slow to import.
-
+        if task.test and not task.path and isinstance(config, TrainConfig) and config.data.name == "ptb":
+            return LanguageModelTask(str(ptb.find_file("test", config.data.path, config)))
         return LanguageModelTask(task.path) if task.path and task.test else None
-    benchmark = load_benchmark(task, config)
-    return WicTask(benchmark, config.state, config.similarity, config.C, config.cache_folder, control_seed)
+    if task.name == "imdb":
+        from wicexp.tasks.imdb import ClassificationTask  # It brings in Lightning, which is slow to import.
+
+        return ClassificationTask(load_reviews(task, config), task, config.seed, config.cache_folder)
+    if config.similarity == "saved" and saved is None:
+        raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
+    benchmark = load_benchmark(task, config, fits=config.similarity != "saved")
+    similarity = saved if saved and config.similarity == "saved" else config.similarity
+    return WicTask(benchmark, config.state, similarity, config.C, config.cache_folder, control_seed)
 
 
-def require_task(config: RunConfig, control_seed: int | None = None) -> Task:
-    if (task := make_task(config, control_seed)) is None:
+def require_task(config: RunConfig, control_seed: int | None = None, saved: Similarity | None = None) -> Task:
+    if (task := make_task(config, control_seed, saved)) is None:
         raise WicexpError("There is nothing to score. Give task=wic, or task=lm with the corpus in task.path.")
     return task

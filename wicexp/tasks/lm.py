@@ -1,27 +1,26 @@
 """How well a model predicts the words of a corpus, through the full softmax in fp32."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from wicexp.data.batches import by_length
+from wicexp.data.corpus import ptb
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.packing import pack
 from wicexp.data.corpus.parts import PartMaker
 from wicexp.data.corpus.readers import Document, read_documents
 from wicexp.data.corpus.sources import source_at
 from wicexp.encoders.base import Encoder
-from wicexp.encoders.bilm import BATCH_TOKENS, BiLMEncoder, full_precision
-from wicexp.errors import WicexpError
+from wicexp.encoders.bilm import BATCH_TOKENS
 from wicexp.files import files_digest
+from wicexp.ptb_text import PtbTokenizer
 from wicexp.results import Record
 from wicexp.tasks.base import Outcome
-from wicexp.training.metrics import LossSums, perplexity, perplexity_name
-from wicexp.vocab import UNK
 
 log = logging.getLogger(__name__)
 
@@ -36,38 +35,34 @@ class LanguageModelTask:
         return files_digest(self._source.files)
 
     def run(self, encoder: Encoder) -> Outcome:
-        if not isinstance(encoder, BiLMEncoder):
-            raise WicexpError("task=lm needs a language model.")
-        network, notes = encoder.network, Notes()
+        notes, sums, tokens, unknown = Notes(), defaultdict[str, NDArray[np.float64]](lambda: np.zeros(2)), 0, 0
         notes.update(self._source.notes)
-        sums, tokens, unknown = LossSums(), 0, 0
-        with torch.no_grad(), tqdm(desc="Scoring", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
+        with tqdm(desc="Scoring", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
             for examples in self._batches(encoder, notes):
-                words = np.concatenate(examples)
-                with full_precision(network.embedding.device):
-                    loss, predictions = network.loss(encoder.batch(words, np.array(list(map(len, examples)))))
-                sums.update(float(loss), predictions)
-                tokens, unknown = tokens + len(words), unknown + int((words == UNK).sum())
-                bar.update(len(words))
+                for name, own in encoder.loss(examples).items():
+                    sums[name] += own
+                unknown += sum(not encoder.knows_token(word) for words in examples for word in words)
+                tokens += (size := sum(map(len, examples)))
+                bar.update(size)
         if not tokens:
             raise self._source.without_words(notes)
         for line in notes.lines():
             log.info(f"{self._source.location}: {line}")
-        objective = network.architecture.objective
-        metrics = {f"test/{perplexity_name(objective)}": perplexity(sums.compute())}
+        metrics = {f"test/{name}": float(np.exp(loss / predictions)) for name, (loss, predictions) in sums.items()}
         metrics |= {"test/tokens": tokens, "test/unknown_tokens": unknown}
-        return Outcome([Record("lm", {"objective": objective}, metrics)])
+        return Outcome([Record("lm", {"objective": "separate" if "perplexity" in sums else "joint"}, metrics)])
 
-    def _batches(self, encoder: BiLMEncoder, notes: Notes) -> Iterator[list[NDArray[np.int64]]]:
+    def _batches(self, encoder: Encoder, notes: Notes) -> Iterator[list[list[str]]]:
         """Examples packed as in training."""
-        maker = PartMaker(encoder.tokenizer)
-        for documents in self._documents(notes):
-            part = maker.make(documents, notes)
-            if len(part.tokens):
-                ends = pack(part.sentence_ends, part.document_ends, encoder.max_length - 2)
-                examples = np.split(np.array(encoder.vocabulary.encode(part.words))[part.tokens], ends[:-1])
-                for indices in by_length(np.diff(ends, prepend=0), BATCH_TOKENS):
-                    yield [examples[index] for index in indices]
+        maker, files = PartMaker(encoder.tokenizer), self._source.files
+        parts = (maker.make(documents, notes) for documents in self._documents(notes))
+        if isinstance(encoder.tokenizer, PtbTokenizer) and all(map(ptb.is_prepared, files)):
+            parts = (ptb.read_part([file]) for file in files)
+        for part in (part for part in parts if len(part.tokens)):
+            ends = pack(part.sentence_ends, part.document_ends, encoder.passage_length)
+            examples = np.split(np.array(part.words, object)[part.tokens], ends[:-1])
+            for indices in by_length(np.diff(ends, prepend=0), BATCH_TOKENS):
+                yield [examples[index].tolist() for index in indices]
 
     def _documents(self, notes: Notes) -> Iterator[list[Document]]:
         documents, characters = [], 0

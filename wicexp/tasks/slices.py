@@ -11,16 +11,17 @@ ORDER = [*_LENGTHS.values(), "over 20", "same", "different", "known", "unknown",
 """How to list the parts. Any others come after, by name."""
 
 
-def slices(pairs: Sequence[Pair], train: Sequence[Pair], encoder: Encoder) -> dict[str, list[str]]:
-    seen = {pair.lemma.casefold() for pair in train}
+def slices(pairs: Sequence[Pair], train: Sequence[Pair] | None, encoder: Encoder) -> dict[str, list[str]]:
+    seen = {pair.lemma.casefold() for pair in train or ()}
     forms = [[use.words[use.focus] for use in pair.uses] for pair in pairs]
-    return {
+    ways = {
         "part of speech": [_PARTS_OF_SPEECH.get(pair.part_of_speech, pair.part_of_speech.lower()) for pair in pairs],
         "word form": ["same" if first.casefold() == second.casefold() else "different" for first, second in forms],
         "focus word": ["known" if all(map(encoder.knows, own)) else "unknown" for own in forms],
         "lemma in train": ["yes" if pair.lemma.casefold() in seen else "no" for pair in pairs],
         "mean length": [_length(sum(len(use.words) for use in pair.uses) / 2) for pair in pairs],
     }
+    return {way: parts for way, parts in ways.items() if train or way != "lemma in train"}
 
 
 def _length(words: float) -> str:

@@ -2,14 +2,12 @@
 
 import hashlib
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from tqdm import tqdm
 
 from wicexp.data.pairs import Pair
 from wicexp.encoders.base import Encoder, Vectors
@@ -23,19 +21,9 @@ FORMAT = 1
 
 
 def focus_vectors(encoder: Encoder, pairs: Sequence[Pair], states: Sequence[str]) -> dict[str, Vectors]:
-    """For each state, the focus word's vectors as (pairs, 2, width). A sentence that recurs is encoded once."""
-    places: dict[tuple[str, ...], list[tuple[int, int, int]]] = defaultdict(list)
-    for row, pair in enumerate(pairs):
-        for side, use in enumerate(pair.uses):
-            places[use.words].append((row, side, use.focus))
-    sentences = list(places)
-    vectors = {state: np.empty((len(pairs), 2, encoder.state_widths[state]), np.float32) for state in states}
-    encoded = encoder.encode_words([encoder.pieces(words) for words in sentences], states)
-    for index, own in tqdm(encoded, "Encoding", len(sentences), leave=False, unit="sentence", disable=None):
-        for row, side, focus in places[sentences[index]]:
-            for state in states:
-                vectors[state][row, side] = own[state][focus]
-    return vectors
+    """For each state, the focus word's vectors as (pairs, 2, width)."""
+    vectors = encoder.encode_uses([use for pair in pairs for use in pair.uses], states)
+    return {state: rows.reshape(len(pairs), 2, rows.shape[1]) for state, rows in vectors.items()}
 
 
 def cached_vectors(
@@ -54,7 +42,7 @@ def cached_vectors(
         vectors = {}
         for state in states:
             with suppress(OSError, ValueError, EOFError):
-                vectors[state] = np.load(folder / f"{state}.npy").reshape(len(pairs), 2, encoder.state_widths[state])
+                vectors[state] = np.load(folder / f"{state}.npy").reshape(len(pairs), 2, encoder.width(state))
         if missing := [state for state in states if state not in vectors]:
             fresh = focus_vectors(encoder, pairs, encoder.computed_with(missing))
             _save(folder, fresh)

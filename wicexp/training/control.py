@@ -58,7 +58,7 @@ class RunControl(Callback):
         own_clock = monotonic() - self._clock_zero if trainer.is_global_zero else 0.0
         self.seconds, stop_signal = self._largest([own_clock, self._signal])
         is_done = self._limits.progress(step, self.seconds) >= 1
-        must_save = is_done or bool(stop_signal) or self._is_time_to_save(step)
+        must_save = is_done or bool(stop_signal) or self._config.checkpoint.is_due(step, self.seconds - self._saved_at)
         if must_save or step % self._config.trainer.log_every_n_steps == 0:
             self._report_loss(trainer, pl_module)
         if must_save and not self.failure:
@@ -104,11 +104,6 @@ class RunControl(Callback):
         # Taken at the middle of the coming step, so that a run of very few steps still learns.
         progress = self._limits.progress(trainer.global_step + 0.5, self.seconds)
         optimizer.scale_rates(rate_factor(progress, self._config.optimizer))
-
-    def _is_time_to_save(self, step: int) -> bool:
-        if every := self._config.checkpoint.every_n_steps:
-            return step % every == 0
-        return self.seconds - self._saved_at >= 60 * self._config.checkpoint.every_n_minutes
 
     def _report_loss(self, trainer: Trainer, module: Any) -> None:
         total, predictions = module.train_loss.compute().flatten().tolist()

@@ -15,6 +15,7 @@ from wicexp.data.corpus.shards import Corpus
 from wicexp.data.module import CorpusDataModule
 from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.errors import WicexpError
+from wicexp.nn.bilm import perplexity_name
 from wicexp.results import Record
 from wicexp.training.allocator import keep_freed_memory
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
@@ -23,12 +24,12 @@ from wicexp.training.ddp import RepeatableDDP
 from wicexp.training.hardware import Hardware, cluster
 from wicexp.training.history import MetricsFile, Progress
 from wicexp.training.language_model import LanguageModel
-from wicexp.training.metrics import perplexity_name
 from wicexp.training.schedule import Limits
 
 log = logging.getLogger(__name__)
 
 _BATCHES_IN_A_CHECK = 4
+_SAMPLE_EPOCHS = 3
 
 
 class Fit:
@@ -37,15 +38,16 @@ class Fit:
     def __init__(self, config: TrainConfig, corpus: Corpus, hardware: Hardware, folder: Path) -> None:
         self._config, self._corpus, self._hardware, self._folder = config, corpus, hardware, folder
         self._data = CorpusDataModule(corpus, config, hardware.ranks)
-        self.limits = Limits.of(config.trainer, self._data.order.steps_per_epoch, "sample" in corpus.train)
+        self.limits = Limits.of(
+            config.trainer, self._data.order.steps_per_epoch, _SAMPLE_EPOCHS if "sample" in corpus.train else 1
+        )
         self.checkpoint = newest_checkpoint(folder / "checkpoints")
         self._listeners: list[Report] = []
         self._failure: WicexpError | None = None
 
     @property
     def is_done(self) -> bool:
-        start = self.checkpoint
-        return self.limits.progress(start.step if start else 0, start.seconds if start else 0) >= 1
+        return self.limits.is_reached_by(self.checkpoint)
 
     def follow(self) -> None:
         """Train as any rank but the first, which speaks for all when they stop together."""
@@ -77,7 +79,7 @@ class Fit:
                 self._listeners.append(lambda _, metrics: progress.note(metrics))
         self._announce(module)
         with warnings.catch_warnings():
-            _quieten_lightning()
+            quieten_lightning()
             trainer = self._trainer(callbacks, io)
             try:
                 trainer.fit(module, self._data, ckpt_path=start.path if start else None, weights_only=True)
@@ -158,7 +160,7 @@ class _SameStart(Callback):
             raise WicexpError("The ranks see different checkpoints. Put run_dir on a disk that all nodes share.")
 
 
-def _quieten_lightning() -> None:
+def quieten_lightning() -> None:
     """Silence advice that does not apply to this trainer."""
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)

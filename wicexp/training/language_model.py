@@ -9,9 +9,9 @@ from torch import Tensor, distributed
 from wicexp.config import TrainConfig
 from wicexp.data.corpus.shards import Corpus
 from wicexp.data.module import TrainingBatch, ValidationBatch
-from wicexp.nn.bilm import Architecture, BiLM, Tables
-from wicexp.training.metrics import LossSums, perplexity, perplexity_name
-from wicexp.training.optimizer import TableAdam
+from wicexp.nn.bilm import Architecture, BiLM, Tables, perplexity_name
+from wicexp.training.metrics import LossSums, perplexity
+from wicexp.training.optimizer import TableAdam, TableSgd
 
 
 class LanguageModel(LightningModule):
@@ -19,7 +19,7 @@ class LanguageModel(LightningModule):
 
     def __init__(self, config: TrainConfig, corpus: Corpus) -> None:
         super().__init__()
-        self.network = BiLM(Architecture.of(config.model, len(corpus.vocabulary)))
+        self.network = BiLM(Architecture.of(config.model, len(corpus.vocabulary)), config.model.dropout)
         self.network.native = config.trainer.kernel == "auto"
         self.network.start_from(torch.from_numpy(corpus.counts))
         self._config, self._sources = config, list(corpus.valid)
@@ -31,6 +31,8 @@ class LanguageModel(LightningModule):
 
     def training_step(self, item: TrainingBatch) -> Tensor:
         self._item = item
+        if self._config.model.dropout:
+            torch.manual_seed(item.seed)
         if self._rows is None:
             with torch.no_grad():
                 self._rows = self.network.tables.rows(item.vocabulary)
@@ -66,9 +68,12 @@ class LanguageModel(LightningModule):
         rates, network = self._config.optimizer, self.network
         own = zip(network.tables, (rates.embedding_lr, rates.softmax_lr, rates.softmax_lr), strict=True)
         tables = [(table, rate) for table, rate in own if table is not None]
+        dense: list[Tensor] = [weights for name, weights in network.named_parameters() if name not in Tables._fields]
+        if rates.name == "sgd":
+            return TableSgd(dense, rates.lr, tables, 0)
         # A rare word's gradient shrinks as a step grows, and the damping must shrink with it.
         examples = self._config.data.batch_size * self.trainer.world_size * self.trainer.accumulate_grad_batches
-        return TableAdam(list(network.layers.parameters()), rates.lr, tables, rates.damping / examples)
+        return TableAdam(dense, rates.lr, tables, rates.damping / examples)
 
     def validation_step(self, item: ValidationBatch) -> None:
         loss, predictions = self.network.loss(item.batch) if item.batch else (0.0, 0)

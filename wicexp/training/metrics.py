@@ -26,8 +26,3 @@ class LossSums(Metric):
 def perplexity(sums: Tensor) -> float:
     loss, predictions = sums.reshape(-1, 2).sum(0)
     return float((loss / predictions).exp())
-
-
-def perplexity_name(objective: str) -> str:
-    """A model that sees both sides of a word has no true perplexity, so its figure goes by another name."""
-    return "pseudo_perplexity" if objective == "joint" else "perplexity"

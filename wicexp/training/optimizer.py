@@ -1,4 +1,4 @@
-"""Adam for the LSTMs, and for the word tables an update that touches only the rows that a step used."""
+"""Adam or SGD for the network, and for the word tables an update that touches only the rows that a step used."""
 
 from collections.abc import Callable
 from typing import Any
@@ -63,6 +63,21 @@ class TableAdam(torch.optim.Optimizer):
         squares = state["squares"][rows] + (torch.linalg.vector_norm(values, dim=1) / excess).square() / table.shape[1]
         state["squares"].index_copy_(0, rows, squares)
         table.index_add_(0, rows, values.mul_((-lr / excess / (squares.sqrt() + self._damping))[:, None]))
+
+
+class TableSgd(TableAdam):
+    """Plain SGD, for the tables too."""
+
+    def _update_dense(self, parameters: list[Tensor], lr: float) -> None:
+        for parameter in parameters:
+            parameter.addcmul_(_values(parameter), self._share(parameter), value=-lr)
+
+    def _update_table(self, table: Tensor, lr: float) -> None:
+        assert table.grad is not None
+        table.index_add_(0, table.grad._indices()[0], _values(table).mul_(self._share(table)), alpha=-lr)
+
+    def _share(self, like: Tensor) -> Tensor:
+        return like.new_ones(()) if self._excess is None else 1 / self._excess
 
 
 def _values(parameter: Tensor) -> Tensor:

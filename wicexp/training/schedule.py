@@ -3,8 +3,8 @@
 from dataclasses import astuple, dataclass
 
 from wicexp.config import OptimizerConfig, TrainerConfig
+from wicexp.training.checkpoints import Checkpoint
 
-SAMPLE_EPOCHS = 3
 _FLOOR = 0.02
 
 
@@ -14,10 +14,10 @@ class Limits:
     seconds: int | None
 
     @classmethod
-    def of(cls, trainer: TrainerConfig, steps_per_epoch: int, is_sample: bool) -> "Limits":
+    def of(cls, trainer: TrainerConfig, steps_per_epoch: int, usual_epochs: int) -> "Limits":
         epochs = trainer.max_epochs
         if epochs is None and trainer.max_steps is None and trainer.max_time is None:
-            epochs = SAMPLE_EPOCHS if is_sample else 1
+            epochs = usual_epochs
         steps = [n for n in (trainer.max_steps, epochs and epochs * steps_per_epoch) if n is not None]
         return cls(min(steps, default=None), trainer.max_seconds)
 
@@ -25,6 +25,9 @@ class Limits:
         """The share of the run that is done, by whichever limit is nearer."""
         pairs = ((step, self.steps), (seconds, self.seconds))
         return min(1.0, max(done / limit if limit else 1.0 for done, limit in pairs if limit is not None))
+
+    def is_reached_by(self, checkpoint: Checkpoint | None) -> bool:
+        return self.progress(checkpoint.step if checkpoint else 0, checkpoint.seconds if checkpoint else 0) >= 1
 
     def extends(self, earlier: "Limits") -> bool:
         """Whether some limit has grown or gone, and none has shrunk."""

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from wicexp import text
 from wicexp.config import DataConfig
+from wicexp.data.corpus import ptb
 from wicexp.data.corpus.counting import WordCounter
 from wicexp.data.corpus.holdout import Holdout, choose_holdout
 from wicexp.data.corpus.notes import Notes
@@ -36,6 +37,7 @@ _SETTINGS = ("lowercase", "min_count", "max_vocab", "max_length", "valid_fractio
 def prepare(sources: list[Source], data: DataConfig, cache: Path) -> Corpus:
     """Give the corpus from the cache, making it first if these files and settings are new."""
     settings = {name: getattr(data, name) for name in _SETTINGS}
+    settings |= {"ptb": True} if data.name == "ptb" else {}
     inputs = _fingerprint(sources, data.lowercase)
     name = "_".join(source.name for source in sources)
     folder = cache / "shards" / f"{name}-{_digest([inputs, settings])}"
@@ -77,8 +79,7 @@ def _waiting_lock(path: Path) -> Any:
 
 
 def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], work: Path, folder: Path) -> None:
-    parts = make_parts(sources, work, text.Tokenizer(data.lowercase), data.workers)
-    holdouts = {name: choose_holdout(paths, data.valid_fraction, data.valid_tokens) for name, paths in parts.items()}
+    parts, holdouts = _tokenised(sources, data, work)
     counter, notes = WordCounter(work / "counts"), {source.name: Notes() for source in sources}
     for source in sources:
         notes[source.name].update(source.notes)
@@ -99,6 +100,16 @@ def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], wo
         vocabulary.save(draft / "vocab.txt")
         info = {"settings": settings, "sources": described, "digest": writer.digest.hexdigest()}
         write_json(draft / "corpus.json", FORMAT, info | {"counts": writer.counts.tolist()})
+
+
+def _tokenised(sources: list[Source], data: DataConfig, work: Path) -> tuple[dict[str, list[Path]], dict[str, Holdout]]:
+    if data.name == "ptb":
+        part = ptb.read_part(sources[0].files)
+        part.save(work / "ptb.npz")
+        size = len(part.tokens)
+        return {"ptb": [work / "ptb.npz"]}, {"ptb": Holdout(part.document_keys[1:], size, 2, size)}
+    parts = make_parts(sources, work, text.Tokenizer(data.lowercase), data.workers)
+    return parts, {name: choose_holdout(own, data.valid_fraction, data.valid_tokens) for name, own in parts.items()}
 
 
 def _walk(paths: list[Path], holdout: Holdout, doing: str) -> Iterator[tuple[Part, NDArray[np.bool_]]]:

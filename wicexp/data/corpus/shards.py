@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wicexp.errors import WicexpError
 from wicexp.files import read_json
-from wicexp.text import Tokenizer
+from wicexp.ptb_text import make_tokenizer
 from wicexp.vocab import Vocabulary
 
 FORMAT = 1
@@ -59,7 +59,7 @@ class Corpus:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.info = read_json(folder / "corpus.json", FORMAT)
-        self.tokenizer = Tokenizer(lowercase=self.info["settings"]["lowercase"])
+        self.tokenizer = make_tokenizer(self.info["settings"])
         self.vocabulary = Vocabulary.load(folder / "vocab.txt")
         self.counts: NDArray[np.int64] = np.array(self.info["counts"], np.int64)
         self.train = {name: Shard(folder, f"{name}.train") for name in self.info["sources"]}

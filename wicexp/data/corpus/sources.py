@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wicexp.config import DataConfig, Places
+from wicexp.data.corpus import ptb
 from wicexp.data.corpus.notes import Notes
 from wicexp.errors import WicexpError
 
@@ -39,6 +40,9 @@ def find_sources(data: DataConfig, places: Places) -> list[Source]:
         if data.path:
             raise WicexpError("data=sample takes no data.path. For your own corpus: data=text data.path=...")
         return [_sample()]
+    if name == "ptb":
+        files = [ptb.find_file(split, data.path, places) for split in ("train", "valid")]
+        return [Source("ptb", str(files[0].parent), files)]
     if name == "text":
         if not data.path:
             raise WicexpError("data=text needs data.path: a file, a folder or a glob.")

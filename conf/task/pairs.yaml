@@ -1,0 +1,3 @@
+# Your own labelled pairs, in task.path.
+name: pairs
+folds: 5

@@ -1,0 +1,165 @@
+import csv
+import json
+import random
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import QUIET, SENTENCES, refusal, results, run
+
+import wicexp
+from wicexp.commands.compose import train_config
+from wicexp.data.layer_file import LayerFile
+from wicexp.data.reviews import load_reviews
+from wicexp.encoders.bilm import BiLMEncoder
+from wicexp.nn.heads import ScalarMix, TextCnn
+
+SETTINGS = ["task=imdb", "task.filters=16", "task.batch_size=10", "task.epochs=6", "task.dropout=0.1", *QUIET]
+
+
+def review(number, is_good):
+    chance = random.Random(number)
+    return f"{chance.choice(SENTENCES)}<br /><br />{'water' if is_good else 'bank'} " * 2 + f"\x85{number}"
+
+
+def reviews(*overrides):
+    config = train_config(["task=imdb", *overrides])
+    return load_reviews(config.task, config)
+
+
+@pytest.fixture(scope="module")
+def imdb(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("imdb") / "aclImdb"
+    for number in range(300):
+        path = folder / ("train" if number < 240 else "test") / ("pos" if number % 2 else "neg") / f"{number}_7.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(review(number, number % 2) if number else "")
+    (folder / "train/unsup").mkdir()
+    (folder / "train/unsup/0_0.txt").write_text("no label")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def classified(trained, imdb):
+    folder = imdb.parent / "run"
+    result = run("evaluate", f"model_dir={trained}", *SETTINGS, f"task.path={imdb}", "report=true", f"run_dir={folder}")
+    assert result.code == 0 and "tf-idf" in result.out and " GB in " in result.err, result
+    return folder
+
+
+def test_the_mix_follows_its_formula():
+    mix, layers = ScalarMix(3), torch.randn(3, 4, 5)
+    mix.load_state_dict({"s": torch.tensor([0.5, -1, 2]), "gamma": torch.tensor(1.7)})
+    shares = np.exp([0.5, -1, 2]) / np.exp([0.5, -1, 2]).sum()
+    torch.testing.assert_close(mix(layers), 1.7 * sum(float(shares[j]) * layers[j] for j in range(3)))
+
+
+def test_the_classifier_and_its_gradients_equal_the_plain_version_whatever_the_padding():
+    torch.manual_seed(0)
+    network, lengths = TextCnn(2, 6, [1, 3], 4).double(), [9, 4, 1, 0]
+    layers = torch.randn(2, 4, 9, 6).double()
+
+    def plain(text):
+        words = torch.nn.functional.pad(network.mix(text).T, (2, 3))
+        return network.dense(
+            torch.cat([own(words)[:, : text.shape[1] + 3].amax(1) for own in network.convolutions]).relu()
+        )
+
+    ours, theirs = (
+        network(layers, torch.tensor(lengths)),
+        torch.cat([plain(layers[:, at, :n]) for at, n in enumerate(lengths)]),
+    )
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(own.square().sum(), network.parameters()) for own in (ours, theirs))
+    )
+
+
+def test_stored_vectors_come_back_within_half_a_step():
+    texts = [np.random.default_rng(n).normal(size=(3, n, 8)).astype(np.float32) for n in (5, 0, 2)]
+    file = LayerFile(Path("layers"), [5, 0, 2], 3, 8)
+    file.write(texts)
+    batch, lengths = file.batch(np.array([2, 1, 0]))
+    assert file.is_whole and lengths.tolist() == [2, 0, 5] and not batch[:, 1].any()
+    assert batch[:, 2].numpy() == pytest.approx(texts[0], abs=float(np.abs(texts[0]).max()) / 253)
+
+
+def test_it_learns_and_the_saved_classifier_gives_the_reported_answers(classified, imdb):
+    (record,) = results(classified)
+    assert record["metrics"]["test/n"] == 60 and record["metrics"]["test/accuracy"] > 0.85
+    assert sum(record["metrics"][f"mix/layer{n}"] for n in range(3)) == pytest.approx(1)
+    paths = sorted(imdb.glob("test/*/*.txt"))
+    answers = wicexp.load(classified).classify([path.read_text() for path in paths])
+    right = [label == path.parent.name for (label, _), path in zip(answers, paths, strict=True)]
+    assert (
+        np.mean(right) == record["metrics"]["test/accuracy"] and (classified / "report/imdb-comparisons.csv").exists()
+    )
+
+
+def test_embed_uses_the_learned_mix_and_the_similarity_is_kept(classified, trained):
+    model, (record,) = wicexp.load(classified), results(classified)
+    shares = np.array([record["metrics"][f"mix/layer{n}"] for n in range(3)]) * record["metrics"]["mix/gamma"]
+    expected = np.tensordot(shares, model.embed(["The bank."], "layers")[0], 1)
+    assert model.embed(["The bank."], "mix")[0] == pytest.approx(expected, abs=1e-5) and np.ptp(shares) > 0.01
+    assert model.similarity == wicexp.load(trained).similarity
+
+
+def test_classify_takes_odd_texts_from_arguments_lines_or_a_table(classified, trained):
+    texts = ["", "😀", "x" * 100, "the water . " * 1000, "=bank"]
+    Path("texts.txt").write_text("\n".join(texts) + "\n")
+    Path("texts.csv").write_text("id,Review\n" + "".join(f"{n},{text}\n" for n, text in enumerate(texts, 1)))
+    outputs = [run("classify", classified, *source).out for source in (texts, ["texts.txt"], ["--file", "texts.csv"])]
+    rows = list(csv.DictReader(outputs[0].splitlines()))
+    assert len(set(outputs)) == 1 and len(rows) == 5 and all(0.5 <= float(row["probability"]) <= 1 for row in rows)
+    assert run("classify", classified, "=bank").out.endswith(f"1,{rows[4]['label']},{rows[4]['probability']}\n")
+    assert "no such file" in refusal("classify", classified, "txets.txt") and "task=imdb" in refusal(
+        "classify", trained, "a"
+    )
+
+
+def test_the_encoder_reads_nothing_again_for_more_epochs_or_another_seed(classified, trained, imdb, monkeypatch):
+    monkeypatch.setattr(BiLMEncoder, "encode_tokens", None)
+    arguments = [f"model_dir={trained}", *SETTINGS, f"task.path={imdb}", "task.test=false", "task.epochs=2", "seed=1"]
+    assert run("evaluate", *arguments, "run_dir=run").code == 0
+    assert "test/n" not in results("run")[0]["metrics"]
+
+
+def test_a_full_disk_is_refused_before_encoding(trained, imdb, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path, usage=shutil.disk_usage: usage(path)._replace(free=10))
+    assert "GB free" in refusal("evaluate", f"model_dir={trained}", *SETTINGS, f"task.path={imdb}", "cache_dir=cache")
+    assert not list(Path("cache").rglob("*.layers"))
+
+
+def test_the_archive_reads_like_its_folder(imdb):
+    with tarfile.open("imdb.tar.gz", "w:gz") as archive:
+        archive.add(imdb, "aclImdb")
+    found = reviews("task.path=imdb.tar.gz")
+    assert found == reviews(f"task.path={imdb}") and found.labels == ("neg", "pos")
+    assert [len(texts) for texts, _ in found.splits.values()] == [216, 24, 60] and "<br" not in json.dumps(found.splits)
+    Path("cut.tar.gz").write_bytes(Path("imdb.tar.gz").read_bytes()[:9000])
+    assert "cut short" in refusal("train", "task=imdb", "task.path=cut.tar.gz")
+
+
+def test_a_users_table_is_split_and_checked():
+    rows = [f"text {n};{['Spam', 'ham', 'spam ', 'HAM'][n % 4]}" for n in range(100)]
+    Path("own.csv").write_text("\n".join(["Text;Label", *rows]))
+    found = reviews("task.path=own.csv")
+    assert found.labels == ("Spam", "ham") and [len(texts) for texts, _ in found.splits.values()] == [72, 8, 20]
+    assert all(
+        label == int(text[5:]) % 2 for split in found.splits.values() for text, label in zip(*split, strict=True)
+    )
+    Path("own.csv").write_text("\n".join(["Text;Label", *rows, "x;eggs"]))
+    assert "eggs (1)" in refusal("train", "task=imdb", "task.path=own.csv")
+
+
+def test_real_imdb_is_read_whole(real_data):
+    splits = reviews(f"data_dir={real_data}").splits
+    assert (
+        len(splits["train"][0]) + len(splits["dev"][0])
+        == len(splits["test"][0])
+        == 2 * sum(splits["test"][1])
+        == 25_000
+    )

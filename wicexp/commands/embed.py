@@ -1,0 +1,45 @@
+"""`wicexp embed`: the word vectors of each line of a file."""
+
+import json
+import logging
+import zipfile
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from wicexp.api import load
+from wicexp.commands.arguments import check_files, input_file, model_parser, whole_output
+from wicexp.data.tables import read_lines
+
+log = logging.getLogger(__name__)
+
+_LINES_AT_ONCE = 512
+
+
+def main(arguments: list[str]) -> None:
+    parser = model_parser("embed", "Write an array for each line, arr_0, arr_1, ..., with a row for each of its words.")
+    parser.add_argument(
+        "sentences", type=input_file, metavar="SENTENCES", help="a text file, one sentence a line, or -"
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.npz")
+    parser.add_argument("--state", help="predictor (default), hidden, layer0, layer1, ..., layers or mix")
+    parser.add_argument(
+        "--tokens", type=Path, metavar="FILE.jsonl", help="also write each line's words and their spans"
+    )
+    options = parser.parse_intermixed_args(arguments)
+    check_files(options.sentences, options.output, options.tokens)
+    model, lines, done = load(options.model, options.device), read_lines(options.sentences), 0
+    state = options.state or model.encoder.states[0]
+    with ExitStack() as stack:
+        tokens = stack.enter_context(whole_output(options.tokens)) if options.tokens else None
+        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(whole_output(options.output)), "w"))
+        while some := list(islice(lines, _LINES_AT_ONCE)):
+            for line, vectors in zip(some, model.embed(some, state), strict=True):
+                with archive.open(f"arr_{done}.npy", "w", force_zip64=vectors.nbytes > 1 << 30) as member:
+                    np.lib.format.write_array(member, vectors, allow_pickle=False)
+                if tokens:
+                    tokens.write(json.dumps([token._asdict() for token in model.tokenize(line)]).encode() + b"\n")
+                done += 1
+    log.info(f"Saved the {state} vectors of {done:,} lines in {options.output}")

@@ -1,0 +1,67 @@
+"""Word vectors that ignore the context, such as word2vec's and GloVe's."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from wicexp.config import STATES
+from wicexp.encoders.average import AveragedVectors
+from wicexp.encoders.base import Encoder, Vectors
+from wicexp.text import UNKNOWN_TOKEN, Tokenizer
+from wicexp.vocab import UNK, Vocabulary
+
+
+class StaticEncoder(Encoder):
+    """`hidden`, which is also the only layer, is the word's own vector. `predictor` is the mean of the others'."""
+
+    def __init__(
+        self, vectors: Vectors, vocabulary: Vocabulary, tokenizer: Tokenizer, random_unknowns: bool = False
+    ) -> None:
+        """With `random_unknowns`, each unknown word has a fixed random vector of its own instead of <UNK>'s."""
+        self.vectors, self.vocabulary, self.tokenizer = vectors, vocabulary, tokenizer
+        self.random_unknowns = random_unknowns
+        self.layers = 1
+        self.state_widths = dict.fromkeys(STATES, int(vectors.shape[1]))
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr((self.tokenizer, self.random_unknowns, self.vocabulary.tokens)).encode())
+        digest.update(np.ascontiguousarray(self.vectors).data)
+        return digest.hexdigest()
+
+    def knows_token(self, token: str) -> bool:
+        return self._id(token) != UNK
+
+    def controls(self, seed: int) -> dict[str, Encoder]:
+        return {"word vectors": AveragedVectors(self.tokenizer, self.word_vectors, self.vectors.shape[1])}
+
+    def word_vectors(self, tokens: Sequence[str]) -> Vectors:
+        ids = np.fromiter(map(self._id, tokens), np.int64, len(tokens))
+        rows = self.vectors[ids]
+        for at in np.flatnonzero(ids == UNK).tolist() if self.random_unknowns else ():
+            if tokens[at] != UNKNOWN_TOKEN:
+                rows[at] = self._random_vector(tokens[at])
+        return rows
+
+    def encode_tokens(
+        self, sentences: Sequence[Sequence[str]], states: Sequence[str]
+    ) -> Iterator[tuple[int, dict[str, Vectors]]]:
+        for index, sentence in enumerate(sentences):
+            rows = self.word_vectors(sentence)
+            yield index, {s: (rows.sum(0) - rows) / max(1, len(rows) - 1) if s == "predictor" else rows for s in states}
+
+    def _id(self, token: str) -> int:
+        ids = self.vocabulary.ids
+        return ids.get(token) or ids.get(token.lower(), UNK)
+
+    def _random_vector(self, token: str) -> Vectors:
+        """Uniform, with the real vectors' mean and spread. A hash, unlike NumPy's generators, never changes."""
+        mean, spread = self._moments
+        draws = np.frombuffer(hashlib.shake_128(token.encode(errors="replace")).digest(len(mean)), np.uint8)
+        return (mean + spread * (draws - 127.5) * 12**0.5 / 256).astype(np.float32)
+
+    @cached_property
+    def _moments(self) -> tuple[Vectors, Vectors]:
+        return self.vectors[UNK:].mean(0), self.vectors[UNK:].std(0)
