@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/python train.py data=sample run_dir=runs/demo
 
 test: .venv/installed-extras
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
 
 lint: .venv/installed-extras
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ class Classifier:
     """For log-odds below and above zero."""
 
     def log_odds(self, encoder: Encoder, texts: Iterable[str]) -> Iterator[float]:
-        network, device = self.network.eval(), self.network.scale.device
+        network, device = self.network.eval(), self.network.mean.device
         for layers in text_layers(encoder, text_tokens(encoder, texts)):
             with torch.no_grad(), full_precision(device):
                 value = network(
@@ -29,4 +29,4 @@ class Classifier:
     def mixed(self, layers: Vectors) -> Vectors:
         """ELMo vectors: (layers, words, width) under the mix that this classifier learned."""
         with torch.no_grad():
-            return self.network.mix(torch.from_numpy(layers).to(self.network.scale.device)).cpu().numpy()
+            return self.network.mix(torch.from_numpy(layers).to(self.network.mean.device)).cpu().numpy()

@@ -214,10 +214,10 @@ class TaskConfig:
     test: bool
     language: str = "en"
     folds: int = 5
-    widths: list[int] = field(default_factory=lambda: [3, 4, 5])
+    widths: list[int] = field(default_factory=lambda: [1, 2, 3])
     filters: int = 100
-    dropout: float = 0.5
-    lr: float = 0.002
+    dropout: float = 0.3
+    lr: float = 0.005
     lr_decay: float = 0.7
     batch_size: int = 50
     epochs: int = 10

@@ -1,10 +1,10 @@
 # A convolutional classifier over the frozen encoder: on IMDB, or on the table of text and label in task.path.
 name: imdb
 url: null
-widths: [3, 4, 5]
+widths: [1, 2, 3]
 filters: 100
-dropout: 0.5
-lr: 0.002
+dropout: 0.3
+lr: 0.005
 lr_decay: 0.7
 batch_size: 50
 epochs: 10

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_LENGTH = 3
+
 
 class ScalarMix(nn.Module):
     """gamma * sum(softmax(s)[j] * layer[j])."""
@@ -24,26 +26,33 @@ class TextCnn(nn.Module):
     """The mix, convolutions of several widths, the maximum over positions, dropout, and a dense layer."""
 
     mean: Tensor
-    scale: Tensor
+    whitening: Tensor
+    usual: Tensor
 
     def __init__(self, layers: int, width: int, spans: Sequence[int], filters: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.shape = {"layers": layers, "width": width, "spans": list(spans), "filters": filters}
         self.mix, self.dropout, self._widest = ScalarMix(layers), nn.Dropout(dropout), max(spans)
-        # Fixed from the training text, so that one learning rate suits vectors of any size.
+        # Fixed from the training text. The convolutions learn far faster from whitened vectors.
         self.register_buffer("mean", torch.zeros(layers, width))
-        self.register_buffer("scale", torch.ones(()))
+        self.register_buffer("whitening", torch.eye(width))
         self.convolutions = nn.ModuleList(nn.Conv1d(width, filters, span) for span in spans)
+        self.register_buffer("usual", torch.zeros(len(spans) * filters))
         self.dense = nn.Linear(len(spans) * filters, 1)
 
     def forward(self, layers: Tensor, lengths: Tensor) -> Tensor:
         """The log-odds for each text, from (layers, texts, words, width), whatever the padding holds."""
         is_padding = torch.arange(layers.shape[2], device=lengths.device) >= lengths[:, None]
-        words = ((self.mix(layers) - self.mix(self.mean)) / self.scale).masked_fill(is_padding[..., None], 0)
-        margin = self._widest
-        words = functional.pad(words, (0, 0, margin - 1, margin))
+        words, margin = (self.mix(layers) - self.mix(self.mean)) @ self.whitening, self._widest
+        # Of equal length, or the maximum would nearly always fall on some rare word with a long vector.
+        scales = _LENGTH * self.mix.gamma * (words.square().sum(2) + 1e-6).rsqrt()
+        words = functional.pad(words * scales.masked_fill(is_padding, 0)[..., None], (0, 0, margin - 1, margin))
         features = [_BestWindows.apply(words, own.weight, lengths + margin) + own.bias for own in self.convolutions]
-        return self.dense(self.dropout(torch.cat(features, 1).relu()))[:, 0]
+        pooled = torch.cat(features, 1).relu()
+        # A maximum over many words is always large. Dropout's noise would drown the little by which texts differ.
+        if self.training:
+            self.usual.lerp_(pooled.detach().mean(0), 0.1 if self.usual.any() else 1.0)
+        return self.dense(self.dropout(pooled - self.usual))[:, 0]
 
 
 class _BestWindows(torch.autograd.Function):

@@ -29,7 +29,9 @@ log = logging.getLogger(__name__)
 _SORTED_TOGETHER = 100
 """Batches, so that there is little padding and each epoch still has other batches."""
 _MOST_NUMBERS = 30_000_000
-_TEXTS_FOR_MOMENTS = 200
+_TEXTS_FOR_MOMENTS = 500
+_SHRINKAGE = 0.01
+"""Keeps the directions in which the vectors hardly vary from being blown up."""
 
 
 @dataclass
@@ -131,12 +133,13 @@ def train_classifier(
 
 
 def _set_moments(network: TextCnn, file: LayerFile, train: int) -> None:
-    sums, words = torch.zeros(file.layers, file.width), 0
-    squares = torch.zeros(file.width)
+    """The mean of each layer, and the map that whitens their even mix."""
+    sums, products, words = torch.zeros(file.layers, file.width), torch.zeros(file.width, file.width), 1e-9
     for text in np.unique(np.linspace(0, train - 1, _TEXTS_FOR_MOMENTS, dtype=np.int64)):
         layers = file.batch(text[None])[0][:, 0]
-        sums, squares, words = sums + layers.sum(1), squares + layers.mean(0).square().sum(0), words + layers.shape[1]
-    network.mean.copy_(sums / max(1, words))
-    variance = float((squares / max(1, words) - network.mean.mean(0).square()).mean())
-    # Scaled to a length of about three: much more, and the first steps of Adam overshoot.
-    network.scale.fill_((variance * file.width) ** 0.5 / 3 if variance > 0 else 1)
+        mixed = layers.mean(0)
+        sums, products, words = sums + layers.sum(1), products + mixed.T @ mixed, words + len(mixed)
+    mean = network.mean.copy_(sums / words).mean(0)
+    variances, axes = torch.linalg.eigh(products / words - mean.outer(mean))
+    variances = variances.clamp(min=0) + _SHRINKAGE * variances.mean().clamp(min=1e-12)
+    network.whitening.copy_(axes * (variances * file.width).rsqrt() @ axes.T)
