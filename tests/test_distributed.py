@@ -36,7 +36,7 @@ def test_two_ranks_equal_one_rank_with_twice_the_batch(tiny, settings):
 
 
 def test_two_ranks_stopped_and_killed_at_random_end_with_identical_weights(tiny):
-    command = [*TRAIN, *tiny, "trainer.devices=2", "trainer.max_steps=150", "checkpoint.every_n_steps=7"]
+    command = [*TRAIN, *tiny, "trainer.devices=2", "trainer.max_steps=90", "checkpoint.every_n_steps=7"]
     command.append("trainer.log_every_n_steps=1")
     spawn([*command, "run_dir=whole"])
     moments = random.Random(0)

@@ -85,6 +85,16 @@ def test_labels_in_any_usual_spelling(labels):
     assert read_split(Path("pairs.csv")).labels == [True, False]
 
 
+@pytest.mark.parametrize("saving", [{"delimiter": "\t"}, {"delimiter": ";"}, {"quoting": csv.QUOTE_ALL}])
+def test_wics_format_reads_the_same_from_a_spreadsheet(saving):
+    rows = [["go", "V", "1-0", '" Go , now "', "Go ; stay"], ["go", "V", "0-1", " Gone", "We went "]]
+    Path("plain.txt").write_text("".join("\t".join(row) + "\n" for row in rows))
+    with Path("saved.txt").open("w", newline="") as file:
+        csv.writer(file, **saving).writerows([["Pilot"], rows[0], [""] * 5, rows[1]])
+    assert read_split(Path("saved.txt"), False) == read_split(Path("plain.txt"), False)
+    assert targets("plain.txt") == ["Go Go", "Gone went"]
+
+
 def test_a_bad_row_spoils_only_itself():
     lines = ['a,"a b,a', "a,a,a", "a,a, or so,a", 'a,a,a b"', "a,b,c", "a,,a", "a,a,a"]
     kept, messages = faults("\n".join(["word,sentence1,sentence2", *lines]))

@@ -118,10 +118,10 @@ def load_classifier(folder: Path, device: str = "cpu") -> Classifier | None:
         return Classifier(network.to(device), (low, high))
 
 
-def encoder_digest(location: Path, encoder: Encoder) -> str:
+def encoder_digest(folder: Path, encoder: Encoder | None = None) -> str:
     """Equal for two locations if they hold the same encoder, whatever their place and what was fitted there."""
-    if isinstance(encoder, BiLMEncoder):
-        return files_digest(location / name for name in (_CONFIG, _VOCABULARY, _WEIGHTS))
+    if encoder is None or isinstance(encoder, BiLMEncoder):
+        return files_digest(folder / name for name in (_CONFIG, _VOCABULARY, _WEIGHTS))
     return str(encoder.digest)
 
 
@@ -138,9 +138,14 @@ def save_model(
 
 
 def copy_model(
-    source: Path, encoder: Encoder, folder: Path, similarity: Similarity | None, classifier: Classifier | None
+    source: Path,
+    folder: Path,
+    similarity: Similarity | None,
+    classifier: Classifier | None = None,
+    encoder: Encoder | None = None,
 ) -> None:
     """The same encoder with what was newly fitted, and the rest as it was. Weights are hard links where possible."""
+    encoder = encoder or load_encoder(source)
     with atomic_folder(folder) as draft:
         if _is_model_folder(source) and not isinstance(encoder, HfEncoder):
             for name in (_CONFIG, _VOCABULARY):

@@ -109,7 +109,7 @@ def typed(schema: type[Config], values: DictConfig) -> Config:
 
 def _unknown_key(key: str, schema: type) -> WicexpError:
     known = list(_keys(schema))
-    close = [name for name in known if name.endswith(f".{key}")] or difflib.get_close_matches(key, known, 1, 0.7)
+    close = sorted(name for name in known if name.endswith(f".{key}")) or difflib.get_close_matches(key, known, 1, 0.7)
     return WicexpError(
         f"There is no setting {key}. " + (f"Did you mean {close[0]}?" if close else "--help lists them.")
     )

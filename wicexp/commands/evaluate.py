@@ -38,5 +38,5 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> None:
     with folder.claim(origin=asdict(origin)) as tracker:
         outcome = task.run(encoder)
         if outcome.similarity or outcome.classifier:
-            store.copy_model(model, encoder, folder.path / "model", outcome.similarity, outcome.classifier)
+            store.copy_model(model, folder.path / "model", outcome.similarity, outcome.classifier, encoder)
         folder.finish(outcome.records, outcome.predictions, tracker)

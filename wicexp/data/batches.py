@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from wicexp.nn.bilm import Architecture, Batch
+from wicexp.nn.bilm import Architecture, Batch, SpelledBatch
 from wicexp.vocab import END, PAD, SPECIALS, START, UNK
 
 
@@ -45,10 +45,10 @@ def number_words(tokens: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:
 
 def spelled_batch(
     tokens: Sequence[str], targets: NDArray[np.int64], sizes: NDArray[np.int64], architecture: Architecture
-) -> Batch:
+) -> SpelledBatch:
     """A batch that reads each token's spelling, even where its target is <UNK>."""
     words, ids = number_words(tokens)
-    return make_batch(ids, sizes)._replace(words=torch.from_numpy(targets), spellings=architecture.spell(words))
+    return SpelledBatch(*make_batch(ids, sizes)[:3], torch.from_numpy(targets), architecture.spell(words))
 
 
 def by_length(lengths: NDArray[Any], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:

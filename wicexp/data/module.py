@@ -18,7 +18,7 @@ from wicexp.data.corpus.shards import Corpus
 from wicexp.data.negatives import NegativeSampler, distinct
 from wicexp.data.order import Order
 from wicexp.errors import WicexpError
-from wicexp.nn.bilm import Architecture, Batch
+from wicexp.nn.bilm import AnyBatch, Architecture
 from wicexp.vocab import UNK
 
 _VALIDATION_BATCH_TOKENS = 2500
@@ -31,7 +31,7 @@ class TrainingBatch(NamedTuple):
     So the tables' gradients are dense and equally shaped everywhere, whatever the size of the real vocabulary.
     """
 
-    batch: Batch
+    batch: AnyBatch
     vocabulary: Tensor
     """The real ids of the padding and the markers, then of the negative samples, then of the step's other words."""
     log_chances: Tensor | None
@@ -40,7 +40,7 @@ class TrainingBatch(NamedTuple):
     step_tokens: int
     """The words in the whole step, over all ranks and accumulated batches."""
     ends_step: bool
-    seed: int
+    seed: int = 0
     """For dropout: its own for each step, rank and accumulated batch."""
 
     def pinned(self) -> "TrainingBatch":
@@ -50,7 +50,7 @@ class TrainingBatch(NamedTuple):
 
 
 class ValidationBatch(NamedTuple):
-    batch: Batch | None
+    batch: AnyBatch | None
     """None where a rank's share is empty."""
     source: str
 
@@ -116,7 +116,7 @@ class CorpusDataModule(LightningDataModule):
             batches.append(TrainingBatch(batch, torch.from_numpy(vocabulary), log_chances, negatives, *about_step))
         return batches
 
-    def _batch(self, tokens: NDArray[Any], words: NDArray[np.int64], sizes: NDArray[np.int64]) -> Batch:
+    def _batch(self, tokens: NDArray[Any], words: NDArray[np.int64], sizes: NDArray[np.int64]) -> AnyBatch:
         if not self._architecture.filters:
             return make_batch(words, sizes)
         return spelled_batch(list(map(self.corpus.spelling, tokens.tolist())), words, sizes, self._architecture)
@@ -132,7 +132,7 @@ class CorpusDataModule(LightningDataModule):
 class _Validation:
     """The same batches in the same order on any number of ranks, each batch shared out between them."""
 
-    def __init__(self, corpus: Corpus, rank: int, ranks: int, batch: Callable[..., Batch]) -> None:
+    def __init__(self, corpus: Corpus, rank: int, ranks: int, batch: Callable[..., AnyBatch]) -> None:
         self._corpus, self._batch = corpus, batch
         plan = [
             (name, indices[rank::ranks])

@@ -19,8 +19,10 @@ _COLUMNS = Columns(
     ("word", "id", "label", "pos", "start1", "end1", "start2", "end2"),
     {"lemma": "word", "target": "word", "targetword": "word", "idx": "id", "tag": "label", "gold": "label"},
 )
-_WIC_LINE = re.compile(r"^[^\t\n]*\t[^\t\n]*\t *\d+-\d+ *\t[^\t\n]+\t[^\t\n]", re.M)
-_HEADER = re.compile(r"(?:^|\t)\W*sentence\W?_?1\W*\t", re.I | re.M)
+_WIC_LINE = re.compile(
+    r'^(?P<quote>"?)[^\t\n,;]*(?P<mark>[\t,;])[^\t\n,;]*(?P=mark)[ "]*\d+-\d+[ "]*(?P=mark).+(?P=mark).', re.M
+)
+_HEADER = re.compile(r"(?:^|[\t,;])[ \"]*sentence[ _-]?1[ \"]*(?:[\t,;]|$)", re.I | re.M)
 _OFFSET = re.compile(r"\s*(-?[0-9]{1,12})(?:[.,]0*)?\s*")
 _PARTS_OF_SPEECH = {"NOUN": "N", "VERB": "V"}
 _MOST_DOUBTS = 5
@@ -43,13 +45,15 @@ def read_pairs(source: Path | Iterable[Mapping[str, Any]], bad: BadRows) -> Iter
         try:
             if row.fault:
                 raise WicexpError(row.fault)
-            pair = _wic_pair(row.cells["line"]) if "line" in row.cells else _pair(row, doubts)
+            pair = (_wic_pair if "line" in row.cells else _pair)(row, doubts)
         except WicexpError as error:
             bad.add(row, str(error))
         yield PairRow(row.cells.get("id", str(count)).strip(), pair, row.cells.get("label", ""), row)
     if doubts.lines:
         listed = "".join(f"\n  {line}" for line in doubts.lines[:_MOST_DOUBTS])
-        log.warning(f"Offsets were followed where they miss the word, {len(doubts.lines):,} times. Among them:{listed}")
+        log.warning(
+            f"The file's positions were followed even where they miss the word ({len(doubts.lines):,} in all):{listed}"
+        )
     if not count and isinstance(source, Path):
         raise WicexpError(f"{source} has no pairs in it.")
 
@@ -95,11 +99,7 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
         return
     with opened(source) as content:
         if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.start()):
-            has_begun = False
-            for number, line in enumerate(records.lines(content.pieces, source), 1):
-                has_begun |= "\t" in line.strip()  # What comes before is a title.
-                if has_begun and line.strip():
-                    yield Row(f"line {number}", {"line": line})
+            yield from _wic_rows(records.lines(content.pieces, source), first["mark"], bool(first["quote"]))
             return
         for row in table_rows(content, source, _COLUMNS):
             if row.place.startswith("row") and not {"word", "start1"} & row.cells.keys():
@@ -109,8 +109,33 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
             yield row
 
 
-def _wic_pair(line: str) -> Pair:
-    lemma, part_of_speech, (first, second) = parse_wic_line(line)
+def _wic_rows(lines: Iterator[str], mark: str, is_quoted: bool) -> Iterator[Row]:
+    """As WiC ships, where a quote is a word like any other, or as a spreadsheet saves that, perhaps with labels."""
+    rows = records.delimited(lines, mark, 5)
+    if mark == "\t" and not is_quoted:
+        rows = (
+            records.Cells(number, list(map(_unquoted, line.rstrip().split(mark))))
+            for number, line in enumerate(lines, 1)
+        )
+    has_begun = False
+    for number, values, fault in rows:
+        filled = sum(bool(value.strip()) for value in values)
+        has_begun |= filled > 1  # What comes before is a title.
+        if has_begun and filled:
+            has_label = len(values) > 5 and truth(values[5]) is not None
+            line = "\t".join(values[:5] if has_label else values)
+            yield Row(f"line {number}", {"line": line, "label": values[5] if has_label else ""}, fault)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?! )(?:[^"]|"")+"', cell) else cell
+
+
+def _wic_pair(row: Row, doubts: BadRows) -> Pair:
+    lemma, part_of_speech, (first, second) = parse_wic_line(row.cells["line"])
+    for side, (words, focus) in enumerate((first, second), 1):
+        if not occurrences(words[focus], lemma) and occurrences(" ".join(words), lemma):
+            doubts.add(row, f"{words[focus][:40]!r} is taken for {lemma[:40]!r} in sentence{side}")
     return Pair(lemma, part_of_speech, (windowed(first), windowed(second)))
 
 

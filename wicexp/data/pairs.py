@@ -94,8 +94,8 @@ def _pair(line: str, place: str) -> Pair:
 
 
 def parse_wic_line(line: str) -> Pair:
-    fields = line.rstrip().split("\t")
-    indices = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", fields[2].strip()) if len(fields) == 5 else None
+    fields = [field.strip(" ") for field in line.rstrip().split("\t")]
+    indices = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", fields[2]) if len(fields) == 5 else None
     if not indices:
         raise WicexpError(
             "expected five fields between tabs: word, part of speech, indices such as 2-0, and two sentences."

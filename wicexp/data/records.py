@@ -66,8 +66,9 @@ def delimited(text: Iterator[str], mark: str, width: int = 0, is_padded: bool = 
         taken.clear()
         try:
             values = next(csv.reader(feed(), delimiter=mark, strict=True, skipinitialspace=is_padded))
-            # Plain TSV knows no quoting. Lines that are each a whole row were joined by two stray quotes, not by a cell with a line break.
-            if len(taken) == 1 or mark != "\t" or not 1 < width <= min(line.count(mark) for line in taken) + 1:
+            # Lines were joined by two stray quotes if they make no whole row or, in TSV, if each is one by itself.
+            are_rows = mark == "\t" and 1 < width <= min(line.count(mark) for line in taken) + 1
+            if len(taken) == 1 or (width in (0, len(values)) and not are_rows):
                 yield Cells(number, values)
                 continue
         except StopIteration:

@@ -98,13 +98,14 @@ class BiLMEncoder(Encoder):
     def _table(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
         """Word vectors, and each token's row there. The character CNN reads each distinct word once."""
         network = self.network
-        if network.embedding is not None:
+        if network.cnn is None:
+            assert network.embedding is not None
             return network.embedding.detach(), np.array(self.vocabulary.encode(tokens), np.int64)
         words, ids = number_words(tokens)
         chunks = (words[at : at + _WORDS_AT_ONCE] for at in range(0, len(words), _WORDS_AT_ONCE))
         spellings = (network.architecture.spell(own).moved(lambda tensor: tensor.to(network.device)) for own in chunks)
         with torch.no_grad(), full_precision(network.device):
-            return torch.cat([network.read(own) for own in spellings]), ids
+            return torch.cat([network.cnn(own) for own in spellings]), ids
 
 
 @contextmanager

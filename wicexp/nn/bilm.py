@@ -68,12 +68,26 @@ class Batch(NamedTuple):
     """(words, 2): for each word and direction, the place in `ids.flatten()` that is read just before it."""
     words: Tensor
     """(words,): their ids."""
-    spellings: Spellings | None = None
-    """For the character CNN: the batch's distinct words, which `ids` then refers to."""
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch(*map(move, self))
+
+
+class SpelledBatch(NamedTuple):
+    """A `Batch` for the character CNN: its `ids` refer to `spellings`, the batch's distinct words."""
+
+    ids: Tensor
+    lengths: Tensor
+    places: Tensor
+    words: Tensor
+    spellings: Spellings
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "SpelledBatch":
         ids, lengths, places, words = map(move, self[:4])
-        return Batch(ids, lengths, places, words, self.spellings and self.spellings.moved(move))
+        return SpelledBatch(ids, lengths, places, words, self.spellings.moved(move))
+
+
+AnyBatch = Batch | SpelledBatch
 
 
 class Tables(NamedTuple):
@@ -147,16 +161,12 @@ class BiLM(nn.Module):
             smoothed = counts[UNK:].double().clamp(min=1)
             self.bias.copy_((smoothed / smoothed.sum()).log()[:, None])
 
-    def read(self, spellings: Spellings | None) -> Tensor:
-        """The vectors that a batch's ids refer to."""
-        if self.cnn is not None:
-            return self.cnn(spellings)
-        assert self.embedding is not None
-        return self.embedding
-
-    def forward(self, batch: Batch, names: Sequence[str], embedding: Tensor | None = None) -> dict[str, Tensor]:
+    def forward(self, batch: AnyBatch, names: Sequence[str], embedding: Tensor | None = None) -> dict[str, Tensor]:
         """The named states of the batch's words, each (words, 2 * width). layer0 is the word's own vector, twice."""
-        embedding = self.read(batch.spellings) if embedding is None else embedding
+        if isinstance(batch, SpelledBatch) and self.cnn is not None:
+            embedding = self.cnn(batch.spellings)
+        embedding = self.embedding if embedding is None else embedding
+        assert embedding is not None
         inputs = embedding.index_select(0, batch.ids.flatten()).view(*batch.ids.shape, -1)
         named = {"predictor": len(self.layers), "hidden": 1}
         depths = {name: named[name] if name in named else int(name.removeprefix("layer")) for name in names}
@@ -180,7 +190,7 @@ class BiLM(nn.Module):
         return states if self.dense is None else self.dropout(self.dense(states).tanh().float())
 
     def loss(
-        self, batch: Batch, tables: Tables | None = None, log_chances: Tensor | None = None, negatives: int = 0
+        self, batch: AnyBatch, tables: Tables | None = None, log_chances: Tensor | None = None, negatives: int = 0
     ) -> tuple[Tensor, int]:
         """The summed cross-entropy, and the number of predictions: the separate objective makes two for each word.
 

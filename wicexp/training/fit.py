@@ -29,7 +29,6 @@ from wicexp.training.schedule import Limits
 log = logging.getLogger(__name__)
 
 _BATCHES_IN_A_CHECK = 4
-_SAMPLE_EPOCHS = 3
 
 
 class Fit:
@@ -38,9 +37,7 @@ class Fit:
     def __init__(self, config: TrainConfig, corpus: Corpus, hardware: Hardware, folder: Path) -> None:
         self._config, self._corpus, self._hardware, self._folder = config, corpus, hardware, folder
         self._data = CorpusDataModule(corpus, config, hardware.ranks)
-        self.limits = Limits.of(
-            config.trainer, self._data.order.steps_per_epoch, _SAMPLE_EPOCHS if "sample" in corpus.train else 1
-        )
+        self.limits = Limits.of(config.trainer, self._data.order.steps_per_epoch, "sample" in corpus.train)
         self.checkpoint = newest_checkpoint(folder / "checkpoints")
         self._listeners: list[Report] = []
         self._failure: WicexpError | None = None

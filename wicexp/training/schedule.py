@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass
 from wicexp.config import OptimizerConfig, TrainerConfig
 from wicexp.training.checkpoints import Checkpoint
 
+SAMPLE_EPOCHS = 3
 _FLOOR = 0.02
 
 
@@ -14,10 +15,10 @@ class Limits:
     seconds: int | None
 
     @classmethod
-    def of(cls, trainer: TrainerConfig, steps_per_epoch: int, usual_epochs: int) -> "Limits":
+    def of(cls, trainer: TrainerConfig, steps_per_epoch: int, is_sample: bool, usual_epochs: int = 1) -> "Limits":
         epochs = trainer.max_epochs
         if epochs is None and trainer.max_steps is None and trainer.max_time is None:
-            epochs = usual_epochs
+            epochs = max(usual_epochs, SAMPLE_EPOCHS if is_sample else 1)
         steps = [n for n in (trainer.max_steps, epochs and epochs * steps_per_epoch) if n is not None]
         return cls(min(steps, default=None), trainer.max_seconds)
 

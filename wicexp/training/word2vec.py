@@ -35,7 +35,7 @@ class Word2VecFit:
         self._config, self._corpus, self._folder = config, corpus, folder
         self._shards, weights = list(corpus.train.values()), [config.data.weights.get(n, 1) for n in corpus.train]
         self._order = Order(self._shards, weights, config.data.batch_size, config.seed)
-        self.limits = Limits.of(config.trainer, self._order.steps_per_epoch, _EPOCHS)
+        self.limits = Limits.of(config.trainer, self._order.steps_per_epoch, "sample" in corpus.train, _EPOCHS)
         self.checkpoint = newest_checkpoint(folder / "checkpoints")
 
     @property
