@@ -76,3 +76,61 @@ def test_predictions():
     write("predictions.json", splits={"dev": dev})
     answers = load_predictions(Path("predictions.json"))["dev"]
     assert [answers.right(0), answers.right(1)] == [True, False] and answers.pairs[0].uses[0].words == ("a", "bank")
+
+
+def test_static_model_with_a_classifier():
+    write(
+        "config.json",
+        format=2,
+        encoder="static",
+        random_unknowns=True,
+        tokenizer={"version": 1, "lowercase": True, "ptb": True},
+    )
+    write("classifier.json", labels=["neg", "pos"], shape={"layers": 1, "width": 2, "spans": [1], "filters": 1})
+    Path("vocab.txt").write_text(VOCABULARY)
+    save_file({"vectors": np.array([[0, 0]] * 4 + [[0, 3], [3, 0]], np.float32)}, "model.safetensors")
+    weights = {"mix.s": [0], "mix.gamma": 1, "mean": [[0, 0]], "whitening": np.eye(2), "usual": [1]}
+    weights |= {
+        "convolutions.0.weight": [[[1], [0]]],
+        "convolutions.0.bias": [0],
+        "dense.weight": [[1]],
+        "dense.bias": [0],
+    }
+    save_file({name: np.array(value, np.float32) for name, value in weights.items()}, "classifier.safetensors")
+    model = wicexp.load(".")
+    assert model.classify(["The, bank", "the"]) == [
+        ("pos", pytest.approx(0.8808, abs=1e-4)),
+        ("neg", pytest.approx(0.7311, abs=1e-4)),
+    ]
+    assert model.embed(["lends"], "hidden")[0][0] == pytest.approx([0, 0], abs=1e-4)
+
+
+def test_character_model():
+    architecture = {
+        "vocabulary_size": 6,
+        "objective": "joint",
+        "width": 1,
+        "cells": 1,
+        "layers": 1,
+        "softmax_bias": False,
+    }
+    architecture |= {"tied": False, "dense": 2, "filters": [[2, 3]], "characters": 6, "character_width": 2}
+    tokenizer = {"version": 1, "lowercase": True, "ptb": False}
+    write("config.json", format=2, encoder="bilm", architecture=architecture, tokenizer=tokenizer, max_length=50)
+    Path("vocab.txt").write_text(VOCABULARY)
+    shapes = {"softmax": (3, 2), "cnn.characters": (324, 2)}
+    linear = {
+        "dense": (2, 2),
+        "cnn.convolutions.0": (3, 4),
+        "cnn.highway.gate": (3, 3),
+        "cnn.highway.transform": (3, 3),
+    }
+    for name, shape in (linear | {"cnn.projection": (1, 3)}).items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    for name in (f"layers.0.{way}.{{}}_{part}_l0" for way in ("forwards", "backwards") for part in ("ih", "hh")):
+        shapes |= {name.format("weight"): (4, 1), name.format("bias"): (4,)}
+    random = np.random.RandomState(0)
+    save_file(
+        {name: random.randn(*shape).astype(np.float32) / 2 for name, shape in shapes.items()}, "model.safetensors"
+    )
+    assert wicexp.load(".").embed(["Embankments 日本"], "layer0")[0][:, 0] == pytest.approx([0, 0], abs=1e-4)

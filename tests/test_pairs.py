@@ -1,6 +1,7 @@
 import hashlib
 import shutil
 import threading
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -9,8 +10,10 @@ import pytest
 from support import refusal
 
 from wicexp.commands.compose import train_config
-from wicexp.data import benchmarks, download
+from wicexp.config import Places
+from wicexp.data import benchmarks, download, mcl_wic
 from wicexp.data.benchmarks import SAMPLE_PAIRS, load_benchmark
+from wicexp.data.corpus import ptb
 from wicexp.data.pairs import read_wic
 from wicexp.errors import WicexpError
 
@@ -123,3 +126,20 @@ def test_real_wic_has_its_checksum_and_reads_the_same_zipped(real_data):
     splits = read_wic(archive, NAMES)
     assert [len(split.pairs) for split in splits.values()] == [5428, 638, 1400]
     assert splits == read_wic(real_data / "wic", NAMES)
+
+
+def test_ptb_and_mcl_wic_are_downloaded_into_the_cache(real_data, monkeypatch):
+    shutil.copytree(real_data / "ptb", "served")
+    with zipfile.ZipFile("served/data.zip", "w") as archive:
+        for path in (real_data / "mcl_wic").rglob("*.en-en.*"):
+            archive.write(path, f"MCL-WiC/{path.relative_to(real_data / 'mcl_wic')}")
+    checksum = hashlib.sha256(Path("served/data.zip").read_bytes()).hexdigest()
+    monkeypatch.setattr(mcl_wic, "CHECKSUMS", {"data.zip": checksum, "gold.zip": "absent"})
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="served")) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setattr(ptb, "URL", url := f"http://127.0.0.1:{server.server_port}/")
+        splits = load("task=mcl_wic", "offline=false", "cache_dir=cache", f"task.url={url}").splits
+        path = ptb.find_file("valid", None, Places(None, "cache", False))
+        server.shutdown()
+    assert {name: len(split.labels) for name, split in splits.items()} == {"train": 8000, "dev": 1000}
+    assert path.read_bytes() == Path("served/ptb.valid.txt").read_bytes()
