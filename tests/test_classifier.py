@@ -165,3 +165,15 @@ def test_real_imdb_is_read_whole(real_data):
         == 2 * sum(splits["test"][1])
         == 25_000
     )
+
+
+def test_a_sweep_over_the_classifiers_settings_keeps_them_apart(classified, trained, imdb):
+    arguments = [f"model_dir={trained}", *SETTINGS, f"task.path={imdb}", "task.test=false", "task.epochs=1"]
+    out = run("evaluate", "-m", *arguments, "task.lr=0.01,0.02", "seed=0,1", "run_dir=all").out
+    assert out.count("mix, lr=0.01") == out.count("mix, lr=0.02") == out.count("tf-idf") == 1 and "dev sd" in out
+
+
+def test_a_failure_in_scoring_keeps_the_trained_model(tiny, imdb, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path, usage=shutil.disk_usage: usage(path)._replace(free=10))
+    assert "GB free" in refusal("train", *tiny, *SETTINGS, f"task.path={imdb}", "trainer.max_steps=1", "run_dir=run")
+    assert wicexp.load("run").embed(["bank"])[0].shape == (1, 128)

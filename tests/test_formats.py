@@ -102,7 +102,7 @@ def test_static_model_with_a_classifier():
         ("pos", pytest.approx(0.8808, abs=1e-4)),
         ("neg", pytest.approx(0.7311, abs=1e-4)),
     ]
-    assert model.embed(["lends"], "hidden")[0][0] == pytest.approx([0, 0], abs=1e-4)
+    assert model.embed(["lends"], "hidden")[0][0] == pytest.approx([3.40165, 2.00467], abs=1e-4)
 
 
 def test_character_model():
@@ -133,4 +133,6 @@ def test_character_model():
     save_file(
         {name: random.randn(*shape).astype(np.float32) / 2 for name, shape in shapes.items()}, "model.safetensors"
     )
-    assert wicexp.load(".").embed(["Embankments 日本"], "layer0")[0][:, 0] == pytest.approx([0, 0], abs=1e-4)
+    assert wicexp.load(".").embed(["Embankments 日本"], "layer0")[0][:, 0] == pytest.approx(
+        [-0.72442, -0.62176], abs=1e-4
+    )

@@ -6,9 +6,11 @@ from test_network import assert_matches_reference, network
 
 import wicexp
 from wicexp.commands.compose import train_config
+from wicexp.data.batches import spelled_batch
 from wicexp.data.module import CorpusDataModule
 from wicexp.encoders.bilm import full_precision
 from wicexp.nn.bilm import Architecture, BiLM
+from wicexp.nn.heads import TextCnn
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 
@@ -51,3 +53,17 @@ def test_two_gpus_follow_the_cpu(tiny, trained):
     arguments = ["trainer.accelerator=cuda", "trainer.devices=2", "data.batch_size=4", "trainer.max_steps=30"]
     spawn([*TRAIN, *tiny, *arguments, "run_dir=run"])
     assert perplexity("run") == pytest.approx(perplexity(trained), rel=0.1)
+
+
+def test_the_character_network_and_the_classifier_agree_with_the_cpu():
+    torch.manual_seed(0)
+    shape = Architecture(20, "joint", 64, 64, 2, True, dense=64, filters=[(3, 16)])
+    batch = spelled_batch(["a", "bank", "日本"], np.array([4, 5, 3]), np.array([2, 1]), shape)
+    layers, lengths = torch.randn(2, 3, 7, 8), torch.tensor([7, 2, 0])
+    losses = {
+        BiLM(shape): lambda module, device: module.loss(batch.moved(lambda own: own.to(device)))[0],
+        TextCnn(2, 8, [1, 3], 4).eval(): lambda module, device: module(layers.to(device), lengths.to(device)).sum(),
+    }
+    for module, loss in losses.items():
+        gradients = [torch.autograd.grad(loss(module.to(own), own), module.parameters()) for own in ("cpu", "cuda")]
+        torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-2, check_device=False)

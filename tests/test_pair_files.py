@@ -46,6 +46,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
         *([float(own[0]), *own[1:], at % 2 == 0] for at, own in enumerate(CLEAN[1:])),
     ]:
         sheet.append(row)
+    sheet["H5"] = "a remark"
     book.save("pairs.xlsx")
     assert targets("pairs.xlsx") == TARGETS and read_split(Path("pairs.xlsx")).labels == [True, False] * 3
     assert next(read_pairs(Path("pairs.xlsx"), BadRows(""))).id == "1"
@@ -142,7 +143,15 @@ def test_the_focus_is_found_from_any_form(word, sentence, focus):
 
 
 def test_a_word_inside_another_is_not_the_focus():
-    assert occurrences("The banker sowed a seed.", "see") == occurrences("An embankment.", "bank") == []
+    for word in ("see", "bank", "corn", "car"):
+        assert occurrences("The banker is caring for a seed at the embankment's corner.", word) == []
+
+
+def test_a_range_of_years_does_not_make_a_file_wics():
+    row = {"word": "bank", "sentence1": "In the war, 1939-1945, the bank shut, sadly.", "sentence2": "A bank."}
+    Path("pairs.jsonl").write_text(json.dumps(row))
+    Path("pairs.txt").write_text("|".join(row) + "\n" + "|".join(row.values()))
+    assert targets("pairs.jsonl") == targets("pairs.txt") == ["bank bank"]
 
 
 def test_a_target_deep_in_a_long_text_gets_a_window():

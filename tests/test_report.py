@@ -118,7 +118,11 @@ def test_only_models_that_differ_in_seed_alone_are_pooled():
     assert list(model_labels(origins).values()) == ["joint", "joint", "separate", "joint (2)"]
 
 
-def test_report_names_what_is_wrong():
+def test_report_names_what_is_wrong(trained):
+    Path("paper").mkdir()
+    Path("paper/models.tex").write_text("mine")
+    assert "other files" in refusal("report", trained, "-o", "paper.html")
+    assert Path("paper/models.tex").read_text() == "mine"
     Path("empty").mkdir()
     assert "no such folder" in refusal("report", "absent") and "no finished run" in refusal("report", "empty")
     assert "ends in .html" in refusal("report", "empty", "-o", "results.json")

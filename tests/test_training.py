@@ -1,5 +1,6 @@
 import csv
 import errno
+import json
 import random
 import shutil
 import signal
@@ -228,3 +229,12 @@ def test_foreign_or_busy_folder_is_refused(tiny):
     Path("busy").mkdir()
     with FileLock("busy/.lock"):
         assert "Another job is running" in refusal("train", *tiny, "run_dir=busy")
+
+
+def test_a_run_from_before_a_key_existed_had_its_default(trained, tiny):
+    shutil.copytree(trained, "old")
+    state = json.loads(Path("old/run.json").read_text())
+    del state["settings"]["model.dropout"]
+    Path("old/run.json").write_text(json.dumps(state))
+    command = ["train", *tiny, "task=sample_pairs", "trainer.max_steps=30", "run_dir=old"]
+    assert "already finished" in run(*command).out and "model.dropout was 0.0" in refusal(*command, "model.dropout=0.3")

@@ -106,8 +106,13 @@ class Model:
         if isinstance(pairs, str | os.PathLike):
             path = Path(pairs).expanduser()
             rows = with_gold(read_pairs(path, bad := BadRows(path)), path)
+        elif isinstance(pairs, Mapping) or not isinstance(pairs, Iterable):
+            raise WicexpError(
+                "score takes a file's path, or a list of dictionaries with word, sentence1 and sentence2."
+            )
         else:
-            records = pairs.to_dict("records") if hasattr(pairs, "to_dict") else pairs  # A pandas table.
+            table: Any = pairs
+            records = table.to_dict("records") if type(pairs).__module__.startswith("pandas") else pairs
             rows = read_pairs(records, bad := BadRows("The list of pairs"))
         while some := list[PairRow](islice(rows, _PAIRS_AT_ONCE)):
             if bad.lines and not skip_bad:

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -304,6 +304,17 @@ class TrainConfig(RunConfig):
     trainer: TrainerConfig
     checkpoint: CheckpointConfig
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model.is_word2vec and (self.optimizer.name != "adam" or self.model.dropout or self.task.name == "lm"):
+            raise WicexpError(
+                "word2vec has its own optimiser, no dropout and no perplexity, so those settings don't apply. "
+                "For the one to set beside experiment=elmo_ptb, give just: model=word2vec data=ptb"
+            )
+        top = 0 if self.model.is_word2vec else self.model.layers
+        is_there = not self.state.startswith("layer") or int(self.state.removeprefix("layer")) <= top
+        _require(is_there, "state", self.state, f"a layer up to layer{top}")
+
 
 @dataclass
 class EvaluateConfig(RunConfig):
@@ -325,3 +336,14 @@ class SweepConfig(TrainConfig):
     def model_dirs(self) -> list[str]:
         folders = self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]
         return list(dict.fromkeys(str(folder) for folder in folders if folder is not None))
+
+
+def implied_settings() -> dict[str, Any]:
+    """What a stored run had for the keys that it lacks, which are newer than it."""
+    return {
+        f"{section.name}.{key.name}": key.default_factory() if key.default_factory is not MISSING else key.default
+        for section in fields(TrainConfig)
+        if is_dataclass(section.type)
+        for key in fields(section.type)
+        if key.default is not MISSING or key.default_factory is not MISSING
+    }

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wicexp.config import implied_settings
 from wicexp.errors import WicexpError
 from wicexp.files import read_json, write_json
 from wicexp.results import load_results
@@ -40,6 +41,10 @@ class Origin:
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     """For each metric, points of (tokens read, value)."""
+
+    def __post_init__(self) -> None:
+        implied = {key: value for key, value in implied_settings().items() if key.startswith(_SECTIONS)}
+        self.settings = self.settings and self.settings | implied | self.settings
 
     @classmethod
     def of_training(cls, folder: Path, run: dict[str, Any], metrics: dict[str, float]) -> "Origin":

@@ -3,9 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from wicexp.text import Token, Tokenizer
+from wicexp.text import SENTENCE_END, Token, Tokenizer
 
-SENTENCE_END = "<eos>"
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 
 

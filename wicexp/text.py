@@ -18,6 +18,8 @@ VERSION = 1
 """Saved with models and shards. A change to any token needs a new version, with the old rules kept for old models."""
 
 UNKNOWN_TOKEN = "<UNK>"
+SENTENCE_END = "<eos>"
+"""Only in Penn Treebank, and in text that is read in its manner."""
 
 _TITLES = "mrs?|ms|dr|st|mt|prof|rev|capt|col|gen|lt|sgt|messrs|mme|mlle|vs"
 _TOKEN = regex.compile(
@@ -152,7 +154,7 @@ def chunk_role(chunk: str, words: list[str]) -> int:
     if chunk == '"':
         return _QUOTE
     last = next((word for word in reversed(words) if word not in _CLOSING), "")
-    if last == "." and not _ABBREVIATION.fullmatch(chunk):
+    if last in (".", SENTENCE_END) and not _ABBREVIATION.fullmatch(chunk):
         return role | _STOP
     return role | _MARK if last in ("!", "?", "...") else role
 

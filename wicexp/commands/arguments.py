@@ -47,6 +47,9 @@ def check_files(source: Path, *outputs: Path | None) -> None:
     """Before any work."""
     if not source.exists():
         raise WicexpError(f"{source}: no such file.")
+    named = [output.resolve() for output in outputs if output]
+    if len(set(named)) < len(named):
+        raise WicexpError("Two outputs have the same name. Give each its own.")
     for output in filter(None, outputs):
         if output.is_dir():
             raise WicexpError(f"{output} is a folder. Give a file's name.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wicexp.api import Model, load
 from wicexp.commands.arguments import check_files, input_file, model_parser, write_csv
-from wicexp.data.reviews import read_texts
+from wicexp.data.reviews import TABLE_SUFFIXES, read_texts
 from wicexp.errors import WicexpError
 
 _TEXTS_AT_ONCE = 500
@@ -31,7 +31,7 @@ def _named_file(texts: list[str]) -> Path | None:
     """A mistyped file's name must not be classified as if it were the text."""
     try:
         path = input_file(texts[0])
-        is_named = path.suffix.lower() in (".txt", ".csv", ".tsv", ".xlsx", ".jsonl") and " " not in texts[0]
+        is_named = bool({".txt", *TABLE_SUFFIXES} & set(map(str.lower, path.suffixes))) and " " not in texts[0]
         is_file = texts[0] == "-" or path.is_file() or is_named
     except (OSError, RuntimeError):
         return None

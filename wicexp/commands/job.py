@@ -54,7 +54,12 @@ def train(config: TrainConfig) -> None:
         encoder, record = fit.run(tracker.log_step)
         if isinstance(encoder, BiLMEncoder):
             encoder.network.to(hardware.take_over())
-        outcome = task.run(encoder) if task else Outcome([])
+        try:
+            outcome = task.run(encoder) if task else Outcome([])
+        except BaseException:
+            save_model(folder.path / "model", encoder, None, folder.origin(record))
+            log.info(f"Scoring did not finish. The model is in {folder.path / 'model'}, for wicexp evaluate.")
+            raise
         for scored in outcome.records:
             record.metrics |= scored.metrics if scored.task == record.task else {}
         save_model(folder.path / "model", encoder, outcome.similarity, folder.origin(record), outcome.classifier)

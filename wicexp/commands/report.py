@@ -49,11 +49,13 @@ def conclude_sweep(
         study = Study([load_run(run) for run in find_runs(finished)])
         tables = study_tables.summary_tables(study) + [study_tables.C_table(own) for own in study.sections if over_C]
         print("".join(f"\n{table.text()}\n" for table in tables if table.rows), flush=True)
+        # A folder that is another run's keeps its own report.
+        page = folder / (REPORT if folder in jobs or not (folder / "run.json").exists() else f"sweep-{REPORT}")
         if wants_report:
             from wicexp.report.page import write_report
 
-            write_report(study, folder / REPORT)
-        print(f"Saved in {folder}" + f". The report is {folder / REPORT}" * wants_report, flush=True)
+            write_report(study, page)
+        print(f"Saved in {folder}" + f". The report is {page}" * wants_report, flush=True)
     if failures:
         lines = "".join(f"\n  {job}: {cause}" for job, cause in failures.items())
         raise WicexpError(f"Not every job finished. Repeating the command runs only what is missing.{lines}")

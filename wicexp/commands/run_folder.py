@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
-from wicexp.config import RunConfig
+from wicexp.config import RunConfig, implied_settings
 from wicexp.errors import WicexpError
 from wicexp.files import read_json, write_json, write_text
 from wicexp.origin import Origin
@@ -37,7 +37,18 @@ _FREE_TO_CHANGE = (
 )
 """These alter neither the weights nor the results."""
 _LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time")
-_OUTPUTS = ("model", "checkpoints", RESULTS, PREDICTIONS, REPORT, "metrics.csv", "config.yaml", "config.json")
+_OUTPUTS = (
+    "model",
+    "checkpoints",
+    RESULTS,
+    PREDICTIONS,
+    "predictions",
+    REPORT,
+    "report",
+    "metrics.csv",
+    "config.yaml",
+    "config.json",
+)
 
 
 class RunFolder:
@@ -129,8 +140,7 @@ class RunFolder:
         return None
 
     def _changes(self, keys: list[str]) -> str:
-        """A key that the earlier run lacks is newer than that run, and is not held against it."""
-        before, now = self.earlier["settings"] if self.earlier else {}, self._settings
+        before, now = implied_settings() | self.earlier["settings"] if self.earlier else {}, self._settings
         changed = [key for key in keys if key in before and before[key] != now[key]]
         return "; ".join(f"{key} was {_shown(before[key])} and is now {_shown(now[key])}" for key in changed)
 

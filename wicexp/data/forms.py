@@ -27,7 +27,9 @@ def is_form(form: str, word: str) -> bool:
 
 def may_be_form(form: str, word: str) -> bool:
     """Looser, for when no word is surely a form: regular endings, and other forms of `word`'s own lemma."""
-    return is_form(form, word) or form in _inflections(word, False) or is_form(form, lemma(word))
+    return (
+        is_form(form, word) or (form in _inflections(word, False) and lemma(form) == form) or is_form(form, lemma(word))
+    )
 
 
 @lru_cache(1 << 14)
@@ -39,4 +41,4 @@ def _inflections(word: str, only_plurals: bool) -> frozenset[str]:
     if only_plurals:
         return frozenset(plurals)
     stems = {word} if word.endswith("ee") else stems | {word + word[-1]}
-    return frozenset(stem + ending for stem in stems for ending in ("ed", "ing", "ings", "er", "est"))
+    return frozenset(stem + ending for stem in stems for ending in ("ed", "ing"))

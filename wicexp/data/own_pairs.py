@@ -41,7 +41,10 @@ def read_own_pairs(task: TaskConfig, fits: bool) -> tuple[dict[str, Split], list
         name: [at for at, fold in enumerate(folds) if bool(fold) == (name == "train")] for name in ("train", "dev")
     }
     labels = train.labels or []
-    divided = {name: Split([train.pairs[at] for at in own], [labels[at] for at in own]) for name, own in parts.items()}
+    divided = {
+        name: Split([train.pairs[at] for at in own], [labels[at] for at in own], [train.ids[at] for at in own])
+        for name, own in parts.items()
+    }
     return divided | splits | divided, None
 
 

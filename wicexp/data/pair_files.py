@@ -22,7 +22,7 @@ _COLUMNS = Columns(
 _WIC_LINE = re.compile(
     r'^(?P<quote>"?)[^\t\n,;]*(?P<mark>[\t,;])[^\t\n,;]*(?P=mark)[ "]*\d+-\d+[ "]*(?P=mark).+(?P=mark).', re.M
 )
-_HEADER = re.compile(r"(?:^|[\t,;])[ \"]*sentence[ _-]?1[ \"]*(?:[\t,;]|$)", re.I | re.M)
+_HEADER = re.compile(r"sentence[ _-]?1", re.I)
 _OFFSET = re.compile(r"\s*(-?[0-9]{1,12})(?:[.,]0*)?\s*")
 _PARTS_OF_SPEECH = {"NOUN": "N", "VERB": "V"}
 _MOST_DOUBTS = 5
@@ -69,14 +69,13 @@ def read_split(path: Path, needs_labels: bool = True, gold: Path | None = None) 
     bad.refuse()
     if needs_labels and not is_labelled:
         raise WicexpError(f"{path} has no labels. Add a column label, with T/F, true/false, 1/0 or yes/no.")
-    return Split(
-        [own.pair for own in rows if own.pair], [bool(truth(own.label)) for own in rows] if is_labelled else None
-    )
+    labels = [bool(truth(own.label)) for own in rows] if is_labelled else None
+    return Split([own.pair for own in rows if own.pair], labels, [own.id for own in rows])
 
 
 def with_gold(rows: Iterable[PairRow], path: Path, gold: Path | None = None) -> Iterator[PairRow]:
     """Take the labels of WiC's NAME.data.txt from NAME.gold.txt, and those of MCL-WiC's NAME.data from NAME.gold."""
-    gold = gold or path.with_name(re.sub(r"\.data(?=(\.txt)?$)", ".gold", path.name))
+    gold = gold or path.parent / (re.sub(r"\.data(?=(\.txt)?$)", ".gold", path.name))
     if gold == path or not gold.is_file():
         yield from rows
     elif gold.suffix == ".gold":
@@ -98,7 +97,7 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
         yield from object_rows(((f"pair {number}", own) for number, own in enumerate(source, 1)), _COLUMNS)
         return
     with opened(source) as content:
-        if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.start()):
+        if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.end()):
             yield from _wic_rows(records.lines(content.pieces, source), first["mark"], bool(first["quote"]))
             return
         for row in table_rows(content, source, _COLUMNS):
@@ -120,7 +119,7 @@ def _wic_rows(lines: Iterator[str], mark: str, is_quoted: bool) -> Iterator[Row]
     has_begun = False
     for number, values, fault in rows:
         filled = sum(bool(value.strip()) for value in values)
-        has_begun |= filled > 1  # What comes before is a title.
+        has_begun |= filled > 1 or bool(re.search(r"\s[NV]\s+\d+-\d+\s", "".join(values)))  # The rest are titles.
         if has_begun and filled:
             has_label = len(values) > 5 and truth(values[5]) is not None
             line = "\t".join(values[:5] if has_label else values)

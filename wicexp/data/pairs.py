@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,8 @@ class Pair(NamedTuple):
 class Split:
     pairs: list[Pair]
     labels: list[bool] | None
+    ids: list[str] = field(default_factory=list, repr=False, compare=False)
+    """Where the file has its own."""
 
 
 def read_wic(path: Path, names: list[str]) -> dict[str, Split]:
@@ -94,7 +96,7 @@ def _pair(line: str, place: str) -> Pair:
 
 
 def parse_wic_line(line: str) -> Pair:
-    fields = [field.strip(" ") for field in line.rstrip().split("\t")]
+    fields = [cell.strip(" ") for cell in line.rstrip().split("\t")]
     indices = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", fields[2]) if len(fields) == 5 else None
     if not indices:
         raise WicexpError(

@@ -16,6 +16,7 @@ from wicexp.errors import WicexpError
 
 URL = "https://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz"
 SHA256 = "c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe"
+TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl"}
 _ALIASES = {"review": "text", "sentence": "text", "sentiment": "label", "class": "label"}
 
 _REVIEW = re.compile(r"(?:^|/)(train|test)/(pos|neg)/[^./][^/]*\.txt$")
@@ -64,7 +65,7 @@ def load_reviews(task: TaskConfig, places: Places) -> Reviews:
 
 def read_texts(path: Path) -> Iterator[tuple[str, str]]:
     """The ids and texts to classify: a table's column, or each line of a text file."""
-    if not {".csv", ".tsv", ".xlsx", ".json", ".jsonl"} & {suffix.lower() for suffix in path.suffixes}:
+    if not TABLE_SUFFIXES & {suffix.lower() for suffix in path.suffixes}:
         yield from ((str(number), line) for number, line in enumerate(read_lines(path), 1))
         return
     bad = BadRows(path)

@@ -1,5 +1,6 @@
 """Rows with named columns, streamed from CSV, TSV, xlsx, JSON Lines or JSON. The content tells which."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from wicexp.data import records
 from wicexp.data.corpus import streams
 from wicexp.data.records import LONGEST_CELL, Cells
 from wicexp.errors import WicexpError
+
+log = logging.getLogger(__name__)
 
 _ROWS_ABOVE_HEADER = 50
 _TRUTHS = dict.fromkeys(["t", "true", "1", "1.0", "yes", "y"], True)
@@ -100,6 +103,8 @@ class Content(NamedTuple):
 def opened(path: Path) -> Iterator[Content]:
     if not path.exists():
         raise WicexpError(f"{path}: no such file.")
+    if path.is_dir():
+        raise WicexpError(f"{path} is a folder. Give a file.")
     with streams.open_bytes(path) as file:
         head = file.peek(4096)[:4096]
         if head.startswith(b"PK\x03\x04"):
@@ -118,7 +123,9 @@ def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
     if content.sheets:
         tops = [list(islice(sheet, _ROWS_ABOVE_HEADER)) for sheet in content.sheets]
         best = max(range(len(tops)), key=lambda at: columns.found(_header(tops[at], columns).values))
-        rows = _under_header(chain(tops[best], content.sheets[best]), path, columns)
+        if sum(not columns.complaint(_header(top, columns).values) for top in tops) > 1:
+            log.warning(f"Several sheets of {path} have the columns. Only the first of them is read.")
+        rows = _under_header(chain(tops[best], content.sheets[best]), path, columns, is_delimited=False)
     elif _JSON_LINES.match(content.start):
         rows = object_rows(records.json_lines(records.lines(content.pieces, path)), columns)
     elif _JSON.match(content.start):
@@ -160,7 +167,7 @@ def _header(rows: Iterable[Cells], columns: Columns) -> Cells:
     return max(filled, key=lambda row: columns.found(row.values), default=Cells(0, []))
 
 
-def _under_header(rows: Iterator[Cells], path: Path, columns: Columns) -> Iterator[Row]:
+def _under_header(rows: Iterator[Cells], path: Path, columns: Columns, is_delimited: bool = True) -> Iterator[Row]:
     rows = (row for row in rows if row.fault or "".join(row.values).strip())
     top = list(islice(rows, _ROWS_ABOVE_HEADER))
     if not top:
@@ -169,11 +176,11 @@ def _under_header(rows: Iterator[Cells], path: Path, columns: Columns) -> Iterat
     if complaint := columns.complaint(header.values):
         raise WicexpError(f"{path} {complaint}.")
     places, names = columns.places(header.values), list(map(_plain, header.values))
-    width = max(at for at, name in enumerate(header.values) if name.strip()) + 1
+    width = len(names)
     for number, values, fault in chain((row for row in top if row.number > header.number), rows):
         if len(values) == len(names) and all(_plain(cell) == name for cell, name in zip(values, names, strict=True)):
             continue  # Two files were joined.
-        if "".join(values[max(width, len(header.values)) :]).strip():
+        if is_delimited and "".join(values[width:]).strip():
             fault = (
                 f"it has {len(values)} cells under {width} columns. Put quotes around text that has the separator in it"
             )

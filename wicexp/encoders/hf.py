@@ -54,10 +54,14 @@ def open_hf(name: str, revision: str | None = None, device: str = "cpu", offline
             config = huggingface_hub.hf_hub_download(name, "config.json", revision=revision, **options)
             options["revision"] = Path(config).parent.name  # The commit, whatever branch or tag was asked for.
         splitter = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
-        network = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False, **options)
+        network, loading = transformers.AutoModel.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **options
+        )
     except Exception as error:
         cause = "it is not in the cache, and this run is offline" if options.get("local_files_only") else error
         raise WicexpError(f"Cannot open the Hugging Face model {name}: {str(cause).strip().splitlines()[0]}") from error
+    if missing := sorted(key for key in loading["missing_keys"] if not key.startswith(("pooler.", "decoder."))):
+        raise WicexpError(f"{name} lacks weights that its network needs, such as {missing[0]}.")
     if len(splitter) <= len(splitter.all_special_ids):
         raise WicexpError(f"{name} has no tokeniser's files. Save the tokeniser there too.")
     network = network.get_encoder() if network.config.is_encoder_decoder else network
@@ -84,7 +88,7 @@ class HfEncoder(Encoder):
         self._ids = lru_cache(1 << 17)(self._split)
         marked, plain = splitter("a")["input_ids"], splitter("a", add_special_tokens=False)["input_ids"]
         self._before, self._after = marked[: marked.index(plain[0])], marked[marked.index(plain[0]) + len(plain) :]
-        positions = getattr(network.config, "max_position_embeddings", _MOST_PIECES)
+        positions = max(getattr(network.config, "max_position_embeddings", 0), 0) or _MOST_PIECES
         # Some models count their positions from two.
         self._room = min(splitter.model_max_length, positions - 2, _MOST_PIECES) - len(marked) + len(plain)
         self.passage_length = max(1, self._room // 2)
@@ -145,10 +149,19 @@ class HfEncoder(Encoder):
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
         ((_, logits),) = self._predict([self._masked(*use)])
-        names = self._splitter.batch_decode([[number] for number in range(len(self._splitter))])
-        for number in self._splitter.all_special_ids:
-            names[number] = ""
-        return [name.strip() for name in names], logits[0].softmax(0)[: len(names)].cpu().numpy()
+        return self._words, logits[0].softmax(0)[: len(self._words)].cpu().numpy()
+
+    @cached_property
+    def _words(self) -> list[str]:
+        """Each piece as a word, or "" if it is a marker or only continues a word."""
+        first = self._ids("a")[0]
+        start = len(self._splitter.decode([first]))
+        texts = self._splitter.batch_decode([[first, number] for number in range(len(self._splitter))])
+        special = set(self._splitter.all_special_ids)
+        return [
+            text[start:].strip() if text[start:].startswith(" ") and at not in special else ""
+            for at, text in enumerate(texts)
+        ]
 
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
         """Of each piece, with that piece alone masked."""

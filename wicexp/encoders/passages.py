@@ -8,7 +8,7 @@ import numpy as np
 
 from wicexp.data.corpus.packing import pack
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.ptb_text import SENTENCE_END
+from wicexp.text import SENTENCE_END
 
 _ENDS = frozenset([".", "!", "?", SENTENCE_END])
 _NUMBERS_AT_ONCE = 60_000_000

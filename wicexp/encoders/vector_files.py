@@ -31,15 +31,15 @@ def read_vectors(path: Path) -> StaticEncoder:
                 unknown = vector
             elif word.split() == [word] and word not in words and word not in SPECIALS:
                 words[word] = None
-                values += vector.tobytes()
+                values += vector.tobytes() * (1 if values else 1 + len(SPECIALS))  # Room for the special tokens.
     if not words:
         raise WicexpError(f"{path} holds no word vectors.")
-    vectors = np.frombuffer(values, np.float32).reshape(len(words), -1)
-    if not np.isfinite(vectors).all():
+    vectors = np.frombuffer(values, np.float32).reshape(len(SPECIALS) + len(words), -1)
+    if not np.isfinite(mean := vectors[len(SPECIALS) :].mean(0)).all():
         raise WicexpError(f"{path} is damaged: some of its numbers are NaN or infinite.")
-    specials = np.tile(vectors.mean(0) if unknown is None else unknown, (len(SPECIALS), 1))
+    vectors[: len(SPECIALS)] = mean if unknown is None else unknown
     lowercase = sum(word != word.lower() for word in words) <= len(words) // 1000
-    return StaticEncoder(np.concatenate([specials, vectors]), Vocabulary(words), Tokenizer(lowercase))
+    return StaticEncoder(vectors, Vocabulary(words), Tokenizer(lowercase))
 
 
 def _entries(file: BufferedReader, path: Path) -> Iterator[tuple[bytes, Vectors]]:

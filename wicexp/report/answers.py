@@ -16,14 +16,16 @@ _WORDS = {True: "true", False: "false"}
 
 def answer_rows(answers: Answers, system: int) -> tuple[list[str], list[list[str | float | None]]]:
     log_odds = np.array(answers.log_odds[system])
-    columns: dict[str, list] = {"id": list(range(1, len(log_odds) + 1))}
+    columns: dict[str, list] = {"id": answers.ids or list(range(1, len(log_odds) + 1))}
     if answers.pairs:
         columns["word"] = [pair.lemma for pair in answers.pairs]
         for side in (0, 1):
             columns[f"sentence{side + 1}"] = [" ".join(pair.uses[side].words) for pair in answers.pairs]
+    if answers.openings:
+        columns["text begins"] = answers.openings
     if answers.labels:
-        columns["label"] = [_WORDS[label] for label in answers.labels]
-    columns["same" if answers.pairs else "answer"] = [_WORDS[same] for same in (log_odds > 0).tolist()]
+        columns["label"] = [answers.names[label] for label in answers.labels]
+    columns["same" if answers.pairs else "answer"] = [answers.names[same] for same in (log_odds > 0).tolist()]
     columns["probability"] = logistic(log_odds).round(4).tolist()
     columns |= answers.slices
     return list(columns), list(map(list, zip(*columns.values(), strict=True)))
@@ -42,5 +44,7 @@ def write_answers(run: Run, folder: Path) -> None:
         if answers.pairs:
             verdicts = [value > 0 for value in answers.log_odds[system]]
             write_text(folder / split / "output.txt", "".join("T\n" if same else "F\n" for same in verdicts))
-            lines = (json.dumps({"idx": at, "label": _WORDS[same]}) + "\n" for at, same in enumerate(verdicts))
+            has_own = answers.ids and all(own.isascii() and own.isdigit() for own in answers.ids)
+            numbered = zip(map(int, answers.ids) if has_own else range(len(verdicts)), verdicts, strict=True)
+            lines = (json.dumps({"idx": at, "label": _WORDS[same]}) + "\n" for at, same in numbered)
             write_text(folder / split / "WiC.jsonl", "".join(lines))

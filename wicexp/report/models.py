@@ -31,9 +31,7 @@ def model_labels(origins: Iterable[Origin]) -> dict[str, str]:
 def _is_alike(first: Origin, second: Origin) -> bool:
     if not (first.settings and second.settings):
         return first.id == second.id
-    # A key that only one has is newer than the other model, which was trained as its default says.
-    is_set_alike = all(second.settings.get(key, value) == value for key, value in first.settings.items())
-    return is_set_alike and (first.name, first.corpus) == (second.name, second.corpus)
+    return (first.name, first.corpus, first.settings) == (second.name, second.corpus, second.settings)
 
 
 def _varies(key: str, kind: Origin, kinds: list[Origin]) -> bool:

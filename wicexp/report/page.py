@@ -11,6 +11,7 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
+from wicexp.errors import WicexpError
 from wicexp.files import atomic_file, write_text
 from wicexp.report import plots, study_tables
 from wicexp.report.study import Section, Study
@@ -19,6 +20,7 @@ from wicexp.report.table import Table
 from wicexp.stats import logistic
 
 _MISTAKES = 20
+_MARK = ".wicexp"
 
 
 @dataclass
@@ -46,6 +48,12 @@ class _Files:
 
 def write_report(study: Study, path: Path, comparisons: Sequence[Comparison] = ()) -> None:
     files = _Files(path.with_suffix(""))
+    if files.folder.is_dir() and any(files.folder.iterdir()) and not (files.folder / _MARK).exists():
+        raise WicexpError(
+            f"The report's tables would go into {files.folder}, which has other files. "
+            "Use wicexp report -o with another name."
+        )
+    write_text(files.folder / _MARK, "wicexp may replace the files in this folder.\n")
     with plots.style():
         content = {
             "sections": [_section(section, files, comparisons) for section in study.sections],

@@ -107,7 +107,7 @@ def scores(section: Section) -> Figure | None:
     figure, (left, right) = _figure(2, 3.4)
     log_odds, labels = np.array(answers.log_odds[trial.position]), np.array(answers.labels)
     edges = np.histogram_bin_edges(log_odds, 40)
-    names = ("same sense", "different sense") if answers.pairs else ("true", "false")
+    names = ("same sense", "different sense") if answers.pairs else answers.names[::-1]
     for own, name, colour in zip((labels, ~labels), names, _COLOURS, strict=False):
         left.hist(log_odds[own], edges, histtype="stepfilled", alpha=0.45, color=colour, label=name)
     left.axvline(0, color="black", linewidth=1)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from wicexp.errors import WicexpError
@@ -24,6 +25,13 @@ class Run:
     predictions: Predictions
     """Empty for a task that makes none."""
     task_path: str | None = None
+    task_digest: str | None = None
+
+    @cached_property
+    def items(self) -> dict[str, int]:
+        """For each split with predictions, a hash of what was scored."""
+        splits = self.predictions.items()
+        return {name: hash((*(own.labels or ()), *own.pairs, *own.openings)) for name, own in splits}
 
     @property
     def scored(self) -> list[Record]:
@@ -39,7 +47,8 @@ def load_run(folder: Path) -> Run:
         name = model_name(str(settings.get("model_dir", folder)))
         origin = Origin(state.get("facts", {}).get("the model", str(folder.resolve())), name)
     predictions = load_predictions(folder / PREDICTIONS) if (folder / PREDICTIONS).exists() else {}
-    return Run(folder, origin, load_results(folder / RESULTS), predictions, settings.get("task.path"))
+    task = settings.get("task.path"), state.get("facts", {}).get("the task's data")
+    return Run(folder, origin, load_results(folder / RESULTS), predictions, *task)
 
 
 def model_name(location: str) -> str:

@@ -17,6 +17,8 @@ from wicexp.results import C_CURVE, Record
 from wicexp.tasks.controls import WITHOUT_A_MODEL
 from wicexp.tasks.predictions import Answers
 
+_IN_A_RECIPE = ("state", "similarity", "C", "seed")
+
 
 class Recipe(NamedTuple):
     model: str | None
@@ -170,13 +172,21 @@ class Study:
 
     def _systems(self, runs: list[Run]) -> list[System]:
         systems: dict[Recipe, System] = {}
+        own = [record.params for run in runs for record in run.scored if "control" not in record.params]
+        fitted_on = {run.task_digest for run in runs if "saved" not in run.scored[0].params} - {None}
+        keys = dict.fromkeys(key for its in own for key in its)
+        varied = [key for key in keys if key not in _IN_A_RECIPE and len({str(its.get(key)) for its in own}) > 1]
         for run in runs:
             for position, record in enumerate(run.scored):
                 params = record.params
                 origin = None if params.get("control") in WITHOUT_A_MODEL else run.origin.id
                 C = "auto" if any(name.startswith(C_CURVE) for name in record.metrics) else params.get("C")
-                parts = (params.get(name) for name in ("control", "state", "similarity"))
-                recipe = Recipe(origin and self.labels[origin], *parts, C)  # type: ignore[call-arg]
+                details = [f"{key}={params[key]}" for key in varied if key in params]
+                details += [f"fitted on {run.task_path}"] if len(fitted_on) > 1 and run.task_path and origin else []
+                state = ", ".join(filter(None, [params.get("state"), *details])) or None
+                recipe = Recipe(
+                    origin and self.labels[origin], params.get("control"), state, params.get("similarity"), C
+                )
                 # The same model scored twice in the same way is one seed, not two.
                 trials = systems.setdefault(recipe, System(recipe)).trials
                 seed = origin, params.get("seed")
@@ -194,5 +204,4 @@ def _sizes(run: Run) -> dict[str, int]:
 def _have_same_items(first: Run, second: Run) -> bool:
     if (first.scored[0].task, _sizes(first)) != (second.scored[0].task, _sizes(second)):
         return False
-    both = [(own, second.predictions[name]) for name, own in first.predictions.items() if name in second.predictions]
-    return all((one.labels, one.pairs) == (other.labels, other.pairs) for one, other in both)
+    return all(second.items.get(split, own) == own for split, own in first.items.items())

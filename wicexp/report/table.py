@@ -120,7 +120,9 @@ def one_line(text: str) -> str:
 def _inert(cell: str | float | None) -> str | float | None:
     if not isinstance(cell, str):
         return float(f"{cell:.10g}") if isinstance(cell, float) else cell
-    cell = cell.replace("\r\n", "\n").replace("\r", "\n")  # The writer would not quote a lone \r.
+    cell = (
+        cell.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")
+    )  # The writer would not quote a lone \r.
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 

@@ -23,7 +23,7 @@ def make_task(config: RunConfig, control_seed: int | None = None, saved: Similar
     if task.name == "imdb":
         from wicexp.tasks.imdb import ClassificationTask  # It brings in Lightning, which is slow to import.
 
-        return ClassificationTask(load_reviews(task, config), task, config.seed, config.cache_folder)
+        return ClassificationTask(load_reviews(task, config), task, config.seed, config.cache_folder, _gpu(config))
     if config.similarity == "saved" and saved is None:
         raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
     benchmark = load_benchmark(task, config, fits=config.similarity != "saved")
@@ -35,3 +35,10 @@ def require_task(config: RunConfig, control_seed: int | None = None, saved: Simi
     if (task := make_task(config, control_seed, saved)) is None:
         raise WicexpError("There is nothing to score. Give task=wic, or task=lm with the corpus in task.path.")
     return task
+
+
+def _gpu(config: RunConfig) -> int | None:
+    if not isinstance(config, TrainConfig):
+        return 0
+    devices = config.trainer.devices
+    return None if config.trainer.accelerator == "cpu" else devices[0] if isinstance(devices, list) else 0

@@ -30,23 +30,27 @@ from wicexp.training.classifier import train_classifier
 
 log = logging.getLogger(__name__)
 
+_SETTINGS = ("widths", "filters", "dropout", "lr", "lr_decay", "batch_size", "epochs", "patience")
+_OPENING = 120
 LogOdds = dict[str, NDArray[np.float64]]
 
 
 class ClassificationTask:
     """The encoder reads each text once. The vectors of train and dev are kept on disk; those of test are not."""
 
-    def __init__(self, reviews: Reviews, task: TaskConfig, seed: int, cache: Path) -> None:
+    def __init__(self, reviews: Reviews, task: TaskConfig, seed: int, cache: Path, gpu: int | None) -> None:
+        """`gpu` is the one to use, if the machine has any."""
+        self._device = torch.device("cpu" if gpu is None or not torch.cuda.is_available() else f"cuda:{gpu}")
         self._reviews, self._task, self._seed, self._folder = reviews, task, seed, cache / "texts"
 
     def digest(self) -> str:
         return _digest(self._reviews.splits)
 
     def run(self, encoder: Encoder) -> Outcome:
-        splits, use_gpu = self._reviews.splits, torch.cuda.is_available()
+        splits = self._reviews.splits
         labels, train = np.array(splits["train"][1] + splits["dev"][1]), len(splits["train"][1])
-        trained = train_classifier(self._stored(encoder), labels, train, self._task, self._seed, use_gpu)
-        classifier = Classifier(trained.network.to("cuda" if use_gpu else "cpu"), self._reviews.labels)
+        trained = train_classifier(self._stored(encoder), labels, train, self._task, self._seed, self._device)
+        classifier = Classifier(trained.network.to(self._device), self._reviews.labels)
         log_odds = {"dev": trained.best_log_odds}
         if "test" in splits:
             texts = splits["test"][0]
@@ -57,16 +61,18 @@ class ClassificationTask:
             f"mix/{layer}": share for layer, share in zip(encoder.layer_names, mix.s.softmax(0).tolist(), strict=True)
         }
         learned |= {"mix/gamma": mix.gamma.item(), "train/epochs": int(np.argmax(trained.accuracies)) + 1}
+        params = {"state": "mix", "classifier": "cnn", "seed": self._seed} | {
+            key: getattr(self._task, key) for key in _SETTINGS
+        }
         records = [
-            Record(
-                name,
-                {"state": "mix", "classifier": "cnn", "seed": self._seed},
-                self._accuracies(log_odds) | learned,
-                True,
-            ),
+            Record(name, params, self._accuracies(log_odds) | learned, chosen=True),
             Record(name, {"control": TF_IDF}, self._accuracies(self._baseline)),
         ]
-        answers = {s: Answers(splits[s][1], [rounded(own), rounded(self._baseline[s])]) for s, own in log_odds.items()}
+        answers = {}
+        for split, own in log_odds.items():
+            texts, truths = splits[split]
+            systems, openings = [rounded(own), rounded(self._baseline[split])], [text[:_OPENING] for text in texts]
+            answers[split] = Answers(truths, systems, openings=openings, names=list(self._reviews.labels))
         return Outcome(records, predictions=answers, classifier=classifier)
 
     def _accuracies(self, log_odds: LogOdds) -> dict[str, float]:
@@ -92,7 +98,7 @@ class ClassificationTask:
             need = f"The vectors of {file.lengths.sum():,} words take {file.size / 1e9:.2f} GB in {self._folder}"
             if file.size > (free := shutil.disk_usage(self._folder).free):
                 raise WicexpError(f"{need}, which has {free / 1e9:.2f} GB free. Give a cache_dir with more room.")
-            log.info(f"{need}. They serve later runs with this model, and are safe to delete.")
+            log.info(f"{need}. They serve later runs with this model, and can be deleted between runs.")
             file.write(
                 tqdm(
                     text_layers(encoder, text_tokens(encoder, texts)), "Encoding", len(texts), leave=False, disable=None
@@ -109,7 +115,7 @@ class ClassificationTask:
         log.info("Fitting tf-idf, to compare with.")
         log_odds = tf_idf(self._reviews.splits)
         with suppress(WicexpError), atomic_file(path) as file:
-            np.savez(file, allow_pickle=False, **log_odds)
+            np.savez(file, **log_odds)  # type: ignore[arg-type]
         return log_odds
 
 

@@ -23,6 +23,11 @@ class Answers:
     pairs: list[Pair] = field(default_factory=list)
     slices: dict[str, list[str]] = field(default_factory=dict)
     """For each way to divide the items, each item's part."""
+    ids: list[str] = field(default_factory=list)
+    """Where the file has its own."""
+    openings: list[str] = field(default_factory=list)
+    """Where the items are texts, how each begins."""
+    names: list[str] = field(default_factory=lambda: ["false", "true"])
 
     def right(self, system: int) -> NDArray[np.bool_]:
         return (np.array(self.log_odds[system]) > 0) == np.array(self.labels)

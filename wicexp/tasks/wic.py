@@ -83,7 +83,7 @@ class WicTask:
         splits = self._benchmark.splits
         train = splits["train"].pairs if "train" in splits and not self._benchmark.folds else None
         predictions = {
-            name: Answers(split.labels, [], split.pairs, slices(split.pairs, train, encoder))
+            name: Answers(split.labels, [], split.pairs, slices(split.pairs, train, encoder), split.ids)
             for name, split in splits.items()
             if name != "train"
         }
@@ -105,7 +105,9 @@ class WicTask:
 
     def _as_saved(self, encoder: Encoder, similarity: Similarity) -> _System:
         vectors = self._vectors(encoder, [similarity.state]).items()
-        return _System.of(similarity, {name: similarity.margins(own[similarity.state]) for name, own in vectors})
+        system = _System.of(similarity, {name: similarity.margins(own[similarity.state]) for name, own in vectors})
+        system.params["saved"] = hashlib.sha256(repr(similarity).encode()).hexdigest()[:6]
+        return system
 
     def _systems(self, encoder: Encoder, C_values: list[float]) -> Iterator[_System]:
         states = [self._state] if self._state in encoder.states else list(encoder.state_widths)

@@ -99,7 +99,7 @@ class TextClassifier(LightningModule):
 
 
 def train_classifier(
-    file: LayerFile, labels: NDArray[np.bool_], train: int, task: TaskConfig, seed: int, use_gpu: bool
+    file: LayerFile, labels: NDArray[np.bool_], train: int, task: TaskConfig, seed: int, device: torch.device
 ) -> TextClassifier:
     """The file's first `train` texts are to train on, and the rest are dev."""
     keep_freed_memory()
@@ -111,8 +111,8 @@ def train_classifier(
     with warnings.catch_warnings():
         quieten_lightning()
         trainer = Trainer(
-            accelerator="cuda" if use_gpu else "cpu",
-            devices=1,
+            accelerator=device.type,
+            devices=[device.index] if device.type == "cuda" else 1,
             plugins=[LightningEnvironment()],
             max_epochs=task.epochs,
             num_sanity_val_steps=0,

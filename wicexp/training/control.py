@@ -18,6 +18,8 @@ from wicexp.errors import Interrupted, WicexpError
 from wicexp.training.checkpoints import AtomicCheckpointIO, checkpoint_path
 from wicexp.training.schedule import Limits, rate_factor
 
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2)
+"""SLURM warns of the end of a job's time with a user signal."""
 Report = Callable[[int, dict[str, float]], None]
 """Takes a step and its metrics."""
 
@@ -80,8 +82,7 @@ class RunControl(Callback):
     def _take_signals(self) -> None:
         """In place of Lightning's handlers, which can deadlock DDP. It restores the originals when it ends."""
         if threading.current_thread() is threading.main_thread():
-            # SLURM warns of the end of a job's time with a user signal.
-            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):
+            for number in STOP_SIGNALS:
                 signal.signal(number, self._on_signal)
 
     def _stop_if(self, signal_number: float) -> None:

@@ -1,6 +1,11 @@
 """word2vec by gensim, on the same shards and under the same limits as a biLM."""
 
 import logging
+import math
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -15,10 +20,10 @@ from wicexp.data.corpus.shards import Corpus
 from wicexp.data.corpus.workers import usable_cores
 from wicexp.data.order import Order
 from wicexp.encoders.static import StaticEncoder
-from wicexp.errors import WicexpError
+from wicexp.errors import Interrupted, WicexpError
 from wicexp.results import Record
 from wicexp.training.checkpoints import AtomicCheckpointIO, checkpoint_path, newest_checkpoint
-from wicexp.training.control import Report
+from wicexp.training.control import STOP_SIGNALS, Report
 from wicexp.training.history import MetricsFile
 from wicexp.training.schedule import Limits, rate_factor
 from wicexp.vocab import UNK
@@ -29,12 +34,14 @@ _EPOCHS = 5
 
 
 class Word2VecFit:
-    """A step hands gensim `data.batch_size` examples. Making one reads the run folder and changes nothing."""
+    """A step hands gensim up to `data.batch_size` examples. Making one reads the run folder and changes nothing."""
 
     def __init__(self, config: TrainConfig, corpus: Corpus, folder: Path) -> None:
         self._config, self._corpus, self._folder = config, corpus, folder
         self._shards, weights = list(corpus.train.values()), [config.data.weights.get(n, 1) for n in corpus.train]
-        self._order = Order(self._shards, weights, config.data.batch_size, config.seed)
+        examples = Order(self._shards, weights, 1, config.seed).examples_per_epoch
+        steps = math.ceil(examples / config.data.batch_size)  # An epoch leaves out what does not fill a step.
+        self._order = Order(self._shards, weights, examples // steps, config.seed)
         self.limits = Limits.of(config.trainer, self._order.steps_per_epoch, "sample" in corpus.train, _EPOCHS)
         self.checkpoint = newest_checkpoint(folder / "checkpoints")
 
@@ -52,7 +59,10 @@ class Word2VecFit:
         log.info(f"{config.model.name}: {model.wv.vectors.size:,} parameters on {model.workers} threads")
         clock_zero, saved_at = monotonic() - seconds, seconds
         layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        with tqdm(total=1.0, bar_format=layout, disable=None if config.trainer.enable_progress_bar else True) as bar:
+        with (
+            tqdm(total=1.0, bar_format=layout, disable=None if config.trainer.enable_progress_bar else True) as bar,
+            _noted_signals() as signals,
+        ):
             while self.limits.progress(step, seconds) < 1:
                 rows = np.random.default_rng([config.seed, step]).permutation(self._order.examples(step)).tolist()
                 examples = [words[known(self._shards[shard][at], len(words))].tolist() for shard, at, _ in rows]
@@ -64,9 +74,12 @@ class Word2VecFit:
                 if done >= 1 or step % config.trainer.log_every_n_steps == 0:
                     for listener in (history.add, report):
                         listener(step, {"train/lr": rate, **_speed(tokens, seconds)})
-                if done >= 1 or config.checkpoint.is_due(step, seconds - saved_at):
+                if done >= 1 or signals or config.checkpoint.is_due(step, seconds - saved_at):
                     self._save(model, step, tokens, seconds)
                     saved_at = seconds
+                    if signals:
+                        message = f"Stopped and saved at step {step:,}. To go on, repeat the command with run_dir="
+                        raise Interrupted(f"{message}{self._folder}", signals[0])
                 bar.update(done - bar.n)
         vectors = np.zeros((len(vocabulary), config.model.width), np.float32)
         vectors[UNK:] = model.wv[vocabulary.tokens[UNK:]]
@@ -111,6 +124,18 @@ class Word2VecFit:
         content = torch.load(self.checkpoint.path, weights_only=True)
         model.wv.vectors[:], model.syn1neg[:] = (content["state_dict"][name].numpy() for name in ("words", "contexts"))
         return self.checkpoint.step, content["callbacks"]["RunControl"]["tokens"], self.checkpoint.seconds
+
+
+@contextmanager
+def _noted_signals() -> Iterator[list[int]]:
+    received: list[int] = []
+    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    before = {own: signal.signal(own, lambda number, frame: received.append(number)) for own in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _speed(tokens: int, seconds: float) -> dict[str, float]:
