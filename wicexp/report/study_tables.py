@@ -143,8 +143,8 @@ def comparisons_table(section: Section, chosen: Sequence[Comparison] = ()) -> Ta
         difference = Number(100 * gain, "+.1f", (100 * low, 100 * high))
         rows.append([*names, difference, Number(p, ".2g"), Number(adjusted, ".2g"), verdict])
     note = (
-        f"Exact paired test. The verdict takes p below {_LEVEL}, corrected by Holm's method for these {len(rows)} "
-        "comparisons; the intervals are not corrected. It covers the choice of items, and not that of seeds."
+        f"Exact paired test. The verdict takes p below {_LEVEL}, corrected by Holm's method over this table; "
+        "the intervals are not corrected. It covers the choice of items, and not that of seeds."
     )
     if split == "dev":
         note += " Dev also chose the systems, which flatters the winner."
