@@ -60,37 +60,37 @@ def _is_model_folder(location: Path) -> bool:
         return True  # Reading it will say what is wrong.
 
 
-def load_encoder(location: Path, device: str = "cpu", offline: bool = False) -> Encoder:
+def load_encoder(folder: Path, device: str = "cpu", offline: bool = False) -> Encoder:
     """The weights are memory-mapped, so on a CPU the rows that are never used are never read."""
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
         raise WicexpError(f"Cannot use device={device!r}: {str(error).splitlines()[0]}") from error
-    if location.is_file():
-        return read_vectors(location)
-    if not location.is_dir():
-        name, _, revision = location.as_posix().removeprefix(_HUB).partition("@")
+    if folder.is_file():
+        return read_vectors(folder)
+    if not folder.is_dir():
+        name, _, revision = folder.as_posix().removeprefix(_HUB).partition("@")
         return open_hf(name, revision or None, device, offline)
-    if not _is_model_folder(location):
-        return open_hf(str(location), None, device)
-    config = read_json(location / _CONFIG, FORMAT)
-    with _damage_to(location / _CONFIG):
+    if not _is_model_folder(folder):
+        return open_hf(str(folder), None, device)
+    config = read_json(folder / _CONFIG, FORMAT)
+    with _damage_to(folder / _CONFIG):
         if config["encoder"] == "hf":
-            name = config["name"] if config["revision"] else str(location / _HF_FOLDER)
+            name = config["name"] if config["revision"] else str(folder / _HF_FOLDER)
             if not (config["revision"] or Path(name).is_dir()):
                 raise WicexpError(f"{name} is missing. Copy the model folder again.")
             return open_hf(name, config["revision"], device, offline)
         if config["encoder"] not in ("bilm", "static") or config["tokenizer"]["version"] > text.VERSION:
-            raise WicexpError(f"{location} needs a newer wicexp than this one.")
-        tokenizer, vocabulary = make_tokenizer(config["tokenizer"]), Vocabulary.load(location / _VOCABULARY)
+            raise WicexpError(f"{folder} needs a newer wicexp than this one.")
+        tokenizer, vocabulary = make_tokenizer(config["tokenizer"]), Vocabulary.load(folder / _VOCABULARY)
         if config["encoder"] == "static":
-            vectors = _load_weights(location / _WEIGHTS)["vectors"].numpy()
-            _check_size(location, vocabulary, len(vectors))
+            vectors = _load_weights(folder / _WEIGHTS)["vectors"].numpy()
+            _check_size(folder, vocabulary, len(vectors))
             return StaticEncoder(vectors, vocabulary, tokenizer, config["random_unknowns"])
         with torch.device("meta"):
             network = BiLM(Architecture(**config["architecture"]))
-        _check_size(location, vocabulary, network.architecture.vocabulary_size)
-        _fill(network, location / _WEIGHTS, _CONFIG)
+        _check_size(folder, vocabulary, network.architecture.vocabulary_size)
+        _fill(network, folder / _WEIGHTS, _CONFIG)
         return BiLMEncoder(network.to(device), vocabulary, tokenizer, config["max_length"])
 
 

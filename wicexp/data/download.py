@@ -22,7 +22,7 @@ def fetch(name: str, url: str, path: Path, checksum: str, offline: bool) -> Path
         if not path.is_file():
             if offline:
                 raise Unreachable("this run is offline")
-            download(url, path, checksum)
+            download(url, path, **{"md5" if len(checksum) == 32 else "sha256": checksum})
     except Unreachable as error:
         raise Unreachable(
             f"{name} is not on this machine, and {error}. Download {url} and save it as {path}."
@@ -30,11 +30,11 @@ def fetch(name: str, url: str, path: Path, checksum: str, offline: bool) -> Path
     return path
 
 
-def download(url: str, path: Path, checksum: str) -> None:
+def download(url: str, path: Path, sha256: str = "", md5: str = "") -> None:
     """The checksum is SHA-256, or MD5 where that is what the data's keepers give."""
     import requests
 
-    digest = hashlib.md5(usedforsecurity=False) if len(checksum) == 32 else hashlib.sha256()
+    digest = hashlib.md5(usedforsecurity=False) if md5 else hashlib.sha256()
     with atomic_file(path) as file:
         try:
             with requests.get(url, stream=True, timeout=TIMEOUT, headers={"User-Agent": "wicexp"}) as response:
@@ -50,5 +50,5 @@ def download(url: str, path: Path, checksum: str) -> None:
             raise Unreachable(f"{url} was silent for {TIMEOUT} seconds") from error
         except requests.RequestException as error:
             raise Unreachable(f"{url} could not be reached") from error
-        if digest.hexdigest() != checksum:
+        if digest.hexdigest() != (md5 or sha256):
             raise Unreachable(f"{url} gave a file with the wrong checksum")

@@ -4,6 +4,10 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
+from wicexp.nn.bilm import perplexity_name
+
+__all__ = ["LossSums", "perplexity", "perplexity_name"]
+
 
 class LossSums(Metric):
     """The summed loss and the number of predictions, for each of `groups` kinds of text: (groups, 2)."""
