@@ -1,5 +1,5 @@
 # @package _global_
-# Shaarad and Sachan 2019: 12 epochs, batch 20, learning rate 1. The rest is ours; see docs/method.md.
+# Shaarad and Sachan 2019: 12 epochs, batch 20, learning rate 1. The rest is ours; see docs/elmo.md.
 defaults:
   - override /model: bilm_char
   - override /data: ptb

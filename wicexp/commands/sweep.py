@@ -12,7 +12,6 @@ from wicexp.commands.report import conclude_sweep
 from wicexp.commands.run_folder import earlier_settings
 from wicexp.commands.train import train_apart
 from wicexp.config import EvaluateConfig, RunConfig, SweepConfig, TrainConfig
-from wicexp.data.corpus import ptb
 from wicexp.errors import WicexpError
 
 log = logging.getLogger(__name__)
@@ -29,15 +28,14 @@ def main(arguments: list[str]) -> None:
 
 def _sweep(config: SweepConfig, given: set[str]) -> None:
     from wicexp.store import find_model
-    from wicexp.tasks.choose import require_task
+    from wicexp.tasks.choose import require_task, task_path
 
     root, models = Path(config.run_dir).expanduser(), config.model_dirs
     if models and (unused := sorted(key for key in given if key.partition(".")[0] in _FOR_TRAINING)):
         raise WicexpError(f"{unused[0]} is a setting for training, but model_dir names trained models. Give only one.")
     for model in models:
         find_model(model)
-    if config.task.name == "lm" and config.data.name == "ptb" and not config.task.path:
-        config.task.path = str(ptb.find_file("test", config.data.path, config))
+    config.task.path = task_path(config)
     require_task(config)
     each = replace(config, report=False, logger=replace(config.logger, group=config.logger.group or root.name))
     jobs: dict[Path, str | int] = {root / str(number): model for number, model in enumerate(models)}

@@ -32,8 +32,8 @@ def make_batch(words: NDArray[np.int64], sizes: Sequence[int] | NDArray[np.int64
     ids[0, 0], ids[1, 0] = START, END
     ids[0, ahead + 1, rows] = ids[1, behind + 1, rows] = words
     places = np.stack([ahead, steps + behind], axis=1) * batch + rows[:, None]
-    read, lengths = np.ascontiguousarray(ids[:, :steps]), sizes[order] + read_last
-    return Batch(torch.from_numpy(read), torch.from_numpy(lengths), torch.from_numpy(places), torch.from_numpy(words))
+    arrays = np.ascontiguousarray(ids[:, :steps]), sizes[order] + read_last, places, words
+    return Batch(*map(torch.from_numpy, arrays))
 
 
 def number_words(tokens: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:

@@ -1,6 +1,5 @@
 """MCL-WiC (Martelli et al. 2021): trained on English, and scored in one of five languages."""
 
-import logging
 import zipfile
 from pathlib import Path, PurePosixPath
 
@@ -10,8 +9,6 @@ from wicexp.data.pair_files import read_split
 from wicexp.data.pairs import Split
 from wicexp.errors import WicexpError
 from wicexp.files import atomic_file
-
-log = logging.getLogger(__name__)
 
 URL = "https://raw.githubusercontent.com/SapienzaNLP/mcl-wic/30d05d85a9902081bec8ca2eb2ba552e7570b1e7/"
 CHECKSUMS = {

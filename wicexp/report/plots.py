@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from wicexp.report.study import Section, Study
 from wicexp.report.study_tables import slice_accuracies
 from wicexp.report.table import one_line
-from wicexp.report.tables import PAPER
 from wicexp.stats import calibration_error, logistic, reliability, wilson_interval
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -59,12 +58,12 @@ def accuracies(section: Section) -> Figure:
     figure, (axes,) = _figure(1, 1.1 + 0.24 * len(systems))
     marks = {"mean, with its 95% interval": Line2D([], [], color=_GREY, marker="o")}
     for row, system in enumerate(systems):
-        model, control, state, similarity, _ = system.recipe
+        model, control = system.recipe[:2]
         colour = _GREY if control else _colour(section.models.index(str(model)))
         _interval(axes, row, system.accuracy(split), section.sizes[split], colour)
         if len(seeds := system.values(f"{split}/accuracy")) > 1:
             (marks["a seed"],) = axes.plot(100 * np.array(seeds), [row] * len(seeds), "|", color="black", markersize=8)
-        if section.task == "wic" and not control and (paper := PAPER.get((str(state), str(similarity)))):
+        if paper := section.paper(system):
             (marks["Ansell et al. 2019"],) = axes.plot(
                 paper[split == "test"], row, "D", color="black", mfc="none", ms=5
             )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from wicexp.origin import Origin
 from wicexp.report.models import model_labels
 from wicexp.report.runs import Run
-from wicexp.report.tables import title
+from wicexp.report.tables import PAPER, split_sizes, title
 from wicexp.results import C_CURVE, Record
 from wicexp.tasks.controls import WITHOUT_A_MODEL
 from wicexp.tasks.predictions import Answers
@@ -115,6 +115,11 @@ class Section:
         real = [system for system in self.systems if not system.recipe.control]
         return [best_on_dev([system for system in real if system.recipe.model == model]) for model in self.models]
 
+    def paper(self, system: System) -> tuple[float, float] | None:
+        """The published dev and test accuracy of this recipe."""
+        _, control, state, similarity, _ = system.recipe
+        return PAPER.get((str(state), str(similarity))) if self.task == "wic" and not control else None
+
     def subject(self, system: System) -> str:
         """The model or the control, in as few words as tell it from the others."""
         model, control = system.recipe[:2]
@@ -166,7 +171,7 @@ class Study:
             task = own[0].scored[0].task
             earlier = sum(section.task == task for section in self.sections)
             name = f"{task}-{earlier + 1}" if earlier else task
-            self.sections.append(Section(task, name, _sizes(own[0]), self._systems(own)))
+            self.sections.append(Section(task, name, split_sizes(own[0].scored[0]), self._systems(own)))
         for number, system in enumerate((system for section in self.sections for system in section.systems), 1):
             system.number = number
 
@@ -196,12 +201,8 @@ class Study:
         return sorted(systems.values(), key=lambda own: (bool(own.recipe.control), order.index(own.recipe.model)))
 
 
-def _sizes(run: Run) -> dict[str, int]:
-    metrics = run.scored[0].metrics
-    return {split: int(metrics[f"{split}/n"]) for split in ("dev", "test") if f"{split}/n" in metrics}
-
-
 def _have_same_items(first: Run, second: Run) -> bool:
-    if (first.scored[0].task, _sizes(first)) != (second.scored[0].task, _sizes(second)):
+    one, other = first.scored[0], second.scored[0]
+    if (one.task, split_sizes(one)) != (other.task, split_sizes(other)):
         return False
     return all(second.items.get(split, own) == own for split, own in first.items.items())

@@ -8,7 +8,6 @@ import numpy as np
 from wicexp.errors import WicexpError
 from wicexp.report.study import Section, Study, System
 from wicexp.report.table import Cell, Number, Table
-from wicexp.report.tables import PAPER
 from wicexp.stats import holm, paired_test, wilson_interval
 from wicexp.tasks import slices
 
@@ -62,7 +61,7 @@ def accuracy_table(section: Section, every_C: bool = False) -> Table:
     has_seeds, has_subjects = any(len(own.trials) > 1 for own in systems), len(set(map(section.subject, systems))) > 1
     rows = []
     for system in systems:
-        _, control, state, similarity, _ = system.recipe
+        _, _, state, similarity, _ = system.recipe
         row: list[Cell] = [Number(system.number, "d"), "*" if system is section.winner else None]
         row += [section.subject(system) if has_subjects else None, state, similarity]
         row += ["/".join(f"{C:g}" for C in system.chosen_C) or None]
@@ -70,7 +69,7 @@ def accuracy_table(section: Section, every_C: bool = False) -> Table:
         for split, n in section.sizes.items():
             spread = system.spread(split)
             row += [percent(system.accuracy(split), n), None if spread is None else Number(100 * spread)]
-        paper = PAPER.get((str(state), str(similarity))) if section.task == "wic" and not control else None
+        paper = section.paper(system)
         rows.append([*row, *(map(Number, paper) if paper else [None, None])])
     columns = ["#", "won", "model", "state", "similarity", "C", "seeds"]
     columns += [*(name for split in section.sizes for name in (split, f"{split} sd")), "paper dev", "paper test"]

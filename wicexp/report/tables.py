@@ -98,10 +98,13 @@ def _classifier(records: list[Record]) -> str:
     return f"{title(first)}: accuracy in %, with 95% intervals\n{aligned(rows)}\n{legend}"
 
 
+def split_sizes(record: Record) -> dict[str, int]:
+    """For dev and, if it was scored, test."""
+    return {split: int(record.metrics[f"{split}/n"]) for split in ("dev", "test") if f"{split}/n" in record.metrics}
+
+
 def _splits(record: Record) -> dict[str, str]:
-    return {
-        name: f"{name} (n={record.metrics[f'{name}/n']:,})" for name in ("dev", "test") if f"{name}/n" in record.metrics
-    }
+    return {split: f"{split} (n={n:,})" for split, n in split_sizes(record).items()}
 
 
 def _accuracy(record: Record, split: str) -> str:

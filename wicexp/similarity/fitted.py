@@ -44,16 +44,12 @@ class Similarity:
 
 
 def fit_threshold(state: str, kind: str, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
-    return Similarity(state, kind, best_threshold(Similarity(state, kind, 0.0).scores(vectors), labels))
-
-
-def best_threshold(scores: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
     """The threshold that gets the most labels right, midway between two scores. Among equals, the middle one."""
-    values, ranks = np.unique(scores, return_inverse=True)
+    values, ranks = np.unique(Similarity(state, kind, 0.0).scores(vectors), return_inverse=True)
     gained = np.concatenate([[0], np.cumsum(np.bincount(ranks, np.where(labels, -1, 1)))])
     thresholds = np.concatenate([[values[0] - 1], (values[:-1] + values[1:]) / 2, [values[-1] + 1]])
     best = np.flatnonzero(gained == gained.max())
-    return float(thresholds[best[len(best) // 2]])
+    return Similarity(state, kind, float(thresholds[best[len(best) // 2]]))
 
 
 def C_grid(vectors: NDArray[Any]) -> list[float]:

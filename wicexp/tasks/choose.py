@@ -17,9 +17,7 @@ def make_task(config: RunConfig, control_seed: int | None = None, saved: Similar
     if task.name == "none":
         return None
     if task.name == "lm":
-        if task.test and not task.path and isinstance(config, TrainConfig) and config.data.name == "ptb":
-            return LanguageModelTask(str(ptb.find_file("test", config.data.path, config)))
-        return LanguageModelTask(task.path) if task.path and task.test else None
+        return LanguageModelTask(path) if task.test and (path := task_path(config)) else None
     if task.name == "imdb":
         from wicexp.tasks.imdb import ClassificationTask  # It brings in Lightning, which is slow to import.
 
@@ -35,6 +33,18 @@ def require_task(config: RunConfig, control_seed: int | None = None, saved: Simi
     if (task := make_task(config, control_seed, saved)) is None:
         raise WicexpError("There is nothing to score. Give task=wic, or task=lm with the corpus in task.path.")
     return task
+
+
+def task_path(config: RunConfig) -> str | None:
+    """`task.path`, which for task=lm after training on Penn Treebank is by default that corpus's test text."""
+    if (
+        config.task.name == "lm"
+        and not config.task.path
+        and isinstance(config, TrainConfig)
+        and config.data.name == "ptb"
+    ):
+        return str(ptb.find_file("test", config.data.path, config))
+    return config.task.path
 
 
 def _gpu(config: RunConfig) -> int | None:

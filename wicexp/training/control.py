@@ -24,6 +24,14 @@ Report = Callable[[int, dict[str, float]], None]
 """Takes a step and its metrics."""
 
 
+def speed_metrics(tokens: int, seconds: float) -> dict[str, float]:
+    return {
+        "train/tokens": tokens,
+        "train/seconds": seconds,
+        "train/tokens_per_s": tokens / seconds if seconds else 0.0,
+    }
+
+
 class RunControl(Callback):
     """Never raises inside the loop, where one rank's exception would hang the rest. It stops, and sets `failure`."""
 
@@ -112,9 +120,7 @@ class RunControl(Callback):
         metrics = {
             "train/loss": total / predictions,
             "train/lr": trainer.optimizers[0].param_groups[0]["lr"],
-            "train/tokens": self.tokens,
-            "train/seconds": self.seconds,
-            "train/tokens_per_s": self.tokens / self.seconds,
+            **speed_metrics(self.tokens, self.seconds),
         }
         self._report(trainer.global_step, metrics)
         if not math.isfinite(total):

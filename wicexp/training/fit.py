@@ -19,7 +19,7 @@ from wicexp.nn.bilm import perplexity_name
 from wicexp.results import Record
 from wicexp.training.allocator import keep_freed_memory
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
-from wicexp.training.control import Report, RunControl
+from wicexp.training.control import Report, RunControl, speed_metrics
 from wicexp.training.ddp import RepeatableDDP
 from wicexp.training.hardware import Hardware, cluster
 from wicexp.training.history import MetricsFile, Progress
@@ -90,8 +90,7 @@ class Fit:
         if control.failure:
             self._failure = control.failure
             raise control.failure
-        metrics = {"train/steps": steps, "train/tokens": control.tokens, "train/seconds": control.seconds}
-        metrics["train/tokens_per_s"] = control.tokens / control.seconds if control.seconds else 0.0
+        metrics = {"train/steps": steps, **speed_metrics(control.tokens, control.seconds)}
         encoder = BiLMEncoder(module.network, self._corpus.vocabulary, self._corpus.tokenizer, config.data.max_length)
         return encoder, Record("lm", {"objective": config.model.objective}, metrics | module.valid_metrics)
 

@@ -23,7 +23,7 @@ from wicexp.encoders.static import StaticEncoder
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.results import Record
 from wicexp.training.checkpoints import AtomicCheckpointIO, checkpoint_path, newest_checkpoint
-from wicexp.training.control import STOP_SIGNALS, Report
+from wicexp.training.control import STOP_SIGNALS, Report, speed_metrics
 from wicexp.training.history import MetricsFile
 from wicexp.training.schedule import Limits, rate_factor
 from wicexp.vocab import UNK
@@ -73,7 +73,7 @@ class Word2VecFit:
                 done = self.limits.progress(step, seconds)
                 if done >= 1 or step % config.trainer.log_every_n_steps == 0:
                     for listener in (history.add, report):
-                        listener(step, {"train/lr": rate, **_speed(tokens, seconds)})
+                        listener(step, {"train/lr": rate, **speed_metrics(tokens, seconds)})
                 if done >= 1 or signals or config.checkpoint.is_due(step, seconds - saved_at):
                     self._save(model, step, tokens, seconds)
                     saved_at = seconds
@@ -85,7 +85,9 @@ class Word2VecFit:
         vectors[UNK:] = model.wv[vocabulary.tokens[UNK:]]
         if not np.isfinite(vectors).all():
             raise WicexpError("The vectors turned NaN or infinite. Try a lower optimizer.lr, in a new run_dir.")
-        record = Record("lm", {"objective": config.model.objective}, {"train/steps": step, **_speed(tokens, seconds)})
+        record = Record(
+            "lm", {"objective": config.model.objective}, {"train/steps": step, **speed_metrics(tokens, seconds)}
+        )
         return StaticEncoder(vectors, vocabulary, self._corpus.tokenizer, config.model.random_unknowns), record
 
     def _model(self) -> Any:
@@ -136,11 +138,3 @@ def _noted_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _speed(tokens: int, seconds: float) -> dict[str, float]:
-    return {
-        "train/tokens": tokens,
-        "train/seconds": seconds,
-        "train/tokens_per_s": tokens / seconds if seconds else 0.0,
-    }
