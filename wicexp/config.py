@@ -130,12 +130,18 @@ class DataConfig:
     valid_tokens: int
     batch_size: int
     workers: int | None
+    lemmatize: bool = False
+    one_sentence: bool = False
 
     def __post_init__(self) -> None:
         _one_of("data.name", self.name, ["auto", "sample", "wikipedia", "books", "wikipedia_books", "ptb", "text"])
         _positive(self, "data.", "min_count", "max_vocab", "valid_tokens", "batch_size", "workers")
         _require(self.max_length >= 3, "data.max_length", self.max_length, "3 or more: two markers and a word")
         _require(0 < self.valid_fraction <= 0.5, "data.valid_fraction", self.valid_fraction, "above 0, at most 0.5")
+        can_lemmatize = self.lowercase and self.name != "ptb"
+        _require(
+            can_lemmatize or not self.lemmatize, "data.lemmatize", "true", "it with data.lowercase, and not data=ptb"
+        )
         for source, weight in self.weights.items():
             _require(source in ("wikipedia", "books"), "data.weights", source, "weights for wikipedia and books")
             _require(_is_positive(weight), f"data.weights.{source}", weight, "a number above 0")

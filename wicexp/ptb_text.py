@@ -1,8 +1,9 @@
 """Raw text as Mikolov's Penn Treebank would have it, for the models that were trained on that."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from wicexp.lemmas import LemmaTokenizer
 from wicexp.text import SENTENCE_END, Token, Tokenizer
 
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
@@ -42,4 +43,10 @@ def _spelling(word: str) -> str:
 
 def make_tokenizer(settings: dict) -> Tokenizer:
     """From what a model or a corpus has saved."""
-    return (PtbTokenizer if settings.get("ptb") else Tokenizer)(settings["lowercase"])
+    kind = PtbTokenizer if settings.get("ptb") else LemmaTokenizer if settings.get("lemmatize") else Tokenizer
+    return kind(settings["lowercase"])
+
+
+def tokenizer_settings(tokenizer: Tokenizer) -> dict[str, bool]:
+    kinds = {"ptb": PtbTokenizer, "lemmatize": LemmaTokenizer}
+    return asdict(tokenizer) | {name: isinstance(tokenizer, kind) for name, kind in kinds.items()}

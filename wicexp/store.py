@@ -23,12 +23,12 @@ from wicexp.errors import WicexpError
 from wicexp.files import atomic_folder, files_digest, read_json, write_json
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.heads import TextCnn
-from wicexp.ptb_text import PtbTokenizer, make_tokenizer
+from wicexp.ptb_text import make_tokenizer, tokenizer_settings
 from wicexp.similarity.fitted import Similarity
 from wicexp.vocab import Vocabulary
 
-FORMAT = 2
-"""Format 1 has only the word-level biLM."""
+FORMAT = 3
+"""Format 1 has only the word-level biLM, and format 2 no lemmatised models."""
 SIMILARITY_FORMAT = 2
 """Format 1 has no calibration."""
 CLASSIFIER_FORMAT = 1
@@ -176,8 +176,7 @@ def _save_encoder(folder: Path, encoder: Encoder) -> None:
         assert isinstance(encoder, BiLMEncoder)
         architecture, weights = asdict(encoder.network.architecture), encoder.network.state_dict()
         config = {"encoder": "bilm", "architecture": architecture, "max_length": encoder.max_length}
-    is_ptb = isinstance(encoder.tokenizer, PtbTokenizer)
-    config["tokenizer"] = {"version": text.VERSION, **asdict(encoder.tokenizer), "ptb": is_ptb}
+    config["tokenizer"] = {"version": text.VERSION, **tokenizer_settings(encoder.tokenizer)}
     write_json(folder / _CONFIG, FORMAT, config)
     encoder.vocabulary.save(folder / _VOCABULARY)
     _save_weights(folder / _WEIGHTS, weights)

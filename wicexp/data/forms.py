@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from wicexp.lemmas import lemma
+
 _IRREGULAR = """
     bit>bite bore>bear born>bear bound>bind dove>dive fell>fall felt>feel found>find ground>grind lay>lie left>leave
     lit>light rent>rend rose>rise saw>see shot>shoot slew>slay smelt>smell spat>spit spoke>speak stole>steal
@@ -12,13 +14,6 @@ _IRREGULAR = """
 """
 _ALSO_A_FORM_OF = dict(pair.split(">") for pair in _IRREGULAR.split())
 """Irregular forms whose lemma the lemmatiser misses, mostly because it gives a word only one."""
-
-
-@lru_cache(1 << 16)
-def lemma(word: str) -> str:
-    import simplemma
-
-    return simplemma.lemmatize(word, lang="en").casefold() if 0 < len(word) < 50 and word.isalpha() else word
 
 
 def is_form(form: str, word: str) -> bool:

@@ -27,18 +27,22 @@ from wicexp.data.corpus.sources import Source
 from wicexp.data.corpus.workers import make_parts
 from wicexp.errors import WicexpError
 from wicexp.files import atomic_folder, write_json
+from wicexp.ptb_text import make_tokenizer
 from wicexp.vocab import SPECIALS, UNK, Vocabulary
 
 log = logging.getLogger(__name__)
 
 _SETTINGS = ("lowercase", "min_count", "max_vocab", "max_length", "valid_fraction", "valid_tokens")
+_SWITCHES = ("lemmatize", "one_sentence")
+"""Named only when they are on, so that shards from before them are still found."""
 
 
 def prepare(sources: list[Source], data: DataConfig, cache: Path) -> Corpus:
     """Give the corpus from the cache, making it first if these files and settings are new."""
     settings = {name: getattr(data, name) for name in _SETTINGS}
     settings |= {"ptb": True} if data.name == "ptb" else {}
-    inputs = _fingerprint(sources, data.lowercase)
+    settings |= {name: True for name in _SWITCHES if getattr(data, name)}
+    inputs = _fingerprint(sources, "lemmas" if data.lemmatize else data.lowercase)
     name = "_".join(source.name for source in sources)
     folder = cache / "shards" / f"{name}-{_digest([inputs, settings])}"
     if not folder.exists():
@@ -60,12 +64,12 @@ def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
-def _fingerprint(sources: list[Source], lowercase: bool) -> str:
+def _fingerprint(sources: list[Source], spelling: bool | str) -> str:
     def identity(file: Path) -> tuple[str, int, int]:
         status = file.stat()
         return str(file.resolve()), status.st_size, status.st_mtime_ns
 
-    return _digest([FORMAT, text.VERSION, lowercase, {s.name: list(map(identity, s.files)) for s in sources}])
+    return _digest([FORMAT, text.VERSION, spelling, {s.name: list(map(identity, s.files)) for s in sources}])
 
 
 def _waiting_lock(path: Path) -> Any:
@@ -79,7 +83,7 @@ def _waiting_lock(path: Path) -> Any:
 
 
 def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], work: Path, folder: Path) -> None:
-    parts, holdouts = _tokenised(sources, data, work)
+    parts, holdouts = _tokenised(sources, data, make_tokenizer(settings), work)
     counter, notes = WordCounter(work / "counts"), {source.name: Notes() for source in sources}
     for source in sources:
         notes[source.name].update(source.notes)
@@ -91,7 +95,7 @@ def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], wo
             raise source.without_words(notes[source.name])
     vocabulary = _vocabulary(counter, data)
     with atomic_folder(folder) as draft:
-        writer = _CorpusWriter(draft, vocabulary, data.max_length - 2)
+        writer = _CorpusWriter(draft, vocabulary, data.max_length - 2, data.one_sentence)
         described = {
             name: writer.write(name, _walk(paths, holdouts[name], f"Packing {name}"))
             | {"documents": holdouts[name].documents, "notes": notes[name].lines()}
@@ -102,13 +106,15 @@ def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], wo
         write_json(draft / "corpus.json", FORMAT, info | {"counts": writer.counts.tolist()})
 
 
-def _tokenised(sources: list[Source], data: DataConfig, work: Path) -> tuple[dict[str, list[Path]], dict[str, Holdout]]:
+def _tokenised(
+    sources: list[Source], data: DataConfig, tokenizer: text.Tokenizer, work: Path
+) -> tuple[dict[str, list[Path]], dict[str, Holdout]]:
     if data.name == "ptb":
         part = ptb.read_part(sources[0].files)
         part.save(work / "ptb.npz")
         size = len(part.tokens)
         return {"ptb": [work / "ptb.npz"]}, {"ptb": Holdout(part.document_keys[1:], size, 2, size)}
-    parts = make_parts(sources, work, text.Tokenizer(data.lowercase), data.workers)
+    parts = make_parts(sources, work, tokenizer, data.workers)
     return parts, {name: choose_holdout(own, data.valid_fraction, data.valid_tokens) for name, own in parts.items()}
 
 
@@ -132,8 +138,8 @@ def _vocabulary(counter: WordCounter, data: DataConfig) -> Vocabulary:
 
 
 class _CorpusWriter:
-    def __init__(self, folder: Path, vocabulary: Vocabulary, room: int) -> None:
-        self._folder, self._vocabulary, self._room = folder, vocabulary, room
+    def __init__(self, folder: Path, vocabulary: Vocabulary, room: int, one_sentence: bool = False) -> None:
+        self._folder, self._vocabulary, self._room, self._one_sentence = folder, vocabulary, room, one_sentence
         self._rare = ShardWriter(folder, "rare")
         self.counts = np.zeros(len(vocabulary), np.int64)
         self.digest = hashlib.sha256("\n".join(vocabulary.tokens).encode())
@@ -146,7 +152,7 @@ class _CorpusWriter:
                 continue
             tokens = self._ids(part.words)[part.tokens]
             breaks = np.union1d(part.document_ends, np.flatnonzero(held[1:] != held[:-1]) + 1)
-            ends = pack(part.sentence_ends, breaks, self._room)
+            ends = pack(part.sentence_ends, part.sentence_ends if self._one_sentence else breaks, self._room)
             lengths, is_held = np.diff(ends, prepend=0), held[ends - 1]
             train.append(tokens[~held], lengths[~is_held])
             valid.append(tokens[held], lengths[is_held])
