@@ -11,6 +11,8 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+model_dir: null  # The encoder to fine-tune.
+
 model:
   dense: 0
   dropout: 0
@@ -22,6 +24,7 @@ data:
   name: ???
   path: null
   books_path: null
+  pairs: []
   weights: {wikipedia: 1, books: 1}
   lowercase: true
   lemmatize: false

@@ -54,7 +54,7 @@ def _is_positive(value: object) -> bool:
 class ModelConfig:
     name: str
     objective: str
-    width: int
+    width: int = 1
     cells: int = 1
     layers: int = 1
     tied: bool = False
@@ -74,11 +74,18 @@ class ModelConfig:
         return self.objective in ("skipgram", "cbow")
 
     @property
+    def is_tuned(self) -> bool:
+        """Whether it starts from the encoder in `model_dir`, and learns from labelled pairs."""
+        return self.name == "finetune"
+
+    @property
     def convolutions(self) -> list[tuple[int, int]]:
         """Each one's width and count of filters."""
         return list(zip(self.filter_widths, self.filters * len(self.filter_widths), strict=False))
 
     def __post_init__(self) -> None:
+        if self.is_tuned:
+            return _one_of("model.objective", self.objective, ["pairs"])
         is_static = self.name == "word2vec" or (self.is_word2vec and self.cells == 1)
         _one_of("model.objective", self.objective, ["skipgram", "cbow"] if is_static else ["joint", "separate"])
         _positive(self, "model.", "width", "negatives", "window", "character_width")
@@ -132,6 +139,7 @@ class DataConfig:
     workers: int | None
     lemmatize: bool = False
     one_sentence: bool = False
+    pairs: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         _one_of("data.name", self.name, ["auto", "sample", "wikipedia", "books", "wikipedia_books", "ptb", "text"])
@@ -309,9 +317,18 @@ class TrainConfig(RunConfig):
     data: DataConfig
     trainer: TrainerConfig
     checkpoint: CheckpointConfig
+    model_dir: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.model.is_tuned:
+            _require(isinstance(self.model_dir, str), "model_dir", self.model_dir, "the encoder to fine-tune")
+            _one_of("task.name", self.task.name, ["auto", "wic", "mcl_wic", "pairs", "sample_pairs"])
+            _one_of("optimizer.name", self.optimizer.name, ["adam"])
+            return
+        _require(not self.data.pairs, "data.pairs", self.data.pairs, "it only with experiment=finetune_wic")
+        if self.model_dir and not isinstance(self, SweepConfig):
+            raise WicexpError("train takes model_dir only to fine-tune it: add experiment=finetune_wic.")
         if self.model.is_word2vec and (self.optimizer.name != "adam" or self.model.dropout or self.task.name == "lm"):
             raise WicexpError(
                 "word2vec has its own optimiser, no dropout and no perplexity, so those settings don't apply. "
@@ -329,10 +346,12 @@ class EvaluateConfig(RunConfig):
 
 @dataclass
 class SweepConfig(TrainConfig):
-    model_dir: Any
+    model_dir: Any = field()
     seeds: list[int] | None
 
     def __post_init__(self) -> None:
+        if self.model.is_tuned:
+            raise WicexpError("sweep does not fine-tune. Do that with train.py -m seed=0,1,2, then sweep the models.")
         super().__post_init__()
         _require(self.model_dir not in ([], ""), "model_dir", self.model_dir, "a model folder or a list of them")
         is_valid = self.seeds is None or (bool(self.seeds) and all(0 <= seed < 2**32 for seed in self.seeds))

@@ -51,6 +51,7 @@ class Origin:
         """From a run folder and what its run.json holds."""
         settings = {k: v for k, v in run["settings"].items() if k.startswith(_SECTIONS) and k not in _BESIDE_THE_POINT}
         settings["data.name"] = run.get("sources", settings["data.name"])
+        settings |= {key: run["settings"][key] for key in ("model_dir", "state") if run["settings"].get("model_dir")}
         name, seed, corpus = settings.pop("model.name"), run["settings"]["seed"], run["facts"]["the corpus"]
         curves = _curves(folder / "metrics.csv")
         return cls(f"{run['id']}-{metrics.get('train/tokens', 0)}", name, seed, corpus, settings, metrics, curves)

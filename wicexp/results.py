@@ -21,6 +21,11 @@ class Record:
     """Named split/metric."""
     chosen: bool = False
 
+    @property
+    def is_scored(self) -> bool:
+        """Whether it is a task's accuracy. The others tell of training, or give a perplexity."""
+        return self.task not in ("lm", "finetune")
+
 
 def accuracy_metrics(split: str, right: int, n: int) -> dict[str, float]:
     """An accuracy with its n and its 95% Wilson interval."""

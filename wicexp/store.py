@@ -53,6 +53,12 @@ def find_model(location: str | os.PathLike[str]) -> Path:
     raise WicexpError(f"{location} is not a model folder: it has no {_CONFIG}. Training writes one to run_dir/model.")
 
 
+def refuse_overlap(model: Path, run: Path) -> None:
+    """A run never changes the model that it reads."""
+    if run.resolve().is_relative_to(model.resolve()) or (run / "model").resolve() == model.resolve():
+        raise WicexpError(f"run_dir {run} would change the model in {model}. Give a run_dir outside it.")
+
+
 def _is_model_folder(location: Path) -> bool:
     try:
         return location.is_dir() and b'"model_type"' not in (location / _CONFIG).read_bytes()
@@ -159,6 +165,13 @@ def copy_model(
 
 def _save_encoder(folder: Path, encoder: Encoder) -> None:
     config: dict[str, Any]
+    if isinstance(encoder, HfEncoder) and encoder.is_tuned:
+        write_json(folder / _CONFIG, FORMAT, {"encoder": "hf", "name": _HF_FOLDER, "revision": None})
+        with _writing(folder / _HF_FOLDER):
+            encoder.save(folder / _HF_FOLDER)
+        for file in (folder / _HF_FOLDER).iterdir():
+            _settle(file, folder / _CONFIG)
+        return
     if isinstance(encoder, HfEncoder):
         name = encoder.name if encoder.revision else Path(encoder.name).resolve().name
         write_json(folder / _CONFIG, FORMAT, {"encoder": "hf", "name": name, "revision": encoder.revision})
@@ -203,11 +216,21 @@ def _link(source: Path, target: Path) -> None:
 
 
 def _save_weights(path: Path, weights: dict[str, torch.Tensor]) -> None:
-    try:
+    with _writing(path):
         save_file({name: tensor.cpu().contiguous() for name, tensor in weights.items()}, path)
+    _settle(path, path.with_name(_CONFIG))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except SafetensorError as error:
         raise WicexpError(f"Cannot write {path}: {error}.") from error
-    shutil.copymode(path.with_name(_CONFIG), path)  # safetensors would let only the owner read it.
+
+
+def _settle(path: Path, like: Path) -> None:
+    shutil.copymode(like, path)  # safetensors would let only the owner read it.
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 

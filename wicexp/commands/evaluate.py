@@ -5,7 +5,6 @@ from dataclasses import asdict
 from wicexp.commands.compose import run_jobs
 from wicexp.commands.run_folder import RunFolder
 from wicexp.config import EvaluateConfig
-from wicexp.errors import WicexpError
 from wicexp.origin import Origin, load_origin
 from wicexp.report.runs import model_name
 
@@ -21,8 +20,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> None:
     from wicexp.tasks.choose import require_task
 
     folder, model = RunFolder(command, config), store.find_model(config.model_dir)
-    if folder.path.resolve().is_relative_to(model.resolve()) or (folder.path / "model").resolve() == model.resolve():
-        raise WicexpError(f"run_dir {folder.path} would change the model in {model}. Give a run_dir outside it.")
+    store.refuse_overlap(model, folder.path)
     encoder = store.load_encoder(model, "cuda" if torch.cuda.is_available() else "cpu", config.offline)
     digest = store.encoder_digest(model, encoder)
     origin = load_origin(model) or Origin(digest, model_name(config.model_dir))

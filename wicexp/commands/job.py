@@ -11,19 +11,26 @@ from wicexp.commands.compose import typed
 from wicexp.commands.console import console
 from wicexp.commands.run_folder import RunFolder
 from wicexp.config import TrainConfig
+from wicexp.data.benchmarks import load_benchmark
 from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.sources import find_sources
 from wicexp.encoders.bilm import BiLMEncoder
+from wicexp.encoders.hf import HfEncoder
 from wicexp.errors import WicexpError
 from wicexp.store import save_model
-from wicexp.tasks.base import Outcome
+from wicexp.tasks.base import Outcome, Task
 from wicexp.tasks.choose import make_task
+from wicexp.training.finetune import FineTune
 from wicexp.training.fit import Fit
 from wicexp.training.hardware import Hardware, global_rank
+from wicexp.training.loop import Loop
 from wicexp.training.schedule import Limits
 from wicexp.training.word2vec import Word2VecFit
 
 log = logging.getLogger("wicexp.commands.job")
+
+_Job = tuple[Loop | Word2VecFit, Task | None, list[str]]
+"""What trains, what scores, and the names of what is trained on."""
 
 
 def train(config: TrainConfig) -> None:
@@ -31,28 +38,17 @@ def train(config: TrainConfig) -> None:
     if not is_main:
         logging.getLogger("wicexp").setLevel(logging.ERROR)
     folder, hardware = RunFolder("train", config), Hardware.choose(config.trainer)
-    sources = find_sources(config.data, config)
-    task = make_task(config) if is_main else None
-    corpus = prepare(sources, config.data, config.cache_folder)
-    log.info(corpus.summary())
-    folder.require_same({"the corpus": corpus.info["digest"], "the number of processes": hardware.ranks})
-    if config.model.is_word2vec and hardware.ranks > 1:
-        raise WicexpError("word2vec trains in one process, on all its cores. Leave out trainer.devices.")
-    fit = (
-        Word2VecFit(config, corpus, folder.path)
-        if config.model.is_word2vec
-        else Fit(config, corpus, hardware, folder.path)
-    )
+    fit, task, sources = (_fine_tuning if config.model.is_tuned else _pretraining)(config, folder, hardware)
     if not _is_extended(folder, fit) and folder.is_finished:
         if is_main:
             folder.show_finished()
         return
-    if not is_main and isinstance(fit, Fit):
+    if not is_main and isinstance(fit, Loop):
         fit.follow()
         return
-    with folder.claim(limits=asdict(fit.limits), sources="_".join(corpus.train)) as tracker:
+    with folder.claim(limits=asdict(fit.limits), sources="_".join(sources)) as tracker:
         encoder, record = fit.run(tracker.log_step)
-        if isinstance(encoder, BiLMEncoder):
+        if isinstance(encoder, BiLMEncoder | HfEncoder):
             encoder.network.to(hardware.take_over())
         try:
             outcome = task.run(encoder) if task else Outcome([])
@@ -67,7 +63,28 @@ def train(config: TrainConfig) -> None:
         folder.finish([record, *others], outcome.predictions, tracker)
 
 
-def _is_extended(folder: RunFolder, fit: Fit | Word2VecFit) -> bool:
+def _pretraining(config: TrainConfig, folder: RunFolder, hardware: Hardware) -> _Job:
+    sources = find_sources(config.data, config)
+    task = make_task(config) if global_rank() == 0 else None
+    corpus = prepare(sources, config.data, config.cache_folder)
+    log.info(corpus.summary())
+    folder.require_same({"the corpus": corpus.info["digest"], "the number of processes": hardware.ranks})
+    if not config.model.is_word2vec:
+        return Fit(config, corpus, hardware, folder.path), task, list(corpus.train)
+    if hardware.ranks > 1:
+        raise WicexpError("word2vec trains in one process, on all its cores. Leave out trainer.devices.")
+    return Word2VecFit(config, corpus, folder.path), task, list(corpus.train)
+
+
+def _fine_tuning(config: TrainConfig, folder: RunFolder, hardware: Hardware) -> _Job:
+    benchmark = load_benchmark(config.task, config, holds_out=True)
+    task = make_task(config, benchmark=benchmark)
+    fit = FineTune(config, benchmark, hardware, folder.path)
+    folder.require_same({**fit.digests, "the number of processes": hardware.ranks})
+    return fit, task, fit.sources
+
+
+def _is_extended(folder: RunFolder, fit: Loop | Word2VecFit) -> bool:
     if not folder.earlier or (before := Limits(**folder.earlier["limits"])) == fit.limits:
         return False
     if not fit.limits.extends(before) or fit.is_done:

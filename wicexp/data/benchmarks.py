@@ -27,9 +27,10 @@ class Benchmark:
     """Each training pair's fold, where dev is train again and must be cross-validated."""
 
 
-def load_benchmark(task: TaskConfig, places: Places, fits: bool = True) -> Benchmark:
+def load_benchmark(task: TaskConfig, places: Places, fits: bool = True, holds_out: bool = False) -> Benchmark:
+    """With `holds_out`, dev is never cross-validated: an encoder that was tuned on train has seen all its folds."""
     if task.name == "pairs":
-        return Benchmark("pairs", *read_own_pairs(task, fits))
+        return Benchmark("pairs", *read_own_pairs(task, fits, holds_out))
     if task.name == "mcl_wic":
         name, (path, splits) = task.name, read_mcl_wic(task, places)
     else:

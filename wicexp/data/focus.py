@@ -49,9 +49,9 @@ def occurrences(sentence: str, word: str) -> list[Span]:
     return _occurrences(sentence, _CASED.tokenize(sentence), word)
 
 
-def windowed(use: Use) -> Use:
-    first = max(0, use.focus - WINDOW)
-    return Use(use.words[first : use.focus + WINDOW + 1], use.focus - first)
+def windowed(use: Use, reach: int = WINDOW) -> Use:
+    first = max(0, use.focus - reach)
+    return Use(use.words[first : use.focus + reach + 1], use.focus - first)
 
 
 def _occurrences(sentence: str, tokens: list[Token], word: str) -> list[Span]:

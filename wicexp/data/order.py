@@ -1,14 +1,19 @@
 """Which examples make up each training step: a pure function of the seed and the step, in constant memory."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.data.corpus.shards import Shard
-
 _WINDOW = 32
 _ROUNDS = 6
+
+
+class Examples(Protocol):
+    def __len__(self) -> int: ...
+
+    def lengths(self, indices: NDArray[np.int64]) -> NDArray[np.int64]: ...
 
 
 def permute(indices: NDArray[np.int64], size: int, seed: Sequence[int]) -> NDArray[np.int64]:
@@ -37,7 +42,7 @@ class Order:
     Within a window of 32 steps the examples are regrouped by length, which leaves almost no padding.
     """
 
-    def __init__(self, shards: Sequence[Shard], weights: Sequence[float], batch_size: int, seed: int) -> None:
+    def __init__(self, shards: Sequence[Examples], weights: Sequence[float], batch_size: int, seed: int) -> None:
         self._shards, self._seed = shards, seed
         sizes = [max(1, round(len(shard) * weight)) for shard, weight in zip(shards, weights, strict=True)]
         self._starts = np.cumsum([0, *sizes])

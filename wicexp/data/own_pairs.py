@@ -16,8 +16,8 @@ MOST_TO_CROSS_VALIDATE = 10_000
 _NAMES = {"train": "train|training", "dev": "dev|val|valid|validation", "test": "test"}
 
 
-def read_own_pairs(task: TaskConfig, fits: bool) -> tuple[dict[str, Split], list[int] | None]:
-    """The splits. If dev is train again, also each pair's fold."""
+def read_own_pairs(task: TaskConfig, fits: bool, holds_out: bool = False) -> tuple[dict[str, Split], list[int] | None]:
+    """The splits. If dev is train again, also each pair's fold. With `holds_out`, it never is."""
     if not task.path:
         raise WicexpError("task=pairs needs task.path: a file of labelled pairs, or a folder with train, dev and test.")
     path = Path(task.path).expanduser()
@@ -35,15 +35,11 @@ def read_own_pairs(task: TaskConfig, fits: bool) -> tuple[dict[str, Split], list
     if "dev" in splits:
         return splits, None
     folds = _folds(train, min(task.folds, *counts.values()))
-    if len(folds) <= MOST_TO_CROSS_VALIDATE:
+    if len(folds) <= MOST_TO_CROSS_VALIDATE and not holds_out:
         return {"train": train, "dev": train} | splits, folds
-    parts = {
-        name: [at for at, fold in enumerate(folds) if bool(fold) == (name == "train")] for name in ("train", "dev")
-    }
-    labels = train.labels or []
     divided = {
-        name: Split([train.pairs[at] for at in own], [labels[at] for at in own], [train.ids[at] for at in own])
-        for name, own in parts.items()
+        name: train.part([at for at, fold in enumerate(folds) if bool(fold) == (name == "train")])
+        for name in ("train", "dev")
     }
     return divided | splits | divided, None
 

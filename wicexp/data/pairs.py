@@ -34,6 +34,10 @@ class Split:
     ids: list[str] = field(default_factory=list, repr=False, compare=False)
     """Where the file has its own."""
 
+    def part(self, indices: list[int]) -> "Split":
+        labels, ids = self.labels and [self.labels[at] for at in indices], self.ids and [self.ids[at] for at in indices]
+        return Split([self.pairs[at] for at in indices], labels, ids)
+
 
 def read_wic(path: Path, names: list[str]) -> dict[str, Split]:
     """Read the named splits from a folder or a zip file. Only the test split may be absent or lack its labels."""

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,20 @@ from wicexp.data.pairs import Use
 from wicexp.errors import WicexpError
 from wicexp.text import UNKNOWN_TOKEN, Tokenizer
 
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
 Vectors = NDArray[np.float32]
+
+
+class Tunable(NamedTuple):
+    """What fine-tuning needs of an encoder."""
+
+    network: "nn.Module"
+    """The word vectors are frozen, so that the words which the pairs lack stay in line with the rest."""
+    usual_state: str
+    states: Callable[[Sequence[Use], str], "Tensor"]
+    """The focus words' vectors in one state, as (uses, width), with their gradients."""
 
 
 class Encoder(ABC):
@@ -76,6 +89,9 @@ class Encoder(ABC):
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
         """Under the name of each perplexity that it has: the summed cross-entropy, and the number of predictions."""
         raise WicexpError("task=lm needs a language model.")
+
+    def tunable(self) -> "Tunable":
+        raise WicexpError("This encoder has no network to fine-tune. Give a biLM or a Hugging Face model.")
 
     def pieces(self, words: Sequence[str]) -> list[list[str]]:
         """The tokens of each word, in a sentence that someone else split."""

@@ -14,7 +14,7 @@ from wicexp.config import STATES
 from wicexp.data.batches import by_length, make_batch, number_words
 from wicexp.data.pairs import Use
 from wicexp.encoders.average import AveragedVectors
-from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.nn.bilm import Batch, BiLM, perplexity_name
 from wicexp.nn.softmax import full_loss
 from wicexp.text import Tokenizer
@@ -34,7 +34,7 @@ class BiLMEncoder(Encoder):
         self.layers = network.architecture.layers + 1
 
     @cached_property
-    def digest(self) -> str:
+    def digest(self) -> str | None:
         digest = hashlib.sha256(repr((self.network.architecture, self.tokenizer, self.vocabulary.tokens)).encode())
         for name, weights in self.network.state_dict().items():
             if name not in ("softmax", "bias"):
@@ -94,6 +94,23 @@ class BiLMEncoder(Encoder):
             losses = [float(full_loss(side, classes.to(network.device), *network.tables.output)) for side in sides]
         sums = {perplexity_name(network.architecture.objective): (sum(losses), len(losses) * len(classes))}
         return sums if network.is_joint else sums | {"perplexity_forward": (losses[0], len(classes))}
+
+    def tunable(self) -> Tunable:
+        for name, weights in self.network.named_parameters():
+            weights.requires_grad_(name.startswith("layers."))
+        self.digest = None
+        return Tunable(self.network, "predictor", self._focus_states)
+
+    def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:
+        words = [self.pieces(use.words) for use in uses]
+        table, ids = self._table([token for own in words for word in own for token in word])
+        batch = self.batch(ids, np.array([sum(map(len, own)) for own in words]), read_last=True)
+        shares = np.zeros((len(uses), len(ids)), np.float32)
+        ends = np.cumsum([0, *(len(word) for own in words for word in own)])
+        for row, first in enumerate(np.cumsum([0, *map(len, words[:-1])])):
+            start, end = ends[first + uses[row].focus :][:2]
+            shares[row, start:end] = 1 / (end - start)
+        return torch.from_numpy(shares).to(table.device) @ self.network(batch, [state], table)[state]
 
     def _table(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
         """Word vectors, and each token's row there. The character CNN reads each distinct word once."""

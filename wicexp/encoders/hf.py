@@ -16,7 +16,7 @@ from torch import Tensor
 from wicexp.data.batches import by_length
 from wicexp.data.pairs import Use
 from wicexp.encoders.average import AveragedVectors
-from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.bilm import full_precision
 from wicexp.errors import WicexpError
 from wicexp.files import files_digest
@@ -24,6 +24,7 @@ from wicexp.text import UNKNOWN_TOKEN, Tokenizer
 
 _BATCH_PIECES = 2048
 _PREDICTING_BATCH_PIECES = 512
+_TUNING_PIECES = 384
 _MOST_PIECES = 512
 _SENTENCES_AT_ONCE = 256
 _FOLLOWS_CLOSELY = re.compile(r"[.,;:!?)\]}%]+|n't|'(?:s|re|ve|ll|d|m)", re.I)
@@ -71,6 +72,9 @@ def open_hf(name: str, revision: str | None = None, device: str = "cpu", offline
 class HfEncoder(Encoder):
     """`hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word."""
 
+    is_tuned = False
+    """Whether its weights are no longer those of its files."""
+
     def __init__(
         self, network: Any, splitter: Any, name: str, options: dict[str, Any], seed: int | None = None
     ) -> None:
@@ -105,7 +109,7 @@ class HfEncoder(Encoder):
         return [own for own in entries if own.is_file() and own.name[0] != "." and own.suffix not in _OTHER_WEIGHTS]
 
     @cached_property
-    def digest(self) -> str:
+    def digest(self) -> str | None:
         return hashlib.sha256(f"{self.revision or files_digest(self.files)} {self._seed}".encode()).hexdigest()
 
     def computed_with(self, states: Sequence[str]) -> list[str]:
@@ -177,6 +181,35 @@ class HfEncoder(Encoder):
         )
         return {"pseudo_perplexity": (float(sum(losses)), len(targets))}
 
+    def tunable(self) -> Tunable:
+        self.network.get_input_embeddings().requires_grad_(False)
+        self.is_tuned, self.digest = True, None
+        return Tunable(self.network, "hidden", self._focus_states)
+
+    def save(self, folder: Path) -> None:
+        self.network.save_pretrained(folder)
+        self._splitter.save_pretrained(folder)
+
+    def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:
+        inputs = [
+            self._masked(words, at)
+            if state == "predictor"
+            else next(self._windows(list(map(self._ids, words)), range(at, at + 1)))
+            for words, at in uses
+        ]
+        layer = self.layer_names.index(state) if state in self.layer_names else -1
+        # On a CPU, padding costs more than small batches do.
+        budget, order, found = _TUNING_PIECES if self.network.device.type == "cpu" else _BATCH_PIECES, [], []
+        for rows, ids, mask in self._padded(inputs, budget):
+            shares = torch.zeros(ids.shape)
+            for at, row in enumerate(rows):
+                start, end = inputs[row].spans[0]
+                shares[at, start:end] = 1 / (end - start)
+            states = self.network(ids, attention_mask=mask, output_hidden_states=True).hidden_states[layer]
+            found.append((states * shares.to(ids.device)[..., None]).sum(1))
+            order += rows
+        return torch.cat(found)[np.argsort(order)]
+
     def _split(self, word: str) -> list[int]:
         text = word if _FOLLOWS_CLOSELY.fullmatch(word) else f" {word}"
         text = text.encode(errors="replace").decode() if word != UNKNOWN_TOKEN else ""
@@ -230,18 +263,21 @@ class HfEncoder(Encoder):
             yield rows, outputs.logits[range(len(rows)), [inputs[row].spans[0][0] for row in rows]]
 
     def _run(self, network: Any, inputs: list[_Input], budget: int, **options: bool) -> Iterator[tuple[list[int], Any]]:
-        lengths = np.array([len(own.ids) for own in inputs])
         with self.progress(len(inputs)) as bar:
-            for rows in by_length(lengths, budget):
-                is_real = torch.from_numpy(np.arange(lengths[rows[0]]) < lengths[rows, None])
-                ids = torch.full(is_real.shape, self._splitter.pad_token_id or 0)
-                ids[is_real] = torch.tensor([piece for row in rows for piece in inputs[row].ids])
+            for rows, ids, mask in self._padded(inputs, budget):
                 with torch.no_grad(), full_precision(network.device):
-                    outputs = network(
-                        ids.to(network.device), attention_mask=is_real.long().to(network.device), **options
-                    )
-                yield rows.tolist(), outputs
+                    outputs = network(ids, attention_mask=mask, **options)
+                yield rows, outputs
                 bar.update(len(rows))
+
+    def _padded(self, inputs: list[_Input], budget: int) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+        """Batches of similar length: which inputs, their ids, and the attention mask."""
+        lengths, device = np.array([len(own.ids) for own in inputs]), self.network.device
+        for rows in by_length(lengths, budget):
+            is_real = torch.from_numpy(np.arange(lengths[rows[0]]) < lengths[rows, None])
+            ids = torch.full(is_real.shape, self._splitter.pad_token_id or 0)
+            ids[is_real] = torch.tensor([piece for row in rows for piece in inputs[row].ids])
+            yield rows.tolist(), ids.to(device), is_real.long().to(device)
 
     @cached_property
     def _language_model(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from wicexp.origin import Origin
 
 _SET_BY_THE_MODEL = ("model.", "optimizer.", "data.batch_size", "data.max_vocab")
-_SELF_EVIDENT = ("model.objective", "data.name")
+_SELF_EVIDENT = ("model.objective", "data.name", "model_dir")
 
 
 def model_labels(origins: Iterable[Origin]) -> dict[str, str]:
@@ -41,4 +41,4 @@ def _varies(key: str, kind: Origin, kinds: list[Origin]) -> bool:
 
 
 def _shown(key: str, value: Any) -> str:
-    return str(value) if key in _SELF_EVIDENT else f"{key.partition('.')[2]}={value}"
+    return str(value) if key in _SELF_EVIDENT else f"{key.split('.', 1)[-1]}={value}"

@@ -36,7 +36,7 @@ class Run:
     @property
     def scored(self) -> list[Record]:
         """The records with an accuracy, in the order of the predictions."""
-        return [record for record in self.records if record.task != "lm"]
+        return [record for record in self.records if record.is_scored]
 
 
 def load_run(folder: Path) -> Run:

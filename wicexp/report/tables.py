@@ -30,14 +30,18 @@ def title(record: Record) -> str:
 
 
 def summary(records: list[Record]) -> str:
-    blocks = [_language_model(record) for record in records if record.task == "lm"]
-    if scored := [record for record in records if record.task != "lm"]:
+    blocks = [_training(record) for record in records if not record.is_scored]
+    if scored := [record for record in records if record.is_scored]:
         blocks.append(_classifier(scored) if "classifier" in scored[0].params else _accuracies(scored))
     return "\n\n".join(blocks)
 
 
-def _language_model(record: Record) -> str:
-    metrics, lines = record.metrics, [f"Language model, {record.params['objective']} objective"]
+def _training(record: Record) -> str:
+    params, metrics = record.params, record.metrics
+    is_lm = record.task == "lm"
+    lines = [
+        f"Language model, {params['objective']} objective" if is_lm else f"Fine-tuned on {params['pairs']:,} pairs"
+    ]
     if "train/tokens" in metrics:
         lines.append(
             f"  train: {metrics['train/tokens']:,} tokens in {metrics['train/seconds']:,.0f} s, "

@@ -128,11 +128,11 @@ def _row_name(record: Record) -> str:
 def _summary(records: list[Record]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for record in records:
-        if record.task == "lm" or record.chosen:
+        if not record.is_scored or record.chosen:
             values |= record.metrics
         if record.chosen:
             values |= {f"chosen/{name}": value for name, value in ({"task": record.task} | record.params).items()}
-        if record.task != "lm":
+        if record.is_scored:
             values |= {f"{record.task}/{_row_name(record)}/{name}": value for name, value in record.metrics.items()}
     return values
 

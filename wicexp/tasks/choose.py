@@ -1,7 +1,7 @@
 """From a config to its task."""
 
 from wicexp.config import RunConfig, TrainConfig
-from wicexp.data.benchmarks import load_benchmark
+from wicexp.data.benchmarks import Benchmark, load_benchmark
 from wicexp.data.corpus import ptb
 from wicexp.data.reviews import load_reviews
 from wicexp.errors import WicexpError
@@ -11,7 +11,12 @@ from wicexp.tasks.lm import LanguageModelTask
 from wicexp.tasks.wic import WicTask
 
 
-def make_task(config: RunConfig, control_seed: int | None = None, saved: Similarity | None = None) -> Task | None:
+def make_task(
+    config: RunConfig,
+    control_seed: int | None = None,
+    saved: Similarity | None = None,
+    benchmark: Benchmark | None = None,
+) -> Task | None:
     """None where there is nothing to score beyond the validation that training does itself."""
     task = config.task
     if task.name == "none":
@@ -24,7 +29,7 @@ def make_task(config: RunConfig, control_seed: int | None = None, saved: Similar
         return ClassificationTask(load_reviews(task, config), task, config.seed, config.cache_folder, _gpu(config))
     if config.similarity == "saved" and saved is None:
         raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
-    benchmark = load_benchmark(task, config, fits=config.similarity != "saved")
+    benchmark = benchmark or load_benchmark(task, config, fits=config.similarity != "saved")
     similarity = saved if saved and config.similarity == "saved" else config.similarity
     return WicTask(benchmark, config.state, similarity, config.C, config.cache_folder, control_seed)
 

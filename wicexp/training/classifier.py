@@ -22,7 +22,7 @@ from wicexp.data.layer_file import LayerFile
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.nn.heads import TextCnn
 from wicexp.training.allocator import keep_freed_memory
-from wicexp.training.fit import quieten_lightning
+from wicexp.training.loop import quieten_lightning
 
 log = logging.getLogger(__name__)
 

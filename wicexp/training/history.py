@@ -49,8 +49,8 @@ class Progress(Callback):
 
     def note(self, metrics: dict[str, float]) -> None:
         for name, value in metrics.items():
-            if name == "train/loss":
-                self._latest["loss"] = f"{value:.2f}"
+            if name.endswith("/loss"):
+                self._latest[name.removeprefix("train/").replace("/", " ")] = f"{value:.2f}"
             elif name.endswith("perplexity"):
                 self._latest[name.replace("/", " ").replace("_perplexity", "-perplexity")] = f"{value:.1f}"
 

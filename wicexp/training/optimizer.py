@@ -1,4 +1,4 @@
-"""Adam or SGD for the network, and for the word tables an update that touches only the rows that a step used."""
+"""Optimisers whose rates the run scales. For word tables, the update touches only the rows that a step used."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,23 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 
-class TableAdam(torch.optim.Optimizer):
+class _Scaled(torch.optim.Optimizer):
+    def scale_rates(self, factor: float) -> None:
+        for group in self.param_groups:
+            group["lr"] = factor * group["peak_lr"]
+
+
+def _groups(groups: list[tuple[list[Tensor], float]]) -> list[dict[str, Any]]:
+    return [{"params": own, "lr": rate, "peak_lr": rate} for own, rate in groups]
+
+
+class ScaledAdamW(_Scaled, torch.optim.AdamW):
+    def __init__(self, groups: list[tuple[list[Tensor], float]], fused: bool) -> None:
+        """Each group of weights comes with its rate."""
+        super().__init__(_groups(groups), fused=fused)
+
+
+class TableAdam(_Scaled):
     """Tables take row-wise Adagrad: one running sum of squares a row, and nothing to update for a row left unused.
 
     Their gradients are sparse tensors in which no row comes twice.
@@ -16,14 +32,9 @@ class TableAdam(torch.optim.Optimizer):
 
     def __init__(self, dense: list[Tensor], lr: float, tables: list[tuple[Tensor, float]], damping: float) -> None:
         """Each table comes with its rate. A row whose gradients are still small beside `damping` moves less."""
-        groups = [(dense, lr), *(([table], rate) for table, rate in tables)]
-        super().__init__([{"params": own, "lr": rate, "peak_lr": rate} for own, rate in groups], {})
+        super().__init__(_groups([(dense, lr), *(([table], rate) for table, rate in tables)]), {})
         self._damping = damping
         self._excess: Tensor | None = None
-
-    def scale_rates(self, factor: float) -> None:
-        for group in self.param_groups:
-            group["lr"] = factor * group["peak_lr"]
 
     def clip(self, limit: float) -> None:
         """Have the next step scale all gradients down to a norm of at most `limit`."""
