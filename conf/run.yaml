@@ -15,6 +15,7 @@ task:
   path: null
   url: ${oc.env:WICEXP_WIC_URL,null}
   test: true
+  cross_validate: false
 
 logger:
   name: ???

@@ -17,7 +17,7 @@ from wicexp.data.tables import BadRows, truth
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
 from wicexp.results import accuracy_metrics
-from wicexp.similarity.fitted import Similarity
+from wicexp.similarity.fitted import Similarity, joined
 from wicexp.stats import logistic
 from wicexp.text import Token
 
@@ -163,8 +163,8 @@ class Model:
         return self.similarity
 
     def _verdicts(self, similarity: Similarity, pairs: list[tuple[Use, Use]]) -> list[Verdict]:
-        state = similarity.state
-        vectors = self.encoder.encode_uses([use for uses in pairs for use in uses], [state])[state]
+        states = similarity.states
+        vectors = joined(self.encoder.encode_uses([use for uses in pairs for use in uses], states), states)
         verdicts = []
         for uses, margin in zip(
             pairs, similarity.margins(vectors.reshape(len(pairs), 2, vectors.shape[1])), strict=True

@@ -13,6 +13,9 @@ import platformdirs
 from wicexp.errors import WicexpError
 
 STATES = ("predictor", "hidden")
+FURTHER_STATES = ("expected", "context")
+FIT, FIT_STATES = "fit", ("predictor", "layer0")
+"""Beside states, similarity=best takes how well the word fits each context: the likeness of these two states."""
 SIMILARITIES = ("weighted", "dot", "cosine")
 PRECISIONS = {
     "32": "32-true",
@@ -236,6 +239,7 @@ class TaskConfig:
     batch_size: int = 50
     epochs: int = 10
     patience: int = 2
+    cross_validate: bool = False
 
     def __post_init__(self) -> None:
         _one_of("task.name", self.name, ["auto", "wic", "mcl_wic", "pairs", "sample_pairs", "imdb", "lm", "none"])
@@ -296,9 +300,12 @@ class RunConfig(Places):
     report: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
-        is_state = self.state in (*STATES, "all") or bool(re.fullmatch(r"layer\d+", self.state))
-        _require(is_state, "state", self.state, f"one of {', '.join(STATES)}, all, or a layer such as layer2")
-        _one_of("similarity", self.similarity, [*SIMILARITIES, "all", "saved"])
+        names = (*STATES, *FURTHER_STATES, *[FIT] * (self.similarity == "best"))
+        clues = self.state.split("+")
+        _require(len(clues) == 1 or self.similarity == "best", "state", self.state, "one state, or similarity=best")
+        is_state = self.state == "all" or all(own in names or re.fullmatch(r"layer\d+", own) for own in clues)
+        _require(is_state, "state", self.state, f"one of {', '.join(names)}, all, or a layer such as layer2")
+        _one_of("similarity", self.similarity, [*SIMILARITIES, "best", "all", "saved"])
         values = self.C if isinstance(self.C, list) else [self.C]
         is_valid = self.C == "auto" or (bool(values) and all(map(_is_positive, values)))
         _require(is_valid, "C", self.C, "auto, a number above 0, or a list of numbers")
@@ -334,8 +341,10 @@ class TrainConfig(RunConfig):
                 "word2vec has its own optimiser, no dropout and no perplexity, so those settings don't apply. "
                 "For the one to set beside experiment=elmo_ptb, give just: model=word2vec data=ptb"
             )
+        if self.model.is_word2vec and set(self.state.split("+")) & set(FURTHER_STATES):
+            raise WicexpError(f"state={self.state} needs a biLM. For word2vec, give predictor or hidden.")
         top = 0 if self.model.is_word2vec else self.model.layers
-        is_there = not self.state.startswith("layer") or int(self.state.removeprefix("layer")) <= top
+        is_there = all(int(number) <= top for number in re.findall(r"\d+", self.state))
         _require(is_there, "state", self.state, f"a layer up to layer{top}")
 
 

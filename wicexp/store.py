@@ -24,13 +24,14 @@ from wicexp.files import atomic_folder, files_digest, read_json, write_json
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.heads import TextCnn
 from wicexp.ptb_text import make_tokenizer, tokenizer_settings
+from wicexp.similarity.combined import Combination
 from wicexp.similarity.fitted import Similarity
 from wicexp.vocab import Vocabulary
 
 FORMAT = 3
 """Format 1 has only the word-level biLM, and format 2 no lemmatised models."""
-SIMILARITY_FORMAT = 2
-"""Format 1 has no calibration."""
+SIMILARITY_FORMAT = 3
+"""Format 1 has no calibration, and format 2 no combination."""
 CLASSIFIER_FORMAT = 1
 _CONFIG, _VOCABULARY, _WEIGHTS, _SIMILARITY = "config.json", "vocab.txt", "model.safetensors", "similarity.json"
 _CLASSIFIER, _CLASSIFIER_WEIGHTS, _HF_FOLDER = "classifier.json", "classifier.safetensors", "hf"
@@ -107,7 +108,7 @@ def load_similarity(folder: Path) -> Similarity | None:
     content = read_json(path, SIMILARITY_FORMAT)
     del content["format"]
     try:
-        return Similarity(**content)
+        return (Combination if content.get("kind") == "best" else Similarity)(**content)
     except TypeError as error:
         raise WicexpError(f"{path} is damaged. Fit it again with: wicexp evaluate model_dir={folder}") from error
 

@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> None:
             "-k needs 2 or more" if options.clusters == 1 else "the plot's name must end in .png, .pdf or .svg"
         )
     model, seed = load(options.named_model or options.model or _newest_model(), options.device), options.seed % 2**32
-    state = options.state or (model.similarity.state if model.similarity else model.encoder.states[0])
+    state = options.state or (model.similarity.states[0] if model.similarity else model.encoder.states[0])
     model.encoder.width(state)
     uses, total = senses.sample_uses(options.word, options.corpus, options.uses, seed)
     if not uses:

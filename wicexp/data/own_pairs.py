@@ -1,13 +1,11 @@
 """A user's labelled pairs: one file to cross-validate, or a folder with a file for each split."""
 
 import re
-import warnings
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
-
 from wicexp.config import TaskConfig
+from wicexp.data.folds import lemma_folds
 from wicexp.data.pair_files import read_split
 from wicexp.data.pairs import Split
 from wicexp.errors import WicexpError
@@ -34,7 +32,7 @@ def read_own_pairs(task: TaskConfig, fits: bool, holds_out: bool = False) -> tup
         )
     if "dev" in splits:
         return splits, None
-    folds = _folds(train, min(task.folds, *counts.values()))
+    folds = lemma_folds(train, min(task.folds, *counts.values()))
     if len(folds) <= MOST_TO_CROSS_VALIDATE and not holds_out:
         return {"train": train, "dev": train} | splits, folds
     divided = {
@@ -55,21 +53,3 @@ def _split_files(folder: Path, wants_test: bool) -> dict[str, Path]:
     if "train" not in files:
         raise WicexpError(f"{folder} has no file named train, such as train.csv. Give one file, or such a folder.")
     return files
-
-
-def _folds(split: Split, count: int) -> list[int]:
-    """A word's pairs stay in one fold, as they often share sentences, unless there are too few words for that."""
-    from sklearn.model_selection import StratifiedGroupKFold
-
-    labels, folds = np.array(split.labels), np.zeros(len(split.pairs), int)
-    words = np.unique([pair.lemma.casefold() for pair in split.pairs], return_inverse=True)[1]
-    for groups in [words] * int(words.max() + 1 >= 2 * count) + [np.arange(len(labels))]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            for fold, (_, held) in enumerate(
-                StratifiedGroupKFold(count, shuffle=True, random_state=0).split(labels, labels, groups)
-            ):
-                folds[held] = fold
-        if all(len(set(labels[folds != fold])) == 2 for fold in range(count)):
-            break
-    return folds.tolist()

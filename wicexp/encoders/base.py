@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -35,6 +35,8 @@ class Encoder(ABC):
     tokenizer: Tokenizer
     state_widths: dict[str, int]
     """The states that `state=all` tries. Each layer is a state too: layer0 is the word alone, without its context."""
+    further_widths: Mapping[str, int] = {}
+    """States that have to be asked for by name."""
     layers: int = 0
     passage_length: int = 48
     """The tokens that it best reads at once, of a long text."""
@@ -55,12 +57,17 @@ class Encoder(ABC):
 
     @property
     def states(self) -> list[str]:
-        return list(dict.fromkeys([*self.state_widths, *self.layer_names]))
+        return list(dict.fromkeys([*self.state_widths, *self.further_widths, *self.layer_names]))
+
+    @property
+    def clues(self) -> list[str]:
+        """What `state=all similarity=best` combines, the main state first."""
+        return list(self.state_widths)
 
     def width(self, state: str) -> int:
         if state not in self.states:
             raise WicexpError(f"state={state!r} is not valid: give one of {', '.join(self.states)}.")
-        return self.state_widths.get(state) or self.layer_width
+        return self.state_widths.get(state) or self.further_widths.get(state) or self.layer_width
 
     @property
     def digest(self) -> str | None:

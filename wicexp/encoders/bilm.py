@@ -10,11 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wicexp.config import STATES
+from wicexp.config import FIT, STATES
 from wicexp.data.batches import by_length, make_batch, number_words
 from wicexp.data.pairs import Use
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
+from wicexp.encoders.context import COMMON_WORDS, context_vectors
 from wicexp.nn.bilm import Batch, BiLM, perplexity_name
 from wicexp.nn.softmax import full_loss
 from wicexp.text import Tokenizer
@@ -31,7 +32,12 @@ class BiLMEncoder(Encoder):
         self.network, self.vocabulary, self.tokenizer = network.eval(), vocabulary, tokenizer
         self.max_length, self.passage_length = max_length, max_length - 2
         self.state_widths = dict.fromkeys(STATES, 2 * network.architecture.width)
+        self.further_widths = {"expected": network.architecture.softmax_width, "context": network.architecture.width}
         self.layers = network.architecture.layers + 1
+
+    @property
+    def clues(self) -> list[str]:
+        return ["expected", "context", FIT]
 
     @cached_property
     def digest(self) -> str | None:
@@ -66,13 +72,36 @@ class BiLMEncoder(Encoder):
         sizes = np.array([len(sentence) for sentence in sentences], np.int64)
         table, ids = self._table([word for sentence in sentences for word in sentence])
         ends = np.cumsum(sizes).tolist()
+        read = ["predictor" if state == "expected" else "layer0" if state == "context" else state for state in states]
         for indices in by_length(sizes, BATCH_TOKENS):
             words = np.concatenate([ids[ends[index] - sizes[index] : ends[index]] for index in indices.tolist()])
-            batch = self.batch(words, sizes[indices], read_last=list(states) != ["predictor"] or not len(words))
+            batch = self.batch(words, sizes[indices], read_last=set(read) != {"predictor"} or not len(words))
             with torch.no_grad(), full_precision(batch.ids.device):
-                joined = {name: rows.cpu().numpy() for name, rows in self.network(batch, states, table).items()}
+                found = self.network(batch, read, table)
+                found |= {"expected": self._expected(found["predictor"])} if "expected" in states else {}
+                joined = {
+                    name: found.get(name, found[own]).cpu().numpy() for name, own in zip(states, read, strict=True)
+                }
             for index, end in zip(indices.tolist(), np.cumsum(sizes[indices]).tolist(), strict=True):
-                yield index, {name: rows[end - sizes[index] : end].copy() for name, rows in joined.items()}
+                own = {name: rows[end - sizes[index] : end].copy() for name, rows in joined.items()}
+                if "context" in own:
+                    own["context"] = self._context(sentences[index], own["context"])
+                yield index, own
+
+    def _expected(self, predictor: Tensor) -> Tensor:
+        """What the softmax reads. Where the directions predict apart, the sum of the two."""
+        inputs = self.network.softmax_inputs(predictor)
+        return inputs if self.network.is_joint else inputs.unflatten(0, (len(predictor), 2)).sum(1)
+
+    def _context(self, tokens: Sequence[str], layer0: Vectors) -> Vectors:
+        ranks = np.array(self.vocabulary.encode(tokens), np.int64)
+        # An unknown word tells nothing, unless the network reads its spelling.
+        ranks[ranks == UNK] = 0 if self.network.cnn is None else len(self.vocabulary)
+        return context_vectors(layer0[:, : len(self._usual_word)] - self._usual_word, ranks)
+
+    @cached_property
+    def _usual_word(self) -> Vectors:
+        return self.word_vectors(self.vocabulary.tokens[UNK : UNK + COMMON_WORDS]).mean(0)
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
         """Under the separate objective, the mean of the two directions' probabilities."""

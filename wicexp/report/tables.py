@@ -108,7 +108,8 @@ def split_sizes(record: Record) -> dict[str, int]:
 
 
 def _splits(record: Record) -> dict[str, str]:
-    return {split: f"{split} (n={n:,})" for split, n in split_sizes(record).items()}
+    cross_validated = {"cv": f"train, by folds (n={record.metrics['cv/n']:,})"} if "cv/n" in record.metrics else {}
+    return cross_validated | {split: f"{split} (n={n:,})" for split, n in split_sizes(record).items()}
 
 
 def _accuracy(record: Record, split: str) -> str:

@@ -25,6 +25,10 @@ class Similarity:
     sharpness: float | None = None
     """Once calibrated: the log-odds of the same sense, for each unit of score above the threshold."""
 
+    @property
+    def states(self) -> list[str]:
+        return [self.state]
+
     def scores(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
         """Score (pairs, 2, width) vectors."""
         first, second = vectors.astype(np.float64).swapaxes(0, 1)
@@ -33,14 +37,23 @@ class Similarity:
             return products @ np.array(self.weights)
         if self.kind == "dot":
             return products.sum(1)
-        lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
-        return products.sum(1) / np.maximum(lengths, np.finfo(np.float64).tiny)
+        return cosines(first, second)
 
     def margins(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
         return self.scores(vectors) - self.threshold
 
     def same(self, vectors: NDArray[Any]) -> NDArray[np.bool_]:
         return self.margins(vectors) > 0
+
+
+def cosines(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
+    return (first * second).sum(-1) / np.maximum(lengths, np.finfo(np.float64).tiny)
+
+
+def joined(vectors: dict[str, NDArray[Any]], states: list[str]) -> NDArray[Any]:
+    """These states' vectors, end to end."""
+    return np.concatenate([vectors[state] for state in states], -1) if len(states) > 1 else vectors[states[0]]
 
 
 def fit_threshold(state: str, kind: str, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
@@ -66,16 +79,24 @@ def _scaled_products(vectors: NDArray[Any]) -> tuple[NDArray[np.float64], float]
 
 def fit_weights(state: str, C: float, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
     """L2 logistic regression on the two vectors' elementwise product."""
+    # The same problem in other units. On very small products the solver would stop before it had begun.
+    products, scale = _scaled_products(vectors)
+    weights, bias = regression(products, labels, C * scale**2, f"state={state} C={C:g}")
+    return Similarity(state, "weighted", -bias, (weights / scale).tolist(), C)
+
+
+def regression(
+    features: NDArray[np.float64], labels: NDArray[np.bool_], C: float, name: str
+) -> tuple[NDArray[np.float64], float]:
+    """The weights and the bias of an L2 logistic regression."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
-    # The same problem in other units. On very small products the solver would stop before it had begun.
-    products, scale = _scaled_products(vectors)
     # One thread gives the same weights on any machine, and at this size it is also the fastest.
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)
-        regression = LogisticRegression(C=C * scale**2, max_iter=_MOST_ITERATIONS, tol=1e-6).fit(products, labels)
-    if regression.n_iter_[0] >= _MOST_ITERATIONS:
-        log.warning(f"The weights for state={state} C={C:g} had not settled after {_MOST_ITERATIONS} iterations.")
-    return Similarity(state, "weighted", -float(regression.intercept_[0]), (regression.coef_[0] / scale).tolist(), C)
+        fit = LogisticRegression(C=C, max_iter=_MOST_ITERATIONS, tol=1e-6).fit(features, labels)
+    if fit.n_iter_[0] >= _MOST_ITERATIONS:
+        log.warning(f"The weights for {name} had not settled after {_MOST_ITERATIONS} iterations.")
+    return fit.coef_[0], float(fit.intercept_[0])

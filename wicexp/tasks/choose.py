@@ -31,7 +31,7 @@ def make_task(
         raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
     benchmark = benchmark or load_benchmark(task, config, fits=config.similarity != "saved")
     similarity = saved if saved and config.similarity == "saved" else config.similarity
-    return WicTask(benchmark, config.state, similarity, config.C, config.cache_folder, control_seed)
+    return WicTask(benchmark, config.state, similarity, config.C, config.cache_folder, control_seed, task)
 
 
 def require_task(config: RunConfig, control_seed: int | None = None, saved: Similarity | None = None) -> Task:
