@@ -2,8 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
-from support import ROOT, TINY, run, story
+from support import PIECES, ROOT, TINY, run, story
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -64,4 +65,18 @@ def trained(tmp_path_factory, tiny):
     result = run("train", *tiny, "task=sample_pairs", "trainer.max_steps=30", f"run_dir={folder}")
     assert result.code == 0, result.err
     (folder / "stdout.txt").write_text(result.out)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    """A tiny one with random weights, so that nothing is downloaded."""
+    transformers = pytest.importorskip("transformers")
+    folder = tmp_path_factory.mktemp("bert")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
+    sizes |= {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+    config = transformers.BertConfig(vocab_size=len(PIECES), max_position_embeddings=42, initializer_range=0.3, **sizes)
+    transformers.BertForMaskedLM(config).save_pretrained(folder)
+    transformers.BertTokenizer({piece: at for at, piece in enumerate(PIECES)}).save_pretrained(folder)
     return folder

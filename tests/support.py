@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import torch
@@ -37,6 +38,8 @@ TINY = [
     "trainer.accelerator=cpu",
 ]
 SENTENCES = [line.split("\t")[3] for line in (SAMPLE_PAIRS / "train.data.txt").read_text().splitlines()]
+PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "[", "]", "the", "bank", "fell", *ascii_lowercase]
+PIECES += [f"##{letter}" for letter in ascii_lowercase]
 
 
 class Result(NamedTuple):

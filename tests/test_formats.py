@@ -136,3 +136,16 @@ def test_character_model():
     assert wicexp.load(".").embed(["Embankments 日本"], "layer0")[0][:, 0] == pytest.approx(
         [-0.72442, -0.62176], abs=1e-4
     )
+
+
+def test_lemmatised_model_with_a_combination():
+    tokenizer = {"version": 1, "lowercase": True, "ptb": False, "lemmatize": True}
+    write("config.json", format=3, encoder="static", random_unknowns=False, tokenizer=tokenizer)
+    Path("vocab.txt").write_text(VOCABULARY)
+    save_file({"vectors": np.array([[0, 0]] * 4 + [[0, 3], [4, 9]], np.float32)}, "model.safetensors")
+    fitted = {"threshold": 1.0, "weights": [1, 2, 25, 50, 1, -1], "C": 0.001, "sharpness": 0.1}
+    moments = {"hidden": [[1, 1], [1, 2]]}
+    write("similarity.json", format=3, state="all", kind="best", **fitted, clues=["hidden"], moments=moments)
+    # Both standardised vectors are (3, 4). The score is 1 + 2, then 9 + 32, then 3 - 4.
+    verdict = wicexp.load(".").compare("The banks.", "A bank.", "bank")
+    assert verdict.probability == pytest.approx(1 / (1 + np.exp(-0.1 * (43 - 1))))

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
-from support import SENTENCES, TRAIN, perplexity, prepared, run, spawn
+from support import QUIET, SENTENCES, TRAIN, perplexity, prepared, run, spawn
 from test_network import assert_matches_reference, network
 
 import wicexp
@@ -11,6 +13,7 @@ from wicexp.data.module import CorpusDataModule
 from wicexp.encoders.bilm import full_precision
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.heads import TextCnn
+from wicexp.origin import load_origin
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 
@@ -67,3 +70,13 @@ def test_the_character_network_and_the_classifier_agree_with_the_cpu():
     for module, loss in losses.items():
         gradients = [torch.autograd.grad(loss(module.to(own), own), module.parameters()) for own in ("cpu", "cuda")]
         torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-2, check_device=False)
+
+
+@pytest.mark.parametrize("precision", ["auto", "16"])
+@pytest.mark.parametrize("base", ["trained", "bert"])
+def test_fine_tuning_lowers_the_loss(request, base, precision):
+    arguments = ["experiment=finetune_wic", f"model_dir={request.getfixturevalue(base)}", "task=sample_pairs", *QUIET]
+    arguments += [f"trainer.precision={precision}", "optimizer.lr=0.01", "trainer.max_steps=60", "similarity=best"]
+    assert run("train", *arguments, "run_dir=run").code == 0
+    (_, first), *_, (_, last) = load_origin(Path("run/model")).curves["train/loss"]
+    assert last < first - 0.03

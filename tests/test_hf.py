@@ -7,40 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import QUIET, SENTENCES, refusal, results, run
+from support import PIECES, QUIET, SENTENCES, refusal, results, run
 
 import wicexp
 from wicexp.data.pairs import Use
 
 transformers = pytest.importorskip("transformers")
-
-LETTERS = "abcdefghijklmnopqrstuvwxyz"
-PIECES = [
-    "[PAD]",
-    "[UNK]",
-    "[CLS]",
-    "[SEP]",
-    "[MASK]",
-    ".",
-    "[",
-    "]",
-    "the",
-    "bank",
-    "fell",
-    *LETTERS,
-    *(f"##{c}" for c in LETTERS),
-]
-
-
-@pytest.fixture(scope="module")
-def bert(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bert")
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
-    config = transformers.BertConfig(vocab_size=len(PIECES), max_position_embeddings=42, initializer_range=0.3, **sizes)
-    transformers.BertForMaskedLM(config).save_pretrained(folder)
-    transformers.BertTokenizer({piece: at for at, piece in enumerate(PIECES)}).save_pretrained(folder)
-    return folder
 
 
 def direct(folder, text):

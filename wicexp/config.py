@@ -354,22 +354,33 @@ class EvaluateConfig(RunConfig):
 
 
 @dataclass
-class SweepConfig(TrainConfig):
-    model_dir: Any = field()
+class SweepConfig(EvaluateConfig):
+    """Of saved models."""
+
+    model_dir: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require(self.model_dir not in ([], ""), "model_dir", self.model_dir, "a model folder or a list of them")
+
+    @property
+    def model_dirs(self) -> list[str]:
+        folders = self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]
+        return list(dict.fromkeys(str(folder) for folder in folders if folder is not None))
+
+
+@dataclass
+class StudyConfig(SweepConfig, TrainConfig):
+    """A sweep that trains its models if it is given none."""
+
     seeds: list[int] | None
 
     def __post_init__(self) -> None:
         if self.model.is_tuned:
             raise WicexpError("sweep does not fine-tune. Do that with train.py -m seed=0,1,2, then sweep the models.")
         super().__post_init__()
-        _require(self.model_dir not in ([], ""), "model_dir", self.model_dir, "a model folder or a list of them")
         is_valid = self.seeds is None or (bool(self.seeds) and all(0 <= seed < 2**32 for seed in self.seeds))
         _require(is_valid, "seeds", self.seeds, "a list such as [0,1,2]")
-
-    @property
-    def model_dirs(self) -> list[str]:
-        folders = self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]
-        return list(dict.fromkeys(str(folder) for folder in folders if folder is not None))
 
 
 def implied_settings() -> dict[str, Any]:

@@ -37,4 +37,4 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> None:
         outcome = task.run(encoder)
         if outcome.similarity or outcome.classifier:
             store.copy_model(model, folder.path / "model", outcome.similarity, outcome.classifier, encoder)
-        folder.finish(outcome.records, outcome.predictions, tracker)
+        folder.finish(outcome.records, tracker, outcome.predictions)

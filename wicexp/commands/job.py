@@ -60,7 +60,7 @@ def train(config: TrainConfig) -> None:
             record.metrics |= scored.metrics if scored.task == record.task else {}
         save_model(folder.path / "model", encoder, outcome.similarity, folder.origin(record), outcome.classifier)
         others = [scored for scored in outcome.records if scored.task != record.task]
-        folder.finish([record, *others], outcome.predictions, tracker)
+        folder.finish([record, *others], tracker, outcome.predictions)
 
 
 def _pretraining(config: TrainConfig, folder: RunFolder, hardware: Hardware) -> _Job:

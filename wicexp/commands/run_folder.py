@@ -106,7 +106,7 @@ class RunFolder:
         """Of the model that this run has just trained."""
         return Origin.of_training(self.path, self._state, training.metrics)
 
-    def finish(self, records: list[Record], predictions: Predictions, tracker: Tracker) -> None:
+    def finish(self, records: list[Record], tracker: Tracker, predictions: Predictions | None = None) -> None:
         if predictions:
             save_predictions(self.path / PREDICTIONS, predictions)
         save_results(self.path / RESULTS, records)
@@ -114,7 +114,7 @@ class RunFolder:
         run = load_run(self.path)
         print(f"\n{summary(records)}\n\nSaved in {self.path}", flush=True)
         self._write_views(run)
-        tracker.log_results(run)
+        tracker.log_run(run)
 
     def show_finished(self) -> None:
         run = load_run(self.path)

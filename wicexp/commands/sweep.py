@@ -11,22 +11,22 @@ from wicexp.commands.evaluate import evaluate
 from wicexp.commands.report import conclude_sweep
 from wicexp.commands.run_folder import earlier_settings
 from wicexp.commands.train import train_apart
-from wicexp.config import EvaluateConfig, RunConfig, SweepConfig, TrainConfig
+from wicexp.config import EvaluateConfig, RunConfig, StudyConfig, TrainConfig
 from wicexp.errors import WicexpError
 
 log = logging.getLogger(__name__)
 
-_FOR_TRAINING = {key.name for key in fields(SweepConfig)} - {key.name for key in fields(RunConfig)} - {"model_dir"}
+_FOR_TRAINING = {key.name for key in fields(StudyConfig)} - {key.name for key in fields(RunConfig)} - {"model_dir"}
 
 
 def main(arguments: list[str]) -> None:
     given = given_keys(arguments)
     if "cluster" in given:
         raise WicexpError("sweep runs on this machine. Train with train.py -m cluster=slurm, then sweep the models.")
-    run_jobs("sweep", "sweep", SweepConfig, lambda config: _sweep(config, given), arguments)
+    run_jobs("sweep", "sweep", StudyConfig, lambda config: _sweep(config, given), arguments)
 
 
-def _sweep(config: SweepConfig, given: set[str]) -> None:
+def _sweep(config: StudyConfig, given: set[str]) -> None:
     from wicexp.store import find_model
     from wicexp.tasks.choose import require_task, task_path
 
@@ -56,7 +56,7 @@ def _sweep(config: SweepConfig, given: set[str]) -> None:
     conclude_sweep(root, list(jobs), config.report, failures, over_C=True)
 
 
-def _train(config: SweepConfig, seed: int, folder: Path) -> str:
+def _train(config: StudyConfig, seed: int, folder: Path) -> str:
     unscored = replace(config.task, name="none", path=None)
     scoring = {"state": "all", "similarity": "all", "C": "auto"}
     train_apart(config.as_a(TrainConfig, seed=seed, run_dir=str(folder), task=unscored, **scoring))

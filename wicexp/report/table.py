@@ -62,7 +62,7 @@ class Table:
         return [[one_line("" if cell is None else str(cell)) for cell in row] for row in rows]
 
     def text(self) -> str:
-        return "\n".join(filter(None, [one_line(self.title), aligned(self.shown, self.is_numeric), self.note]))
+        return "\n".join(filter(None, [one_line(self.title), aligned(self.shown, is_right=self.is_numeric), self.note]))
 
     def plain(self) -> tuple[list[str], list[list[str | float | None]]]:
         """For programs: numbers in full, and each end of an interval in a column of its own."""
@@ -94,9 +94,9 @@ class Table:
         return "\n".join([*lines, rf"\caption{{{_latex(f'{self.title}. {self.note}'.strip())}}}", "\\end{table}\n"])
 
 
-def aligned(rows: Sequence[Sequence[str]], is_right: Sequence[bool] = ()) -> str:
-    """Columns with a rule under the first row. By default all but the first are set right."""
-    is_right = is_right or [at > 0 for at in range(len(rows[0]))]
+def aligned(rows: Sequence[Sequence[str]], left: int = 1, *, is_right: Sequence[bool] = ()) -> str:
+    """Columns with a rule under the first row. By default all but the first `left` are set right."""
+    is_right = is_right or [at >= left for at in range(len(rows[0]))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:

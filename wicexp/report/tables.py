@@ -86,8 +86,7 @@ def _accuracies(records: list[Record]) -> str:
     legend += " Paper: Ansell et al. 2019, trained on all of Wikipedia." if paper else ""
     if first.task == "sample_pairs":
         legend += "\nThe paper's figures are for WiC, and cannot be compared with those on this sample."
-    table = aligned(rows, [at >= 3 for at in range(len(rows[0]))])
-    return f"{title(first)}: accuracy in %, with 95% intervals\n{table}\n{legend}"
+    return f"{title(first)}: accuracy in %, with 95% intervals\n{aligned(rows, left=3)}\n{legend}"
 
 
 def _classifier(records: list[Record]) -> str:

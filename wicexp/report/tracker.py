@@ -48,11 +48,15 @@ class Tracker:
             with self._guard():
                 self._run.log({"step": step, **metrics})
 
-    def log_results(self, run: Run) -> None:
-        """Each row under its own name, and the row that won on dev also under the plain names.
+    def log_results(self, records: list[Record]) -> None:
+        """Each row under its own name, and the row that won on dev also under the plain names."""
+        if self._run:
+            with self._guard():
+                self._run.summary.update(_summary(records))
 
-        A sweep's rows each get a small run too, since W&B compares runs, not rows.
-        """
+    def log_run(self, run: Run) -> None:
+        """Its results and tables. A sweep's rows each get a small run too, since W&B compares runs, not rows."""
+        self.log_results(run.records)
         if not self._run:
             return
         origin, is_sweep = run.origin, self._job_type == "sweep"
@@ -61,7 +65,6 @@ class Tracker:
         winner = next((_row_columns(record) for record in run.records if record.chosen and not is_sweep), {})
         with self._guard():
             self._run.config.update(model | winner, allow_val_change=True)
-            self._run.summary.update(_summary(run.records))
             self._run.log(_tables(run))
             if self._logger.log_model and (run.folder / "model").is_dir():
                 self._run.log_artifact(str(run.folder / "model"), name=f"model-{self._id}", type="model")

@@ -1,0 +1,122 @@
+"""similarity=best, the states that it draws on, and lemmatised models."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import QUIET, SENTENCES, prepared, refusal, results, run
+
+import wicexp
+from wicexp.data.benchmarks import SAMPLE_PAIRS, Benchmark
+from wicexp.data.folds import lemma_folds
+from wicexp.data.pairs import read_wic
+from wicexp.lemmas import LemmaTokenizer
+from wicexp.similarity.combined import fit_features, unfitted
+from wicexp.similarity.fitted import joined
+from wicexp.tasks.wic import WicTask
+from wicexp.text import Tokenizer
+from wicexp.vocab import UNK
+
+SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
+
+
+def test_expected_is_what_the_softmax_reads(trained):
+    model, words = wicexp.load(trained), ["the", "bank", "was", "closed"]
+    weights, bias = model.encoder.network.tables.output
+    chances = (torch.from_numpy(model.embed([words], "expected")[0][1]) @ weights.T + bias).softmax(0)
+    word, chance = model.substitutes(" ".join(words), "bank")[0]
+    assert chances[model.encoder.vocabulary.ids[word] - UNK].item() == pytest.approx(chance, abs=1e-5)
+
+
+def test_context_ignores_the_word_itself_the_order_and_unknown_words(trained):
+    sentences = [["the", "bank", "water"], ["water", "money", "the", "qqqq"], ["the", "bank", "money"], ["bank"], []]
+    first, shuffled, other, alone, empty = wicexp.load(trained).embed(sentences, "context")
+    assert first[1] == pytest.approx(shuffled[1], abs=1e-5) and not np.allclose(first[1], other[1], atol=1e-2)
+    assert not alone.any() and empty.shape == (0, 64)
+
+
+@pytest.mark.parametrize("clue", ["layer1", "fit"])
+def test_a_combination_finds_the_clue_that_tells_and_is_symmetric(clue):
+    random = np.random.default_rng(0)
+    labels = random.random(800) < 0.5
+    vectors = {state: random.normal(size=(800, 2, 12)) for state in ("hidden", "layer1", "predictor", "layer0")}
+    if clue == "fit":
+        vectors["predictor"][labels] += vectors["layer0"][labels]
+    else:
+        vectors["layer1"][labels, 1] += 2 * vectors["layer1"][labels, 0]
+    blank = unfitted("all", ["hidden", "layer1", "fit"], vectors)
+    whole = joined(vectors, blank.states)
+    fitted = blank.with_weights(fit_features(blank, 1e-3, blank.features(whole[:400]), labels[:400]))
+    assert np.mean(fitted.same(whole[400:]) == labels[400:]) > 0.9
+    assert fitted.scores(whole[:, ::-1]) == pytest.approx(fitted.scores(whole))
+
+
+def test_test_labels_steer_nothing(trained):
+    flipped = SPLITS | {"test": replace(SPLITS["test"], labels=[not label for label in SPLITS["test"].labels])}
+    encoder = wicexp.load(trained).encoder
+    first, second = (WicTask(Benchmark("wic", own), "all", "best", "auto").run(encoder) for own in (SPLITS, flipped))
+    assert first.similarity == second.similarity
+
+
+def test_cross_validation_keeps_a_lemma_in_one_fold_and_never_scores_what_it_fitted(trained):
+    folds = lemma_folds(SPLITS["train"], 5)
+    pairs = SPLITS["train"].pairs
+    assert len(set(folds)) == 5 and len({*zip((pair.lemma for pair in pairs), folds, strict=True)}) == 45
+    arguments = ["state=predictor", "similarity=weighted", "C=1e9", "task.cross_validate=true"]
+    result = run("evaluate", f"model_dir={trained}", *arguments, *QUIET, "run_dir=run")
+    metrics = results("run")[0]["metrics"]
+    assert metrics["cv/accuracy"] < metrics["train/accuracy"] - 0.15 and "by folds (n=180)" in result.out
+
+
+@pytest.mark.parametrize("state", ["all", "context+layer2+fit"])
+def test_the_saved_model_gives_the_verdicts_that_were_scored(trained, state):
+    result = run("sweep", f"model_dir={trained}", f"state={state}", "similarity=best", *QUIET, "run_dir=run")
+    assert result.code == 0 and "untrained" in result.out, result.err
+    (row,) = [row for row in results("run") if row["chosen"]]
+    assert (row["params"]["state"], row["params"]["similarity"]) == (state, "best")
+    verdicts = wicexp.load("run").score(SAMPLE_PAIRS / "test.data.txt")
+    assert np.mean(np.array([own.same for own in verdicts]) == SPLITS["test"].labels) == row["metrics"]["test/accuracy"]
+    assert run("evaluate", "model_dir=run", "similarity=saved", *QUIET, "run_dir=saved").code == 0
+    assert results("saved")[0]["metrics"]["test/accuracy"] == row["metrics"]["test/accuracy"]
+
+
+def test_best_combines_the_layers_of_a_transformer(bert):
+    assert run("evaluate", f"model_dir={bert}", "similarity=best", *QUIET, "run_dir=run").code == 0
+    model = wicexp.load("run")
+    assert model.similarity.states[:2] == ["hidden", "layer1"]
+    assert 0 < model.compare("The bank fell.", "A bank.", "bank").probability < 1
+    assert "state='context' is not valid" in refusal("evaluate", f"model_dir={bert}", "state=context", *QUIET)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["state=hidden+context"], "similarity=best"),
+        (["state=fit"], "state=fit is not valid"),
+        (["state=hidden+layer3", "similarity=best"], "up to layer2"),
+        (["state=context", "model=word2vec"], "needs a biLM"),
+        (["data.lemmatize=true", "data=ptb"], "data.lemmatize"),
+    ],
+)
+def test_wrong_settings_fail_before_any_work(arguments, cause):
+    assert cause in refusal("train", *arguments) and not list(Path().iterdir())
+
+
+@given(st.text() | st.sampled_from(SENTENCES))
+def test_lemmas_keep_the_tokens_and_their_spans(text):
+    lemmas, plain = LemmaTokenizer().tokenize(text), Tokenizer().tokenize(text)
+    assert [token[1:] for token in lemmas] == [token[1:] for token in plain]
+    assert LemmaTokenizer().words(text) == [token.text for token in lemmas]
+
+
+def test_a_lemmatised_model_sees_no_inflection_in_its_corpus_or_its_tasks(tiny, trained):
+    assert run("train", *tiny, "data.lemmatize=true", "trainer.max_steps=2", "run_dir=run").code == 0
+    lemmatised, plain = wicexp.load("run"), wicexp.load(trained)
+    assert "was" not in lemmatised.encoder.vocabulary.ids and "was" in prepared(*tiny).vocabulary.ids
+    for model, is_alike in ((lemmatised, True), (plain, False)):
+        first, second = model.embed(["The banks were closed.", ["the", "bank", "is", "closing", "."]], "hidden")
+        assert np.allclose(first, second, atol=1e-5) == is_alike
