@@ -26,6 +26,7 @@ SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
 
 def test_expected_is_what_the_softmax_reads(trained):
     model, words = wicexp.load(trained), ["the", "bank", "was", "closed"]
+    assert model.embed([""], "expected")[0].shape == (0, 64)
     weights, bias = model.encoder.network.tables.output
     chances = (torch.from_numpy(model.embed([words], "expected")[0][1]) @ weights.T + bias).softmax(0)
     word, chance = model.substitutes(" ".join(words), "bank")[0]

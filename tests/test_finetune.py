@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import QUIET, TRAIN, refusal, results, run, snapshot, spawn, weights
+from support import PIECES, QUIET, TRAIN, refusal, results, run, snapshot, spawn, weights
 
 import wicexp
 from wicexp.data.benchmarks import SAMPLE_PAIRS
@@ -72,6 +72,19 @@ def test_two_ranks_equal_one_rank_with_twice_the_batch(trained):
     assert two["valid/loss"] == pytest.approx(one["valid/loss"], rel=1e-3)
 
 
+def test_an_encoder_decoder_is_tuned_in_bf16_and_opens_again(bert):
+    import transformers
+
+    shutil.copytree(bert, "t5", ignore=shutil.ignore_patterns("config.json", "model.*"))
+    config = transformers.T5Config(vocab_size=len(PIECES), d_model=8, d_kv=4, d_ff=8, num_layers=2, num_heads=2)
+    transformers.T5Model(config).save_pretrained("t5")
+    arguments = ["model_dir=t5", "trainer.precision=bf16", "trainer.max_steps=2", "state=all", "similarity=best"]
+    result = run("train", *TUNE, *arguments, "run_dir=run")
+    assert result.code == 0 and "by folds" not in result.out, result.err
+    before, after = (wicexp.load(name).embed(["The bank fell."], "hidden")[0] for name in ("t5", "run"))
+    assert 0 < np.abs(after - before).max() < 0.1
+
+
 def write_table(name, split):
     own = read_wic(SAMPLE_PAIRS, [split])[split]
     with Path(name).open("w", newline="") as file:
@@ -92,6 +105,8 @@ def test_pairs_that_are_scored_are_never_trained_on(trained):
     training, scored = results("run")
     held = scored["metrics"]["dev/n"]
     assert 20 < held < 60 and training["params"]["pairs"] == 180 - held + 60
+    assert run("evaluate", "model_dir=run", "task=pairs", "task.path=train.csv", *QUIET, "run_dir=again").code == 0
+    assert results("again")[0]["metrics"]["dev/n"] == held
     assert json.loads(Path("run/model/training.json").read_text())["settings"]["data.pairs"] == ["dev.csv"]
 
 

@@ -34,6 +34,11 @@ def default_cache_folder() -> Path:
     return Path(os.environ.get("WICEXP_CACHE") or platformdirs.user_cache_path("wicexp")).expanduser()
 
 
+def clues_in(state: str) -> list[str]:
+    """What a value of `state` names: nothing for all, and several as in layer9+hidden."""
+    return [] if state == "all" else list(dict.fromkeys(state.split("+")))
+
+
 def _require(holds: bool, key: str, value: object, expected: str) -> None:
     if not holds:
         raise WicexpError(f"{key}={value} is not valid: give {expected}.")
@@ -301,9 +306,9 @@ class RunConfig(Places):
 
     def __post_init__(self) -> None:
         names = (*STATES, *FURTHER_STATES, *[FIT] * (self.similarity == "best"))
-        clues = self.state.split("+")
-        _require(len(clues) == 1 or self.similarity == "best", "state", self.state, "one state, or similarity=best")
-        is_state = self.state == "all" or all(own in names or re.fullmatch(r"layer\d+", own) for own in clues)
+        clues = clues_in(self.state)
+        _require(len(clues) <= 1 or self.similarity == "best", "state", self.state, "one state, or similarity=best")
+        is_state = all(own in names or re.fullmatch(r"layer\d+", own) for own in clues)
         _require(is_state, "state", self.state, f"one of {', '.join(names)}, all, or a layer such as layer2")
         _one_of("similarity", self.similarity, [*SIMILARITIES, "best", "all", "saved"])
         values = self.C if isinstance(self.C, list) else [self.C]
@@ -332,6 +337,8 @@ class TrainConfig(RunConfig):
             _require(isinstance(self.model_dir, str), "model_dir", self.model_dir, "the encoder to fine-tune")
             _one_of("task.name", self.task.name, ["auto", "wic", "mcl_wic", "pairs", "sample_pairs"])
             _one_of("optimizer.name", self.optimizer.name, ["adam"])
+            if self.data.lemmatize or self.data.one_sentence or not self.data.lowercase or self.model.dropout:
+                raise WicexpError("Fine-tuning keeps the encoder's own tokens and dropout, so those can't be set.")
             return
         _require(not self.data.pairs, "data.pairs", self.data.pairs, "it only with experiment=finetune_wic")
         if self.model_dir and not isinstance(self, SweepConfig):
@@ -341,7 +348,7 @@ class TrainConfig(RunConfig):
                 "word2vec has its own optimiser, no dropout and no perplexity, so those settings don't apply. "
                 "For the one to set beside experiment=elmo_ptb, give just: model=word2vec data=ptb"
             )
-        if self.model.is_word2vec and set(self.state.split("+")) & set(FURTHER_STATES):
+        if self.model.is_word2vec and set(clues_in(self.state)) & set(FURTHER_STATES):
             raise WicexpError(f"state={self.state} needs a biLM. For word2vec, give predictor or hidden.")
         top = 0 if self.model.is_word2vec else self.model.layers
         is_there = all(int(number) <= top for number in re.findall(r"\d+", self.state))

@@ -26,7 +26,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> None:
     origin = load_origin(model) or Origin(digest, model_name(config.model_dir))
     seed = config.seed if origin.seed is None else origin.seed
     saved = store.load_similarity(model) if config.similarity == "saved" else None
-    task = require_task(config, seed if command == "sweep" else None, saved)
+    task = require_task(config, seed if command == "sweep" else None, saved, origin.name == "finetune")
     folder.require_same(
         {"the model": digest, "the saved similarity": saved and asdict(saved), "the task's data": task.digest()}
     )

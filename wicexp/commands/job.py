@@ -11,7 +11,6 @@ from wicexp.commands.compose import typed
 from wicexp.commands.console import console
 from wicexp.commands.run_folder import RunFolder
 from wicexp.config import TrainConfig
-from wicexp.data.benchmarks import load_benchmark
 from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.sources import find_sources
 from wicexp.encoders.bilm import BiLMEncoder
@@ -20,6 +19,7 @@ from wicexp.errors import WicexpError
 from wicexp.store import save_model
 from wicexp.tasks.base import Outcome, Task
 from wicexp.tasks.choose import make_task
+from wicexp.tasks.wic import WicTask
 from wicexp.training.finetune import FineTune
 from wicexp.training.fit import Fit
 from wicexp.training.hardware import Hardware, global_rank
@@ -77,9 +77,9 @@ def _pretraining(config: TrainConfig, folder: RunFolder, hardware: Hardware) -> 
 
 
 def _fine_tuning(config: TrainConfig, folder: RunFolder, hardware: Hardware) -> _Job:
-    benchmark = load_benchmark(config.task, config, holds_out=True)
-    task = make_task(config, benchmark=benchmark)
-    fit = FineTune(config, benchmark, hardware, folder.path)
+    task = make_task(config, is_tuned=True)
+    assert isinstance(task, WicTask)
+    fit = FineTune(config, task.benchmark, hardware, folder.path)
     folder.require_same({**fit.digests, "the number of processes": hardware.ranks})
     return fit, task, fit.sources
 

@@ -14,7 +14,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from wicexp.commands.run_folder import flat_settings, tells_runs_apart
-from wicexp.config import RunConfig
+from wicexp.config import RunConfig, implied_settings
 from wicexp.errors import WicexpError
 from wicexp.files import read_json, write_json
 
@@ -40,7 +40,7 @@ class Multirun:
         with self._state() as state:
             jobs = state["jobs"]
             differences = {
-                name: [key for key, value in own.items() if settings.get(key, value) != value]
+                name: [key for key, value in (implied_settings() | own).items() if settings.get(key, value) != value]
                 for name, own in jobs.items()
             }
             alike = [

@@ -50,7 +50,8 @@ def _sweep(config: StudyConfig, given: set[str]) -> None:
         with one_of_many(partial(failures.__setitem__, name), len(jobs) > 1):
             model = job if isinstance(job, str) else _train(each, job, root / f"train-seed-{job}")
             # A sweep that is repeated keeps its grid, even if the default grid has since changed.
-            C = config.C if "C" in given else earlier_settings(folder).get("C", config.C)
+            usual = "auto" if config.similarity == "best" else config.C
+            C = config.C if "C" in given else earlier_settings(folder).get("C", usual)
             seed = config.seed if isinstance(job, str) else job
             evaluate(each.as_a(EvaluateConfig, model_dir=model, run_dir=str(folder), C=C, seed=seed), "sweep")
     conclude_sweep(root, list(jobs), config.report, failures, over_C=True)

@@ -25,12 +25,13 @@ class Benchmark:
     splits: dict[str, Split]
     folds: list[int] | None = field(default=None, repr=False)
     """Each training pair's fold, where dev is train again and must be cross-validated."""
+    is_for_tuning: bool = field(default=False, repr=False)
+    """An encoder that was tuned on train has seen all its folds, so nothing is cross-validated."""
 
 
-def load_benchmark(task: TaskConfig, places: Places, fits: bool = True, holds_out: bool = False) -> Benchmark:
-    """With `holds_out`, dev is never cross-validated: an encoder that was tuned on train has seen all its folds."""
+def load_benchmark(task: TaskConfig, places: Places, fits: bool = True, is_for_tuning: bool = False) -> Benchmark:
     if task.name == "pairs":
-        return Benchmark("pairs", *read_own_pairs(task, fits, holds_out))
+        return Benchmark("pairs", *read_own_pairs(task, fits, is_for_tuning), is_for_tuning)
     if task.name == "mcl_wic":
         name, (path, splits) = task.name, read_mcl_wic(task, places)
     else:
@@ -38,7 +39,7 @@ def load_benchmark(task: TaskConfig, places: Places, fits: bool = True, holds_ou
         splits = read_wic(path, ["train", "dev", "test"] if task.test else ["train", "dev"])
     if task.test and not ("test" in splits and splits["test"].labels):
         log.warning(f"{path} has no labelled test split, so only dev is scored.")
-    return Benchmark(name, splits)
+    return Benchmark(name, splits, None, is_for_tuning)
 
 
 def _wic_or_sample(task: TaskConfig, places: Places) -> tuple[str, Path]:

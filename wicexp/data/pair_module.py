@@ -131,6 +131,8 @@ def _further(name: str, benchmark: Benchmark, config: TrainConfig) -> Split:
         split = load_benchmark(task, config).splits["train"]
     else:
         split = read_split(Path(name).expanduser())
+        if not config.task.test:
+            log.warning(f"With task.test=false, {name} cannot be checked for test pairs. Make sure that it has none.")
     scored = {_content(pair) for part, own in benchmark.splits.items() if part != "train" for pair in own.pairs}
     kept = split.part([at for at, pair in enumerate(split.pairs) if _content(pair) not in scored])
     if not kept.pairs:

@@ -65,7 +65,6 @@ def open_hf(name: str, revision: str | None = None, device: str = "cpu", offline
         raise WicexpError(f"{name} lacks weights that its network needs, such as {missing[0]}.")
     if len(splitter) <= len(splitter.all_special_ids):
         raise WicexpError(f"{name} has no tokeniser's files. Save the tokeniser there too.")
-    network = network.get_encoder() if network.config.is_encoder_decoder else network
     return HfEncoder(network.to(device), splitter, name, options)
 
 
@@ -79,13 +78,9 @@ class HfEncoder(Encoder):
         self, network: Any, splitter: Any, name: str, options: dict[str, Any], seed: int | None = None
     ) -> None:
         """A `seed` marks the network as untrained."""
-        self.network, self._splitter, self.name, self._options, self._seed = (
-            network.eval(),
-            splitter,
-            name,
-            options,
-            seed,
-        )
+        self._whole = network.eval()
+        self.network = network = network.get_encoder() if network.config.is_encoder_decoder else network
+        self._splitter, self.name, self._options, self._seed = splitter, name, options, seed
         self.tokenizer, self.layers = Tokenizer(lowercase=False), network.config.num_hidden_layers + 1
         states = ["predictor"] * (splitter.mask_token_id is not None) + ["hidden", *self.layer_names[1:-1]]
         self.state_widths = dict.fromkeys(states, network.config.hidden_size)
@@ -126,7 +121,7 @@ class HfEncoder(Encoder):
     def controls(self, seed: int) -> dict[str, Encoder]:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            network = type(self.network)(self.network.config).to(self.network.device)
+            network = type(self._whole)(self._whole.config).to(self.network.device)
         table = self.network.get_input_embeddings().weight.detach().cpu().numpy()
 
         def word_vectors(tokens: Sequence[str]) -> Vectors:
@@ -191,7 +186,7 @@ class HfEncoder(Encoder):
         return Tunable(self.network, "hidden", self._focus_states)
 
     def save(self, folder: Path) -> None:
-        self.network.save_pretrained(folder)
+        self._whole.save_pretrained(folder)
         self._splitter.save_pretrained(folder)
 
     def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:

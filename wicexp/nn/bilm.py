@@ -186,7 +186,7 @@ class BiLM(nn.Module):
         if not self.is_joint:
             states = states.view(-1, self.architecture.width)
         elif self.architecture.tied:
-            states = states.view(len(states), 2, -1).sum(1)
+            states = states.view(len(states), 2, self.architecture.width).sum(1)
         return states if self.dense is None else self.dropout(self.dense(states).tanh().float())
 
     def loss(

@@ -134,7 +134,8 @@ class Section:
         """For each model and state with several values of C: each seed's accuracy at each value."""
         curves: dict[str, dict[str, dict[float, dict[Any, float]]]] = {}
         for system in self.systems:
-            model, control, state, _, C = system.recipe
+            model, control, state, similarity, C = system.recipe
+            state = f"{state} + best" if similarity == "best" else state
             for seed, trial in system.trials.items() if C and not control else ():
                 metrics, points = trial.record.metrics, curves.setdefault(str(model), {}).setdefault(str(state), {})
                 if isinstance(C, float):

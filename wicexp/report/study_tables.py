@@ -95,7 +95,7 @@ def C_table(section: Section) -> Table:
         for model, state, points in curves
     ]
     columns = ["model", "state", *(f"C={C:g}" for C in values)]
-    return Table(f"{section.name}-C", "Dev accuracy of the weighted similarity over C", columns, rows).compact()
+    return Table(f"{section.name}-C", "Dev accuracy over C", columns, rows).compact()
 
 
 def seeds_table(section: Section) -> Table:

@@ -1,7 +1,7 @@
 """From a config to its task."""
 
 from wicexp.config import RunConfig, TrainConfig
-from wicexp.data.benchmarks import Benchmark, load_benchmark
+from wicexp.data.benchmarks import load_benchmark
 from wicexp.data.corpus import ptb
 from wicexp.data.reviews import load_reviews
 from wicexp.errors import WicexpError
@@ -15,7 +15,7 @@ def make_task(
     config: RunConfig,
     control_seed: int | None = None,
     saved: Similarity | None = None,
-    benchmark: Benchmark | None = None,
+    is_tuned: bool = False,
 ) -> Task | None:
     """None where there is nothing to score beyond the validation that training does itself."""
     task = config.task
@@ -29,13 +29,15 @@ def make_task(
         return ClassificationTask(load_reviews(task, config), task, config.seed, config.cache_folder, _gpu(config))
     if config.similarity == "saved" and saved is None:
         raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
-    benchmark = benchmark or load_benchmark(task, config, fits=config.similarity != "saved")
+    benchmark = load_benchmark(task, config, config.similarity != "saved", is_tuned)
     similarity = saved if saved and config.similarity == "saved" else config.similarity
     return WicTask(benchmark, config.state, similarity, config.C, config.cache_folder, control_seed, task)
 
 
-def require_task(config: RunConfig, control_seed: int | None = None, saved: Similarity | None = None) -> Task:
-    if (task := make_task(config, control_seed, saved)) is None:
+def require_task(
+    config: RunConfig, control_seed: int | None = None, saved: Similarity | None = None, is_tuned: bool = False
+) -> Task:
+    if (task := make_task(config, control_seed, saved, is_tuned)) is None:
         raise WicexpError("There is nothing to score. Give task=wic, or task=lm with the corpus in task.path.")
     return task
 

@@ -69,8 +69,8 @@ class Fitter:
 
     @cached_property
     def _folds(self) -> NDArray[np.int64]:
-        """All zero if train is too small to divide."""
+        """All zero if train is too small to divide, or the encoder may have been tuned on it."""
         train = self._benchmark.splits["train"]
         rarer = min(Counter(train.labels).values())
-        own = self._benchmark.folds or (lemma_folds(train, min(self._count, rarer)) if rarer > 2 else [0])
-        return np.array(own)
+        can_divide = rarer > 2 and not self._benchmark.is_for_tuning
+        return np.array(self._benchmark.folds or (lemma_folds(train, min(self._count, rarer)) if can_divide else [0]))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from wicexp.config import SIMILARITIES, TaskConfig
+from wicexp.config import SIMILARITIES, TaskConfig, clues_in
 from wicexp.data.benchmarks import Benchmark
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.results import Record, accuracy_metrics
@@ -45,7 +45,7 @@ class WicTask:
         With `control_seed`, which gives the untrained network its weights, the controls are scored too.
         """
         self._benchmark, self._state, self._cache, self._control_seed = benchmark, state, cache, control_seed
-        self._clues = [] if state == "all" else list(dict.fromkeys(state.split("+")))
+        self._clues = clues_in(state)
         self._saved = similarity if isinstance(similarity, Similarity) else None
         self._kinds = (similarity,) if isinstance(similarity, str) and similarity != "all" else SIMILARITIES
         if self._saved:
@@ -56,6 +56,10 @@ class WicTask:
         self._C = [] if C == "auto" else list(dict.fromkeys(map(float, C if isinstance(C, list) else [C])))
         self._fitter = Fitter(benchmark, settings.folds if settings else TaskConfig.folds)
         self._labels, self._cross_validates = self._fitter.labels, bool(settings and settings.cross_validate)
+
+    @property
+    def benchmark(self) -> Benchmark:
+        return self._benchmark
 
     def digest(self) -> str:
         return hashlib.sha256(repr(self._benchmark).encode()).hexdigest()

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from wicexp import store
-from wicexp.config import TrainConfig
+from wicexp.config import TrainConfig, clues_in
 from wicexp.data.benchmarks import Benchmark
 from wicexp.data.pair_module import PairDataModule
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
 from wicexp.results import Record
+from wicexp.similarity.combined import states_for
 from wicexp.training.control import Report
 from wicexp.training.hardware import Hardware
 from wicexp.training.loop import Loop
@@ -27,8 +28,10 @@ class FineTune(Loop):
         self.sources = list(data.sources)
         self.digests = {"the corpus": data.digest, "the model": self._encoder.digest}
         tunable = self._encoder.tunable()
-        state = tunable.usual_state if config.state == "all" else config.state
-        self._encoder.width(state)
+        for state in states_for(clues_in(config.state)):
+            self._encoder.width(state)
+        can_tune = config.state in (*self._encoder.state_widths, *self._encoder.layer_names)
+        state = config.state if can_tune else tunable.usual_state
         self._module = PairTuner(tunable, state, len(data.sources), config)
         self._module.start_from(next(data.training_batches(0, 0)))
         if not any(weights.requires_grad for weights in tunable.network.parameters()):

@@ -59,8 +59,14 @@ class PairTuner(LightningModule):
     def configure_optimizers(self) -> ScaledAdamW:
         tuned = [weights for weights in self.network.parameters() if weights.requires_grad]
         groups: Any = [(tuned, self._config.optimizer.lr), ([self.thresholds], _THRESHOLD_RATE)]
-        # Lightning cannot clip for a fused optimiser under fp16.
+        # Under fp16 a fused optimiser unscales the gradients itself, too late for clipping.
         return ScaledAdamW(groups, fused=self.trainer.precision != "16-mixed")
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        if gradient_clip_val:  # Lightning's own clipping refuses a fused optimiser, even under bf16.
+            nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
 
     def _cosines(self, batch: PairBatch) -> Tensor:
         first, second = self._states(batch.uses, self._state).float().unflatten(0, (-1, 2)).unbind(1)
