@@ -28,7 +28,6 @@ data:
   weights: {wikipedia: 1, books: 1}
   lowercase: true
   lemmatize: false
-  one_sentence: false
   min_count: 3
   max_length: 50
   valid_fraction: 0.02

@@ -88,7 +88,7 @@ def test_the_saved_model_gives_the_verdicts_that_were_scored(trained, state):
 def test_best_combines_the_layers_of_a_transformer(bert):
     assert run("evaluate", f"model_dir={bert}", "similarity=best", *QUIET, "run_dir=run").code == 0
     model = wicexp.load("run")
-    assert model.similarity.states[:2] == ["hidden", "layer1"]
+    assert model.similarity.states == ["predictor", "hidden", "layer1"]
     assert 0 < model.compare("The bank fell.", "A bank.", "bank").probability < 1
     assert "state='context' is not valid" in refusal("evaluate", f"model_dir={bert}", "state=context", *QUIET)
 

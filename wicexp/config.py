@@ -146,7 +146,6 @@ class DataConfig:
     batch_size: int
     workers: int | None
     lemmatize: bool = False
-    one_sentence: bool = False
     pairs: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -337,7 +336,7 @@ class TrainConfig(RunConfig):
             _require(isinstance(self.model_dir, str), "model_dir", self.model_dir, "the encoder to fine-tune")
             _one_of("task.name", self.task.name, ["auto", "wic", "mcl_wic", "pairs", "sample_pairs"])
             _one_of("optimizer.name", self.optimizer.name, ["adam"])
-            if self.data.lemmatize or self.data.one_sentence or not self.data.lowercase or self.model.dropout:
+            if self.data.lemmatize or not self.data.lowercase or self.model.dropout:
                 raise WicexpError("Fine-tuning keeps the encoder's own tokens and dropout, so those can't be set.")
             return
         _require(not self.data.pairs, "data.pairs", self.data.pairs, "it only with experiment=finetune_wic")

@@ -1,4 +1,5 @@
 # @package _global_
+# Fine-tune BERT, or the encoder in model_dir, on WiC. See docs/finetuning.md.
 defaults:
   - override /model: finetune
   - override /task: wic

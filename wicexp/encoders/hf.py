@@ -107,10 +107,6 @@ class HfEncoder(Encoder):
     def digest(self) -> str | None:
         return hashlib.sha256(f"{self.revision or files_digest(self.files)} {self._seed}".encode()).hexdigest()
 
-    @property
-    def clues(self) -> list[str]:
-        return ["hidden", *self.layer_names[1:-1]]
-
     def computed_with(self, states: Sequence[str]) -> list[str]:
         is_wanted = {state == "predictor" for state in states}
         return list(dict.fromkeys([*states, *(own for own in self.state_widths if (own == "predictor") in is_wanted)]))

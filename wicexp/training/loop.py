@@ -159,5 +159,7 @@ def quieten_lightning() -> None:
         ".*LeafSpec",
         "The `srun` command is available",
         "GPU available but not used",
+        "Sparse invariant checks are implicitly disabled",  # PyTorch 2.11 says so even where they are explicitly off.
+        "The AccumulateGrad node's stream does not match",  # Lightning sets DDP up on a side stream.
     ):
         warnings.filterwarnings("ignore", start)

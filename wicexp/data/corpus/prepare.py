@@ -33,15 +33,13 @@ from wicexp.vocab import SPECIALS, UNK, Vocabulary
 log = logging.getLogger(__name__)
 
 _SETTINGS = ("lowercase", "min_count", "max_vocab", "max_length", "valid_fraction", "valid_tokens")
-_SWITCHES = ("lemmatize", "one_sentence")
-"""Named only when they are on, so that shards from before them are still found."""
 
 
 def prepare(sources: list[Source], data: DataConfig, cache: Path) -> Corpus:
     """Give the corpus from the cache, making it first if these files and settings are new."""
     settings = {name: getattr(data, name) for name in _SETTINGS}
     settings |= {"ptb": True} if data.name == "ptb" else {}
-    settings |= {name: True for name in _SWITCHES if getattr(data, name)}
+    settings |= {"lemmatize": True} if data.lemmatize else {}
     inputs = _fingerprint(sources, "lemmas" if data.lemmatize else data.lowercase)
     name = "_".join(source.name for source in sources)
     folder = cache / "shards" / f"{name}-{_digest([inputs, settings])}"
@@ -95,7 +93,7 @@ def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], wo
             raise source.without_words(notes[source.name])
     vocabulary = _vocabulary(counter, data)
     with atomic_folder(folder) as draft:
-        writer = _CorpusWriter(draft, vocabulary, data.max_length - 2, data.one_sentence)
+        writer = _CorpusWriter(draft, vocabulary, data.max_length - 2)
         described = {
             name: writer.write(name, _walk(paths, holdouts[name], f"Packing {name}"))
             | {"documents": holdouts[name].documents, "notes": notes[name].lines()}
@@ -138,8 +136,8 @@ def _vocabulary(counter: WordCounter, data: DataConfig) -> Vocabulary:
 
 
 class _CorpusWriter:
-    def __init__(self, folder: Path, vocabulary: Vocabulary, room: int, one_sentence: bool = False) -> None:
-        self._folder, self._vocabulary, self._room, self._one_sentence = folder, vocabulary, room, one_sentence
+    def __init__(self, folder: Path, vocabulary: Vocabulary, room: int) -> None:
+        self._folder, self._vocabulary, self._room = folder, vocabulary, room
         self._rare = ShardWriter(folder, "rare")
         self.counts = np.zeros(len(vocabulary), np.int64)
         self.digest = hashlib.sha256("\n".join(vocabulary.tokens).encode())
@@ -152,7 +150,7 @@ class _CorpusWriter:
                 continue
             tokens = self._ids(part.words)[part.tokens]
             breaks = np.union1d(part.document_ends, np.flatnonzero(held[1:] != held[:-1]) + 1)
-            ends = pack(part.sentence_ends, part.sentence_ends if self._one_sentence else breaks, self._room)
+            ends = pack(part.sentence_ends, breaks, self._room)
             lengths, is_held = np.diff(ends, prepend=0), held[ends - 1]
             train.append(tokens[~held], lengths[~is_held])
             valid.append(tokens[held], lengths[is_held])
