@@ -92,7 +92,9 @@ def over_C(section: Section) -> Figure | None:
             axes.fill_between(list(points), low, high, color=colour, alpha=0.12, linewidth=0)
         values = sorted({C for own in models.values() for points in own.values() for C in points})
         axes.set(xscale="log", xlabel="C", ylabel=f"{split} accuracy, %")
-        axes.set_xticks(values, [f"{C:g}" for C in values])
+        # Where two grids interleave, their labels would overlap.
+        spaced = [C for C, following in zip(values, [*values[1:], np.inf], strict=True) if following >= 1.9 * C]
+        axes.set_xticks(spaced, [f"{C:g}" for C in spaced])
         axes.xaxis.set_minor_locator(NullLocator())
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=3)
     return figure
