@@ -2,7 +2,7 @@
 
 import torch
 
-from wicexp.vocab import END, START, UNK
+from wicexp.text.vocabulary import END, START, UNK
 
 
 def lstm(module, inputs):

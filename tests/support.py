@@ -18,9 +18,9 @@ from safetensors.torch import load_file
 
 from wicexp.commands.compose import train_config
 from wicexp.commands.main import main
-from wicexp.data.benchmarks import SAMPLE_PAIRS
-from wicexp.data.corpus.prepare import prepare
-from wicexp.data.corpus.sources import find_sources
+from wicexp.corpus.prepare import prepare
+from wicexp.corpus.sources import find_sources
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 
 ROOT = Path(__file__).resolve().parents[1]
 INPUTS = ROOT / "tests" / "inputs"

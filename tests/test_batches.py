@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from support import prepared
 
 from wicexp.commands.compose import train_config
-from wicexp.data.batches import by_length, known
-from wicexp.data.module import CorpusDataModule
-from wicexp.data.negatives import NegativeSampler
-from wicexp.data.order import Order, permute
-from wicexp.vocab import UNK
+from wicexp.nn.batches import by_length, known
+from wicexp.text.vocabulary import UNK
+from wicexp.training.bilm.data import CorpusDataModule
+from wicexp.training.bilm.negatives import NegativeSampler
+from wicexp.training.order import Order, permute
 
 
 @given(st.integers(1, 3000), st.integers(0, 99))

@@ -12,9 +12,9 @@ from support import run
 from wicexp.bench import encode, prepare, train
 from wicexp.bench.plain import PlainBiLM, padded
 from wicexp.commands.compose import train_config
-from wicexp.data.batches import make_batch
+from wicexp.nn.batches import make_batch
 from wicexp.nn.bilm import Architecture, BiLM
-from wicexp.vocab import UNK
+from wicexp.text.vocabulary import UNK
 
 
 def test_paper_network_costs_138_mflop_a_token():

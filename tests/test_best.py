@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 from support import QUIET, SENTENCES, prepared, refusal, results, run
 
 import wicexp
-from wicexp.data.benchmarks import SAMPLE_PAIRS, Benchmark
-from wicexp.data.folds import lemma_folds
-from wicexp.data.pairs import read_wic
-from wicexp.lemmas import LemmaTokenizer
 from wicexp.similarity.combined import fit_features, unfitted
 from wicexp.similarity.fitted import joined
-from wicexp.tasks.wic import WicTask
-from wicexp.text import Tokenizer
-from wicexp.vocab import UNK
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, Benchmark
+from wicexp.tasks.pairs.folds import lemma_folds
+from wicexp.tasks.pairs.scoring import WicTask
+from wicexp.text.lemmas import LemmaTokenizer
+from wicexp.text.tokenizer import Tokenizer
+from wicexp.text.uses import read_wic
+from wicexp.text.vocabulary import UNK
 
 SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
 
@@ -59,7 +59,9 @@ def test_a_combination_finds_the_clue_that_tells_and_is_symmetric(clue):
 def test_test_labels_steer_nothing(trained):
     flipped = SPLITS | {"test": replace(SPLITS["test"], labels=[not label for label in SPLITS["test"].labels])}
     encoder = wicexp.load(trained).encoder
-    first, second = (WicTask(Benchmark("wic", own), "all", "best", "auto").run(encoder) for own in (SPLITS, flipped))
+    first, second = (
+        WicTask(Benchmark("wic", splits), "all", "best", "auto").run(encoder) for splits in (SPLITS, flipped)
+    )
     assert first.similarity == second.similarity
 
 
@@ -80,7 +82,10 @@ def test_the_saved_model_gives_the_verdicts_that_were_scored(trained, state):
     (row,) = [row for row in results("run") if row["chosen"]]
     assert (row["params"]["state"], row["params"]["similarity"]) == (state, "best")
     verdicts = wicexp.load("run").score(SAMPLE_PAIRS / "test.data.txt")
-    assert np.mean(np.array([own.same for own in verdicts]) == SPLITS["test"].labels) == row["metrics"]["test/accuracy"]
+    assert (
+        np.mean(np.array([verdict.same for verdict in verdicts]) == SPLITS["test"].labels)
+        == row["metrics"]["test/accuracy"]
+    )
     assert run("evaluate", "model_dir=run", "similarity=saved", *QUIET, "run_dir=saved").code == 0
     assert results("saved")[0]["metrics"]["test/accuracy"] == row["metrics"]["test/accuracy"]
 

@@ -9,11 +9,11 @@ from support import QUIET, TRAIN, perplexity, prepared, refusal, results, run, s
 
 import wicexp
 from wicexp.commands.compose import train_config
-from wicexp.data.module import CorpusDataModule
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.characters import CharacterCnn, Highway, spell
-from wicexp.ptb_text import PtbTokenizer
-from wicexp.vocab import UNK
+from wicexp.text.ptb import PtbTokenizer
+from wicexp.text.vocabulary import UNK
+from wicexp.training.bilm.data import CorpusDataModule
 
 SMALL = ["model=bilm_char", "model.filter_widths=[2,5]", "model.filters=[16,32]", "model.dense=64"]
 ODD_WORDS = ["blorf", "blorg", "a" * 99 + "b", "a" * 100, "😀", "😁", "日本語", "日本人", "слово"]
@@ -65,7 +65,7 @@ def test_the_preset_is_the_published_network():
 
 def test_any_unknown_word_gets_a_vector_of_its_own(spelled):
     model = wicexp.load(spelled)
-    vectors = np.array([own[1] for own in model.embed([["the", word, "fell"] for word in ODD_WORDS], "hidden")])
+    vectors = np.array([rows[1] for rows in model.embed([["the", word, "fell"] for word in ODD_WORDS], "hidden")])
     assert np.isfinite(vectors).all() and len(np.unique(vectors.round(5), axis=0)) == len(ODD_WORDS)
     assert model.embed([["the", "😀", "fell"]], "hidden")[0][1] == pytest.approx(vectors[4], abs=1e-4)
     assert model.embed([""], "hidden")[0].shape == (0, 128)

@@ -12,10 +12,10 @@ from support import QUIET, SENTENCES, refusal, results, run
 
 import wicexp
 from wicexp.commands.compose import train_config
-from wicexp.data.layer_file import LayerFile
-from wicexp.data.reviews import load_reviews
 from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.nn.heads import ScalarMix, TextCnn
+from wicexp.tasks.texts.reviews import load_reviews
+from wicexp.training.texts.layer_file import LayerFile
 
 SETTINGS = ["task=imdb", "task.filters=16", "task.batch_size=10", "task.epochs=6", "task.dropout=0.1", *QUIET]
 
@@ -67,7 +67,7 @@ def test_the_classifier_and_its_gradients_equal_the_plain_version_whatever_the_p
             3 * network.mix.gamma * torch.nn.functional.normalize(network.mix(text)).T, (2, 3)
         )
         return network.dense(
-            torch.cat([own(words)[:, : text.shape[1] + 3].amax(1) for own in network.convolutions]).relu()
+            torch.cat([conv(words)[:, : text.shape[1] + 3].amax(1) for conv in network.convolutions]).relu()
         )
 
     ours, theirs = (
@@ -76,7 +76,9 @@ def test_the_classifier_and_its_gradients_equal_the_plain_version_whatever_the_p
     )
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
     torch.testing.assert_close(
-        *(torch.autograd.grad(own.square().sum(), network.parameters()) for own in (ours, theirs)), atol=1e-3, rtol=0
+        *(torch.autograd.grad(output.square().sum(), network.parameters()) for output in (ours, theirs)),
+        atol=1e-3,
+        rtol=0,
     )
 
 

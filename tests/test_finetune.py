@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 from support import PIECES, QUIET, TRAIN, refusal, results, run, snapshot, spawn, weights
 
 import wicexp
-from wicexp.data.benchmarks import SAMPLE_PAIRS
-from wicexp.data.pairs import Use, read_wic
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
+from wicexp.text.uses import Use, read_wic
 
 TUNE = ["experiment=finetune_wic", "task=sample_pairs", "trainer.accelerator=cpu", "trainer.precision=32", *QUIET]
 USES = [Use(("the", "bank-fell", "."), 1), Use(("banks",), 0), Use(("a", "x", "fell", "the", "bank"), 4)]
@@ -44,10 +44,10 @@ def test_tuning_learns_the_pairs_and_gives_a_model_folder_that_stands_alone(base
     assert tuned["train/accuracy"] > untuned["train/accuracy"] + 0.1
     shutil.rmtree("base")
     model = wicexp.load(shutil.move("run/model", "moved"))
-    same = np.array([own.same for own in model.score(SAMPLE_PAIRS / "test.data.txt")])
+    same = np.array([verdict.same for verdict in model.score(SAMPLE_PAIRS / "test.data.txt")])
     assert np.mean(same == read_wic(SAMPLE_PAIRS, ["test"])["test"].labels) == tuned["test/accuracy"]
     sentences = ["The bank fell.", "Money is in a bank."]
-    there, back = (model.compare(*own, "bank").probability for own in (sentences, sentences[::-1]))
+    there, back = (model.compare(*order, "bank").probability for order in (sentences, sentences[::-1]))
     assert there == pytest.approx(back, abs=1e-6)
 
 
@@ -67,7 +67,7 @@ def test_two_ranks_equal_one_rank_with_twice_the_batch(trained):
     run("train", *common, "data.batch_size=16", "run_dir=one")
     spawn([*TRAIN, *common, "data.batch_size=8", "trainer.devices=2", "run_dir=two"])
     torch.testing.assert_close(weights("two"), weights("one"), atol=1e-4, rtol=0)
-    assert max((weights("one")[name] - own).abs().max() for name, own in weights(trained).items()) > 1e-3
+    assert max((weights("one")[name] - tensor).abs().max() for name, tensor in weights(trained).items()) > 1e-3
     one, two = (results(name)[0]["metrics"] for name in ("one", "two"))
     assert two["valid/loss"] == pytest.approx(one["valid/loss"], rel=1e-3)
 
@@ -86,11 +86,11 @@ def test_an_encoder_decoder_is_tuned_in_bf16_and_opens_again(bert):
 
 
 def write_table(name, split):
-    own = read_wic(SAMPLE_PAIRS, [split])[split]
+    labelled = read_wic(SAMPLE_PAIRS, [split])[split]
     with Path(name).open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["word", "sentence1", "sentence2", "start1", "end1", "start2", "end2", "label"])
-        for pair, label in zip(own.pairs, own.labels, strict=True):
+        for pair, label in zip(labelled.pairs, labelled.labels, strict=True):
             ends = [(len(" ".join(words[: at + 1])), len(words[at])) for words, at in pair.uses]
             spans = [place for end, size in ends for place in (end - size, end)]
             writer.writerow([pair.lemma, *(" ".join(use.words) for use in pair.uses), *spans, label])

@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import save_file
 
 import wicexp
-from wicexp.data.corpus.shards import Corpus
+from wicexp.corpus.shards import Corpus
 from wicexp.origin import load_origin
 from wicexp.results import load_results
 from wicexp.store import load_similarity

@@ -8,12 +8,12 @@ from test_network import assert_matches_reference, network
 
 import wicexp
 from wicexp.commands.compose import train_config
-from wicexp.data.batches import spelled_batch
-from wicexp.data.module import CorpusDataModule
 from wicexp.encoders.bilm import full_precision
+from wicexp.nn.batches import spelled_batch
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.heads import TextCnn
 from wicexp.origin import load_origin
+from wicexp.training.bilm.data import CorpusDataModule
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 
@@ -64,11 +64,13 @@ def test_the_character_network_and_the_classifier_agree_with_the_cpu():
     batch = spelled_batch(["a", "bank", "日本"], np.array([4, 5, 3]), np.array([2, 1]), shape)
     layers, lengths = torch.randn(2, 3, 7, 8), torch.tensor([7, 2, 0])
     losses = {
-        BiLM(shape): lambda module, device: module.loss(batch.moved(lambda own: own.to(device)))[0],
+        BiLM(shape): lambda module, device: module.loss(batch.moved(lambda tensor: tensor.to(device)))[0],
         TextCnn(2, 8, [1, 3], 4).eval(): lambda module, device: module(layers.to(device), lengths.to(device)).sum(),
     }
     for module, loss in losses.items():
-        gradients = [torch.autograd.grad(loss(module.to(own), own), module.parameters()) for own in ("cpu", "cuda")]
+        gradients = [
+            torch.autograd.grad(loss(module.to(device), device), module.parameters()) for device in ("cpu", "cuda")
+        ]
         torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-2, check_device=False)
 
 

@@ -10,7 +10,7 @@ import torch
 from support import PIECES, QUIET, SENTENCES, refusal, results, run
 
 import wicexp
-from wicexp.data.pairs import Use
+from wicexp.text.uses import Use
 
 transformers = pytest.importorskip("transformers")
 
@@ -44,7 +44,9 @@ def test_a_text_longer_than_the_model_reads_gets_windows(bert):
         (vectors,) = model.embed([words], state)
         assert vectors.shape == (120, 16) and np.isfinite(vectors).all()
     near, far = ([*words[:at], "bank", *words[at + 1 :]] for at in (100, 4))
-    rows = model.encoder.encode_uses([Use(tuple(own), 101) for own in (words, near, far)], ["hidden"])["hidden"]
+    rows = model.encoder.encode_uses([Use(tuple(sentence), 101) for sentence in (words, near, far)], ["hidden"])[
+        "hidden"
+    ]
     assert not np.allclose(rows[0], rows[1], atol=1e-4) and np.allclose(rows[0], rows[2], atol=1e-5)
 
 

@@ -4,7 +4,7 @@ import reference
 import torch
 
 from wicexp.commands.compose import train_config
-from wicexp.data.batches import make_batch
+from wicexp.nn.batches import make_batch
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.native.library import cpu_has_bf16, library
 
@@ -45,7 +45,7 @@ def assert_matches_reference(model, dtype, is_sampled, device="cpu"):
         states = model(batch(read_last=True, device=device), ["predictor", "hidden"])
     assert error(loss, expected_loss) < TOLERANCES[dtype] / 10
     for name, rows in states.items():
-        assert error(rows, torch.cat([own[name] for own in expected_states])) < TOLERANCES[dtype]
+        assert error(rows, torch.cat([states[name] for states in expected_states])) < TOLERANCES[dtype]
     assert max(map(error, torch.autograd.grad(loss, list(model.parameters())), expected)) < TOLERANCES[dtype]
 
 

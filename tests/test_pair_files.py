@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from support import INPUTS
 
 from wicexp import WicexpError
-from wicexp.data import records
-from wicexp.data.focus import WINDOW, find_use, occurrences
-from wicexp.data.pair_files import read_pairs, read_split
-from wicexp.data.pairs import read_wic
-from wicexp.data.tables import BadRows, Columns, read_table
+from wicexp.io import cells
+from wicexp.io.rows import BadRows, Columns, read_table
+from wicexp.tasks.pairs.files import read_pairs, read_split
+from wicexp.text.focus import WINDOW, find_use, occurrences
+from wicexp.text.uses import read_wic
 
 CLEAN = list(csv.reader((INPUTS / "pairs/clean.csv").read_text("utf-8").splitlines()))
 TARGETS = ["bank bank", "runs ran", "Light light", "draw Draw", "mice mouse", "charge charge"]
@@ -43,7 +43,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
         ["Pilot"],
         [],
         [*CLEAN[0], "Label"],
-        *([float(own[0]), *own[1:], at % 2 == 0] for at, own in enumerate(CLEAN[1:])),
+        *([float(row[0]), *row[1:], at % 2 == 0] for at, row in enumerate(CLEAN[1:])),
     ]:
         sheet.append(row)
     sheet["H5"] = "a remark"
@@ -63,7 +63,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_any_table_that_a_spreadsheet_writes_reads_back(tmp_path_factory, cells, mark, encoding, ending, quoting):
-    rows, text = [[f"r{at}", *own] for at, own in enumerate(cells)], io.StringIO()
+    rows, text = [[f"r{at}", *row] for at, row in enumerate(cells)], io.StringIO()
     csv.writer(text, delimiter=mark, lineterminator=ending, quoting=quoting).writerows([["ID", "Text", "label"], *rows])
     path = tmp_path_factory.getbasetemp() / "table"
     path.write_bytes(text.getvalue().encode(encoding))
@@ -75,13 +75,13 @@ def test_any_table_that_a_spreadsheet_writes_reads_back(tmp_path_factory, cells,
 def test_a_json_list_reads_back_in_pieces_of_any_size(items, size):
     text = json.dumps(items, indent=1)
     pieces = iter([text[at : at + size] for at in range(0, len(text), size)])
-    assert [item for _, item in records.json_items(pieces, Path())] == items
+    assert [item for _, item in cells.json_items(pieces, Path())] == items
 
 
 @pytest.mark.parametrize("labels", ["T F", "true FALSE", "1 0", "Yes no"])
 def test_labels_in_any_usual_spelling(labels):
     Path("pairs.csv").write_text(
-        "word,sentence1,sentence2,label\n" + "".join(f"a,a,a,{own}\n" for own in labels.split())
+        "word,sentence1,sentence2,label\n" + "".join(f"a,a,a,{label}\n" for label in labels.split())
     )
     assert read_split(Path("pairs.csv")).labels == [True, False]
 

@@ -11,11 +11,13 @@ from support import refusal
 
 from wicexp.commands.compose import train_config
 from wicexp.config import Places
-from wicexp.data import benchmarks, download, mcl_wic
-from wicexp.data.benchmarks import SAMPLE_PAIRS, load_benchmark
-from wicexp.data.corpus import ptb
-from wicexp.data.pairs import read_wic
+from wicexp.corpus import ptb
 from wicexp.errors import WicexpError
+from wicexp.io import download
+from wicexp.tasks.pairs import benchmark as benchmarks
+from wicexp.tasks.pairs import mcl_wic
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, load_benchmark
+from wicexp.text.uses import read_wic
 
 NAMES = ["train", "dev", "test"]
 

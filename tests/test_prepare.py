@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ended, prepared, refusal, run, started, story
 
-from wicexp.data.corpus import counting, workers
-from wicexp.data.corpus.notes import Notes
-from wicexp.data.corpus.packing import pack
-from wicexp.data.corpus.parts import PartMaker
-from wicexp.data.corpus.readers import Document
+from wicexp.corpus import counting, workers
+from wicexp.corpus.notes import Notes
+from wicexp.corpus.packing import pack
+from wicexp.corpus.parts import PartMaker
+from wicexp.corpus.readers import Document
 from wicexp.errors import WicexpError
-from wicexp.text import Tokenizer
+from wicexp.text.tokenizer import Tokenizer
 
 
 def examples(corpus, split):
@@ -66,7 +66,9 @@ def test_parts_have_the_tokenisers_own_sentences(texts):
     part = MAKER.make(map(Document, texts), Notes())
     pieces = np.split(part.tokens, part.sentence_ends)[:-1]
     expected = [sentence for text in texts for line in text.split("\n") for sentence in Tokenizer().sentences(line)]
-    assert [[part.words[token] for token in piece] for piece in pieces] == [[t.text for t in own] for own in expected]
+    assert [[part.words[token] for token in piece] for piece in pieces] == [
+        [t.text for t in tokens] for tokens in expected
+    ]
     assert part.document_sizes.tolist() == [len(words) for text in texts if (words := Tokenizer().words(text))]
 
 

@@ -11,9 +11,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import SENTENCES, story
 
-from wicexp.data.corpus import plain
-from wicexp.data.corpus.notes import Notes
-from wicexp.data.corpus.readers import read_documents
+from wicexp.corpus import plain
+from wicexp.corpus.notes import Notes
+from wicexp.corpus.readers import read_documents
 from wicexp.errors import WicexpError
 
 COMPRESSORS = [bytes, gzip.compress, bz2.compress, lzma.compress]

@@ -23,7 +23,7 @@ def test_the_examples_run(corpus_folder):
     for _, name, *arguments in commands:
         if name == "train.py":
             arguments += [
-                *(own for own in TINY if own.startswith("model.")),
+                *(setting for setting in TINY if setting.startswith("model.")),
                 "trainer.max_steps=2",
                 "trainer.devices=1",
             ]

@@ -10,10 +10,10 @@ import pytest
 from scipy.stats import binomtest
 from support import QUIET, refusal, results, run
 
-from wicexp.data.benchmarks import SAMPLE_PAIRS
 from wicexp.origin import Origin
 from wicexp.report.models import model_labels
 from wicexp.report.table import Number, Table
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script>'
 
@@ -74,7 +74,7 @@ def test_submission_files_give_the_winners_accuracy(scored):
     said = (scored / "predictions/test/output.txt").read_text().split()
     assert np.mean(np.array(said) == gold) == winner["metrics"]["test/accuracy"]
     lines = map(json.loads, (scored / "predictions/test/WiC.jsonl").read_text().splitlines())
-    assert list(lines) == [{"idx": at, "label": {"T": "true", "F": "false"}[own]} for at, own in enumerate(said)]
+    assert list(lines) == [{"idx": at, "label": {"T": "true", "F": "false"}[answer]} for at, answer in enumerate(said)]
 
 
 def test_each_way_of_slicing_adds_up_to_the_whole(scored):

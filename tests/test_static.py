@@ -22,8 +22,8 @@ def test_word2vec_trains_on_the_same_tokens_and_is_scored_like_any_encoder(word2
     assert run("train", *word2vec, "run_dir=run").code == 0
     model = wicexp.load("run")
     assert model.encoder.vocabulary.tokens == prepared(*word2vec).vocabulary.tokens and len(results("run")) == 7
-    (own,), (context,) = (model.embed(["the bank fell"], state) for state in ("hidden", "predictor"))
-    assert context[1] == pytest.approx((own[0] + own[2]) / 2, abs=1e-6) and np.abs(own).max() > 1 / 16
+    (hidden,), (context,) = (model.embed(["the bank fell"], state) for state in ("hidden", "predictor"))
+    assert context[1] == pytest.approx((hidden[0] + hidden[2]) / 2, abs=1e-6) and np.abs(hidden).max() > 1 / 16
     assert "cannot predict words" in refusal("substitutes", "run", "the bank", "--word", "bank")
 
 

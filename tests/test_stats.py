@@ -4,7 +4,7 @@ from scipy import stats as scipy_stats
 from sklearn.calibration import calibration_curve
 
 from wicexp import stats
-from wicexp.similarity.calibration import fit_sharpness
+from wicexp.similarity.calibration import fit_platt_slope
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -52,6 +52,6 @@ def test_calibration_finds_the_true_slope_and_never_turns_a_verdict():
     random = np.random.default_rng(0)
     margins = random.normal(size=20_000) / 100
     labels = random.random(20_000) < stats.logistic(150 * margins)
-    assert fit_sharpness(margins, labels) == pytest.approx(150, rel=0.05)
-    assert 0 < fit_sharpness(margins, ~labels) < 1
-    assert np.isfinite(fit_sharpness(margins[:4], margins[:4] > 0))
+    assert fit_platt_slope(margins, labels) == pytest.approx(150, rel=0.05)
+    assert 0 < fit_platt_slope(margins, ~labels) < 1
+    assert np.isfinite(fit_platt_slope(margins[:4], margins[:4] > 0))

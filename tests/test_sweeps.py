@@ -6,7 +6,7 @@ import pytest
 from support import QUIET, refusal, results, run, snapshot
 
 from wicexp.encoders.bilm import BiLMEncoder
-from wicexp.tasks.wic import WicTask
+from wicexp.tasks.pairs.scoring import WicTask
 
 
 @pytest.fixture

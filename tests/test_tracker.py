@@ -32,37 +32,45 @@ def logged(trained, tiny, tmp_path_factory):
 
 
 def test_each_job_is_a_run_with_plain_columns_in_its_sweeps_group(logged):
-    runs = [own for job in (0, 1) for own in offline_runs(logged / f"grid/{job}")]
-    assert len({own.info.run_id for own in runs}) == 2 and {own.info.run_group for own in runs} == {"grid"}
-    for job, own in enumerate(runs):
+    runs = [logged_run for job in (0, 1) for logged_run in offline_runs(logged / f"grid/{job}")]
+    assert len({logged_run.info.run_id for logged_run in runs}) == 2 and {
+        logged_run.info.run_group for logged_run in runs
+    } == {"grid"}
+    for job, logged_run in enumerate(runs):
         (record,) = results(logged / f"grid/{job}")
         columns = record["params"] | {"model_name": "bilm_joint_small", "seed": 0, "model_seed": 0}
-        assert columns.items() <= own.config.items() and record["metrics"].items() <= own.summary.items()
-        assert own.table("results") == [
+        assert columns.items() <= logged_run.config.items() and record["metrics"].items() <= logged_run.summary.items()
+        assert logged_run.table("results") == [
             {"task": "sample_pairs", "chosen": True, **record["params"], **record["metrics"]}
         ]
-        right = [row["same"] == row["label"] for row in own.table("predictions")]
-        assert sum(right) / 60 == own.summary["dev/accuracy"]
+        right = [row["same"] == row["label"] for row in logged_run.table("predictions")]
+        assert sum(right) / 60 == logged_run.summary["dev/accuracy"]
     assert "sample_pairs/hidden_weighted" in "".join(runs[0].summary) and "hidden" not in "".join(runs[1].summary)
 
 
 def test_each_cell_of_a_study_is_a_run(logged):
-    cells = {own.config["C"]: own for own in offline_runs(logged / "study") if own.info.job_type == "cell"}
+    cells = {
+        logged_run.config["C"]: logged_run
+        for logged_run in offline_runs(logged / "study")
+        if logged_run.info.job_type == "cell"
+    }
     expected = {row["params"]["C"]: row["metrics"]["dev/accuracy"] for row in results(logged / "study")}
-    assert {C: own.summary["dev/accuracy"] for C, own in cells.items()} == expected and len(expected) == 2
-    assert {own.info.run_group for own in cells.values()} == {"study"}
+    assert {C: logged_run.summary["dev/accuracy"] for C, logged_run in cells.items()} == expected and len(expected) == 2
+    assert {logged_run.info.run_group for logged_run in cells.values()} == {"study"}
 
 
 def test_a_resumed_job_continues_its_run_and_can_log_its_model(logged):
     runs = offline_runs(logged / "train")
-    assert {own.info.run_id for own in runs} == {json.loads((logged / "train/run.json").read_text())["id"]}
-    curve = {row["step"]: row["train/loss"] for own in runs for row in own.history if "train/loss" in row}
+    assert {logged_run.info.run_id for logged_run in runs} == {
+        json.loads((logged / "train/run.json").read_text())["id"]
+    }
+    curve = {row["step"]: row["train/loss"] for logged_run in runs for row in logged_run.history if "train/loss" in row}
     local = csv.DictReader((logged / "train/metrics.csv").read_text().splitlines())
     assert curve == pytest.approx(
         {int(row["step"]): float(row["train/loss"]) for row in local if row["train/loss"]}, rel=1e-4
     )
     assert list(curve) == [2, 4, 6, 8]
-    (model,) = [artifact for own in runs for artifact in own.artifacts if artifact.type == "model"]
+    (model,) = [artifact for logged_run in runs for artifact in logged_run.artifacts if artifact.type == "model"]
     assert {entry.path for entry in model.manifest.contents} == {
         path.name for path in (logged / "train/model").iterdir()
     }
@@ -81,13 +89,17 @@ def test_the_dashboard_names_only_what_runs_log(logged, tiny):
     sections = json.loads(run("dashboard", "--dry-run").out)["section"]["panelBankConfig"]["sections"]
     named = set()
     for panel in (panel["config"] for section in sections for panel in section["panels"]):
-        own = {panel.get("xAxis"), panel.get("yAxis"), *panel.get("metrics", [])} - {None}
-        own |= {column["accessor"] for column in panel.get("columns", [])}
-        own |= {f"config:{panel['groupBy']}"} if "groupBy" in panel else set()
-        own |= {panel["panel2Config"]["exp"]["fromOp"]["inputs"]["key"]["val"]} if "panel2Config" in panel else set()
-        assert own, panel
-        named |= {name.removeprefix("summary:") for name in own}
-    known = {name for own in runs for name in [*own.logged, *(f"config:{key}.value" for key in own.config)]}
+        keys = {panel.get("xAxis"), panel.get("yAxis"), *panel.get("metrics", [])} - {None}
+        keys |= {column["accessor"] for column in panel.get("columns", [])}
+        keys |= {f"config:{panel['groupBy']}"} if "groupBy" in panel else set()
+        keys |= {panel["panel2Config"]["exp"]["fromOp"]["inputs"]["key"]["val"]} if "panel2Config" in panel else set()
+        assert keys, panel
+        named |= {name.removeprefix("summary:") for name in keys}
+    known = {
+        name
+        for logged_run in runs
+        for name in [*logged_run.logged, *(f"config:{key}.value" for key in logged_run.config)]
+    }
     assert named <= known and {"config:C.value", "config:state.value", "train/loss", "predictions"} <= named
     assert "not logged in" in refusal("dashboard")
 

@@ -11,8 +11,8 @@ import torch
 from filelock import FileLock
 from support import TINY, prepared, refusal, results, run, same_weights, snapshot, weights
 
+from wicexp.training.bilm.module import LanguageModel
 from wicexp.training.control import RunControl
-from wicexp.training.language_model import LanguageModel
 from wicexp.training.optimizer import TableAdam
 
 
@@ -100,8 +100,8 @@ def test_clipping_equals_scaling_all_gradients_by_their_joint_norm():
     def two_steps(gradients, limit):
         dense, table = torch.nn.Parameter(torch.ones(2)), torch.nn.Parameter(torch.ones(3, 1))
         optimizer = TableAdam([dense], 0.1, [(table, 0.1)], 1e-5)
-        for own, row in gradients:
-            dense.grad, table.grad = torch.tensor([own, 0.0]), torch.tensor([[0.0], [row], [0.0]]).to_sparse(1)
+        for value, row in gradients:
+            dense.grad, table.grad = torch.tensor([value, 0.0]), torch.tensor([[0.0], [row], [0.0]]).to_sparse(1)
             optimizer.clip(limit)
             optimizer.step()
         return dense, table

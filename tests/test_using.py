@@ -10,10 +10,10 @@ import pytest
 from support import INPUTS, QUIET, refusal, results, run, spawn
 
 import wicexp
-from wicexp.data.benchmarks import SAMPLE_PAIRS
-from wicexp.data.pairs import read_wic
 from wicexp.similarity.fitted import fit_weights
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 from wicexp.tasks.vectors import focus_vectors
+from wicexp.text.uses import read_wic
 
 BANKS = "We moored the boat by the bank.", "The bank refused my loan."
 SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
@@ -142,7 +142,9 @@ def test_senses_separates_two_kinds_of_context(trained):
     )
     result = run("senses", trained, "bank", "corpus.txt", "-k2", "--examples=60")
     _, *clusters, _ = result.out.split("\n\n")
-    assert " of 60 uses" in result.out and sorted(("[bank]" in own, "[banks]" in own) for own in clusters) == [
+    assert " of 60 uses" in result.out and sorted(
+        ("[bank]" in cluster, "[banks]" in cluster) for cluster in clusters
+    ) == [
         (0, 1),
         (1, 0),
     ]

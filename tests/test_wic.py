@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from support import QUIET, prepared, refusal, results, run, snapshot
 
 import wicexp
-from wicexp.data.benchmarks import SAMPLE_PAIRS, Benchmark
-from wicexp.data.pairs import read_wic
 from wicexp.results import accuracy_metrics
 from wicexp.similarity.fitted import C_grid, fit_weights
-from wicexp.tasks.wic import WicTask, focus_vectors
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, Benchmark
+from wicexp.tasks.pairs.scoring import WicTask, focus_vectors
+from wicexp.text.uses import read_wic
 
 SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
 
@@ -47,7 +47,9 @@ def test_similarities_agree_with_a_direct_computation(trained, state):
 def test_flipping_the_test_labels_changes_nothing_that_is_fitted_or_chosen(trained):
     flipped = SPLITS | {"test": replace(SPLITS["test"], labels=[not label for label in SPLITS["test"].labels])}
     encoder = wicexp.load(trained).encoder
-    first, second = (WicTask(Benchmark("wic", own), "all", "all", "auto").run(encoder) for own in (SPLITS, flipped))
+    first, second = (
+        WicTask(Benchmark("wic", splits), "all", "all", "auto").run(encoder) for splits in (SPLITS, flipped)
+    )
     assert first.similarity == second.similarity
     for one, other in zip(first.records, second.records, strict=True):
         assert (one.params, one.chosen, one.metrics["dev/accuracy"]) == (
@@ -69,7 +71,7 @@ def test_automatic_C_is_the_best_on_dev(trained):
 def test_very_small_vectors_are_fitted_as_well_as_large_ones():
     large = np.random.default_rng(0).normal(size=(200, 2, 8))
     labels, small = large.prod(1)[:, 0] > 0, large / 1000
-    fits = [fit_weights("hidden", C_grid(own)[-1], own, labels).same(own) for own in (large, small)]
+    fits = [fit_weights("hidden", C_grid(vectors)[-1], vectors, labels).same(vectors) for vectors in (large, small)]
     assert np.array_equal(*fits) and np.mean(fits[1] == labels) > 0.8
 
 

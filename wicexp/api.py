@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wicexp.data.focus import Span, find_use
-from wicexp.data.pair_files import PairRow, read_pairs, with_gold
-from wicexp.data.pairs import Use
-from wicexp.data.tables import BadRows, truth
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
+from wicexp.io.rows import BadRows, truth
 from wicexp.results import accuracy_metrics
 from wicexp.similarity.fitted import Similarity, joined
 from wicexp.stats import logistic
-from wicexp.text import Token
+from wicexp.tasks.pairs.files import PairRow, read_pairs, with_gold
+from wicexp.text.focus import Span, find_use
+from wicexp.text.tokenizer import Token
+from wicexp.text.uses import Use
 
 if TYPE_CHECKING:
     from wicexp.classifier import Classifier
@@ -72,8 +72,8 @@ class Model:
         pieces = [self._pieces(sentence, number) for number, sentence in enumerate(sentences)]
         found = {}
         for number, states in self.encoder.encode_words(pieces, self.encoder.layer_names if is_stacked else [state]):
-            own = np.stack([states[name] for name in self.encoder.layer_names]) if is_stacked else states[state]
-            found[number] = own if state != "mix" else self.classifier.mixed(own) if self.classifier else own.mean(0)
+            rows = np.stack([states[name] for name in self.encoder.layer_names]) if is_stacked else states[state]
+            found[number] = rows if state != "mix" else self.classifier.mixed(rows) if self.classifier else rows.mean(0)
         return [found[number] for number in range(len(pieces))]
 
     def compare(
@@ -125,7 +125,7 @@ class Model:
                     tally[verdict.same == truth(row.label)] += 1
                 yield verdict._replace(id=row.id)
         if not skip_bad:
-            bad.refuse("Mend them, or score the rest with --skip-bad (skip_bad=True).")
+            bad.refuse("Fix them, or score the rest with --skip-bad (skip_bad=True).")
         if bad.lines:
             log.warning(f"{bad}\nThey get no answer.")
         _warn_of(unknown)
@@ -141,7 +141,7 @@ class Model:
 
     def classify(self, texts: Iterable[str]) -> list[tuple[str, float]]:
         """Each text's label, and that label's probability."""
-        from wicexp.data.reviews import without_markup
+        from wicexp.tasks.texts.reviews import without_markup
 
         if self.classifier is None:
             raise WicexpError(

@@ -2,7 +2,7 @@
 
 
 class WicexpError(Exception):
-    """A fault that the user can mend. The message names the place, the cause and the way out."""
+    """A fault that the user can fix. The message names the place, the cause and the way out."""
 
     exit_code = 1
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from wicexp.config import implied_settings
 from wicexp.errors import WicexpError
-from wicexp.files import read_json, write_json
+from wicexp.io.files import read_json, write_json
 from wicexp.results import load_results
 
 FORMAT = 1

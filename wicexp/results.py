@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wicexp.errors import WicexpError
-from wicexp.files import read_json, write_json
+from wicexp.io.files import read_json, write_json
 from wicexp.stats import wilson_interval
 
 FORMAT = 1

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from wicexp.data import forms
-from wicexp.data.corpus.notes import Notes
-from wicexp.data.corpus.readers import read_documents
-from wicexp.data.corpus.sources import source_at
-from wicexp.data.focus import Span, find_use, occurrences
-from wicexp.data.pairs import Use
+from wicexp.corpus.notes import Notes
+from wicexp.corpus.readers import read_documents
+from wicexp.corpus.sources import source_at
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
-from wicexp.text import Tokenizer
+from wicexp.text import forms
+from wicexp.text.focus import Span, find_use, occurrences
+from wicexp.text.tokenizer import Tokenizer
+from wicexp.text.uses import Use
 
 MOST_CLUSTERS = 6
 _FEWEST_USES = 4
@@ -48,11 +48,11 @@ class Clustering:
 
 def sample_uses(word: str, corpus: str, most: int, seed: int) -> tuple[list[Occurrence], int]:
     """An even sample from the whole corpus, and the number of uses that it has."""
-    chance, kept, total = random.Random(seed), list[tuple[str, Span]](), 0
+    generator, kept, total = random.Random(seed), list[tuple[str, Span]](), 0
     for total, place in enumerate(_places(word, corpus), 1):
         if len(kept) < most:
             kept.append(place)
-        elif (at := chance.randrange(total)) < most:
+        elif (at := generator.randrange(total)) < most:
             kept[at] = place
     return list(dict.fromkeys(_sentence(*place) for place in kept)), total
 
@@ -63,20 +63,24 @@ def cluster(encoder: Encoder, uses: list[Occurrence], state: str, count: int | N
     from sklearn.decomposition import PCA
     from sklearn.metrics import silhouette_score
 
-    vectors = encoder.encode_uses([own.use for own in uses], [state])[state].astype(np.float64)
+    vectors = encoder.encode_uses([occurrence.use for occurrence in uses], [state])[state].astype(np.float64)
     distinct = len(np.unique(vectors.round(4), axis=0))
     if distinct < max(_FEWEST_USES, (count or 0) + 1):
         raise WicexpError(f"The corpus has the word in {distinct} different contexts, too few to cluster.")
     vectors -= vectors.mean(0)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     counts = [count] if count else range(2, min(MOST_CLUSTERS, distinct // 2) + 1)
-    fits = [KMeans(own, n_init=5, random_state=seed).fit(vectors) for own in counts]
+    fits = [KMeans(k, n_init=5, random_state=seed).fit(vectors) for k in counts]
     silhouettes = [float(silhouette_score(vectors, fit.labels_)) for fit in fits]
     best = fits[int(np.argmax(silhouettes))]
     order = np.argsort(best.transform(vectors).min(1), kind="stable")
     members = sorted((order[best.labels_[order] == label] for label in range(best.n_clusters)), key=len, reverse=True)
     points = PCA(2, random_state=seed).fit_transform(vectors)
-    return Clustering([[uses[at] for at in own] for own in members], [points[own] for own in members], max(silhouettes))
+    return Clustering(
+        [[uses[at] for at in indices] for indices in members],
+        [points[indices] for indices in members],
+        max(silhouettes),
+    )
 
 
 def _places(word: str, corpus: str) -> Iterator[tuple[str, Span]]:
@@ -88,7 +92,7 @@ def _places(word: str, corpus: str) -> Iterator[tuple[str, Span]]:
         for text in (document.prose(notes) for document in read_documents(path, notes)):
             new = set(text.lower().split()) - seen
             seen.update(new if len(seen) < _MOST_REMEMBERED else ())
-            spellings.update(own for own in _LETTERS.findall(" ".join(new)) if forms.is_form(own, lemma))
+            spellings.update(form for form in _LETTERS.findall(" ".join(new)) if forms.is_form(form, lemma))
             pattern = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(spellings)))})(?![^\W_])", re.I)
             for match in pattern.finditer(text):
                 if text[match.start() - 1 : match.start()].isalnum():
@@ -105,7 +109,7 @@ def _places(word: str, corpus: str) -> Iterator[tuple[str, Span]]:
 
 def _sentence(text: str, span: Span) -> Occurrence:
     sentences = Tokenizer().sentences(text)
-    own = next(tokens for tokens in sentences if tokens[-1].end > span[0])
-    start = max(min(own[0].start, span[0]), text.rfind("\n", 0, span[0]) + 1)
-    end = min(max(own[-1].end, span[1]), (text + "\n").index("\n", span[1]))
+    sentence = next(tokens for tokens in sentences if tokens[-1].end > span[0])
+    start = max(min(sentence[0].start, span[0]), text.rfind("\n", 0, span[0]) + 1)
+    end = min(max(sentence[-1].end, span[1]), (text + "\n").index("\n", span[1]))
     return Occurrence(text[start:end], (span[0] - start, span[1] - start))

@@ -33,13 +33,13 @@ def paired_test(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> tuple[fl
 
 def _sign_flip_p(gains: NDArray[np.int64]) -> float:
     sizes = np.abs(gains[gains != 0])
-    # chances[k] is the chance that the sizes which come up positive sum to k. Only the lower tail is needed.
-    chances = np.zeros(min(gains[gains > 0].sum(), -gains[gains < 0].sum()) + 1)
-    chances[0] = 1
+    # probabilities[k] is the chance that the sizes which come up positive sum to k. Only the lower tail is needed.
+    probabilities = np.zeros(min(gains[gains > 0].sum(), -gains[gains < 0].sum()) + 1)
+    probabilities[0] = 1
     for size in sizes.tolist():
-        chances[size:] += chances[:-size].copy()
-        chances /= 2
-    return min(1.0, 2 * float(chances.sum()))
+        probabilities[size:] += probabilities[:-size].copy()
+        probabilities /= 2
+    return min(1.0, 2 * float(probabilities.sum()))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -54,7 +54,9 @@ def reliability(probabilities: NDArray[Any], labels: NDArray[np.bool_]) -> list[
     """For each equally wide bin that holds anything: its mean probability, its share of true labels, and its size."""
     bins = np.minimum((probabilities * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     members = (bins == number for number in np.unique(bins))
-    return [(float(probabilities[own].mean()), float(labels[own].mean()), int(own.sum())) for own in members]
+    return [
+        (float(probabilities[in_bin].mean()), float(labels[in_bin].mean()), int(in_bin.sum())) for in_bin in members
+    ]
 
 
 def calibration_error(probabilities: NDArray[Any], labels: NDArray[np.bool_]) -> float:

@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from wicexp import origin, text
+from wicexp import origin
 from wicexp.classifier import Classifier
 from wicexp.encoders.base import Encoder
 from wicexp.encoders.bilm import BiLMEncoder
@@ -20,13 +20,14 @@ from wicexp.encoders.hf import HfEncoder, open_hf
 from wicexp.encoders.static import StaticEncoder
 from wicexp.encoders.vector_files import read_vectors
 from wicexp.errors import WicexpError
-from wicexp.files import atomic_folder, files_digest, read_json, write_json
+from wicexp.io.files import atomic_folder, files_digest, read_json, write_json
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.heads import TextCnn
-from wicexp.ptb_text import make_tokenizer, tokenizer_settings
 from wicexp.similarity.combined import Combination
 from wicexp.similarity.fitted import Similarity
-from wicexp.vocab import Vocabulary
+from wicexp.text.ptb import make_tokenizer, tokenizer_settings
+from wicexp.text.tokenizer import VERSION as TOKENIZER_VERSION
+from wicexp.text.vocabulary import Vocabulary
 
 FORMAT = 3
 """Format 1 has only the word-level biLM, and format 2 no lemmatised models."""
@@ -87,7 +88,7 @@ def load_encoder(folder: Path, device: str = "cpu", offline: bool = False) -> En
             if not (config["revision"] or Path(name).is_dir()):
                 raise WicexpError(f"{name} is missing. Copy the model folder again.")
             return open_hf(name, config["revision"], device, offline)
-        if config["encoder"] not in ("bilm", "static") or config["tokenizer"]["version"] > text.VERSION:
+        if config["encoder"] not in ("bilm", "static") or config["tokenizer"]["version"] > TOKENIZER_VERSION:
             raise WicexpError(f"{folder} needs a newer wicexp than this one.")
         tokenizer, vocabulary = make_tokenizer(config["tokenizer"]), Vocabulary.load(folder / _VOCABULARY)
         if config["encoder"] == "static":
@@ -190,7 +191,7 @@ def _save_encoder(folder: Path, encoder: Encoder) -> None:
         assert isinstance(encoder, BiLMEncoder)
         architecture, weights = asdict(encoder.network.architecture), encoder.network.state_dict()
         config = {"encoder": "bilm", "architecture": architecture, "max_length": encoder.max_length}
-    config["tokenizer"] = {"version": text.VERSION, **tokenizer_settings(encoder.tokenizer)}
+    config["tokenizer"] = {"version": TOKENIZER_VERSION, **tokenizer_settings(encoder.tokenizer)}
     write_json(folder / _CONFIG, FORMAT, config)
     encoder.vocabulary.save(folder / _VOCABULARY)
     _save_weights(folder / _WEIGHTS, weights)

@@ -14,12 +14,12 @@ from wicexp.bench.measure import in_fresh_process, since_process_start
 from wicexp.bench.plain import PlainBiLM, padded
 from wicexp.bench.train import lstm_weights
 from wicexp.config import ModelConfig, TrainConfig
-from wicexp.data.benchmarks import Benchmark
-from wicexp.data.corpus.shards import Corpus
+from wicexp.corpus.shards import Corpus
 from wicexp.encoders.bilm import BiLMEncoder, full_precision
 from wicexp.nn.bilm import Architecture, BiLM
+from wicexp.tasks.pairs.benchmark import Benchmark
+from wicexp.text.vocabulary import Vocabulary
 from wicexp.training.hardware import Hardware
-from wicexp.vocab import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +36,9 @@ def bench_encoding(config: TrainConfig, corpus: Corpus, benchmark: Benchmark) ->
         store.save_model(
             folder, BiLMEncoder(network, corpus.vocabulary, corpus.tokenizer, config.data.max_length), None
         )
-        for name, work, own in (("wicexp", _ours, config.trainer.kernel), ("plain", _plain, config.model)):
+        for name, work, setting in (("wicexp", _ours, config.trainer.kernel), ("plain", _plain, config.model)):
             log.info(f"Measuring {config.model.name}: {name}")
-            row, peak = in_fresh_process(work, folder, sentences, device, own)
+            row, peak = in_fresh_process(work, folder, sentences, device, setting)
             rows[name] = row | {"tokens_per_s": tokens / row["seconds"], "peak_bytes": peak}
     return {
         "model": config.model.name,

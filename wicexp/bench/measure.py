@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from wicexp.data.corpus.workers import usable_cores
+from wicexp.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
 
 Result = TypeVar("Result")

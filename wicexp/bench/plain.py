@@ -6,7 +6,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from wicexp.config import ModelConfig
-from wicexp.vocab import END, PAD, START
+from wicexp.text.vocabulary import END, PAD, START
 
 
 def padded(examples: list[list[int]]) -> Tensor:

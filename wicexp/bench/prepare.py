@@ -12,9 +12,9 @@ import psutil
 
 from wicexp.bench.measure import in_fresh_process, processor, since_process_start
 from wicexp.config import TrainConfig
-from wicexp.data.corpus.prepare import prepare
-from wicexp.data.corpus.shards import Corpus
-from wicexp.data.corpus.sources import Source, find_sources
+from wicexp.corpus.prepare import prepare
+from wicexp.corpus.shards import Corpus
+from wicexp.corpus.sources import Source, find_sources
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _prepare(sources: list[Source], config: TrainConfig, cache: Path) -> tuple[P
 
 def _open(config: TrainConfig, folder: Path) -> dict[str, float]:
     """From a process's start to its first batch, and its memory after many, not counting mapped files."""
-    from wicexp.data.module import CorpusDataModule
+    from wicexp.training.bilm.data import CorpusDataModule
 
     data = CorpusDataModule(Corpus(folder), config, 1)
     data.training_batches(0, 0)

@@ -15,12 +15,12 @@ from wicexp.bench.device import DTYPES, Pace, clock, describe, gpu_peak, with_li
 from wicexp.bench.measure import in_fresh_process, since_process_start
 from wicexp.bench.plain import PlainBiLM, padded
 from wicexp.config import ModelConfig, TrainConfig
-from wicexp.data.batches import known
-from wicexp.data.corpus.shards import Corpus
-from wicexp.data.negatives import NegativeSampler
+from wicexp.corpus.shards import Corpus
 from wicexp.errors import WicexpError
+from wicexp.nn.batches import known
+from wicexp.text.vocabulary import UNK
+from wicexp.training.bilm.negatives import NegativeSampler
 from wicexp.training.hardware import Hardware
-from wicexp.vocab import UNK
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> dict[st
 
 def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
     """The trainer of `train.py`, timed from its first report to its last."""
-    from wicexp.training.fit import Fit
+    from wicexp.training.bilm.fit import Fit
 
     limits: dict[str, Any] = {"max_time": f"0:0:0:{seconds}", "max_steps": None, "max_epochs": None}
     hardware = Hardware.choose(config.trainer)

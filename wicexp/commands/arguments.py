@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from wicexp.errors import WicexpError
-from wicexp.files import atomic_file
+from wicexp.io.files import atomic_file
 from wicexp.report.table import csv_text
 
 MODEL_HELP = "a model folder, the run folder around it, a word2vec or GloVe file, or hf:NAME"

@@ -6,12 +6,12 @@ from typing import Any
 
 from wicexp.commands.arguments import count
 from wicexp.commands.compose import train_config
-from wicexp.data.benchmarks import load_benchmark
-from wicexp.data.corpus.prepare import prepare
-from wicexp.data.corpus.sources import find_sources
+from wicexp.corpus.prepare import prepare
+from wicexp.corpus.sources import find_sources
 from wicexp.errors import WicexpError
-from wicexp.files import write_json
+from wicexp.io.files import write_json
 from wicexp.report.speed import preparation_table, speed_table
+from wicexp.tasks.pairs.benchmark import load_benchmark
 
 FORMAT = 1
 _MODELS = ("bilm_joint", "bilm_joint_small")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from wicexp.api import Model, load
 from wicexp.commands.arguments import check_files, input_file, model_parser, write_csv
-from wicexp.data.reviews import TABLE_SUFFIXES, read_texts
 from wicexp.errors import WicexpError
+from wicexp.tasks.texts.reviews import TABLE_SUFFIXES, read_texts
 
 _TEXTS_AT_ONCE = 500
 
@@ -42,5 +42,5 @@ def _named_file(texts: list[str]) -> Path | None:
 
 def _answers(model: Model, texts: Iterator[tuple[str, str]]) -> Iterator[list[str]]:
     while some := list(islice(texts, _TEXTS_AT_ONCE)):
-        for (own_id, _), (label, probability) in zip(some, model.classify([text for _, text in some]), strict=True):
-            yield [own_id, label, f"{probability:.4f}"]
+        for (row_id, _), (label, probability) in zip(some, model.classify([text for _, text in some]), strict=True):
+            yield [row_id, label, f"{probability:.4f}"]

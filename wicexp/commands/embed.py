@@ -11,7 +11,7 @@ import numpy as np
 
 from wicexp.api import load
 from wicexp.commands.arguments import check_files, input_file, model_parser, whole_output
-from wicexp.data.tables import read_lines
+from wicexp.io.rows import read_lines
 
 log = logging.getLogger(__name__)
 

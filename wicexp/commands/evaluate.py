@@ -3,10 +3,10 @@
 from dataclasses import asdict
 
 from wicexp.commands.compose import run_jobs
-from wicexp.commands.run_folder import RunFolder
 from wicexp.config import EvaluateConfig
 from wicexp.origin import Origin, load_origin
 from wicexp.report.runs import model_name
+from wicexp.runs.folder import RunFolder
 
 
 def main(arguments: list[str]) -> None:

@@ -9,23 +9,23 @@ from omegaconf import OmegaConf
 
 from wicexp.commands.compose import typed
 from wicexp.commands.console import console
-from wicexp.commands.run_folder import RunFolder
 from wicexp.config import TrainConfig
-from wicexp.data.corpus.prepare import prepare
-from wicexp.data.corpus.sources import find_sources
+from wicexp.corpus.prepare import prepare
+from wicexp.corpus.sources import find_sources
 from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.encoders.hf import HfEncoder
 from wicexp.errors import WicexpError
+from wicexp.runs.folder import RunFolder
 from wicexp.store import save_model
 from wicexp.tasks.base import Outcome, Task
 from wicexp.tasks.choose import make_task
-from wicexp.tasks.wic import WicTask
-from wicexp.training.finetune import FineTune
-from wicexp.training.fit import Fit
+from wicexp.tasks.pairs.scoring import WicTask
+from wicexp.training.bilm.fit import Fit
 from wicexp.training.hardware import Hardware, global_rank
 from wicexp.training.loop import Loop
+from wicexp.training.pairs.fit import FineTune
 from wicexp.training.schedule import Limits
-from wicexp.training.word2vec import Word2VecFit
+from wicexp.training.word2vec.fit import Word2VecFit
 
 log = logging.getLogger("wicexp.commands.job")
 

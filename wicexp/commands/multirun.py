@@ -13,10 +13,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from wicexp.commands.run_folder import flat_settings, tells_runs_apart
 from wicexp.config import RunConfig, implied_settings
 from wicexp.errors import WicexpError
-from wicexp.files import read_json, write_json
+from wicexp.io.files import read_json, write_json
+from wicexp.runs.folder import flat_settings, tells_runs_apart
 
 FORMAT = 1
 _FILE = "sweep.json"

@@ -2,8 +2,8 @@
 
 from wicexp.commands.compose import run_jobs
 from wicexp.config import TrainConfig
-from wicexp.data.corpus.prepare import prepare
-from wicexp.data.corpus.sources import find_sources
+from wicexp.corpus.prepare import prepare
+from wicexp.corpus.sources import find_sources
 
 
 def main(arguments: list[str]) -> None:

@@ -12,7 +12,7 @@ from wicexp.api import likeliest, load
 from wicexp.commands.arguments import MODEL_HELP, count, model_parser
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
-from wicexp.files import atomic_file
+from wicexp.io.files import atomic_file
 from wicexp.report.table import one_line
 
 log = logging.getLogger(__name__)
@@ -48,9 +48,11 @@ def main(arguments: list[str]) -> None:
     found = senses.cluster(model.encoder, uses, state, options.clusters, seed)
     print(f"{len(uses):,} of {total:,} uses, in {len(found.clusters)} clusters (silhouette {found.silhouette:.2f})")
     names = []
-    for number, own in enumerate(found.clusters, 1):
-        names.append(": ".join(filter(None, [f"{number}. {len(own) / len(uses):.0%}", _expected(model.encoder, own)])))
-        print(f"\n{one_line(names[-1])}", *(f"   {_marked(use)}" for use in own[: options.examples]), sep="\n")
+    for number, cluster in enumerate(found.clusters, 1):
+        names.append(
+            ": ".join(filter(None, [f"{number}. {len(cluster) / len(uses):.0%}", _expected(model.encoder, cluster)]))
+        )
+        print(f"\n{one_line(names[-1])}", *(f"   {_marked(use)}" for use in cluster[: options.examples]), sep="\n")
     from wicexp.report import plots
 
     with plots.style(), atomic_file(plot) as file:
@@ -69,9 +71,9 @@ def _newest_model() -> Path:
 def _expected(encoder: Encoder, cluster: list[senses.Occurrence]) -> str:
     """What the model would put in the word's place, if it is a language model."""
     with suppress(WicexpError):
-        answers = [encoder.substitutes(own.use) for own in cluster[:_USES_FOR_SUBSTITUTES]]
-        chances = np.mean([own for _, own in answers], 0)
-        return ", ".join(word for word, _ in likeliest(answers[0][0], chances, 5))
+        answers = [encoder.substitutes(occurrence.use) for occurrence in cluster[:_USES_FOR_SUBSTITUTES]]
+        probabilities = np.mean([answer for _, answer in answers], 0)
+        return ", ".join(word for word, _ in likeliest(answers[0][0], probabilities, 5))
     return ""
 
 

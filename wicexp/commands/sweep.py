@@ -9,10 +9,10 @@ from wicexp.commands.compose import given_keys, run_jobs
 from wicexp.commands.console import one_of_many
 from wicexp.commands.evaluate import evaluate
 from wicexp.commands.report import conclude_sweep
-from wicexp.commands.run_folder import earlier_settings
 from wicexp.commands.train import train_apart
 from wicexp.config import EvaluateConfig, RunConfig, StudyConfig, TrainConfig
 from wicexp.errors import WicexpError
+from wicexp.runs.folder import earlier_settings
 
 log = logging.getLogger(__name__)
 

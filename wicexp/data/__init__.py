@@ -1,1 +1,1 @@
-"""Corpora and labelled pairs."""
+"""The data that ships with wicexp."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.text import Tokenizer
+from wicexp.text.tokenizer import Tokenizer
 
 
 class AveragedVectors(Encoder):

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.data.pairs import Use
 from wicexp.errors import WicexpError
-from wicexp.text import UNKNOWN_TOKEN, Tokenizer
+from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
+from wicexp.text.uses import Use
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -120,10 +120,10 @@ class Encoder(ABC):
         sentences = list(places)
         vectors = {state: np.empty((len(uses), self.width(state)), np.float32) for state in states}
         with self.progress(len(sentences)) as bar:
-            for index, own in self.encode_words([self.pieces(words) for words in sentences], states):
+            for index, encoded in self.encode_words([self.pieces(words) for words in sentences], states):
                 for row in places[sentences[index]]:
                     for state in states:
-                        vectors[state][row] = own[state][uses[row].focus]
+                        vectors[state][row] = encoded[state][uses[row].focus]
                 bar.update()
         return vectors
 

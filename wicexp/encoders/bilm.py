@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from wicexp.config import FIT, STATES
-from wicexp.data.batches import by_length, make_batch, number_words
-from wicexp.data.pairs import Use
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.context import COMMON_WORDS, context_vectors
+from wicexp.nn.batches import by_length, make_batch, number_words
 from wicexp.nn.bilm import Batch, BiLM, perplexity_name
 from wicexp.nn.softmax import full_loss
-from wicexp.text import Tokenizer
-from wicexp.vocab import UNK, Vocabulary
+from wicexp.text.tokenizer import Tokenizer
+from wicexp.text.uses import Use
+from wicexp.text.vocabulary import UNK, Vocabulary
 
 BATCH_TOKENS = 4096
 _WORDS_AT_ONCE = 1024
@@ -80,13 +80,14 @@ class BiLMEncoder(Encoder):
                 found = self.network(batch, read, table)
                 found |= {"expected": self._expected(found["predictor"])} if "expected" in states else {}
                 joined = {
-                    name: found.get(name, found[own]).cpu().numpy() for name, own in zip(states, read, strict=True)
+                    name: found.get(name, found[source]).cpu().numpy()
+                    for name, source in zip(states, read, strict=True)
                 }
             for index, end in zip(indices.tolist(), np.cumsum(sizes[indices]).tolist(), strict=True):
-                own = {name: rows[end - sizes[index] : end].copy() for name, rows in joined.items()}
-                if "context" in own:
-                    own["context"] = self._context(sentences[index], own["context"])
-                yield index, own
+                encoded = {name: rows[end - sizes[index] : end].copy() for name, rows in joined.items()}
+                if "context" in encoded:
+                    encoded["context"] = self._context(sentences[index], encoded["context"])
+                yield index, encoded
 
     def _expected(self, predictor: Tensor) -> Tensor:
         """What the softmax reads. Where the directions predict apart, the sum of the two."""
@@ -110,8 +111,8 @@ class BiLMEncoder(Encoder):
         with torch.no_grad():
             weights, bias = self.network.tables.output
             inputs = self.network.softmax_inputs(torch.from_numpy(state).to(self.network.device))
-            chances = torch.nn.functional.linear(inputs, weights, bias).softmax(1).mean(0)
-        return self.vocabulary.tokens[UNK:], chances.cpu().numpy()
+            probabilities = torch.nn.functional.linear(inputs, weights, bias).softmax(1).mean(0)
+        return self.vocabulary.tokens[UNK:], probabilities.cpu().numpy()
 
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
         network = self.network
@@ -132,10 +133,10 @@ class BiLMEncoder(Encoder):
 
     def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:
         words = [self.pieces(use.words) for use in uses]
-        table, ids = self._table([token for own in words for word in own for token in word])
-        batch = self.batch(ids, np.array([sum(map(len, own)) for own in words]), read_last=True)
+        table, ids = self._table([token for sentence in words for word in sentence for token in word])
+        batch = self.batch(ids, np.array([sum(map(len, sentence)) for sentence in words]), read_last=True)
         shares = np.zeros((len(uses), len(ids)), np.float32)
-        ends = np.cumsum([0, *(len(word) for own in words for word in own)])
+        ends = np.cumsum([0, *(len(word) for sentence in words for word in sentence)])
         for row, first in enumerate(np.cumsum([0, *map(len, words[:-1])])):
             start, end = ends[first + uses[row].focus :][:2]
             shares[row, start:end] = 1 / (end - start)
@@ -149,9 +150,11 @@ class BiLMEncoder(Encoder):
             return network.embedding.detach(), np.array(self.vocabulary.encode(tokens), np.int64)
         words, ids = number_words(tokens)
         chunks = (words[at : at + _WORDS_AT_ONCE] for at in range(0, len(words), _WORDS_AT_ONCE))
-        spellings = (network.architecture.spell(own).moved(lambda tensor: tensor.to(network.device)) for own in chunks)
+        spellings = (
+            network.architecture.spell(chunk).moved(lambda tensor: tensor.to(network.device)) for chunk in chunks
+        )
         with torch.no_grad(), full_precision(network.device):
-            return torch.cat([network.cnn(own) for own in spellings]), ids
+            return torch.cat([network.cnn(spelling) for spelling in spellings]), ids
 
 
 @contextmanager

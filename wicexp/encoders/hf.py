@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wicexp.data.batches import by_length
-from wicexp.data.pairs import Use
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.bilm import full_precision
 from wicexp.errors import WicexpError
-from wicexp.files import files_digest
-from wicexp.text import UNKNOWN_TOKEN, Tokenizer
+from wicexp.io.files import files_digest
+from wicexp.nn.batches import by_length
+from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
+from wicexp.text.uses import Use
 
 _BATCH_PIECES = 2048
 _PREDICTING_BATCH_PIECES = 512
@@ -80,7 +80,7 @@ class HfEncoder(Encoder):
         """A `seed` marks the network as untrained."""
         self._whole = network.eval()
         self.network = network = network.get_encoder() if network.config.is_encoder_decoder else network
-        self._splitter, self.name, self._options, self._seed = splitter, name, options, seed
+        self._hf_tokenizer, self.name, self._options, self._seed = splitter, name, options, seed
         self.tokenizer, self.layers = Tokenizer(lowercase=False), network.config.num_hidden_layers + 1
         states = ["predictor"] * (splitter.mask_token_id is not None) + ["hidden", *self.layer_names[1:-1]]
         self.state_widths = dict.fromkeys(states, network.config.hidden_size)
@@ -101,7 +101,9 @@ class HfEncoder(Encoder):
     def files(self) -> list[Path]:
         """Of a local folder."""
         entries = sorted(Path(self.name).iterdir())
-        return [own for own in entries if own.is_file() and own.name[0] != "." and own.suffix not in _OTHER_WEIGHTS]
+        return [
+            path for path in entries if path.is_file() and path.name[0] != "." and path.suffix not in _OTHER_WEIGHTS
+        ]
 
     @cached_property
     def digest(self) -> str | None:
@@ -109,10 +111,12 @@ class HfEncoder(Encoder):
 
     def computed_with(self, states: Sequence[str]) -> list[str]:
         is_wanted = {state == "predictor" for state in states}
-        return list(dict.fromkeys([*states, *(own for own in self.state_widths if (own == "predictor") in is_wanted)]))
+        return list(
+            dict.fromkeys([*states, *(state for state in self.state_widths if (state == "predictor") in is_wanted)])
+        )
 
     def knows_token(self, token: str) -> bool:
-        return self._splitter.unk_token_id not in self._ids(token)
+        return self._hf_tokenizer.unk_token_id not in self._ids(token)
 
     def controls(self, seed: int) -> dict[str, Encoder]:
         with torch.random.fork_rng(devices=[]):
@@ -124,7 +128,7 @@ class HfEncoder(Encoder):
             return np.array([table[self._ids(token)].mean(0) for token in tokens]).reshape(-1, table.shape[1])
 
         return {
-            "untrained": HfEncoder(network, self._splitter, self.name, self._options, seed),
+            "untrained": HfEncoder(network, self._hf_tokenizer, self.name, self._options, seed),
             "word vectors": AveragedVectors(self.tokenizer, word_vectors, table.shape[1]),
         }
 
@@ -154,9 +158,9 @@ class HfEncoder(Encoder):
     def _words(self) -> list[str]:
         """Each piece as a word, or "" if it is a marker or only continues a word."""
         first = self._ids("a")[0]
-        start = len(self._splitter.decode([first]))
-        texts = self._splitter.batch_decode([[first, number] for number in range(len(self._splitter))])
-        special = set(self._splitter.all_special_ids)
+        start = len(self._hf_tokenizer.decode([first]))
+        texts = self._hf_tokenizer.batch_decode([[first, number] for number in range(len(self._hf_tokenizer))])
+        special = set(self._hf_tokenizer.all_special_ids)
         return [
             text[start:].strip() if text[start:].startswith(" ") and at not in special else ""
             for at, text in enumerate(texts)
@@ -168,7 +172,7 @@ class HfEncoder(Encoder):
         for words in examples:
             for ids, spans in self._windows(list(map(self._ids, words)), range(len(words))):
                 for at in range(spans[0][0], spans[-1][1]):
-                    inputs.append(_Input([*ids[:at], self._splitter.mask_token_id, *ids[at + 1 :]], [(at, at + 1)]))
+                    inputs.append(_Input([*ids[:at], self._hf_tokenizer.mask_token_id, *ids[at + 1 :]], [(at, at + 1)]))
                     targets.append(ids[at])
         losses = (
             -logits.log_softmax(1)[range(len(rows)), [targets[row] for row in rows]].sum()
@@ -183,7 +187,7 @@ class HfEncoder(Encoder):
 
     def save(self, folder: Path) -> None:
         self._whole.save_pretrained(folder)
-        self._splitter.save_pretrained(folder)
+        self._hf_tokenizer.save_pretrained(folder)
 
     def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:
         inputs = [
@@ -208,8 +212,8 @@ class HfEncoder(Encoder):
     def _split(self, word: str) -> list[int]:
         text = word if _FOLLOWS_CLOSELY.fullmatch(word) else f" {word}"
         text = text.encode(errors="replace").decode() if word != UNKNOWN_TOKEN else ""
-        ids = self._splitter(text, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
-        return ids[: self._room // 4 + 1] or [self._splitter.unk_token_id or 0]
+        ids = self._hf_tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+        return ids[: self._room // 4 + 1] or [self._hf_tokenizer.unk_token_id or 0]
 
     def _windows(self, pieces: list[list[int]], wanted: range) -> Iterator[_Input]:
         """One input if the sentence fits the model. Else several, each with context on both sides of its words."""
@@ -228,29 +232,29 @@ class HfEncoder(Encoder):
     def _masked(self, words: Sequence[str], focus: int) -> _Input:
         start = max(0, focus - self._room)
         pieces = list(map(self._ids, words[start : focus + self._room]))
-        pieces[focus - start] = [self._splitter.mask_token_id]
+        pieces[focus - start] = [self._hf_tokenizer.mask_token_id]
         return next(self._windows(pieces, range(focus - start, focus - start + 1)))
 
     def _encode(self, wanted: list[tuple[Sequence[str], range]], states: Sequence[str]) -> dict[str, Vectors]:
         """The states of these words of these sentences, end to end."""
         found: dict[str, Vectors] = {}
         if layers := {s: -1 if s == "hidden" else self.layer_names.index(s) for s in states if s != "predictor"}:
-            inputs = [own for words, some in wanted for own in self._windows(list(map(self._ids, words)), some)]
+            inputs = [window for words, some in wanted for window in self._windows(list(map(self._ids, words)), some)]
             found |= self._pooled(inputs, layers)
         if "predictor" in states:
             found |= self._pooled([self._masked(words, at) for words, some in wanted for at in some], {"predictor": -1})
         return found
 
     def _pooled(self, inputs: list[_Input], layers: dict[str, int]) -> dict[str, Vectors]:
-        starts = list(accumulate((len(own.spans) for own in inputs), initial=0))
+        starts = list(accumulate((len(window.spans) for window in inputs), initial=0))
         found = {state: np.empty((starts[-1], self.layer_width), np.float32) for state in layers}
         for rows, outputs in self._run(self.network, inputs, _BATCH_PIECES, output_hidden_states=True):
             states = np.stack([outputs.hidden_states[layer].cpu().numpy() for layer in layers.values()])
             for at, row in enumerate(rows):
                 bounds = np.array([*(start for start, _ in inputs[row].spans), inputs[row].spans[-1][1]])
                 means = np.add.reduceat(states[:, at, : bounds[-1]], bounds[:-1], 1) / np.diff(bounds)[:, None]
-                for state, own in zip(layers, means, strict=True):
-                    found[state][starts[row] : starts[row + 1]] = own
+                for state, mean in zip(layers, means, strict=True):
+                    found[state][starts[row] : starts[row + 1]] = mean
         return found
 
     def _predict(self, inputs: list[_Input]) -> Iterator[tuple[list[int], Tensor]]:
@@ -267,10 +271,10 @@ class HfEncoder(Encoder):
 
     def _padded(self, inputs: list[_Input], budget: int) -> Iterator[tuple[list[int], Tensor, Tensor]]:
         """Batches of similar length: which inputs, their ids, and the attention mask."""
-        lengths, device = np.array([len(own.ids) for own in inputs]), self.network.device
+        lengths, device = np.array([len(window.ids) for window in inputs]), self.network.device
         for rows in by_length(lengths, budget):
             is_real = torch.from_numpy(np.arange(lengths[rows[0]]) < lengths[rows, None])
-            ids = torch.full(is_real.shape, self._splitter.pad_token_id or 0)
+            ids = torch.full(is_real.shape, self._hf_tokenizer.pad_token_id or 0)
             ids[is_real] = torch.tensor([piece for row in rows for piece in inputs[row].ids])
             yield rows.tolist(), ids.to(device), is_real.long().to(device)
 
@@ -285,6 +289,6 @@ class HfEncoder(Encoder):
             )
         except ValueError as error:
             raise refusal from error
-        if loading["missing_keys"] or self._splitter.mask_token_id is None:
+        if loading["missing_keys"] or self._hf_tokenizer.mask_token_id is None:
             raise refusal
         return network.eval().to(self.network.device)

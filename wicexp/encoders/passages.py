@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from wicexp.data.corpus.packing import pack
+from wicexp.corpus.packing import pack
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.text import SENTENCE_END
+from wicexp.text.tokenizer import SENTENCE_END
 
 _ENDS = frozenset([".", "!", "?", SENTENCE_END])
 _NUMBERS_AT_ONCE = 60_000_000

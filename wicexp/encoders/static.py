@@ -9,8 +9,8 @@ import numpy as np
 from wicexp.config import STATES
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.text import UNKNOWN_TOKEN, Tokenizer
-from wicexp.vocab import UNK, Vocabulary
+from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
+from wicexp.text.vocabulary import UNK, Vocabulary
 
 
 class StaticEncoder(Encoder):

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from wicexp.data.corpus import streams
 from wicexp.encoders.base import Vectors
 from wicexp.encoders.static import StaticEncoder
 from wicexp.errors import WicexpError
-from wicexp.text import Tokenizer
-from wicexp.vocab import SPECIALS, UNK, Vocabulary
+from wicexp.io import streams
+from wicexp.text.tokenizer import Tokenizer
+from wicexp.text.vocabulary import SPECIALS, UNK, Vocabulary
 
 _HEADER = re.compile(rb"\s*(\d+) +(\d+)\s*")
 _LONGEST_LINE = 1 << 20

@@ -11,7 +11,7 @@ from wicexp.config import ModelConfig
 from wicexp.nn.characters import CharacterCnn, Spellings, spell
 from wicexp.nn.lstm import TwoLstms
 from wicexp.nn.softmax import full_loss, sampled_loss
-from wicexp.vocab import UNK
+from wicexp.text.vocabulary import UNK
 
 
 @dataclass(frozen=True)
@@ -90,17 +90,17 @@ class SpelledBatch(NamedTuple):
 AnyBatch = Batch | SpelledBatch
 
 
-class Tables(NamedTuple):
+class WordTables(NamedTuple):
     """All that has a row for each word. Padding and markers are never predicted, so the classes start at <UNK>."""
 
     embedding: Tensor | None
     softmax: Tensor | None
     bias: Tensor | None
 
-    def rows(self, ids: Tensor) -> "Tables":
+    def rows(self, ids: Tensor) -> "WordTables":
         """The tables of a smaller vocabulary, `ids`, which starts with the same padding and markers."""
         wanted = zip(self, self.indices(ids), strict=True)
-        return Tables(*(None if table is None else table.index_select(0, own) for table, own in wanted))
+        return WordTables(*(None if table is None else table.index_select(0, indices) for table, indices in wanted))
 
     @property
     def output(self) -> tuple[Tensor, Tensor | None]:
@@ -151,8 +151,8 @@ class BiLM(nn.Module):
         return self.architecture.objective == "joint"
 
     @property
-    def tables(self) -> Tables:
-        return Tables(self.embedding, self.softmax, self.bias)
+    def tables(self) -> WordTables:
+        return WordTables(self.embedding, self.softmax, self.bias)
 
     @torch.no_grad()
     def start_from(self, counts: Tensor) -> None:
@@ -190,7 +190,7 @@ class BiLM(nn.Module):
         return states if self.dense is None else self.dropout(self.dense(states).tanh().float())
 
     def loss(
-        self, batch: AnyBatch, tables: Tables | None = None, log_chances: Tensor | None = None, negatives: int = 0
+        self, batch: AnyBatch, tables: WordTables | None = None, log_chances: Tensor | None = None, negatives: int = 0
     ) -> tuple[Tensor, int]:
         """The summed cross-entropy, and the number of predictions: the separate objective makes two for each word.
 

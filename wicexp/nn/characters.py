@@ -27,8 +27,10 @@ class Spellings(NamedTuple):
 def spell(words: Sequence[str], shortest: int, longest: int) -> Spellings:
     """Each word between two marks. One that is too long loses its middle, which tells the least."""
     marked = [f"{_BEGIN}{word}{_END}".ljust(shortest, _FILL) for word in words]
-    marked = [own if len(own) <= longest else own[: longest - longest // 2] + own[-(longest // 2) :] for own in marked]
-    order = np.argsort([len(own) for own in marked], kind="stable")
+    marked = [
+        word if len(word) <= longest else word[: longest - longest // 2] + word[-(longest // 2) :] for word in marked
+    ]
+    order = np.argsort([len(word) for word in marked], kind="stable")
     groups = (
         np.frombuffer("".join(group).encode("utf-32-le", "surrogatepass"), "<u4").reshape(-1, length).astype(np.int64)
         for length, group in groupby((marked[at] for at in order), len)
@@ -73,4 +75,7 @@ class CharacterCnn(nn.Module):
         digits = torch.stack([codes % _DIGIT, _DIGIT + codes // _DIGIT % _DIGIT, 2 * _DIGIT + codes // _DIGIT**2])
         embedded = self.characters.index_select(0, digits.flatten()).view(*digits.shape, -1).sum(0)
         windows = (embedded.unfold(1, span, 1).flatten(2) for span in self._spans)
-        return torch.cat([own(inputs).max(1).values for own, inputs in zip(self.convolutions, windows, strict=True)], 1)
+        return torch.cat(
+            [convolution(inputs).max(1).values for convolution, inputs in zip(self.convolutions, windows, strict=True)],
+            1,
+        )

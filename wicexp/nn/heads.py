@@ -47,7 +47,7 @@ class TextCnn(nn.Module):
         # Of equal length, or the maximum would nearly always fall on some rare word with a long vector.
         scales = _LENGTH * self.mix.gamma * (words.square().sum(2) + 1e-6).rsqrt()
         words = functional.pad(words * scales.masked_fill(is_padding, 0)[..., None], (0, 0, margin - 1, margin))
-        features = [_BestWindows.apply(words, own.weight, lengths + margin) + own.bias for own in self.convolutions]
+        features = [_BestWindows.apply(words, conv.weight, lengths + margin) + conv.bias for conv in self.convolutions]
         pooled = torch.cat(features, 1).relu()
         # A maximum over many words is always large. Dropout's noise would drown the little by which texts differ.
         if self.training:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wicexp.files import write_text
+from wicexp.io.files import write_text
 from wicexp.report.runs import Run
 from wicexp.report.table import csv_text
 from wicexp.stats import logistic

@@ -36,7 +36,7 @@ def workspace(entity: str, project: str, group: str | None = None) -> views.Work
         entity=entity,
         project=project,
         name="wicexp ablations" + (f": {group}" if group else ""),
-        sections=[views.Section(name=name, panels=own, is_open=True) for name, own in sections.items()],
+        sections=[views.Section(name=name, panels=members, is_open=True) for name, members in sections.items()],
         runset_settings=views.RunsetSettings(filters=[views.Metric("Group") == group] if group else []),
     )
 

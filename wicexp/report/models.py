@@ -36,8 +36,8 @@ def _is_alike(first: Origin, second: Origin) -> bool:
 
 def _varies(key: str, kind: Origin, kinds: list[Origin]) -> bool:
     rivals = [other for other in kinds if other.name == kind.name or not key.startswith(_SET_BY_THE_MODEL)]
-    own = kind.settings[key]
-    return own is not None and any(other.settings.get(key, own) != own for other in rivals)
+    value = kind.settings[key]
+    return value is not None and any(other.settings.get(key, value) != value for other in rivals)
 
 
 def _shown(key: str, value: Any) -> str:

@@ -12,7 +12,7 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from wicexp.errors import WicexpError
-from wicexp.files import atomic_file, write_text
+from wicexp.io.files import atomic_file, write_text
 from wicexp.report import plots, study_tables
 from wicexp.report.study import Section, Study
 from wicexp.report.study_tables import Comparison

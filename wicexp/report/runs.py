@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wicexp.errors import WicexpError
-from wicexp.files import read_json
+from wicexp.io.files import read_json
 from wicexp.origin import Origin, load_origin
 from wicexp.results import Record, load_results
 from wicexp.tasks.predictions import Predictions, load_predictions

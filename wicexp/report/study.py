@@ -14,7 +14,7 @@ from wicexp.report.models import model_labels
 from wicexp.report.runs import Run
 from wicexp.report.tables import PAPER, split_sizes, title
 from wicexp.results import C_CURVE, Record
-from wicexp.tasks.controls import WITHOUT_A_MODEL
+from wicexp.tasks.pairs.controls import WITHOUT_A_MODEL
 from wicexp.tasks.predictions import Answers
 
 _IN_A_RECIPE = ("state", "similarity", "C", "seed")

@@ -9,7 +9,7 @@ from wicexp.errors import WicexpError
 from wicexp.report.study import Section, Study, System
 from wicexp.report.table import Cell, Number, Table
 from wicexp.stats import holm, paired_test, wilson_interval
-from wicexp.tasks import slices
+from wicexp.tasks.pairs import slices
 
 Comparison = tuple[System, System]
 

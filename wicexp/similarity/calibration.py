@@ -9,7 +9,7 @@ _GENTLEST = 1e-3
 _NEWTON_STEPS = 50
 
 
-def fit_sharpness(margins: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
+def fit_platt_slope(margins: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
     """Platt's scaling without its intercept, so that the probability passes one half just where the verdict turns.
 
     The slope stays above zero: a score that says nothing gives probabilities close to one half.

@@ -36,7 +36,7 @@ class Combination(Similarity):
         return self.features(vectors) @ np.array(self.weights)
 
     def features(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
-        """The few similarities, then the first clue's products and its means. None depends on the pair's order."""
+        """The few similarities, then the first state's products and its means. None depends on the pair's order."""
         bounds = np.cumsum([len(self.moments[state][0]) for state in self.states])
         raw = dict(zip(self.states, np.split(vectors, bounds[:-1], 2), strict=True))
 
@@ -45,19 +45,21 @@ class Combination(Similarity):
             return (raw[state] - mean) / spread
 
         few = []
-        for clue in self.clues:
-            if clue == FIT:
+        for feature in self.clues:
+            if feature == FIT:
                 first, second = cosines(*map(standard, FIT_STATES)).T
                 few += [first + second, np.abs(first - second)]
             else:
-                few += [cosines(*own.swapaxes(0, 1)) for own in (raw[clue].astype(np.float64), standard(clue))]
+                few += [
+                    cosines(*version.swapaxes(0, 1)) for version in (raw[feature].astype(np.float64), standard(feature))
+                ]
         main = standard(self.states[0])
         units = main / np.maximum(np.linalg.norm(main, axis=2, keepdims=True), 1e-12)
         return np.column_stack([*few, units.prod(1), main.mean(1)])
 
 
 def states_for(clues: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(state for clue in clues for state in (FIT_STATES if clue == FIT else [clue])))
+    return list(dict.fromkeys(state for feature in clues for state in (FIT_STATES if feature == FIT else [feature])))
 
 
 def unfitted(name: str, clues: list[str], train: dict[str, NDArray[Any]]) -> Combination:
@@ -75,9 +77,10 @@ class _OfFeatures(Similarity):
 
 
 def fit_features(combination: Combination, C: float, features: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
-    """One logistic regression, in which C holds back the many weights of single dimensions, and not the few others.
+    """One logistic regression, in which C regularises only the per-dimension weights.
 
-    The result scores features, which are then worked out only once for all folds and values of C.
+    The few similarity features are left almost free. The result scores features,
+    which are then worked out only once for all folds and values of C.
     """
     width = len(combination.moments[combination.states[0]][0])
     few, products, means = np.split(features, [-2 * width, -width], 1)

@@ -1,14 +1,14 @@
 """From a config to its task."""
 
 from wicexp.config import RunConfig, TrainConfig
-from wicexp.data.benchmarks import load_benchmark
-from wicexp.data.corpus import ptb
-from wicexp.data.reviews import load_reviews
+from wicexp.corpus import ptb
 from wicexp.errors import WicexpError
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Task
-from wicexp.tasks.lm import LanguageModelTask
-from wicexp.tasks.wic import WicTask
+from wicexp.tasks.lm.scoring import LanguageModelTask
+from wicexp.tasks.pairs.benchmark import load_benchmark
+from wicexp.tasks.pairs.scoring import WicTask
+from wicexp.tasks.texts.reviews import load_reviews
 
 
 def make_task(
@@ -24,7 +24,7 @@ def make_task(
     if task.name == "lm":
         return LanguageModelTask(path) if task.test and (path := task_path(config)) else None
     if task.name == "imdb":
-        from wicexp.tasks.imdb import ClassificationTask  # It brings in Lightning, which is slow to import.
+        from wicexp.tasks.texts.scoring import ClassificationTask  # It brings in Lightning, which is slow to import.
 
         return ClassificationTask(load_reviews(task, config), task, config.seed, config.cache_folder, _gpu(config))
     if config.similarity == "saved" and saved is None:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.data.pairs import Pair, Use
 from wicexp.errors import WicexpError
-from wicexp.files import read_json, write_json
+from wicexp.io.files import read_json, write_json
+from wicexp.text.uses import Pair, Use
 
 FORMAT = 1
 

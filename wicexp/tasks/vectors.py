@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from wicexp.data.pairs import Pair
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
-from wicexp.files import atomic_file
+from wicexp.io.files import atomic_file
+from wicexp.text.uses import Pair
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import torch
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from wicexp.errors import WicexpError
-from wicexp.files import atomic_file
+from wicexp.io.files import atomic_file
 
 log = logging.getLogger(__name__)
 

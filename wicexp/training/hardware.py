@@ -10,7 +10,7 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from pytorch_lightning.plugins.environments import TorchElasticEnvironment as TorchrunEnvironment
 
 from wicexp.config import PRECISIONS, TrainerConfig
-from wicexp.data.corpus.workers import usable_cores
+from wicexp.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
 from wicexp.nn.native.library import cpu_has_bf16
 

@@ -8,7 +8,7 @@ from typing import Any
 from pytorch_lightning import Callback, Trainer
 from tqdm import tqdm
 
-from wicexp.files import write_text
+from wicexp.io.files import write_text
 from wicexp.training.control import RunControl
 from wicexp.training.schedule import Limits
 

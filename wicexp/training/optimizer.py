@@ -15,7 +15,7 @@ class _Scaled(torch.optim.Optimizer):
 
 
 def _groups(groups: list[tuple[list[Tensor], float]]) -> list[dict[str, Any]]:
-    return [{"params": own, "lr": rate, "peak_lr": rate} for own, rate in groups]
+    return [{"params": weights, "lr": rate, "peak_lr": rate} for weights, rate in groups]
 
 
 class ScaledAdamW(_Scaled, torch.optim.AdamW):
@@ -25,7 +25,7 @@ class ScaledAdamW(_Scaled, torch.optim.AdamW):
 
 
 class TableAdam(_Scaled):
-    """Tables take row-wise Adagrad: one running sum of squares a row, and nothing to update for a row left unused.
+    """Word tables take row-wise Adagrad: one running sum of squares a row, and nothing to update for a row left unused.
 
     Their gradients are sparse tensors in which no row comes twice.
     """

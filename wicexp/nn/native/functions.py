@@ -70,9 +70,9 @@ def lstm_layer(library: CDLL, directions: tuple[nn.Module, nn.Module], inputs: T
     """Run two one-layer `nn.LSTM`s on (2, steps, batch, width), whose rows have falling `lengths`. Padding gives 0."""
     weights: list[Tensor | None] = []
     for direction in directions:
-        own = {name: parameter.contiguous() for name, parameter in direction.named_parameters()}
-        bias = own["bias_ih_l0"] + own["bias_hh_l0"]
-        weights += [own["weight_ih_l0"], own["weight_hh_l0"], bias, own.get("weight_hr_l0")]
+        named = {name: parameter.contiguous() for name, parameter in direction.named_parameters()}
+        bias = named["bias_ih_l0"] + named["bias_hh_l0"]
+        weights += [named["weight_ih_l0"], named["weight_hh_l0"], bias, named.get("weight_hr_l0")]
     sizes = (lengths > torch.arange(inputs.shape[1])[:, None]).sum(1)
     return _Lstm.apply(library, torch.is_grad_enabled(), sizes, inputs.contiguous(), *weights)
 

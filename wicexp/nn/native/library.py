@@ -19,7 +19,7 @@ from torch import Tensor
 
 from wicexp.config import default_cache_folder
 from wicexp.errors import WicexpError
-from wicexp.files import atomic_file
+from wicexp.io.files import atomic_file
 
 log = logging.getLogger(__name__)
 

@@ -42,23 +42,23 @@ struct Lstm : LstmShape {
     joined_stride = 2 * width + SKEW, step_stride = (backward ? 4 : 1) * cells + SKEW;
     buffer_size = PANEL * std::max(batch, 2 * width);
     buffers = scratch.take<float>(threads * buffer_size);
-    for (Direction& own : directions) {
-      own.joined = saved.take<Real>(tokens * joined_stride);
-      own.gates = saved.take<Real>(training ? tokens * 4 * cells : 0);
-      own.kept = saved.take<Real>(training ? tokens * cells : 0);
-      own.state = scratch.take<float>(batch * cells);
-      own.step_values = scratch.take<Real>(batch * step_stride);
-      own.weights = backward ? Panels(scratch, 4 * cells, 2 * width) : Panels(scratch, 2 * width, 4 * cells);
-      if (projects) own.projection = backward ? Panels(scratch, width, cells) : Panels(scratch, cells, width);
+    for (Direction& side : directions) {
+      side.joined = saved.take<Real>(tokens * joined_stride);
+      side.gates = saved.take<Real>(training ? tokens * 4 * cells : 0);
+      side.kept = saved.take<Real>(training ? tokens * cells : 0);
+      side.state = scratch.take<float>(batch * cells);
+      side.step_values = scratch.take<Real>(batch * step_stride);
+      side.weights = backward ? Panels(scratch, 4 * cells, 2 * width) : Panels(scratch, 2 * width, 4 * cells);
+      if (projects) side.projection = backward ? Panels(scratch, width, cells) : Panels(scratch, cells, width);
       if (!backward) continue;
-      own.d_joined = scratch.take<float>(batch * joined_stride);
-      own.d_output = scratch.take<float>(batch * width);
-      own.all_joined = Panels(scratch, tokens, 2 * width);
+      side.d_joined = scratch.take<float>(batch * joined_stride);
+      side.d_output = scratch.take<float>(batch * width);
+      side.all_joined = Panels(scratch, tokens, 2 * width);
       if (!projects) continue;
-      own.d_rounded = scratch.take<Real>(batch * joined_stride);
-      own.cell_outputs = scratch.take<Real>(batch * step_stride);
-      own.all_d_outputs = Panels(scratch, tokens, width);
-      own.all_cell_outputs = Panels(scratch, tokens, cells);
+      side.d_rounded = scratch.take<Real>(batch * joined_stride);
+      side.cell_outputs = scratch.take<Real>(batch * step_stride);
+      side.all_d_outputs = Panels(scratch, tokens, width);
+      side.all_cell_outputs = Panels(scratch, tokens, cells);
     }
   }
 
@@ -81,22 +81,22 @@ struct Lstm : LstmShape {
   }
 
   void forward(const LstmWeights* weights, const float* inputs, float* outputs) {
-    phase(gate_panels, [&](long d, Direction& own, long first, long last) {
+    phase(gate_panels, [&](long d, Direction& side, long first, long last) {
       for (long p = first; p < last; p++)
         for (long half = 0; half < 2; half++) {
           const float* matrix = half ? weights[d].recurrent : weights[d].input;
-          pack_columns(own.weights.at(p, half * width / PACK), width,
+          pack_columns(side.weights.at(p, half * width / PACK), width,
                        [&](long j) { return matrix + weight_row(p * PANEL + j) * width; });
         }
     });
-    phase(projects ? width / PANEL : 0, [&](long d, Direction& own, long first, long last) {
+    phase(projects ? width / PANEL : 0, [&](long d, Direction& side, long first, long last) {
       for (long p = first; p < last; p++)
-        pack_columns(own.projection.at(p), cells,
+        pack_columns(side.projection.at(p), cells,
                      [&](long j) { return weights[d].projection + (p * PANEL + j) * cells; });
     });
-    phase(steps, [&](long d, Direction& own, long first, long last) {
+    phase(steps, [&](long d, Direction& side, long first, long last) {
       for (long t = first; t < last; t++) {
-        Real* joined = own.joined + starts[t] * joined_stride;
+        Real* joined = side.joined + starts[t] * joined_stride;
         const long written = t ? sizes[t] : 0;
         memset(joined + written * joined_stride, 0,
                (starts[t + 1] - starts[t] - written) * joined_stride * sizeof(Real));
@@ -106,19 +106,19 @@ struct Lstm : LstmShape {
       }
     });
     for (long t = 0; t < steps; t++) {
-      phase(gate_panels, [&](long d, Direction& own, long first, long last) {
+      phase(gate_panels, [&](long d, Direction& side, long first, long last) {
         for (long p = first; p < last; p++) {
-          product(by_rows(own.joined + starts[t] * joined_stride, joined_stride), sizes[t], own.weights.at(p),
-                  own.weights.steps, buffer(), PANEL, false, own.weights.at(p + 1));
-          update_cells(own, t, p, weights[d].bias, outputs + place(d, t));
+          product(by_rows(side.joined + starts[t] * joined_stride, joined_stride), sizes[t], side.weights.at(p),
+                  side.weights.steps, buffer(), PANEL, false, side.weights.at(p + 1));
+          update_cells(side, t, p, weights[d].bias, outputs + place(d, t));
         }
-        if (!projects) pass_on(own, t, outputs + place(d, t), first * LANES, last * LANES);
+        if (!projects) pass_on(side, t, outputs + place(d, t), first * LANES, last * LANES);
       });
       if (projects)
-        phase(width / PANEL, [&](long d, Direction& own, long first, long last) {
-          multiply(by_rows(own.step_values, step_stride), sizes[t], own.projection, first, last, outputs + place(d, t),
-                   width);
-          pass_on(own, t, outputs + place(d, t), first * PANEL, last * PANEL);
+        phase(width / PANEL, [&](long d, Direction& side, long first, long last) {
+          multiply(by_rows(side.step_values, step_stride), sizes[t], side.projection, first, last,
+                   outputs + place(d, t), width);
+          pass_on(side, t, outputs + place(d, t), first * PANEL, last * PANEL);
         });
     }
   }
@@ -126,34 +126,34 @@ struct Lstm : LstmShape {
   // Overwrites the saved gates with their gradients, so it can run only once for each forward pass.
   void backward(const LstmWeights* weights, const float* d_outputs, float* d_inputs, const LstmWeights* d_weights) {
     const long width_panels = width / PANEL;
-    phase(gate_panels, [&](long d, Direction& own, long first, long last) {
+    phase(gate_panels, [&](long d, Direction& side, long first, long last) {
       for (long block = first; block < last; block++) {
         for (long p = 0; p < 2 * width_panels; p++) {
           const float* matrix = (p < width_panels ? weights[d].input : weights[d].recurrent) + p % width_panels * PANEL;
-          pack_rows(own.weights.at(p, block * PANEL / PACK), PANEL,
+          pack_rows(side.weights.at(p, block * PANEL / PACK), PANEL,
                     [&](long i) { return matrix + weight_row(block * PANEL + i) * width; });
         }
         for (long gate = 0; gate < 4; gate++) store(d_weights[d].bias + gate * cells + block * LANES, Vec{});
-        memset(own.state + block * batch * LANES, 0, batch * LANES * sizeof(float));
+        memset(side.state + block * batch * LANES, 0, batch * LANES * sizeof(float));
       }
     });
-    phase(projects ? cells / PANEL : 0, [&](long d, Direction& own, long first, long last) {
+    phase(projects ? cells / PANEL : 0, [&](long d, Direction& side, long first, long last) {
       for (long p = first; p < last; p++)
-        pack_rows(own.projection.at(p), width, [&](long i) { return weights[d].projection + i * cells + p * PANEL; });
+        pack_rows(side.projection.at(p), width, [&](long i) { return weights[d].projection + i * cells + p * PANEL; });
     });
     for (long t = steps - 1; t >= 0; t--) {
-      phase(width_panels, [&](long d, Direction& own, long first, long last) {
-        gather_d_output(own, t, d_outputs + place(d, t), first, last);
+      phase(width_panels, [&](long d, Direction& side, long first, long last) {
+        gather_d_output(side, t, d_outputs + place(d, t), first, last);
       });
-      phase(cells / PANEL, [&](long d, Direction& own, long first, long last) {
-        for (long p = first; p < last; p++) back_through_cells(own, t, p, d_weights[d].bias);
+      phase(cells / PANEL, [&](long d, Direction& side, long first, long last) {
+        for (long p = first; p < last; p++) back_through_cells(side, t, p, d_weights[d].bias);
       });
-      phase(2 * width_panels, [&](long d, Direction& own, long first, long last) {
+      phase(2 * width_panels, [&](long d, Direction& side, long first, long last) {
         if (t == 0) last = std::min(last, width_panels);
-        multiply(by_rows(own.step_values, step_stride), sizes[t], own.weights, first, last, own.d_joined,
+        multiply(by_rows(side.step_values, step_stride), sizes[t], side.weights, first, last, side.d_joined,
                  joined_stride);
         for (long r = 0; r < sizes[t]; r++)
-          convert(d_inputs + place(d, t) + r * width + first * PANEL, own.d_joined + r * joined_stride + first * PANEL,
+          convert(d_inputs + place(d, t) + r * width + first * PANEL, side.d_joined + r * joined_stride + first * PANEL,
                   (std::min(last, width_panels) - first) * PANEL);
         if (first == 0) clear_padding(d_inputs + place(d, t), t);
       });
@@ -166,15 +166,15 @@ struct Lstm : LstmShape {
     memset(step + sizes[t] * width, 0, (batch - sizes[t]) * width * sizeof(float));
   }
 
-  void pass_on(Direction& own, long t, const float* output, long first, long last) {
+  void pass_on(Direction& side, long t, const float* output, long first, long last) {
     for (long r = 0; r < size(t + 1); r++)
-      convert(own.joined + (starts[t + 1] + r) * joined_stride + width + first, output + r * width + first,
+      convert(side.joined + (starts[t + 1] + r) * joined_stride + width + first, output + r * width + first,
               last - first);
   }
 
-  void update_cells(Direction& own, long t, long p, const float* bias, float* output) {
+  void update_cells(Direction& side, long t, long p, const float* bias, float* output) {
     const long token = p * tokens + starts[t], rows = sizes[t], cell = p * LANES;
-    float *sums = buffer(), *state = own.state + p * batch * LANES;
+    float *sums = buffer(), *state = side.state + p * batch * LANES;
     // Two short loops and not one long one, so that the processor can overlap the work of several rows.
     for (long gate = 0; gate < 4; gate++) {
       const Vec offset = load(bias + gate * cells + cell);
@@ -187,51 +187,51 @@ struct Lstm : LstmShape {
       store(state, now);
       fetch(state + batch * LANES);
       if (projects)
-        store(own.step_values + r * step_stride + cell, out);
+        store(side.step_values + r * step_stride + cell, out);
       else
         store(output + r * width + cell, out);
       if (training) {
-        convert(own.gates + (token + r) * PANEL, sums, PANEL);
-        store(own.kept + (token + r) * LANES, now);
-        for (long i = 0; i < PANEL; i += LINE * PACK) fetch(own.gates + (token + tokens + r) * PANEL + i);
-        fetch(own.kept + (token + tokens + r) * LANES);
+        convert(side.gates + (token + r) * PANEL, sums, PANEL);
+        store(side.kept + (token + r) * LANES, now);
+        for (long i = 0; i < PANEL; i += LINE * PACK) fetch(side.gates + (token + tokens + r) * PANEL + i);
+        fetch(side.kept + (token + tokens + r) * LANES);
       }
     }
   }
 
-  void gather_d_output(Direction& own, long t, const float* d_output, long first, long last) {
+  void gather_d_output(Direction& side, long t, const float* d_output, long first, long last) {
     for (long r = 0; r < sizes[t]; r++)
       for (long j = first * PANEL; j < last * PANEL; j += LANES) {
-        const Vec later = r < size(t + 1) ? load(own.d_joined + r * joined_stride + width + j) : Vec{};
+        const Vec later = r < size(t + 1) ? load(side.d_joined + r * joined_stride + width + j) : Vec{};
         const Vec sum = load(d_output + r * width + j) + later;
         if (projects)
-          store(own.d_rounded + r * joined_stride + j, sum);
+          store(side.d_rounded + r * joined_stride + j, sum);
         else
-          store(own.d_output + r * width + j, sum);
+          store(side.d_output + r * width + j, sum);
       }
     for (long p = first; projects && p < last; p++)
-      pack_rows(own.all_d_outputs.at(p, starts[t] / PACK), sizes[t],
-                [&](long r) { return own.d_rounded + r * joined_stride + p * PANEL; });
+      pack_rows(side.all_d_outputs.at(p, starts[t] / PACK), sizes[t],
+                [&](long r) { return side.d_rounded + r * joined_stride + p * PANEL; });
   }
 
   // For the PANEL cells of `block`, which are four gate panels.
-  void back_through_cells(Direction& own, long t, long block, float* d_bias) {
+  void back_through_cells(Direction& side, long t, long block, float* d_bias) {
     const long rows = sizes[t], d_stride = projects ? PANEL : width;
-    const float* d_cells = projects ? buffer() : own.d_output + block * PANEL;
+    const float* d_cells = projects ? buffer() : side.d_output + block * PANEL;
     if (projects)
-      product(by_rows(own.d_rounded, joined_stride), rows, own.projection.at(block), own.projection.steps, buffer(),
-              PANEL, false, own.projection.at(block + 1));
+      product(by_rows(side.d_rounded, joined_stride), rows, side.projection.at(block), side.projection.steps, buffer(),
+              PANEL, false, side.projection.at(block + 1));
     for (long p = 4 * block; p < 4 * block + 4; p++, d_cells += LANES) {
-      Real* gates = own.gates + (p * tokens + starts[t]) * PANEL;
-      const Real* kept = own.kept + (p * tokens + starts[t]) * LANES;
-      const Real* earlier = own.kept + (p * tokens + starts[t ? t - 1 : 0]) * LANES;
-      float* d_state = own.state + p * batch * LANES;
+      Real* gates = side.gates + (p * tokens + starts[t]) * PANEL;
+      const Real* kept = side.kept + (p * tokens + starts[t]) * LANES;
+      const Real* earlier = side.kept + (p * tokens + starts[t ? t - 1 : 0]) * LANES;
+      float* d_state = side.state + p * batch * LANES;
       Vec d_sums[4] = {};
       for (long r = 0; r < rows; r++) {
         const Real* own_gates = gates + r * PANEL;
         for (long i = 0; i < PANEL; i += LINE * PACK) {  // All that this row will need in the next panel.
           fetch(own_gates + tokens * PANEL + i);
-          fetch(own.step_values + r * step_stride + (p + 1) * PANEL + i);
+          fetch(side.step_values + r * step_stride + (p + 1) * PANEL + i);
         }
         fetch(earlier + (tokens + r) * LANES);
         fetch(kept + (tokens + r) * LANES);
@@ -244,34 +244,34 @@ struct Lstm : LstmShape {
                                 d_now * in * (1.0f - candidate * candidate), d_cell * squashed * out * (1.0f - out)};
         store(d_state + r * LANES, d_now * forget);
         for (long gate = 0; gate < 4; gate++) {
-          store(own.step_values + r * step_stride + p * PANEL + gate * LANES, d_gates[gate]);
+          store(side.step_values + r * step_stride + p * PANEL + gate * LANES, d_gates[gate]);
           d_sums[gate] += d_gates[gate];
         }
-        if (projects) store(own.cell_outputs + r * step_stride + p * LANES, out * squashed);
+        if (projects) store(side.cell_outputs + r * step_stride + p * LANES, out * squashed);
       }
       for (long gate = 0; gate < 4; gate++) {
         float* sum = d_bias + gate * cells + p * LANES;
         store(sum, load(sum) + d_sums[gate]);
       }
-      pack_rows((Unit*)gates, rows, [&](long r) { return own.step_values + r * step_stride + p * PANEL; });
+      pack_rows((Unit*)gates, rows, [&](long r) { return side.step_values + r * step_stride + p * PANEL; });
     }
     if (projects)
-      pack_rows(own.all_cell_outputs.at(block, starts[t] / PACK), rows,
-                [&](long r) { return own.cell_outputs + r * step_stride + block * PANEL; });
+      pack_rows(side.all_cell_outputs.at(block, starts[t] / PACK), rows,
+                [&](long r) { return side.cell_outputs + r * step_stride + block * PANEL; });
   }
 
   // Each is one product over all tokens.
   void weight_gradients(const LstmWeights* d_weights) {
-    phase(steps, [&](long, Direction& own, long first, long last) {
+    phase(steps, [&](long, Direction& side, long first, long last) {
       for (long t = first; t < last; t++)
         for (long p = 0; p < 2 * width / PANEL; p++)
-          pack_rows(own.all_joined.at(p, starts[t] / PACK), sizes[t],
-                    [&](long r) { return own.joined + (starts[t] + r) * joined_stride + p * PANEL; });
+          pack_rows(side.all_joined.at(p, starts[t] / PACK), sizes[t],
+                    [&](long r) { return side.joined + (starts[t] + r) * joined_stride + p * PANEL; });
     });
-    phase(gate_panels, [&](long d, Direction& own, long first, long last) {
+    phase(gate_panels, [&](long d, Direction& side, long first, long last) {
       for (long p = first; p < last; p++) {
-        const Left d_gates = transposed((const Unit*)(own.gates + p * tokens * PANEL));
-        multiply(d_gates, PANEL, own.all_joined, 0, 2 * width / PANEL, buffer(), 2 * width);
+        const Left d_gates = transposed((const Unit*)(side.gates + p * tokens * PANEL));
+        multiply(d_gates, PANEL, side.all_joined, 0, 2 * width / PANEL, buffer(), 2 * width);
         for (long j = 0; j < PANEL; j++) {
           const long row = weight_row(p * PANEL + j) * width;
           convert(d_weights[d].input + row, buffer() + j * 2 * width, width);
@@ -279,11 +279,11 @@ struct Lstm : LstmShape {
         }
       }
     });
-    phase(projects ? cells / PANEL : 0, [&](long d, Direction& own, long first, long last) {
+    phase(projects ? cells / PANEL : 0, [&](long d, Direction& side, long first, long last) {
       constexpr long together = 4;
       for (long p = first; p < last; p += together)
         for (long q = 0; q < width / PANEL; q++)
-          multiply(transposed(own.all_d_outputs.at(q)), PANEL, own.all_cell_outputs, p, std::min(p + together, last),
+          multiply(transposed(side.all_d_outputs.at(q)), PANEL, side.all_cell_outputs, p, std::min(p + together, last),
                    d_weights[d].projection + q * PANEL * cells, cells);
     });
   }

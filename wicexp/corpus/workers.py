@@ -1,0 +1,131 @@
+"""Share the first pass out between processes. A part that is already on disk is not made again."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from tqdm import tqdm
+
+from wicexp.corpus.notes import Notes
+from wicexp.corpus.parts import PartMaker
+from wicexp.corpus.readers import Document, read_documents
+from wicexp.corpus.sources import Source
+from wicexp.errors import WicexpError
+from wicexp.text.tokenizer import Tokenizer
+
+PART_BYTES = 2_000_000
+"""Small files are grouped up to this size on disk, and read by a worker. A larger one is streamed to the workers."""
+PART_CHARACTERS = 6_000_000
+
+
+@dataclass
+class _Job:
+    files: list[Path] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
+    bytes_on_disk: int = 0
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def make_parts(sources: list[Source], folder: Path, tokenizer: Tokenizer, workers: int | None) -> dict[str, list[Path]]:
+    """Tokenise every source into `folder`, and give each one's parts in order."""
+    total = sum(file.stat().st_size for source in sources for file in source.files)
+    workers = min(workers or usable_cores(), 1 + total // (PART_BYTES // 2)) if total > PART_BYTES else 1
+    parts: dict[str, list[Path]] = {source.name: [] for source in sources}
+    running: deque[tuple[Future[None], int]] = deque()
+    executor = _executor(workers)
+    bar = tqdm(total=total, desc="Tokenising", unit="B", unit_scale=True, leave=False, disable=None)
+
+    def wait_until(at_most: int) -> None:
+        while len(running) > at_most:
+            future, size = running.popleft()
+            future.result()
+            bar.update(size)
+
+    try:
+        for source in sources:
+            for number, job in enumerate(_jobs(source.files)):
+                path = folder / f"{source.name}-{number}.npz"
+                parts[source.name].append(path)
+                if path.exists():
+                    bar.update(job.bytes_on_disk)
+                else:
+                    running.append((executor.submit(_make_part, job, path, tokenizer), job.bytes_on_disk))
+                    wait_until(2 * workers)
+        wait_until(0)
+    except BrokenProcessPool as error:
+        raise WicexpError("A tokenising process was killed. If memory ran out, lower data.workers.") from error
+    finally:
+        executor.shutdown(cancel_futures=True)
+        bar.close()
+        _part_maker.cache_clear()
+    return parts
+
+
+def _jobs(files: list[Path]) -> Iterator[_Job]:
+    job = _Job()
+    for file in files:
+        size = file.stat().st_size
+        if job.files and job.bytes_on_disk + size > PART_BYTES:
+            yield job
+            job = _Job()
+        if size > PART_BYTES:
+            yield from _streamed_jobs(file, size)
+        else:
+            job.files.append(file)
+            job.bytes_on_disk += size
+    if job.files:
+        yield job
+
+
+def _streamed_jobs(file: Path, size: int) -> Iterator[_Job]:
+    opened: list[BinaryIO] = []
+    notes, job, characters, position = Notes(), _Job(), 0, 0
+    for document in read_documents(file, notes, opened.append):
+        job.documents.append(document)
+        characters += len(document.text)
+        if characters >= PART_CHARACTERS:
+            job.bytes_on_disk = max(0, opened[0].tell() - position)
+            position += job.bytes_on_disk
+            yield job
+            job, characters = _Job(), 0
+    yield _Job(documents=job.documents, notes=notes, bytes_on_disk=size - position)
+
+
+def _executor(workers: int) -> Executor:
+    if workers == 1:
+        return ThreadPoolExecutor(1)
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_follow_parent)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+_part_maker = cache(PartMaker)
+
+
+def _make_part(job: _Job, path: Path, tokenizer: Tokenizer) -> None:
+    documents = chain(job.documents, *(read_documents(file, job.notes) for file in job.files))
+    _part_maker(tokenizer).make(documents, job.notes).save(path)

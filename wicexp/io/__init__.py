@@ -1,0 +1,1 @@
+"""Files, text streams, rows of tables, and downloads."""

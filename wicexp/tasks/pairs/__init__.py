@@ -1,0 +1,1 @@
+"""Same sense or not: WiC, MCL-WiC, and any other labelled pairs."""

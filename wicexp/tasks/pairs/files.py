@@ -1,0 +1,172 @@
+"""Pairs from the files that people have: tables, SuperGLUE's JSON Lines, MCL-WiC's JSON and WiC's own format."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wicexp.errors import WicexpError
+from wicexp.io import cells
+from wicexp.io.rows import BadRows, Columns, Row, object_rows, opened, read_table, table_rows, truth
+from wicexp.text.focus import Span, find_use, occurrences, windowed
+from wicexp.text.uses import Pair, Split, Use, parse_wic_line
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = Columns(
+    ("sentence1", "sentence2"),
+    ("word", "id", "label", "pos", "start1", "end1", "start2", "end2"),
+    {"lemma": "word", "target": "word", "targetword": "word", "idx": "id", "tag": "label", "gold": "label"},
+)
+_WIC_LINE = re.compile(
+    r'^(?P<quote>"?)[^\t\n,;]*(?P<mark>[\t,;])[^\t\n,;]*(?P=mark)[ "]*\d+-\d+[ "]*(?P=mark).+(?P=mark).', re.M
+)
+_HEADER = re.compile(r"sentence[ _-]?1", re.I)
+_OFFSET = re.compile(r"\s*(-?[0-9]{1,12})(?:[.,]0*)?\s*")
+_PARTS_OF_SPEECH = {"NOUN": "N", "VERB": "V"}
+_MOST_DOUBTS = 5
+
+
+class PairRow(NamedTuple):
+    id: str
+    """The file's own, or else the row's number among the pairs."""
+    pair: Pair | None
+    """None for a bad row."""
+    label: str
+    row: Row
+
+
+def read_pairs(source: Path | Iterable[Mapping[str, Any]], bad: BadRows) -> Iterator[PairRow]:
+    """Every row, in order. A bad one is added to `bad` too."""
+    doubts, count = BadRows(source), 0
+    for count, row in enumerate(_rows(source), 1):
+        pair = None
+        try:
+            if row.fault:
+                raise WicexpError(row.fault)
+            pair = (_wic_pair if "line" in row.cells else _pair)(row, doubts)
+        except WicexpError as error:
+            bad.add(row, str(error))
+        yield PairRow(row.cells.get("id", str(count)).strip(), pair, row.cells.get("label", ""), row)
+    if doubts.lines:
+        listed = "".join(f"\n  {line}" for line in doubts.lines[:_MOST_DOUBTS])
+        log.warning(
+            f"The file's positions were followed even where they miss the word ({len(doubts.lines):,} in all):{listed}"
+        )
+    if not count and isinstance(source, Path):
+        raise WicexpError(f"{source} has no pairs in it.")
+
+
+def read_split(path: Path, needs_labels: bool = True, gold: Path | None = None) -> Split:
+    """A whole file. Its labels are in it, or in the gold file beside it."""
+    bad = BadRows(path)
+    rows = list(with_gold(read_pairs(path, bad), path, gold))
+    is_labelled = any(pair_row.label.strip() not in ("", "-1") for pair_row in rows)
+    for pair_row in rows if is_labelled else ():
+        if pair_row.pair and truth(pair_row.label) is None:
+            bad.add(pair_row.row, f"the label is {pair_row.label.strip()[:20]!r}, not T/F, true/false, 1/0 or yes/no")
+    bad.refuse()
+    if needs_labels and not is_labelled:
+        raise WicexpError(f"{path} has no labels. Add a column label, with T/F, true/false, 1/0 or yes/no.")
+    labels = [bool(truth(pair_row.label)) for pair_row in rows] if is_labelled else None
+    return Split([pair_row.pair for pair_row in rows if pair_row.pair], labels, [pair_row.id for pair_row in rows])
+
+
+def with_gold(rows: Iterable[PairRow], path: Path, gold: Path | None = None) -> Iterator[PairRow]:
+    """Take the labels of WiC's NAME.data.txt from NAME.gold.txt, and those of MCL-WiC's NAME.data from NAME.gold."""
+    gold = gold or path.parent / (re.sub(r"\.data(?=(\.txt)?$)", ".gold", path.name))
+    if gold == path or not gold.is_file():
+        yield from rows
+    elif gold.suffix == ".gold":
+        labels = {row.cells.get("id"): row.cells.get("tag", "") for row in read_table(gold, Columns(("id", "tag")))}
+        yield from (pair_row._replace(label=labels.get(pair_row.id, "")) for pair_row in rows)
+    else:
+        with opened(gold) as content:
+            lines = filter(str.strip, cells.lines(content.pieces, gold))
+            for pair_row in rows:
+                if (label := next(lines, None)) is None:
+                    raise WicexpError(f"{gold} has fewer labels than {path} has pairs.")
+                yield pair_row._replace(label=label)
+            if next(lines, None):
+                raise WicexpError(f"{gold} has more labels than {path} has pairs.")
+
+
+def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
+    if not isinstance(source, Path):
+        yield from object_rows(
+            ((f"pair {number}", cells_by_name) for number, cells_by_name in enumerate(source, 1)), _COLUMNS
+        )
+        return
+    with opened(source) as content:
+        if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.end()):
+            yield from _wic_rows(cells.lines(content.pieces, source), first["mark"], bool(first["quote"]))
+            return
+        for row in table_rows(content, source, _COLUMNS):
+            if row.place.startswith("row") and not {"word", "start1"} & row.cells.keys():
+                raise WicexpError(
+                    f"{source} has no column word, and no offsets. Add word, or start1, end1, start2, end2."
+                )
+            yield row
+
+
+def _wic_rows(lines: Iterator[str], mark: str, is_quoted: bool) -> Iterator[Row]:
+    """As WiC ships, where a quote is a word like any other, or as a spreadsheet saves that, perhaps with labels."""
+    rows = cells.delimited(lines, mark, 5)
+    if mark == "\t" and not is_quoted:
+        rows = (
+            cells.Cells(number, list(map(_unquoted, line.rstrip().split(mark)))) for number, line in enumerate(lines, 1)
+        )
+    has_begun = False
+    for number, values, fault in rows:
+        filled = sum(bool(value.strip()) for value in values)
+        has_begun |= filled > 1 or bool(re.search(r"\s[NV]\s+\d+-\d+\s", "".join(values)))  # The rest are titles.
+        if has_begun and filled:
+            has_label = len(values) > 5 and truth(values[5]) is not None
+            line = "\t".join(values[:5] if has_label else values)
+            yield Row(f"line {number}", {"line": line, "label": values[5] if has_label else ""}, fault)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?! )(?:[^"]|"")+"', cell) else cell
+
+
+def _wic_pair(row: Row, doubts: BadRows) -> Pair:
+    lemma, part_of_speech, (first, second) = parse_wic_line(row.cells["line"])
+    for side, (words, focus) in enumerate((first, second), 1):
+        if not occurrences(words[focus], lemma) and occurrences(" ".join(words), lemma):
+            doubts.add(row, f"{words[focus][:40]!r} is taken for {lemma[:40]!r} in sentence{side}")
+    return Pair(lemma, part_of_speech, (windowed(first), windowed(second)))
+
+
+def _pair(row: Row, doubts: BadRows) -> Pair:
+    word, uses, faults = row.cells.get("word", "").strip(), list[Use](), []
+    for side in "12":
+        sentence = row.cells[f"sentence{side}"]
+        try:
+            span = _span(row, side)
+            uses.append(find_use(sentence, word, span, side))
+        except WicexpError as error:
+            faults.append(str(error))
+            continue
+        if span and word and (shown := sentence[span[0] : span[1]]).casefold() != word.casefold():
+            found = occurrences(sentence, word)
+            if found and not any(start < span[1] and end > span[0] for start, end in found):
+                doubts.add(row, f"{shown[:40]!r} is taken for {word[:40]!r} in sentence{side}")
+    if faults:
+        raise WicexpError(" ".join(faults))
+    part_of_speech = row.cells.get("pos", "").strip().upper()
+    lemma = word or uses[0].words[uses[0].focus]
+    return Pair(lemma, _PARTS_OF_SPEECH.get(part_of_speech, part_of_speech), (uses[0], uses[1]))
+
+
+def _span(row: Row, side: str) -> Span | None:
+    offsets = [row.cells.get(f"{name}{side}", "") for name in ("start", "end")]
+    if not "".join(offsets).strip():
+        return None
+    start, end = map(_OFFSET.fullmatch, offsets)
+    if not (start and end):
+        raise WicexpError(
+            f"start{side} and end{side} are {offsets[0][:20]!r} and {offsets[1][:20]!r}, not two whole numbers."
+        )
+    return int(start[1]), int(end[1])

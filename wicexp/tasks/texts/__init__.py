@@ -1,0 +1,1 @@
+"""Text classification over a frozen encoder."""

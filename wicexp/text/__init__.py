@@ -1,0 +1,1 @@
+"""Tokenisers, lemmas, forms, the vocabulary, and finding the focus word."""

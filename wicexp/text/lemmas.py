@@ -1,0 +1,29 @@
+"""English words without their inflection."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from wicexp.text.tokenizer import Token, Tokenizer
+
+
+@lru_cache(1 << 16)
+def lemma(word: str) -> str:
+    """Of a word in lower case, whatever its context: "saw" has one lemma, as a tool and as a verb."""
+    import simplemma
+
+    return simplemma.lemmatize(word, lang="en").casefold() if 0 < len(word) < 50 and word.isalpha() else word
+
+
+@dataclass(frozen=True)
+class LemmaTokenizer(Tokenizer):
+    """The same tokens with the same spans, each as its lemma."""
+
+    def words(self, text: str) -> list[str]:
+        return [token.text for token in self.tokenize(text)]
+
+    def _tokens(self, chunk: str, offset: int) -> list[Token]:
+        return [token._replace(text=_one_token(token.text)) for token in super()._tokens(chunk, offset)]
+
+
+def _one_token(word: str) -> str:
+    return base_form if (base_form := lemma(word)).isalpha() else word

@@ -1,0 +1,1 @@
+"""Train a bidirectional language model on a corpus."""

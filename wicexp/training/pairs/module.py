@@ -1,0 +1,77 @@
+"""The LightningModule that fine-tunes an encoder on labelled pairs."""
+
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wicexp.config import TrainConfig
+from wicexp.encoders.base import Tunable
+from wicexp.training.metrics import LossSums
+from wicexp.training.optimizer import ScaledAdamW
+from wicexp.training.pairs.data import PairBatch
+
+_SHARPNESS = 10
+_THRESHOLD_RATE = 2e-3
+
+
+class PairTuner(LightningModule):
+    """Both sentences go through the one encoder, each alone, so their order cannot matter.
+
+    The log-odds of the same sense are the focus words' cosine less a threshold. Each source of pairs has its own,
+    since some divide senses more finely than others.
+    """
+
+    def __init__(self, tunable: Tunable, state: str, sources: int, config: TrainConfig) -> None:
+        super().__init__()
+        self.network, self._states, self._state, self._config = tunable.network, tunable.states, state, config
+        self.thresholds = nn.Parameter(torch.zeros(sources))
+        self.train_loss, self.valid_loss = LossSums(), LossSums()
+        self.valid_metrics: dict[str, float] = {}
+
+    def start_from(self, batch: PairBatch) -> None:
+        """Put the thresholds amid these pairs' cosines, and freeze what the state does not depend on."""
+        cosines = self._cosines(batch)
+        self.thresholds.data.fill_(cosines.detach().median())
+        if cosines.requires_grad:
+            cosines.sum().backward()
+        for weights in self.network.parameters():
+            weights.requires_grad_(weights.grad is not None)
+        self.train().zero_grad()
+
+    def training_step(self, batch: PairBatch) -> Tensor:
+        torch.manual_seed(batch.seed)
+        loss = self._loss(batch)
+        self.train_loss.update(loss.detach(), len(batch.labels))
+        # Lightning averages over ranks and accumulated batches. Undo that, so that all pairs of a step weigh the same.
+        return loss * (self.trainer.world_size * self.trainer.accumulate_grad_batches / batch.step_pairs)
+
+    def validation_step(self, batch: PairBatch) -> None:
+        self.valid_loss.update(self._loss(batch) if batch.labels else 0.0, len(batch.labels))
+
+    def on_validation_epoch_end(self) -> None:
+        loss, pairs = self.valid_loss.compute().flatten().tolist()
+        self.valid_loss.reset()
+        self.valid_metrics = {"valid/loss": loss / pairs}
+
+    def configure_optimizers(self) -> ScaledAdamW:
+        tuned = [weights for weights in self.network.parameters() if weights.requires_grad]
+        groups: Any = [(tuned, self._config.optimizer.lr), ([self.thresholds], _THRESHOLD_RATE)]
+        # Under fp16 a fused optimiser unscales the gradients itself, too late for clipping.
+        return ScaledAdamW(groups, fused=self.trainer.precision != "16-mixed")
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        if gradient_clip_val:  # Lightning's own clipping refuses a fused optimiser, even under bf16.
+            nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
+
+    def _cosines(self, batch: PairBatch) -> Tensor:
+        first, second = self._states(batch.uses, self._state).float().unflatten(0, (-1, 2)).unbind(1)
+        return functional.cosine_similarity(first, second)
+
+    def _loss(self, batch: PairBatch) -> Tensor:
+        log_odds = _SHARPNESS * (self._cosines(batch) - self.thresholds[batch.sources])
+        return functional.binary_cross_entropy_with_logits(log_odds, log_odds.new_tensor(batch.labels), reduction="sum")

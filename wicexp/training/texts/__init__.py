@@ -1,0 +1,1 @@
+"""Train a text classifier over a frozen encoder."""

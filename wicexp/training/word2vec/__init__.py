@@ -1,0 +1,1 @@
+"""Train word2vec on a corpus."""
