@@ -1,0 +1,101 @@
+data_dir: null
+cache_dir: cache
+offline: false
+run_dir: word
+seed: 0
+task:
+  name: none
+  path: null
+  url: null
+  test: true
+  language: en
+  folds: 5
+  widths:
+  - 1
+  - 2
+  - 3
+  filters: 100
+  dropout: 0.3
+  lr: 0.005
+  lr_decay: 0.7
+  batch_size: 50
+  epochs: 10
+  patience: 2
+  cross_validate: false
+logger:
+  name: none
+  project: wicexp
+  entity: null
+  mode: auto
+  group: null
+  log_model: false
+state: all
+similarity: all
+C: auto
+report: false
+model:
+  name: bilm_joint_small
+  objective: joint
+  width: 4
+  cells: 4
+  layers: 1
+  tied: true
+  softmax: sampled
+  negatives: 8
+  dense: 0
+  dropout: 0.0
+  filter_widths: []
+  filters: []
+  characters: 32
+  character_width: 15
+  window: 5
+  random_unknowns: false
+optimizer:
+  lr: 0.004
+  embedding_lr: 0.35
+  softmax_lr: 0.35
+  damping: 0.03
+  warmup: 0.02
+  decay: 0.7
+  name: adam
+data:
+  name: text
+  path: corpus.txt
+  books_path: null
+  weights:
+    wikipedia: 1.0
+    books: 1.0
+  lowercase: true
+  min_count: 3
+  max_vocab: 40
+  max_length: 50
+  valid_fraction: 0.02
+  valid_tokens: 50000
+  batch_size: 4
+  workers: null
+  lemmatize: false
+  pairs: []
+trainer:
+  accelerator: cpu
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: '32'
+  kernel: auto
+  max_steps: 25
+  max_epochs: null
+  max_time: null
+  accumulate_grad_batches: 2
+  gradient_clip_val: 1.0
+  val_check_interval: 2000
+  limit_val_batches: null
+  log_every_n_steps: 20
+  enable_progress_bar: true
+  deterministic: false
+  detect_anomaly: false
+  profiler: null
+checkpoint:
+  every_n_steps: null
+  every_n_minutes: 5.0
+  keep: 1
+model_dir: null
