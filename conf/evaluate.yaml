@@ -3,6 +3,7 @@ defaults:
   - _self_
   - task: auto
   - logger: wandb
+  - callbacks: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

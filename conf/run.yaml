@@ -5,25 +5,11 @@ data_dir: ${oc.env:WICEXP_DATA,null}
 cache_dir: ${oc.env:WICEXP_CACHE,null}
 offline: ${oc.env:WICEXP_OFFLINE,false}
 report: true
+optimized_metric: null
 
 state: all
 similarity: all
 C: auto
-
-task:
-  name: ???
-  path: null
-  url: ${oc.env:WICEXP_WIC_URL,null}
-  test: true
-  cross_validate: false
-
-logger:
-  name: ???
-  project: ${oc.env:WANDB_PROJECT,wicexp}
-  entity: null
-  mode: auto
-  group: null
-  log_model: false
 
 # wicexp writes the run folder itself, and only after checking whose it is.
 hydra:

@@ -3,7 +3,9 @@ defaults:
   - _self_
   - data: auto
   - model: bilm_joint_small
+  - optimizer: null
   - trainer: default
+  - callbacks: null
   - task: auto
   - logger: wandb
   - experiment: null
@@ -11,14 +13,10 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-model_dir: null  # The encoder to fine-tune.
-
-model:
-  dense: 0
-  dropout: 0
+model_dir: null  # The model to go on pretraining, or to fine-tune.
 
 optimizer:
-  name: adam
+  lr: 0.001
 
 data:
   name: ???
@@ -29,7 +27,9 @@ data:
   lowercase: true
   lemmatize: false
   min_count: 3
+  max_vocab: 30000
   max_length: 50
+  batch_size: 64
   valid_fraction: 0.02
   valid_tokens: 50000
   workers: null

@@ -1,10 +1,19 @@
+import linecache
 import os
+import sys
+from copy import deepcopy
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 import torch
+from hydra.core.config_store import ConfigStore
+from hydra.core.plugins import Plugins
 from hypothesis import settings
 from support import PIECES, ROOT, TINY, run, story
+
+from wicexp import registry
+from wicexp.training.control import RunControl
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -80,3 +89,38 @@ def bert(tmp_path_factory):
     transformers.BertForMaskedLM(config).save_pretrained(folder)
     transformers.BertTokenizer({piece: at for at, piece in enumerate(PIECES)}).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture
+def interrupt_at(monkeypatch):
+    def arrange(step, number=15):
+        original = RunControl.on_train_batch_end
+
+        def hook(self, trainer, *rest, **named):
+            if trainer.global_step == step:
+                self._on_signal(number, None)
+                monkeypatch.setattr(RunControl, "on_train_batch_end", original)
+            original(self, trainer, *rest, **named)
+
+        monkeypatch.setattr(RunControl, "on_train_batch_end", hook)
+
+    return arrange
+
+
+@pytest.fixture
+def my_module(tmp_path, monkeypatch):
+    """Writes mine.py into the working folder. What the test imports or registers is forgotten after it."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    registry.registered("tasks")
+    monkeypatch.setattr(registry, "_parts", {group: dict(parts) for group, parts in registry._parts.items()})
+    Plugins.instance()  # They store their own configs once, as they load.
+    monkeypatch.setattr(ConfigStore.instance(), "repo", deepcopy(ConfigStore.instance().repo))
+
+    def write(source):
+        sys.modules.pop("mine", None)
+        Path("mine.py").write_text(f"import numpy as np\nimport torch\nimport wicexp\n{dedent(source)}")
+        linecache.clearcache()
+
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield write
+    sys.modules.pop("mine", None)

@@ -1,5 +1,6 @@
 """Ways to run wicexp, and text to run it on."""
 
+import csv
 import io
 import json
 import os
@@ -16,13 +17,12 @@ from typing import NamedTuple
 import torch
 from safetensors.torch import load_file
 
-from wicexp.commands.compose import train_config
+import wicexp
 from wicexp.commands.main import main
-from wicexp.corpus.prepare import prepare
-from wicexp.corpus.sources import find_sources
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 
 ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES = ROOT / "examples"
 INPUTS = ROOT / "tests" / "inputs"
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 QUIET = ["logger=none", "report=false"]
@@ -106,12 +106,29 @@ def wait_for(condition, process):
 
 
 def prepared(*overrides):
-    config = train_config(list(overrides))
-    return prepare(find_sources(config.data, config), config.data, config.cache_folder)
+    return wicexp.prepare(*overrides)
 
 
 def results(folder):
     return json.loads(Path(folder, "results.json").read_text())["results"]
+
+
+def controls(folder):
+    return json.loads(Path(folder, "results.json").read_text()).get("controls", [])
+
+
+def table(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def column(folder, name):
+    return [float(row[name]) for row in table(Path(folder, "metrics.csv")) if row[name]]
+
+
+def succeed(*arguments):
+    result = run(*arguments)
+    assert result.code == 0, result.err
+    return result
 
 
 def perplexity(folder):

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import prepared
 
-from wicexp.commands.compose import train_config
 from wicexp.nn.batches import by_length, known
 from wicexp.text.vocabulary import UNK
 from wicexp.training.bilm.data import CorpusDataModule
@@ -49,7 +48,9 @@ def test_weights_set_how_often_a_source_is_read(tiny):
 
 def test_ranks_share_out_each_steps_examples(tiny):
     corpus = prepared(*tiny)
-    data = CorpusDataModule(corpus, train_config([*tiny, "trainer.accumulate_grad_batches=2"]), ranks=3)
+    data = CorpusDataModule(corpus, batch_size=8)
+    data.share_between(ranks=3, accumulate=2)
+    data.serve(40, None)
     items = [item for rank in range(3) for item in data.training_batches(5, rank)]
     expected = np.concatenate([corpus.train["text"][index] for index in data.order.examples(5)[:, 1]])
     words = np.concatenate([item.vocabulary[item.batch.words].numpy() for item in items])

@@ -11,7 +11,7 @@ from support import run
 
 from wicexp.bench import encode, prepare, train
 from wicexp.bench.plain import PlainBiLM, padded
-from wicexp.commands.compose import train_config
+from wicexp.jobs import train_config
 from wicexp.nn.batches import make_batch
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.text.vocabulary import UNK

@@ -13,12 +13,11 @@ from support import QUIET, SENTENCES, prepared, refusal, results, run
 import wicexp
 from wicexp.similarity.combined import fit_features, unfitted
 from wicexp.similarity.fitted import joined
-from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, Benchmark
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, Benchmark, read_wic
 from wicexp.tasks.pairs.folds import lemma_folds
-from wicexp.tasks.pairs.scoring import WicTask
+from wicexp.tasks.pairs.scoring import PairScorer
 from wicexp.text.lemmas import LemmaTokenizer
 from wicexp.text.tokenizer import Tokenizer
-from wicexp.text.uses import read_wic
 from wicexp.text.vocabulary import UNK
 
 SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
@@ -60,7 +59,7 @@ def test_test_labels_steer_nothing(trained):
     flipped = SPLITS | {"test": replace(SPLITS["test"], labels=[not label for label in SPLITS["test"].labels])}
     encoder = wicexp.load(trained).encoder
     first, second = (
-        WicTask(Benchmark("wic", splits), "all", "best", "auto").run(encoder) for splits in (SPLITS, flipped)
+        PairScorer(Benchmark("wic", splits), "all", "best", "auto").run(encoder) for splits in (SPLITS, flipped)
     )
     assert first.similarity == second.similarity
 
@@ -94,7 +93,8 @@ def test_best_combines_the_layers_of_a_transformer(bert):
     assert run("evaluate", f"model_dir={bert}", "similarity=best", *QUIET, "run_dir=run").code == 0
     model = wicexp.load("run")
     assert model.similarity.states == ["predictor", "hidden", "layer1"]
-    assert 0 < model.compare("The bank fell.", "A bank.", "bank").probability < 1
+    same = [verdict.same for verdict in model.score(SAMPLE_PAIRS / "dev.data.txt")]
+    assert np.mean(np.array(same) == SPLITS["dev"].labels) == results("run")[0]["metrics"]["dev/accuracy"]
     assert "state='context' is not valid" in refusal("evaluate", f"model_dir={bert}", "state=context", *QUIET)
 
 

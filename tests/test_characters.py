@@ -8,7 +8,7 @@ import torch
 from support import QUIET, TRAIN, perplexity, prepared, refusal, results, run, same_weights, spawn, story, weights
 
 import wicexp
-from wicexp.commands.compose import train_config
+from wicexp.jobs import train_config
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.characters import CharacterCnn, Highway, spell
 from wicexp.text.ptb import PtbTokenizer
@@ -83,7 +83,9 @@ def test_embed_gives_every_layer(spelled):
 def test_training_reads_unknown_words_and_each_distinct_word_once(tiny):
     settings = [*tiny, *SMALL, "data.max_vocab=5"]
     corpus = prepared(*settings)
-    (item,) = CorpusDataModule(corpus, train_config(settings), 1).training_batches(0, 0)
+    data = CorpusDataModule(corpus, batch_size=8)
+    data.serve(40, Architecture.of(train_config(settings).model, len(corpus.vocabulary)).spell)
+    (item,) = data.training_batches(0, 0)
     spellings = [
         "".join(map(chr, row)).strip("\0\2\3") for group in item.batch.spellings.groups for row in group.tolist()
     ]

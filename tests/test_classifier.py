@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import QUIET, SENTENCES, refusal, results, run
+from safetensors.torch import load_file
+from support import QUIET, SENTENCES, refusal, results, run, succeed
 
 import wicexp
-from wicexp.commands.compose import train_config
 from wicexp.encoders.bilm import BiLMEncoder
+from wicexp.jobs import train_config
 from wicexp.nn.heads import ScalarMix, TextCnn
 from wicexp.tasks.texts.reviews import load_reviews
 from wicexp.training.texts.layer_file import LayerFile
@@ -94,7 +95,8 @@ def test_stored_vectors_come_back_within_half_a_step():
 def test_it_learns_and_the_saved_classifier_gives_the_reported_answers(classified, imdb):
     (record,) = results(classified)
     assert record["metrics"]["test/n"] == 60 and record["metrics"]["test/accuracy"] > 0.85
-    assert sum(record["metrics"][f"mix/layer{n}"] for n in range(3)) == pytest.approx(1)
+    saved = wicexp.load(classified).classifier.network.mix
+    assert [record["metrics"][f"mix/layer{n}"] for n in range(3)] == pytest.approx(saved.s.softmax(0).tolist())
     paths = sorted(imdb.glob("test/*/*.txt"))
     answers = wicexp.load(classified).classify([path.read_text() for path in paths])
     right = [label == path.parent.name for (label, _), path in zip(answers, paths, strict=True)]
@@ -117,7 +119,9 @@ def test_classify_takes_odd_texts_from_arguments_lines_or_a_table(classified, tr
     Path("texts.csv").write_text("id,Review\n" + "".join(f"{n},{text}\n" for n, text in enumerate(texts, 1)))
     outputs = [run("classify", classified, *source).out for source in (texts, ["texts.txt"], ["--file", "texts.csv"])]
     rows = list(csv.DictReader(outputs[0].splitlines()))
-    assert len(set(outputs)) == 1 and len(rows) == 5 and all(0.5 <= float(row["probability"]) <= 1 for row in rows)
+    assert len(set(outputs)) == 1 and len(rows) == 5
+    answers = [(label, f"{probability:.4f}") for label, probability in wicexp.load(classified).classify(texts)]
+    assert [(row["label"], row["probability"]) for row in rows] == answers and rows[3]["label"] != rows[4]["label"]
     assert run("classify", classified, "=bank").out.endswith(f"1,{rows[4]['label']},{rows[4]['probability']}\n")
     assert "no such file" in refusal("classify", classified, "txets.txt") and "task=imdb" in refusal(
         "classify", trained, "a"
@@ -149,14 +153,14 @@ def test_the_archive_reads_like_its_folder(imdb):
 
 def test_a_users_table_is_split_and_checked():
     rows = [f"text {n};{['Spam', 'ham', 'spam ', 'HAM'][n % 4]}" for n in range(100)]
-    Path("own.csv").write_text("\n".join(["Text;Label", *rows]))
-    found = reviews("task.path=own.csv")
+    Path("mine.csv").write_text("\n".join(["Text;Label", *rows]))
+    found = reviews("task.path=mine.csv")
     assert found.labels == ("Spam", "ham") and [len(texts) for texts, _ in found.splits.values()] == [72, 8, 20]
     assert all(
         label == int(text[5:]) % 2 for split in found.splits.values() for text, label in zip(*split, strict=True)
     )
-    Path("own.csv").write_text("\n".join(["Text;Label", *rows, "x;eggs"]))
-    assert "eggs (1)" in refusal("train", "task=imdb", "task.path=own.csv")
+    Path("mine.csv").write_text("\n".join(["Text;Label", *rows, "x;eggs"]))
+    assert "eggs (1)" in refusal("train", "task=imdb", "task.path=mine.csv")
 
 
 def test_real_imdb_is_read_whole(real_data):
@@ -179,3 +183,37 @@ def test_a_failure_in_scoring_keeps_the_trained_model(tiny, imdb, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path, usage=shutil.disk_usage: usage(path)._replace(free=10))
     assert "GB free" in refusal("train", *tiny, *SETTINGS, f"task.path={imdb}", "trainer.max_steps=1", "run_dir=run")
     assert wicexp.load("run").embed(["bank"])[0].shape == (1, 128)
+
+
+def classifier_weights(folder):
+    return load_file(Path(folder, "model/classifier.safetensors"))
+
+
+@pytest.mark.parametrize("step", [21, 30], ids=["at the end of an epoch", "within one"])
+def test_a_stopped_classifier_goes_on_to_the_same_weights(classified, trained, imdb, interrupt_at, step):
+    command = ["evaluate", f"model_dir={trained}", *SETTINGS, f"task.path={imdb}", "run_dir=run"]
+    interrupt_at(step)
+    stopped = run(*command)
+    assert (
+        stopped.code == 143 and f"saved at step {step}. To go on, repeat the command with run_dir=run\n" in stopped.err
+    )
+    assert f"Going on from step {step}" in succeed(*command).err
+    torch.testing.assert_close(classifier_weights("run"), classifier_weights(classified), atol=0, rtol=0)
+    assert results("run") == results(classified)
+
+
+def test_the_classifier_learns_on_two_devices(trained, imdb):
+    settings = [*SETTINGS, f"task.path={imdb}", "task.batch_size=5", "trainer.devices=2", "trainer.accelerator=cpu"]
+    results_of_two = wicexp.evaluate(trained, *settings, run_dir="run")
+    assert results_of_two.records[0].metrics["test/accuracy"] > 0.85
+    steps = [torch.load(path, weights_only=True)["global_step"] for path in Path("run/checkpoints").rglob("*.ckpt")]
+    assert steps and all(step % (216 // 10) == 0 for step in steps)
+
+
+def test_an_encoder_without_layers_gets_a_classifier(imdb):
+    class Water:
+        def encode(self, words):
+            return [[word == "water", word == "bank", 1] for word in words]
+
+    found = wicexp.evaluate(Water(), *SETTINGS, f"task.path={imdb}")
+    assert found.records[0].metrics["test/accuracy"] > 0.85 and found.model.classify(["water water"])[0][0] == "pos"

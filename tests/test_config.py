@@ -3,23 +3,31 @@ import re
 import shutil
 import sys
 import zipfile
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from omegaconf import OmegaConf
 from support import ROOT, TRAIN, ended, refusal, results, run, spawn, started
 
-from wicexp.commands.compose import CONF, train_config
+from wicexp.jobs import train_config
+from wicexp.runs.building import known_keys
+from wicexp.runs.compose import CONF
+from wicexp.runs.config import StudyConfig
+from wicexp.runs.settings import flat_settings, flattened
 
-GROUPS = ["data", "model", "task", "logger", "trainer", "experiment"]
+GROUPS = ["data", "model", "task", "logger", "trainer", "experiment", "optimizer", "callbacks"]
 
 
 @pytest.mark.parametrize(
     "path", [path for group in GROUPS for path in sorted((CONF / group).glob("*.yaml"))], ids=lambda path: path.stem
 )
-def test_every_config_composes(path):
-    config = asdict(train_config([f"{path.parent.name}={path.stem}"]))
-    assert config.get(path.parent.name, {}).get("name", path.stem) == path.stem
+def test_every_value_in_a_config_file_reaches_the_run(path):
+    group, written = path.parent.name, OmegaConf.to_container(OmegaConf.load(path))
+    written.pop("defaults", None)
+    expected = flattened(written if "@package _global_" in path.read_text() else {group: written})
+    plain = {key: value for key, value in expected.items() if "${" not in str(value) and "_target_" not in key}
+    settings = flat_settings(train_config([f"{group}={path.stem}"]))
+    assert plain and {key: settings[key] for key in plain if "downloads" not in key}.items() <= plain.items()
 
 
 @pytest.mark.parametrize(("name", "corpus", "C"), [("", "wikipedia", 0.2), ("_books", "wikipedia_books", 0.02)])
@@ -77,10 +85,8 @@ def test_help(command):
 
 def test_every_key_is_documented():
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "configuration.md").read_text()))
-    config = asdict(train_config([]))
-    sections = {name: value for name, value in config.items() if isinstance(value, dict)}
-    keys = {*config, *(f"{name}.{key}" for name, section in sections.items() for key in section if key != "name")}
-    assert keys - documented - {"optimizer", "checkpoint", "trainer"} == set() and {"model_dir", "seeds"} <= documented
+    keys = {key for key in known_keys(StudyConfig) if not key.endswith(".name")} | {"model.window"}
+    assert keys - documented == set()
 
 
 def test_wheel_trains_in_an_empty_folder(tiny, tmp_path):

@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 from support import PIECES, QUIET, TRAIN, refusal, results, run, snapshot, spawn, weights
 
 import wicexp
-from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
-from wicexp.text.uses import Use, read_wic
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
+from wicexp.text.uses import Use
 
 TUNE = ["experiment=finetune_wic", "task=sample_pairs", "trainer.accelerator=cpu", "trainer.precision=32", *QUIET]
 USES = [Use(("the", "bank-fell", "."), 1), Use(("banks",), 0), Use(("a", "x", "fell", "the", "bank"), 4)]
@@ -115,6 +115,6 @@ def test_what_cannot_be_tuned_is_refused(trained):
     assert "no network to fine-tune" in refusal("train", *TUNE, "model_dir=vectors.txt")
     assert "Give a higher layer" in refusal("train", *TUNE, f"model_dir={trained}", "state=layer0")
     assert "task.name=imdb" in refusal("train", "experiment=finetune_wic", "task=imdb")
-    assert "experiment=finetune_wic" in refusal("train", f"model_dir={trained}")
+    assert "experiment=finetune_wic" in refusal("train", "model_dir=vectors.txt")
     assert "sweep does not fine-tune" in refusal("sweep", "experiment=finetune_wic")
     assert not Path("runs").exists()

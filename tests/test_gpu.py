@@ -7,9 +7,9 @@ from support import QUIET, SENTENCES, TRAIN, perplexity, prepared, run, spawn
 from test_network import assert_matches_reference, network
 
 import wicexp
-from wicexp.commands.compose import train_config
 from wicexp.encoders.bilm import full_precision
-from wicexp.nn.batches import spelled_batch
+from wicexp.jobs import train_config
+from wicexp.nn.batches import spell_batch
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.heads import TextCnn
 from wicexp.origin import load_origin
@@ -39,7 +39,9 @@ def test_training_follows_the_cpu(tiny, trained, precision):
 
 def test_forward_and_backward_never_wait_for_the_device(tiny):
     config, corpus = train_config(tiny), prepared(*tiny)
-    item = CorpusDataModule(corpus, config, 1).training_batches(0, 0)[0]
+    data = CorpusDataModule(corpus, batch_size=8)
+    data.serve(40, None)
+    item = data.training_batches(0, 0)[0]
     model = BiLM(Architecture.of(config.model, len(corpus.vocabulary))).cuda()
     batch, vocabulary = item.batch.moved(torch.Tensor.cuda), item.vocabulary.cuda()
     log_chances = item.log_chances.cuda()
@@ -61,7 +63,7 @@ def test_two_gpus_follow_the_cpu(tiny, trained):
 def test_the_character_network_and_the_classifier_agree_with_the_cpu():
     torch.manual_seed(0)
     shape = Architecture(20, "joint", 64, 64, 2, True, dense=64, filters=[(3, 16)])
-    batch = spelled_batch(["a", "bank", "日本"], np.array([4, 5, 3]), np.array([2, 1]), shape)
+    batch = spell_batch(["a", "bank", "日本"], np.array([4, 5, 3]), np.array([2, 1]), shape.spell)
     layers, lengths = torch.randn(2, 3, 7, 8), torch.tensor([7, 2, 0])
     losses = {
         BiLM(shape): lambda module, device: module.loss(batch.moved(lambda tensor: tensor.to(device)))[0],

@@ -3,7 +3,7 @@ import pytest
 import reference
 import torch
 
-from wicexp.commands.compose import train_config
+from wicexp.jobs import train_config
 from wicexp.nn.batches import make_batch
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.nn.native.library import cpu_has_bf16, library

@@ -9,17 +9,19 @@ from pathlib import Path
 import pytest
 from support import refusal
 
-from wicexp.commands.compose import train_config
-from wicexp.config import Places
 from wicexp.corpus import ptb
 from wicexp.errors import WicexpError
 from wicexp.io import download
-from wicexp.tasks.pairs import benchmark as benchmarks
-from wicexp.tasks.pairs import mcl_wic
-from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, load_benchmark
-from wicexp.text.uses import read_wic
+from wicexp.jobs import train_config
+from wicexp.paths import Paths
+from wicexp.runs.scoring import prepared_tasks
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
 
 NAMES = ["train", "dev", "test"]
+
+
+def checksum(path):
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 @pytest.fixture
@@ -28,10 +30,10 @@ def wic():
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    """Serves wic.zip on loopback. Gives its address and the list of requests."""
+def server(tmp_path):
+    """Serves wic.zip on loopback. Gives its address, the list of requests, and a setting with its checksum."""
     archive, requests, release = Path(shutil.make_archive("served/wic", "zip", SAMPLE_PAIRS)), [], threading.Event()
-    monkeypatch.setattr(benchmarks, "WIC_SHA256", hashlib.sha256(archive.read_bytes()).hexdigest())
+    downloads = f"task.downloads=[{{url: WiC_dataset.zip, sha256: '{checksum(archive)}'}}]"
     Path("served/other.zip").write_bytes(archive.read_bytes()[:-1])
 
     class Handler(SimpleHTTPRequestHandler):
@@ -44,14 +46,14 @@ def server(tmp_path, monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "served")) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{http.server_port}", requests
+        yield f"http://127.0.0.1:{http.server_port}", requests, downloads
         release.set()
         http.shutdown()
 
 
 def load(*arguments):
     config = train_config(["cache_dir=cache", *arguments])
-    return load_benchmark(config.task, config)
+    return prepared_tasks(config)[0].benchmark
 
 
 def test_sample_is_balanced_and_its_splits_share_no_word():
@@ -100,9 +102,9 @@ def test_unlabelled_test_split_is_read_without_labels(wic):
 
 
 def test_wic_is_downloaded_once(server):
-    url, requests = server
+    url, requests, downloads = server
     for _ in range(2):
-        benchmark = load("offline=false", f"task.url={url}/wic.zip")
+        benchmark = load("offline=false", f"task.url={url}/wic.zip", downloads)
         assert benchmark.name == "wic" and benchmark.splits == read_wic(SAMPLE_PAIRS, NAMES)
     assert requests == ["/wic.zip"]
 
@@ -111,7 +113,7 @@ def test_wic_is_downloaded_once(server):
 def test_failed_download_keeps_nothing_and_falls_back_only_by_default(server, monkeypatch, name, cause):
     if name == "silent":
         monkeypatch.setattr(download, "TIMEOUT", 0.1)
-    arguments = "offline=false", f"task.url={server[0]}/{name}"
+    arguments = "offline=false", f"task.url={server[0]}/{name}", server[2]
     assert load(*arguments).name == "sample_pairs"
     with pytest.raises(WicexpError, match=f"{cause}.*save it as cache/wic/WiC_dataset.zip"):
         load(*arguments, "task=wic")
@@ -124,7 +126,7 @@ def test_offline_run_asks_no_server(server):
 
 def test_real_wic_has_its_checksum_and_reads_the_same_zipped(real_data):
     archive = real_data / "wic" / "WiC_dataset.zip"
-    assert hashlib.sha256(archive.read_bytes()).hexdigest() == benchmarks.WIC_SHA256
+    assert checksum(archive) == train_config(["task=wic"]).task.downloads[0].sha256
     splits = read_wic(archive, NAMES)
     assert [len(split.pairs) for split in splits.values()] == [5428, 638, 1400]
     assert splits == read_wic(real_data / "wic", NAMES)
@@ -135,13 +137,17 @@ def test_ptb_and_mcl_wic_are_downloaded_into_the_cache(real_data, monkeypatch):
     with zipfile.ZipFile("served/data.zip", "w") as archive:
         for path in (real_data / "mcl_wic").rglob("*.en-en.*"):
             archive.write(path, f"MCL-WiC/{path.relative_to(real_data / 'mcl_wic')}")
-    checksum = hashlib.sha256(Path("served/data.zip").read_bytes()).hexdigest()
-    monkeypatch.setattr(mcl_wic, "CHECKSUMS", {"data.zip": checksum, "gold.zip": "absent"})
+    data, gold = (
+        f"url: data.zip, sha256: '{checksum('served/data.zip')}'",
+        "url: gold.zip, sha256: a, only_for_test: true",
+    )
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="served")) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setattr(ptb, "URL", url := f"http://127.0.0.1:{server.server_port}/")
-        splits = load("task=mcl_wic", "offline=false", "cache_dir=cache", f"task.url={url}").splits
-        path = ptb.find_file("valid", None, Places(None, "cache", False))
+        splits = load(
+            "task=mcl_wic", "offline=false", f"task.downloads=[{{{data}}},{{{gold}}}]", f"task.url={url}"
+        ).splits
+        path = ptb.find_file("valid", None, Paths(None, "cache", False))
         server.shutdown()
     assert {name: len(split.labels) for name, split in splits.items()} == {"train": 8000, "dev": 1000}
     assert path.read_bytes() == Path("served/ptb.valid.txt").read_bytes()

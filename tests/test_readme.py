@@ -32,4 +32,8 @@ def test_the_examples_run(corpus_folder):
         assert result.code == 0 and result.out, (name, result)
     (example,) = re.findall(r"```python\n(.*?)```", README, re.S)
     exec(example, names := {})
-    assert 0 < names["verdict"].probability < 1 and len(names["first"]) == 6 and Path("runs/demo/model").is_dir()
+    assert (
+        names["verdict"].same == (names["verdict"].probability > 0.5)
+        and len(names["first"]) == 6
+        and Path("runs/demo/model").is_dir()
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.stats import binomtest
-from support import QUIET, refusal, results, run
+from support import QUIET, refusal, results, run, table
 
 from wicexp.origin import Origin
 from wicexp.report.models import model_labels
@@ -29,10 +29,6 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
-
-
-def table(path):
-    return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +89,7 @@ def test_any_two_systems_can_be_compared_and_other_items_are_kept_apart(scored, 
     wins, losses = (right[1] & ~right[3]).sum(), (right[3] & ~right[1]).sum()
     first, _ = table("both/wic-comparisons.csv")
     assert float(first["p"]) == pytest.approx(binomtest(wins, wins + losses).pvalue)
-    assert "different items" in refusal("report", scored, trained, "--compare", 1, 7)
+    assert "different items" in refusal("report", scored, trained, "--compare", 1, 9)
     assert "no system 40" in refusal("report", scored, "--compare", 1, 40)
 
 

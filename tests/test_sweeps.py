@@ -6,7 +6,7 @@ import pytest
 from support import QUIET, refusal, results, run, snapshot
 
 from wicexp.encoders.bilm import BiLMEncoder
-from wicexp.tasks.pairs.scoring import WicTask
+from wicexp.tasks.pairs.scoring import PairScorer
 
 
 @pytest.fixture
@@ -49,9 +49,11 @@ def test_a_widened_sweep_runs_only_what_is_missing(trained):
 
 def test_failed_jobs_are_listed_after_the_table_and_run_again_next_time(trained, monkeypatch):
     command = ["evaluate", "-m", f"model_dir=absent,{trained}", "state=hidden,predictor", *QUIET, "run_dir=all"]
-    score = WicTask.run
+    score = PairScorer.run
     with monkeypatch.context() as patch:
-        patch.setattr(WicTask, "run", lambda task, encoder: score(task, encoder) if task._state != "hidden" else 1 / 0)
+        patch.setattr(
+            PairScorer, "run", lambda task, encoder: score(task, encoder) if task._state != "hidden" else 1 / 0
+        )
         result = run(*command)
     assert result.code == 1 and "predictor" in result.out and "hidden" not in result.out
     listed = result.err.partition("Not every job finished")[2]

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 import wandb
 from offline_runs import offline_runs
-from support import TRAIN, refusal, results, run, spawn
+from support import EXAMPLES, ROOT, TRAIN, refusal, results, run, spawn, succeed
 
-from wicexp.config import LoggerConfig
-from wicexp.report.tracker import choose_mode
+from wicexp.report.tracker import LoggerConfig, choose_mode
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +39,9 @@ def test_each_job_is_a_run_with_plain_columns_in_its_sweeps_group(logged):
         (record,) = results(logged / f"grid/{job}")
         columns = record["params"] | {"model_name": "bilm_joint_small", "seed": 0, "model_seed": 0}
         assert columns.items() <= logged_run.config.items() and record["metrics"].items() <= logged_run.summary.items()
-        assert logged_run.table("results") == [
-            {"task": "sample_pairs", "chosen": True, **record["params"], **record["metrics"]}
-        ]
+        row, *baselines = logged_run.table("results")
+        assert row == {"task": "sample_pairs", "chosen": True, "control": None, **record["params"], **record["metrics"]}
+        assert [baseline["control"] for baseline in baselines] == ["majority class", "word overlap"]
         right = [row["same"] == row["label"] for row in logged_run.table("predictions")]
         assert sum(right) / 60 == logged_run.summary["dev/accuracy"]
     assert "sample_pairs/hidden_weighted" in "".join(runs[0].summary) and "hidden" not in "".join(runs[1].summary)
@@ -132,3 +131,15 @@ def test_a_wandb_failure_costs_no_result(tiny, monkeypatch, owner, method):
     result = run("train", *tiny, "logger=wandb", "trainer.max_steps=3", "trainer.log_every_n_steps=1", "run_dir=run")
     assert result.code == 0 and result.err.count("out of order") == 1
     assert results("run")[0]["metrics"]["train/steps"] == 3
+
+
+def test_each_task_of_an_outside_encoder_is_logged_by_its_main_metric():
+    encoder = ["--config-dir", EXAMPLES / "ratings", "model_dir=py:examples.my_idea.Neighbours", "similarity=cosine"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT)
+        succeed("evaluate", *encoder, "task=[ratings,sample_pairs]", "report=false", "run_dir=run")
+    (logged_run,), (rated, paired) = offline_runs("run"), results("run")
+    assert (logged_run.config["main_metric"], logged_run.config["model_name"]) == ("spearman", "Neighbours")
+    assert logged_run.summary["test/spearman"] == rated["metrics"]["test/spearman"]
+    assert logged_run.summary["sample_pairs/dev/accuracy"] == paired["metrics"]["dev/accuracy"]
+    assert "dev/spearman" in run("dashboard", "--dry-run", "--metric", "spearman").out

@@ -1,4 +1,3 @@
-import csv
 import errno
 import json
 import random
@@ -9,42 +8,18 @@ from pathlib import Path
 import pytest
 import torch
 from filelock import FileLock
-from support import TINY, prepared, refusal, results, run, same_weights, snapshot, weights
+from support import TINY, column, prepared, refusal, results, run, same_weights, snapshot, succeed, weights
 
 from wicexp.training.bilm.module import LanguageModel
-from wicexp.training.control import RunControl
 from wicexp.training.optimizer import TableAdam
 
 
-def column(folder, name):
-    with Path(folder, "metrics.csv").open() as file:
-        return [float(row[name]) for row in csv.DictReader(file) if row[name]]
-
-
 def train(*arguments):
-    result = run("train", *arguments)
-    assert result.code == 0, result.err
-    return result
+    return succeed("train", *arguments)
 
 
 def checkpoints(folder):
     return sorted(Path(folder, "checkpoints").iterdir())
-
-
-@pytest.fixture
-def interrupt_at(monkeypatch):
-    def arrange(step, number=15):
-        original = RunControl.on_train_batch_end
-
-        def hook(self, trainer, *rest, **named):
-            if trainer.global_step == step:
-                self._on_signal(number, None)
-                monkeypatch.setattr(RunControl, "on_train_batch_end", original)
-            original(self, trainer, *rest, **named)
-
-        monkeypatch.setattr(RunControl, "on_train_batch_end", hook)
-
-    return arrange
 
 
 @pytest.mark.parametrize(("objective", "name"), [("joint", "pseudo_perplexity"), ("separate", "perplexity")])

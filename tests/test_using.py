@@ -11,9 +11,8 @@ from support import INPUTS, QUIET, refusal, results, run, spawn
 
 import wicexp
 from wicexp.similarity.fitted import fit_weights
-from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
 from wicexp.tasks.vectors import focus_vectors
-from wicexp.text.uses import read_wic
 
 BANKS = "We moored the boat by the bank.", "The bank refused my loan."
 SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
@@ -166,10 +165,10 @@ def test_mcl_wic_reports_dev_alone_without_test_files(trained):
 
 
 def test_few_pairs_are_cross_validated_by_word(trained):
-    Path("own.jsonl").write_text(
+    Path("mine.jsonl").write_text(
         "\n".join(json.dumps(item | {"label": gold["tag"]}) for item, gold in mcl_items("train"))
     )
-    arguments = ["evaluate", f"model_dir={trained}", "task=pairs", "task.path=own.jsonl", *QUIET]
+    arguments = ["evaluate", f"model_dir={trained}", "task=pairs", "task.path=mine.jsonl", *QUIET]
     result = run(*arguments, "state=predictor", "similarity=weighted", "C=1e4", "run_dir=run")
     metrics = results("run")[0]["metrics"]
     assert "cross-validated in 5 folds" in result.out and metrics["dev/n"] == 180

@@ -11,9 +11,9 @@ from support import QUIET, prepared, refusal, results, run, snapshot
 import wicexp
 from wicexp.results import accuracy_metrics
 from wicexp.similarity.fitted import C_grid, fit_weights
-from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, Benchmark
-from wicexp.tasks.pairs.scoring import WicTask, focus_vectors
-from wicexp.text.uses import read_wic
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, Benchmark, read_wic
+from wicexp.tasks.pairs.scoring import PairScorer
+from wicexp.tasks.vectors import focus_vectors
 
 SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
 
@@ -32,7 +32,7 @@ def test_similarities_agree_with_a_direct_computation(trained, state):
         "cosine": lambda x, y: np.einsum("ij,ij->i", x, y) / np.linalg.norm(x, axis=1) / np.linalg.norm(y, axis=1),
     }
     for kind in ("dot", "cosine", "weighted"):
-        outcome = WicTask(Benchmark("wic", SPLITS), state, kind, 0.2).run(model.encoder)
+        outcome = PairScorer(Benchmark("wic", SPLITS), state, kind, 0.2).run(model.encoder)
         fitted, metrics = outcome.similarity, outcome.records[0].metrics
         if kind == "weighted":
             expected = LogisticRegression(C=0.2, max_iter=2000, tol=1e-10).fit(a * b, labels).decision_function(c * d)
@@ -48,7 +48,7 @@ def test_flipping_the_test_labels_changes_nothing_that_is_fitted_or_chosen(train
     flipped = SPLITS | {"test": replace(SPLITS["test"], labels=[not label for label in SPLITS["test"].labels])}
     encoder = wicexp.load(trained).encoder
     first, second = (
-        WicTask(Benchmark("wic", splits), "all", "all", "auto").run(encoder) for splits in (SPLITS, flipped)
+        PairScorer(Benchmark("wic", splits), "all", "all", "auto").run(encoder) for splits in (SPLITS, flipped)
     )
     assert first.similarity == second.similarity
     for one, other in zip(first.records, second.records, strict=True):
@@ -63,7 +63,7 @@ def test_flipping_the_test_labels_changes_nothing_that_is_fitted_or_chosen(train
 def test_automatic_C_is_the_best_on_dev(trained):
     encoder, benchmark = wicexp.load(trained).encoder, Benchmark("wic", SPLITS)
     grid = C_grid(focus_vectors(encoder, SPLITS["train"].pairs, ["predictor"])["predictor"])
-    (auto,), each = (WicTask(benchmark, "predictor", "weighted", C).run(encoder).records for C in ("auto", grid))
+    (auto,), each = (PairScorer(benchmark, "predictor", "weighted", C).run(encoder).records for C in ("auto", grid))
     assert len({record.metrics["dev/accuracy"] for record in each}) > 1
     assert auto.params == max(each, key=lambda record: record.metrics["dev/accuracy"]).params
 

@@ -13,6 +13,7 @@ import numpy as np
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, truth
+from wicexp.origin import Origin, load_origin
 from wicexp.results import accuracy_metrics
 from wicexp.similarity.fitted import Similarity, joined
 from wicexp.stats import logistic
@@ -43,10 +44,15 @@ class Verdict(NamedTuple):
 class Model:
     """An encoder, and the similarity and the classifier that were fitted for it, if any."""
 
+    folder: Path | None = None
+    """Where `load` found it."""
+    origin: Origin | None = None
+    """How it was trained, where no folder says so."""
+
     def __init__(
         self,
         encoder: Encoder,
-        similarity: Similarity | None,
+        similarity: Similarity | None = None,
         classifier: "Classifier | None" = None,
         name: str = "MODEL",
     ) -> None:
@@ -71,8 +77,8 @@ class Model:
             raise WicexpError("embed takes a list of sentences. For a single one, call embed([sentence])[0].")
         pieces = [self._pieces(sentence, number) for number, sentence in enumerate(sentences)]
         found = {}
-        for number, states in self.encoder.encode_words(pieces, self.encoder.layer_names if is_stacked else [state]):
-            rows = np.stack([states[name] for name in self.encoder.layer_names]) if is_stacked else states[state]
+        for number, states in self.encoder.encode_words(pieces, self.encoder.stacked_states if is_stacked else [state]):
+            rows = np.stack([states[name] for name in self.encoder.stacked_states]) if is_stacked else states[state]
             found[number] = rows if state != "mix" else self.classifier.mixed(rows) if self.classifier else rows.mean(0)
         return [found[number] for number in range(len(pieces))]
 
@@ -154,6 +160,19 @@ class Model:
         log_odds = self.classifier.log_odds(self.encoder, map(without_markup, texts))
         return [(self.classifier.labels[value > 0], float(logistic(np.abs(value)))) for value in log_odds]
 
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a model folder, which must be new or empty."""
+        from wicexp import store
+
+        path = Path(folder).expanduser()
+        if path.exists() and (path.is_file() or any(path.iterdir())):
+            raise WicexpError(f"{path} is not empty. Give a new folder.")
+        store.save_model(path, self.encoder, self.similarity, self.training(), self.classifier)
+
+    def training(self) -> Origin | None:
+        """The record of how it was trained, if there is one."""
+        return self.origin or (load_origin(self.folder) if self.folder else None)
+
     def _fitted(self) -> Similarity:
         remedy = f"wicexp evaluate model_dir={self._name} run_dir=runs/fitted, and then use runs/fitted/model"
         if self.similarity is None:
@@ -185,7 +204,7 @@ class Model:
 
 
 def load(path: str | os.PathLike[str], device: str = "cpu") -> Model:
-    """Open a model folder or the run folder around it, a word2vec or GloVe file, or `hf:NAME`.
+    """Open a model folder or the run folder around it, a word2vec or GloVe file, `hf:NAME` or `py:module.Name`.
 
     `device` is PyTorch's name for one, such as "cuda".
     """
@@ -193,7 +212,9 @@ def load(path: str | os.PathLike[str], device: str = "cpu") -> Model:
 
     folder = store.find_model(path)
     encoder = store.load_encoder(folder, device)
-    return Model(encoder, store.load_similarity(folder), store.load_classifier(folder, device), os.fspath(path))
+    model = Model(encoder, store.load_similarity(folder), store.load_classifier(folder, device), os.fspath(path))
+    model.folder = folder
+    return model
 
 
 def likeliest(words: Sequence[str], chances: Vectors, count: int) -> list[tuple[str, float]]:

@@ -5,15 +5,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wicexp.config import implied_settings
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
+from wicexp.parts import TARGET
+from wicexp.registry import PYTHON
 from wicexp.results import load_results
 
 FORMAT = 1
 FILE = "training.json"
 
-_SECTIONS = ("model.", "optimizer.", "data.", "trainer.")
+_SECTIONS = ("model.", "optimizer.", "data.", "trainer.", "callbacks.")
 _BESIDE_THE_POINT = (
     "data.path",
     "data.books_path",
@@ -27,6 +28,20 @@ _BESIDE_THE_POINT = (
     "trainer.profiler",
 )
 _CURVE_POINTS = 200
+_IMPLIED: dict[str, dict[str, Any]] = {
+    "model": {"width": 1, "cells": 1, "layers": 1, "tied": False, "softmax": "sampled", "negatives": 2, "dense": 0}
+    | {"dropout": 0.0, "filter_widths": [], "filters": [], "characters": 32, "character_width": 15, "window": 5}
+    | {"random_unknowns": False},
+    "optimizer": {"embedding_lr": 1.0, "softmax_lr": 1.0, "damping": 1.0, "warmup": 0.0, "decay": 1.0, "name": "adam"},
+    "data": {"lemmatize": False, "pairs": []},
+    "task": {"language": "en", "folds": 5, "widths": [1, 2, 3], "filters": 100, "dropout": 0.3, "lr": 0.005}
+    | {"lr_decay": 0.7, "batch_size": 50, "epochs": 10, "patience": 2, "cross_validate": False},
+}
+
+
+def implied_settings() -> dict[str, Any]:
+    """What a stored run had for the keys that it lacks, which are newer than it or belong to another kind of part."""
+    return {f"{section}.{key}": value for section, values in _IMPLIED.items() for key, value in values.items()}
 
 
 @dataclass
@@ -49,10 +64,17 @@ class Origin:
     @classmethod
     def of_training(cls, folder: Path, run: dict[str, Any], metrics: dict[str, float]) -> "Origin":
         """From a run folder and what its run.json holds."""
-        settings = {k: v for k, v in run["settings"].items() if k.startswith(_SECTIONS) and k not in _BESIDE_THE_POINT}
+        settings = {}
+        for key, value in run["settings"].items():
+            if key.startswith(_SECTIONS) and key not in _BESIDE_THE_POINT:
+                # A model folder holds no import path, so a user's class is kept by its name alone.
+                settings[key.replace(TARGET, "class")] = value.rpartition(".")[2] if key.endswith(TARGET) else value
         settings["data.name"] = run.get("sources", settings["data.name"])
-        settings |= {key: run["settings"][key] for key in ("model_dir", "state") if run["settings"].get("model_dir")}
-        name, seed, corpus = settings.pop("model.name"), run["settings"]["seed"], run["facts"]["the corpus"]
+        if start := run["settings"].get("model_dir"):
+            settings["model_dir"] = start.rpartition(".")[2] if start.startswith(PYTHON) else start
+        if settings.get("model.objective") == "pairs":
+            settings["state"] = run["settings"]["state"]
+        name, seed, corpus = settings.pop("model.name"), run["settings"]["seed"], run["facts"].get("the corpus")
         curves = _curves(folder / "metrics.csv")
         return cls(f"{run['id']}-{metrics.get('train/tokens', 0)}", name, seed, corpus, settings, metrics, curves)
 

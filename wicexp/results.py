@@ -11,6 +11,16 @@ from wicexp.stats import wilson_interval
 FORMAT = 1
 C_CURVE = "dev/accuracy_at_C="
 """Where C was chosen on dev, each value that was tried has a metric of this name and that value."""
+ABOUT_THE_MODEL = ("lm", "finetune", "training")
+TITLES = {
+    "wic": "WiC",
+    "mcl_wic": "MCL-WiC",
+    "pairs": "Your pairs",
+    "sample_pairs": "Model-labelled sample, not WiC",
+    "imdb": "IMDB",
+    "texts": "Your texts",
+}
+"""For the tasks that give no title themselves."""
 
 
 @dataclass
@@ -23,8 +33,30 @@ class Record:
 
     @property
     def is_scored(self) -> bool:
-        """Whether it is a task's accuracy. The others tell of training, or give a perplexity."""
-        return self.task not in ("lm", "finetune")
+        """Whether it has a task's main metric. The others tell of the model itself: its training and perplexity."""
+        return self.task not in ABOUT_THE_MODEL
+
+    def row(self) -> dict[str, Any]:
+        return {"task": self.task, **self.params, "chosen": self.chosen, **self.metrics}
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    """What a report must know of a task, so that it needs none of the task's code."""
+
+    title: str
+    metric: str = "accuracy"
+    higher_is_better: bool = True
+    in_percent: bool = True
+    kind: str | None = None
+    """The registered kind that draws its plots."""
+    path: str | None = None
+    digest: str | None = None
+
+    @classmethod
+    def implied(cls, task: str) -> "TaskInfo":
+        """For results that were stored without one, all of which are accuracies."""
+        return cls(TITLES.get(task, task), kind="imdb" if task in ("imdb", "texts") else "pairs")
 
 
 def accuracy_metrics(split: str, right: int, n: int) -> dict[str, float]:
@@ -34,11 +66,13 @@ def accuracy_metrics(split: str, right: int, n: int) -> dict[str, float]:
     return {f"{split}/{name}": value for name, value in values.items()}
 
 
-def save_results(path: Path, records: list[Record]) -> None:
+def save_results(path: Path, records: list[Record], tasks: dict[str, TaskInfo] | None = None) -> None:
     """The controls are kept apart, so that no script takes one for the model."""
     content: dict[str, Any] = {"results": []}
     for record in records:
         content.setdefault("controls" if "control" in record.params else "results", []).append(asdict(record))
+    if tasks:
+        content["tasks"] = {name: asdict(info) for name, info in tasks.items()}
     write_json(path, FORMAT, content)
 
 
@@ -47,4 +81,11 @@ def load_results(path: Path) -> list[Record]:
         content = read_json(path, FORMAT)
         return [Record(**record) for record in content["results"] + content.get("controls", [])]
     except (KeyError, TypeError) as error:
+        raise WicexpError(f"{path} is damaged, or wicexp did not write it.") from error
+
+
+def load_task_infos(path: Path) -> dict[str, TaskInfo]:
+    try:
+        return {name: TaskInfo(**info) for name, info in read_json(path, FORMAT).get("tasks", {}).items()}
+    except (AttributeError, TypeError) as error:
         raise WicexpError(f"{path} is damaged, or wicexp did not write it.") from error

@@ -31,6 +31,18 @@ def paired_test(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> tuple[fl
     return mean, mean - reach, mean + reach, _sign_flip_p(gains)
 
 
+def bootstrap_interval(resampled: Sequence[float] | NDArray[np.float64]) -> tuple[float, float]:
+    low, high = np.percentile(resampled, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def paired_bootstrap(first: NDArray[np.float64], second: NDArray[np.float64]) -> tuple[float, float, float]:
+    """Compare two systems' (seeds, resamples) values of a metric: the gap's 95% interval, and a two-sided p."""
+    gaps = first.mean(0) - second.mean(0)
+    rarer_sign = min(int((gaps <= 0).sum()), int((gaps >= 0).sum()))
+    return *bootstrap_interval(gaps), min(1.0, 2 * (rarer_sign + 1) / (len(gaps) + 1))
+
+
 def _sign_flip_p(gains: NDArray[np.int64]) -> float:
     sizes = np.abs(gains[gains != 0])
     # probabilities[k] is the chance that the sizes which come up positive sum to k. Only the lower tail is needed.

@@ -1,2 +1,8 @@
 # Online if you are logged in, else offline.
+_target_: wicexp.report.tracker.LoggerConfig
 name: wandb
+project: ${oc.env:WANDB_PROJECT,wicexp}
+entity: null
+mode: auto
+group: null
+log_model: false

@@ -1,6 +1,7 @@
 # @package _global_
 # The character-level network of Shaarad and Sachan 2019. They give no sizes for the LSTMs or the dense layer.
 model:
+  _target_: wicexp.training.bilm.settings.BiLMConfig
   name: bilm_char
   objective: joint
   characters: 32
@@ -14,7 +15,9 @@ model:
   tied: false
   softmax: sampled
   negatives: 1024
+  dropout: 0
 optimizer:
+  name: adam
   lr: 0.002
   softmax_lr: 0.2
   damping: 0.01

@@ -1,6 +1,7 @@
 # @package _global_
 # The network of Ansell et al. 2019. The paper gives no optimiser or batch size; these are ours.
 model:
+  _target_: wicexp.training.bilm.settings.BiLMConfig
   name: bilm_joint
   objective: joint
   width: 256
@@ -9,7 +10,10 @@ model:
   tied: false
   softmax: sampled
   negatives: 8192
+  dense: 0
+  dropout: 0
 optimizer:
+  name: adam
   lr: 0.002
   embedding_lr: 0.4
   softmax_lr: 0.1

@@ -1,6 +1,7 @@
 # @package _global_
 # The same network, sized to learn the most in minutes on a laptop.
 model:
+  _target_: wicexp.training.bilm.settings.BiLMConfig
   name: bilm_joint_small
   objective: joint
   width: 192
@@ -9,7 +10,10 @@ model:
   tied: true
   softmax: sampled
   negatives: 1536
+  dense: 0
+  dropout: 0
 optimizer:
+  name: adam
   lr: 0.004
   embedding_lr: 0.35
   softmax_lr: 0.35

@@ -1,5 +1,8 @@
 # A convolutional classifier over the frozen encoder: on IMDB, or on the table of text and label in task.path.
+_target_: wicexp.TextTask
 name: imdb
+path: null
+test: true
 url: null
 widths: [1, 2, 3]
 filters: 100

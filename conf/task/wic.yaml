@@ -1,2 +1,15 @@
 # Word in Context (Pilehvar and Camacho-Collados 2019).
+_target_: wicexp.PairTask
 name: wic
+title: WiC
+files:
+  train: train.data.txt
+  dev: dev.data.txt
+  test: test.data.txt
+downloads:
+  - url: https://pilehvar.github.io/wic/package/WiC_dataset.zip
+    sha256: f1a2fb67d903c5b9b1180f1035d4228f7c0254e8f5f868d556235457046bd4b2
+url: ${oc.env:WICEXP_WIC_URL,null}
+path: null
+test: true
+cross_validate: false

@@ -56,7 +56,7 @@ def main():
     os.chdir(FOLDER)
     sentences = [line.split("\t")[3] for line in (SAMPLE_PAIRS / "train.data.txt").read_text().splitlines()]
     Path("corpus.txt").write_text("\n\n".join(sentences[:80]) + "\n")
-    rows = [f"{'the a'.split()[n % 2]} bank {n},{n % 2}\n" for n in range(40)]
+    rows = [f"{['the', 'a'][n % 2]} bank {n},{n % 2}\n" for n in range(40)]
     Path("texts.csv").write_text("text,label\n" + "".join(rows))
     for name in RUNS:
         subprocess.run([sys.executable, "-m", "wicexp", *arguments(name)], check=True)

@@ -1,4 +1,4 @@
-"""The import paths and signatures of earlier releases. `wicexp/__init__.py` installs them, and nothing else needs them.
+"""The import paths and signatures of earlier releases. Importing this installs them, as `wicexp` itself does.
 
 `moved` is the table. The other modules here adapt the few calls whose arguments have changed.
 """
@@ -16,10 +16,6 @@ from wicexp._released.moved import MODULES, NAMES
 _PREFIX = "wicexp."
 _PATHS = {*MODULES, *NAMES}
 _PACKAGES = {path.rpartition(".")[0] for path in _PATHS}
-
-
-def install() -> None:
-    sys.meta_path.insert(0, _Finder())
 
 
 def old_attribute(path: str, name: str) -> Any:
@@ -70,3 +66,6 @@ class _Loader:
         elif self._path in MODULES and self._path not in NAMES:
             sys.modules[module.__name__] = import_module(_PREFIX + MODULES[self._path])
         vars(module)["__getattr__"] = partial(old_attribute, self._path)
+
+
+sys.meta_path.insert(0, _Finder())

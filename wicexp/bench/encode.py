@@ -12,13 +12,14 @@ from wicexp import store
 from wicexp.bench.device import Pace, clock, describe, gpu_peak, with_limit
 from wicexp.bench.measure import in_fresh_process, since_process_start
 from wicexp.bench.plain import PlainBiLM, padded
-from wicexp.bench.train import lstm_weights
-from wicexp.config import ModelConfig, TrainConfig
+from wicexp.bench.train import bilm, lstm_weights
 from wicexp.corpus.shards import Corpus
 from wicexp.encoders.bilm import BiLMEncoder, full_precision
 from wicexp.nn.bilm import Architecture, BiLM
+from wicexp.runs.config import TrainConfig
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.text.vocabulary import Vocabulary
+from wicexp.training.bilm.settings import BiLMConfig
 from wicexp.training.hardware import Hardware
 
 log = logging.getLogger(__name__)
@@ -32,11 +33,11 @@ def bench_encoding(config: TrainConfig, corpus: Corpus, benchmark: Benchmark) ->
     sentences = [corpus.tokenizer.words(" ".join(use.words)) for use in uses]
     tokens, device, rows = sum(map(len, sentences)), Hardware.choose(config.trainer).accelerator, {}
     with tempfile.TemporaryDirectory() as temporary:
-        folder, network = Path(temporary, "model"), BiLM(Architecture.of(config.model, len(corpus.vocabulary)))
+        folder, network = Path(temporary, "model"), BiLM(Architecture.of(bilm(config), len(corpus.vocabulary)))
         store.save_model(
             folder, BiLMEncoder(network, corpus.vocabulary, corpus.tokenizer, config.data.max_length), None
         )
-        for name, work, setting in (("wicexp", _ours, config.trainer.kernel), ("plain", _plain, config.model)):
+        for name, work, setting in (("wicexp", _ours, config.trainer.kernel), ("plain", _plain, bilm(config))):
             log.info(f"Measuring {config.model.name}: {name}")
             row, peak = in_fresh_process(work, folder, sentences, device, setting)
             rows[name] = row | {"tokens_per_s": tokens / row["seconds"], "peak_bytes": peak}
@@ -47,7 +48,7 @@ def bench_encoding(config: TrainConfig, corpus: Corpus, benchmark: Benchmark) ->
         "text": benchmark.name,
         "sentences": len(sentences),
         "tokens": tokens,
-        **with_limit(rows, 2 * lstm_weights(config.model)),
+        **with_limit(rows, 2 * lstm_weights(bilm(config))),
     }
 
 
@@ -64,7 +65,7 @@ def _ours(folder: Path, sentences: list[list[str]], device: str, kernel: str) ->
     return _row(pace.seconds, start_seconds, device) | {"matrix_flops_per_s": pace.rates()}
 
 
-def _plain(folder: Path, sentences: list[list[str]], device: str, model: ModelConfig) -> dict[str, Any]:
+def _plain(folder: Path, sentences: list[list[str]], device: str, model: BiLMConfig) -> dict[str, Any]:
     warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
     vocabulary = Vocabulary.load(folder / "vocab.txt")
     network = PlainBiLM(model, len(vocabulary)).to(device).eval()

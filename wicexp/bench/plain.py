@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from wicexp.config import ModelConfig
 from wicexp.text.vocabulary import END, PAD, START
+from wicexp.training.bilm.settings import BiLMConfig
 
 
 def padded(examples: list[list[int]]) -> Tensor:
@@ -14,7 +14,7 @@ def padded(examples: list[list[int]]) -> Tensor:
 
 
 class PlainBiLM(nn.Module):
-    def __init__(self, model: ModelConfig, vocabulary_size: int) -> None:
+    def __init__(self, model: BiLMConfig, vocabulary_size: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary_size, model.width)
         projection = model.width * (model.cells > model.width)

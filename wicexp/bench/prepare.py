@@ -11,10 +11,10 @@ import numpy as np
 import psutil
 
 from wicexp.bench.measure import in_fresh_process, processor, since_process_start
-from wicexp.config import TrainConfig
 from wicexp.corpus.prepare import prepare
 from wicexp.corpus.shards import Corpus
 from wicexp.corpus.sources import Source, find_sources
+from wicexp.runs.config import TrainConfig
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,8 @@ def _open(config: TrainConfig, folder: Path) -> dict[str, float]:
     """From a process's start to its first batch, and its memory after many, not counting mapped files."""
     from wicexp.training.bilm.data import CorpusDataModule
 
-    data = CorpusDataModule(Corpus(folder), config, 1)
+    data = CorpusDataModule(Corpus(folder), config.data.batch_size, config.seed, config.data.weights)
+    data.serve(getattr(config.model, "negatives", None), None)
     data.training_batches(0, 0)
     seconds = since_process_start()
     for step in range(1, _STEPS):

@@ -14,22 +14,28 @@ import torch
 from wicexp.bench.device import DTYPES, Pace, clock, describe, gpu_peak, with_limit
 from wicexp.bench.measure import in_fresh_process, since_process_start
 from wicexp.bench.plain import PlainBiLM, padded
-from wicexp.config import ModelConfig, TrainConfig
 from wicexp.corpus.shards import Corpus
 from wicexp.errors import WicexpError
 from wicexp.nn.batches import known
+from wicexp.runs.config import TrainConfig
 from wicexp.text.vocabulary import UNK
 from wicexp.training.bilm.negatives import NegativeSampler
+from wicexp.training.bilm.settings import BiLMConfig
 from wicexp.training.hardware import Hardware
 
 log = logging.getLogger(__name__)
 
 
-def lstm_weights(model: ModelConfig) -> int:
+def bilm(config: TrainConfig) -> BiLMConfig:
+    assert isinstance(config.model, BiLMConfig)
+    return config.model
+
+
+def lstm_weights(model: BiLMConfig) -> int:
     return 2 * model.layers * model.width * model.cells * (8 + (model.cells > model.width))
 
 
-def flops_per_token(model: ModelConfig, vocabulary_size: int) -> int:
+def flops_per_token(model: BiLMConfig, vocabulary_size: int) -> int:
     """In matrix products: two operations for each weight that a token meets, forward, and twice that backward."""
     classes = vocabulary_size - UNK
     classes = min(model.negatives, classes) if model.softmax == "sampled" else classes
@@ -56,13 +62,14 @@ def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> dict[st
         "precision": precision,
         "vocabulary": len(corpus.vocabulary),
         "batch_size": config.data.batch_size,
-        **with_limit(rows, flops_per_token(config.model, len(corpus.vocabulary))),
+        **with_limit(rows, flops_per_token(bilm(config), len(corpus.vocabulary))),
     }
 
 
 def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
     """The trainer of `train.py`, timed from its first report to its last."""
-    from wicexp.training.bilm.fit import Fit
+    from wicexp.training.bilm.fit import BiLMTraining
+    from wicexp.training.engine import Engine
 
     limits: dict[str, Any] = {"max_time": f"0:0:0:{seconds}", "max_steps": None, "max_epochs": None}
     hardware = Hardware.choose(config.trainer)
@@ -74,6 +81,8 @@ def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
 
     def report(step: int, metrics: dict[str, float]) -> None:
         nonlocal pace, start_seconds
+        if "train/tokens" not in metrics:  # A callback has logged something.
+            return
         tokens.append(metrics["train/tokens"])
         if pace:
             pace.pause(force=metrics["train/seconds"] >= seconds)
@@ -81,7 +90,11 @@ def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
             start_seconds, pace = since_process_start(), Pace(hardware.accelerator, hardware.precision)
 
     with tempfile.TemporaryDirectory() as folder:
-        Fit(replace(config, trainer=trainer), Corpus(shards), hardware, Path(folder)).run(report)
+        config = replace(config, trainer=trainer)
+        training = BiLMTraining(bilm(config), config.training_context(), Corpus(shards))
+        Engine(training, config.engine, hardware, Path(folder, "checkpoints")).run(
+            Path(folder, "metrics.csv"), [report]
+        )
     if not pace or len(tokens) < 2:
         raise WicexpError(f"{seconds} s is too short to time {config.model.name} on this machine. Raise --seconds.")
     row = _row(tokens[-1] - tokens[0], pace.seconds, start_seconds, hardware.accelerator)
@@ -96,9 +109,9 @@ def _plain(
     corpus, random = Corpus(shards), np.random.default_rng(config.seed)
     size, sources = len(corpus.vocabulary), list(corpus.train.values())
     shares = np.array([len(shard) for shard in sources]) / sum(map(len, sources))
-    sampler = NegativeSampler(corpus.counts, config.model.negatives)
+    sampler = NegativeSampler(corpus.counts, bilm(config).negatives)
     log_chances = torch.from_numpy(np.pad(sampler.log_chances, (UNK, 0))).to(device)
-    network = PlainBiLM(config.model, size).to(device)
+    network = PlainBiLM(bilm(config), size).to(device)
     optimizer = torch.optim.Adam(network.parameters())
     scaler = torch.amp.GradScaler(device, enabled=precision == "16-mixed")
     tokens, start, start_seconds = 0, 0.0, 0.0

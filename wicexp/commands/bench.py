@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from wicexp.commands.arguments import count
-from wicexp.commands.compose import train_config
-from wicexp.corpus.prepare import prepare
-from wicexp.corpus.sources import find_sources
 from wicexp.errors import WicexpError
 from wicexp.io.files import write_json
+from wicexp.jobs import prepared, train_config
 from wicexp.report.speed import preparation_table, speed_table
-from wicexp.tasks.pairs.benchmark import load_benchmark
+from wicexp.runs.scoring import prepared_tasks
+from wicexp.tasks.pairs.task import PairTask
+from wicexp.training.bilm.settings import BiLMConfig
 
 FORMAT = 1
 _MODELS = ("bilm_joint", "bilm_joint_small")
@@ -48,12 +48,15 @@ def _measure(options: argparse.Namespace, settings: list[str]) -> dict[str, Any]
         from wicexp.bench.prepare import bench_preparation
 
         return bench_preparation(config, options.repeat)
-    if config.model.is_word2vec or config.model.filter_widths or config.model.dense:
+    if not isinstance(config.model, BiLMConfig) or config.model.filter_widths or config.model.dense:
         raise WicexpError("The benchmark has plain baselines only for the word-level biLMs without a dense layer.")
     from wicexp.bench.encode import bench_encoding
     from wicexp.bench.train import bench_training
 
-    corpus = prepare(find_sources(config.data, config), config.data, config.cache_folder)
+    corpus = prepared(config)
     if options.what == "train":
         return bench_training(config, corpus, options.seconds)
-    return bench_encoding(config, corpus, load_benchmark(config.task, config))
+    if not isinstance(task := config.task, PairTask):
+        raise WicexpError("The benchmark encodes the sentences of one task of pairs, such as task=wic.")
+    prepared_tasks(config)
+    return bench_encoding(config, corpus, task.benchmark)

@@ -1,84 +1,87 @@
-"""Hydra: from a command line to typed configs, one for each job."""
+"""Hydra's command line: run a job once or, under -m, once for each combination of settings."""
 
-import difflib
 import logging
+import math
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from dataclasses import fields, is_dataclass
+from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
+from omegaconf import DictConfig
 
-from wicexp.commands.console import one_of_many, show_error, start_logging
+from wicexp.commands.console import show_error, show_results
 from wicexp.commands.multirun import Multirun
-from wicexp.config import RunConfig, TrainConfig
 from wicexp.errors import Interrupted, WicexpError
+from wicexp.io.terminal import start_logging
+from wicexp.runs import compose
+from wicexp.runs.building import build_config, known_keys
+from wicexp.runs.config import Config
+from wicexp.runs.results import Results
+from wicexp.runs.sweep import as_one_of_many, one_of_many
 
 log = logging.getLogger(__name__)
 
-Config = TypeVar("Config", bound=RunConfig)
+_FLAGS_WITH_A_VALUE = (
+    "--config-dir",
+    "-cd",
+    "--config-name",
+    "-cn",
+    "--config-path",
+    "-cp",
+    "--cfg",
+    "-c",
+    "--package",
+    "-p",
+)
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-"""A wheel has it inside the package, and a checkout beside it."""
 
-
-def run_jobs(
-    command: str, name: str, schema: type[Config], job: Callable[[Config], None], arguments: list[str]
-) -> None:
+def run_jobs(command: str, name: str, schema: type[Config], job: Callable[[Config], Any], arguments: list[str]) -> None:
     """Compose conf/`name`.yaml with the arguments, and call `job` once or, under -m, once for each combination."""
-
-    single: list[Config | WicexpError] = []
+    single: list[Callable[[], Config]] = []
     multirun = Multirun.latest = Multirun()
 
-    def start(composed: DictConfig) -> None:
+    def start(composed: DictConfig) -> float | None:
+        """Under -m, a sweeper gets the job's figure on dev, or NaN if the job failed."""
         if not is_multirun():
             try:
-                single.append(typed(schema, composed))
+                single.append(partial(build_config, schema, *_values(composed)))
             except WicexpError as error:
-                single.append(error)
-            return
+                single.append(partial(_raise, error))
+            return None
         start_logging()  # A launcher may have started a fresh process.
-        current, output = HydraConfig.get(), sys.stdout
-        log.info(f"Job {current.job.num}: {' '.join(current.overrides.task)}")
+        current = HydraConfig.get()
+        log.info(f"Job {current.job.num}: {' '.join(current.overrides.task).replace('++', '')}")
         try:
             with one_of_many(partial(multirun.note_failure, current.job.num)):
-                config = typed(schema, composed)
+                config = build_config(schema, *_values(composed))
                 if command == "prepare":  # It has no run folder, and nothing to sum up.
-                    with redirect_stdout(output):
-                        return job(config)
+                    return job(config)
                 folder = Path(current.sweep.dir).expanduser()
-                config.run_dir = str(folder / multirun.place(config, str(current.sweep.subdir)))
-                config.report, config.logger.group = False, config.logger.group or folder.resolve().name
-                job(config)
+                run_dir = str(folder / multirun.place(config, str(current.sweep.subdir)))
+                config = build_config(schema, *_values(composed, run_dir))
+                results = job(as_one_of_many(config, folder.resolve().name))
+                return results.dev_metric(config.optimized_metric) if isinstance(results, Results) else None
         except Interrupted as error:
             show_error(error)
             sys.exit(error.exit_code)
+        return math.nan
 
-    # Hydra wants its flags in one place, before or after all overrides.
-    sys.argv = [f"wicexp {command}", *sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))]
+    sys.argv = [f"wicexp {command}", *_flags_first(compose.usual_overrides(arguments))]
+    compose.offer_registered_parts()
     with _plain_errors(command, schema):
-        hydra.main(str(CONF), name, version_base="1.3")(start)()
+        hydra.main(str(compose.CONF), name, version_base="1.3")(start)()
     if multirun.folder:
         multirun.conclude()
-    for outcome in single:  # Outside Hydra, which would add a line of its own to any error.
-        if isinstance(outcome, WicexpError):
-            raise outcome
-        job(outcome)
-
-
-def given_keys(arguments: list[str]) -> set[str]:
-    return {argument.partition("=")[0].lstrip("+~") for argument in arguments if "=" in argument}
+    for make_config in single:  # Outside Hydra, which would add a line of its own to any error.
+        show_results(partial(job, make_config()))
 
 
 def is_multirun() -> bool:
@@ -86,38 +89,30 @@ def is_multirun() -> bool:
     return HydraConfig.initialized() and HydraConfig.get().mode == RunMode.MULTIRUN
 
 
-def train_config(overrides: list[str]) -> TrainConfig:
-    """What `train` would run with."""
-    with _plain_errors("train", TrainConfig), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return typed(TrainConfig, hydra.compose("train", overrides))
+def _values(composed: DictConfig, run_dir: str | None = None) -> tuple[dict[str, Any], set[str]]:
+    current, composed = HydraConfig.get(), deepcopy(composed)
+    if run_dir:
+        composed.run_dir = compose.literal(run_dir)
+    overrides, loader = list(current.overrides.task), GlobalHydra.instance().config_loader()
+    values = compose.plain_values(loader, str(current.job.config_name), overrides, composed, current.runtime.choices)
+    return values, compose.given_keys(overrides)
 
 
-def typed(schema: type[Config], values: DictConfig) -> Config:
-    try:
-        plain = OmegaConf.to_container(values, resolve=True, throw_on_missing=True)
-        config: Any = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), plain))
-    except MissingMandatoryValue as error:
-        raise WicexpError(f"{error.full_key} is needed: give {error.full_key}=...") from error
-    except ConfigKeyError as error:
-        raise _unknown_key(str(error.full_key), schema) from error
-    except OmegaConfBaseException as error:
-        raise WicexpError(f"{error.full_key or 'The config'} is not valid: {str(error).splitlines()[0]}.") from error
-    if config.cache_dir:
-        os.environ["WICEXP_CACHE"] = config.cache_dir  # For the compiled kernels, which know no config.
-    return config
+def _raise(error: WicexpError) -> Any:
+    raise error
 
 
-def _unknown_key(key: str, schema: type) -> WicexpError:
-    known = list(_keys(schema))
-    close = sorted(name for name in known if name.endswith(f".{key}")) or difflib.get_close_matches(key, known, 1, 0.7)
-    return WicexpError(
-        f"There is no setting {key}. " + (f"Did you mean {close[0]}?" if close else "--help lists them.")
-    )
-
-
-def _keys(schema: Any) -> Iterator[str]:
-    for field in fields(schema):
-        yield from (f"{field.name}.{key}" for key in _keys(field.type)) if is_dataclass(field.type) else [field.name]
+def _flags_first(arguments: list[str]) -> list[str]:
+    """Hydra wants its flags in one place, before or after all overrides."""
+    flags, overrides, remaining = [], [], iter(arguments)
+    for argument in remaining:
+        if argument in _FLAGS_WITH_A_VALUE:
+            flags += [argument, next(remaining, "")]
+        elif argument in ("-m", "--multirun") or argument.partition("=")[0] in _FLAGS_WITH_A_VALUE:
+            flags.append(argument)
+        else:
+            overrides.append(argument)
+    return flags + overrides
 
 
 @contextmanager
@@ -128,24 +123,8 @@ def _plain_errors(command: str, schema: type) -> Iterator[None]:
         return
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        yield
-    except (HydraException, OmegaConfBaseException) as error:
-        first = str(error).strip().splitlines()[0]
-        if key := re.match(r"Could not override '([^']+)'", first):
-            raise _unknown_key(key[1], schema) from error
-        if "hydra/launcher/submitit" in first:
-            raise WicexpError("This launcher needs the slurm extra: pip install hydra-submitit-launcher") from error
-        if isinstance(error, MissingConfigException) and error.options:
-            group, _, option = str(error.missing_cfg_file).rpartition("/")
-            raise WicexpError(f"{group}={option} is not valid: give one of {', '.join(error.options)}.") from error
-        if first.startswith("Ambiguous value"):
-            raise WicexpError(f"{first}. To try each value, add -m. For a list, write key=[a,b].") from error
-        if hasattr(error, "override") or "LexerNoViableAlt" in first:
-            raise WicexpError(
-                f"Cannot read the argument {getattr(error, 'override', '')}. Write key=value, and quote a value with "
-                f"accents, commas or brackets twice: \"key='value'\". See wicexp {command} --help."
-            ) from error
-        raise WicexpError(first) from error
+        with compose.plain_errors(command, known_keys(schema)):
+            yield
     except OSError as error:
         if not error.filename:
             raise

@@ -1,49 +1,34 @@
 """How a command talks: results on stdout, all else on stderr, and one short message for a user's mistake."""
 
-import io
-import logging
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-
-from tqdm import tqdm
+from contextlib import contextmanager
+from typing import Any
 
 from wicexp.errors import Interrupted, WicexpError
-
-
-class _BesideBars(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno == logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
-
-
-def start_logging() -> None:
-    logger = logging.getLogger("wicexp")
-    logger.handlers, logger.propagate = [_BesideBars()], False
-    logger.setLevel(logging.INFO)
+from wicexp.io.terminal import start_logging
 
 
 def show_error(error: WicexpError) -> None:
     print(error if isinstance(error, Interrupted) else f"Error: {error}", file=sys.stderr)
 
 
-@contextmanager
-def one_of_many(note_failure: Callable[[str], None], has_others: bool = True) -> Iterator[None]:
-    """Around a job of a sweep. Its table gives way to the sweep's, and its failure does not end the others."""
+def show_results(job: Callable[[], Any]) -> None:
+    """Run a job and print its tables. A sweep in which some jobs fail still shows the others."""
     try:
-        with redirect_stdout(io.StringIO()):
-            yield
-    except Exception as error:
-        if isinstance(error, Interrupted) or not has_others:
-            raise
-        if isinstance(error, WicexpError):
-            print(f"Failed: {error}", file=sys.stderr)
-        else:
-            traceback.print_exc()
-        note_failure(str(error) if isinstance(error, WicexpError) else repr(error))
+        _print(job())
+    except WicexpError as error:
+        _print(getattr(error, "results", None))
+        raise
+
+
+def _print(results: Any) -> None:
+    if results is not None:
+        saved = "This run had already finished. It is saved in" if results.had_finished else "Saved in"
+        page = f". The report is {results.page}" if results.page else ""
+        print(f"\n{results}\n\n{saved} {results.run_dir}{page}", flush=True)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,10 +14,12 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from wicexp.config import RunConfig, implied_settings
+from wicexp.commands.console import show_results
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
-from wicexp.runs.folder import flat_settings, tells_runs_apart
+from wicexp.runs.config import RunConfig
+from wicexp.runs.settings import differences, flat_settings, tells_runs_apart
+from wicexp.runs.sweep import conclude
 
 FORMAT = 1
 _FILE = "sweep.json"
@@ -39,17 +42,12 @@ class Multirun:
         del settings["run_dir"]
         with self._state() as state:
             jobs = state["jobs"]
-            differences = {
-                name: [key for key, value in (implied_settings() | own).items() if settings.get(key, value) != value]
-                for name, own in jobs.items()
-            }
+            changed = {name: differences(earlier, settings) for name, earlier in jobs.items()}
             alike = [
-                name
-                for name, keys in differences.items()
-                if not any(k in self.swept or tells_runs_apart(k) for k in keys)
+                name for name, keys in changed.items() if not any(k in self.swept or tells_runs_apart(k) for k in keys)
             ]
             if alike:
-                name = min(alike, key=lambda own: len(differences[own]))
+                name = min(alike, key=lambda job: len(changed[job]))
             else:
                 name = usual if usual not in jobs else next(n for n in map(str, count()) if n not in jobs)
             jobs[name] = settings
@@ -57,20 +55,19 @@ class Multirun:
 
     def note_failure(self, number: int, message: str) -> None:
         with self._state() as state:
-            failures = {own: entry for own, entry in state["failures"].items() if entry[0] == self.attempt}
+            failures = {job: entry for job, entry in state["failures"].items() if entry[0] == self.attempt}
             state["failures"] = failures | {str(number): [self.attempt, message]}
 
     def conclude(self) -> None:
         """Sum up every job in the folder, those of earlier commands too."""
-        from wicexp.commands.report import conclude_sweep
-
         assert self.folder
         with self._state() as state:
             failures = sorted(
                 (int(n), text) for n, (attempt, text) in state["failures"].items() if attempt == self.attempt
             )
         folders = [self.folder / name for name in state["jobs"]]
-        conclude_sweep(self.folder, folders, self.wants_report, {f"job {number}": text for number, text in failures})
+        causes = {f"job {number}": text for number, text in failures}
+        show_results(partial(conclude, self.folder, folders, self.wants_report, causes))
 
     @contextmanager
     def _state(self) -> Iterator[dict[str, Any]]:
@@ -93,6 +90,6 @@ class MultirunStart(Callback):
         multirun = Multirun.latest
         multirun.folder, multirun.wants_report = Path(config.hydra.sweep.dir).expanduser(), bool(config.report)
         overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
-        multirun.swept = [own.key_or_group for own in overrides if own.is_sweep_override()]
+        multirun.swept = [item.key_or_group for item in overrides if item.is_sweep_override()]
         multirun.swept += list(config.hydra.sweeper.get("params") or [])
         multirun.swept += [f"{group}.name" for group in multirun.swept]

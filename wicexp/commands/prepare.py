@@ -1,9 +1,8 @@
 """`wicexp prepare`: make the shards that `train` would, given the same arguments."""
 
 from wicexp.commands.compose import run_jobs
-from wicexp.config import TrainConfig
-from wicexp.corpus.prepare import prepare
-from wicexp.corpus.sources import find_sources
+from wicexp.jobs import prepared
+from wicexp.runs.config import TrainConfig
 
 
 def main(arguments: list[str]) -> None:
@@ -11,5 +10,5 @@ def main(arguments: list[str]) -> None:
 
 
 def _prepare(config: TrainConfig) -> None:
-    corpus = prepare(find_sources(config.data, config), config.data, config.cache_folder)
+    corpus = prepared(config)
     print(f"{corpus.summary()}\nThe shards are in {corpus.folder}")

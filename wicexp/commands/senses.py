@@ -53,10 +53,11 @@ def main(arguments: list[str]) -> None:
             ": ".join(filter(None, [f"{number}. {len(cluster) / len(uses):.0%}", _expected(model.encoder, cluster)]))
         )
         print(f"\n{one_line(names[-1])}", *(f"   {_marked(use)}" for use in cluster[: options.examples]), sep="\n")
+    from wicexp import plotting
     from wicexp.report import plots
 
-    with plots.style(), atomic_file(plot) as file:
-        file.write(plots.render(plots.clusters(options.word, found.points, names), plot.suffix.lower()[1:]))
+    with plotting.style(), atomic_file(plot) as file:
+        file.write(plotting.render(plots.clusters(options.word, found.points, names), plot.suffix.lower()[1:]))
     print(f"\nThe plot is {plot}")
 
 

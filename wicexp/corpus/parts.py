@@ -85,14 +85,14 @@ class PartMaker:
         notes.add("documents without prose skipped", int((~has_words).sum()))
         known = list(self._chunks.words)
         # In order of appearance, so that a part is the same whichever worker makes it.
-        own_ids = np.zeros(len(known), np.uint32)
-        np.maximum.at(own_ids, ids, np.arange(len(ids), 0, -1, dtype=np.uint32))
-        used = np.flatnonzero(own_ids)
-        used = used[np.argsort(own_ids[used])[::-1]]
-        own_ids[used] = np.arange(len(used))
+        part_ids = np.zeros(len(known), np.uint32)
+        np.maximum.at(part_ids, ids, np.arange(len(ids), 0, -1, dtype=np.uint32))
+        used = np.flatnonzero(part_ids)
+        used = used[np.argsort(part_ids[used])[::-1]]
+        part_ids[used] = np.arange(len(used))
         return Part(
             words=[known[index] for index in used.tolist()],
-            tokens=own_ids[ids],
+            tokens=part_ids[ids],
             sentence_ends=all_sentences[np.diff(all_sentences, prepend=0) > 0],
             document_ends=all_ends[has_words],
             document_keys=np.array(keys, np.uint32)[has_words],

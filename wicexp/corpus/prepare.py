@@ -5,6 +5,7 @@ import json
 import logging
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,19 @@ from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from wicexp.config import DataConfig
 from wicexp.corpus import ptb
 from wicexp.corpus.counting import WordCounter
 from wicexp.corpus.holdout import Holdout, choose_holdout
 from wicexp.corpus.notes import Notes
 from wicexp.corpus.packing import pack
 from wicexp.corpus.parts import Part
+from wicexp.corpus.settings import DataConfig
 from wicexp.corpus.shards import FORMAT, SPLITS, Corpus, ShardWriter
 from wicexp.corpus.sources import Source
 from wicexp.corpus.workers import make_parts
 from wicexp.errors import WicexpError
 from wicexp.io.files import atomic_folder, write_json
-from wicexp.text.ptb import make_tokenizer
+from wicexp.text.ptb import PtbTokenizer, make_tokenizer, tokenizer_settings
 from wicexp.text.tokenizer import VERSION as TOKENIZER_VERSION
 from wicexp.text.tokenizer import Tokenizer
 from wicexp.text.vocabulary import SPECIALS, UNK, Vocabulary
@@ -36,12 +37,21 @@ log = logging.getLogger(__name__)
 _SETTINGS = ("lowercase", "min_count", "max_vocab", "max_length", "valid_fraction", "valid_tokens")
 
 
-def prepare(sources: list[Source], data: DataConfig, cache: Path) -> Corpus:
-    """Give the corpus from the cache, making it first if these files and settings are new."""
+def prepare(
+    sources: list[Source], data: DataConfig, cache: Path, words: tuple[Vocabulary, Tokenizer] | None = None
+) -> Corpus:
+    """Give the corpus from the cache, making it first if these files and settings are new.
+
+    With the `words` of a trained model, the corpus is read with its tokeniser and numbered by its vocabulary.
+    """
     settings = {name: getattr(data, name) for name in _SETTINGS}
     settings |= {"ptb": True} if data.name == "ptb" else {}
     settings |= {"lemmatize": True} if data.lemmatize else {}
-    inputs = _fingerprint(sources, "lemmas" if data.lemmatize else data.lowercase)
+    spelling: Any = "lemmas" if data.lemmatize else data.lowercase
+    if words:
+        spelling = tokenizer_settings(words[1]) | {"split_as_ptb": data.name == "ptb"}
+        settings |= spelling | {"vocabulary": _digest(words[0].tokens)}
+    inputs = _fingerprint(sources, spelling)
     name = "_".join(source.name for source in sources)
     folder = cache / "shards" / f"{name}-{_digest([inputs, settings])}"
     if not folder.exists():
@@ -52,7 +62,7 @@ def prepare(sources: list[Source], data: DataConfig, cache: Path) -> Corpus:
                 if not folder.exists():
                     log.info(f"Preparing {' and '.join(source.location for source in sources)} in {folder}")
                     work.mkdir(exist_ok=True)
-                    _build(sources, data, settings, work, folder)
+                    _build(sources, data, settings, work, folder, words[0] if words else None)
                     shutil.rmtree(work, ignore_errors=True)
         except OSError as error:
             raise WicexpError(f"Cannot prepare the corpus in cache_dir {cache}: {error}.") from error
@@ -63,7 +73,7 @@ def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
-def _fingerprint(sources: list[Source], spelling: bool | str) -> str:
+def _fingerprint(sources: list[Source], spelling: object) -> str:
     def identity(file: Path) -> tuple[str, int, int]:
         status = file.stat()
         return str(file.resolve()), status.st_size, status.st_mtime_ns
@@ -81,7 +91,14 @@ def _waiting_lock(path: Path) -> Any:
         return lock.acquire()
 
 
-def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], work: Path, folder: Path) -> None:
+def _build(
+    sources: list[Source],
+    data: DataConfig,
+    settings: dict[str, Any],
+    work: Path,
+    folder: Path,
+    vocabulary: Vocabulary | None,
+) -> None:
     parts, holdouts = _tokenised(sources, data, make_tokenizer(settings), work)
     counter, notes = WordCounter(work / "counts"), {source.name: Notes() for source in sources}
     for source in sources:
@@ -92,7 +109,7 @@ def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], wo
             notes[source.name].update(part.notes)
         if not holdouts[source.name].tokens:
             raise source.without_words(notes[source.name])
-    vocabulary = _vocabulary(counter, data)
+    vocabulary = vocabulary or _vocabulary(counter, data)
     with atomic_folder(folder) as draft:
         writer = _CorpusWriter(draft, vocabulary, data.max_length - 2)
         described = {
@@ -108,6 +125,14 @@ def _build(sources: list[Source], data: DataConfig, settings: dict[str, Any], wo
 def _tokenised(
     sources: list[Source], data: DataConfig, tokenizer: Tokenizer, work: Path
 ) -> tuple[dict[str, list[Path]], dict[str, Holdout]]:
+    if data.name == "ptb" and not isinstance(tokenizer, PtbTokenizer):
+        # The model reads it as it reads any text, and the corpus's own validation file is still the one held out.
+        halves = [
+            replace(sources[0], name=split, files=[file]) for split, file in zip(SPLITS, sources[0].files, strict=True)
+        ]
+        train, valid = make_parts(halves, work, tokenizer, data.workers).values()
+        kept, held = (sum(len(Part.load(path).tokens) for path in paths) for paths in (train, valid))
+        return {"ptb": train + valid}, {"ptb": Holdout(np.empty(0, np.uint32), kept, 2, kept + held)}
     if data.name == "ptb":
         part = ptb.read_part(sources[0].files)
         part.save(work / "ptb.npz")

@@ -70,6 +70,13 @@ class Corpus:
         known = self.vocabulary.tokens
         return known[token] if token < len(known) else self._rare[token - len(known)].tobytes().decode()
 
+    @property
+    def coverage(self) -> float:
+        """The share of its running words that are in the vocabulary."""
+        sources = self.info["sources"].values()
+        total = sum(source["train_tokens"] + source["valid_tokens"] for source in sources)
+        return 1 - sum(source["unknown_tokens"] for source in sources) / total
+
     def summary(self) -> str:
         lines = [f"Vocabulary: {len(self.vocabulary):,} tokens"]
         for name, source in self.info["sources"].items():

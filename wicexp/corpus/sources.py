@@ -8,10 +8,11 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wicexp.config import DataConfig, Places
 from wicexp.corpus import ptb
 from wicexp.corpus.notes import Notes
+from wicexp.corpus.settings import DataConfig
 from wicexp.errors import WicexpError
+from wicexp.paths import Paths
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class Source:
         return WicexpError(f"The corpus at {self.location} is empty: it holds no words{skipped}.")
 
 
-def find_sources(data: DataConfig, places: Places) -> list[Source]:
+def find_sources(data: DataConfig, places: Paths) -> list[Source]:
     name = _choose(data, places) if data.name == "auto" else data.name
     if data.books_path and name != "wikipedia_books":
         raise WicexpError("data.books_path goes with data=wikipedia_books. For books alone: data=books data.path=...")
@@ -75,7 +76,7 @@ def source_at(name: str, location: str) -> Source:
     return source
 
 
-def _choose(data: DataConfig, places: Places) -> str:
+def _choose(data: DataConfig, places: Paths) -> str:
     if data.path:
         return "wikipedia_books" if data.books_path else "text"
     folder = places.data_folder
@@ -97,7 +98,7 @@ def _sample() -> Source:
     return Source("sample", "the built-in sample", [path])
 
 
-def _standard_folder(source: str, corpus: str, places: Places) -> str:
+def _standard_folder(source: str, corpus: str, places: Paths) -> str:
     for root in (places.data_folder, places.cache_folder):
         if root and (root / source).is_dir() and any(not p.name.startswith(".") for p in (root / source).iterdir()):
             return str(root / source)

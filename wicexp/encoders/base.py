@@ -1,15 +1,18 @@
 """What every encoder offers."""
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wicexp.arrays import as_array, checked
 from wicexp.errors import WicexpError
+from wicexp.parts import Part
 from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.text.uses import Use
 
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
 Vectors = NDArray[np.float32]
+
+_USUAL_STATE = "hidden"
 
 
 class Tunable(NamedTuple):
@@ -29,23 +34,61 @@ class Tunable(NamedTuple):
     """The focus words' vectors in one state, as (uses, width), with their gradients."""
 
 
-class Encoder(ABC):
-    """Words in, named states out, one row a word, whatever else is in the batch."""
+class Encoder:
+    """Words in, named states out, one row a word, whatever else is in the batch.
 
-    tokenizer: Tokenizer
-    state_widths: dict[str, int]
-    """The states that `state=all` tries. Each layer is a state too: layer0 is the word alone, without its context."""
+    A subclass needs only `encode`. One that gains from batches overrides `encode_tokens` instead.
+    """
+
+    tokenizer = Tokenizer()
     further_widths: Mapping[str, int] = {}
     """States that have to be asked for by name."""
     layers: int = 0
     passage_length: int = 48
     """The tokens that it best reads at once, of a long text."""
 
-    @abstractmethod
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # It may give other vectors than its parent, and must not find those in the cache.
+        if "digest" not in vars(cls):
+            cls.digest = None  # type: ignore[assignment]
+
+    def encode(self, words: Sequence[str]) -> Any:
+        """Give one sentence's (words, width) vectors, which are the state `hidden`, or a dictionary of such states."""
+        if type(self).encode_tokens is Encoder.encode_tokens and "encode_tokens" not in vars(self):
+            raise WicexpError(f"The encoder {self.name} has no method encode(words), and no encode_tokens.")
+        return next(iter(self.encode_tokens([words], self._declared_states)))[1]
+
     def encode_tokens(
         self, sentences: Sequence[Sequence[str]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         """Take sentences of the tokeniser's own tokens. Yield each one's index and states, in any order."""
+        for index, words in enumerate(sentences):
+            if words:
+                yield index, _by_state(self.encode(list(words)))
+            else:
+                yield index, {state: np.zeros((0, self.width(state)), np.float32) for state in states}
+
+    @property
+    def _declared_states(self) -> list[str]:
+        widths = vars(self).get("state_widths", type(self).state_widths)
+        return [_USUAL_STATE] if widths is Encoder.state_widths else list(self.state_widths)
+
+    @cached_property
+    def name(self) -> str:
+        """For tables and messages."""
+        return type(self).__name__
+
+    @cached_property
+    def state_widths(self) -> dict[str, int]:
+        """The states that `state=all` tries. Each layer is a state too: layer0 is the word alone, out of context."""
+        part, expected = f"The encoder {self.name}", "a vector for each word, as (words, width)"
+        states = _by_state(self.encode(["a", "bank", "."]))
+        shapes = {state: as_array(rows, part, expected).shape for state, rows in states.items()}
+        for shape in shapes.values() or [()]:
+            if len(shape) != 2 or shape[0] != 3 or not shape[1]:
+                raise WicexpError(f"{part} returned the shape {shape} for 3 words. It must give {expected}.")
+        return {state: shape[1] for state, shape in shapes.items()}
 
     @property
     def layer_names(self) -> list[str]:
@@ -53,7 +96,12 @@ class Encoder(ABC):
 
     @property
     def layer_width(self) -> int:
-        return self.state_widths["hidden"]
+        return self.state_widths.get(_USUAL_STATE) or next(iter(self.state_widths.values()))
+
+    @property
+    def stacked_states(self) -> list[str]:
+        """What ELMo's mix weighs: the layers or, for an encoder without any, its states of one width."""
+        return self.layer_names or [state for state, width in self.state_widths.items() if width == self.layer_width]
 
     @property
     def states(self) -> list[str]:
@@ -69,7 +117,7 @@ class Encoder(ABC):
             raise WicexpError(f"state={state!r} is not valid: give one of {', '.join(self.states)}.")
         return self.state_widths.get(state) or self.further_widths.get(state) or self.layer_width
 
-    @property
+    @cached_property
     def digest(self) -> str | None:
         """Equal for two encoders only if they give the same vectors. With None, no vectors are cached."""
         return None
@@ -86,8 +134,34 @@ class Encoder(ABC):
         return True
 
     def controls(self, seed: int) -> dict[str, "Encoder"]:
-        """Weaker relatives to measure this one against, by name."""
-        return {}
+        """Weaker relatives to measure this one against, by name. Any encoder has its vectors of words read alone."""
+        from wicexp.encoders.average import AveragedVectors
+
+        state = self.stacked_states[0]
+
+        @lru_cache(1 << 16)
+        def alone(token: str) -> Vectors:
+            ((_, encoded),) = self.checked_states([[token]], [state])
+            return encoded[state][0]
+
+        def word_vectors(tokens: Sequence[str]) -> Vectors:
+            return np.array(list(map(alone, tokens)), np.float32).reshape(-1, self.layer_width)
+
+        return {"word vectors": AveragedVectors(self.tokenizer, word_vectors, self.layer_width)}
+
+    @classmethod
+    def from_name(cls, argument: str, **options: Any) -> "Encoder":
+        """Open model_dir=KIND:ARGUMENT, for a registered kind. The options are `device` and `offline`."""
+        return Part("model_dir", cls).build(*filter(None, [argument]))
+
+    def to_folder(self, folder: Path) -> dict[str, Any]:
+        """Write its files into a model folder, and give its entries for config.json."""
+        raise WicexpError(f"The encoder {self.name} has no method to_folder, so no model folder can hold it.")
+
+    @classmethod
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "Encoder":
+        """Open what `to_folder` wrote. The options are `device` and `offline`."""
+        raise WicexpError(f"The encoder {cls.__name__} has no method from_folder, so it cannot open {folder}.")
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
         """The vocabulary, and each word's probability in the focus position."""
@@ -104,11 +178,29 @@ class Encoder(ABC):
         """The tokens of each word, in a sentence that someone else split."""
         return [self.tokenizer.words(word) or [UNKNOWN_TOKEN] for word in words]
 
+    def checked_states(
+        self, sentences: Sequence[Sequence[str]], states: Sequence[str]
+    ) -> Iterator[tuple[int, dict[str, Vectors]]]:
+        """`encode_tokens`, checked to give each sentence once, with a finite vector for each word and state."""
+        part, widths = f"The encoder {self.name}", {state: self.width(state) for state in states}
+        waiting = set(range(len(sentences)))
+        for item in self.encode_tokens(sentences, states):
+            if not (isinstance(item, tuple) and len(item) == 2 and item[0] in waiting):
+                raise WicexpError(f"{part} must yield (index, states) from encode_tokens, once for each sentence.")
+            index, encoded = item[0], _by_state(item[1])
+            waiting.remove(index)
+            if missing := widths.keys() - encoded.keys():
+                raise WicexpError(f"{part} did not return the state {min(missing)}.")
+            words, expected = len(sentences[index]), "a vector for each word"
+            yield index, {s: checked(encoded[s], (words, widths[s]), part, expected, np.float32) for s in states}
+        if waiting:
+            raise WicexpError(f"{part} gave no vectors for {len(waiting):,} of {len(sentences):,} sentences.")
+
     def encode_words(
         self, pieces: Sequence[Sequence[Sequence[str]]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         """Like `encode_tokens`, for sentences whose words are lists of tokens. A word gets the mean of its tokens."""
-        for index, vectors in self.encode_tokens([[t for word in words for t in word] for words in pieces], states):
+        for index, vectors in self.checked_states([[t for word in words for t in word] for words in pieces], states):
             spans = list(pairwise(accumulate(map(len, pieces[index]), initial=0)))
             yield index, {state: _pooled(rows, spans) for state, rows in vectors.items()}
 
@@ -133,6 +225,10 @@ class Encoder(ABC):
         from tqdm import tqdm
 
         return tqdm(total=sentences, desc="Encoding", unit="sentence", leave=False, disable=None, delay=2)
+
+
+def _by_state(encoded: Any) -> dict[str, Any]:
+    return dict(encoded) if isinstance(encoded, Mapping) else {_USUAL_STATE: encoded}
 
 
 def _pooled(rows: Vectors, spans: list[tuple[int, int]]) -> Vectors:

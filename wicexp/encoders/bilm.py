@@ -3,19 +3,23 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wicexp.config import FIT, STATES
+from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.context import COMMON_WORDS, context_vectors
+from wicexp.encoders.states import FIT, STATES
 from wicexp.nn.batches import by_length, make_batch, number_words
-from wicexp.nn.bilm import Batch, BiLM, perplexity_name
+from wicexp.nn.bilm import Architecture, Batch, BiLM, perplexity_name
 from wicexp.nn.softmax import full_loss
 from wicexp.text.tokenizer import Tokenizer
 from wicexp.text.uses import Use
@@ -46,6 +50,20 @@ class BiLMEncoder(Encoder):
             if name not in ("softmax", "bias"):
                 digest.update(weights.cpu().contiguous().numpy().data)
         return digest.hexdigest()
+
+    def to_folder(self, folder: Path) -> dict[str, Any]:
+        saved.save_weights(folder / saved.WEIGHTS, self.network.state_dict())
+        shape = {"architecture": asdict(self.network.architecture), "max_length": self.max_length}
+        return shape | saved.save_words(folder, self.vocabulary, self.tokenizer)
+
+    @classmethod
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "BiLMEncoder":
+        with saved.damage_to(folder / saved.CONFIG):
+            with torch.device("meta"):
+                network = BiLM(Architecture(**config["architecture"]))
+            words = saved.load_words(folder, config, network.architecture.vocabulary_size)
+            saved.fill(network, folder / saved.WEIGHTS, saved.CONFIG)
+            return cls(network.to(options["device"]), *words, config["max_length"])
 
     def knows_token(self, token: str) -> bool:
         return self.vocabulary.ids.get(token, UNK) != UNK

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain, pairwise
@@ -13,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.bilm import full_precision
@@ -29,6 +31,7 @@ _MOST_PIECES = 512
 _SENTENCES_AT_ONCE = 256
 _FOLLOWS_CLOSELY = re.compile(r"[.,;:!?)\]}%]+|n't|'(?:s|re|ve|ll|d|m)", re.I)
 _OTHER_WEIGHTS = (".h5", ".msgpack", ".onnx", ".ot", ".pt", ".pth")
+_FOLDER = "hf"
 
 
 class _Input(NamedTuple):
@@ -108,6 +111,34 @@ class HfEncoder(Encoder):
     @cached_property
     def digest(self) -> str | None:
         return hashlib.sha256(f"{self.revision or files_digest(self.files)} {self._seed}".encode()).hexdigest()
+
+    @classmethod
+    def from_name(cls, argument: str, **options: Any) -> "HfEncoder":
+        name, _, revision = argument.partition("@")
+        return open_hf(name, revision or None, **options)
+
+    def to_folder(self, folder: Path) -> dict[str, Any]:
+        """A model from the hub is only named. The files of one that is tuned or local go into the folder."""
+        if self.is_tuned:
+            with saved.writing(folder / _FOLDER):
+                self.save(folder / _FOLDER)
+            return {"name": _FOLDER, "revision": None}
+        if self.revision:
+            return {"name": self.name, "revision": self.revision}
+        (folder / _FOLDER).mkdir()
+        # Files outside a model folder are copied, since training may later write over them in place.
+        place = saved.link if Path(self.name).name == _FOLDER else shutil.copyfile
+        for file in self.files:
+            place(file, folder / _FOLDER / file.name)
+        return {"name": Path(self.name).resolve().name, "revision": None}
+
+    @classmethod
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "HfEncoder":
+        with saved.damage_to(folder / saved.CONFIG):
+            name = config["name"] if config["revision"] else str(folder / _FOLDER)
+        if not (config["revision"] or Path(name).is_dir()):
+            raise WicexpError(f"{name} is missing. Copy the model folder again.")
+        return open_hf(name, config["revision"], **options)
 
     def computed_with(self, states: Sequence[str]) -> list[str]:
         is_wanted = {state == "predictor" for state in states}

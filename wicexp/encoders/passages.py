@@ -24,7 +24,7 @@ def text_layers(encoder: Encoder, texts: Iterable[list[str]]) -> Iterator[Vector
     some, size = [], 0
     for tokens in texts:
         some.append(tokens)
-        size += (len(tokens) + 1) * encoder.layers * encoder.layer_width
+        size += (len(tokens) + 1) * len(encoder.stacked_states) * encoder.layer_width
         if size >= _NUMBERS_AT_ONCE:
             yield from _encoded(encoder, some)
             some, size = [], 0
@@ -33,10 +33,10 @@ def text_layers(encoder: Encoder, texts: Iterable[list[str]]) -> Iterator[Vector
 
 def _encoded(encoder: Encoder, texts: list[list[str]]) -> list[Vectors]:
     places = [(at, *span) for at, tokens in enumerate(texts) for span in _passages(tokens, encoder.passage_length)]
-    layers = [np.empty((encoder.layers, len(tokens), encoder.layer_width), np.float32) for tokens in texts]
-    for index, states in encoder.encode_tokens([texts[at][a:b] for at, a, b in places], encoder.layer_names):
+    layers = [np.empty((len(encoder.stacked_states), len(tokens), encoder.layer_width), np.float32) for tokens in texts]
+    for index, states in encoder.checked_states([texts[at][a:b] for at, a, b in places], encoder.stacked_states):
         at, start, end = places[index]
-        for layer, name in enumerate(encoder.layer_names):
+        for layer, name in enumerate(encoder.stacked_states):
             layers[at][layer, start:end] = states[name]
     return layers
 

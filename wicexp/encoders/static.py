@@ -3,12 +3,16 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 
-from wicexp.config import STATES
+from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.states import STATES
 from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.text.vocabulary import UNK, Vocabulary
 
@@ -30,6 +34,16 @@ class StaticEncoder(Encoder):
         digest = hashlib.sha256(repr((self.tokenizer, self.random_unknowns, self.vocabulary.tokens)).encode())
         digest.update(np.ascontiguousarray(self.vectors).data)
         return digest.hexdigest()
+
+    def to_folder(self, folder: Path) -> dict[str, Any]:
+        saved.save_weights(folder / saved.WEIGHTS, {"vectors": torch.from_numpy(self.vectors)})
+        return {"random_unknowns": self.random_unknowns, **saved.save_words(folder, self.vocabulary, self.tokenizer)}
+
+    @classmethod
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "StaticEncoder":
+        with saved.damage_to(folder / saved.CONFIG):
+            vectors = saved.load_weights(folder / saved.WEIGHTS)["vectors"].numpy()
+            return cls(vectors, *saved.load_words(folder, config, len(vectors)), config["random_unknowns"])
 
     def knows_token(self, token: str) -> bool:
         return self._id(token) != UNK

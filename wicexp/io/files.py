@@ -50,7 +50,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 
 def files_digest(paths: Iterable[Path]) -> str:
-    """Of the files' contents in this order, whatever their names."""
+    """Hash the files' contents in order, ignoring their names."""
     digest = hashlib.sha256()
     for path in paths:
         try:

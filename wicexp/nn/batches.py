@@ -1,13 +1,14 @@
 """Examples as the tensors that the network reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from wicexp.nn.bilm import Architecture, Batch, SpelledBatch
+from wicexp.nn.bilm import Batch, SpelledBatch
+from wicexp.nn.characters import Spellings
 from wicexp.text.vocabulary import END, PAD, SPECIALS, START, UNK
 
 
@@ -16,13 +17,15 @@ def known(tokens: NDArray[Any], vocabulary_size: int) -> NDArray[np.int64]:
     return np.where(tokens < vocabulary_size, tokens, UNK).astype(np.int64)
 
 
-def make_batch(words: NDArray[np.int64], sizes: Sequence[int] | NDArray[np.int64], read_last: bool = False) -> Batch:
+def make_batch(
+    words: Sequence[int] | NDArray[np.int64], sizes: Sequence[int] | NDArray[np.int64], read_last: bool = False
+) -> Batch:
     """Lay out examples that lie end to end in `words`. The batch's words keep that order.
 
     This is the one place where the two directions are shifted against the words. A direction's last word predicts
     nothing, so it is read only if `read_last`, which the hidden state needs.
     """
-    sizes = np.asarray(sizes)
+    words, sizes = np.asarray(words), np.asarray(sizes)
     order, batch = np.argsort(-sizes, kind="stable"), len(sizes)
     steps = sizes[order[0]] + read_last
     rows = np.repeat(np.argsort(order), sizes)
@@ -43,12 +46,15 @@ def number_words(tokens: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:
     return list(ids), numbers
 
 
-def spelled_batch(
-    tokens: Sequence[str], targets: NDArray[np.int64], sizes: NDArray[np.int64], architecture: Architecture
+def spell_batch(
+    tokens: Sequence[str],
+    targets: NDArray[np.int64],
+    sizes: NDArray[np.int64],
+    spell: Callable[[Sequence[str]], Spellings],
 ) -> SpelledBatch:
     """A batch that reads each token's spelling, even where its target is <UNK>."""
     words, ids = number_words(tokens)
-    return SpelledBatch(*make_batch(ids, sizes)[:3], torch.from_numpy(targets), architecture.spell(words))
+    return SpelledBatch(*make_batch(ids, sizes)[:3], torch.from_numpy(targets), spell(words))
 
 
 def by_length(lengths: NDArray[Any], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:

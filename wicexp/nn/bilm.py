@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from wicexp.config import ModelConfig
 from wicexp.nn.characters import CharacterCnn, Spellings, spell
 from wicexp.nn.lstm import TwoLstms
 from wicexp.nn.softmax import full_loss, sampled_loss
@@ -35,7 +34,8 @@ class Architecture:
         object.__setattr__(self, "filters", tuple(map(tuple, self.filters)))
 
     @classmethod
-    def of(cls, model: ModelConfig, vocabulary_size: int) -> "Architecture":
+    def of(cls, model: Any, vocabulary_size: int) -> "Architecture":
+        """From the settings of a biLM: `model.width` and the like."""
         has_bias = model.softmax != "paper"
         lstms = model.width, model.cells, model.layers
         spelling = model.convolutions, model.characters, model.character_width

@@ -23,10 +23,13 @@ def answer_rows(answers: Answers, system: int) -> tuple[list[str], list[list[str
             columns[f"sentence{side + 1}"] = [" ".join(pair.uses[side].words) for pair in answers.pairs]
     if answers.openings:
         columns["text begins"] = answers.openings
-    if answers.labels:
-        columns["label"] = [answers.names[label] for label in answers.labels]
-    columns["same" if answers.pairs else "answer"] = [answers.names[same] for same in (log_odds > 0).tolist()]
-    columns["probability"] = logistic(log_odds).round(4).tolist()
+    if answers.is_yes_or_no:
+        if answers.labels:
+            columns["label"] = [answers.names[label] for label in answers.labels]
+        columns["same" if answers.pairs else "answer"] = [answers.names[same] for same in (log_odds > 0).tolist()]
+        columns["probability"] = logistic(log_odds).round(4).tolist()
+    else:
+        columns |= {"label": answers.labels or [None] * len(log_odds), "score": log_odds.tolist()}
     columns |= answers.slices
     return list(columns), list(map(list, zip(*columns.values(), strict=True)))
 
@@ -41,10 +44,10 @@ def write_answers(run: Run, folder: Path) -> None:
     for split, answers in run.predictions.items():
         columns, rows = answer_rows(answers, system)
         write_text(folder / f"{split}.csv", csv_text([columns, *rows]))
-        if answers.pairs:
+        if answers.pairs and answers.is_yes_or_no:
             verdicts = [value > 0 for value in answers.log_odds[system]]
             write_text(folder / split / "output.txt", "".join("T\n" if same else "F\n" for same in verdicts))
-            has_own = answers.ids and all(own.isascii() and own.isdigit() for own in answers.ids)
-            numbered = zip(map(int, answers.ids) if has_own else range(len(verdicts)), verdicts, strict=True)
+            has_numbers = answers.ids and all(name.isascii() and name.isdigit() for name in answers.ids)
+            numbered = zip(map(int, answers.ids) if has_numbers else range(len(verdicts)), verdicts, strict=True)
             lines = (json.dumps({"idx": at, "label": _WORDS[same]}) + "\n" for at, same in numbered)
             write_text(folder / split / "WiC.jsonl", "".join(lines))

@@ -7,6 +7,7 @@ from typing import Any
 from wicexp.origin import Origin
 
 _SET_BY_THE_MODEL = ("model.", "optimizer.", "data.batch_size", "data.max_vocab")
+_OPTIONAL = ("callbacks.", "trainer.", "optimizer.", "model_dir")
 _SELF_EVIDENT = ("model.objective", "data.name", "model_dir")
 
 
@@ -16,7 +17,8 @@ def model_labels(origins: Iterable[Origin]) -> dict[str, str]:
     kind_of = {}
     for origin in origins:
         number = next((at for at, kind in enumerate(kinds) if _is_alike(kind, origin)), len(kinds))
-        kinds += [origin] * (number == len(kinds))
+        if number == len(kinds):
+            kinds.append(origin)
         kind_of[origin.id] = number
     labels, seen = [], Counter[str]()
     for kind in kinds:
@@ -37,7 +39,9 @@ def _is_alike(first: Origin, second: Origin) -> bool:
 def _varies(key: str, kind: Origin, kinds: list[Origin]) -> bool:
     rivals = [other for other in kinds if other.name == kind.name or not key.startswith(_SET_BY_THE_MODEL)]
     value = kind.settings[key]
-    return value is not None and any(other.settings.get(key, value) != value for other in rivals)
+    # A model that lacks such a key did without it. One that lacks any other key is of another kind.
+    absent = None if key.startswith(_OPTIONAL) else value
+    return value is not None and any(other.settings and other.settings.get(key, absent) != value for other in rivals)
 
 
 def _shown(key: str, value: Any) -> str:

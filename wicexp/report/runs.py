@@ -2,23 +2,28 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json
 from wicexp.origin import Origin, load_origin
-from wicexp.results import Record, load_results
+from wicexp.results import ABOUT_THE_MODEL, Record, TaskInfo, load_results, load_task_infos
 from wicexp.tasks.predictions import Predictions, load_predictions
 
 FORMAT = 1
 """Of run.json."""
 RESULTS, PREDICTIONS, REPORT = "results.json", "predictions.json", "report.html"
+STATE, MODEL, PLOTS = "run.json", "model", "plots"
+CODE_OF = "the code of "
+"""Starts the name of a fact in run.json that is a hash of a user's source."""
 
 
 @dataclass
 class Run:
+    """One task's part of a finished run folder."""
+
     folder: Path
     origin: Origin
     records: list[Record]
@@ -26,33 +31,82 @@ class Run:
     """Empty for a task that makes none."""
     task_path: str | None = None
     task_digest: str | None = None
+    stored_info: TaskInfo | None = None
+    code: dict[str, str | None] = field(default_factory=dict)
+    """Hashes of the source of the user's similarities, by their names."""
 
     @cached_property
     def items(self) -> dict[str, int]:
         """For each split with predictions, a hash of what was scored."""
         splits = self.predictions.items()
-        return {name: hash((*(own.labels or ()), *own.pairs, *own.openings)) for name, own in splits}
+        return {
+            name: hash((repr(split.labels), *split.pairs, *split.openings, *split.groups)) for name, split in splits
+        }
 
     @property
     def scored(self) -> list[Record]:
-        """The records with an accuracy, in the order of the predictions."""
+        """The records with the task's main metric, in the order of the predictions."""
         return [record for record in self.records if record.is_scored]
+
+    @cached_property
+    def info(self) -> TaskInfo:
+        return self.stored_info or TaskInfo.implied(self.scored[0].task)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The items of dev and of test, for those that were scored. Zero where the task does not count them."""
+        metrics = self.scored[0].metrics
+        return {s: int(metrics.get(f"{s}/n", 0)) for s in ("dev", "test") if f"{s}/{self.info.metric}" in metrics}
+
+
+def load_runs(folder: Path) -> list[Run]:
+    """One for each task that was scored in the folder. With several, the records of the model itself come last."""
+    state = read_json(folder / STATE, FORMAT) if (folder / STATE).exists() else {}
+    settings, facts = state.get("settings", {}), state.get("facts", {})
+    origin = Origin(**state["origin"]) if "origin" in state else load_origin(folder / MODEL)
+    if origin is None:
+        origin = Origin(
+            facts.get("the model", str(folder.resolve())), model_name(str(settings.get("model_dir", folder)))
+        )
+    records, infos = load_results(folder / RESULTS), load_task_infos(folder / RESULTS)
+    code = {name.removeprefix(CODE_OF): digest for name, digest in facts.items() if name.startswith(CODE_OF)}
+
+    def run(task: str, some: list[Record]) -> Run:
+        path = folder / predictions_file(task if len(infos) > 1 else None)
+        info, predictions = infos.get(task), load_predictions(path) if path.exists() else {}
+        task_path, digest = (
+            (info.path, info.digest) if info else (settings.get("task.path"), facts.get("the task's data"))
+        )
+        return Run(folder, origin, some, predictions, task_path, digest, info, code)
+
+    if len(infos) <= 1:
+        return [run(next(iter(infos), ""), records)]
+    groups = {task: [r for r in records if r.task == task] for task in infos if task not in ABOUT_THE_MODEL}
+    groups["lm"] = [record for record in records if not record.is_scored]
+    return [run(task, some) for task, some in groups.items() if some]
 
 
 def load_run(folder: Path) -> Run:
-    state = read_json(folder / "run.json", FORMAT) if (folder / "run.json").exists() else {}
-    settings = state.get("settings", {})
-    origin = Origin(**state["origin"]) if "origin" in state else load_origin(folder / "model")
-    if origin is None:
-        name = model_name(str(settings.get("model_dir", folder)))
-        origin = Origin(state.get("facts", {}).get("the model", str(folder.resolve())), name)
-    predictions = load_predictions(folder / PREDICTIONS) if (folder / PREDICTIONS).exists() else {}
-    task = settings.get("task.path"), state.get("facts", {}).get("the task's data")
-    return Run(folder, origin, load_results(folder / RESULTS), predictions, *task)
+    """The first task's."""
+    return load_runs(folder)[0]
+
+
+def predictions_file(task: str | None) -> str:
+    """`task` is given where the run has several."""
+    return f"predictions-{task}.json" if task else PREDICTIONS
+
+
+def saved_plots(folder: Path, task: str) -> dict[str, Path]:
+    """The PNG files that a task drew when it ran, by their captions."""
+    path = folder / PLOTS / f"{task}.json"
+    captions = read_json(path, FORMAT)["captions"] if path.exists() else []
+    return {caption: folder / PLOTS / f"{task}-{number}.png" for number, caption in enumerate(captions, 1)}
 
 
 def model_name(location: str) -> str:
     """For a model that does not say what it is."""
+    if location.startswith("py:"):
+        return location.rpartition(".")[2]
     if location.startswith("hf:") and not Path(location.removeprefix("hf:")).is_dir():
         return location.removeprefix("hf:")
     path = Path(location.removeprefix("hf:")).expanduser().resolve()
@@ -66,13 +120,13 @@ def find_runs(locations: Iterable[Path]) -> list[Path]:
         top = location.parent if location.name == RESULTS and location.is_file() else location
         if not top.is_dir():
             raise WicexpError(f"{location}: no such folder. Give run folders, or folders that hold some.")
-        own = []
+        inside = []
         for folder, inner, names in os.walk(top):
             inner[:] = sorted(set(inner) - {"wandb", "checkpoints"}, key=lambda name: (len(name), name))
-            if RESULTS in names and (Path(folder) == top or "run.json" in names):
-                own.append(Path(folder))
-        if not own:
+            if RESULTS in names and (Path(folder) == top or STATE in names):
+                inside.append(Path(folder))
+        if not inside:
             raise WicexpError(f"{location} holds no finished run: there is no {RESULTS} in it.")
-        for run in own:
+        for run in inside:
             found.setdefault(run.resolve(), run)
     return list(found.values())

@@ -1,20 +1,23 @@
-"""The tables of a study."""
+"""The tables of a study. Each follows its task's main metric."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
 from wicexp.errors import WicexpError
 from wicexp.report.study import Section, Study, System
 from wicexp.report.table import Cell, Number, Table
-from wicexp.stats import holm, paired_test, wilson_interval
+from wicexp.results import TaskInfo
+from wicexp.stats import holm, paired_bootstrap, paired_test, wilson_interval
 from wicexp.tasks.pairs import slices
 
 Comparison = tuple[System, System]
 
 _LEVEL = 0.05
 _FEW_ROWS = 16
+_BY_FOLDS = "train, by folds"
 _MODEL_COLUMNS = {
     "train/tokens": ("tokens read", ",.0f"),
     "train/seconds": ("seconds", ",.0f"),
@@ -25,17 +28,39 @@ _MODEL_COLUMNS = {
 }
 
 
+class Gap(NamedTuple):
+    size: float
+    low: float
+    high: float
+    p: float
+
+
 def percent(share: float, n: int) -> Number:
     low, high = wilson_interval(share, n)
     return Number(100 * share, ".1f", (100 * low, 100 * high))
 
 
+def metric_name(info: TaskInfo) -> str:
+    return info.metric.replace("_", "-") + (" in %" if info.in_percent else "")
+
+
+def number(info: TaskInfo, value: float, interval: tuple[float, float] | None = None, sign: str = "") -> Number:
+    """A value of the task's main metric, as tables show it."""
+    scale = 100 if info.in_percent else 1
+    style = sign + (".1f" if info.in_percent or abs(value) >= 10 else ".3f")
+    return Number(scale * value, style, interval and (scale * interval[0], scale * interval[1]))
+
+
+def figure(system: System, split: str) -> Number | None:
+    return number(system.info, system.mean(split), system.interval(split)) if system.figures(split) else None
+
+
 def summary_tables(study: Study) -> list[Table]:
     """What a terminal shows: one table for each set of items that was scored."""
     # Every C is shown only where a row for each leaves the table short.
-    tables = [accuracy_table(section, every_C=len(section.systems) <= _FEW_ROWS) for section in study.sections]
-    has_perplexities = any("test/tokens" in record.metrics for run in study.runs for record in run.records)
-    return tables + [models_table(study)] * (has_perplexities or not tables)
+    tables = [results_table(section, every_C=len(section.systems) <= _FEW_ROWS) for section in study.sections]
+    has_perplexities = any("test/tokens" in r.metrics for run in study.runs for r in run.records if not r.is_scored)
+    return [*tables, models_table(study)] if has_perplexities or not tables else tables
 
 
 def models_table(study: Study) -> Table:
@@ -44,111 +69,138 @@ def models_table(study: Study) -> Table:
     for label, origins in study.models.items():
         for origin in origins:
             runs = [run for run in study.runs if run.origin.id == origin.id]
-            tested = [(run.task_path, r.metrics) for run in runs for r in run.records if "test/tokens" in r.metrics]
-            for corpus, own in tested or [(None, {})]:
-                metrics = origin.metrics | own
+            records = [(run.task_path, record) for run in runs for record in run.records if not record.is_scored]
+            tested = [(corpus, record.metrics) for corpus, record in records if "test/tokens" in record.metrics]
+            for corpus, test_metrics in tested or [(None, {})]:
+                metrics = origin.metrics | test_metrics
                 row: list[Cell] = [label, None if origin.seed is None else Number(origin.seed, "d")]
                 row += [Number(metrics[k], style) if k in metrics else None for k, (_, style) in _MODEL_COLUMNS.items()]
-                rows += [[*row, corpus]] * ([*row, corpus] not in rows)
+                if [*row, corpus] not in rows:
+                    rows.append([*row, corpus])
     columns = ["model", "seed", *(name for name, _ in _MODEL_COLUMNS.values()), "test corpus"]
     names = ", ".join(dict.fromkeys(origin.name for origins in study.models.values() for origin in origins))
     note = "Perplexities compare only within a column, and only on one corpus and vocabulary."
-    return Table("models", f"Models: {names}", columns, rows, note * (len(study.models) > 1)).compact()
+    return Table("models", f"Models: {names}", columns, rows, note if len(study.models) > 1 else "").compact()
 
 
-def accuracy_table(section: Section, every_C: bool = False) -> Table:
-    systems = section.systems if every_C else section.main
-    has_seeds, has_subjects = any(len(own.trials) > 1 for own in systems), len(set(map(section.subject, systems))) > 1
+def results_table(section: Section, every_C: bool = False) -> Table:
+    """Each system's main metric on each split. A run, a sweep and a report all show this one."""
+    systems, info = section.systems if every_C else section.main, section.info
+    has_seeds = any(len(system.trials) > 1 for system in systems)
+    has_subjects = len(set(map(section.subject, systems))) > 1 or not any(any(s.recipe[2:]) for s in systems)
     rows = []
     for system in systems:
         _, _, state, similarity, _ = system.recipe
-        row: list[Cell] = [Number(system.number, "d"), "*" if system is section.winner else None]
+        row: list[Cell] = [Number(system.number, "d"), "*" if section.has_dev and system is section.winner else None]
         row += [section.subject(system) if has_subjects else None, state, similarity]
         row += ["/".join(f"{C:g}" for C in system.chosen_C) or None]
-        row += [Number(len(system.trials), "d") if has_seeds and system.recipe.model else None]
-        for split, n in section.sizes.items():
+        row += [Number(len(system.trials), "d") if has_seeds and system.recipe.model else None, figure(system, "cv")]
+        for split in section.sizes:
             spread = system.spread(split)
-            row += [percent(system.accuracy(split), n), None if spread is None else Number(100 * spread)]
+            row += [figure(system, split), None if spread is None else number(info, spread)]
         paper = section.paper(system)
         rows.append([*row, *(map(Number, paper) if paper else [None, None])])
-    columns = ["#", "won", "model", "state", "similarity", "C", "seeds"]
+    columns = ["#", "won", "model", "state", "similarity", "C", "seeds", _BY_FOLDS]
     columns += [*(name for split in section.sizes for name in (split, f"{split} sd")), "paper dev", "paper test"]
-    sizes = ", ".join(f"{split} n={n:,}" for split, n in section.sizes.items())
-    notes = ["* won on dev."]
-    notes += ["C, and a control's form, are the best on dev."] * (len(systems) < len(section.systems))
-    notes += ["Means over seeds; sd is their spread."] * has_seeds
-    notes += ["Paper: Ansell et al. 2019."] * any(row[-1] for row in rows)
-    name = f"{section.name}-{'all' if every_C else 'accuracy'}"
-    title = f"{section.title}: accuracy in %, with 95% intervals ({sizes})"
-    return Table(name, title, columns, rows, " ".join(notes)).compact()
+    by_folds = [n for system in systems for n in system.values("cv/n")]
+    sizes = section.sizes | ({_BY_FOLDS: int(by_folds[0])} if by_folds else {})
+    has_intervals = any(system.interval(section.last_split) for system in systems)
+    title = f"{section.title}: {metric_name(info)}" + (", with 95% intervals" if has_intervals else "")
+    note = _results_note(section, len(systems), has_seeds, any(row[-1] for row in rows))
+    table = Table(f"{section.name}-{'all' if every_C else info.metric}", title, columns, rows, note, sizes)
+    return table.with_best(sizes, info.higher_is_better).compact()
+
+
+def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool) -> str:
+    notes = ["* won on dev." if section.has_dev else "There is no dev split, so nothing was chosen."]
+    if not section.info.higher_is_better:
+        notes.append("Lower is better.")
+    if shown < len(section.systems):
+        notes.append("C, and a control's form, are the best on dev.")
+    if has_seeds:
+        notes.append("Figures are means over seeds, and sd is their standard deviation.")
+    if has_paper and section.task == "wic":
+        notes.append("Paper: Ansell et al. 2019, trained on all of Wikipedia.")
+    elif has_paper:
+        notes.append("The paper's figures (Ansell et al. 2019) are for WiC, and cannot be compared with these.")
+    return " ".join(notes)
 
 
 def C_table(section: Section) -> Table:
-    curves = [(m, state, own) for m, states in section.over_C("dev").items() for state, own in states.items()]
-    values = sorted({C for *_, points in curves for C in points})
+    curves = [(m, state, curve) for m, states in section.over_C("dev").items() for state, curve in states.items()]
+    values = sorted({C for *_, curve in curves for C in curve})
     rows: list[list[Cell]] = [
         [
             model if len(section.models) > 1 else None,
             state,
-            *(Number(100 * fmean(points[C])) if C in points else None for C in values),
+            *(number(section.info, fmean(curve[C])) if C in curve else None for C in values),
         ]
-        for model, state, points in curves
+        for model, state, curve in curves
     ]
-    columns = ["model", "state", *(f"C={C:g}" for C in values)]
-    return Table(f"{section.name}-C", "Dev accuracy over C", columns, rows).compact()
+    columns, title = ["model", "state", *(f"C={C:g}" for C in values)], f"Dev {section.info.metric} over C"
+    return Table(f"{section.name}-C", f"{title}: {section.title}", columns, rows).compact()
 
 
 def seeds_table(section: Section) -> Table:
     rows: list[list[Cell]] = []
     for system in (system for system in section.main if len(system.trials) > 1):
-        for run, position in system.trials.values():
-            record = run.scored[position]
-            seeds = (
-                Number(seed, "d") if seed is not None else None for seed in (run.origin.seed, record.params.get("seed"))
-            )
-            row: list[Cell] = [Number(system.number, "d"), section.describe(system), *seeds]
-            rows.append(row + [percent(record.metrics[f"{name}/accuracy"], n) for name, n in section.sizes.items()])
+        for key, trial in system.trials.items():
+            seeds = [trial.run.origin.seed, trial.record.params.get("seed")]
+            row: list[Cell] = [Number(system.number, "d"), section.describe(system)]
+            row += [None if seed is None else Number(seed, "d") for seed in seeds]
+            rows.append(row + [figure(System(system.recipe, {key: trial}), split) for split in section.sizes])
     columns = ["#", "system", "model's seed", "task's seed", *section.sizes]
-    return Table(f"{section.name}-seeds", "Every seed", columns, rows).compact()
+    title = f"Every seed: {section.title}, {metric_name(section.info)}"
+    return Table(f"{section.name}-seeds", title, columns, rows).compact()
 
 
 def chosen_comparisons(study: Study, numbers: Sequence[Sequence[int]]) -> list[Comparison]:
     known = {system.number: (section, system) for section in study.sections for system in section.systems}
     comparisons = []
     for first, second in dict.fromkeys(map(tuple, numbers)):
-        for number in (first, second):
-            if number not in known:
-                raise WicexpError(f"There is no system {number}: these runs have {len(known)}. See the column #.")
-            if known[number][1].right("dev") is None:
-                raise WicexpError(f"System {number} has no saved predictions. Score it again, in a new run_dir.")
+        for at in (first, second):
+            if at not in known:
+                raise WicexpError(f"There is no system {at}: these runs have {len(known)}. See the column #.")
+            section, system = known[at]
+            if gap_between(system, system, section.last_split) is None:
+                raise WicexpError(f"System {at} has no saved predictions on {section.last_split}, so it has no test.")
         if known[first][0] is not known[second][0]:
             raise WicexpError(f"Systems {first} and {second} were scored on different items, and cannot be paired.")
         comparisons.append((known[first][1], known[second][1]))
     return comparisons
 
 
+def gap_between(first: System, second: System, split: str) -> Gap | None:
+    """By the exact test where the answer is yes or no, and else by the bootstrap."""
+    if (one := first.right(split)) is not None and (other := second.right(split)) is not None:
+        return Gap(*paired_test(one, other))
+    if (some := first.resampled(split)) is not None and (others := second.resampled(split)) is not None:
+        return Gap(first.mean(split) - second.mean(split), *paired_bootstrap(some, others))
+    return None
+
+
 def comparisons_table(section: Section, chosen: Sequence[Comparison] = ()) -> Table:
     """The chosen comparisons, or else the winner against every other main system."""
     wanted = chosen or [(section.winner, other) for other in section.main if other is not section.winner]
-    split, tests = section.last_split, []
-    for first, second in (pair for pair in wanted if pair[0] in section.systems):
-        one, other = first.right(split), second.right(split)
-        if one is not None and other is not None:
-            tests.append((first, second, *paired_test(one, other)))
+    split, info = section.last_split, section.info
+    tests = [(a, b, gap) for a, b in wanted if a in section.systems and (gap := gap_between(a, b, split))]
     rows: list[list[Cell]] = []
-    for (first, second, gain, low, high, p), adjusted in zip(tests, holm([test[-1] for test in tests]), strict=True):
-        verdict = "within noise" if adjusted >= _LEVEL else "A is better" if gain > 0 else "B is better"
+    for (first, second, gap), adjusted in zip(tests, holm([gap.p for *_, gap in tests]), strict=True):
+        better = "A is better" if (gap.size > 0) == info.higher_is_better else "B is better"
         names: list[Cell] = [f"{system.number}. {section.describe(system)}" for system in (first, second)]
-        difference = Number(100 * gain, "+.1f", (100 * low, 100 * high))
-        rows.append([*names, difference, Number(p, ".2g"), Number(adjusted, ".2g"), verdict])
+        difference = number(info, gap.size, (gap.low, gap.high), "+")
+        verdict = "within noise" if adjusted >= _LEVEL else better
+        rows.append([*names, difference, Number(gap.p, ".2g"), Number(adjusted, ".2g"), verdict])
     note = (
-        f"Exact paired test. The verdict takes p below {_LEVEL}, corrected by Holm's method over this table; "
+        f"{'Paired bootstrap' if section.winner.right(split) is None else 'Exact paired test'}. "
+        f"The verdict takes p below {_LEVEL}, corrected by Holm's method over this table; "
         "the intervals are not corrected. It covers the choice of items, and not that of seeds."
     )
     if split == "dev":
         note += " Dev also chose the systems, which flatters the winner."
     columns = ["A", "B", "A less B", "p", "corrected p", "verdict"]
-    return Table(f"{section.name}-comparisons", f"Which gaps are real, on {split}", columns, rows, note)
+    title = f"Which gaps are real, on {split}: {section.title}"
+    return Table(f"{section.name}-comparisons", title, columns, rows, note)
 
 
 def slice_accuracies(system: System, split: str) -> Iterator[tuple[str, str, int, float]]:
@@ -170,8 +222,9 @@ def slices_table(section: Section) -> Table:
             for way, part, n, share in slice_accuracies(system, split):
                 found.setdefault((way, part), {})[split] = [Number(n, ",d"), percent(share, n)]
         ways = list(dict.fromkeys(way for way, _ in found))
-        for (way, part), own in sorted(found.items(), key=lambda item: ways.index(item[0][0])):
-            cells = [cell for split in section.sizes for cell in own.get(split, [None, None])]
+        for (way, part), by_split in sorted(found.items(), key=lambda item: ways.index(item[0][0])):
+            cells = [cell for split in section.sizes for cell in by_split.get(split, [None, None])]
             rows.append([section.describe(system), way, part, *cells])
     columns = ["system", "by", "part", *(name for split in section.sizes for name in (f"{split} n", split))]
-    return Table(f"{section.name}-slices", "Accuracy by slice, for each model's best system on dev", columns, rows)
+    title = f"{section.title}: accuracy in % by slice, for each model's best system on dev"
+    return Table(f"{section.name}-slices", title, columns, rows)

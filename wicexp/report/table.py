@@ -4,29 +4,20 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-}
 
 
 class Number(NamedTuple):
     value: float
     style: str = ".1f"
     interval: tuple[float, float] | None = None
+    is_best: bool = False
+    """Of its column. The page and LaTeX set it in bold."""
 
     def __str__(self) -> str:
         ends = ", ".join(format(end, self.style) for end in self.interval or ())
@@ -44,12 +35,25 @@ class Table:
     columns: list[str]
     rows: list[list[Cell]]
     note: str = ""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """For the columns that are splits, their number of items."""
 
     def compact(self) -> "Table":
         """Without the columns that hold nothing."""
         kept = [at for at in range(len(self.columns)) if any(row[at] is not None for row in self.rows)]
         rows = [[row[at] for at in kept] for row in self.rows]
         return replace(self, columns=[self.columns[at] for at in kept], rows=rows)
+
+    def with_best(self, columns: Iterable[str], higher_is_better: bool = True) -> "Table":
+        """Mark the best figure in each of these columns, and any that reads the same."""
+        rows = [list(row) for row in self.rows]
+        for at in (self.columns.index(name) for name in columns if name in self.columns):
+            numbers = [(row, cell) for row in rows if isinstance(cell := row[at], Number)]
+            if len(numbers) > 1:
+                best = (max if higher_is_better else min)(cell.value for _, cell in numbers)
+                for row, cell in numbers:
+                    row[at] = cell._replace(is_best=format(cell.value, cell.style) == format(best, cell.style))
+        return replace(self, rows=rows)
 
     @property
     def is_numeric(self) -> list[bool]:
@@ -58,7 +62,8 @@ class Table:
     @property
     def shown(self) -> list[list[str]]:
         """The header and the rows, as a reader sees them."""
-        rows: list[Sequence[Cell]] = [self.columns, *self.rows]
+        header = [f"{name} (n={self.sizes[name]:,})" if self.sizes.get(name) else name for name in self.columns]
+        rows: list[Sequence[Cell]] = [header, *self.rows]
         return [[one_line("" if cell is None else str(cell)) for cell in row] for row in rows]
 
     def text(self) -> str:
@@ -87,11 +92,9 @@ class Table:
         return f"**{_markdown(self.title)}**\n\n{body}" + (f"\n{_markdown(self.note)}\n" if self.note else "")
 
     def latex(self) -> str:
-        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self.shown)
-        layout = "".join("r" if is_numeric else "l" for is_numeric in self.is_numeric)
-        lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering", rf"\begin{{tabular}}{{{layout}}}"]
-        lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-        return "\n".join([*lines, rf"\caption{{{_latex(f'{self.title}. {self.note}'.strip())}}}", "\\end{table}\n"])
+        from wicexp.report.latex import latex_floats
+
+        return latex_floats(self)
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 1, *, is_right: Sequence[bool] = ()) -> str:
@@ -128,7 +131,3 @@ def _inert(cell: str | float | None) -> str | float | None:
 
 def _markdown(text: str) -> str:
     return re.sub(r"[\\`*_|<>&$~]|\](?=[(\[:])", r"\\\g<0>", one_line(text))
-
-
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in one_line(text))

@@ -5,13 +5,15 @@ import netrc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from wicexp.config import LoggerConfig
+from wicexp.checks import require_one_of
 from wicexp.report.answers import answer_rows, chosen_system
-from wicexp.report.runs import Run
+from wicexp.report.logged import row_name, summary_values
+from wicexp.report.runs import MODEL, Run
 from wicexp.results import Record
 
 log = logging.getLogger(__name__)
@@ -19,8 +21,25 @@ log = logging.getLogger(__name__)
 _INIT_TIMEOUT = 30
 
 
+@dataclass
+class LoggerConfig:
+    name: str = "wandb"
+    project: str = "wicexp"
+    entity: str | None = None
+    mode: str = "auto"
+    group: str | None = None
+    log_model: bool = False
+
+    def __post_init__(self) -> None:
+        require_one_of("logger.name", self.name, ["wandb", "none"])
+        require_one_of("logger.mode", self.mode, ["auto", "online", "offline"])
+
+
 class Tracker:
     """Without a W&B run, every method does nothing."""
+
+    loggers: tuple[Any, ...] = ()
+    """It needs none of Lightning's, so that scoring need not import Lightning."""
 
     def __init__(self) -> None:
         self._run: Any = None
@@ -36,11 +55,10 @@ class Tracker:
         with self._guard():
             self._open(run_id, self._name, job_type)
             if "model" in config:
-                columns = _model_columns(config["model"]["name"], config["seed"], config["model"]["objective"])
+                columns = _model_columns(config["model"]["name"], config["seed"], config["model"].get("objective"))
                 self._run.config.update(columns, allow_val_change=True)
             # A step of our own, since a resumed run repeats those after its checkpoint, and W&B's may only rise.
-            for pattern in ("train/*", "valid/*"):
-                self._run.define_metric(pattern, step_metric="step")
+            self._run.define_metric("*", step_metric="step")
             log.info(f"W&B: {self._run.url if mode == 'online' else f'offline, in {folder}/wandb'}")
 
     def log_step(self, step: int, metrics: dict[str, float]) -> None:
@@ -52,27 +70,30 @@ class Tracker:
         """Each row under its own name, and the row that won on dev also under the plain names."""
         if self._run:
             with self._guard():
-                self._run.summary.update(_summary(records))
+                self._run.summary.update(summary_values(records))
 
-    def log_run(self, run: Run) -> None:
-        """Its results and tables. A sweep's rows each get a small run too, since W&B compares runs, not rows."""
-        self.log_results(run.records)
+    def log_run(self, run: Run, *others: Run) -> None:
+        """Log each task's results. A sweep's rows each get a small run too, since W&B compares runs, not rows."""
+        runs = [run, *others]
+        self.log_results([record for task_run in runs for record in task_run.records])
         if not self._run:
             return
         origin, is_sweep = run.origin, self._job_type == "sweep"
         model = _model_columns(origin.name, origin.seed, origin.settings.get("model.objective"))
         model["corpus"] = origin.settings.get("data.name")
-        winner = next((_row_columns(record) for record in run.records if record.chosen and not is_sweep), {})
+        winner = next((_row_columns(record, run) for record in run.records if record.chosen and not is_sweep), {})
         with self._guard():
             self._run.config.update(model | winner, allow_val_change=True)
-            self._run.log(_tables(run))
-            if self._logger.log_model and (run.folder / "model").is_dir():
-                self._run.log_artifact(str(run.folder / "model"), name=f"model-{self._id}", type="model")
-            for number, record in enumerate(run.scored if is_sweep else []):
+            self._run.log(_tables(runs))
+            if self._logger.log_model and (run.folder / MODEL).is_dir():
+                self._run.log_artifact(str(run.folder / MODEL), name=f"model-{self._id}", type="model")
+            cells = [(task_run, record) for task_run in runs if is_sweep for record in task_run.scored]
+            for number, (task_run, record) in enumerate(cells):
                 if "control" not in record.params:
                     self._run.finish()
-                    self._open(f"{self._id}-{number}", f"{self._name}/{_row_name(record)}", "cell")
-                    self._run.config.update(model | _row_columns(record), allow_val_change=True)
+                    name = "/".join([self._name, *([record.task] if others else []), row_name(record)])
+                    self._open(f"{self._id}-{number}", name, "cell")
+                    self._run.config.update(model | _row_columns(record, task_run), allow_val_change=True)
                     self._run.summary.update(record.metrics)
 
     def _open(self, run_id: str, name: str, job_type: str) -> None:
@@ -119,37 +140,22 @@ def _model_columns(name: str, seed: int | None, objective: str | None) -> dict[s
     return {"model_name": name, "model_seed": seed, "objective": objective}
 
 
-def _row_columns(record: Record) -> dict[str, Any]:
-    recipe = " + ".join(filter(None, map(record.params.get, ("state", "similarity"))))
-    return record.params | {"recipe": recipe}
+def _row_columns(record: Record, run: Run) -> dict[str, Any]:
+    recipe = " + ".join(str(record.params[key]) for key in ("state", "similarity") if record.params.get(key))
+    return record.params | {"recipe": recipe, "task_name": record.task, "main_metric": run.info.metric}
 
 
-def _row_name(record: Record) -> str:
-    return "_".join(str(value) for value in record.params.values() if value is not None)
-
-
-def _summary(records: list[Record]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for record in records:
-        if not record.is_scored or record.chosen:
-            values |= record.metrics
-        if record.chosen:
-            values |= {f"chosen/{name}": value for name, value in ({"task": record.task} | record.params).items()}
-        if record.is_scored:
-            values |= {f"{record.task}/{_row_name(record)}/{name}": value for name, value in record.metrics.items()}
-    return values
-
-
-def _tables(run: Run) -> dict[str, Any]:
-    """Every record, and the winner's answers on dev."""
+def _tables(runs: list[Run]) -> dict[str, Any]:
+    """Every record, and each winner's answers on dev."""
     import wandb
 
-    rows = [{"task": own.task, **own.params, "chosen": own.chosen, **own.metrics} for own in run.records]
+    rows = [record.row() for run in runs for record in run.records]
     names = list(dict.fromkeys(name for row in rows for name in row))
     contents: dict[str, Any] = {"results": (names, [[row.get(name) for name in names] for row in rows])}
-    if "dev" in run.predictions:
-        contents["predictions"] = answer_rows(run.predictions["dev"], chosen_system(run))
-    return {name: wandb.Table(columns=columns, data=data) for name, (columns, data) in contents.items()}
+    for run in (run for run in runs if "dev" in run.predictions):
+        name = "predictions" if run is runs[0] else f"predictions_{run.scored[0].task}"
+        contents[name] = answer_rows(run.predictions["dev"], chosen_system(run))
+    return {name: wandb.Table(columns, data, allow_mixed_types=True) for name, (columns, data) in contents.items()}
 
 
 def choose_mode(logger: LoggerConfig) -> str:

@@ -1,76 +1,66 @@
-"""A run folder belongs to one run. The same run may go on in it, and any other is refused."""
+"""The one owner of a run folder. The same run may go on in it, and any other is refused."""
 
+import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
-from wicexp.config import RunConfig, implied_settings
+from wicexp import registry
+from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
-from wicexp.io.files import read_json, write_json, write_text
+from wicexp.io.files import atomic_file, read_json, write_json, write_text
 from wicexp.origin import Origin
+from wicexp.parts import Part
 from wicexp.report.answers import write_answers
-from wicexp.report.runs import FORMAT, PREDICTIONS, REPORT, RESULTS, Run, load_run
+from wicexp.report.logged import LightningLog
+from wicexp.report.runs import FORMAT, MODEL, PLOTS, PREDICTIONS, REPORT, RESULTS, STATE, Run, load_runs, predictions_file
 from wicexp.report.study import Study
-from wicexp.report.tables import summary
 from wicexp.report.tracker import Tracker
 from wicexp.results import Record, save_results
-from wicexp.tasks.predictions import Predictions, save_predictions
+from wicexp.runs.config import RunConfig
+from wicexp.runs.scoring import Scored
+from wicexp.runs.settings import LIMITS, code_facts, differences, flat_settings, is_free_to_change, nested_settings
+from wicexp.runs.versions import versions
+from wicexp.similarity.fitted import Similarity
+from wicexp.tasks.predictions import save_predictions
 
-_FREE_TO_CHANGE = (
-    "run_dir",
-    "data_dir",
-    "cache_dir",
-    "offline",
-    "report",
-    "logger.",
-    "checkpoint.",
-    "task.url",
-    "data.workers",
-    "trainer.enable_progress_bar",
-    "trainer.log_every_n_steps",
-)
-"""These alter neither the weights nor the results."""
-_LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time")
-_OUTPUTS = (
-    "model",
-    "checkpoints",
-    RESULTS,
-    PREDICTIONS,
-    "predictions",
-    REPORT,
-    "report",
-    "metrics.csv",
-    "config.yaml",
-    "config.json",
-)
+if TYPE_CHECKING:
+    from wicexp.classifier import Classifier
+
+log = logging.getLogger(__name__)
+
+RunLog = Tracker | LightningLog
+
+_CHECKPOINTS, _METRICS, _ANSWERS, _SETTINGS = "checkpoints", "metrics.csv", "predictions", "config.yaml"
+_OUTPUTS = (MODEL, _CHECKPOINTS, RESULTS, PREDICTIONS, _ANSWERS, REPORT, "report", _METRICS, _SETTINGS, "config.json")
 
 
 class RunFolder:
     """Making one refuses a folder whose run had other settings, limits aside, and writes nothing."""
 
     def __init__(self, command: str, config: RunConfig) -> None:
-        self.path = Path(config.run_dir).expanduser()
-        self._command, self._config = command, config
-        self._settings = {k: v for k, v in flat_settings(config).items() if not k.startswith(_FREE_TO_CHANGE)}
+        self.path = config.run_folder
+        self.model, self.checkpoints, self.metrics = self.path / MODEL, self.path / _CHECKPOINTS, self.path / _METRICS
+        self._command, self._config, self._nested = command, config, nested_settings(config)
+        self._settings = {key: value for key, value in flat_settings(config).items() if not is_free_to_change(key)}
         self._state: dict[str, Any] = {"command": command, "settings": self._settings}
         self.earlier = self._read()
         if self.earlier and self.earlier["command"] != command:
             raise self.refusal(f"it was made by {self.earlier['command']}, and this is {command}")
-        if changes := self._changes([key for key in self._settings if key not in _LIMITS]):
+        if changes := self._changes(of_limits=False):
             raise self.refusal(changes)
 
     def changed_limits(self) -> str:
-        return self._changes(list(_LIMITS))
+        return self._changes(of_limits=True)
 
     def require_same(self, facts: dict[str, Any]) -> None:
         """Record what the settings alone don't fix, such as a corpus's digest, under the name that a user knows."""
-        self._state["facts"] = facts
+        self._state["facts"] = facts = facts | code_facts(self._config)
         for name, value in facts.items():
             if self.earlier and self.earlier["facts"].get(name, value) != value:
                 raise self.refusal(f"{name} has changed")
@@ -82,9 +72,15 @@ class RunFolder:
     def refusal(self, cause: str) -> WicexpError:
         return WicexpError(f"{self.path} holds another run: {cause}. Give a new run_dir, or repeat the first command.")
 
+    def new_log(self) -> RunLog:
+        """One that has not yet written anything."""
+        logger = self._config.logger
+        return LightningLog(logger, self.path) if isinstance(logger, Part) else Tracker()
+
     @contextmanager
-    def claim(self, **notes: Any) -> Iterator[Tracker]:
-        """Lock the folder for this run, record the run in it with `notes`, and start W&B."""
+    def claim(self, **notes: Any) -> Iterator[RunLog]:
+        """Lock the folder for this run, record the run in it with `notes`, and start the logger."""
+        run_log = self.new_log()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / ".lock").acquire(timeout=0)
@@ -92,77 +88,110 @@ class RunFolder:
             raise WicexpError(f"Another job is running in {self.path}. Wait for it, or give a new run_dir.") from error
         except OSError as error:
             raise WicexpError(f"Cannot write to run_dir {self.path}: {error.strerror}.") from error
-        with lock, Tracker() as tracker:
+        with lock, run_log:
             if self._read() != self.earlier:
                 raise WicexpError(f"Another job has just used {self.path}. Repeat the command, or give a new run_dir.")
-            self._state |= notes | {"id": self.earlier["id"] if self.earlier else secrets.token_hex(6)}
-            write_json(self.path / "run.json", FORMAT, self._state | {"finished": False})
-            config = asdict(self._config)
-            write_text(self.path / "config.yaml", OmegaConf.to_yaml(config))
-            tracker.start(self._config.logger, self.path, self._state["id"], self._command, config)
-            yield tracker
+            self._state |= notes | {"id": self.earlier["id"] if self.earlier else secrets.token_hex(6)} | self._versions()
+            write_json(self.path / STATE, FORMAT, self._state | {"finished": False})
+            write_text(self.path / _SETTINGS, OmegaConf.to_yaml(self._nested))
+            if isinstance(run_log, LightningLog):
+                run_log.log_settings(flat_settings(self._config))
+            elif not isinstance(logger := self._config.logger, Part):
+                run_log.start(logger, self.path, self._state["id"], self._command, self._nested)
+            yield run_log
 
     def origin(self, training: Record) -> Origin:
         """Of the model that this run has just trained."""
         return Origin.of_training(self.path, self._state, training.metrics)
 
-    def finish(self, records: list[Record], tracker: Tracker, predictions: Predictions | None = None) -> None:
-        if predictions:
-            save_predictions(self.path / PREDICTIONS, predictions)
-        save_results(self.path / RESULTS, records)
-        write_json(self.path / "run.json", FORMAT, self._state | {"finished": True})
-        run = load_run(self.path)
-        print(f"\n{summary(records)}\n\nSaved in {self.path}", flush=True)
-        self._write_views(run)
-        tracker.log_run(run)
+    def save_model(
+        self,
+        encoder: Encoder,
+        similarity: Similarity | None = None,
+        classifier: "Classifier | None" = None,
+        origin: Origin | None = None,
+        source: Path | None = None,
+    ) -> None:
+        """Save as much as a model folder can hold. With a `source`, that is a copy of it with what was newly fitted."""
+        from wicexp import store
 
-    def show_finished(self) -> None:
-        run = load_run(self.path)
-        print(f"\n{summary(run.records)}\n\nThis run had already finished. It is saved in {self.path}", flush=True)
+        if not store.can_save(encoder):
+            log.info(f"No model folder is saved, since {encoder.name} is not a registered kind that can save itself.")
+            return
+        if similarity and not registry.is_registered("similarities", similarity.kind):
+            log.info(f"The similarity {similarity.kind} is not registered, so no model folder can hold it.")
+            similarity = None
+        if not source:
+            store.save_model(self.model, encoder, similarity, origin, classifier)
+        elif similarity or classifier:
+            store.copy_model(source, self.model, similarity, classifier, encoder)
+
+    def save_results(self, records: list[Record], scored: Sequence[Scored], run_log: RunLog) -> None:
+        """`records` are all of them, and `scored` has each task's predictions. The run is then finished."""
+        for task in scored:
+            if predictions := task.outcome.predictions:
+                save_predictions(self.path / predictions_file(task.name if len(scored) > 1 else None), predictions)
+            self._save_plots(task)
+        save_results(self.path / RESULTS, records, {task.name: task.info for task in scored})
+        if self._command == "train":  # For a model that no folder can hold.
+            self._state["origin"] = vars(self.origin(records[0])) if not self.model.exists() else None
+        write_json(self.path / STATE, FORMAT, {k: v for k, v in self._state.items() if v is not None} | {"finished": True})
+        runs = load_runs(self.path)
+        self._write_views(runs, len(scored) > 1)
+        run_log.log_run(*runs)
+
+    def restore_views(self) -> None:
+        """For a finished run that lacks its report."""
         if self._config.report and not (self.path / REPORT).exists():
             with suppress(WicexpError):  # Someone else's folder can still be read.
-                self._write_views(run)
+                runs = load_runs(self.path)
+                self._write_views(runs, len(runs) > 1)
 
-    def _write_views(self, run: Run) -> None:
-        write_answers(run, self.path / "predictions")
+    def _save_plots(self, task: Scored) -> None:
+        if figures := task.draw():
+            for number, renderings in enumerate(figures.values(), 1):
+                for suffix, content in renderings.items():
+                    with atomic_file(self.path / PLOTS / f"{task.name}-{number}.{suffix}") as file:
+                        file.write(content)
+            write_json(self.path / PLOTS / f"{task.name}.json", FORMAT, {"captions": list(figures)})
+
+    def _write_views(self, runs: list[Run], has_several_tasks: bool) -> None:
+        for run in (run for run in runs if run.scored):
+            write_answers(run, self.path / _ANSWERS / (run.scored[0].task if has_several_tasks else ""))
         if self._config.report:
             from wicexp.report.page import write_report
 
-            write_report(Study([run]), self.path / REPORT)
+            write_report(Study(runs), self.path / REPORT)
+
+    def _versions(self) -> dict[str, Any]:
+        """A run that goes on under other versions also keeps the earlier ones."""
+        now, earlier = versions(), self.earlier or {}
+        others = [used for used in [*earlier.get("earlier_versions", []), earlier.get("versions")] if used and used != now]
+        return {"versions": now} | ({"earlier_versions": others} if others else {})
 
     def _read(self) -> dict[str, Any] | None:
         # Looked for first: under torchrun, rank 0 may be writing run.json and then these at this very moment.
         taken = [name for name in _OUTPUTS if (self.path / name).exists()]
-        if (self.path / "run.json").exists():
-            return read_json(self.path / "run.json", FORMAT)
+        if (self.path / STATE).exists():
+            return read_json(self.path / STATE, FORMAT)
         if taken:
             raise WicexpError(f"run_dir {self.path} is not a run folder, but already holds {taken[0]}. Give a new one.")
         return None
 
-    def _changes(self, keys: list[str]) -> str:
-        before, now = implied_settings() | self.earlier["settings"] if self.earlier else {}, self._settings
-        changed = [key for key in keys if key in before and before[key] != now[key]]
-        return "; ".join(f"{key} was {_shown(before[key])} and is now {_shown(now[key])}" for key in changed)
-
-
-def flat_settings(config: RunConfig) -> dict[str, Any]:
-    return _flatten(asdict(config))
-
-
-def tells_runs_apart(key: str) -> bool:
-    return not key.startswith(_FREE_TO_CHANGE) and key not in _LIMITS
+    def _changes(self, of_limits: bool) -> str:
+        if not self.earlier:
+            return ""
+        changed = differences(self.earlier["settings"], self._settings)
+        if self._command == "train":
+            changed = {key: values for key, values in changed.items() if (key in LIMITS) == of_limits}
+        elif "versions" not in self.earlier:  # The release stored no trainer for a run that only scores.
+            changed = {key: values for key, values in changed.items() if not key.startswith("trainer.")}
+        return "; ".join(f"{key} was {_shown(old)} and is now {_shown(new)}" for key, (old, new) in changed.items())
 
 
 def earlier_settings(folder: Path) -> dict[str, Any]:
-    return read_json(folder / "run.json", FORMAT)["settings"] if (folder / "run.json").exists() else {}
+    return read_json(folder / STATE, FORMAT)["settings"] if (folder / STATE).exists() else {}
 
 
 def _shown(value: object) -> str:
     return "null" if value is None else str(value)
-
-
-def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat

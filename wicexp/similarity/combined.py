@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.config import FIT, FIT_STATES
+from wicexp.encoders.states import FIT, FIT_STATES
 from wicexp.similarity.fitted import Similarity, cosines, regression
 
 C_VALUES = (1e-4, 3e-4, 1e-3, 3e-3)

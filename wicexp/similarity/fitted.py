@@ -1,13 +1,17 @@
 """A score for a pair of vectors, and the threshold above which the word has the same sense."""
 
+import copy
 import logging
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from wicexp import registry
+from wicexp.arrays import checked
 
 log = logging.getLogger(__name__)
 
@@ -17,33 +21,58 @@ _MOST_ITERATIONS = 2000
 
 @dataclass(frozen=True)
 class Similarity:
-    state: str
-    kind: str
-    threshold: float
+    """A subclass needs only `scores`. It may override `fit` to learn more than a threshold."""
+
+    state: str = ""
+    kind: str = ""
+    threshold: float = math.nan
     weights: list[float] | None = None
     C: float | None = None
     sharpness: float | None = None
-    """Once calibrated: the log-odds of the same sense, for each unit of score above the threshold."""
+    """The Platt slope, once calibrated: the log-odds of the same sense, for each unit of score above the threshold."""
 
     @property
     def states(self) -> list[str]:
         return [self.state]
 
+    @property
+    def is_fitted(self) -> bool:
+        return not math.isnan(self.threshold)
+
+    def changed(self, **values: Any) -> Self:
+        """A copy with these attributes, whatever arguments a subclass takes."""
+        other = copy.copy(self)
+        vars(other).update(values)
+        return other
+
     def scores(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
-        """Score (pairs, 2, width) vectors."""
+        """Score (pairs, 2, width) vectors. A higher score speaks for the same sense."""
         first, second = vectors.astype(np.float64).swapaxes(0, 1)
-        products = first * second
         if self.kind == "weighted":
-            return products @ np.array(self.weights)
-        if self.kind == "dot":
-            return products.sum(1)
-        return cosines(first, second)
+            return (first * second) @ np.array(self.weights)
+        return registry.find("similarities", self.kind)(first, second)
+
+    def __call__(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
+        """`scores`, checked to be one finite number for each pair."""
+        return checked(self.scores(vectors), (len(vectors),), f"The similarity {self.kind}", "a score for each pair")
+
+    def fit(self, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Self:
+        """Set the threshold that gets the most labels right, midway between two scores. Of equals, the middle one."""
+        values, ranks = np.unique(self(vectors), return_inverse=True)
+        gained = np.concatenate([[0], np.cumsum(np.bincount(ranks, np.where(labels, -1, 1)))])
+        thresholds = np.concatenate([[values[0] - 1], (values[:-1] + values[1:]) / 2, [values[-1] + 1]])
+        best = np.flatnonzero(gained == gained.max())
+        return self.changed(threshold=float(thresholds[best[len(best) // 2]]))
 
     def margins(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
-        return self.scores(vectors) - self.threshold
+        return self(vectors) - self.threshold
 
     def same(self, vectors: NDArray[Any]) -> NDArray[np.bool_]:
         return self.margins(vectors) > 0
+
+
+def dot_products(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (first * second).sum(-1)
 
 
 def cosines(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -57,12 +86,7 @@ def joined(vectors: dict[str, NDArray[Any]], states: list[str]) -> NDArray[Any]:
 
 
 def fit_threshold(state: str, kind: str, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
-    """The threshold that gets the most labels right, midway between two scores. Among equals, the middle one."""
-    values, ranks = np.unique(Similarity(state, kind, 0.0).scores(vectors), return_inverse=True)
-    gained = np.concatenate([[0], np.cumsum(np.bincount(ranks, np.where(labels, -1, 1)))])
-    thresholds = np.concatenate([[values[0] - 1], (values[:-1] + values[1:]) / 2, [values[-1] + 1]])
-    best = np.flatnonzero(gained == gained.max())
-    return Similarity(state, kind, float(thresholds[best[len(best) // 2]]))
+    return Similarity(state, kind).fit(vectors, labels)
 
 
 def C_grid(vectors: NDArray[Any]) -> list[float]:

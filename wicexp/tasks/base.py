@@ -1,13 +1,28 @@
-"""What every task offers."""
+"""What every task offers, and what it is given."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from wicexp.classifier import Classifier
-from wicexp.encoders.base import Encoder
+from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.states import states_in
+from wicexp.errors import WicexpError
+from wicexp.io.files import files_digest
+from wicexp.metrics import Metric
+from wicexp.parts import Part
+from wicexp.paths import Paths
 from wicexp.results import Record
+from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.predictions import Predictions
+from wicexp.tasks.predictions import Answers, Predictions
+from wicexp.tasks.scores import Items, Scores, measure
+from wicexp.tasks.vectors import cached_vectors
+from wicexp.text.uses import Pair
+from wicexp.training.settings import EngineConfig
+
+if TYPE_CHECKING:
+    from wicexp.classifier import Classifier
 
 
 @dataclass(frozen=True)
@@ -16,13 +31,91 @@ class Outcome:
     similarity: Similarity | None = None
     """The one that won on dev, where the task fits any."""
     predictions: Predictions = field(default_factory=dict)
-    classifier: Classifier | None = None
+    classifier: "Classifier | None" = None
+    title: str | None = None
+    metric: Metric | None = None
+    """Like the title, only where it differs from the task's own."""
 
 
-class Task(Protocol):
-    """Making a task finds and checks its data, so that a fault there shows before any training."""
+@dataclass
+class TaskContext:
+    """The run's settings that lie outside the group `task`."""
+
+    paths: Paths = field(default_factory=lambda: Paths(None, None, False))
+    seed: int = 0
+    state: str = "all"
+    similarity: Any = "all"
+    """As the setting gives it. For similarity=saved, the model's own."""
+    C: Any = "auto"
+    control_seed: int | None = None
+    """Set in a sweep, which also scores the encoder's weaker relatives."""
+    with_baselines: bool = True
+    """Whether to score the controls that need no model."""
+    is_tuned: bool = False
+    """Whether the encoder has learned from labelled pairs."""
+    engine: EngineConfig = field(default_factory=EngineConfig)
+    run_folder: Path | None = None
+    checkpoints: Path | None = None
+    report: Callable[[int, dict[str, float]], None] | None = None
+    """These four serve a task that trains something itself."""
+
+    def states(self, encoder: Encoder) -> list[str]:
+        """Those that the setting `state` asks for. A control that lacks them gives its own."""
+        asked = states_in(self.state)
+        return asked if asked and set(asked) <= set(encoder.states) else list(encoder.state_widths)
+
+    def similarities(self) -> list[Similarity]:
+        """Those asked for that can score without labelled pairs to fit on. Call one with (pairs, 2, width) vectors."""
+        found = [s for s in similarities_in(self.similarity) if s.is_fitted or s.kind not in NEED_LABELS]
+        if not found:
+            raise WicexpError(f"similarity={self.similarity} needs labelled pairs to fit on. Here, give cosine or dot.")
+        # A task with no dev split lets its first system stand, and cosine is the usual choice.
+        return sorted(found, key=lambda similarity: self.similarity == "all" and similarity.kind != "cosine")
+
+    def controls(self, encoder: Encoder) -> dict[str, Encoder]:
+        return {} if self.control_seed is None else encoder.controls(self.control_seed)
+
+    def vectors(self, encoder: Encoder, pairs: Sequence[Pair]) -> dict[str, Vectors]:
+        """For each of `states`, the focus words' (pairs, 2, width) vectors, from the cache where it has them."""
+        return cached_vectors(encoder, pairs, self.states(encoder), self.paths.cache_folder)
+
+
+class Task:
+    """A kind of task. Its constructor takes the keys of its YAML file, and only `run` must be written."""
+
+    name: str = ""
+    """Of the data set, in records and file names. By default that of the YAML file, or of the class."""
+    title: str | None = None
+    metric: Metric | str | None = None
+    """The main one. Tables, paired tests, plots and W&B follow it."""
+    context = TaskContext()
+    """A run sets this before it calls `prepare`."""
+    part: Part | None = None
+    """What it was built from, if it came from YAML."""
+    trains = False
+    """Whether it trains something itself, under `context.engine`."""
+
+    def prepare(self) -> None:
+        """Find and check the data, so that a fault there shows before any training."""
 
     def digest(self) -> str:
-        """Changes whenever the task's data does."""
+        """Changes whenever the task's data does. By default it covers the files at the attribute `path`."""
+        path = Path(location).expanduser() if (location := getattr(self, "path", None)) else None
+        files = [] if path is None else sorted(path.rglob("*")) if path.is_dir() else [path]
+        return files_digest(file for file in files if file.is_file())
 
-    def run(self, encoder: Encoder) -> Outcome: ...
+    def run(self, encoder: Encoder) -> Outcome | list[Record] | Mapping[str, float]:
+        """Return `self.outcome(...)`, for intervals and paired tests. Plain metrics or records do as well."""
+        raise WicexpError(f"The task {self.name or type(self).__name__} has no method run(encoder).")
+
+    def outcome(self, items: Mapping[str, Items], systems: Sequence[Scores]) -> Outcome:
+        """Measure each system on each split, with a 95% interval, and choose the winner on dev."""
+        if self.metric is None:
+            raise WicexpError(f"The task {self.name} has no attribute metric. Give it one, such as 'spearman'.")
+        records, predictions = measure(self.name, Metric.of(self.metric), items, systems)
+        return Outcome(records, predictions=predictions)
+
+    @staticmethod
+    def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
+        """Matplotlib figures of one system's answers for the report, each under its caption."""
+        return {}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,17 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
 from wicexp.text.uses import Pair, Use
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has only answers of yes or no, for which it is kept."""
 
 
 @dataclass
 class Answers:
     """One split's. The systems are in the order of the task's records."""
 
-    labels: list[bool] | None
+    labels: list[Any] | None
     log_odds: list[list[float]]
-    """For each system and item. Above zero, the answer is true."""
+    """Each system's score for each item. Where the answer is yes or no, a score above zero says yes."""
     pairs: list[Pair] = field(default_factory=list)
     slices: dict[str, list[str]] = field(default_factory=dict)
     """For each way to divide the items, each item's part."""
@@ -28,9 +30,19 @@ class Answers:
     openings: list[str] = field(default_factory=list)
     """Where the items are texts, how each begins."""
     names: list[str] = field(default_factory=lambda: ["false", "true"])
+    groups: list[str] = field(default_factory=list)
+    resampled: list[list[float]] = field(default_factory=list)
+    """Each system's main metric on the same bootstrap samples, where that metric is not the accuracy of yes or no."""
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        return not self.resampled and all(isinstance(label, bool) for label in self.labels or ())
+
+    def scores(self, system: int) -> NDArray[np.float64]:
+        return np.array(self.log_odds[system])
 
     def right(self, system: int) -> NDArray[np.bool_]:
-        return (np.array(self.log_odds[system]) > 0) == np.array(self.labels)
+        return (self.scores(system) > 0) == np.array(self.labels)
 
 
 Predictions = dict[str, Answers]
@@ -43,7 +55,11 @@ def rounded(log_odds: NDArray[np.float64]) -> list[float]:
 
 
 def save_predictions(path: Path, predictions: Predictions) -> None:
-    write_json(path, FORMAT, {"splits": {name: vars(answers) for name, answers in predictions.items()}}, indent=None)
+    splits = {name: dict(vars(answers)) for name, answers in predictions.items()}
+    is_plain = all(answers.is_yes_or_no for answers in predictions.values())
+    for content in splits.values() if is_plain else ():
+        del content["groups"], content["resampled"]
+    write_json(path, 1 if is_plain else FORMAT, {"splits": splits}, indent=None)
 
 
 def load_predictions(path: Path) -> Predictions:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from wicexp.arrays import checked
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
 from wicexp.io.files import atomic_file
@@ -23,7 +24,13 @@ FORMAT = 1
 def focus_vectors(encoder: Encoder, pairs: Sequence[Pair], states: Sequence[str]) -> dict[str, Vectors]:
     """For each state, the focus word's vectors as (pairs, 2, width)."""
     vectors = encoder.encode_uses([use for pair in pairs for use in pair.uses], states)
-    return {state: rows.reshape(len(pairs), 2, rows.shape[1]) for state, rows in vectors.items()}
+    part, expected = f"The encoder {encoder.name}", "a vector for each focus word"
+    found = {}
+    for state in states:
+        width = encoder.width(state)
+        rows = checked(vectors.get(state), (2 * len(pairs), width), part, expected, np.float32)
+        found[state] = rows.reshape(len(pairs), 2, width)
+    return found
 
 
 def cached_vectors(

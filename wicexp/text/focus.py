@@ -7,7 +7,7 @@ import regex
 from wicexp.errors import WicexpError
 from wicexp.text import forms
 from wicexp.text.tokenizer import Token, Tokenizer
-from wicexp.text.uses import Use
+from wicexp.text.uses import Pair, Use
 
 WINDOW = 64
 """The tokens that are read on each side of the focus word."""
@@ -42,6 +42,14 @@ def find_use(sentence: str, word: str | None, span: Span | None, side: str = "")
         for token in _CASED.tokenize(sentence[first:last])
     ]
     return _use(sentence, tokens, span, name)
+
+
+def find_pair(
+    sentence1: str, sentence2: str, word: str | None = None, span1: Span | None = None, span2: Span | None = None
+) -> Pair:
+    """Find the focus word in two sentences, by any of its forms or by its characters."""
+    first, second = find_use(sentence1, word, span1, "1"), find_use(sentence2, word, span2, "2")
+    return Pair(word or first.words[first.focus], "", (first, second))
 
 
 def occurrences(sentence: str, word: str) -> list[Span]:

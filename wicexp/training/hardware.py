@@ -9,10 +9,10 @@ from pytorch_lightning.plugins import MixedPrecision, Precision
 from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment, SLURMEnvironment
 from pytorch_lightning.plugins.environments import TorchElasticEnvironment as TorchrunEnvironment
 
-from wicexp.config import PRECISIONS, TrainerConfig
 from wicexp.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
 from wicexp.nn.native.library import cpu_has_bf16
+from wicexp.training.settings import PRECISIONS, TrainerConfig
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,21 @@ class Hardware:
 
     @classmethod
     def choose(cls, trainer: TrainerConfig) -> "Hardware":
+        return cls._of(trainer, *_started(trainer))
+
+    @classmethod
+    def on_this_machine(cls, trainer: TrainerConfig) -> "Hardware":
+        """For a training that rank 0 starts by itself. Under a launcher, the job has just the one device here."""
+        return cls._of(trainer, 1 if has_launcher() else trainer.devices, 1)
+
+    @classmethod
+    def _of(cls, trainer: TrainerConfig, devices: Any, nodes: int) -> "Hardware":
         gpus = 0 if trainer.accelerator == "cpu" else torch.cuda.device_count()
         if trainer.accelerator in ("gpu", "cuda") and not gpus:
             raise WicexpError(f"trainer.accelerator={trainer.accelerator}, but PyTorch finds no CUDA device here.")
-        devices, nodes = _devices(trainer, gpus)
         accelerator = "cuda" if gpus else "cpu"
-        return cls(accelerator, devices, nodes, PRECISIONS.get(trainer.precision) or best_precision(accelerator))
+        precision = PRECISIONS.get(trainer.precision) or best_precision(accelerator)
+        return cls(accelerator, _devices(devices, gpus), nodes, precision)
 
     @property
     def ranks(self) -> int:
@@ -71,6 +80,11 @@ def cluster() -> ClusterEnvironment:
     return LightningEnvironment()
 
 
+def has_launcher() -> bool:
+    """Whether torchrun or srun has started the ranks already."""
+    return not isinstance(cluster(), LightningEnvironment)
+
+
 def global_rank() -> int:
     """Known before Lightning has set anything up, and 0 on only one process of a job."""
     launcher = cluster()
@@ -79,7 +93,8 @@ def global_rank() -> int:
     return launcher.global_rank()
 
 
-def _devices(trainer: TrainerConfig, gpus: int) -> tuple[Any, int]:
+def _started(trainer: TrainerConfig) -> tuple[Any, int]:
+    """The devices and the nodes, by the launcher if there is one."""
     devices, nodes = trainer.devices, trainer.num_nodes
     if TorchrunEnvironment.detect() and not isinstance(devices, list):
         local = int(os.environ["LOCAL_WORLD_SIZE"])
@@ -92,10 +107,14 @@ def _devices(trainer: TrainerConfig, gpus: int) -> tuple[Any, int]:
         devices, nodes = started
     elif nodes > 1 and isinstance(cluster(), LightningEnvironment) and "MASTER_ADDR" not in os.environ:
         raise WicexpError(f"trainer.num_nodes={nodes} needs a launcher: start the run with torchrun, srun or submitit.")
+    return devices, nodes
+
+
+def _devices(devices: Any, gpus: int) -> Any:
     if devices in ("auto", -1):
         devices = max(1, gpus)
     if isinstance(devices, list) and not gpus:
         devices = len(devices)
     if gpus and (devices if isinstance(devices, int) else max(devices) + 1) > gpus:
         raise WicexpError(f"trainer.devices={devices}, but this machine has {gpus} CUDA devices.")
-    return devices, nodes
+    return devices

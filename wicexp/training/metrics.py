@@ -1,12 +1,8 @@
-"""Language-model metrics: sums over batches and ranks, divided once."""
+"""Metrics of training: sums over batches and ranks, divided once."""
 
 import torch
 from torch import Tensor
 from torchmetrics import Metric
-
-from wicexp.nn.bilm import perplexity_name
-
-__all__ = ["LossSums", "perplexity", "perplexity_name"]
 
 
 class LossSums(Metric):

@@ -7,11 +7,27 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from wicexp.errors import WicexpError
+from wicexp.parts import Part
+
+
+def scale_rates(optimizer: torch.optim.Optimizer, factor: float) -> None:
+    """Set each rate to this share of the one that the optimiser was made with."""
+    for group in optimizer.param_groups:
+        group["lr"] = factor * group.setdefault("peak_lr", group["lr"])
+
+
+def outside_optimizer(factory: Part | Callable[..., Any], weights: Any, lr: float) -> torch.optim.Optimizer:
+    """`lr` serves where the factory takes one and has not been given its own."""
+    part = Part.of("optimizer", factory)
+    optimizer = part.build(weights, **{"lr": lr} if part.takes("lr") else {})
+    if not isinstance(optimizer, torch.optim.Optimizer):
+        raise WicexpError(f"optimizer: {part.name} gave a {type(optimizer).__name__}, not a torch.optim.Optimizer.")
+    return optimizer
+
 
 class _Scaled(torch.optim.Optimizer):
-    def scale_rates(self, factor: float) -> None:
-        for group in self.param_groups:
-            group["lr"] = factor * group["peak_lr"]
+    scale_rates = scale_rates
 
 
 def _groups(groups: list[tuple[list[Tensor], float]]) -> list[dict[str, Any]]:

@@ -55,9 +55,10 @@ class Order:
         """A row for each example of the step, over all ranks: its shard, its index there, and its length."""
         epoch, step = divmod(step, self.steps_per_epoch)
         window, step = divmod(step, _WINDOW)
-        if self._window is None or self._window[0] != (epoch, window):
-            self._window = (epoch, window), self._make_window(epoch, window)
-        return self._window[1][step]
+        latest = self._window
+        if latest is None or latest[0] != (epoch, window):
+            latest = self._window = (epoch, window), self._make_window(epoch, window)
+        return latest[1][step]
 
     def _make_window(self, epoch: int, window: int) -> NDArray[np.int64]:
         first, last = window * _WINDOW, min((window + 1) * _WINDOW, self.steps_per_epoch)

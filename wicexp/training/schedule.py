@@ -2,8 +2,8 @@
 
 from dataclasses import astuple, dataclass
 
-from wicexp.config import OptimizerConfig, TrainerConfig
 from wicexp.training.checkpoints import Checkpoint
+from wicexp.training.settings import OptimizerConfig, TrainerConfig
 
 SAMPLE_EPOCHS = 3
 _FLOOR = 0.02
@@ -16,6 +16,8 @@ class Limits:
 
     @classmethod
     def of(cls, trainer: TrainerConfig, steps_per_epoch: int, is_sample: bool, usual_epochs: int = 1) -> "Limits":
+        if trainer.trial_steps:
+            return cls(min(trainer.trial_steps, steps_per_epoch), None)
         epochs = trainer.max_epochs
         if epochs is None and trainer.max_steps is None and trainer.max_time is None:
             epochs = max(usual_epochs, SAMPLE_EPOCHS if is_sample else 1)
@@ -41,3 +43,17 @@ def rate_factor(progress: float, optimizer: OptimizerConfig) -> float:
     rising = progress / optimizer.warmup if optimizer.warmup else 1.0
     falling = (1 - progress) / optimizer.decay if optimizer.decay else 1.0
     return max(_FLOOR, min(1.0, rising, falling))
+
+
+def steps_in_an_epoch(trainer: TrainerConfig, whole: int) -> int:
+    """`whole` is the count without trainer.limit_train_batches."""
+    batches = trainer.further.get("limit_train_batches") or 1.0
+    steps = int(batches * whole) if isinstance(batches, float) else batches // trainer.accumulate_grad_batches
+    return min(whole, max(1, steps))
+
+
+def steps_between_validations(trainer: TrainerConfig, steps_per_epoch: int) -> int:
+    if epochs := trainer.further.get("check_val_every_n_epoch"):
+        return epochs * steps_per_epoch
+    interval = trainer.val_check_interval
+    return max(1, int(interval * steps_per_epoch)) if isinstance(interval, float) else interval

@@ -17,9 +17,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from wicexp.config import default_cache_folder
 from wicexp.errors import WicexpError
 from wicexp.io.files import atomic_file
+from wicexp.paths import default_cache_folder
 
 log = logging.getLogger(__name__)
 

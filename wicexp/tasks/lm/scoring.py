@@ -13,13 +13,10 @@ from wicexp.corpus.notes import Notes
 from wicexp.corpus.packing import pack
 from wicexp.corpus.parts import PartMaker
 from wicexp.corpus.readers import Document, read_documents
-from wicexp.corpus.sources import source_at
+from wicexp.corpus.sources import Source
 from wicexp.encoders.base import Encoder
 from wicexp.encoders.bilm import BATCH_TOKENS
-from wicexp.io.files import files_digest
 from wicexp.nn.batches import by_length
-from wicexp.results import Record
-from wicexp.tasks.base import Outcome
 from wicexp.text.ptb import PtbTokenizer
 
 log = logging.getLogger(__name__)
@@ -27,50 +24,44 @@ log = logging.getLogger(__name__)
 _CHARACTERS_AT_ONCE = 1_000_000
 
 
-class LanguageModelTask:
-    def __init__(self, path: str) -> None:
-        self._source = source_at("test", path)
+def perplexities(encoder: Encoder, source: Source) -> dict[str, float]:
+    notes, sums, tokens, unknown = Notes(), defaultdict[str, NDArray[np.float64]](lambda: np.zeros(2)), 0, 0
+    notes.update(source.notes)
+    with tqdm(desc="Scoring", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
+        for examples in _batches(encoder, source, notes):
+            for name, loss_and_count in encoder.loss(examples).items():
+                sums[name] += loss_and_count
+            unknown += sum(not encoder.knows_token(word) for words in examples for word in words)
+            tokens += (size := sum(map(len, examples)))
+            bar.update(size)
+    if not tokens:
+        raise source.without_words(notes)
+    for line in notes.lines():
+        log.info(f"{source.location}: {line}")
+    metrics = {f"test/{name}": float(np.exp(loss / predictions)) for name, (loss, predictions) in sums.items()}
+    return metrics | {"test/tokens": tokens, "test/unknown_tokens": unknown}
 
-    def digest(self) -> str:
-        return files_digest(self._source.files)
 
-    def run(self, encoder: Encoder) -> Outcome:
-        notes, sums, tokens, unknown = Notes(), defaultdict[str, NDArray[np.float64]](lambda: np.zeros(2)), 0, 0
-        notes.update(self._source.notes)
-        with tqdm(desc="Scoring", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
-            for examples in self._batches(encoder, notes):
-                for name, loss_and_count in encoder.loss(examples).items():
-                    sums[name] += loss_and_count
-                unknown += sum(not encoder.knows_token(word) for words in examples for word in words)
-                tokens += (size := sum(map(len, examples)))
-                bar.update(size)
-        if not tokens:
-            raise self._source.without_words(notes)
-        for line in notes.lines():
-            log.info(f"{self._source.location}: {line}")
-        metrics = {f"test/{name}": float(np.exp(loss / predictions)) for name, (loss, predictions) in sums.items()}
-        metrics |= {"test/tokens": tokens, "test/unknown_tokens": unknown}
-        return Outcome([Record("lm", {"objective": "separate" if "perplexity" in sums else "joint"}, metrics)])
+def _batches(encoder: Encoder, source: Source, notes: Notes) -> Iterator[list[list[str]]]:
+    """Examples packed as in training."""
+    maker = PartMaker(encoder.tokenizer)
+    parts = (maker.make(documents, notes) for documents in _documents(source, notes))
+    if isinstance(encoder.tokenizer, PtbTokenizer) and all(map(ptb.is_prepared, source.files)):
+        parts = (ptb.read_part([file]) for file in source.files)
+    for part in (part for part in parts if len(part.tokens)):
+        ends = pack(part.sentence_ends, part.document_ends, encoder.passage_length)
+        examples = np.split(np.array(part.words, object)[part.tokens], ends[:-1])
+        for indices in by_length(np.diff(ends, prepend=0), BATCH_TOKENS):
+            yield [examples[index].tolist() for index in indices]
 
-    def _batches(self, encoder: Encoder, notes: Notes) -> Iterator[list[list[str]]]:
-        """Examples packed as in training."""
-        maker, files = PartMaker(encoder.tokenizer), self._source.files
-        parts = (maker.make(documents, notes) for documents in self._documents(notes))
-        if isinstance(encoder.tokenizer, PtbTokenizer) and all(map(ptb.is_prepared, files)):
-            parts = (ptb.read_part([file]) for file in files)
-        for part in (part for part in parts if len(part.tokens)):
-            ends = pack(part.sentence_ends, part.document_ends, encoder.passage_length)
-            examples = np.split(np.array(part.words, object)[part.tokens], ends[:-1])
-            for indices in by_length(np.diff(ends, prepend=0), BATCH_TOKENS):
-                yield [examples[index].tolist() for index in indices]
 
-    def _documents(self, notes: Notes) -> Iterator[list[Document]]:
-        documents, characters = [], 0
-        for path in self._source.files:
-            for document in read_documents(path, notes):
-                documents.append(document)
-                characters += len(document.text)
-                if characters >= _CHARACTERS_AT_ONCE:
-                    yield documents
-                    documents, characters = [], 0
-        yield documents
+def _documents(source: Source, notes: Notes) -> Iterator[list[Document]]:
+    documents, characters = [], 0
+    for path in source.files:
+        for document in read_documents(path, notes):
+            documents.append(document)
+            characters += len(document.text)
+            if characters >= _CHARACTERS_AT_ONCE:
+                yield documents
+                documents, characters = [], 0
+    yield documents

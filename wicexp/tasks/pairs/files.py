@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from wicexp.errors import WicexpError
 from wicexp.io import cells
 from wicexp.io.rows import BadRows, Columns, Row, object_rows, opened, read_table, table_rows, truth
 from wicexp.text.focus import Span, find_use, occurrences, windowed
-from wicexp.text.uses import Pair, Split, Use, parse_wic_line
+from wicexp.text.uses import Pair, Split, Use
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ _HEADER = re.compile(r"sentence[ _-]?1", re.I)
 _OFFSET = re.compile(r"\s*(-?[0-9]{1,12})(?:[.,]0*)?\s*")
 _PARTS_OF_SPEECH = {"NOUN": "N", "VERB": "V"}
 _MOST_DOUBTS = 5
+_LABEL_PLACE = "label's place"
 
 
 class PairRow(NamedTuple):
@@ -37,15 +39,17 @@ class PairRow(NamedTuple):
     row: Row
 
 
-def read_pairs(source: Path | Iterable[Mapping[str, Any]], bad: BadRows) -> Iterator[PairRow]:
-    """Every row, in order. A bad one is added to `bad` too."""
+def read_pairs(
+    source: Path | Iterable[Mapping[str, Any]], bad: BadRows, checks_positions: bool = True
+) -> Iterator[PairRow]:
+    """Every row, in order. A bad one is added to `bad` too. A published benchmark's positions need no check."""
     doubts, count = BadRows(source), 0
     for count, row in enumerate(_rows(source), 1):
         pair = None
         try:
             if row.fault:
                 raise WicexpError(row.fault)
-            pair = (_wic_pair if "line" in row.cells else _pair)(row, doubts)
+            pair = (_wic_pair if "line" in row.cells else _pair)(row, doubts if checks_positions else None)
         except WicexpError as error:
             bad.add(row, str(error))
         yield PairRow(row.cells.get("id", str(count)).strip(), pair, row.cells.get("label", ""), row)
@@ -58,38 +62,56 @@ def read_pairs(source: Path | Iterable[Mapping[str, Any]], bad: BadRows) -> Iter
         raise WicexpError(f"{source} has no pairs in it.")
 
 
-def read_split(path: Path, needs_labels: bool = True, gold: Path | None = None) -> Split:
+def read_split(path: Path, needs_labels: bool = True, gold: Path | None = None, checks_positions: bool = True) -> Split:
     """A whole file. Its labels are in it, or in the gold file beside it."""
-    bad = BadRows(path)
-    rows = list(with_gold(read_pairs(path, bad), path, gold))
-    is_labelled = any(pair_row.label.strip() not in ("", "-1") for pair_row in rows)
-    for pair_row in rows if is_labelled else ():
-        if pair_row.pair and truth(pair_row.label) is None:
-            bad.add(pair_row.row, f"the label is {pair_row.label.strip()[:20]!r}, not T/F, true/false, 1/0 or yes/no")
-    bad.refuse()
+    bad, rows = BadRows(path), list[PairRow]()
+    try:
+        rows.extend(with_gold(read_pairs(path, bad, checks_positions), path, gold))
+    finally:  # A faulty row tells more than the wrong count of labels that may follow from it.
+        is_labelled = _check_labels(rows, bad)
     if needs_labels and not is_labelled:
         raise WicexpError(f"{path} has no labels. Add a column label, with T/F, true/false, 1/0 or yes/no.")
     labels = [bool(truth(pair_row.label)) for pair_row in rows] if is_labelled else None
     return Split([pair_row.pair for pair_row in rows if pair_row.pair], labels, [pair_row.id for pair_row in rows])
 
 
+def _check_labels(rows: list[PairRow], bad: BadRows) -> bool:
+    """Refuse any bad row, and tell whether the rows have labels."""
+    is_labelled = any(pair_row.label.strip() not in ("", "-1") for pair_row in rows)
+    for pair_row in rows if is_labelled else ():
+        if pair_row.pair and truth(pair_row.label) is None:
+            cause = f"the label is {pair_row.label.strip()[:20]!r}, not T/F, true/false, 1/0 or yes/no"
+            if place := pair_row.row.cells.get(_LABEL_PLACE):
+                raise WicexpError(f"{place}: {cause}.")
+            bad.add(pair_row.row, cause)
+    bad.refuse()
+    return is_labelled
+
+
+def gold_name(name: str) -> str:
+    """Of the file with a data file's labels. It is the same name where the labels are in the file itself."""
+    return re.sub(r"\.data(?=(\.txt)?$)", ".gold", name)
+
+
 def with_gold(rows: Iterable[PairRow], path: Path, gold: Path | None = None) -> Iterator[PairRow]:
     """Take the labels of WiC's NAME.data.txt from NAME.gold.txt, and those of MCL-WiC's NAME.data from NAME.gold."""
-    gold = gold or path.parent / (re.sub(r"\.data(?=(\.txt)?$)", ".gold", path.name))
+    gold = gold or path.parent / gold_name(path.name)
     if gold == path or not gold.is_file():
         yield from rows
     elif gold.suffix == ".gold":
-        labels = {row.cells.get("id"): row.cells.get("tag", "") for row in read_table(gold, Columns(("id", "tag")))}
-        yield from (pair_row._replace(label=labels.get(pair_row.id, "")) for pair_row in rows)
+        tags = {row.cells.get("id"): row.cells.get("tag", "") for row in read_table(gold, Columns(("id", "tag")))}
+        yield from (pair_row._replace(label=tags.get(pair_row.id, "")) for pair_row in rows)
     else:
         with opened(gold) as content:
-            lines = filter(str.strip, cells.lines(content.pieces, gold))
-            for pair_row in rows:
-                if (label := next(lines, None)) is None:
-                    raise WicexpError(f"{gold} has fewer labels than {path} has pairs.")
-                yield pair_row._replace(label=label)
-            if next(lines, None):
-                raise WicexpError(f"{gold} has more labels than {path} has pairs.")
+            labels = ((n, line) for n, line in enumerate(cells.lines(content.pieces, gold), 1) if line.strip())
+            label_count = pair_count = 0
+            for pair_row, label in zip_longest(rows, labels):
+                label_count, pair_count = label_count + bool(label), pair_count + bool(pair_row)
+                if pair_row and label:
+                    pair_row.row.cells[_LABEL_PLACE] = f"{gold}, line {label[0]}"
+                    yield pair_row._replace(label=label[1])
+        if label_count != pair_count:
+            raise WicexpError(f"{gold} has {label_count:,} labels, but {path} has {pair_count:,} pairs.")
 
 
 def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
@@ -101,6 +123,9 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
     with opened(source) as content:
         if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.end()):
             yield from _wic_rows(cells.lines(content.pieces, source), first["mark"], bool(first["quote"]))
+            return
+        if source.name.endswith(".data.txt") and "\t" in content.start and not _HEADER.search(content.start):
+            yield from _wic_rows(cells.lines(content.pieces, source), "\t", False)  # Its every line is faulty.
             return
         for row in table_rows(content, source, _COLUMNS):
             if row.place.startswith("row") and not {"word", "start1"} & row.cells.keys():
@@ -131,15 +156,30 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?! )(?:[^"]|"")+"', cell) else cell
 
 
-def _wic_pair(row: Row, doubts: BadRows) -> Pair:
+def parse_wic_line(line: str) -> Pair:
+    fields = [cell.strip(" ") for cell in line.rstrip().split("\t")]
+    indices = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", fields[2]) if len(fields) == 5 else None
+    if not indices:
+        raise WicexpError(
+            "expected five fields between tabs: word, part of speech, indices such as 2-0, and two sentences."
+        )
+    # The indices count single ASCII spaces. A no-break space is part of a word.
+    first, second = (Use(tuple(fields[2 + side].split(" ")), int(indices[side])) for side in (1, 2))
+    for side, use in enumerate((first, second), 1):
+        if use.focus >= len(use.words):
+            raise WicexpError(f"index {use.focus} is past the {len(use.words)} words of sentence {side}.")
+    return Pair(fields[0], fields[1], (first, second))
+
+
+def _wic_pair(row: Row, doubts: BadRows | None) -> Pair:
     lemma, part_of_speech, (first, second) = parse_wic_line(row.cells["line"])
     for side, (words, focus) in enumerate((first, second), 1):
-        if not occurrences(words[focus], lemma) and occurrences(" ".join(words), lemma):
+        if doubts and not occurrences(words[focus], lemma) and occurrences(" ".join(words), lemma):
             doubts.add(row, f"{words[focus][:40]!r} is taken for {lemma[:40]!r} in sentence{side}")
     return Pair(lemma, part_of_speech, (windowed(first), windowed(second)))
 
 
-def _pair(row: Row, doubts: BadRows) -> Pair:
+def _pair(row: Row, doubts: BadRows | None) -> Pair:
     word, uses, faults = row.cells.get("word", "").strip(), list[Use](), []
     for side in "12":
         sentence = row.cells[f"sentence{side}"]
@@ -149,7 +189,7 @@ def _pair(row: Row, doubts: BadRows) -> Pair:
         except WicexpError as error:
             faults.append(str(error))
             continue
-        if span and word and (shown := sentence[span[0] : span[1]]).casefold() != word.casefold():
+        if doubts and span and word and (shown := sentence[span[0] : span[1]]).casefold() != word.casefold():
             found = occurrences(sentence, word)
             if found and not any(start < span[1] and end > span[0] for start, end in found):
                 doubts.add(row, f"{shown[:40]!r} is taken for {word[:40]!r} in sentence{side}")

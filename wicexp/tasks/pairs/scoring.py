@@ -1,18 +1,21 @@
-"""Word in Context: does the focus word have the same sense in both sentences?"""
+"""Fit each similarity on a benchmark's pairs, choose on dev, and give the records and the predictions."""
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from wicexp.config import SIMILARITIES, TaskConfig, clues_in
 from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.states import states_in
 from wicexp.results import Record, accuracy_metrics
 from wicexp.similarity.calibration import fit_platt_slope
+from wicexp.similarity.choice import SIMILARITIES, similarities_in
 from wicexp.similarity.combined import C_VALUES, fit_features, states_for, unfitted
 from wicexp.similarity.fitted import C_grid, Similarity, fit_threshold, fit_weights, joined
 from wicexp.stats import calibration_error, logistic
@@ -22,40 +25,40 @@ from wicexp.tasks.pairs.controls import FOR_PAIRS
 from wicexp.tasks.pairs.fitting import Fitter, Fitting, SplitVectors, System
 from wicexp.tasks.pairs.slices import slices
 from wicexp.tasks.predictions import Answers, rounded
-from wicexp.tasks.vectors import cached_vectors, focus_vectors
+from wicexp.tasks.vectors import cached_vectors
 
-__all__ = ["WicTask", "focus_vectors"]
+log = logging.getLogger(__name__)
 
 
-class WicTask:
+class PairScorer:
     """Every similarity is fitted on train, then chosen and calibrated on dev. Test labels are only counted against."""
 
     def __init__(
         self,
         benchmark: Benchmark,
         state: str,
-        similarity: str | Similarity,
+        similarity: Any,
         C: str | float | list[float],
         cache: Path | None = None,
         control_seed: int | None = None,
-        settings: TaskConfig | None = None,
+        settings: Any = None,
+        with_baselines: bool = False,
     ) -> None:
-        """A `similarity` that is fitted already is scored as it is.
+        """A `similarity` that is fitted already is scored as it is. `settings` has `folds` and `cross_validate`.
 
-        With `control_seed`, which gives the untrained network its weights, the controls are scored too.
+        `with_baselines` adds the controls that need no model. `control_seed`, which gives the untrained network its
+        weights, adds all of them.
         """
-        self._benchmark, self._state, self._cache, self._control_seed = benchmark, state, cache, control_seed
-        self._clues = clues_in(state)
-        self._saved = similarity if isinstance(similarity, Similarity) else None
-        self._kinds = (similarity,) if isinstance(similarity, str) and similarity != "all" else SIMILARITIES
+        self._state, self._cache, self._asked = state, cache, states_in(state)
+        self._similarities = similarities_in(similarity)
+        self._saved = similarity if isinstance(similarity, Similarity) and similarity.is_fitted else None
         if self._saved:
-            benchmark = replace(
-                benchmark, splits={name: own for name, own in benchmark.splits.items() if name != "train"}
-            )
-            self._benchmark, self._control_seed = benchmark, None
+            benchmark = replace(benchmark, splits={k: split for k, split in benchmark.splits.items() if k != "train"})
+        self._benchmark, self._control_seed = benchmark, None if self._saved else control_seed
+        self._has_baselines = not self._saved and (with_baselines or control_seed is not None)
         self._C = [] if C == "auto" else list(dict.fromkeys(map(float, C if isinstance(C, list) else [C])))
-        self._fitter = Fitter(benchmark, settings.folds if settings else TaskConfig.folds)
-        self._labels, self._cross_validates = self._fitter.labels, bool(settings and settings.cross_validate)
+        self._fitter = Fitter(benchmark, getattr(settings, "folds", 5))
+        self._labels, self._cross_validates = self._fitter.labels, getattr(settings, "cross_validate", False)
 
     @property
     def benchmark(self) -> Benchmark:
@@ -65,12 +68,16 @@ class WicTask:
         return hashlib.sha256(repr(self._benchmark).encode()).hexdigest()
 
     def run(self, encoder: Encoder) -> Outcome:
-        for state in states_for(self._clues):
+        for state in states_for(self._asked):
             encoder.width(state)
         systems = [self._as_saved(encoder, self._saved)] if self._saved else list(self._systems(encoder, self._C))
         winner = max(systems, key=self._fitter.dev_accuracy)
+        if not self._saved:
+            self._warn_of_distances(systems)
         if self._control_seed is not None:
             systems += self._controls(encoder, self._control_seed)
+        if self._has_baselines:
+            systems += self._baselines()
         splits = self._benchmark.splits
         train = splits["train"].pairs if "train" in splits and not self._benchmark.folds else None
         predictions = {
@@ -80,13 +87,13 @@ class WicTask:
         }
         records = []
         for system in systems:
-            sharpness = (self._saved and self._saved.sharpness) or fit_platt_slope(
+            slope = (self._saved and self._saved.sharpness) or fit_platt_slope(
                 system.margins["dev"], self._labels["dev"]
             )
             for name, answers in predictions.items():
-                answers.log_odds.append(rounded(sharpness * system.margins[name]))
-            system.similarity = system.similarity and replace(system.similarity, sharpness=sharpness)
-            metrics = self._metrics(system, sharpness)
+                answers.log_odds.append(rounded(slope * system.margins[name]))
+            system.similarity = system.similarity and system.similarity.changed(sharpness=slope)
+            metrics = self._metrics(system, slope)
             records.append(Record(self._benchmark.name, system.params, metrics, chosen=system is winner))
         return Outcome(records, winner.similarity, predictions)
 
@@ -97,32 +104,44 @@ class WicTask:
     def _as_saved(self, encoder: Encoder, similarity: Similarity) -> System:
         states = similarity.states
         vectors = self._vectors(encoder, states).items()
-        system = System.of(similarity, {name: similarity.margins(joined(own, states)) for name, own in vectors})
+        system = System.of(similarity, {name: similarity.margins(joined(split, states)) for name, split in vectors})
         system.params["saved"] = hashlib.sha256(repr(similarity).encode()).hexdigest()[:6]
         return system
 
     def _systems(self, encoder: Encoder, C_values: list[float]) -> Iterator[System]:
         # A control may lack the states that were asked for.
-        asked = self._clues if set(states_for(self._clues)) <= set(encoder.states) else []
-        if self._kinds == ("best",):
+        asked = self._asked if set(states_for(self._asked)) <= set(encoder.states) else []
+        if single := [similarity for similarity in self._similarities if similarity.kind != "best"]:
+            states = asked or list(encoder.state_widths)
+            vectors = self._vectors(encoder, states)
+            cells = [(state, similarity) for state in states for similarity in single]
+            for state, similarity in tqdm(cells, "Fitting", leave=False, unit="row", disable=None):
+                yield from self._cell(state, similarity, {k: split[state] for k, split in vectors.items()}, C_values)
+        if len(single) < len(self._similarities):
             yield from self._combinations(encoder, asked, C_values)
-            return
-        states = asked or list(encoder.state_widths)
-        vectors = self._vectors(encoder, states)
-        cells = [(state, kind) for state in states for kind in self._kinds]
-        for state, kind in tqdm(cells, "Fitting", leave=False, unit="row", disable=None):
-            own = {name: split[state] for name, split in vectors.items()}
-            if kind != "weighted":
-                yield self._fit(partial(fit_threshold, state, kind), own)
-                continue
-            tried = {C: self._fit(partial(fit_weights, state, C), own) for C in C_values or C_grid(own["train"])}
-            yield from tried.values() if C_values else [self._fitter.most_accurate(tried)]
+
+    def _cell(self, state: str, similarity: Similarity, vectors: SplitVectors, C_values: list[float]) -> list[System]:
+        if similarity.kind != "weighted":
+            return [self._fit(similarity.changed(state=state).fit, vectors)]
+        tried = {C: self._fit(partial(fit_weights, state, C), vectors) for C in C_values or C_grid(vectors["train"])}
+        return list(tried.values()) if C_values else [self._fitter.most_accurate(tried)]
+
+    def _warn_of_distances(self, systems: list[System]) -> None:
+        """A threshold takes the higher scores for the same sense, so a distance would silently score near chance."""
+        labels = self._labels["train"]
+        for system in (system for system in systems if system.params["similarity"] not in (*SIMILARITIES, "best")):
+            margins = system.margins["train"]
+            if np.ptp(margins) and np.corrcoef(margins, labels)[0, 1] < -3 / len(labels) ** 0.5:
+                log.warning(
+                    f"The similarity {system.params['similarity']} is lower for the same sense than for different "
+                    f"ones, with state={system.params['state']}. If it is a distance, return its negative."
+                )
 
     def _combinations(self, encoder: Encoder, asked: list[str], C_values: list[float]) -> Iterator[System]:
-        clues = asked or encoder.clues
-        states = states_for(clues)
+        combined = asked or encoder.clues
+        states = states_for(combined)
         vectors = self._vectors(encoder, states)
-        combination = unfitted("+".join(asked) or "all", clues, vectors["train"])
+        combination = unfitted("+".join(asked) or "all", combined, vectors["train"])
         features = {name: combination.features(joined(vectors.pop(name), states)) for name in list(vectors)}
         tried = {}
         for C in tqdm(C_values or C_VALUES, "Fitting", leave=False, unit="C", disable=None):
@@ -139,14 +158,16 @@ class WicTask:
             # Their vectors are of another size, so the model's values of C would not suit them.
             for system in self._systems(control, []):
                 yield replace(system, params={"control": name} | system.params)
+
+    def _baselines(self) -> Iterator[System]:
         for name, score in FOR_PAIRS.items():
             # As vectors of width 1 whose dot product is the score.
-            scores = {split: score(own.pairs) for split, own in self._benchmark.splits.items()}
-            vectors = {split: np.stack([own, np.ones(len(own))], 1)[..., None] for split, own in scores.items()}
+            scores = {split: score(labelled.pairs) for split, labelled in self._benchmark.splits.items()}
+            vectors = {split: np.stack([row, np.ones(len(row))], 1)[..., None] for split, row in scores.items()}
             params = {"control": name, "state": None, "similarity": None, "C": None}
             yield System(params, self._fit(partial(fit_threshold, name, "dot"), vectors).margins)
 
-    def _metrics(self, system: System, sharpness: float) -> dict[str, float]:
+    def _metrics(self, system: System, slope: float) -> dict[str, float]:
         metrics: dict[str, float] = {}
         for name, labels in self._labels.items():
             metrics |= accuracy_metrics(name, int(((system.margins[name] > 0) == labels).sum()), len(labels))
@@ -154,7 +175,7 @@ class WicTask:
             right = (system.margins["cv"] > 0) == self._labels["train"]
             metrics |= accuracy_metrics("cv", int(right.sum()), len(right))
         if "test" in self._labels:
-            probabilities = logistic(sharpness * system.margins["test"])
+            probabilities = logistic(slope * system.margins["test"])
             metrics["test/calibration_error"] = calibration_error(probabilities, self._labels["test"])
         if folds := self._benchmark.folds:
             metrics["dev/folds"] = len(set(folds))

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from wicexp.config import TaskConfig
 from wicexp.errors import WicexpError
 from wicexp.tasks.pairs.files import read_split
 from wicexp.tasks.pairs.folds import lemma_folds
@@ -14,12 +13,11 @@ MOST_TO_CROSS_VALIDATE = 10_000
 _NAMES = {"train": "train|training", "dev": "dev|val|valid|validation", "test": "test"}
 
 
-def read_own_pairs(task: TaskConfig, fits: bool, holds_out: bool = False) -> tuple[dict[str, Split], list[int] | None]:
-    """The splits. If dev is train again, also each pair's fold. With `holds_out`, it never is."""
-    if not task.path:
-        raise WicexpError("task=pairs needs task.path: a file of labelled pairs, or a folder with train, dev and test.")
-    path = Path(task.path).expanduser()
-    files = _split_files(path, task.test) if path.is_dir() else {"train": path}
+def read_user_splits(
+    path: Path, wants_test: bool, fold_count: int, fits: bool, holds_out: bool = False
+) -> tuple[dict[str, Split], list[int] | None]:
+    """Give the splits. If dev is train again, also give each pair's fold. With `holds_out`, it never is."""
+    files = _split_files(path, wants_test) if path.is_dir() else {"train": path}
     splits = {name: read_split(file, needs_labels=name != "test") for name, file in files.items()}
     train = splits["train"]
     if not fits:
@@ -32,7 +30,7 @@ def read_own_pairs(task: TaskConfig, fits: bool, holds_out: bool = False) -> tup
         )
     if "dev" in splits:
         return splits, None
-    folds = lemma_folds(train, min(task.folds, *counts.values()))
+    folds = lemma_folds(train, min(fold_count, *counts.values()))
     if len(folds) <= MOST_TO_CROSS_VALIDATE and not holds_out:
         return {"train": train, "dev": train} | splits, folds
     divided = {

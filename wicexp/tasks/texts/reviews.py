@@ -7,12 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from wicexp.config import Places, TaskConfig
 from wicexp.errors import WicexpError
 from wicexp.io import streams
 from wicexp.io.download import fetch
 from wicexp.io.rows import BadRows, Columns, read_lines, read_table, truth
+from wicexp.paths import Paths
 
 URL = "https://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz"
 SHA256 = "c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe"
@@ -27,6 +28,12 @@ _FEWEST = 5
 Labelled = list[tuple[str, str]]
 
 
+class Source(Protocol):
+    path: str | None
+    url: str | None
+    test: bool
+
+
 @dataclass(frozen=True)
 class Reviews:
     name: str
@@ -38,7 +45,7 @@ def without_markup(text: str) -> str:
     return re.sub(r"<br\s*/?>", " ", text, flags=re.I)
 
 
-def load_reviews(task: TaskConfig, places: Places) -> Reviews:
+def load_reviews(task: Source, places: Paths) -> Reviews:
     """Dev is a tenth of the training texts. A table without a `split` column also gives a fifth to test."""
     path = Path(task.path).expanduser() if task.path else _find_imdb(task, places)
     if not path.exists():
@@ -78,7 +85,7 @@ def read_texts(path: Path) -> Iterator[tuple[str, str]]:
     bad.refuse()
 
 
-def _find_imdb(task: TaskConfig, places: Places) -> Path:
+def _find_imdb(task: Source, places: Paths) -> Path:
     folder = places.data_folder
     for pattern in ("imdb/aclImdb", "aclImdb", "imdb/train", "imdb/*.tar.gz", "aclImdb*.tar.gz"):
         for path in sorted(folder.glob(pattern)) if folder else ():

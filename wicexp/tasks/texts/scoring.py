@@ -3,88 +3,103 @@
 import hashlib
 import logging
 import shutil
+import tempfile
 from contextlib import suppress
+from dataclasses import asdict, fields
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 from filelock import FileLock
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from wicexp.classifier import Classifier
-from wicexp.config import TaskConfig
 from wicexp.encoders.base import Encoder
+from wicexp.encoders.outside import fingerprint
 from wicexp.encoders.passages import text_layers, text_tokens
 from wicexp.errors import WicexpError
 from wicexp.io.files import atomic_file
 from wicexp.results import Record, accuracy_metrics
-from wicexp.tasks.base import Outcome
-from wicexp.tasks.pairs.controls import TF_IDF, tf_idf
+from wicexp.tasks.base import Outcome, TaskContext
 from wicexp.tasks.predictions import Answers, rounded
+from wicexp.tasks.texts.controls import TF_IDF, tf_idf
 from wicexp.tasks.texts.reviews import Reviews
 from wicexp.training.texts import layer_file
+from wicexp.training.texts.fit import ClassifierTraining, Trained
 from wicexp.training.texts.layer_file import LayerFile
-from wicexp.training.texts.module import train_classifier
+from wicexp.training.texts.settings import ClassifierConfig
 
 log = logging.getLogger(__name__)
 
-_SETTINGS = ("widths", "filters", "dropout", "lr", "lr_decay", "batch_size", "epochs", "patience")
 _OPENING = 120
 LogOdds = dict[str, NDArray[np.float64]]
 
 
-class ClassificationTask:
+class TextScorer:
     """The encoder reads each text once. The vectors of train and dev are kept on disk; those of test are not."""
 
-    def __init__(self, reviews: Reviews, task: TaskConfig, seed: int, cache: Path, gpu: int | None) -> None:
-        """`gpu` is the one to use, if the machine has any."""
-        self._device = torch.device("cpu" if gpu is None or not torch.cuda.is_available() else f"cuda:{gpu}")
-        self._reviews, self._task, self._seed, self._folder = reviews, task, seed, cache / "texts"
+    def __init__(self, reviews: Reviews, settings: ClassifierConfig, context: TaskContext) -> None:
+        self._reviews, self._context, self._folder = reviews, context, context.paths.cache_folder / "texts"
+        self._settings = ClassifierConfig(**{key.name: getattr(settings, key.name) for key in fields(ClassifierConfig)})
+        name = getattr(settings, "name", "imdb")
+        self._name = reviews.name if name == "imdb" else name
 
     def digest(self) -> str:
         return _digest(self._reviews.splits)
 
     def run(self, encoder: Encoder) -> Outcome:
-        splits = self._reviews.splits
-        labels, train = np.array(splits["train"][1] + splits["dev"][1]), len(splits["train"][1])
-        trained = train_classifier(self._stored(encoder), labels, train, self._task, self._seed, self._device)
-        classifier = Classifier(trained.network.to(self._device), self._reviews.labels)
-        log_odds = {"dev": trained.best_log_odds}
+        splits, trained = self._reviews.splits, self._train(self._stored(encoder))
+        classifier = Classifier(trained.network, self._reviews.labels)
+        log_odds = {"dev": trained.dev_log_odds}
         if "test" in splits:
             texts = splits["test"][0]
             scores = tqdm(classifier.log_odds(encoder, texts), "Testing", len(texts), leave=False, disable=None)
             log_odds["test"] = np.array(list(scores))
-        mix, name = classifier.network.mix, self._reviews.name
-        learned = {
-            f"mix/{layer}": share for layer, share in zip(encoder.layer_names, mix.s.softmax(0).tolist(), strict=True)
-        }
-        learned |= {"mix/gamma": mix.gamma.item(), "train/epochs": int(np.argmax(trained.accuracies)) + 1}
-        params = {"state": "mix", "classifier": "cnn", "seed": self._seed} | {
-            key: getattr(self._task, key) for key in _SETTINGS
-        }
+        mix = classifier.network.mix
+        shares = zip(encoder.stacked_states, mix.s.softmax(0).tolist(), strict=True)
+        learned = {f"mix/{layer}": share for layer, share in shares}
+        learned |= {"mix/gamma": mix.gamma.item(), "train/epochs": trained.epoch}
+        params = {"state": "mix", "classifier": "cnn", "seed": self._context.seed} | asdict(self._settings)
         records = [
-            Record(name, params, self._accuracies(log_odds) | learned, chosen=True),
-            Record(name, {"control": TF_IDF}, self._accuracies(self._baseline)),
+            Record(self._name, params, self._accuracies(log_odds) | learned, chosen=True),
+            Record(self._name, {"control": TF_IDF}, self._accuracies(self._baseline)),
         ]
         answers = {}
-        for split, own in log_odds.items():
+        for split, scored in log_odds.items():
             texts, truths = splits[split]
-            systems, openings = [rounded(own), rounded(self._baseline[split])], [text[:_OPENING] for text in texts]
+            systems, openings = [rounded(scored), rounded(self._baseline[split])], [text[:_OPENING] for text in texts]
             answers[split] = Answers(truths, systems, openings=openings, names=list(self._reviews.labels))
         return Outcome(records, predictions=answers, classifier=classifier)
 
+    def _train(self, file: LayerFile) -> Trained:
+        splits, context = self._reviews.splits, self._context
+        labels, train = np.array(splits["train"][1] + splits["dev"][1]), len(splits["train"][1])
+        training = ClassifierTraining(file, labels, train, self._settings, context.seed)
+        with tempfile.TemporaryDirectory() as spare, file.path.open("rb") as vectors:
+            # By the vectors too, since a run that is extended has another encoder than its earlier checkpoints had.
+            checkpoints = (context.checkpoints or Path(spare)) / f"{self._name}-{_digest(vectors.read(1 << 16))[:8]}"
+            return training.run(context.engine, checkpoints, context.run_folder or checkpoints, [self._report])
+
+    def _report(self, step: int, metrics: dict[str, float]) -> None:
+        if "valid/accuracy" in metrics:
+            log.info(f"Step {step:,}: dev accuracy {metrics['valid/accuracy']:.2%}")
+        if self._context.report:
+            self._context.report(step, {f"classifier/{name}": value for name, value in metrics.items()})
+
     def _accuracies(self, log_odds: LogOdds) -> dict[str, float]:
         metrics: dict[str, float] = {}
-        for split, own in log_odds.items():
-            metrics |= accuracy_metrics(split, int(((own > 0) == self._reviews.splits[split][1]).sum()), len(own))
+        for split, scores in log_odds.items():
+            metrics |= accuracy_metrics(split, int(((scores > 0) == self._reviews.splits[split][1]).sum()), len(scores))
         return metrics
 
     def _stored(self, encoder: Encoder) -> LayerFile:
         texts = self._reviews.splits["train"][0] + self._reviews.splits["dev"][0]
-        path = self._folder / f"{_digest((layer_file.FORMAT, encoder.digest, encoder.passage_length, texts))}.layers"
-        file = LayerFile(path, list(map(len, text_tokens(encoder, texts))), encoder.layers, encoder.layer_width)
+        key = encoder.digest or fingerprint(encoder)
+        path = self._folder / f"{_digest((layer_file.FORMAT, key, encoder.passage_length, texts))}.layers"
+        file = LayerFile(
+            path, list(map(len, text_tokens(encoder, texts))), len(encoder.stacked_states), encoder.layer_width
+        )
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             lock = FileLock(path.with_suffix(".lock")).acquire()

@@ -1,28 +1,22 @@
 """The corpus behind a LightningDataModule."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pytorch_lightning import LightningDataModule
 from torch import Tensor
 
-from wicexp.config import TrainConfig
 from wicexp.corpus.shards import Corpus
-from wicexp.errors import WicexpError
-from wicexp.nn.batches import by_length, known, make_batch, spelled_batch
-from wicexp.nn.bilm import AnyBatch, Architecture
+from wicexp.nn.batches import by_length, known, make_batch, spell_batch
+from wicexp.nn.bilm import AnyBatch
+from wicexp.nn.characters import Spellings
 from wicexp.text.vocabulary import UNK
 from wicexp.training.bilm.negatives import NegativeSampler, distinct
-from wicexp.training.order import Order
+from wicexp.training.steps import Batches, StepDataModule
 
 _VALIDATION_BATCH_TOKENS = 2500
-_STEPS_AHEAD = 2
 
 
 class TrainingBatch(NamedTuple):
@@ -41,7 +35,7 @@ class TrainingBatch(NamedTuple):
     """The words in the whole step, over all ranks and accumulated batches."""
     ends_step: bool
     seed: int = 0
-    """For dropout: its own for each step, rank and accumulated batch."""
+    """For dropout. It differs for each step, rank and accumulated batch."""
 
     def pinned(self) -> "TrainingBatch":
         batch, log_chances = self.batch.moved(Tensor.pin_memory), self.log_chances
@@ -55,99 +49,85 @@ class ValidationBatch(NamedTuple):
     source: str
 
 
-class CorpusDataModule(LightningDataModule):
-    """Training is one endless stream over all epochs, which can start at any step."""
+class CorpusDataModule(StepDataModule):
+    """A prepared corpus, as `TrainingBatch`es and `ValidationBatch`es.
 
-    def __init__(self, corpus: Corpus, config: TrainConfig, ranks: int) -> None:
-        super().__init__()
-        self.corpus, self.first_step = corpus, 0
-        self._seed, self._ranks, self._accumulate = config.seed, ranks, config.trainer.accumulate_grad_batches
-        self._architecture = Architecture.of(config.model, len(corpus.vocabulary))
-        self._shards = list(corpus.train.values())
-        is_sampled = config.model.softmax == "sampled"
-        self._sampler = NegativeSampler(corpus.counts, config.model.negatives) if is_sampled else None
-        shares, weights = ranks * self._accumulate, [config.data.weights.get(name, 1) for name in corpus.train]
-        self.order = Order(self._shards, weights, config.data.batch_size * shares, config.seed)
-        if self.order.batch_size < shares:
-            raise WicexpError(
-                f"The corpus gives {self.order.examples_per_epoch} training examples, too few to share between "
-                f"{shares} batches a step. Use more text, or lower trainer.devices or trainer.accumulate_grad_batches."
-            )
+    It serves what the Trainer's module asks for: a sample of `module.negatives` words with each step, and the words'
+    spellings if there is a `module.spell`.
+    """
 
-    def train_dataloader(self) -> Iterator[TrainingBatch]:
-        """Batches are made ahead by a thread. A worker process would die of the signal that asks the run to save."""
-        rank, device = self._rank, self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+    def __init__(
+        self, corpus: Corpus, batch_size: int = 64, seed: int = 0, weights: Mapping[str, float] | None = None
+    ) -> None:
+        """`weights` says how often an epoch reads each of the corpus's sources."""
+        shares = [(weights or {}).get(name, 1) for name in corpus.train]
+        super().__init__(list(corpus.train.values()), shares, batch_size, seed)
+        self.corpus = corpus
+        self.serve(None, None)
 
-        def make(step: int) -> list[TrainingBatch]:
-            batches = self.training_batches(step, rank)
-            if device.type != "cuda":
-                return batches
-            with torch.cuda.device(device):
-                return [batch.pinned() for batch in batches]
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if self.trainer:
+            module = self.trainer.lightning_module
+            self.serve(getattr(module, "negatives", None), getattr(module, "spell", None))
 
-        with ThreadPoolExecutor(1) as thread:
-            coming = deque(thread.submit(make, self.first_step + ahead) for ahead in range(_STEPS_AHEAD))
-            for step in count(self.first_step + _STEPS_AHEAD):
-                coming.append(thread.submit(make, step))
-                yield from coming.popleft().result()
+    def serve(self, negatives: int | None, spell: Callable[[Sequence[str]], Spellings] | None) -> None:
+        self._sampler = NegativeSampler(self.corpus.counts, negatives) if negatives else None
+        self._spell = spell
+
+    def ready_batches(self, step: int) -> list[TrainingBatch]:
+        batches = self.training_batches(step, self.rank)
+        if not self.trainer or (device := self.trainer.strategy.root_device).type != "cuda":
+            return batches
+        with torch.cuda.device(device):
+            return [batch.pinned() for batch in batches]
 
     def training_batches(self, step: int, rank: int) -> list[TrainingBatch]:
-        rows, size = self.order.examples(step), len(self.corpus.vocabulary)
-        tokens = np.concatenate([self._shards[shard][index] for shard, index, _ in rows.tolist()])
+        rows, size, shards = self.order.examples(step), len(self.corpus.vocabulary), list(self.corpus.train.values())
+        tokens = np.concatenate([shards[shard][index] for shard, index, _ in rows.tolist()])
         words = known(tokens, size)
         if self._sampler:
-            sample = self._sampler.sample(np.random.default_rng([self._seed, 3, step]).random())
+            sample = self._sampler.sample(np.random.default_rng([self.seed, 3, step]).random())
             others = distinct(np.sort(words[~np.isin(words, sample, kind="table")]))
             vocabulary = np.concatenate([np.arange(UNK), sample, others])
             log_chances, negatives = torch.from_numpy(self._sampler.log_chances[vocabulary[UNK:] - UNK]), len(sample)
-            own_ids = np.empty(size, np.int64)
-            own_ids[vocabulary] = np.arange(len(vocabulary))
-            words = own_ids[words]
+            step_ids = np.empty(size, np.int64)
+            step_ids[vocabulary] = np.arange(len(vocabulary))
+            words = step_ids[words]
         else:
             vocabulary, log_chances, negatives = np.arange(size), None, 0
-        shares, lengths = np.arange(len(rows)) % (self._ranks * self._accumulate), rows[:, 2]
-        batches = []
-        for turn in range(self._accumulate):
-            is_own = shares == turn * self._ranks + rank
-            own = np.repeat(is_own, lengths)
-            batch = self._batch(tokens[own], words[own], lengths[is_own])
-            seed = int(np.random.SeedSequence([self._seed, 4, step, turn, rank]).generate_state(1)[0])
-            about_step = len(words), turn == self._accumulate - 1, seed
+        batches, lengths = [], rows[:, 2]
+        for turn in range(self.accumulate):
+            in_batch = np.zeros(len(rows), bool)
+            in_batch[self.rows_of(turn, rank)] = True
+            kept = np.repeat(in_batch, lengths)
+            batch = self._batch(tokens[kept], words[kept], lengths[in_batch])
+            about_step = len(words), turn == self.accumulate - 1, self.dropout_seed(step, turn, rank)
             batches.append(TrainingBatch(batch, torch.from_numpy(vocabulary), log_chances, negatives, *about_step))
         return batches
 
-    def _batch(self, tokens: NDArray[Any], words: NDArray[np.int64], sizes: NDArray[np.int64]) -> AnyBatch:
-        if not self._architecture.filters:
-            return make_batch(words, sizes)
-        return spelled_batch(list(map(self.corpus.spelling, tokens.tolist())), words, sizes, self._architecture)
+    def val_dataloader(self) -> Batches:
+        """The same batches in the same order on any number of ranks, each batch shared out between them."""
+        return self.validation_batches(self.rank, self.ranks)
 
-    def val_dataloader(self) -> "_Validation":
-        return _Validation(self.corpus, self._rank, self._ranks, self._batch)
-
-    @property
-    def _rank(self) -> int:
-        return self.trainer.global_rank if self.trainer else 0
-
-
-class _Validation:
-    """The same batches in the same order on any number of ranks, each batch shared out between them."""
-
-    def __init__(self, corpus: Corpus, rank: int, ranks: int, batch: Callable[..., AnyBatch]) -> None:
-        self._corpus, self._batch = corpus, batch
+    def validation_batches(self, rank: int = 0, ranks: int = 1) -> Batches:
         plan = [
             (name, indices[rank::ranks])
-            for name, shard in corpus.valid.items()
+            for name, shard in self.corpus.valid.items()
             for indices in by_length(np.diff(shard.offsets), _VALIDATION_BATCH_TOKENS)
         ]
-        self._plan = [plan[number] for number in np.random.default_rng(0).permutation(len(plan))]
+        return Batches([plan[at] for at in np.random.default_rng(0).permutation(len(plan))], self._validation_batch)
 
-    def __len__(self) -> int:
-        return len(self._plan)
+    def _validation_batch(self, entry: tuple[str, NDArray[np.int64]]) -> ValidationBatch:
+        name, indices = entry
+        if not len(indices):
+            return ValidationBatch(None, name)
+        shard = self.corpus.valid[name]
+        tokens = np.concatenate([shard[index] for index in indices])
+        words = known(tokens, len(self.corpus.vocabulary))
+        return ValidationBatch(self._batch(tokens, words, shard.lengths(indices)), name)
 
-    def __iter__(self) -> Iterator[ValidationBatch]:
-        for name, indices in self._plan:
-            shard, batch = self._corpus.valid[name], None
-            if len(indices):
-                tokens = np.concatenate([shard[index] for index in indices])
-                batch = self._batch(tokens, known(tokens, len(self._corpus.vocabulary)), shard.lengths(indices))
-            yield ValidationBatch(batch, name)
+    def _batch(self, tokens: NDArray[Any], words: NDArray[np.int64], sizes: NDArray[np.int64]) -> AnyBatch:
+        if not self._spell:
+            return make_batch(words, sizes)
+        return spell_batch(list(map(self.corpus.spelling, tokens.tolist())), words, sizes, self._spell)

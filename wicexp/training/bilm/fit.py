@@ -1,38 +1,61 @@
-"""Train a biLM on a prepared corpus."""
+"""Train a biLM on a corpus, from scratch or from a trained one."""
 
-from pathlib import Path
+import logging
+import math
+from dataclasses import asdict
+from typing import Any
 
 import torch
 
-from wicexp.config import TrainConfig
+from wicexp import store
 from wicexp.corpus.shards import Corpus
-from wicexp.encoders.bilm import BiLMEncoder
+from wicexp.encoders.bilm import BiLMEncoder, full_precision
 from wicexp.nn.bilm import perplexity_name
 from wicexp.results import Record
-from wicexp.training.bilm.data import CorpusDataModule
+from wicexp.training.base import TrainingContext
 from wicexp.training.bilm.module import LanguageModel
-from wicexp.training.control import Report
-from wicexp.training.hardware import Hardware
-from wicexp.training.loop import Loop, quieten_lightning
-from wicexp.training.schedule import Limits
+from wicexp.training.bilm.settings import BiLMConfig
+from wicexp.training.on_corpus import CorpusTraining, prepared_corpus
 
-__all__ = ["Fit", "quieten_lightning"]
-
-_BATCHES_IN_A_CHECK = 4
+log = logging.getLogger(__name__)
 
 
-class Fit(Loop):
-    def __init__(self, config: TrainConfig, corpus: Corpus, hardware: Hardware, folder: Path) -> None:
-        self._corpus, self._data = corpus, CorpusDataModule(corpus, config, hardware.ranks)
-        steps = self._data.order.steps_per_epoch
-        super().__init__(config, hardware, folder, steps, Limits.of(config.trainer, steps, "sample" in corpus.train))
+class BiLMTraining(CorpusTraining):
+    def __init__(self, model: BiLMConfig, context: TrainingContext, corpus: Corpus | None = None) -> None:
+        self._model, self._context, self._start = model, context, None
+        if context.model_dir:
+            folder = store.find_model(context.model_dir)
+            store.refuse_overlap(folder, context.run_folder)
+            self._start = start = store.load_encoder(folder)
+            assert isinstance(start, BiLMEncoder)
+            corpus = prepared_corpus(context, (start.vocabulary, start.tokenizer))
+            log.info(f"The vocabulary of {context.model_dir} covers {corpus.coverage:.1%} of this corpus's words.")
+        super().__init__(model.name, corpus or prepared_corpus(context), context)
+        self.watched = f"valid/{perplexity_name(model.objective)}"
+        if self._start:
+            self.facts["the model"] = store.encoder_digest(folder, self._start)
 
-    def run(self, report: Report | None) -> tuple[BiLMEncoder, Record]:
-        config, corpus = self._config, self._corpus
-        self._data.first_step = self._first_step
-        torch.manual_seed(config.seed)
-        module, watched = LanguageModel(config, corpus), f"valid/{perplexity_name(config.model.objective)}"
-        batches = _BATCHES_IN_A_CHECK if any(map(len, corpus.valid.values())) else 0
-        metrics = self._train(module, self._data, report, watched, batches)
-        encoder = BiLMEncoder(module.network, corpus.vocabulary, corpus.tokenizer, config.data.max_length)
-        return encoder, Record("lm", {"objective": config.model.objective}, metrics)
+    def module(self) -> LanguageModel:
+        torch.manual_seed(self._context.seed)
+        module = LanguageModel(self.corpus, **module_arguments(self._model, self._context))
+        if isinstance(self._start, BiLMEncoder):
+            module.network.load_state_dict(self._start.network.state_dict())
+        return module
+
+    def result(self, module: Any, metrics: dict[str, float]) -> tuple[BiLMEncoder, Record]:
+        if isinstance(self._start, BiLMEncoder):
+            metrics = metrics | {"train/vocabulary_coverage": self.corpus.coverage}
+            if self.watched in metrics and self._context.trainer.limit_val_batches is None:
+                metrics[f"{self.watched}_before"] = self._perplexity_of(self._start)
+        return module.encoder(), Record("lm", {"objective": self._model.objective}, metrics)
+
+    def _perplexity_of(self, encoder: BiLMEncoder) -> float:
+        with torch.no_grad(), full_precision(encoder.network.device):
+            sums = [encoder.network.loss(item.batch) for item in self.data.validation_batches()]
+        return math.exp(sum(float(loss) for loss, _ in sums) / sum(count for _, count in sums))
+
+
+def module_arguments(model: BiLMConfig, context: TrainingContext) -> dict[str, Any]:
+    shape, rates = {key: value for key, value in asdict(model).items() if key != "name"}, context.optimizer
+    learning = {key: getattr(rates, key) for key in ("lr", "embedding_lr", "softmax_lr", "damping")}
+    return shape | learning | {"optimizer": rates.part or rates.name, "kernel": context.trainer.kernel}

@@ -1,37 +1,83 @@
 """The LightningModule that trains a biLM."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
-from wicexp.config import TrainConfig
+from wicexp import registry
 from wicexp.corpus.shards import Corpus
+from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.nn.bilm import Architecture, BiLM, WordTables, perplexity_name
+from wicexp.parts import Part
 from wicexp.training.bilm.data import TrainingBatch, ValidationBatch
-from wicexp.training.metrics import LossSums, perplexity
-from wicexp.training.optimizer import TableAdam, TableSgd
+from wicexp.training.bilm.settings import BiLMConfig
+from wicexp.training.metrics import perplexity
+from wicexp.training.optimizer import TableAdam, outside_optimizer
+from wicexp.training.steps import StepModule
 
 
-class LanguageModel(LightningModule):
-    """A step works on a copy of the table rows that it needs, so its cost doesn't grow with the vocabulary."""
+class LanguageModel(StepModule):
+    """A biLM over a corpus's vocabulary. Its arguments are the keys of `model` and `optimizer`.
 
-    def __init__(self, config: TrainConfig, corpus: Corpus) -> None:
-        super().__init__()
-        self.network = BiLM(Architecture.of(config.model, len(corpus.vocabulary)), config.model.dropout)
-        self.network.native = config.trainer.kernel == "auto"
+    Their defaults are those of `bilm_joint_small`.
+    A step works on a copy of the table rows that it needs, so its cost doesn't grow with the vocabulary.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        *,
+        objective: str = "joint",
+        width: int = 192,
+        cells: int = 192,
+        layers: int = 2,
+        tied: bool = True,
+        softmax: str = "sampled",
+        negatives: int = 1536,
+        dense: int = 0,
+        dropout: float = 0.0,
+        filter_widths: Sequence[int] = (),
+        filters: Sequence[int] = (),
+        characters: int = 32,
+        character_width: int = 15,
+        optimizer: str | Part | Callable[..., torch.optim.Optimizer] = "adam",
+        lr: float = 0.004,
+        embedding_lr: float = 0.35,
+        softmax_lr: float = 0.35,
+        damping: float = 0.03,
+        kernel: str = "auto",
+    ) -> None:
+        super().__init__(len(corpus.valid))
+        self.save_hyperparameters(
+            ignore=["corpus"] if isinstance(optimizer, str) else ["corpus", "optimizer"], logger=False
+        )
+        layout: Any = objective, width, cells, layers, tied, softmax, negatives, dense, dropout
+        spelling: Any = list(filter_widths), list(filters), characters, character_width
+        shape = BiLMConfig("bilm", *layout, *spelling)
+        self.network = BiLM(Architecture.of(shape, len(corpus.vocabulary)), dropout)
+        self.network.native = kernel == "auto"
         self.network.start_from(torch.from_numpy(corpus.counts))
-        self._config, self._sources = config, list(corpus.valid)
-        self.train_loss, self.valid_loss = LossSums(), LossSums(len(self._sources))
-        self.valid_metrics: dict[str, float] = {}
+        self.corpus, self._optimizer = corpus, optimizer
+        self.negatives = negatives if softmax == "sampled" else None
+        self.spell = self.network.architecture.spell if filter_widths else None
         self._rows: WordTables | None = None
         # `on_after_backward` averages the gradients of the tables' rows itself.
         self._ddp_params_and_buffers_to_ignore = [f"network.{name}" for name in WordTables._fields]
 
+    def encoder(self) -> BiLMEncoder:
+        """The network as it stands, for `wicexp.evaluate` or `wicexp.Model`. It shares the module's weights."""
+        corpus = self.corpus
+        return BiLMEncoder(self.network, corpus.vocabulary, corpus.tokenizer, corpus.info["settings"]["max_length"])
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        if not self.network.training:  # An encoder that was taken from it has turned dropout off.
+            self.network.train()
+
     def training_step(self, item: TrainingBatch) -> Tensor:
         self._item = item
-        if self._config.model.dropout:
+        if self.network.dropout.p:
             torch.manual_seed(item.seed)
         if self._rows is None:
             with torch.no_grad():
@@ -40,54 +86,53 @@ class LanguageModel(LightningModule):
                 if rows is not None:
                     rows.requires_grad_()
         loss, predictions = self.network.loss(item.batch, self._rows, item.log_chances, item.negatives)
-        self.train_loss.update(loss.detach(), predictions)
-        # Lightning averages over ranks and accumulated batches. Undo that, so that all words of a step weigh the same.
-        shares = self.trainer.world_size * self.trainer.accumulate_grad_batches
-        return loss * (shares / (item.step_tokens * (1 if self.network.is_joint else 2)))
+        return self.step_loss(loss, predictions, item.step_tokens * (1 if self.network.is_joint else 2))
 
     def on_after_backward(self) -> None:
         # This comes before fp16's check for overflow, so all ranks skip the same steps.
         if not self._item.ends_step or self._rows is None:
             return
-        for table, rows, own in zip(
-            self.network.tables, self._rows, WordTables.indices(self._item.vocabulary), strict=True
-        ):
+        indices = WordTables.indices(self._item.vocabulary)
+        for table, rows, used in zip(self.network.tables, self._rows, indices, strict=True):
             if table is not None and rows is not None and rows.grad is not None:
                 if self.trainer.world_size > 1:
                     distributed.all_reduce(rows.grad.div_(self.trainer.world_size))
-                table.grad = torch.sparse_coo_tensor(own[None], rows.grad, table.shape, check_invariants=False)
+                gradient = torch.sparse_coo_tensor(used[None], rows.grad, table.shape, check_invariants=False)
+                table.grad = gradient if isinstance(self._optimizer, str) else gradient.to_dense()
         self._rows = None
 
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
     ) -> None:
-        if gradient_clip_val:
+        if gradient_clip_val and isinstance(optimizer, TableAdam):
             optimizer.clip(gradient_clip_val)
+        elif gradient_clip_val:
+            nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
 
-    def configure_optimizers(self) -> TableAdam:
-        rates, network = self._config.optimizer, self.network
-        own = zip(network.tables, (rates.embedding_lr, rates.softmax_lr, rates.softmax_lr), strict=True)
-        tables = [(table, rate) for table, rate in own if table is not None]
-        dense: list[Tensor] = [
-            weights for name, weights in network.named_parameters() if name not in WordTables._fields
-        ]
-        if rates.name == "sgd":
-            return TableSgd(dense, rates.lr, tables, 0)
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        settings, network = self.hparams, self.network
+        if not isinstance(self._optimizer, str):
+            return outside_optimizer(self._optimizer, list(network.parameters()), settings["lr"])
+        rates = settings["embedding_lr"], settings["softmax_lr"], settings["softmax_lr"]
+        tables = [(table, rate) for table, rate in zip(network.tables, rates, strict=True) if table is not None]
+        dense = [weights for name, weights in network.named_parameters() if name not in WordTables._fields]
         # A rare word's gradient shrinks as a step grows, and the damping must shrink with it.
-        examples = self._config.data.batch_size * self.trainer.world_size * self.trainer.accumulate_grad_batches
-        return TableAdam(dense, rates.lr, tables, rates.damping / examples)
+        batch_size = getattr(self.trainer.datamodule, "batch_size", 64)  # type: ignore[attr-defined]
+        examples = batch_size * self.trainer.world_size * self.trainer.accumulate_grad_batches
+        return registry.find("optimizers", self._optimizer)(
+            dense, settings["lr"], tables, settings["damping"] / examples
+        )
 
     def validation_step(self, item: ValidationBatch) -> None:
         loss, predictions = self.network.loss(item.batch) if item.batch else (0.0, 0)
-        self.valid_loss.update(loss, predictions, self._sources.index(item.source))
+        self.valid_loss.update(loss, predictions, list(self.corpus.valid).index(item.source))
 
-    def on_validation_epoch_end(self) -> None:
-        sums = self.valid_loss.compute().reshape(-1, 2)
-        self.valid_loss.reset()
+    def validation_metrics(self, sums: Tensor) -> dict[str, float]:
         name = f"valid/{perplexity_name(self.network.architecture.objective)}"
         tokens = int(sums[:, 1].sum()) // (1 if self.network.is_joint else 2)
-        self.valid_metrics = {name: perplexity(sums), "valid/tokens": tokens}
-        if len(self._sources) > 1:
-            for source, own in zip(self._sources, sums, strict=True):
-                if own[1]:
-                    self.valid_metrics[f"{name}_{source}"] = perplexity(own)
+        metrics = {name: perplexity(sums), "valid/tokens": tokens}
+        if len(sums) > 1:
+            for source, source_sums in zip(self.corpus.valid, sums, strict=True):
+                if source_sums[1]:
+                    metrics[f"{name}_{source}"] = perplexity(source_sums)
+        return metrics

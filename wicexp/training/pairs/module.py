@@ -1,35 +1,42 @@
 """The LightningModule that fine-tunes an encoder on labelled pairs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wicexp.config import TrainConfig
 from wicexp.encoders.base import Tunable
-from wicexp.training.metrics import LossSums
-from wicexp.training.optimizer import ScaledAdamW
+from wicexp.parts import Part
+from wicexp.training.optimizer import ScaledAdamW, outside_optimizer
 from wicexp.training.pairs.data import PairBatch
+from wicexp.training.steps import StepModule
 
-_SHARPNESS = 10
+_SLOPE = 10
 _THRESHOLD_RATE = 2e-3
 
 
-class PairTuner(LightningModule):
+class PairTuner(StepModule):
     """Both sentences go through the one encoder, each alone, so their order cannot matter.
 
     The log-odds of the same sense are the focus words' cosine less a threshold. Each source of pairs has its own,
     since some divide senses more finely than others.
     """
 
-    def __init__(self, tunable: Tunable, state: str, sources: int, config: TrainConfig) -> None:
+    def __init__(
+        self,
+        tunable: Tunable,
+        state: str,
+        sources: int = 1,
+        lr: float = 3e-5,
+        optimizer: Part | Callable[..., torch.optim.Optimizer] | None = None,
+    ) -> None:
+        """`optimizer` makes one from groups of weights, in place of AdamW."""
         super().__init__()
-        self.network, self._states, self._state, self._config = tunable.network, tunable.states, state, config
+        self.network, self._states, self._state = tunable.network, tunable.states, state
+        self._lr, self._optimizer = lr, optimizer
         self.thresholds = nn.Parameter(torch.zeros(sources))
-        self.train_loss, self.valid_loss = LossSums(), LossSums()
-        self.valid_metrics: dict[str, float] = {}
 
     def start_from(self, batch: PairBatch) -> None:
         """Put the thresholds amid these pairs' cosines, and freeze what the state does not depend on."""
@@ -43,22 +50,17 @@ class PairTuner(LightningModule):
 
     def training_step(self, batch: PairBatch) -> Tensor:
         torch.manual_seed(batch.seed)
-        loss = self._loss(batch)
-        self.train_loss.update(loss.detach(), len(batch.labels))
-        # Lightning averages over ranks and accumulated batches. Undo that, so that all pairs of a step weigh the same.
-        return loss * (self.trainer.world_size * self.trainer.accumulate_grad_batches / batch.step_pairs)
+        return self.step_loss(self._loss(batch), len(batch.labels), batch.step_pairs)
 
     def validation_step(self, batch: PairBatch) -> None:
         self.valid_loss.update(self._loss(batch) if batch.labels else 0.0, len(batch.labels))
 
-    def on_validation_epoch_end(self) -> None:
-        loss, pairs = self.valid_loss.compute().flatten().tolist()
-        self.valid_loss.reset()
-        self.valid_metrics = {"valid/loss": loss / pairs}
-
-    def configure_optimizers(self) -> ScaledAdamW:
+    def configure_optimizers(self) -> torch.optim.Optimizer:
         tuned = [weights for weights in self.network.parameters() if weights.requires_grad]
-        groups: Any = [(tuned, self._config.optimizer.lr), ([self.thresholds], _THRESHOLD_RATE)]
+        if self._optimizer:
+            weights = [{"params": tuned}, {"params": [self.thresholds], "lr": _THRESHOLD_RATE}]
+            return outside_optimizer(self._optimizer, weights, self._lr)
+        groups: Any = [(tuned, self._lr), ([self.thresholds], _THRESHOLD_RATE)]
         # Under fp16 a fused optimiser unscales the gradients itself, too late for clipping.
         return ScaledAdamW(groups, fused=self.trainer.precision != "16-mixed")
 
@@ -73,5 +75,5 @@ class PairTuner(LightningModule):
         return functional.cosine_similarity(first, second)
 
     def _loss(self, batch: PairBatch) -> Tensor:
-        log_odds = _SHARPNESS * (self._cosines(batch) - self.thresholds[batch.sources])
+        log_odds = _SLOPE * (self._cosines(batch) - self.thresholds[batch.sources])
         return functional.binary_cross_entropy_with_logits(log_odds, log_odds.new_tensor(batch.labels), reduction="sum")

@@ -1,140 +1,107 @@
-"""word2vec by gensim, on the same shards and under the same limits as a biLM."""
+"""word2vec by gensim, on the same shards and under the same engine as a biLM."""
 
 import logging
 import math
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from time import monotonic
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from tqdm import tqdm
+from torch import Tensor, nn
 
-from wicexp.config import TrainConfig
 from wicexp.corpus.shards import Corpus
 from wicexp.corpus.workers import usable_cores
 from wicexp.encoders.static import StaticEncoder
-from wicexp.errors import Interrupted, WicexpError
 from wicexp.nn.batches import known
 from wicexp.results import Record
 from wicexp.text.vocabulary import UNK
-from wicexp.training.checkpoints import AtomicCheckpointIO, checkpoint_path, newest_checkpoint
-from wicexp.training.control import STOP_SIGNALS, Report, speed_metrics
-from wicexp.training.history import MetricsFile
+from wicexp.training.base import Training, TrainingContext
+from wicexp.training.on_corpus import prepared_corpus
 from wicexp.training.order import Order
-from wicexp.training.schedule import Limits, rate_factor
-
-log = logging.getLogger(__name__)
-
-_EPOCHS = 5
+from wicexp.training.steps import StepDataModule, StepModule
+from wicexp.training.word2vec.settings import Word2VecConfig
 
 
-class Word2VecFit:
-    """A step hands gensim up to `data.batch_size` examples. Making one reads the run folder and changes nothing."""
+@dataclass
+class WordBatch:
+    examples: list[list[str]]
+    step_tokens: int
 
-    def __init__(self, config: TrainConfig, corpus: Corpus, folder: Path) -> None:
-        self._config, self._corpus, self._folder = config, corpus, folder
-        self._shards, weights = list(corpus.train.values()), [config.data.weights.get(n, 1) for n in corpus.train]
-        examples = Order(self._shards, weights, 1, config.seed).examples_per_epoch
-        steps = math.ceil(examples / config.data.batch_size)  # An epoch leaves out what does not fill a step.
-        self._order = Order(self._shards, weights, examples // steps, config.seed)
-        self.limits = Limits.of(config.trainer, self._order.steps_per_epoch, "sample" in corpus.train, _EPOCHS)
-        self.checkpoint = newest_checkpoint(folder / "checkpoints")
 
-    @property
-    def is_done(self) -> bool:
-        return self.limits.is_reached_by(self.checkpoint)
+class WordDataModule(StepDataModule):
+    """A step has up to `batch_size` examples, so many that an epoch leaves out next to none."""
 
-    def run(self, report: Report) -> tuple[StaticEncoder, Record]:
-        config, vocabulary, model = self._config, self._corpus.vocabulary, self._model()
-        step, tokens, seconds = self._restore(model)
-        history, words = (
-            MetricsFile(self._folder / "metrics.csv", "valid/perplexity", step),
-            np.array(vocabulary.tokens, object),
-        )
-        log.info(f"{config.model.name}: {model.wv.vectors.size:,} parameters on {model.workers} threads")
-        clock_zero, saved_at = monotonic() - seconds, seconds
-        layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        with (
-            tqdm(total=1.0, bar_format=layout, disable=None if config.trainer.enable_progress_bar else True) as bar,
-            _noted_signals() as signals,
-        ):
-            while self.limits.progress(step, seconds) < 1:
-                rows = np.random.default_rng([config.seed, step]).permutation(self._order.examples(step)).tolist()
-                examples = [words[known(self._shards[shard][at], len(words))].tolist() for shard, at, _ in rows]
-                rate = config.optimizer.lr * rate_factor(self.limits.progress(step + 0.5, seconds), config.optimizer)
-                model.random = np.random.RandomState([config.seed, step])
-                model.train(examples, total_examples=len(examples), epochs=1, start_alpha=rate, end_alpha=rate)
-                step, tokens, seconds = step + 1, tokens + sum(map(len, examples)), monotonic() - clock_zero
-                done = self.limits.progress(step, seconds)
-                if done >= 1 or step % config.trainer.log_every_n_steps == 0:
-                    for listener in (history.add, report):
-                        listener(step, {"train/lr": rate, **speed_metrics(tokens, seconds)})
-                if done >= 1 or signals or config.checkpoint.is_due(step, seconds - saved_at):
-                    self._save(model, step, tokens, seconds)
-                    saved_at = seconds
-                    if signals:
-                        message = f"Stopped and saved at step {step:,}. To go on, repeat the command with run_dir="
-                        raise Interrupted(f"{message}{self._folder}", signals[0])
-                bar.update(done - bar.n)
-        vectors = np.zeros((len(vocabulary), config.model.width), np.float32)
-        vectors[UNK:] = model.wv[vocabulary.tokens[UNK:]]
-        if not np.isfinite(vectors).all():
-            raise WicexpError("The vectors turned NaN or infinite. Try a lower optimizer.lr, in a new run_dir.")
-        record = Record(
-            "lm", {"objective": config.model.objective}, {"train/steps": step, **speed_metrics(tokens, seconds)}
-        )
-        return StaticEncoder(vectors, vocabulary, self._corpus.tokenizer, config.model.random_unknowns), record
+    def __init__(self, corpus: Corpus, batch_size: int, seed: int, weights: Mapping[str, float]) -> None:
+        self._sources, shares = list(corpus.train.values()), [weights.get(name, 1) for name in corpus.train]
+        examples = Order(self._sources, shares, 1, seed).examples_per_epoch
+        super().__init__(self._sources, shares, examples // math.ceil(examples / batch_size), seed)
+        self._words = np.array(corpus.vocabulary.tokens, object)
 
-    def _model(self) -> Any:
-        from gensim.models import Word2Vec
+    def training_batches(self, step: int, rank: int) -> list[WordBatch]:
+        rows = np.random.default_rng([self.seed, step]).permutation(self.order.examples(step)).tolist()
+        examples = [self._words[known(self._sources[shard][at], len(self._words))].tolist() for shard, at, _ in rows]
+        return [WordBatch(examples, sum(map(len, examples)))]
 
+    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+        return batch
+
+
+class Word2Vec(StepModule):
+    """Its two parameters share their memory with gensim, which updates them. The optimiser only carries the rate."""
+
+    def __init__(self, corpus: Corpus, settings: Word2VecConfig, lr: float, seed: int, workers: int) -> None:
+        import gensim.models
+
+        super().__init__()
         logging.getLogger("gensim").setLevel(logging.ERROR)  # It warns of a rate that is set from outside.
-        config, settings = self._config, self._config.model
-        model = Word2Vec(
+        self._corpus, self._settings, self._lr, self._seed = corpus, settings, lr, seed
+        self._gensim = model = gensim.models.Word2Vec(
             vector_size=settings.width,
             window=settings.window,
             sg=settings.objective == "skipgram",
             negative=settings.negatives,
             min_count=1,
-            seed=config.seed,
-            workers=1 if config.trainer.deterministic else usable_cores(),
+            seed=seed,
+            workers=workers,
         )
-        counts = np.maximum(self._corpus.counts[UNK:], 1).tolist()
-        model.build_vocab_from_freq(dict(zip(self._corpus.vocabulary.tokens[UNK:], counts, strict=True)))
-        return model
+        counts = np.maximum(corpus.counts[UNK:], 1).tolist()
+        model.build_vocab_from_freq(dict(zip(corpus.vocabulary.tokens[UNK:], counts, strict=True)))
+        self.words = nn.Parameter(torch.from_numpy(model.wv.vectors))
+        self.contexts = nn.Parameter(torch.from_numpy(model.syn1neg), requires_grad=False)
 
-    def _save(self, model: Any, step: int, tokens: int, seconds: float) -> None:
-        io = AtomicCheckpointIO(self._config.checkpoint.keep)
-        content = {"global_step": step, "callbacks": {"RunControl": {"tokens": tokens, "seconds": seconds}}}
-        content["state_dict"] = {
-            "words": torch.from_numpy(model.wv.vectors),
-            "contexts": torch.from_numpy(model.syn1neg),
-        }
-        io.save_checkpoint(content, checkpoint_path(self._folder / "checkpoints", step))
-        if io.error:
-            raise WicexpError(f"{io.error} Free some space and repeat the command.")
+    def training_step(self, batch: WordBatch) -> Tensor:
+        rate = self.trainer.optimizers[0].param_groups[0]["lr"]
+        self._gensim.random = np.random.RandomState([self._seed, self.global_step])
+        self._gensim.train(
+            batch.examples, total_examples=len(batch.examples), epochs=1, start_alpha=rate, end_alpha=rate
+        )
+        return torch.zeros((), requires_grad=True)
 
-    def _restore(self, model: Any) -> tuple[int, int, float]:
-        if not self.checkpoint:
-            return 0, 0, 0.0
-        log.info(f"Going on from step {self.checkpoint.step:,}.")
-        content = torch.load(self.checkpoint.path, weights_only=True)
-        model.wv.vectors[:], model.syn1neg[:] = (content["state_dict"][name].numpy() for name in ("words", "contexts"))
-        return self.checkpoint.step, content["callbacks"]["RunControl"]["tokens"], self.checkpoint.seconds
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.SGD([self.words], self._lr)
+
+    def encoder(self) -> StaticEncoder:
+        vocabulary = self._corpus.vocabulary
+        vectors = np.zeros((len(vocabulary), self._settings.width), np.float32)
+        vectors[UNK:] = self._gensim.wv[vocabulary.tokens[UNK:]]
+        return StaticEncoder(vectors, vocabulary, self._corpus.tokenizer, self._settings.random_unknowns)
 
 
-@contextmanager
-def _noted_signals() -> Iterator[list[int]]:
-    received: list[int] = []
-    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    before = {own: signal.signal(own, lambda number, frame: received.append(number)) for own in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+class Word2VecTraining(Training):
+    watched = "valid/perplexity"
+    usual_epochs = 5
+    batches_in_a_check = 0
+
+    def __init__(self, model: Word2VecConfig, context: TrainingContext, corpus: Corpus | None = None) -> None:
+        self._model, self._context, self._corpus = model, context, corpus or prepared_corpus(context)
+        self.name, self.sources = model.name, list(self._corpus.train)
+        self.data = WordDataModule(self._corpus, context.data.batch_size, context.seed, context.data.weights)
+        self.facts = {"the corpus": self._corpus.info["digest"]}
+
+    def module(self) -> Word2Vec:
+        workers = 1 if self._context.trainer.deterministic else usable_cores()
+        return Word2Vec(self._corpus, self._model, self._context.optimizer.lr, self._context.seed, workers)
+
+    def result(self, module: Any, metrics: dict[str, float]) -> tuple[StaticEncoder, Record]:
+        return module.encoder(), Record("lm", {"objective": self._model.objective}, metrics)

@@ -1,0 +1,3 @@
+# wicexp train --config-dir examples/gru model=gru
+_target_: gru_model.GruModel
+width: 64

@@ -1,0 +1,15 @@
+"""A callback of your own. What it logs reaches metrics.csv and the run's logger."""
+
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+
+class WeightNorm(Callback):
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *batch: Any) -> None:
+        norms = [weights.norm() for name, weights in pl_module.named_parameters() if name.startswith(self.prefix)]
+        pl_module.log("train/weight_norm", torch.stack(norms).norm())

@@ -1,0 +1,69 @@
+"""Encoders that come from outside wicexp: by import path, by registered name, or as an object."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from wicexp import registry
+from wicexp.encoders.base import Encoder
+from wicexp.errors import WicexpError
+from wicexp.parts import Part, code_digest
+from wicexp.text.tokenizer import Tokenizer
+
+_PROBE = ["The", "bank", "raised", "its", "rates", "."]
+_BORROWED = ("encode", "encode_tokens", "state_widths", "digest")
+
+
+def names_a_kind(location: str) -> bool:
+    """Whether it is py:module.Name, KIND:ARGUMENT, or a registered kind alone."""
+    return location.startswith(registry.PYTHON) or registry.is_registered("encoders", location.partition(":")[0])
+
+
+def open_encoder(location: str, device: str = "cpu", offline: bool = False) -> Encoder:
+    if location.startswith(registry.PYTHON):
+        return as_encoder(registry.import_part(location, location))
+    name, _, argument = location.partition(":")
+    kind = registry.find("encoders", name)
+    if isinstance(kind, type) and issubclass(kind, Encoder):
+        return as_encoder(kind.from_name(argument, device=device, offline=offline))
+    return as_encoder(Part("model_dir", kind).build(*filter(None, [argument])))
+
+
+def as_encoder(value: Any) -> Encoder:
+    """Take an Encoder, any object with one of its two methods, or a class or function that makes either."""
+    value = Part.of("model_dir", value).build()
+    value = getattr(value, "encoder", value) if registry.is_ours(value) else value  # A wicexp.Model.
+    encoder = value if isinstance(value, Encoder) else _Borrowed(value)
+    if not hasattr(encoder.tokenizer, "words"):
+        raise WicexpError(
+            f"The encoder {encoder.name} has a {type(encoder.tokenizer).__name__} as its attribute tokenizer, "
+            "where wicexp looks for a wicexp.Tokenizer. Give yours another name."
+        )
+    if encoder is not value or not registry.is_ours(value):
+        fingerprint(encoder)  # So that a fault shows before any work.
+    return encoder
+
+
+def definition(encoder: Encoder) -> Any:
+    """The object that the user wrote."""
+    return encoder.original if isinstance(encoder, _Borrowed) else encoder
+
+
+def fingerprint(encoder: Encoder) -> str:
+    """For an encoder without a digest: a hash of its class's source, and of its vectors for one sentence."""
+    ((_, states),) = encoder.encode_words([encoder.pieces(_PROBE)], list(encoder.state_widths))
+    digest = hashlib.sha256(f"{registry.short_name(definition(encoder))} {code_digest(definition(encoder))}".encode())
+    for vectors in states.values():
+        digest.update(np.ascontiguousarray(vectors, np.float16).data)
+    return digest.hexdigest()
+
+
+class _Borrowed(Encoder):
+    def __init__(self, original: Any) -> None:
+        self.original, self.name = original, registry.short_name(original)
+        if isinstance(original, str | bytes) or not any(hasattr(original, name) for name in _BORROWED[:2]):
+            raise WicexpError(f"The encoder {self.name} has no method encode(words), and no encode_tokens.")
+        vars(self).update({name: getattr(original, name) for name in _BORROWED if hasattr(original, name)})
+        if isinstance(getattr(original, "tokenizer", None), Tokenizer):
+            self.tokenizer = original.tokenizer

@@ -1,0 +1,11 @@
+"""The names of the states that wicexp's encoders give."""
+
+STATES = ("predictor", "hidden")
+FURTHER_STATES = ("expected", "context")
+FIT, FIT_STATES = "fit", ("predictor", "layer0")
+"""Beside states, similarity=best takes how well the word fits each context: the cosine of these two states."""
+
+
+def states_in(state: str) -> list[str]:
+    """What a value of `state` names: nothing for all, and several as in layer9+hidden."""
+    return [] if state == "all" else list(dict.fromkeys(state.split("+")))

@@ -1,0 +1,48 @@
+"""The look that all plots share."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+GREY = "#777777"
+_WIDTH = 9.0
+_STYLE: Any = {
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Hold this while drawing and rendering."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def new_figure(panels: int, height: float, sharey: bool = False) -> tuple[Figure, list[Any]]:
+    """A figure as wide as the report, with its axes side by side. The height is in inches."""
+    figure = Figure((_WIDTH, min(height, 100)), layout="constrained")
+    return figure, list(figure.subplots(1, panels, squeeze=False, sharey=sharey)[0])
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=kind, dpi=130, metadata={"CreationDate": None} if kind == "pdf" else None)
+    figure.set_layout_engine("none")  # Laying out is half the cost, and once is enough.
+    return content.getvalue()

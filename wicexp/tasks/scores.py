@@ -1,0 +1,75 @@
+"""From each system's score for each item to records with intervals, and to predictions for paired tests."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wicexp.arrays import checked
+from wicexp.errors import WicexpError
+from wicexp.metrics import ACCURACY, Metric
+from wicexp.parts import plain
+from wicexp.results import Record, accuracy_metrics
+from wicexp.stats import bootstrap_interval
+from wicexp.tasks.predictions import Answers, Predictions
+
+SPLITS = ("dev", "test")
+
+
+@dataclass(frozen=True)
+class Items:
+    """What one split is scored against."""
+
+    labels: Sequence[Any]
+    groups: Sequence[str] = ()
+    """Items of one group, such as a lemma, are resampled together."""
+    ids: Sequence[str] = ()
+    """What another system's predictions call the items. By default they count from 1."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One system's."""
+
+    params: dict[str, Any]
+    """What sets it apart: `state` and `similarity`, or the name of a `control`."""
+    splits: Mapping[str, Any]
+    """A score for each item."""
+
+
+def measure(
+    task: str, metric: Metric, items: Mapping[str, Items], systems: Sequence[Scores]
+) -> tuple[list[Record], Predictions]:
+    if not items or items.keys() - set(SPLITS) or not all(len(split.labels) for split in items.values()):
+        raise WicexpError(f"The task {task} must give some items for dev, for test, or for both, and no other split.")
+    records, predictions = [Record(task, dict(system.params), {}) for system in systems], {}
+    for split in (split for split in SPLITS if split in items):
+        labels, groups, ids = (list(values) for values in vars(items[split]).values())
+        if {len(groups), len(ids)} - {0, len(labels)}:
+            raise WicexpError(f"The task {task} needs as many groups and ids as labels on {split}.")
+        answers = Answers(plain(labels), [], ids=list(map(str, ids)), groups=list(map(str, groups)))
+        for record, system in zip(records, systems, strict=True):
+            scores = checked(
+                system.splits.get(split), (len(labels),), f"The task {task}", f"a score for each {split} item"
+            )
+            record.metrics |= add_system(answers, scores.tolist(), metric, split)
+        predictions[split] = answers
+    return records, predictions
+
+
+def add_system(answers: Answers, scores: list[float], metric: Metric, split: str) -> dict[str, float]:
+    """Add one system's scores to the answers, and give its metrics."""
+    assert answers.labels
+    answers.log_odds.append(scores)
+    if metric == ACCURACY:
+        answers.labels = list(map(bool, answers.labels))
+        return accuracy_metrics(split, int(np.sum(answers.right(-1))), len(scores))
+    answers.resampled.append(metric.resampled(scores, answers.labels, answers.groups))
+    name, (low, high) = f"{split}/{metric.name}", bootstrap_interval(answers.resampled[-1])
+    return {
+        name: metric.value(scores, answers.labels),
+        f"{name}_low": low,
+        f"{name}_high": high,
+        f"{split}/n": len(scores),
+    }

@@ -1,0 +1,41 @@
+"""The kind of task in which a classifier over the frozen encoder gives each text one of two labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from wicexp.encoders.base import Encoder
+from wicexp.metrics import ACCURACY
+from wicexp.tasks.base import Outcome, Task
+from wicexp.tasks.predictions import Answers
+from wicexp.tasks.texts.reviews import load_reviews
+from wicexp.training.texts.settings import ClassifierConfig
+
+
+@dataclass
+class TextTask(ClassifierConfig, Task):
+    name: str = "imdb"
+    path: str | None = None
+    """IMDB's archive or folder, or a table of text and label. Without it, IMDB is looked for and else downloaded."""
+    url: str | None = None
+    test: bool = True
+    title: str | None = None
+
+    metric = ACCURACY
+    trains = True
+
+    def prepare(self) -> None:
+        from wicexp.tasks.texts.scoring import TextScorer  # It brings in Lightning, which is slow to import.
+
+        self.scorer = TextScorer(load_reviews(self, self.context.paths), self, self.context)
+
+    def digest(self) -> str:
+        return self.scorer.digest()
+
+    def run(self, encoder: Encoder) -> Outcome:
+        return self.scorer.run(encoder)
+
+    @staticmethod
+    def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
+        from wicexp.tasks.reliability import reliability_plots
+
+        return reliability_plots(answers, system, split)
