@@ -18,7 +18,18 @@ from wicexp.origin import Origin
 from wicexp.parts import Part
 from wicexp.report.answers import write_answers
 from wicexp.report.logged import LightningLog
-from wicexp.report.runs import FORMAT, MODEL, PLOTS, PREDICTIONS, REPORT, RESULTS, STATE, Run, load_runs, predictions_file
+from wicexp.report.runs import (
+    FORMAT,
+    MODEL,
+    PLOTS,
+    PREDICTIONS,
+    REPORT,
+    RESULTS,
+    STATE,
+    Run,
+    load_runs,
+    predictions_file,
+)
 from wicexp.report.study import Study
 from wicexp.report.tracker import Tracker
 from wicexp.results import Record, save_results
@@ -91,7 +102,9 @@ class RunFolder:
         with lock, run_log:
             if self._read() != self.earlier:
                 raise WicexpError(f"Another job has just used {self.path}. Repeat the command, or give a new run_dir.")
-            self._state |= notes | {"id": self.earlier["id"] if self.earlier else secrets.token_hex(6)} | self._versions()
+            self._state |= (
+                notes | {"id": self.earlier["id"] if self.earlier else secrets.token_hex(6)} | self._versions()
+            )
             write_json(self.path / STATE, FORMAT, self._state | {"finished": False})
             write_text(self.path / _SETTINGS, OmegaConf.to_yaml(self._nested))
             if isinstance(run_log, LightningLog):
@@ -135,7 +148,9 @@ class RunFolder:
         save_results(self.path / RESULTS, records, {task.name: task.info for task in scored})
         if self._command == "train":  # For a model that no folder can hold.
             self._state["origin"] = vars(self.origin(records[0])) if not self.model.exists() else None
-        write_json(self.path / STATE, FORMAT, {k: v for k, v in self._state.items() if v is not None} | {"finished": True})
+        write_json(
+            self.path / STATE, FORMAT, {k: v for k, v in self._state.items() if v is not None} | {"finished": True}
+        )
         runs = load_runs(self.path)
         self._write_views(runs, len(scored) > 1)
         run_log.log_run(*runs)
@@ -166,7 +181,9 @@ class RunFolder:
     def _versions(self) -> dict[str, Any]:
         """A run that goes on under other versions also keeps the earlier ones."""
         now, earlier = versions(), self.earlier or {}
-        others = [used for used in [*earlier.get("earlier_versions", []), earlier.get("versions")] if used and used != now]
+        others = [
+            used for used in [*earlier.get("earlier_versions", []), earlier.get("versions")] if used and used != now
+        ]
         return {"versions": now} | ({"earlier_versions": others} if others else {})
 
     def _read(self) -> dict[str, Any] | None:

@@ -1,0 +1,1 @@
+"""Training, evaluation and sweeps as functions, and the run folder that they write."""

@@ -1,0 +1,91 @@
+"""Score an encoder on some tasks."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from wicexp.api import Model
+from wicexp.encoders.outside import as_encoder, fingerprint
+from wicexp.encoders.states import states_in
+from wicexp.errors import WicexpError
+from wicexp.origin import Origin, load_origin
+from wicexp.parts import plain
+from wicexp.report.runs import model_name
+from wicexp.runs.config import EvaluateConfig
+from wicexp.runs.folder import RunFolder
+from wicexp.runs.results import Results
+from wicexp.runs.scoring import fitted_parts, prepared_tasks, score
+from wicexp.similarity.combined import states_for
+from wicexp.similarity.fitted import Similarity
+
+
+def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
+    """As part of the `command` sweep, the encoder's weaker relatives are scored too."""
+    folder = RunFolder(command, config)
+    _refuse_unused_trainer(config, command)
+    model, source, digest, origin = _opened(config)
+    for state in states_for(states_in(config.state)):
+        model.encoder.width(state)
+    similarity = (model.similarity or "saved") if config.similarity == "saved" else config.similarity
+    tasks = prepared_tasks(
+        config,
+        is_required=True,
+        similarity=similarity,
+        control_seed=None if command != "sweep" else config.seed if origin.seed is None else origin.seed,
+        is_tuned=origin.name == "finetune",
+        run_folder=folder.path,
+        checkpoints=folder.checkpoints,
+    )
+    saved = plain(vars(similarity)) if isinstance(similarity, Similarity) and similarity.is_fitted else None
+    facts = {"the model": digest, "the saved similarity": saved}
+    facts |= {"the task's data" if len(tasks) == 1 else f"the data of {t.name}": str(t.digest()) for t in tasks}
+    folder.require_same(facts)
+    if folder.is_finished:
+        folder.restore_views()
+        return Results(folder.path, had_finished=True)
+    with folder.claim(origin=asdict(origin)) as run_log:
+        scored = score(tasks, model.encoder, run_log.log_step)
+        fitted, classifier = fitted_parts(scored)
+        if source and (fitted or classifier):
+            folder.save_model(model.encoder, fitted, classifier, source=source)
+        elif fitted or classifier:
+            training = origin if origin.settings else None
+            folder.save_model(model.encoder, fitted or model.similarity, classifier or model.classifier, training)
+        folder.save_results([record for task in scored for record in task.outcome.records], scored, run_log)
+    return Results(
+        folder.path, in_memory=Model(model.encoder, fitted or model.similarity, classifier or model.classifier)
+    )
+
+
+def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str, Origin]:
+    """The model, the place that it was read from, its digest, and how it was trained."""
+    import torch
+
+    from wicexp import store
+
+    given: Any = config.model_dir
+    if not isinstance(given, str | os.PathLike):
+        model = given if isinstance(given, Model) else Model(given)
+        if model.folder:
+            store.refuse_overlap(model.folder, config.run_folder)
+        encoder = as_encoder(model.encoder)
+        digest = encoder.digest or fingerprint(encoder)
+        name = model_name(str(model.folder)) if model.folder else encoder.name
+        origin = model.training() or Origin(digest, name)
+        return Model(encoder, model.similarity, model.classifier), None, digest, origin
+    source = store.find_model(given)
+    store.refuse_overlap(source, config.run_folder)
+    has_gpu = torch.cuda.is_available() and config.task_engine.trainer.accelerator != "cpu"
+    encoder = store.load_encoder(source, "cuda" if has_gpu else "cpu", config.offline)
+    digest = store.encoder_digest(source, encoder)
+    similarity = store.load_similarity(source) if config.similarity == "saved" else None
+    origin = load_origin(source) or Origin(digest, model_name(os.fspath(given)))
+    return Model(encoder, similarity), source, digest, origin
+
+
+def _refuse_unused_trainer(config: EvaluateConfig, command: str) -> None:
+    keys = [key for key in config.given if key.partition(".")[0] in ("trainer", "checkpoint", "callbacks")]
+    unused = sorted(set(keys) - {"trainer.accelerator"})
+    if command == "evaluate" and unused and not any(task.trains for task in config.tasks):
+        raise WicexpError(f"{unused[0]} is a setting for training, and none of these tasks trains anything.")

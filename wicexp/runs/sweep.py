@@ -1,0 +1,121 @@
+"""The whole study: every state, similarity and C, and the controls, for each of some models."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from wicexp.errors import Interrupted, WicexpError
+from wicexp.report.runs import MODEL, REPORT, RESULTS, STATE, find_runs
+from wicexp.report.study import Study
+from wicexp.report.tracker import LoggerConfig
+from wicexp.runs.config import SHARED_WITH_TASKS, Config, EvaluateConfig, NoTask, RunConfig, StudyConfig, TrainConfig
+from wicexp.runs.evaluate import evaluate
+from wicexp.runs.folder import earlier_settings
+from wicexp.runs.results import Results
+from wicexp.runs.scoring import prepared_tasks, tasks_to_score
+from wicexp.runs.settings import location_of
+from wicexp.runs.train import train
+
+log = logging.getLogger(__name__)
+
+_FOR_TRAINING = {key.name for key in fields(StudyConfig)} - {key.name for key in fields(RunConfig)} - {"model_dir"}
+
+
+class SomeJobsFailed(WicexpError):
+    """It carries the `results` of the others."""
+
+    results: Results | None = None
+
+
+def sweep(config: StudyConfig) -> Results:
+    from wicexp.store import find_model
+
+    root, models = config.run_folder, config.model_dirs
+    for_tasks = {f"trainer.{key}" for key in SHARED_WITH_TASKS if any(task.trains for task in config.tasks)}
+    if models and (unused := sorted(k for k in config.given - for_tasks if k.partition(".")[0] in _FOR_TRAINING)):
+        raise WicexpError(f"{unused[0]} is a setting for training, but model_dir names trained models. Give only one.")
+    for model in models:
+        if isinstance(model, str | os.PathLike):
+            find_model(model)
+    prepared_tasks(config, is_required=True, **{"similarity": "all"} if config.similarity == "saved" else {})
+    tasks = tasks_to_score(config)
+    each = as_one_of_many(replace(config, task=tasks if len(tasks) > 1 else tasks[0]), root.name)
+    jobs: dict[Path, Any] = {root / str(number): model for number, model in enumerate(models)}
+    if len(models) == 1:
+        jobs = {root: models[0]}
+    elif not models:
+        jobs = {root / f"seed-{seed}": seed for seed in config.seeds or [config.seed]}
+    failures: dict[str, str] = {}
+    for folder, job in jobs.items():
+        name = str(location_of(job)) if models else f"seed {job}"
+        log.info(f"\nSweeping {name}")
+        with one_of_many(partial(failures.__setitem__, name), len(jobs) > 1):
+            model = job if models else _trained(each, job, root / f"train-seed-{job}")
+            # A sweep that is repeated keeps its grid, even if the default grid has since changed.
+            usual = "auto" if config.similarity == "best" else config.C
+            C = config.C if "C" in config.given else earlier_settings(folder).get("C", usual)
+            changes = {"run_dir": str(folder), "C": C, "seed": config.seed if models else job}
+            evaluate(each.as_a(EvaluateConfig, model_dir=model, for_tasks=config.task_engine, **changes), "sweep")
+    results = conclude(root, list(jobs), config.report, failures, shows_C=True)
+    assert results
+    return results
+
+
+def as_one_of_many(config: Config, group: str) -> Config:
+    """A job leaves the report to its sweep, and logs in the sweep's group."""
+    logger = config.logger
+    grouped = replace(logger, group=logger.group or group) if isinstance(logger, LoggerConfig) else logger
+    return replace(config, report=False, logger=grouped)
+
+
+@contextmanager
+def one_of_many(note_failure: Callable[[str], None], has_others: bool = True) -> Iterator[None]:
+    """Around a job of a sweep, whose failure does not end the others."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, Interrupted) or not has_others:
+            raise
+        message = str(error) if isinstance(error, WicexpError) else repr(error)
+        log.error(f"Failed: {message}", exc_info=not isinstance(error, WicexpError))
+        note_failure(message)
+
+
+def conclude(
+    folder: Path, jobs: Sequence[Path], wants_report: bool, failures: dict[str, str], shows_C: bool = False
+) -> Results | None:
+    """Give what the finished jobs come to, and write their report. Then fail, if any job did."""
+    results = None
+    if finished := [job for job in jobs if any(job.rglob(RESULTS))]:
+        results = Results(folder, find_runs(finished), shows_C=shows_C)
+        if wants_report:
+            from wicexp.report.page import write_report
+
+            # A folder that is another run's keeps its own report.
+            results.page = folder / (REPORT if folder in jobs or not (folder / STATE).exists() else f"sweep-{REPORT}")
+            write_report(Study(results.runs), results.page)
+    if failures:
+        lines = "".join(f"\n  {job}: {cause}" for job, cause in failures.items())
+        error = SomeJobsFailed(f"Not every job finished. Repeating the command runs only what is missing.{lines}")
+        error.results = results
+        raise error
+    return results
+
+
+def _trained(config: StudyConfig, seed: int, folder: Path) -> Any:
+    scoring = {"task": NoTask(), "state": "all", "similarity": "all", "C": "auto"}
+    results = train(config.as_a(TrainConfig, seed=seed, run_dir=str(folder), **scoring))
+    if (folder / MODEL).exists():
+        return str(folder / MODEL)
+    if not results or not results.has_model:
+        raise WicexpError(
+            f"The model in {folder} is not a registered kind, so it was not saved. Register it, or sweep on one device "
+            "in a new run_dir."
+        )
+    results.model.origin = results.runs[0].origin
+    return results.model

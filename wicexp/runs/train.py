@@ -1,0 +1,112 @@
+"""One training job: prepare, train, score, save."""
+
+import logging
+from dataclasses import asdict, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from wicexp.api import Model
+from wicexp.errors import WicexpError
+from wicexp.runs.building import build_task
+from wicexp.runs.compose import new_loader
+from wicexp.runs.config import TrainConfig
+from wicexp.runs.folder import RunFolder
+from wicexp.runs.results import Results
+from wicexp.runs.scoring import fitted_parts, prepared_tasks, score
+from wicexp.tasks.pairs.benchmark import Benchmark
+from wicexp.tasks.pairs.task import PairTask
+from wicexp.tasks.pairs.tuning import training_pairs
+from wicexp.text.uses import Split
+from wicexp.training.processes import call_apart
+
+if TYPE_CHECKING:
+    from wicexp.training.engine import Engine
+
+log = logging.getLogger(__name__)
+
+
+def train(config: TrainConfig, is_apart: bool = False) -> Results | None:
+    """Several devices need a process of their own, which `is_apart` also asks for. Only rank 0 has results."""
+    trainer = config.engine.trainer
+    if is_apart or trainer.devices != 1 or trainer.num_nodes > 1:
+        return call_apart(f"The job in {config.run_dir}", train_here, config)
+    return train_here(config)
+
+
+def train_here(config: TrainConfig) -> Results | None:
+    """As every rank runs it."""
+    from wicexp.training.engine import Engine
+    from wicexp.training.hardware import Hardware, global_rank
+
+    is_main, is_tuned = global_rank() == 0, config.model.is_tuned
+    if not is_main:
+        logging.getLogger("wicexp").setLevel(logging.ERROR)
+    folder, hardware = RunFolder("train", config), Hardware.choose(config.engine.trainer)
+    places = {"run_folder": folder.path, "checkpoints": folder.checkpoints}
+    tasks = prepared_tasks(config, False, is_tuned=is_tuned, **places) if is_main or is_tuned else []
+    benchmarks = [task.benchmark for task in tasks if isinstance(task, PairTask)]
+    training = config.model.start(config.training_context(partial(labelled_pairs, config, benchmarks)))
+    folder.require_same({**training.facts, "the number of processes": hardware.ranks})
+    engine = Engine(training, config.engine, hardware, folder.checkpoints)
+    if not _is_extended(folder, engine) and folder.is_finished:
+        if not is_main:
+            return None
+        folder.restore_views()
+        return Results(folder.path, had_finished=True)
+    if not is_main:
+        engine.follow(folder.new_log().loggers)
+        return None
+    with folder.claim(limits=asdict(engine.limits), sources="_".join(training.sources)) as run_log:
+        listeners = [] if run_log.loggers else [run_log.log_step]
+        encoder, record = training.result(*engine.run(folder.metrics, listeners, run_log.loggers))
+        device = hardware.take_over()
+        if hasattr(getattr(encoder, "network", None), "to"):
+            encoder.network.to(device)  # type: ignore[attr-defined]
+        try:
+            scored = score(tasks, encoder, run_log.log_step)
+        except BaseException:
+            folder.save_model(encoder, origin=folder.origin(record))
+            if folder.model.exists():
+                log.info(f"Scoring did not finish. The model is in {folder.model}, for wicexp evaluate.")
+            raise
+        records = [record]
+        for task_record in (task_record for task in scored for task_record in task.outcome.records):
+            if task_record.task == record.task:
+                record.metrics |= task_record.metrics
+            else:
+                records.append(task_record)
+        folder.save_model(encoder, *fitted_parts(scored), folder.origin(record))
+        folder.save_results(records, scored, run_log)
+    return Results(folder.path, in_memory=Model(encoder, *fitted_parts(scored)))
+
+
+def labelled_pairs(config: TrainConfig, benchmarks: list[Benchmark]) -> tuple[dict[str, Split], Split]:
+    """The pairs to fine-tune on by their source, and the first benchmark's dev pairs."""
+    has_test = all(getattr(task, "test", True) for task in config.tasks)
+    sources = training_pairs(benchmarks, config.data.pairs, partial(_training_split, config), has_test)
+    return sources, benchmarks[0].splits["dev"]
+
+
+def _training_split(config: TrainConfig, name: str) -> Split | None:
+    """Of the data set of this name, if there is one."""
+    if name not in new_loader().get_group_options("task"):
+        return None
+    if not isinstance(task := build_task({"name": name}), PairTask):
+        raise WicexpError(f"data.pairs names {name}, which is no task of labelled pairs.")
+    task = replace(task, test=False)
+    task.context = replace(task.context, paths=config.paths)
+    return task.load().splits["train"]
+
+
+def _is_extended(folder: RunFolder, engine: "Engine") -> bool:
+    from wicexp.training.schedule import Limits
+
+    if not folder.earlier or (before := Limits(**folder.earlier["limits"])) == engine.limits:
+        return False
+    if engine.checkpoint and engine.checkpoint.ends_early:
+        raise folder.refusal(f"{folder.changed_limits()}, but a callback has ended that run")
+    if not engine.limits.extends(before) or engine.is_done:
+        raise folder.refusal(f"{folder.changed_limits()}, and a limit can only grow")
+    if folder.is_finished and before.steps != 0 and not engine.checkpoint:
+        raise WicexpError(f"The run in {folder.path} has no checkpoint left to go on from. Give a new run_dir.")
+    return True
