@@ -1,6 +1,4 @@
-PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
 .PHONY: demo test lint
 
@@ -16,15 +14,10 @@ lint: .venv/installed-extras
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
-
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv. This takes a minute or two."
-	$(INSTALL) .
+.venv/installed: pyproject.toml constraints.txt
+	@PYTHON="$(PYTHON)" sh install.sh .
 	@touch $@
 
-.venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv, with all extras. This takes a minute or two."
-	$(INSTALL) '.[hf,parquet,slurm,dev]'
+.venv/installed-extras: pyproject.toml constraints.txt
+	@PYTHON="$(PYTHON)" sh install.sh '.[hf,parquet,slurm,dev]'
 	@touch $@ .venv/installed

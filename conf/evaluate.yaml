@@ -8,3 +8,5 @@ defaults:
   - override hydra/hydra_logging: none
 
 model_dir: ???
+device: auto
+precision: 32

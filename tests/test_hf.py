@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import PIECES, QUIET, SENTENCES, refusal, results, run
+from support import INPUTS, PIECES, QUIET, SENTENCES, refusal, results, run
 
 import wicexp
 from wicexp.text.uses import Use
@@ -89,3 +89,57 @@ def test_the_lm_task_masks_each_piece(bert):
     assert run("evaluate", f"model_dir={bert}", "task=lm", "task.path=text.txt", *QUIET, "run_dir=run").code == 0
     chances = direct(bert, "[MASK] bank")[1][1, 8] * direct(bert, "the [MASK]")[1][2, 9]
     assert results("run")[0]["metrics"]["test/pseudo_perplexity"] == pytest.approx(chances**-0.5, rel=1e-4)
+
+
+def byte_level(folder, network):
+    """Such a tokeniser cuts a word by whether a space stands before it."""
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    tokenizer.train_from_iterator(
+        SENTENCES, trainers.BpeTrainer(vocab_size=400, initial_alphabet=alphabet, show_progress=False)
+    )
+    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
+    network.save_pretrained(folder)
+    return transformers.AutoTokenizer.from_pretrained(folder)
+
+
+SIZES = {"vocab_size": 400, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "pad_token_id": 0}
+NETWORKS = {
+    "roberta": lambda: transformers.RobertaModel(transformers.RobertaConfig(intermediate_size=8, **SIZES)),
+    "t5": lambda: transformers.T5EncoderModel(transformers.T5Config(d_ff=8, **SIZES)),
+    "opt": lambda: transformers.OPTModel(transformers.OPTConfig(ffn_dim=8, word_embed_proj_dim=8, **SIZES)),
+}
+
+
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_a_word_has_the_vector_that_transformers_gives_for_the_raw_sentence(kind):
+    network = NETWORKS[kind]().eval()
+    tokenizer = byte_level("local", network)
+    lines = [
+        "The so-called  (bank) isn’t here…",
+        "Bank: “it's” 5%.",
+        *(INPUTS / "corpus/spacing.txt").read_text("utf-8").splitlines(),
+    ]
+    Path("lines.txt").write_text("\n".join(lines), "utf-8")
+    result, model = run("embed", "local", "lines.txt", "-o", "out.npz", "--state", "hidden"), wicexp.load("local")
+    assert ("left to right" in result.err) == (kind == "opt")
+    for line, embedded in zip(lines, np.load("out.npz").values(), strict=True):
+        inputs = tokenizer(line, return_offsets_mapping=True, return_tensors="pt")
+        states = network(input_ids=inputs["input_ids"]).last_hidden_state[0].detach()
+        starts, ends = inputs["offset_mapping"][0].T
+        tokens = model.tokenize(line)
+        expected = np.stack([states[(starts < token.end) & (ends > token.start)].mean(0) for token in tokens])
+        uses = [wicexp.find_use(line, None, token[1:]) for token in tokens]
+        assert embedded == pytest.approx(expected, abs=1e-4)
+        assert model.encoder.encode_uses(uses, ["hidden"])["hidden"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_bf16_halves_the_weights_and_has_vectors_of_its_own_in_the_cache(bert):
+    exact, halved = wicexp.load(bert), wicexp.load(bert, precision="bf16")
+    assert halved.encoder.network.dtype == torch.bfloat16 and halved.encoder.digest != exact.encoder.digest
+    assert halved.embed(["The bank fell."], "hidden")[0] == pytest.approx(
+        exact.embed(["The bank fell."], "hidden")[0], abs=0.2
+    )

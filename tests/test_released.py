@@ -54,4 +54,6 @@ def test_the_runs_stand_in_one_report():
 
 def test_shards_open_and_are_those_that_are_made_now():
     old, new = Corpus(Path("shards")), prepared("data.path=corpus.txt", "data.max_vocab=40")
-    assert old.info == new.info and old.train["text"].values.tolist() == new.train["text"].values.tolist()
+    assert (
+        old.info.items() <= new.info.items() and old.train["text"].values.tolist() == new.train["text"].values.tolist()
+    )

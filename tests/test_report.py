@@ -69,8 +69,7 @@ def test_submission_files_give_the_winners_accuracy(scored):
     gold = (SAMPLE_PAIRS / "test.gold.txt").read_text().split()
     said = (scored / "predictions/test/output.txt").read_text().split()
     assert np.mean(np.array(said) == gold) == winner["metrics"]["test/accuracy"]
-    lines = map(json.loads, (scored / "predictions/test/WiC.jsonl").read_text().splitlines())
-    assert list(lines) == [{"idx": at, "label": {"T": "true", "F": "false"}[answer]} for at, answer in enumerate(said)]
+    assert not (scored / "predictions/test/WiC.jsonl").exists()  # SuperGLUE numbers the pairs in another order.
 
 
 def test_each_way_of_slicing_adds_up_to_the_whole(scored):

@@ -66,7 +66,7 @@ def test_failed_jobs_are_listed_after_the_table_and_run_again_next_time(trained,
 def test_sweep_runs_the_grid_without_repeating_cells(trained):
     result = run("sweep", f"model_dir={trained}", *QUIET, "run_dir=one")
     cells = [tuple(row["params"].values()) for row in results("one")]
-    assert len(set(cells)) == len(cells) == 2 * (5 + 2)
+    assert len(set(cells)) == len(cells) == 2 * (5 + 2) + 1 and cells[-1][1] == "best"
     controls = {row["params"]["control"] for row in json.loads(Path("one/results.json").read_text())["controls"]}
     assert controls == {"majority class", "word overlap", "word vectors", "untrained"}
     assert all(name in result.out for name in controls) and "C=0.002" in result.out
@@ -84,7 +84,7 @@ def test_the_untrained_control_is_the_network_that_training_starts_from(trained,
 def test_a_repeated_sweep_keeps_the_grid_that_it_had(trained):
     command = ["sweep", f"model_dir={trained}", *QUIET, "state=hidden", "run_dir=run"]
     run(*command, "C=[0.02,0.2,2]")
-    assert run(*command).code == 0 and len(results("run")) == 3 + 2
+    assert run(*command).code == 0 and len(results("run")) == 3 + 2 + 1
     assert "C was" in refusal(*command, "C=1")
 
 

@@ -1,13 +1,19 @@
 import csv
 import json
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import wandb
 from offline_runs import offline_runs
 from support import EXAMPLES, ROOT, TRAIN, refusal, results, run, spawn, succeed
+from wandb.sdk.lib import wbauth
+from wandb_server import wandb_server
 
+from wicexp.report import tracker
 from wicexp.report.tracker import LoggerConfig, choose_mode
+
+KEY = "a" * 40
 
 
 @pytest.fixture(scope="module")
@@ -103,23 +109,61 @@ def test_the_dashboard_names_only_what_runs_log(logged, tiny):
     assert "not logged in" in refusal("dashboard")
 
 
+@pytest.fixture
+def fresh_wandb(monkeypatch):
+    """W&B reads its settings and its key once for each process."""
+    wandb.teardown(), wbauth.unauthenticate_session()
+    monkeypatch.setenv("NETRC", "netrc")
+    yield
+    wandb.teardown(), wbauth.unauthenticate_session()
+
+
 @pytest.mark.parametrize(
-    ("environment", "netrc", "setting", "mode"),
+    ("environment", "host", "setting", "mode"),
     [
-        ({}, "", "auto", "offline"),
-        ({}, "", "online", "offline"),
-        ({}, "machine example.org login a password b", "auto", "offline"),
-        ({}, "machine api.wandb.ai login user password b", "auto", "online"),
-        ({"WANDB_API_KEY": "b"}, "", "auto", "online"),
-        ({"WANDB_API_KEY": "b"}, "", "offline", "offline"),
-        ({"WANDB_API_KEY": "b", "WANDB_MODE": "offline"}, "", "auto", "offline"),
+        ({}, "example.org", "auto", "offline"),
+        ({}, "example.org", "online", "offline"),
+        ({}, "api.wandb.ai", "auto", "online"),
+        ({}, urlsplit(wandb.Settings().base_url).netloc, "auto", "online"),
+        ({"WANDB_API_KEY": KEY}, "example.org", "auto", "online"),
+        ({"WANDB_API_KEY": KEY}, "example.org", "offline", "offline"),
+        ({"WANDB_API_KEY": KEY, "WANDB_MODE": "offline"}, "example.org", "auto", "offline"),
     ],
 )
-def test_online_only_when_logged_in(monkeypatch, environment, netrc, setting, mode):
-    Path("netrc").write_text(netrc)
-    for name, value in (environment | {"NETRC": "netrc"}).items():
+def test_online_only_when_logged_in(monkeypatch, fresh_wandb, environment, host, setting, mode):
+    Path("netrc").write_text(f"machine {host} login user password {KEY}")
+    for name, value in environment.items():
         monkeypatch.setenv(name, value)
     assert choose_mode(LoggerConfig("wandb", "project", None, setting)) == mode
+
+
+@pytest.mark.parametrize("mode", ["offline", "disabled"])
+def test_the_settings_file_is_obeyed(monkeypatch, fresh_wandb, mode):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    Path("wandb").mkdir()
+    Path("wandb/settings").write_text(f"[default]\nmode = {mode}\n")
+    assert choose_mode(LoggerConfig()) == mode and choose_mode(LoggerConfig(mode="online")) == "online"
+
+
+@pytest.mark.parametrize("is_up", [True, False])
+def test_a_run_goes_to_the_server_or_else_offline(trained, monkeypatch, fresh_wandb, is_up):
+    monkeypatch.setattr(tracker, "INIT_TIMEOUT", 30 if is_up else 1)
+    with wandb_server(is_up) as (url, received):
+        Path("netrc").write_text(f"machine {urlsplit(url).netloc} login user password {KEY}")
+        for name in ("WANDB_BASE_URL", "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL"):
+            monkeypatch.setenv(name, url)
+        result = succeed("evaluate", f"model_dir={trained}", "similarity=dot", "report=false", "run_dir=run")
+        wandb.teardown()
+    if is_up:
+        assert "dev/accuracy" in "".join(received) and not offline_runs("run"), result.err
+    else:
+        assert "logs offline" in result.err and "dev/accuracy" in offline_runs("run")[0].summary
+
+
+def test_under_a_sweeps_agent_a_study_is_the_agents_one_run(trained, monkeypatch, fresh_wandb):
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep"), monkeypatch.setenv("WANDB_RUN_ID", "theirs")
+    succeed("sweep", f"model_dir={trained}", "similarity=dot", "report=false", "run_dir=run")
+    assert [logged_run.info.run_id for logged_run in offline_runs("run")] == ["theirs"]
 
 
 @pytest.mark.parametrize(("owner", "method"), [(wandb, "init"), (wandb.Run, "log"), (wandb, "Table")])

@@ -158,7 +158,7 @@ def test_mcl_wic_reports_dev_alone_without_test_files(trained):
         for kind, items in zip(("data", "gold"), zip(*mcl_items(split), strict=True), strict=True):
             Path(f"mcl_wic/{name}.en-en.{kind}").write_text(json.dumps(items[::-1] if kind == "gold" else items))
     result = run("evaluate", f"model_dir={trained}", "task=mcl_wic", "data_dir=.", *QUIET, "run_dir=run")
-    assert "MCL-WiC" in result.out and "test (" not in result.out and "paper" not in result.out
+    assert "MCL-WiC (en)" in result.out and "test (" not in result.out and "paper" not in result.out
     assert [row["metrics"]["dev/accuracy"] for row in results("run")] == [
         row["metrics"]["dev/accuracy"] for row in results(trained)[1:]
     ]

@@ -4,13 +4,13 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.base import Encoder, Vectors, spans_of
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, truth
 from wicexp.origin import Origin, load_origin
@@ -20,15 +20,25 @@ from wicexp.stats import logistic
 from wicexp.tasks.pairs.files import PairRow, read_pairs, with_gold
 from wicexp.text.focus import Span, find_use
 from wicexp.text.tokenizer import Token
-from wicexp.text.uses import Use
+from wicexp.text.uses import Use, Words
 
 if TYPE_CHECKING:
     from wicexp.classifier import Classifier
 
 log = logging.getLogger(__name__)
 
+LONGEST_SENTENCE = 100_000
+"""In words, for `embed`. The memory that reading one takes grows with its length."""
 _PAIRS_AT_ONCE = 1000
 _WORDS_NAMED = 8
+
+
+class TooLong(WicexpError):
+    def __init__(self, number: int, place: str = "") -> None:
+        self.number = number
+        super().__init__(
+            f"{place or f'sentences[{number}]'} has over {LONGEST_SENTENCE:,} words. Split it into sentences."
+        )
 
 
 class Verdict(NamedTuple):
@@ -75,12 +85,15 @@ class Model:
             )
         if isinstance(sentences, str | bytes) or not isinstance(sentences, Iterable):
             raise WicexpError("embed takes a list of sentences. For a single one, call embed([sentence])[0].")
-        pieces = [self._pieces(sentence, number) for number, sentence in enumerate(sentences)]
+        read = [self._tokens(sentence, number) for number, sentence in enumerate(sentences)]
+        tokens, spans = [tokens for tokens, _ in read], [spans for _, spans in read]
         found = {}
-        for number, states in self.encoder.encode_words(pieces, self.encoder.stacked_states if is_stacked else [state]):
+        for number, states in self.encoder.encode_spans(
+            tokens, spans, self.encoder.stacked_states if is_stacked else [state]
+        ):
             rows = np.stack([states[name] for name in self.encoder.stacked_states]) if is_stacked else states[state]
             found[number] = rows if state != "mix" else self.classifier.mixed(rows) if self.classifier else rows.mean(0)
-        return [found[number] for number in range(len(pieces))]
+        return [found[number] for number in range(len(read))]
 
     def compare(
         self,
@@ -190,29 +203,47 @@ class Model:
         ):
             forms = {use.words[use.focus].casefold(): use.words[use.focus] for use in reversed(uses)}
             unknown = tuple(form for form in reversed(forms.values()) if not self.encoder.knows(form))
+            margin = (
+                np.float64(np.inf) if uses[0] == uses[1] else margin
+            )  # No labelled pair shows what a use and itself are.
             probability = similarity.sharpness and float(logistic(similarity.sharpness * margin))
             verdicts.append(Verdict(bool(margin > 0), probability, unknown))
         return verdicts
 
-    def _pieces(self, sentence: object, number: int) -> list[list[str]]:
+    def _tokens(self, sentence: object, number: int) -> tuple[Sequence[str], list[Span]]:
+        """What the encoder reads, and each word's span in that."""
+        encoder = self.encoder
         if isinstance(sentence, str):
-            return [[token] for token in self.encoder.tokenizer.words(sentence)]
-        words: list[Any] = list(sentence) if isinstance(sentence, Iterable) else [sentence]
-        if not all(isinstance(word, str) for word in words):
-            raise WicexpError(f"sentences[{number}] is {sentence!r:.60}: give a string or a list of strings.")
-        return self.encoder.pieces(words)
+            if len(sentence.split(None, LONGEST_SENTENCE)) > LONGEST_SENTENCE:
+                raise TooLong(number)
+            cut = encoder.tokenizer
+            tokens = Words.of(sentence, cut.tokenize(sentence)) if encoder.reads_raw_text else cut.words(sentence)
+            spans = list(pairwise(range(len(tokens) + 1)))
+        else:
+            words: list[Any] = list(sentence) if isinstance(sentence, Iterable) else [sentence]
+            if not all(isinstance(word, str) for word in words):
+                raise WicexpError(f"sentences[{number}] is {sentence!r:.60}: give a string or a list of strings.")
+            pieces = encoder.pieces(words)
+            tokens, spans = [token for word in pieces for token in word], spans_of(pieces)
+        if len(tokens) > LONGEST_SENTENCE:
+            raise TooLong(number)
+        return tokens, spans
 
 
-def load(path: str | os.PathLike[str], device: str = "cpu") -> Model:
+def load(path: str | os.PathLike[str], device: str = "cpu", precision: str = "32") -> Model:
     """Open a model folder or the run folder around it, a word2vec or GloVe file, `hf:NAME` or `py:module.Name`.
 
-    `device` is PyTorch's name for one, such as "cuda".
+    `device` is PyTorch's name for one, such as "cuda", or "auto". A Hugging Face model also takes a `precision`.
     """
     from wicexp import store  # PyTorch takes seconds to import.
+    from wicexp.nn.devices import usable_device
 
     folder = store.find_model(path)
-    encoder = store.load_encoder(folder, device)
-    model = Model(encoder, store.load_similarity(folder), store.load_classifier(folder, device), os.fspath(path))
+    device = usable_device(device)
+    encoder = store.load_encoder(folder, device, precision=str(precision))
+    model = Model(
+        encoder, store.load_similarity(folder, encoder), store.load_classifier(folder, device), os.fspath(path)
+    )
     model.folder = folder
     return model
 

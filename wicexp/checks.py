@@ -24,3 +24,14 @@ def require_positive(section: object, prefix: str, *names: str) -> None:
 
 def is_positive(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf
+
+
+def require_memory(parameters: int, keys: str) -> None:
+    """Training keeps four numbers of fp32 for each parameter: itself, its gradient, and the optimiser's two."""
+    import psutil
+
+    if (needed := 16 * parameters) > (total := psutil.virtual_memory().total):
+        raise WicexpError(
+            f"Training this model would need {needed // 10**9:,} GB of memory for its {parameters:,} parameters, and "
+            f"this machine has {total // 10**9:,} GB. Lower {keys}."
+        )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.encoders.bilm import full_precision
 from wicexp.encoders.passages import text_layers, text_tokens
+from wicexp.nn.devices import full_precision
 from wicexp.nn.heads import TextCnn
 
 

@@ -1,17 +1,19 @@
 """How a model was trained: what lets a report name it, and pool it with its other seeds."""
 
 import csv
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from wicexp.errors import WicexpError
-from wicexp.io.files import read_json, write_json
+from wicexp.io.files import read_json, typed, write_json
 from wicexp.parts import TARGET
 from wicexp.registry import PYTHON
 from wicexp.results import load_results
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no checksums."""
 FILE = "training.json"
 
 _SECTIONS = ("model.", "optimizer.", "data.", "trainer.", "callbacks.")
@@ -33,7 +35,7 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     | {"dropout": 0.0, "filter_widths": [], "filters": [], "characters": 32, "character_width": 15, "window": 5}
     | {"random_unknowns": False},
     "optimizer": {"embedding_lr": 1.0, "softmax_lr": 1.0, "damping": 1.0, "warmup": 0.0, "decay": 1.0, "name": "adam"},
-    "data": {"lemmatize": False, "pairs": []},
+    "data": {"lemmatize": False, "pairs": [], "cleaning": 1},
     "task": {"language": "en", "folds": 5, "widths": [1, 2, 3], "filters": 100, "dropout": 0.3, "lr": 0.005}
     | {"lr_decay": 0.7, "batch_size": 50, "epochs": 10, "patience": 2, "cross_validate": False},
 }
@@ -41,7 +43,8 @@ _IMPLIED: dict[str, dict[str, Any]] = {
 
 def implied_settings() -> dict[str, Any]:
     """What a stored run had for the keys that it lacks, which are newer than it or belong to another kind of part."""
-    return {f"{section}.{key}": value for section, values in _IMPLIED.items() for key, value in values.items()}
+    sections = {f"{section}.{key}": value for section, values in _IMPLIED.items() for key, value in values.items()}
+    return sections | {"precision": "32"}
 
 
 @dataclass
@@ -87,7 +90,9 @@ def load_origin(model: Path) -> Origin | None:
     run = model.resolve().parent
     try:
         if (model / FILE).exists():
-            return Origin(**{key: value for key, value in read_json(model / FILE, FORMAT).items() if key != "format"})
+            content = read_json(model / FILE, FORMAT)
+            typed(content, Origin, model / FILE)
+            return Origin(**{key: value for key, value in content.items() if key != "format"})
         if model.resolve().name == "model" and (run / "run.json").exists() and (run / "results.json").exists():
             state = read_json(run / "run.json", FORMAT)
             if state["command"] == "train":
@@ -100,10 +105,12 @@ def load_origin(model: Path) -> Origin | None:
 def _curves(path: Path) -> dict[str, list[list[float]]]:
     curves: dict[str, list[list[float]]] = {}
     tokens = 0.0
-    for row in csv.DictReader(path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []):
-        tokens = float(row.get("train/tokens") or tokens)
+    for row in csv.DictReader(path.read_text("utf-8", "replace").split("\n")[:-1] if path.exists() else []):
+        with suppress(ValueError):  # A damaged row costs only its point.
+            tokens = float(row.get("train/tokens") or tokens)
         for name, value in row.items():
             if value and name and name.endswith(("/loss", "perplexity")):
-                curves.setdefault(name, []).append([tokens, float(f"{float(value):.5g}")])
+                with suppress(ValueError):
+                    curves.setdefault(name, []).append([tokens, float(f"{float(value):.5g}")])
     # Thinned from the end, so that the last point stays.
     return {name: points[:: -(len(points) // _CURVE_POINTS + 1)][::-1] for name, points in curves.items()}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wicexp.errors import WicexpError
-from wicexp.io.files import read_json, write_json
+from wicexp.io.files import read_json, typed, write_json
 from wicexp.stats import wilson_interval
 
 FORMAT = 1
@@ -79,13 +79,12 @@ def save_results(path: Path, records: list[Record], tasks: dict[str, TaskInfo] |
 def load_results(path: Path) -> list[Record]:
     try:
         content = read_json(path, FORMAT)
-        return [Record(**record) for record in content["results"] + content.get("controls", [])]
+        records = content["results"] + content.get("controls", [])
+        typed(records, list[Record], path, "results")
+        return [Record(**record) for record in records]
     except (KeyError, TypeError) as error:
         raise WicexpError(f"{path} is damaged, or wicexp did not write it.") from error
 
 
 def load_task_infos(path: Path) -> dict[str, TaskInfo]:
-    try:
-        return {name: TaskInfo(**info) for name, info in read_json(path, FORMAT).get("tasks", {}).items()}
-    except (AttributeError, TypeError) as error:
-        raise WicexpError(f"{path} is damaged, or wicexp did not write it.") from error
+    return typed(read_json(path, FORMAT).get("tasks", {}), dict[str, TaskInfo], path, "tasks")

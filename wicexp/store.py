@@ -3,14 +3,19 @@
 A folder names the registered kind of its encoder and of its similarity. It never holds an import path.
 """
 
+import logging
+import math
 import os
 import shutil
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 
 from wicexp import origin, registry
+from wicexp.checks import is_positive, require_one_of
 from wicexp.classifier import Classifier
 from wicexp.encoders import saved
 from wicexp.encoders.base import Encoder
@@ -21,17 +26,30 @@ from wicexp.encoders.saved import CONFIG, VOCABULARY, WEIGHTS
 from wicexp.encoders.static import StaticEncoder
 from wicexp.encoders.vector_files import read_vectors
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_folder, files_digest, read_json, write_json
+from wicexp.io.files import (
+    atomic_folder,
+    checksum,
+    files_digest,
+    folder_checksums,
+    read_json,
+    require_unchanged,
+    typed,
+    write_json,
+)
+from wicexp.nn.devices import usable_device
 from wicexp.nn.heads import TextCnn
 from wicexp.similarity.fitted import Similarity
 
+log = logging.getLogger(__name__)
+
+PRECISIONS = ("32", "bf16")
 FORMAT = 3
 """Format 1 has only the word-level biLM, and format 2 no lemmatised models."""
 SIMILARITY_FORMAT = 4
-"""Format 1 has no calibration, format 2 no combination, and format 3 only wicexp's own kinds, for which it is kept."""
+"""Format 1 has no calibration, format 2 no combination, and format 3 no checksums and only wicexp's own kinds."""
 CLASSIFIER_FORMAT = 1
 _SIMILARITY, _CLASSIFIER, _CLASSIFIER_WEIGHTS = "similarity.json", "classifier.json", "classifier.safetensors"
-_HUB = "hf:"
+_HUB, _FILES = "hf:", "files"
 
 
 def find_model(location: str | os.PathLike[str]) -> Path:
@@ -66,49 +84,75 @@ def is_model_folder(location: Path) -> bool:
         return True  # Reading it will say what is wrong.
 
 
-def load_encoder(folder: Path, device: str = "cpu", offline: bool = False) -> Encoder:
-    """The weights are memory-mapped, so on a CPU the rows that are never used are never read."""
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise WicexpError(f"Cannot use device={device!r}: {str(error).splitlines()[0]}") from error
+def load_encoder(folder: Path, device: str = "cpu", offline: bool = False, precision: str = "32") -> Encoder:
+    require_one_of("precision", precision, PRECISIONS)
+    encoder = _opened(folder, device=usable_device(device), offline=offline, precision=precision)
+    if encoder.precision != precision:
+        log.warning(f"precision={precision} has no effect on {folder}: only Hugging Face models have a choice.")
+    return encoder
+
+
+def _opened(folder: Path, **options: Any) -> Encoder:
     if folder.is_file():
         return read_vectors(folder)
     if not folder.is_dir():
         name = folder.as_posix()
-        return open_encoder(name if names_a_kind(name) else _HUB + name, device, offline)
+        return open_encoder(name if names_a_kind(name) else _HUB + name, **options)
     if not is_model_folder(folder):
-        return open_hf(str(folder), None, device)
-    config = read_json(folder / CONFIG, FORMAT)
-    kind = _registered("encoders", config.get("encoder"), folder / CONFIG)
-    if not hasattr(kind, "from_folder"):
-        raise WicexpError(f"{folder} holds an encoder of the kind {config['encoder']}, which has no from_folder.")
-    return as_encoder(kind.from_folder(folder, config, device=device, offline=offline))
+        return open_hf(str(folder), None, **options)
+    path = folder / CONFIG
+
+    def check(config: dict[str, Any]) -> None:
+        if not hasattr(kind := _registered("encoders", config.get("encoder"), path), "from_folder"):
+            raise WicexpError(f"{folder} holds an encoder of the kind {config['encoder']}, which has no from_folder.")
+        getattr(kind, "check_config", Encoder.check_config)(config, path)
+
+    config = read_json(path, FORMAT, check)
+    _require_unchanged(path, config)
+    return as_encoder(registry.find("encoders", config["encoder"]).from_folder(folder, config, **options))
 
 
-def load_similarity(folder: Path) -> Similarity | None:
+def _require_unchanged(path: Path, content: dict[str, Any]) -> None:
+    """Of the files whose checksums are in this JSON file. The first release stored none."""
+    checksums = typed(content.get(_FILES, {}), dict[str, str], path, _FILES)
+    require_unchanged(path.parent, checksums, "Copy the model folder again.")
+
+
+def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity | None:
+    """With an `encoder`, it is checked to fit that one's states."""
     path = folder / _SIMILARITY
     if not path.exists():
         return None
-    content = read_json(path, SIMILARITY_FORMAT)
+    content = read_json(path, SIMILARITY_FORMAT, lambda read: _registered("similarities", read.get("kind"), path))
     del content["format"]
-    kind = _registered("similarities", content.get("kind"), path)
+    found = registry.find("similarities", content["kind"])
+    kind = found if isinstance(found, type) else Similarity
+    typed(content, kind if registry.is_ours(kind) else Similarity, path)
+    advice = f"Fit it again with: wicexp evaluate model_dir={folder}"
     try:
         required = {name: content.pop(name) for name in ("state", "kind", "threshold")}
-        return (kind if isinstance(kind, type) else Similarity)(**required, **content)
-    except (KeyError, TypeError) as error:
-        raise WicexpError(f"{path} is damaged. Fit it again with: wicexp evaluate model_dir={folder}") from error
+        similarity: Similarity = kind(**required, **content)
+        if not (
+            math.isfinite(similarity.threshold) and (similarity.sharpness is None or is_positive(similarity.sharpness))
+        ):
+            raise ValueError("no threshold or slope")
+        if encoder and registry.is_ours(found):
+            similarity(np.ones((1, 2, sum(map(encoder.width, similarity.states)))))
+    except (LookupError, TypeError, ValueError, WicexpError) as error:
+        raise WicexpError(f"{path} is damaged, or belongs to another model. {advice}") from error
+    return similarity
 
 
 def load_classifier(folder: Path, device: str = "cpu") -> Classifier | None:
     if not (folder / _CLASSIFIER).exists():
         return None
     content = read_json(folder / _CLASSIFIER, CLASSIFIER_FORMAT)
+    _require_unchanged(folder / _CLASSIFIER, content)
     with saved.damage_to(folder / _CLASSIFIER):
         with torch.device("meta"):
             network = TextCnn(**content["shape"])
         saved.fill(network, folder / _CLASSIFIER_WEIGHTS, _CLASSIFIER)
-        low, high = content["labels"]
+        low, high = typed(content["labels"], list[str], folder / _CLASSIFIER, "labels")
         return Classifier(network.to(device), (low, high))
 
 
@@ -169,19 +213,20 @@ def _save_encoder(folder: Path, encoder: Encoder) -> None:
     kind = next(filter(None, (registry.name_of("encoders", base) for base in type(encoder).__mro__)), None)
     if kind is None:
         raise WicexpError(f"The encoder {encoder.name} is not a registered kind, so no model folder can hold it.")
-    write_json(folder / CONFIG, FORMAT, {"encoder": kind, **(encoder.to_folder(folder) or {})})
+    entries = encoder.to_folder(folder) or {}
+    write_json(folder / CONFIG, FORMAT, {"encoder": kind, **entries, _FILES: folder_checksums(folder)})
 
 
 def _save_extras(
     folder: Path, similarity: Similarity | None, training: origin.Origin | None, classifier: Classifier | None
 ) -> None:
     if similarity:
-        is_ours = registry.is_ours(registry.find("similarities", similarity.kind))
-        write_json(folder / _SIMILARITY, 3 if is_ours else SIMILARITY_FORMAT, asdict(similarity))
+        write_json(folder / _SIMILARITY, SIMILARITY_FORMAT, asdict(similarity))
     if training:
         training.save(folder)
     if classifier:
         content = {"labels": classifier.labels, "shape": classifier.network.shape}
-        write_json(folder / _CLASSIFIER, CLASSIFIER_FORMAT, content)
         saved.save_weights(folder / _CLASSIFIER_WEIGHTS, classifier.network.state_dict())
+        files = {_CLASSIFIER_WEIGHTS: checksum(folder / _CLASSIFIER_WEIGHTS)}
+        write_json(folder / _CLASSIFIER, CLASSIFIER_FORMAT, {**content, _FILES: files})
     saved.settle(folder)

@@ -84,7 +84,7 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "data.batches": {"spelled_batch": _TRAINING},
     "data.benchmarks": dict.fromkeys(["WIC_SHA256", "WIC_URL", "load_benchmark"], _TASKS),
-    "data.corpus.streams": {"mend": "io.streams:decode_stray_bytes"},
+    "data.corpus.streams": dict.fromkeys(["as_text", "encoding_of", "mend"], "_released.text"),
     "data.mcl_wic": dict.fromkeys(["CHECKSUMS", "URL", "read_mcl_wic"], _TASKS),
     "data.module": {"CorpusDataModule": _TRAINING},
     "data.own_pairs": {"read_own_pairs": _TASKS},

@@ -1,5 +1,6 @@
 """How a command talks: results on stdout, all else on stderr, and one short message for a user's mistake."""
 
+import errno
 import os
 import signal
 import sys
@@ -8,11 +9,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from wicexp.errors import Interrupted, WicexpError
-from wicexp.io.terminal import start_logging
+from wicexp.io.terminal import harmless, start_logging
 
 
 def show_error(error: WicexpError) -> None:
-    print(error if isinstance(error, Interrupted) else f"Error: {error}", file=sys.stderr)
+    print(harmless(str(error) if isinstance(error, Interrupted) else f"Error: {error}"), file=sys.stderr)
 
 
 def show_results(job: Callable[[], Any]) -> None:
@@ -28,20 +29,29 @@ def _print(results: Any) -> None:
     if results is not None:
         saved = "This run had already finished. It is saved in" if results.had_finished else "Saved in"
         page = f". The report is {results.page}" if results.page else ""
-        print(f"\n{results}\n\n{saved} {results.run_dir}{page}", flush=True)
+        print(harmless(f"\n{results}\n\n{saved} {results.run_dir}{page}"), flush=True)
 
 
 @contextmanager
 def console() -> Iterator[None]:
     start_logging()
     try:
+        if sys.stdout is None:
+            raise WicexpError("The output cannot be written: standard output is closed.")
         yield
+        sys.stdout.flush()
     except WicexpError as error:
         show_error(error)
         sys.exit(error.exit_code)
     except BrokenPipeError:  # The reader has gone, as after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(128 + signal.SIGPIPE)
+        sys.exit(128 + getattr(signal, "SIGPIPE", 13))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try to write the rest as it exits.
+        show_error(WicexpError(f"The output cannot be written: {error.strerror}."))
+        sys.exit(1)
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         sys.exit(128 + signal.SIGINT)

@@ -3,19 +3,20 @@
 import json
 import logging
 import zipfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from wicexp.api import load
+from wicexp.api import TooLong, load
 from wicexp.commands.arguments import check_files, input_file, model_parser, whole_output
 from wicexp.io.rows import read_lines
 
 log = logging.getLogger(__name__)
 
-_LINES_AT_ONCE = 512
+_LINES_AT_ONCE, _CHARACTERS_AT_ONCE = 512, 100_000
 
 
 def main(arguments: list[str]) -> None:
@@ -35,11 +36,23 @@ def main(arguments: list[str]) -> None:
     with ExitStack() as stack:
         tokens = stack.enter_context(whole_output(options.tokens)) if options.tokens else None
         archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(whole_output(options.output)), "w"))
-        while some := list(islice(lines, _LINES_AT_ONCE)):
-            for line, vectors in zip(some, model.embed(some, state), strict=True):
+        while some := list(_some(lines)):
+            try:
+                arrays = model.embed(some, state)
+            except TooLong as error:
+                raise TooLong(0, f"{options.sentences}, line {done + error.number + 1}") from error
+            for line, vectors in zip(some, arrays, strict=True):
                 with archive.open(f"arr_{done}.npy", "w", force_zip64=vectors.nbytes > 1 << 30) as member:
                     np.lib.format.write_array(member, vectors, allow_pickle=False)
                 if tokens:
                     tokens.write(json.dumps([token._asdict() for token in model.tokenize(line)]).encode() + b"\n")
                 done += 1
     log.info(f"Saved the {state} vectors of {done:,} lines in {options.output}")
+
+
+def _some(lines: Iterator[str]) -> Iterator[str]:
+    characters = 0
+    for line in islice(lines, _LINES_AT_ONCE):
+        yield line
+        if (characters := characters + len(line)) > _CHARACTERS_AT_ONCE:
+            return

@@ -26,7 +26,7 @@ from wicexp.corpus.shards import FORMAT, SPLITS, Corpus, ShardWriter
 from wicexp.corpus.sources import Source
 from wicexp.corpus.workers import make_parts
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_folder, write_json
+from wicexp.io.files import atomic_folder, files_digest, folder_checksums, write_json
 from wicexp.text.ptb import PtbTokenizer, make_tokenizer, tokenizer_settings
 from wicexp.text.tokenizer import VERSION as TOKENIZER_VERSION
 from wicexp.text.tokenizer import Tokenizer
@@ -51,22 +51,45 @@ def prepare(
     if words:
         spelling = tokenizer_settings(words[1]) | {"split_as_ptb": data.name == "ptb"}
         settings |= spelling | {"vocabulary": _digest(words[0].tokens)}
-    inputs = _fingerprint(sources, spelling)
+    inputs = _fingerprint(sources, spelling if data.cleaning == 1 else [spelling, data.cleaning])
     name = "_".join(source.name for source in sources)
     folder = cache / "shards" / f"{name}-{_digest([inputs, settings])}"
-    if not folder.exists():
-        # Parts depend on the inputs alone, so they still serve after a mistaken data.min_count is put right.
-        work = cache / "shards" / f".parts-{inputs}"
-        try:
-            with _waiting_lock(work.with_name(f"{work.name}.lock")):
-                if not folder.exists():
-                    log.info(f"Preparing {' and '.join(source.location for source in sources)} in {folder}")
-                    work.mkdir(exist_ok=True)
-                    _build(sources, data, settings, work, folder, words[0] if words else None)
-                    shutil.rmtree(work, ignore_errors=True)
-        except OSError as error:
-            raise WicexpError(f"Cannot prepare the corpus in cache_dir {cache}: {error}.") from error
+    if corpus := _kept(folder, sources):
+        return corpus
+    # Parts depend on the inputs alone, so they still serve after a mistaken data.min_count is put right.
+    work = cache / "shards" / f".parts-{_digest([inputs, _last_changes(sources)])}"
+    try:
+        with _waiting_lock(work.with_name(f".parts-{inputs}.lock")):
+            if corpus := _kept(folder, sources):
+                return corpus
+            again = ", where the shards are damaged or out of date" if folder.exists() else ""
+            log.info(f"Preparing {' and '.join(source.location for source in sources)} in {folder}{again}")
+            work.mkdir(exist_ok=True)
+            _build(sources, data, settings, work, folder, words[0] if words else None)
+            shutil.rmtree(work, ignore_errors=True)
+    except OSError as error:
+        raise WicexpError(f"Cannot prepare the corpus in cache_dir {cache}: {error}.") from error
     return Corpus(folder)
+
+
+def _kept(folder: Path, sources: list[Source]) -> Corpus | None:
+    """The corpus in the cache, unless it is damaged, or a file has changed while keeping its size and date."""
+    try:
+        corpus = Corpus(folder)
+        corpus.check()
+    except (WicexpError, KeyError, TypeError, ValueError):
+        return None
+    read = corpus.info.get("inputs")
+    is_current = not read or read["changed"] == _last_changes(sources) or read["contents"] == _contents(sources)
+    return corpus if is_current else None
+
+
+def _last_changes(sources: list[Source]) -> str:
+    return _digest([file.stat().st_ctime_ns for source in sources for file in source.files])
+
+
+def _contents(sources: list[Source]) -> str:
+    return files_digest(file for source in sources for file in source.files)
 
 
 def _digest(content: object) -> str:
@@ -99,6 +122,7 @@ def _build(
     folder: Path,
     vocabulary: Vocabulary | None,
 ) -> None:
+    read = {"changed": _last_changes(sources), "contents": _contents(sources)}
     parts, holdouts = _tokenised(sources, data, make_tokenizer(settings), work)
     counter, notes = WordCounter(work / "counts"), {source.name: Notes() for source in sources}
     for source in sources:
@@ -119,6 +143,7 @@ def _build(
         }
         vocabulary.save(draft / "vocab.txt")
         info = {"settings": settings, "sources": described, "digest": writer.digest.hexdigest()}
+        info |= {"files": folder_checksums(draft), "inputs": read}
         write_json(draft / "corpus.json", FORMAT, info | {"counts": writer.counts.tolist()})
 
 
@@ -130,7 +155,7 @@ def _tokenised(
         halves = [
             replace(sources[0], name=split, files=[file]) for split, file in zip(SPLITS, sources[0].files, strict=True)
         ]
-        train, valid = make_parts(halves, work, tokenizer, data.workers).values()
+        train, valid = make_parts(halves, work, tokenizer, data.workers, data.cleaning).values()
         kept, held = (sum(len(Part.load(path).tokens) for path in paths) for paths in (train, valid))
         return {"ptb": train + valid}, {"ptb": Holdout(np.empty(0, np.uint32), kept, 2, kept + held)}
     if data.name == "ptb":
@@ -138,7 +163,7 @@ def _tokenised(
         part.save(work / "ptb.npz")
         size = len(part.tokens)
         return {"ptb": [work / "ptb.npz"]}, {"ptb": Holdout(part.document_keys[1:], size, 2, size)}
-    parts = make_parts(sources, work, tokenizer, data.workers)
+    parts = make_parts(sources, work, tokenizer, data.workers, data.cleaning)
     return parts, {name: choose_holdout(paths, data.valid_fraction, data.valid_tokens) for name, paths in parts.items()}
 
 

@@ -44,9 +44,7 @@ def read_part(paths: Sequence[Path]) -> Part:
     tokens, sentences, documents = [], [], []
     for path in paths:
         with streams.open_bytes(path) as file:
-            lines = streams.decode_stray_bytes(
-                streams.as_text(file, streams.encoding_of(file.peek(4096)) or "utf-8-sig").read()
-            )
+            lines = "".join(streams.decoded(file, path))
         if not lines.split():
             raise WicexpError(f"{path} is empty.")
         for words in filter(None, map(str.split, lines.replace("<unk>", UNKNOWN_TOKEN).split("\n"))):

@@ -1,4 +1,4 @@
-"""Documents from a file of any corpus format. The format is told from the content, not from the name."""
+"""Documents from a file of any corpus format. The format is told from the content, and only a table's by its name."""
 
 import json
 import re
@@ -11,13 +11,24 @@ from xml.etree import ElementTree
 
 from wicexp.corpus import wikitext
 from wicexp.corpus.notes import Notes
-from wicexp.corpus.plain import BLOCK, LONGEST_DOCUMENT, blocks, plain_documents
+from wicexp.corpus.plain import LONGEST_DOCUMENT, blocks, plain_documents
 from wicexp.errors import WicexpError
 from wicexp.io import streams
+from wicexp.io.cells import lines
+from wicexp.io.rows import read_text_cells
 
-_MEDIAWIKI = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*<mediawiki\b", re.S)
+CLEANING = 2
+"""Version 1 kept other languages' picture options and categories, sentences with holes, and a table's separators."""
+LONGEST_ROW = 100_000_000
+"""In characters, for a line of JSON or of extracted text."""
+
+_MEDIAWIKI = re.compile(r"\s*+(?:<\?xml[^>]*>\s*+)?(?><!--.*?-->\s*)*+<mediawiki\b", re.S)
 _EXTRACTED = re.compile(r"\s*<doc\b[^\n]*>")
 _JSON_LINES = re.compile(r'\s*\{\s*"')
+_DUMP_INDEX = re.compile(r"(?:\d{3,}:\d+:\S[^\n]*\n){3}")
+_TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
+_UNREAD_NAMESPACES = ("-2", "6", "14")
+"""Media, files and categories."""
 _SHORT_ROW = 300
 
 
@@ -26,65 +37,82 @@ class Document(NamedTuple):
 
     text: str
     kind: str = "plain"
+    namespaces: tuple[str, ...] = ()
+    """What its wiki calls files and categories."""
+    cleaning: int = CLEANING
 
     def prose(self, notes: Notes) -> str:
         """The document's text, one paragraph a line."""
         if self.kind == "plain":
             return self.text
-        return wikitext.tidy(wikitext.strip_markup(self.text, notes) if self.kind == "markup" else self.text, notes)
-
-
-def read_documents(path: Path, notes: Notes, on_open: Callable[[BinaryIO], None] | None = None) -> Iterator[Document]:
-    for document in _documents(path, notes, on_open):
-        if len(document.text) > LONGEST_DOCUMENT:
-            yield from (Document(block, document.kind) for block in blocks([document.text], path))
+        if self.kind == "markup":
+            text = wikitext.strip_markup(self.text, notes, self.namespaces, self.cleaning)
         else:
-            yield document
+            text = wikitext.with_holes_marked(self.text) if self.cleaning > 1 else self.text
+        return wikitext.tidy(text, notes, self.cleaning)
 
 
-def _documents(path: Path, notes: Notes, on_open: Callable[[BinaryIO], None] | None) -> Iterator[Document]:
+def read_documents(
+    path: Path, notes: Notes, on_open: Callable[[BinaryIO], None] | None = None, cleaning: int = CLEANING
+) -> Iterator[Document]:
+    for document in _documents(path, notes, on_open, cleaning):
+        texts = blocks([document.text], path) if len(document.text) > LONGEST_DOCUMENT else [document.text]
+        yield from (document._replace(text=text, cleaning=cleaning) for text in texts)
+
+
+def _documents(
+    path: Path, notes: Notes, on_open: Callable[[BinaryIO], None] | None, cleaning: int
+) -> Iterator[Document]:
     with streams.open_bytes(path, on_open) as file:
-        head = file.peek(4096)[:4096]
-        if head.startswith(b"PAR1"):
+        if file.peek(4).startswith(b"PAR1"):
             yield from _rows(_parquet_rows(file, path), path, notes)
             return
-        encoding = streams.encoding_of(head)
-        if encoding is None:
+        if cleaning > 1 and _TABLE_SUFFIXES & set(map(str.lower, path.suffixes)):
+            yield from (Document(cell) for cell in read_text_cells(path))
+            return
+        pieces = streams.decoded(file, path, "replace", lambda name: notes.add_file(f"files read as {name}", path))
+        try:
+            start = next(pieces, "")
+        except streams.NotText:
             notes.add_file("files skipped as not text", path)
             return
-        start = head.decode(encoding, "ignore")
+        pieces = _counting_losses(chain([start], pieces), notes)
         if _MEDIAWIKI.match(start):
-            yield from _mediawiki(file, path, notes)
-            return
-        text = streams.as_text(file, encoding)
-        if _EXTRACTED.match(start):
-            yield from _extracted(_mended(text, path, notes), path)
+            yield from _mediawiki(pieces, path, notes)
+        elif _EXTRACTED.match(start):
+            yield from _extracted(lines(pieces, path, LONGEST_ROW), path)
         elif _JSON_LINES.match(start):
-            yield from _rows(_json_rows(_mended(text, path, notes), path), path, notes)
+            yield from _rows(_json_rows(lines(pieces, path, LONGEST_ROW), path), path, notes)
+        elif cleaning > 1 and _DUMP_INDEX.match(start):
+            notes.add_file("files skipped as the index of a dump", path)
         else:
-            pieces = _mended(iter(lambda: text.read(BLOCK), ""), path, notes)
             yield from map(Document, plain_documents(pieces, path, notes))
 
 
-def _mended(pieces: Iterable[str], path: Path, notes: Notes) -> Iterator[str]:
-    noted = False
+def _counting_losses(pieces: Iterable[str], notes: Notes) -> Iterator[str]:
     for piece in pieces:
-        decoded = streams.decode_stray_bytes(piece)
-        if decoded is not piece and not noted:
-            notes.add_file("files read as Windows-1252", path)
-            noted = True
-        yield decoded
+        notes.add("characters that could not be decoded", piece.count("\ufffd"))
+        yield piece
 
 
-def _mediawiki(file: BinaryIO, path: Path, notes: Notes) -> Iterator[Document]:
-    namespaces: set[str | None] = set()
+def _xml_events(pieces: Iterable[str]) -> Iterator[Any]:
+    parser: Any = ElementTree.XMLPullParser(("start", "end"))
+    for piece in pieces:
+        parser.feed(piece)
+        yield from parser.read_events()
+    parser.close()
+    yield from parser.read_events()
+
+
+def _mediawiki(pieces: Iterable[str], path: Path, notes: Notes) -> Iterator[Document]:
+    namespaces: dict[str, str] = {}
     try:
-        events = ElementTree.iterparse(file, events=("start", "end"))
+        events = _xml_events(pieces)
         _, root = next(events)
         for event, element in events:
             tag = element.tag.rpartition("}")[2] if event == "end" else None
-            if tag == "namespace":
-                namespaces.add(element.text)
+            if tag == "namespace" and element.text:
+                namespaces[element.text] = element.get("key")
             elif tag == "page":
                 revisions = element.findall("{*}revision/{*}text")
                 markup = (revisions[-1].text or "") if revisions else ""
@@ -95,15 +123,16 @@ def _mediawiki(file: BinaryIO, path: Path, notes: Notes) -> Iterator[Document]:
                 elif element.find("{*}redirect") is not None or markup.lstrip()[:9].upper() == "#REDIRECT":
                     notes.add("redirects skipped")
                 else:
-                    yield Document(markup, "markup")
+                    unread = tuple(name.lower() for name, key in namespaces.items() if key in _UNREAD_NAMESPACES)
+                    yield Document(markup, "markup", unread)
                 root.clear()
     except ElementTree.ParseError as error:
         raise WicexpError(f"{path} is cut short or is not well-formed XML ({error}).") from error
 
 
-def _extracted(lines: Iterable[str], path: Path) -> Iterator[Document]:
+def _extracted(text: Iterable[str], path: Path) -> Iterator[Document]:
     body: list[str] | None = None
-    for line in lines:
+    for line in text:
         if line.startswith("</doc>") and body is not None:
             has_title = len(body) < 2 or body[1].isspace()
             yield Document("".join(body[has_title:]), "article")
@@ -118,13 +147,13 @@ def _extracted(lines: Iterable[str], path: Path) -> Iterator[Document]:
         raise WicexpError(f"{path} is cut short: its last <doc> has no </doc>. Extract it again, or remove it.")
 
 
-def _json_rows(lines: Iterable[str], path: Path) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(lines, 1):
+def _json_rows(text: Iterable[str], path: Path) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(text, 1):
         if line.isspace():
             continue
         try:
             row = json.loads(line.lstrip("\ufeff"), strict=False)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise WicexpError(f"{path}, line {number}: not a whole JSON object. Give one object a line.") from error
         if not isinstance(row, dict) or not isinstance(row.get("text", 0), str | None):
             found = ", ".join(row) if isinstance(row, dict) else "none"

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.errors import WicexpError
-from wicexp.io.files import read_json
+from wicexp.io.files import read_json, require_unchanged
 from wicexp.text.ptb import make_tokenizer
-from wicexp.text.vocabulary import Vocabulary
+from wicexp.text.vocabulary import UNK, Vocabulary
 
 FORMAT = 1
 SPLITS = ("train", "valid")
@@ -65,6 +65,14 @@ class Corpus:
         self.train = {name: Shard(folder, f"{name}.train") for name in self.info["sources"]}
         self.valid = {name: Shard(folder, f"{name}.valid") for name in self.info["sources"]}
         self._rare = Shard(folder, "rare", "u1")
+
+    def check(self) -> None:
+        """Refuse damaged shards. Those of the first release have no checksums, so only their form is checked."""
+        advice = f"Delete {self.folder} to make the shards again."
+        require_unchanged(self.folder, self.info.get("files", {}), advice)
+        for shard in () if "files" in self.info else (*self.train.values(), *self.valid.values()):
+            if np.diff(shard.offsets).min(initial=1) < 1 or shard.values.min(initial=UNK) < UNK:
+                raise WicexpError(f"The shards are damaged. {advice}")
 
     def spelling(self, token: int) -> str:
         known = self.vocabulary.tokens

@@ -59,10 +59,15 @@ def source_at(name: str, location: str) -> Source:
     if not matches:
         raise WicexpError(f"{location}: no such file or folder.")
     source = Source(name, location, [])
+    visited: set[str] = set()
     for match in matches:
         if not match.is_dir():
             source.files.append(match)
         for folder, subfolders, names in os.walk(match, followlinks=True):
+            if (real := os.path.realpath(folder)) in visited:  # By a second link, or by one that leads in a circle.
+                subfolders.clear()
+                continue
+            visited.add(real)
             for hidden in sorted(entry for entry in subfolders + names if entry.startswith(".")):
                 source.notes.add_file("hidden files and folders skipped", Path(folder, hidden))
             subfolders[:] = sorted(entry for entry in subfolders if not entry.startswith("."))

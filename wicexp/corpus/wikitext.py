@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import mwparserfromhell
@@ -15,7 +16,9 @@ _HOLE = "\ue000"
 _LIST_ITEM = "\ue001"
 
 # These are over half of a dump. Cutting them out first spares the parser, which is the slow part.
-_COMMENT_OR_REFERENCE = re.compile(r"<!--.*?-->|<ref\b[^<>]*/>|<ref\b[^<>]*>(?:(?!<ref\b).)*?</ref\s*>", re.S | re.I)
+_COMMENT_OR_REFERENCE = re.compile(
+    r"<!--.*?(?:-->|\Z)|<ref\b[^<>]*/>|<ref\b[^<>]*>(?:(?!<ref\b).)*?</ref\s*>", re.S | re.I
+)
 _TABLE_EDGE = re.compile(r"^[ :]*(\{\|)|^ *\|\}(?!\})", re.M)
 _BACK_MATTER = re.compile(
     r"^== *(?:see also|references|notes|footnotes|further reading|external links|bibliography) *==\s*$", re.I | re.M
@@ -44,25 +47,75 @@ _EMPTY_BRACKETS = re.compile(r"""\((?:[ ,;:"'/–-]|or\b|and\b)*\)""")
 _EMPTY_SQUARE_BRACKETS = re.compile(r"\[ *\]")
 _LOOSE_BRACKET_START = re.compile(r"\([ ,;:]+")
 _LOOSE_BRACKET_END_REVERSED = re.compile(r"\)[ ,;:]*[,;:]")
-_FINISHED = re.compile(r"""[.!?]["'”’)\]]*$""")
+_FINISHED_IN_ENGLISH = re.compile(r"""[.!?]["'”’)\]]*$""")
+_FINISHED = re.compile(r"""[.!?。！？।؟۔։።]["'”’“»«」』）)\]]*$""")
+_GAP_BEFORE_MARK = re.compile(r" (?<=[^\W_] )(?=[,.](?:\s|$))")
+_MARK_AFTER_WORD = re.compile(r"[,.](?<=\w\w[,.])(?:\s|$)")
+_PICTURE = r"[^][|:\n]{1,30}:[^][|\n]{1,250}\.(?:jpe?g|png|svg|gif|tiff?|webp|og[agv]|webm|pdf) *[]|]"
+_EDGE = re.compile(r"\{\{|\}\}|\[\[|\]\]|<(?P<slash>/?)(?P<tag>[a-zA-Z][a-zA-Z0-9]*)(?P<empty>[^<>]{0,500}/>)?")
+_OPENERS = {"}}": "{{", "]]": "[["}
+_NEVER_CLOSED = {"br", "hr", "wbr"}
+MOST_OPEN = 200
+"""The templates, links and tags that may be open at once in a page."""
 _HEADING_WORDS = 5
 
 
-def strip_markup(markup: str, notes: Notes) -> str:
-    """The running text of a page, one paragraph a line, for `tidy` to finish."""
+def strip_markup(markup: str, notes: Notes, namespaces: tuple[str, ...] = (), cleaning: int = 2) -> str:
+    """The running text of a page, one paragraph a line, for `tidy` to finish.
+
+    `namespaces` are the wiki's own names for files and categories, in lower case.
+    """
     markup = _BACK_MATTER.split(_COMMENT_OR_REFERENCE.sub("", markup), maxsplit=1)[0]
-    text = _render(mwparserfromhell.parse(_EMPHASIS.sub("", _without_tables(markup)), skip_style_tags=True))
+    markup = _EMPHASIS.sub("", _without_tables(markup))
+    if _is_broken(markup):
+        notes.add("pages skipped for their broken markup")
+        return ""
+    if cleaning > 1:
+        markup = _in_english(markup, namespaces)
+    text = _render(mwparserfromhell.parse(markup, skip_style_tags=True))
     paragraphs = []
     for line in map(str.strip, text.split("\n")):
         is_item, line = line.startswith(_LIST_ITEM), line.replace(_LIST_ITEM, "").strip()
-        if line.startswith(("|", "!")) or (is_item and not _FINISHED.search(line)):
+        if line.startswith(("|", "!")) or (is_item and not _is_finished(line, cleaning)):
             notes.add("headings and list lines skipped")
         else:
             paragraphs.append(line)
     return "\n".join(paragraphs)
 
 
-def tidy(text: str, notes: Notes) -> str:
+def _is_broken(markup: str) -> bool:
+    """The parser searches the rest of the page for each bracket or tag that is never closed, and recurses into each."""
+    opened = Counter[str]()
+    total = 0
+    for edge in _EDGE.finditer(markup):
+        name = (edge["tag"] or _OPENERS.get(edge[0], edge[0])).lower()
+        step = (
+            -min(1, opened[name])
+            if edge["slash"] or edge[0] in _OPENERS
+            else 0
+            if name in _NEVER_CLOSED or edge["empty"]
+            else 1
+        )
+        opened[name] += step
+        if (total := total + step) > MOST_OPEN:
+            return True
+    return False
+
+
+def _in_english(markup: str, namespaces: tuple[str, ...]) -> str:
+    """Call every link to a file or a category a file. A wiki's older names for files are not in its dump."""
+    named = "".join(rf"|{re.escape(name)} *:" for name in namespaces)
+    return re.sub(rf"(?i)\[\[ *(?={_PICTURE}{named})", "[[File:", markup)
+
+
+def with_holes_marked(text: str) -> str:
+    """An extractor drops templates without a trace, but for the space before a comma or a full stop."""
+    marked, holes = _GAP_BEFORE_MARK.subn(f" {_HOLE}", text)
+    is_tokenised = holes > 3 * len(_MARK_AFTER_WORD.findall(text)) if holes else False
+    return text if is_tokenised else marked
+
+
+def tidy(text: str, notes: Notes, cleaning: int = 2) -> str:
     """Remove the tags, empty brackets, headings and sentences with holes that remain in extracted text."""
     if "&" in text:
         text = html.unescape(text)
@@ -73,7 +126,7 @@ def tidy(text: str, notes: Notes) -> str:
     # Matched backwards, since a pattern that starts with one fixed character is found several times as fast.
     text = _LOOSE_BRACKET_END_REVERSED.sub(")", text[::-1])[::-1]
     lines = [line.removeprefix("BULLET::::-") for line in map(str.strip, text.split("\n")) if line]
-    prose = [line for line in lines if not _is_heading(line)]
+    prose = [line for line in lines if not _is_heading(line, cleaning)]
     notes.add("headings and list lines skipped", len(lines) - len(prose))
     return "\n".join(_without_holes(line, notes) if _HOLE in line else line for line in prose)
 
@@ -89,9 +142,13 @@ def _tag_gap(tag: re.Match[str]) -> str:
     return tag[0] if tag[0].lower() == "<unk>" else " " if tag[0].lower().startswith("<br") else ""
 
 
-def _is_heading(line: str) -> bool:
+def _is_finished(line: str, cleaning: int) -> bool:
+    return bool((_FINISHED if cleaning > 1 else _FINISHED_IN_ENGLISH).search(line[-20:]))
+
+
+def _is_heading(line: str, cleaning: int) -> bool:
     is_short = len(line) < 100 and len(line.split()) <= _HEADING_WORDS
-    return line.startswith("Section::::") or (is_short and not _FINISHED.search(line))
+    return line.startswith("Section::::") or (is_short and not _is_finished(line, cleaning))
 
 
 def _without_tables(markup: str) -> str:

@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import chain
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,14 +18,17 @@ from tqdm import tqdm
 
 from wicexp.corpus.notes import Notes
 from wicexp.corpus.parts import PartMaker
-from wicexp.corpus.readers import Document, read_documents
+from wicexp.corpus.readers import CLEANING, Document, read_documents
 from wicexp.corpus.sources import Source
 from wicexp.errors import WicexpError
+from wicexp.io.files import is_whole_zip
 from wicexp.text.tokenizer import Tokenizer
 
 PART_BYTES = 2_000_000
 """Small files are grouped up to this size on disk, and read by a worker. A larger one is streamed to the workers."""
 PART_CHARACTERS = 6_000_000
+MOST_CHARACTERS = 16_000_000
+"""Small files that unpack to more than this overflow into further parts."""
 
 
 @dataclass
@@ -40,7 +43,9 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def make_parts(sources: list[Source], folder: Path, tokenizer: Tokenizer, workers: int | None) -> dict[str, list[Path]]:
+def make_parts(
+    sources: list[Source], folder: Path, tokenizer: Tokenizer, workers: int | None, cleaning: int = CLEANING
+) -> dict[str, list[Path]]:
     """Tokenise every source into `folder`, and give each one's parts in order."""
     total = sum(file.stat().st_size for source in sources for file in source.files)
     workers = min(workers or usable_cores(), 1 + total // (PART_BYTES // 2)) if total > PART_BYTES else 1
@@ -57,13 +62,13 @@ def make_parts(sources: list[Source], folder: Path, tokenizer: Tokenizer, worker
 
     try:
         for source in sources:
-            for number, job in enumerate(_jobs(source.files)):
+            for number, job in enumerate(_jobs(source.files, cleaning)):
                 path = folder / f"{source.name}-{number}.npz"
                 parts[source.name].append(path)
-                if path.exists():
+                if all(map(is_whole_zip, _with_overflow(path))):
                     bar.update(job.bytes_on_disk)
                 else:
-                    running.append((executor.submit(_make_part, job, path, tokenizer), job.bytes_on_disk))
+                    running.append((executor.submit(_make_part, job, path, tokenizer, cleaning), job.bytes_on_disk))
                     wait_until(2 * workers)
         wait_until(0)
     except BrokenProcessPool as error:
@@ -72,10 +77,15 @@ def make_parts(sources: list[Source], folder: Path, tokenizer: Tokenizer, worker
         executor.shutdown(cancel_futures=True)
         bar.close()
         _part_maker.cache_clear()
-    return parts
+    return {name: [part for path in paths for part in _with_overflow(path)] for name, paths in parts.items()}
 
 
-def _jobs(files: list[Path]) -> Iterator[_Job]:
+def _with_overflow(path: Path) -> list[Path]:
+    further = (path.with_suffix(f".{number}.npz") for number in count(1))
+    return [path, *takewhile(Path.exists, further)]
+
+
+def _jobs(files: list[Path], cleaning: int) -> Iterator[_Job]:
     job = _Job()
     for file in files:
         size = file.stat().st_size
@@ -83,7 +93,7 @@ def _jobs(files: list[Path]) -> Iterator[_Job]:
             yield job
             job = _Job()
         if size > PART_BYTES:
-            yield from _streamed_jobs(file, size)
+            yield from _streamed_jobs(file, size, cleaning)
         else:
             job.files.append(file)
             job.bytes_on_disk += size
@@ -91,10 +101,10 @@ def _jobs(files: list[Path]) -> Iterator[_Job]:
         yield job
 
 
-def _streamed_jobs(file: Path, size: int) -> Iterator[_Job]:
+def _streamed_jobs(file: Path, size: int, cleaning: int) -> Iterator[_Job]:
     opened: list[BinaryIO] = []
     notes, job, characters, position = Notes(), _Job(), 0, 0
-    for document in read_documents(file, notes, opened.append):
+    for document in read_documents(file, notes, opened.append, cleaning):
         job.documents.append(document)
         characters += len(document.text)
         if characters >= PART_CHARACTERS:
@@ -126,6 +136,19 @@ def _follow_parent() -> None:
 _part_maker = cache(PartMaker)
 
 
-def _make_part(job: _Job, path: Path, tokenizer: Tokenizer) -> None:
-    documents = chain(job.documents, *(read_documents(file, job.notes) for file in job.files))
-    _part_maker(tokenizer).make(documents, job.notes).save(path)
+def _make_part(job: _Job, path: Path, tokenizer: Tokenizer, cleaning: int) -> None:
+    """The part at `path` is saved last, so that it is there only if its overflow is."""
+    documents = chain(job.documents, *(read_documents(file, job.notes, None, cleaning) for file in job.files))
+    maker = _part_maker(tokenizer)
+    first = maker.make(_some(documents), job.notes)
+    for number, document in enumerate(documents, 1):
+        part = maker.make(chain([document], _some(documents)), job.notes)
+        replace(part, notes=Notes()).save(path.with_suffix(f".{number}.npz"))
+    first.save(path)
+
+
+def _some(documents: Iterator[Document]) -> Iterator[Document]:
+    characters = 0
+    while characters < MOST_CHARACTERS and (document := next(documents, None)):
+        characters += len(document.text)
+        yield document

@@ -1,9 +1,9 @@
 """What every encoder offers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +14,7 @@ from wicexp.arrays import as_array, checked
 from wicexp.errors import WicexpError
 from wicexp.parts import Part
 from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
-from wicexp.text.uses import Use
+from wicexp.text.uses import Span, Use, as_written
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -46,6 +46,9 @@ class Encoder:
     layers: int = 0
     passage_length: int = 48
     """The tokens that it best reads at once, of a long text."""
+    reads_raw_text = False
+    """If so, a sentence comes as `Words` where it can, and `as_written` gives the text that they were cut from."""
+    precision = "32"
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -151,16 +154,20 @@ class Encoder:
 
     @classmethod
     def from_name(cls, argument: str, **options: Any) -> "Encoder":
-        """Open model_dir=KIND:ARGUMENT, for a registered kind. The options are `device` and `offline`."""
+        """Open model_dir=KIND:ARGUMENT. The options are `device`, `offline` and `precision`."""
         return Part("model_dir", cls).build(*filter(None, [argument]))
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
         """Write its files into a model folder, and give its entries for config.json."""
         raise WicexpError(f"The encoder {self.name} has no method to_folder, so no model folder can hold it.")
 
+    @staticmethod
+    def check_config(config: dict[str, Any], path: Path) -> None:
+        """Refuse stored values that `to_folder` cannot have written."""
+
     @classmethod
     def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "Encoder":
-        """Open what `to_folder` wrote. The options are `device` and `offline`."""
+        """Open what `to_folder` wrote, with the options of `from_name`."""
         raise WicexpError(f"The encoder {cls.__name__} has no method from_folder, so it cannot open {folder}.")
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
@@ -200,24 +207,47 @@ class Encoder:
         self, pieces: Sequence[Sequence[Sequence[str]]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         """Like `encode_tokens`, for sentences whose words are lists of tokens. A word gets the mean of its tokens."""
-        for index, vectors in self.checked_states([[t for word in words for t in word] for words in pieces], states):
-            spans = list(pairwise(accumulate(map(len, pieces[index]), initial=0)))
-            yield index, {state: _pooled(rows, spans) for state, rows in vectors.items()}
+        tokens = [[token for word in words for token in word] for words in pieces]
+        return self.encode_spans(tokens, list(map(spans_of, pieces)), states)
+
+    def encode_spans(
+        self, sentences: Sequence[Sequence[str]], spans: Sequence[Sequence[Span]], states: Sequence[str]
+    ) -> Iterator[tuple[int, dict[str, Vectors]]]:
+        """Like `encode_tokens`, with a row for each of a sentence's spans of tokens: their mean."""
+        for index, vectors in self.checked_states(sentences, states):
+            yield index, {state: _pooled(rows, spans[index]) for state, rows in vectors.items()}
 
     def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
         """The focus words' states, as (uses, width). A sentence that recurs is encoded once."""
-        places: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for row, use in enumerate(uses):
-            places[use.words].append(row)
-        sentences = list(places)
+        places: dict[tuple[str, ...], dict[int, Span]] = defaultdict(dict)
+        for row, (tokens, span) in enumerate(self.focus_tokens(uses)):
+            places[tokens][row] = span
+        rows, spans = [list(found) for found in places.values()], [list(found.values()) for found in places.values()]
         vectors = {state: np.empty((len(uses), self.width(state)), np.float32) for state in states}
-        with self.progress(len(sentences)) as bar:
-            for index, encoded in self.encode_words([self.pieces(words) for words in sentences], states):
-                for row in places[sentences[index]]:
-                    for state in states:
-                        vectors[state][row] = encoded[state][uses[row].focus]
+        with self.progress(len(places)) as bar:
+            for index, encoded in self.encode_spans(list(map(list, places)), spans, states):
+                for state in states:
+                    vectors[state][rows[index]] = encoded[state]
                 bar.update()
         return vectors
+
+    def focus_tokens(self, uses: Iterable[Use]) -> Iterator[tuple[tuple[str, ...], Span]]:
+        """Each use's tokens, and the focus word's span among them."""
+        if getattr(self.tokenizer, "cuts_anew", False):
+            chunk_words = lru_cache(1 << 17)(self.tokenizer.words)
+            for words, focus in uses:
+                text, spans = as_written(words)
+                start, end = spans[focus]
+                before, after = (
+                    [t for c in side.split() for t in chunk_words(c)] for side in (text[:start], text[end:])
+                )
+                (word,) = self.pieces([text[start:end]])
+                yield (*before, *word, *after), (len(before), len(before) + len(word))
+            return
+        for words, alike in groupby(uses, key=lambda use: use.words):
+            pieces = self.pieces(words)
+            tokens, spans = tuple(token for word in pieces for token in word), spans_of(pieces)
+            yield from ((tokens, spans[use.focus]) for use in alike)
 
     @staticmethod
     def progress(sentences: int) -> Any:
@@ -231,5 +261,14 @@ def _by_state(encoded: Any) -> dict[str, Any]:
     return dict(encoded) if isinstance(encoded, Mapping) else {_USUAL_STATE: encoded}
 
 
-def _pooled(rows: Vectors, spans: list[tuple[int, int]]) -> Vectors:
-    return rows if len(rows) == len(spans) else np.stack([rows[start:end].mean(0) for start, end in spans])
+def spans_of(words: Sequence[Sequence[Any]]) -> list[Span]:
+    """Where each word's tokens lie among all of them."""
+    return list(pairwise(accumulate(map(len, words), initial=0)))
+
+
+def _pooled(rows: Vectors, spans: Sequence[Span]) -> Vectors:
+    pooled = rows[[start for start, _ in spans]]
+    for at, (start, end) in enumerate(spans):
+        if end - start > 1:
+            pooled[at] = rows[start:end].mean(0)
+    return pooled

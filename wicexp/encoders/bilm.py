@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,12 @@ from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.context import COMMON_WORDS, context_vectors
-from wicexp.encoders.states import FIT, STATES
+from wicexp.encoders.states import FIT, MOST_LAYERS, STATES
+from wicexp.errors import WicexpError
+from wicexp.io.files import typed
 from wicexp.nn.batches import by_length, make_batch, number_words
 from wicexp.nn.bilm import Architecture, Batch, BiLM, perplexity_name
+from wicexp.nn.devices import full_precision
 from wicexp.nn.softmax import full_loss
 from wicexp.text.tokenizer import Tokenizer
 from wicexp.text.uses import Use
@@ -56,11 +59,30 @@ class BiLMEncoder(Encoder):
         shape = {"architecture": asdict(self.network.architecture), "max_length": self.max_length}
         return shape | saved.save_words(folder, self.vocabulary, self.tokenizer)
 
+    @staticmethod
+    def check_config(config: dict[str, Any], path: Path) -> None:
+        shape = typed(config.get("architecture"), Architecture, path, "architecture")
+        sizes = [shape.vocabulary_size, shape.width, shape.character_width, *chain(*shape.filters)]
+        are_sound = {
+            "objective": shape.objective in ("joint", "separate"),
+            "layers": 0 < shape.layers <= MOST_LAYERS,
+            "cells": shape.cells >= shape.width,
+            "characters": shape.characters >= 4,
+            "max_length": typed(config.get("max_length"), int, path, "max_length") >= 3,
+            "architecture": min(sizes) > 0 and shape.dense >= 0,
+        }
+        for key in (key for key, is_sound in are_sound.items() if not is_sound):
+            value = config.get(key, getattr(shape, key, None))
+            raise WicexpError(f"{path} is damaged: its {key} cannot be {value!r:.200}. Copy the model folder again.")
+
     @classmethod
     def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "BiLMEncoder":
         with saved.damage_to(folder / saved.CONFIG):
+            shape = Architecture(**config["architecture"])
+            if str(options["device"]).startswith("mps") and shape.cells > shape.width:
+                raise WicexpError("Apple's GPUs cannot run this model's projected LSTMs. Use the device cpu.")
             with torch.device("meta"):
-                network = BiLM(Architecture(**config["architecture"]))
+                network = BiLM(shape)
             words = saved.load_words(folder, config, network.architecture.vocabulary_size)
             saved.fill(network, folder / saved.WEIGHTS, saved.CONFIG)
             return cls(network.to(options["device"]), *words, config["max_length"])
@@ -150,14 +172,12 @@ class BiLMEncoder(Encoder):
         return Tunable(self.network, "predictor", self._focus_states)
 
     def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:
-        words = [self.pieces(use.words) for use in uses]
-        table, ids = self._table([token for sentence in words for word in sentence for token in word])
-        batch = self.batch(ids, np.array([sum(map(len, sentence)) for sentence in words]), read_last=True)
-        shares = np.zeros((len(uses), len(ids)), np.float32)
-        ends = np.cumsum([0, *(len(word) for sentence in words for word in sentence)])
-        for row, first in enumerate(np.cumsum([0, *map(len, words[:-1])])):
-            start, end = ends[first + uses[row].focus :][:2]
-            shares[row, start:end] = 1 / (end - start)
+        sentences, spans = zip(*self.focus_tokens(uses), strict=True)
+        table, ids = self._table([token for tokens in sentences for token in tokens])
+        sizes = np.array(list(map(len, sentences)))
+        batch, shares = self.batch(ids, sizes, read_last=True), np.zeros((len(uses), len(ids)), np.float32)
+        for row, (first, (start, end)) in enumerate(zip(np.cumsum(sizes) - sizes, spans, strict=True)):
+            shares[row, first + start : first + end] = 1 / (end - start)
         return torch.from_numpy(shares).to(table.device) @ self.network(batch, [state], table)[state]
 
     def _table(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
@@ -173,13 +193,3 @@ class BiLMEncoder(Encoder):
         )
         with torch.no_grad(), full_precision(network.device):
             return torch.cat([network.cnn(spelling) for spelling in spellings]), ids
-
-
-@contextmanager
-def full_precision(device: torch.device) -> Iterator[None]:
-    """Real fp32. By default cuDNN rounds to TF32, and a sentence's vectors would then vary with its batch."""
-    without_tf32 = (
-        torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
-    )
-    with torch.autocast(device.type, enabled=False), without_tf32:
-        yield

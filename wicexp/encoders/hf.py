@@ -1,14 +1,13 @@
 """A Hugging Face model as an encoder. A word's state is the mean of its pieces'."""
 
 import hashlib
-import os
-import re
+import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,83 +16,78 @@ from torch import Tensor
 from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
-from wicexp.encoders.bilm import full_precision
+from wicexp.encoders.hf_inputs import MOST_PIECES, PieceCutter, Pieces
+from wicexp.encoders.hf_loading import load_masked_model, load_pretrained
 from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest
 from wicexp.nn.batches import by_length
-from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
-from wicexp.text.uses import Use
+from wicexp.nn.devices import full_precision
+from wicexp.text.tokenizer import Tokenizer
+from wicexp.text.uses import Use, sentence_key
+
+log = logging.getLogger(__name__)
 
 _BATCH_PIECES = 2048
 _PREDICTING_BATCH_PIECES = 512
 _TUNING_PIECES = 384
-_MOST_PIECES = 512
 _SENTENCES_AT_ONCE = 256
-_FOLLOWS_CLOSELY = re.compile(r"[.,;:!?)\]}%]+|n't|'(?:s|re|ve|ll|d|m)", re.I)
 _OTHER_WEIGHTS = (".h5", ".msgpack", ".onnx", ".ot", ".pt", ".pth")
 _FOLDER = "hf"
 
 
-class _Input(NamedTuple):
-    ids: list[int]
-    spans: list[tuple[int, int]]
-    """The pieces of each word that is wanted."""
-
-
-def open_hf(name: str, revision: str | None = None, device: str = "cpu", offline: bool = False) -> "HfEncoder":
-    """From a local folder, or by name from the hub or its cache. No code from the model's repository is run."""
-    try:
-        import huggingface_hub
-        import transformers
-    except ImportError as error:
-        raise WicexpError(
-            'Hugging Face encoders need the hf extra. In a clone of wicexp: pip install ".[hf]"'
-        ) from error
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    options: dict[str, Any] = {}
-    try:
-        if not Path(name).is_dir():
-            options["local_files_only"] = offline or os.environ.get("WICEXP_OFFLINE", "").lower() in ("1", "true")
-            config = huggingface_hub.hf_hub_download(name, "config.json", revision=revision, **options)
-            options["revision"] = Path(config).parent.name  # The commit, whatever branch or tag was asked for.
-        splitter = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
-        network, loading = transformers.AutoModel.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **options
-        )
-    except Exception as error:
-        cause = "it is not in the cache, and this run is offline" if options.get("local_files_only") else error
-        raise WicexpError(f"Cannot open the Hugging Face model {name}: {str(cause).strip().splitlines()[0]}") from error
-    if missing := sorted(key for key in loading["missing_keys"] if not key.startswith(("pooler.", "decoder."))):
-        raise WicexpError(f"{name} lacks weights that its network needs, such as {missing[0]}.")
-    if len(splitter) <= len(splitter.all_special_ids):
-        raise WicexpError(f"{name} has no tokeniser's files. Save the tokeniser there too.")
-    return HfEncoder(network.to(device), splitter, name, options)
+def open_hf(
+    name: str, revision: str | None = None, device: str = "cpu", offline: bool = False, precision: str = "32"
+) -> "HfEncoder":
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+    network, tokenizer, options = load_pretrained(name, revision, offline, dtype)
+    encoder = HfEncoder(network.to(device), tokenizer, name, options)
+    if not encoder.sees_ahead:
+        log.warning(f"{name} reads from left to right, so a word's vector ignores all that follows the word.")
+    return encoder
 
 
 class HfEncoder(Encoder):
     """`hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word."""
 
+    reads_raw_text = True
     is_tuned = False
     """Whether its weights are no longer those of its files."""
 
     def __init__(
         self, network: Any, splitter: Any, name: str, options: dict[str, Any], seed: int | None = None
     ) -> None:
-        """A `seed` marks the network as untrained."""
+        """`splitter` is the model's tokeniser. A `seed` marks the network as untrained."""
         self._whole = network.eval()
-        self.network = network = network.get_encoder() if network.config.is_encoder_decoder else network
-        self._hf_tokenizer, self.name, self._options, self._seed = splitter, name, options, seed
-        self.tokenizer, self.layers = Tokenizer(lowercase=False), network.config.num_hidden_layers + 1
-        states = ["predictor"] * (splitter.mask_token_id is not None) + ["hidden", *self.layer_names[1:-1]]
-        self.state_widths = dict.fromkeys(states, network.config.hidden_size)
-        self._ids = lru_cache(1 << 17)(self._split)
-        marked, plain = splitter("a")["input_ids"], splitter("a", add_special_tokens=False)["input_ids"]
-        self._before, self._after = marked[: marked.index(plain[0])], marked[marked.index(plain[0]) + len(plain) :]
-        positions = max(getattr(network.config, "max_position_embeddings", 0), 0) or _MOST_PIECES
-        # Some models count their positions from two.
-        self._room = min(splitter.model_max_length, positions - 2, _MOST_PIECES) - len(marked) + len(plain)
-        self.passage_length = max(1, self._room // 2)
+        self.network = network.get_encoder() if network.config.is_encoder_decoder else network
+        self.name, self._options, self._seed = name, options, seed
+        self.precision = "bf16" if network.dtype == torch.bfloat16 else "32"
+        positions = max(getattr(network.config.get_text_config(), "max_position_embeddings", 0) or 0, 0)
+        self.tokenizer, self.cutter = Tokenizer(lowercase=False), PieceCutter(splitter, positions or MOST_PIECES)
+        self.passage_length, self._word_pieces = max(1, self.cutter.room // 2), lru_cache(1 << 17)(self.cutter.word)
+        self._measure()
+
+    def _measure(self) -> None:
+        """Two sentences that end differently show the layers' widths, and whether a word sees what follows it."""
+        sentences = self.cutter.cut([["a", "the"], ["a", "."]])
+        inputs = [next(self.cutter.windows(sentence, [0])) for sentence in sentences]
+        try:
+            with torch.no_grad():
+                first, second = (self.word_states([item], None) for item in inputs)
+        except (ValueError, TypeError, AttributeError, IndexError) as error:
+            raise WicexpError(f"{self.name} cannot encode text alone: {str(error).splitlines()[0]}") from error
+        self.layers = len(first)
+        self.sees_ahead = not torch.allclose(first[-1], second[-1], 1e-5, 1e-6) or inputs[0].ids == inputs[1].ids
+        self.further_widths = {name: state.shape[1] for name, state in zip(self.layer_names, first, strict=True)}
+        last = dict.fromkeys(["predictor"] * (self.cutter.mask is not None) + ["hidden"], first[-1].shape[1])
+        self.state_widths = last | {name: self.further_widths[name] for name in self.layer_names[1:-1]}
+
+    @property
+    def layer_width(self) -> int:
+        return self.further_widths["layer0"]
+
+    @property
+    def stacked_states(self) -> list[str]:
+        return [name for name, width in self.further_widths.items() if width == self.layer_width]
 
     @property
     def revision(self) -> str | None:
@@ -110,7 +104,10 @@ class HfEncoder(Encoder):
 
     @cached_property
     def digest(self) -> str | None:
-        return hashlib.sha256(f"{self.revision or files_digest(self.files)} {self._seed}".encode()).hexdigest()
+        precision = "" if self.precision == "32" else f" {self.precision}"
+        return hashlib.sha256(
+            f"{self.revision or files_digest(self.files)} {self._seed}{precision}".encode()
+        ).hexdigest()
 
     @classmethod
     def from_name(cls, argument: str, **options: Any) -> "HfEncoder":
@@ -147,19 +144,19 @@ class HfEncoder(Encoder):
         )
 
     def knows_token(self, token: str) -> bool:
-        return self._hf_tokenizer.unk_token_id not in self._ids(token)
+        return self.cutter.tokenizer.unk_token_id not in self._word_pieces(token)
 
     def controls(self, seed: int) -> dict[str, Encoder]:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            network = type(self._whole)(self._whole.config).to(self.network.device)
-        table = self.network.get_input_embeddings().weight.detach().cpu().numpy()
+            network = type(self._whole)(self._whole.config).to(self.network.device, self.network.dtype)
+        table = self.network.get_input_embeddings().weight.detach().float().cpu().numpy()
 
         def word_vectors(tokens: Sequence[str]) -> Vectors:
-            return np.array([table[self._ids(token)].mean(0) for token in tokens]).reshape(-1, table.shape[1])
+            return np.array([table[self._word_pieces(token)].mean(0) for token in tokens]).reshape(-1, table.shape[1])
 
         return {
-            "untrained": HfEncoder(network, self._hf_tokenizer, self.name, self._options, seed),
+            "untrained": HfEncoder(network, self.cutter.tokenizer, self.name, self._options, seed),
             "word vectors": AveragedVectors(self.tokenizer, word_vectors, table.shape[1]),
         }
 
@@ -172,26 +169,33 @@ class HfEncoder(Encoder):
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
             some = sentences[first : first + _SENTENCES_AT_ONCE]
-            found = self._encode([(words, range(len(words))) for words in some], states)
+            found = self._encode(self.cutter.cut(some), [range(len(words)) for words in some], states)
             for index, (start, end) in enumerate(pairwise(accumulate(map(len, some), initial=0)), first):
                 yield index, {state: rows[start:end].copy() for state, rows in found.items()}
 
     def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
-        distinct = {use: at for at, use in enumerate(dict.fromkeys(uses))}
-        found = self._encode([(words, range(focus, focus + 1)) for words, focus in distinct], states)
-        return {state: found.pop(state)[[distinct[use] for use in uses]] for state in states}
+        numbers: dict[Any, int] = {}
+        sentences, places = list[Sequence[str]](), []
+        for words, focus in uses:
+            if (key := sentence_key(words)) not in numbers:
+                numbers[key] = len(sentences)
+                sentences.append(words)
+            places.append((numbers[key], focus))
+        rows = {place: row for row, place in enumerate(sorted(set(places)))}
+        wanted = [[focus for _, focus in alike] for _, alike in groupby(rows, key=lambda place: place[0])]
+        found = self._encode(self.cutter.cut(sentences), wanted, states)
+        return {state: found.pop(state)[[rows[place] for place in places]] for state in states}
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
-        ((_, logits),) = self._predict([self._masked(*use)])
+        ((_, logits),) = self._predict([self.cutter.masked(self.cutter.cut([use.words])[0], use.focus)])
         return self._words, logits[0].softmax(0)[: len(self._words)].cpu().numpy()
 
     @cached_property
     def _words(self) -> list[str]:
         """Each piece as a word, or "" if it is a marker or only continues a word."""
-        first = self._ids("a")[0]
-        start = len(self._hf_tokenizer.decode([first]))
-        texts = self._hf_tokenizer.batch_decode([[first, number] for number in range(len(self._hf_tokenizer))])
-        special = set(self._hf_tokenizer.all_special_ids)
+        tokenizer, first = self.cutter.tokenizer, self._word_pieces("a")[0]
+        start, special = len(tokenizer.decode([first])), set(tokenizer.all_special_ids)
+        texts = tokenizer.batch_decode([[first, number] for number in range(len(tokenizer))])
         return [
             text[start:].strip() if text[start:].startswith(" ") and at not in special else ""
             for at, text in enumerate(texts)
@@ -200,11 +204,10 @@ class HfEncoder(Encoder):
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
         """Of each piece, with that piece alone masked."""
         inputs, targets = [], []
-        for words in examples:
-            for ids, spans in self._windows(list(map(self._ids, words)), range(len(words))):
-                for at in range(spans[0][0], spans[-1][1]):
-                    inputs.append(_Input([*ids[:at], self._hf_tokenizer.mask_token_id, *ids[at + 1 :]], [(at, at + 1)]))
-                    targets.append(ids[at])
+        for ids, _ in self.cutter.cut(examples):
+            each_alone = Pieces(ids, list(pairwise(range(len(ids) + 1))))
+            inputs += [self.cutter.masked(each_alone, at) for at in range(len(ids))]
+            targets += ids
         losses = (
             -logits.log_softmax(1)[range(len(rows)), [targets[row] for row in rows]].sum()
             for rows, logits in self._predict(inputs)
@@ -218,108 +221,83 @@ class HfEncoder(Encoder):
 
     def save(self, folder: Path) -> None:
         self._whole.save_pretrained(folder)
-        self._hf_tokenizer.save_pretrained(folder)
+        self.cutter.tokenizer.save_pretrained(folder)
+
+    def word_states(self, inputs: Sequence[Pieces], layers: Sequence[int] | None) -> list[Tensor]:
+        """For these layers or for all, the (words, width) states of one batch's words, end to end."""
+        ids, mask = self._padded(inputs)
+        outputs = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+        spans = np.array([(row, *span) for row, item in enumerate(inputs) for span in item.spans])
+        sizes = spans[:, 2] - spans[:, 1]
+        words = np.repeat(np.arange(len(spans)), sizes)
+        columns = np.arange(len(words)) - (np.cumsum(sizes) - spans[:, 2])[words]
+        word, row, column, size = (torch.from_numpy(a).to(ids.device) for a in (words, spans[words, 0], columns, sizes))
+        pieces = (outputs[layer][row, column].float() for layer in (range(len(outputs)) if layers is None else layers))
+        return [rows.new_zeros(len(size), rows.shape[1]).index_add(0, word, rows) / size[:, None] for rows in pieces]
+
+    def _layer(self, state: str) -> int:
+        return self.layer_names.index(state) if state in self.layer_names else self.layers - 1
 
     def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:
         inputs = [
-            self._masked(words, at)
-            if state == "predictor"
-            else next(self._windows(list(map(self._ids, words)), range(at, at + 1)))
-            for words, at in uses
+            self.cutter.masked(sentence, at) if state == "predictor" else next(self.cutter.windows(sentence, [at]))
+            for sentence, (_, at) in zip(self.cutter.cut([use.words for use in uses]), uses, strict=True)
         ]
-        layer = self.layer_names.index(state) if state in self.layer_names else -1
         # On a CPU, padding costs more than small batches do.
-        budget, order, found = _TUNING_PIECES if self.network.device.type == "cpu" else _BATCH_PIECES, [], []
-        for rows, ids, mask in self._padded(inputs, budget):
-            shares = torch.zeros(ids.shape)
-            for at, row in enumerate(rows):
-                start, end = inputs[row].spans[0]
-                shares[at, start:end] = 1 / (end - start)
-            states = self.network(ids, attention_mask=mask, output_hidden_states=True).hidden_states[layer]
-            found.append((states * shares.to(ids.device)[..., None]).sum(1))
-            order += rows
-        return torch.cat(found)[np.argsort(order)]
+        batches = list(_batches(inputs, _TUNING_PIECES if self.network.device.type == "cpu" else _BATCH_PIECES))
+        found = [self.word_states([inputs[row] for row in rows], [self._layer(state)])[0] for rows in batches]
+        return torch.cat(found)[np.argsort(np.concatenate(batches))]
 
-    def _split(self, word: str) -> list[int]:
-        text = word if _FOLLOWS_CLOSELY.fullmatch(word) else f" {word}"
-        text = text.encode(errors="replace").decode() if word != UNKNOWN_TOKEN else ""
-        ids = self._hf_tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
-        return ids[: self._room // 4 + 1] or [self._hf_tokenizer.unk_token_id or 0]
-
-    def _windows(self, pieces: list[list[int]], wanted: range) -> Iterator[_Input]:
-        """One input if the sentence fits the model. Else several, each with context on both sides of its words."""
-        ends = np.cumsum([0, *map(len, pieces)])
-        start = wanted.start
-        while start < wanted.stop:
-            reach = self._room if ends[-1] <= self._room else self._room // 2
-            stop = min(wanted.stop, max(start + 1, int(np.searchsorted(ends, ends[start] + reach, "right")) - 1))
-            spare = self._room - (ends[stop] - ends[start])
-            first = int(np.searchsorted(ends, min(ends[start] - spare // 2, ends[-1] - self._room)))
-            last = int(np.searchsorted(ends, ends[first] + self._room, "right")) - 1
-            places = (ends[start : stop + 1] - ends[first] + len(self._before)).tolist()
-            yield _Input([*self._before, *chain(*pieces[first:last]), *self._after], list(pairwise(places)))
-            start = stop
-
-    def _masked(self, words: Sequence[str], focus: int) -> _Input:
-        start = max(0, focus - self._room)
-        pieces = list(map(self._ids, words[start : focus + self._room]))
-        pieces[focus - start] = [self._hf_tokenizer.mask_token_id]
-        return next(self._windows(pieces, range(focus - start, focus - start + 1)))
-
-    def _encode(self, wanted: list[tuple[Sequence[str], range]], states: Sequence[str]) -> dict[str, Vectors]:
-        """The states of these words of these sentences, end to end."""
+    def _encode(
+        self, sentences: list[Pieces], wanted: Sequence[Sequence[int]], states: Sequence[str]
+    ) -> dict[str, Vectors]:
+        """The states of the wanted words of each sentence, end to end."""
         found: dict[str, Vectors] = {}
-        if layers := {s: -1 if s == "hidden" else self.layer_names.index(s) for s in states if s != "predictor"}:
-            inputs = [window for words, some in wanted for window in self._windows(list(map(self._ids, words)), some)]
-            found |= self._pooled(inputs, layers)
+        work = list(zip(sentences, wanted, strict=True))
+        if unmasked := [state for state in states if state != "predictor"]:
+            found |= self._pooled([window for item in work for window in self.cutter.windows(*item)], unmasked)
         if "predictor" in states:
-            found |= self._pooled([self._masked(words, at) for words, some in wanted for at in some], {"predictor": -1})
+            inputs = [self.cutter.masked(sentence, at) for sentence, words in work for at in words]
+            found |= self._pooled(inputs, ["predictor"])
         return found
 
-    def _pooled(self, inputs: list[_Input], layers: dict[str, int]) -> dict[str, Vectors]:
+    def _pooled(self, inputs: list[Pieces], states: list[str]) -> dict[str, Vectors]:
         starts = list(accumulate((len(window.spans) for window in inputs), initial=0))
-        found = {state: np.empty((starts[-1], self.layer_width), np.float32) for state in layers}
-        for rows, outputs in self._run(self.network, inputs, _BATCH_PIECES, output_hidden_states=True):
-            states = np.stack([outputs.hidden_states[layer].cpu().numpy() for layer in layers.values()])
-            for at, row in enumerate(rows):
-                bounds = np.array([*(start for start, _ in inputs[row].spans), inputs[row].spans[-1][1]])
-                means = np.add.reduceat(states[:, at, : bounds[-1]], bounds[:-1], 1) / np.diff(bounds)[:, None]
-                for state, mean in zip(layers, means, strict=True):
-                    found[state][starts[row] : starts[row + 1]] = mean
+        found = {state: np.empty((starts[-1], self.width(state)), np.float32) for state in states}
+        with self.progress(len(inputs)) as bar, torch.no_grad(), full_precision(self.network.device):
+            for rows in _batches(inputs, _BATCH_PIECES):
+                places = [place for row in rows for place in range(starts[row], starts[row + 1])]
+                vectors = self.word_states([inputs[row] for row in rows], list(map(self._layer, states)))
+                for state, values in zip(states, vectors, strict=True):
+                    if not values.isfinite().all():
+                        raise WicexpError(f"{self.name} gives NaN or infinite numbers. Its weights may be damaged.")
+                    found[state][places] = values.cpu().numpy()
+                bar.update(len(rows))
         return found
 
-    def _predict(self, inputs: list[_Input]) -> Iterator[tuple[list[int], Tensor]]:
-        for rows, outputs in self._run(self._language_model, inputs, _PREDICTING_BATCH_PIECES):
-            yield rows, outputs.logits[range(len(rows)), [inputs[row].spans[0][0] for row in rows]]
+    def _predict(self, inputs: list[Pieces]) -> Iterator[tuple[list[int], Tensor]]:
+        network = self._language_model
+        for rows in _batches(inputs, _PREDICTING_BATCH_PIECES):
+            ids, mask = self._padded([inputs[row] for row in rows])
+            with torch.no_grad(), full_precision(network.device):
+                logits = network(ids, attention_mask=mask).logits
+            yield rows, logits[range(len(rows)), [inputs[row].spans[0][0] for row in rows]]
 
-    def _run(self, network: Any, inputs: list[_Input], budget: int, **options: bool) -> Iterator[tuple[list[int], Any]]:
-        with self.progress(len(inputs)) as bar:
-            for rows, ids, mask in self._padded(inputs, budget):
-                with torch.no_grad(), full_precision(network.device):
-                    outputs = network(ids, attention_mask=mask, **options)
-                yield rows, outputs
-                bar.update(len(rows))
-
-    def _padded(self, inputs: list[_Input], budget: int) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-        """Batches of similar length: which inputs, their ids, and the attention mask."""
-        lengths, device = np.array([len(window.ids) for window in inputs]), self.network.device
-        for rows in by_length(lengths, budget):
-            is_real = torch.from_numpy(np.arange(lengths[rows[0]]) < lengths[rows, None])
-            ids = torch.full(is_real.shape, self._hf_tokenizer.pad_token_id or 0)
-            ids[is_real] = torch.tensor([piece for row in rows for piece in inputs[row].ids])
-            yield rows.tolist(), ids.to(device), is_real.long().to(device)
+    def _padded(self, inputs: Sequence[Pieces]) -> tuple[Tensor, Tensor]:
+        """The ids and the attention mask."""
+        lengths, device = np.array([len(item.ids) for item in inputs]), self.network.device
+        is_real = torch.from_numpy(np.arange(lengths.max()) < lengths[:, None])
+        ids = torch.full(is_real.shape, self.cutter.tokenizer.pad_token_id or 0)
+        ids[is_real] = torch.tensor([piece for item in inputs for piece in item.ids])
+        return ids.to(device), is_real.long().to(device)
 
     @cached_property
     def _language_model(self) -> Any:
-        from transformers import AutoModelForMaskedLM
+        if self.cutter.mask is None or not (network := load_masked_model(self.name, self._options)):
+            raise WicexpError(f"{self.name} has no masked language model's head, so it cannot predict words.")
+        return network.to(self.network.device)
 
-        refusal = WicexpError(f"{self.name} has no masked language model's head, so it cannot predict words.")
-        try:
-            network, loading = AutoModelForMaskedLM.from_pretrained(
-                self.name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **self._options
-            )
-        except ValueError as error:
-            raise refusal from error
-        if loading["missing_keys"] or self._hf_tokenizer.mask_token_id is None:
-            raise refusal
-        return network.eval().to(self.network.device)
+
+def _batches(inputs: Sequence[Pieces], budget: int) -> Iterator[list[int]]:
+    """Inputs of similar length."""
+    return (rows.tolist() for rows in by_length(np.array([len(item.ids) for item in inputs]), budget))

@@ -20,13 +20,13 @@ def names_a_kind(location: str) -> bool:
     return location.startswith(registry.PYTHON) or registry.is_registered("encoders", location.partition(":")[0])
 
 
-def open_encoder(location: str, device: str = "cpu", offline: bool = False) -> Encoder:
+def open_encoder(location: str, device: str = "cpu", offline: bool = False, precision: str = "32") -> Encoder:
     if location.startswith(registry.PYTHON):
         return as_encoder(registry.import_part(location, location))
     name, _, argument = location.partition(":")
     kind = registry.find("encoders", name)
     if isinstance(kind, type) and issubclass(kind, Encoder):
-        return as_encoder(kind.from_name(argument, device=device, offline=offline))
+        return as_encoder(kind.from_name(argument, device=device, offline=offline, precision=precision))
     return as_encoder(Part("model_dir", kind).build(*filter(None, [argument])))
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,20 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from wicexp.errors import WicexpError
+from wicexp.io.files import typed
 from wicexp.text.ptb import make_tokenizer, tokenizer_settings
 from wicexp.text.tokenizer import VERSION, Tokenizer
 from wicexp.text.vocabulary import Vocabulary
 
 CONFIG, VOCABULARY, WEIGHTS = "config.json", "vocab.txt", "model.safetensors"
+
+
+@dataclass
+class _TokenizerEntry:
+    version: int
+    lowercase: bool
+    ptb: bool = False
+    lemmatize: bool = False
 
 
 def save_words(folder: Path, vocabulary: Vocabulary, tokenizer: Tokenizer) -> dict[str, Any]:
@@ -26,7 +36,7 @@ def save_words(folder: Path, vocabulary: Vocabulary, tokenizer: Tokenizer) -> di
 
 
 def load_words(folder: Path, config: dict[str, Any], size: int) -> tuple[Vocabulary, Tokenizer]:
-    if config["tokenizer"]["version"] > VERSION:
+    if typed(config["tokenizer"], _TokenizerEntry, folder / CONFIG, "tokenizer").version > VERSION:
         raise WicexpError(f"{folder} needs a newer wicexp than this one.")
     vocabulary = Vocabulary.load(folder / VOCABULARY)
     if len(vocabulary) != size:
@@ -43,11 +53,15 @@ def save_weights(path: Path, weights: dict[str, torch.Tensor]) -> None:
 
 def load_weights(path: Path) -> dict[str, torch.Tensor]:
     try:
-        return load_file(path)
+        weights = load_file(path)
     except OSError as error:
         raise WicexpError(f"{path} is missing or unreadable. Copy the model folder again.") from error
     except SafetensorError as error:
         raise WicexpError(f"{path} is cut short or damaged. Copy the model folder again.") from error
+    weights = {name: tensor.float() for name, tensor in weights.items()}
+    if not all(tensor.sum().isfinite() for tensor in weights.values()):
+        raise WicexpError(f"{path} is damaged: some of its numbers are NaN or infinite. Copy the model folder again.")
+    return weights
 
 
 def fill(network: torch.nn.Module, path: Path, description: str) -> None:
@@ -86,5 +100,5 @@ def writing(path: Path) -> Iterator[None]:
 def damage_to(path: Path) -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, RuntimeError, OverflowError) as error:
         raise WicexpError(f"{path} is damaged: {error}. Copy the model folder again.") from error

@@ -4,6 +4,7 @@ STATES = ("predictor", "hidden")
 FURTHER_STATES = ("expected", "context")
 FIT, FIT_STATES = "fit", ("predictor", "layer0")
 """Beside states, similarity=best takes how well the word fits each context: the cosine of these two states."""
+MOST_LAYERS = 100
 
 
 def states_in(state: str) -> list[str]:

@@ -13,6 +13,8 @@ from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.encoders.states import STATES
+from wicexp.io.files import typed
+from wicexp.text.entries import EntryTokenizer
 from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.text.vocabulary import UNK, Vocabulary
 
@@ -25,13 +27,15 @@ class StaticEncoder(Encoder):
     ) -> None:
         """With `random_unknowns`, each unknown word has a fixed random vector of its own instead of <UNK>'s."""
         self.vectors, self.vocabulary, self.tokenizer = vectors, vocabulary, tokenizer
-        self.random_unknowns = random_unknowns
+        self.random_unknowns, self._usual_tokenizer = random_unknowns, tokenizer
+        if type(tokenizer) is Tokenizer:
+            self.tokenizer = EntryTokenizer(tokenizer.lowercase, vocabulary.ids)
         self.layers = 1
         self.state_widths = dict.fromkeys(STATES, int(vectors.shape[1]))
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256(repr((self.tokenizer, self.random_unknowns, self.vocabulary.tokens)).encode())
+        digest = hashlib.sha256(repr((self._usual_tokenizer, self.random_unknowns, self.vocabulary.tokens)).encode())
         digest.update(np.ascontiguousarray(self.vectors).data)
         return digest.hexdigest()
 
@@ -43,7 +47,13 @@ class StaticEncoder(Encoder):
     def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "StaticEncoder":
         with saved.damage_to(folder / saved.CONFIG):
             vectors = saved.load_weights(folder / saved.WEIGHTS)["vectors"].numpy()
-            return cls(vectors, *saved.load_words(folder, config, len(vectors)), config["random_unknowns"])
+            random_unknowns = typed(config["random_unknowns"], bool, folder / saved.CONFIG, "random_unknowns")
+            return cls(vectors, *saved.load_words(folder, config, len(vectors)), random_unknowns)
+
+    def pieces(self, words: Sequence[str]) -> list[list[str]]:
+        """A word or a phrase that has an entry of its own stays whole."""
+        entry, usual = getattr(self.tokenizer, "entry", lambda word: None), super().pieces
+        return [[whole] if (whole := entry(word)) else usual([word])[0] for word in words]
 
     def knows_token(self, token: str) -> bool:
         return self._id(token) != UNK

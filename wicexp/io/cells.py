@@ -5,6 +5,7 @@ import io
 import json
 import re
 import warnings
+import zipfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from wicexp.errors import WicexpError
+from wicexp.io.archives import refuse_expansion
 
 LONGEST_CELL = 1_000_000
 LONGEST_LINE = 10_000_000
@@ -34,7 +36,7 @@ def as_cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def lines(pieces: Iterable[str], path: Path) -> Iterator[str]:
+def lines(pieces: Iterable[str], path: Path, longest: int = LONGEST_LINE) -> Iterator[str]:
     """Each with its line end."""
     number, begun, size = 1, list[str](), 0
     for piece in pieces:
@@ -43,8 +45,8 @@ def lines(pieces: Iterable[str], path: Path) -> Iterator[str]:
             yield "".join([*begun, line, "\n"]).lstrip("\ufeff")
             number, begun, size = number + 1, [], 0
         begun.append(rest)
-        if (size := size + len(rest)) > LONGEST_LINE:
-            raise WicexpError(f"{path}, line {number}: a line may have {LONGEST_LINE:,} characters at most.")
+        if (size := size + len(rest)) > longest:
+            raise WicexpError(f"{path}, line {number}: a line may have {longest:,} characters at most.")
     if size:
         yield "".join([*begun, "\n"])
 
@@ -128,6 +130,7 @@ def json_items(pieces: Iterator[str], path: Path) -> Iterator[tuple[str, Any]]:
 def workbook(file: BinaryIO, path: Path) -> Iterator[list[Iterator[Cells]]]:
     """The rows of each sheet. A formula gives its saved value."""
     import openpyxl
+    from openpyxl.utils.escape import unescape
 
     refusal = WicexpError(f"{path} is not an xlsx workbook, or is damaged. Save it again as xlsx or CSV.")
 
@@ -135,16 +138,19 @@ def workbook(file: BinaryIO, path: Path) -> Iterator[list[Iterator[Cells]]]:
         try:
             sheet.reset_dimensions()  # Some programs state them wrongly.
             for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                yield Cells(number, list(map(as_cell, values)))
+                yield Cells(number, [unescape(as_cell(value)).replace("\r\n", "\n") for value in values])
         except Exception as error:
             raise refusal from error
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of styles and extensions, which are not read.
         try:
-            book = openpyxl.load_workbook(
-                file if file.seekable() else io.BytesIO(file.read()), read_only=True, data_only=True
-            )
+            file = file if file.seekable() else io.BytesIO(file.read())
+            with zipfile.ZipFile(file) as archive:
+                refuse_expansion(archive, path)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        except WicexpError:
+            raise
         except Exception as error:
             raise refusal from error
     with closing(book):

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 _ROWS_ABOVE_HEADER = 50
 _TRUTHS = dict.fromkeys(["t", "true", "1", "1.0", "yes", "y"], True)
 _TRUTHS |= dict.fromkeys(["f", "false", "0", "0.0", "no", "n"], False)
+_SEVERAL_WORDS = re.compile(r"\S\s+\S+\s+\S|[。！？]")
 _JSON_LINES, _JSON = re.compile(r'\s*\{\s*"'), re.compile(r"\s*\[\s*[{\]]")
 
 
@@ -105,17 +106,33 @@ def opened(path: Path) -> Iterator[Content]:
     if path.is_dir():
         raise WicexpError(f"{path} is a folder. Give a file.")
     with streams.open_bytes(path) as file:
-        head = file.peek(4096)[:4096]
-        if head.startswith(b"PK\x03\x04"):
+        if file.peek(4).startswith(b"PK\x03\x04"):
             with workbook(file, path) as sheets:
                 yield Content(sheets)
-        elif encoding := streams.encoding_of(head):
-            text = streams.as_text(file, encoding)
-            pieces = map(streams.decode_stray_bytes, iter(lambda: text.read(1 << 16), ""))
+            return
+        pieces = streams.decoded(file, path)
+        try:
             start = next(pieces, "").lstrip("\ufeff")
-            yield Content([], start, chain([start], pieces))
-        else:
-            raise WicexpError(f"{path} is not a table that wicexp reads. Save it as CSV, TSV, xlsx or JSON Lines.")
+        except streams.NotText as error:
+            raise WicexpError(
+                f"{path} is not a table that wicexp reads. Save it as CSV, TSV, xlsx or JSON Lines."
+            ) from error
+        yield Content([], start, chain([start], pieces))
+
+
+def read_text_cells(path: Path) -> Iterator[str]:
+    """A table's prose: its column `text`, or else each cell below the header that has several words."""
+    with opened(path) as content:
+        header = content.start.lstrip().partition("\n")[0]
+        mark = max("\t,;|", key=header.count)
+        for sheet in content.sheets or [delimited(lines(content.pieces, path), mark)]:
+            rows = (row.values for row in sheet if "".join(row.values).strip())
+            names = list(map(_plain, next(rows, [])))
+            for values in rows:
+                if "text" in names:
+                    yield from values[names.index("text") :][:1]
+                else:
+                    yield from (cell for cell in values if _SEVERAL_WORDS.search(cell))
 
 
 def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import io
+import logging
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,13 +19,13 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[BinaryIO], Any]] = {
     tuple(b"BZh%d" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\x00",): lzma.open,
 }
-_BYTE_ORDER_MARKS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
-_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") for byte in range(0x80, 0x100)}
-_CONTROL_BYTES = bytes([*range(9), *range(14, 26), *range(28, 32)])
-_BINARY_SIGNATURES = (b"%PDF", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"\x28\xb5\x2f\xfd")
+_SAMPLE, _PIECE = 1 << 20, 1 << 16
+
+log = logging.getLogger(__name__)
+
+
+class NotText(WicexpError):
+    """The file holds something else than text, such as a picture."""
 
 
 @contextmanager
@@ -43,31 +44,34 @@ def open_bytes(path: Path, on_open: Callable[[BinaryIO], None] | None = None) ->
     except (OSError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged ({error})"
         raise WicexpError(f"Cannot read {path}: {cause}.") from error
-    except UnicodeError as error:
-        raise WicexpError(f"{path} starts as UTF-16 or UTF-32 text, but is damaged or cut short.") from error
 
 
-def encoding_of(head: bytes) -> str | None:
-    """The encoding of a file that starts with these bytes, or None if it is not text."""
-    for marks, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(marks):
-            return encoding
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > 0.4 * len(head) and min(even, odd) < 0.01 * len(head):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    controls = len(head) - len(head.translate(None, _CONTROL_BYTES))
-    return None if head.startswith(_BINARY_SIGNATURES) or controls > 0.01 * len(head) else "utf-8-sig"
+def decoded(
+    file: BinaryIO, path: object, errors: str = "strict", on_legacy: Callable[[str], None] | None = None
+) -> Iterator[str]:
+    """The text in pieces, with all line ends as \\n. `on_legacy` is told of an encoding that is not Unicode's.
 
+    ASCII reads alike in any encoding, so chardet is asked about each megabyte until one has something else.
+    """
+    import chardet
 
-def as_text(file: BinaryIO, encoding: str) -> io.TextIOWrapper:
-    """Decode, with all line ends as \\n. Bytes that are not UTF-8 are kept for `decode_stray_bytes`."""
-    return io.TextIOWrapper(file, encoding, errors="surrogateescape" if encoding == "utf-8-sig" else "strict")
-
-
-def decode_stray_bytes(text: str) -> str:
-    """Read the bytes that were not UTF-8 as Windows-1252. Returns the same object if there were none."""
+    encoding, decoder, lines = "ascii", None, io.IncrementalNewlineDecoder(None, translate=True)
     try:
-        text.encode()
-    except UnicodeEncodeError:
-        return text.translate(_WINDOWS_1252)
-    return text
+        while sample := file.read(_SAMPLE):
+            if encoding == "ascii":
+                without_colours = sample.replace(b"\x1b[", b" [")  # A terminal's codes would pass for binary.
+                encoding = chardet.detect(without_colours, max_bytes=_SAMPLE, prefer_superset=False)["encoding"] or ""
+                if not encoding:
+                    raise NotText(f"{path} is not text, or is damaged.")
+                if not encoding.lower().startswith(("ascii", "utf")):
+                    (on_legacy or (lambda name: log.info(f"{path} is read as {name}.")))(encoding)
+                decoder = codecs.getincrementaldecoder(encoding)(errors)
+            assert decoder
+            text = lines.decode(decoder.decode(sample))
+            yield from (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
+        if rest := lines.decode(decoder.decode(b"", True) if decoder else "", True):
+            yield rest
+    except UnicodeError as error:
+        raise WicexpError(
+            f"{path} starts as {encoding} text, but is cut short or goes on in another encoding. Save it as UTF-8."
+        ) from error

@@ -1,15 +1,23 @@
 """The log as a terminal shows it."""
 
 import logging
+import re
 import sys
 
-from tqdm import tqdm
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    """Spell out the control characters, which a terminal would act on. Tabs and line ends stay."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 class _BesideBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
-        tqdm.write(prefix + self.format(record), file=sys.stderr)
+        tqdm.write(harmless(prefix + self.format(record)), file=sys.stderr)
 
 
 def start_logging(level: int = logging.INFO) -> None:

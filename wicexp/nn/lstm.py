@@ -26,6 +26,10 @@ class TwoLstms(nn.Module):
         if native and (library := library_for(inputs, self.forwards.input_size, self.forwards.hidden_size)):
             return lstm_layer(library, (self.forwards, self.backwards), inputs, lengths)
         device = inputs.device.type
+        if device == "cuda" and torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) != torch.half:
+            # Autocast would run cuDNN's LSTM in fp16, whose gradients underflow where the loss is not scaled.
+            with torch.autocast(device, enabled=False):
+                return self.forward(inputs.float(), lengths, False)
         if torch.is_autocast_enabled(device):
             # PyTorch picks its kernel by the input's type, and oneDNN crashes on a type that the processor lacks.
             inputs = inputs.to(torch.get_autocast_dtype(device))

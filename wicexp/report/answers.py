@@ -1,6 +1,7 @@
 """A run's predictions as files for people and for leaderboards."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -38,16 +39,22 @@ def chosen_system(run: Run) -> int:
     return next((at for at, record in enumerate(run.scored) if record.chosen), 0)
 
 
-def write_answers(run: Run, folder: Path) -> None:
-    """The winner's answers on each split: a table, and for pairs WiC's and SuperGLUE's submission files."""
-    system = chosen_system(run)
+def write_answers(run: Run, folder: Path, keeps: bool = False) -> None:
+    """The winner's answers on each split. With `keeps`, only the files that are missing."""
     for split, answers in run.predictions.items():
-        columns, rows = answer_rows(answers, system)
-        write_text(folder / f"{split}.csv", csv_text([columns, *rows]))
-        if answers.pairs and answers.is_yes_or_no:
-            verdicts = [value > 0 for value in answers.log_odds[system]]
-            write_text(folder / split / "output.txt", "".join("T\n" if same else "F\n" for same in verdicts))
-            has_numbers = answers.ids and all(name.isascii() and name.isdigit() for name in answers.ids)
-            numbered = zip(map(int, answers.ids) if has_numbers else range(len(verdicts)), verdicts, strict=True)
+        for name, text in _files(answers, chosen_system(run), split):
+            if not (keeps and (folder / name).exists()):
+                write_text(folder / name, text)
+
+
+def _files(answers: Answers, system: int, split: str) -> Iterator[tuple[str, str]]:
+    """A table, and for pairs a submission to WiC and perhaps to SuperGLUE."""
+    columns, rows = answer_rows(answers, system)
+    yield f"{split}.csv", csv_text([columns, *rows])
+    if answers.pairs and answers.is_yes_or_no:
+        verdicts = [value > 0 for value in answers.log_odds[system]]
+        yield f"{split}/output.txt", "".join("T\n" if same else "F\n" for same in verdicts)
+        if answers.has_idx and all(name.isascii() and name.isdigit() for name in answers.ids):
+            numbered = sorted(zip(map(int, answers.ids), verdicts, strict=True))
             lines = (json.dumps({"idx": at, "label": _WORDS[same]}) + "\n" for at, same in numbered)
-            write_text(folder / split / "WiC.jsonl", "".join(lines))
+            yield f"{split}/WiC.jsonl", "".join(lines)

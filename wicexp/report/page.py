@@ -78,6 +78,7 @@ def _section(section: Section, files: _Files, comparisons: Sequence[Comparison])
         "title": section.title,
         "metric": study_tables.metric_name(section.info),
         "winner": section.describe(winner) if section.has_dev else None,
+        "caveats": " ".join([study_tables.tie_note(section), *study_tables.control_notes(section)]).strip(),
         "figures": {split: study_tables.figure(winner, split) for split in section.sizes if winner.figures(split)},
         "results": files.table(study_tables.results_table(section)),
         "results_plot": files.plot(f"{section.name}-{section.info.metric}", plots.main_metric(section)),

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from wicexp.errors import WicexpError
-from wicexp.io.files import read_json
+from wicexp.io.files import read_json, typed
 from wicexp.origin import Origin, load_origin
 from wicexp.results import ABOUT_THE_MODEL, Record, TaskInfo, load_results, load_task_infos
 from wicexp.tasks.predictions import Predictions, load_predictions
@@ -59,9 +60,27 @@ class Run:
         return {s: int(metrics.get(f"{s}/n", 0)) for s in ("dev", "test") if f"{s}/{self.info.metric}" in metrics}
 
 
+@dataclass
+class _State:
+    """What is sure to be in run.json, and of which type."""
+
+    command: str
+    settings: dict[str, Any]
+    facts: dict[str, Any]
+    id: str
+    finished: bool
+    origin: Origin | None = None
+
+
+def load_state(folder: Path) -> dict[str, Any]:
+    """What run.json holds, or nothing if there is none."""
+    path = folder / STATE
+    return read_json(path, FORMAT, lambda state: typed(state, _State, path)) if path.exists() else {}
+
+
 def load_runs(folder: Path) -> list[Run]:
     """One for each task that was scored in the folder. With several, the records of the model itself come last."""
-    state = read_json(folder / STATE, FORMAT) if (folder / STATE).exists() else {}
+    state = load_state(folder)
     settings, facts = state.get("settings", {}), state.get("facts", {})
     origin = Origin(**state["origin"]) if "origin" in state else load_origin(folder / MODEL)
     if origin is None:

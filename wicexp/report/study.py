@@ -143,6 +143,12 @@ class Section:
         """Without a dev split there is no contest, and the first model's own choice stands."""
         return best_on_dev([system for system in self.systems if not system.recipe.control] or self.systems)
 
+    @property
+    def tied(self) -> list[System]:
+        """The other systems whose figure on dev is the winner's."""
+        rivals = (s for s in self.main if s is not self.winner and not s.recipe.control and s.figures("dev"))
+        return [system for system in rivals if abs(system.mean() - self.winner.mean()) < 1e-12]
+
     @cached_property
     def models(self) -> list[str]:
         return list(dict.fromkeys(system.recipe.model for system in self.systems if system.recipe.model))
@@ -205,9 +211,18 @@ def best_on_dev(systems: Iterable[System]) -> System:
     """Of systems without a dev figure, the one that its task marked as chosen, or else the first."""
     systems = list(systems)
     if on_dev := [system for system in systems if system.figures("dev")]:
-        best = max if on_dev[0].info.higher_is_better else min
-        return best(on_dev, key=lambda system: round(system.mean(), 12))
+        sign = -1 if on_dev[0].info.higher_is_better else 1
+        return min(on_dev, key=lambda system: (round(sign * system.mean(), 12), *_tie_break(system)))
     return next((system for system in systems if system.first.record.chosen), systems[0])
+
+
+def _tie_break(system: System) -> tuple[Any, ...]:
+    """It rests neither on test nor on the order in which the runs were named."""
+    _, _, state, similarity, C = system.recipe
+    trials = system.trials.values()
+    is_passed_over = not any(trial.record.chosen for trial in trials)
+    names = sorted((trial.run.origin.name, trial.run.origin.id, str(trial.run.folder)) for trial in trials)
+    return is_passed_over, state or "", similarity or "", C if isinstance(C, int | float) else 0, names
 
 
 class Study:

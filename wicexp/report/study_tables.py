@@ -113,6 +113,7 @@ def results_table(section: Section, every_C: bool = False) -> Table:
 
 def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool) -> str:
     notes = ["* won on dev." if section.has_dev else "There is no dev split, so nothing was chosen."]
+    notes += filter(None, [tie_note(section)])
     if not section.info.higher_is_better:
         notes.append("Lower is better.")
     if shown < len(section.systems):
@@ -124,6 +125,31 @@ def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool
     elif has_paper:
         notes.append("The paper's figures (Ansell et al. 2019) are for WiC, and cannot be compared with these.")
     return " ".join(notes)
+
+
+def tie_note(section: Section) -> str:
+    if not (tied := section.tied):
+        return ""
+    return (
+        f"That is a tie with {', '.join(f'#{system.number}' for system in tied)}. A tie goes to a run's own choice, "
+        "and then to the first in the alphabet by state, similarity and model."
+    )
+
+
+def control_notes(section: Section) -> list[str]:
+    """A sentence for each control that the winner is not shown to beat."""
+    winner, split, sign = section.winner, section.last_split, 1 if section.info.higher_is_better else -1
+    tests = _corrected_tests(section, [(winner, other) for other in section.main if other is not winner])
+    is_beaten = {other: adjusted < _LEVEL and sign * gap.size > 0 for _, other, gap, adjusted in tests}
+    notes = []
+    for control in (system for system in section.main if system.recipe.control and system is not winner):
+        leads = {s: sign * (control.mean(s) - winner.mean(s)) for s in section.sizes if control.figures(s)}
+        claims = [f"{'beats' if lead > 1e-12 else 'ties'} it on {s}" for s, lead in leads.items() if lead > -1e-12]
+        if leads.get(split, 0) < -1e-12 and not is_beaten.get(control, True):
+            claims.append(f"is within noise of it on {split}")
+        if claims:
+            notes.append(f"The control “{section.subject(control)}” {' and '.join(claims)}.")
+    return notes
 
 
 def C_table(section: Section) -> Table:
@@ -179,13 +205,17 @@ def gap_between(first: System, second: System, split: str) -> Gap | None:
     return None
 
 
+def _corrected_tests(section: Section, wanted: Sequence[Comparison]) -> list[tuple[System, System, Gap, float]]:
+    tests = [(a, b, gap) for a, b in wanted if a in section.systems and (gap := gap_between(a, b, section.last_split))]
+    return [(*test, p) for test, p in zip(tests, holm([gap.p for *_, gap in tests]), strict=True)]
+
+
 def comparisons_table(section: Section, chosen: Sequence[Comparison] = ()) -> Table:
     """The chosen comparisons, or else the winner against every other main system."""
     wanted = chosen or [(section.winner, other) for other in section.main if other is not section.winner]
     split, info = section.last_split, section.info
-    tests = [(a, b, gap) for a, b in wanted if a in section.systems and (gap := gap_between(a, b, split))]
     rows: list[list[Cell]] = []
-    for (first, second, gap), adjusted in zip(tests, holm([gap.p for *_, gap in tests]), strict=True):
+    for first, second, gap, adjusted in _corrected_tests(section, wanted):
         better = "A is better" if (gap.size > 0) == info.higher_is_better else "B is better"
         names: list[Cell] = [f"{system.number}. {section.describe(system)}" for system in (first, second)]
         difference = number(info, gap.size, (gap.low, gap.high), "+")

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from wicexp.io.terminal import harmless
+
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -123,9 +125,7 @@ def one_line(text: str) -> str:
 def _inert(cell: str | float | None) -> str | float | None:
     if not isinstance(cell, str):
         return float(f"{cell:.10g}") if isinstance(cell, float) else cell
-    cell = (
-        cell.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")
-    )  # The writer would not quote a lone \r.
+    cell = harmless(cell.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n"))
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 

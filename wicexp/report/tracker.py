@@ -1,14 +1,12 @@
 """Weights & Biases. It never prompts, and its failure costs nothing but the W&B log."""
 
 import logging
-import netrc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from wicexp.checks import require_one_of
 from wicexp.report.answers import answer_rows, chosen_system
@@ -18,7 +16,8 @@ from wicexp.results import Record
 
 log = logging.getLogger(__name__)
 
-_INIT_TIMEOUT = 30
+INIT_TIMEOUT, FINISH_TIMEOUT = 30, 120
+"""Seconds to wait for the server as a run starts, and for the uploads as it ends."""
 
 
 @dataclass
@@ -45,21 +44,21 @@ class Tracker:
         self._run: Any = None
 
     def start(self, logger: LoggerConfig, folder: Path, run_id: str, job_type: str, config: dict[str, Any]) -> None:
-        mode = choose_mode(logger)
-        if logger.name == "none" or mode == "disabled":
+        if logger.name == "none":
             return
-        if mode == "offline":
-            os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        self._logger, self._folder, self._mode, self._config = logger, folder, mode, config
+        self._logger, self._folder, self._config = logger, folder, config
         self._id, self._name, self._job_type = run_id, "/".join(folder.parts[-2:]), job_type
         with self._guard():
+            self._mode = choose_mode(logger)
+            if self._mode == "disabled":
+                return
             self._open(run_id, self._name, job_type)
             if "model" in config:
                 columns = _model_columns(config["model"]["name"], config["seed"], config["model"].get("objective"))
                 self._run.config.update(columns, allow_val_change=True)
             # A step of our own, since a resumed run repeats those after its checkpoint, and W&B's may only rise.
             self._run.define_metric("*", step_metric="step")
-            log.info(f"W&B: {self._run.url if mode == 'online' else f'offline, in {folder}/wandb'}")
+            log.info(f"W&B: {self._run.url if self._mode == 'online' else f'offline, in {folder}/wandb'}")
 
     def log_step(self, step: int, metrics: dict[str, float]) -> None:
         if self._run:
@@ -87,10 +86,12 @@ class Tracker:
             self._run.log(_tables(runs))
             if self._logger.log_model and (run.folder / MODEL).is_dir():
                 self._run.log_artifact(str(run.folder / MODEL), name=f"model-{self._id}", type="model")
-            cells = [(task_run, record) for task_run in runs if is_sweep for record in task_run.scored]
+            cells = [
+                (task_run, record) for task_run in runs if is_sweep and not _has_agent() for record in task_run.scored
+            ]
             for number, (task_run, record) in enumerate(cells):
                 if "control" not in record.params:
-                    self._run.finish()
+                    self._finish(self._run, 0)
                     name = "/".join([self._name, *([record.task] if others else []), row_name(record)])
                     self._open(f"{self._id}-{number}", name, "cell")
                     self._run.config.update(model | _row_columns(record, task_run), allow_val_change=True)
@@ -99,23 +100,22 @@ class Tracker:
     def _open(self, run_id: str, name: str, job_type: str) -> None:
         import wandb
 
-        mode: Any = self._mode
-        settings = wandb.Settings(silent=True, console="off", init_timeout=_INIT_TIMEOUT)
+        settings = wandb.Settings(silent=True, console="off", init_timeout=INIT_TIMEOUT)
+        settings.finish_timeout, settings.finish_timeout_raises = FINISH_TIMEOUT, True
         if job_type == "cell":
             settings.x_disable_stats = settings.x_disable_meta = settings.disable_git = True
             settings.x_save_requirements = False
-        self._run = wandb.init(
-            project=self._logger.project,
-            entity=self._logger.entity,
-            group=self._logger.group,
-            dir=self._folder.resolve(),
-            id=run_id,
-            name=name,
-            job_type=job_type,
-            mode=mode,
-            resume="allow" if mode == "online" else None,
-            settings=settings,
-        )
+        options: dict[str, Any] = {"name": name, "job_type": job_type, "group": self._logger.group, "resume": "allow"}
+        if not _has_agent():
+            options |= {"project": self._logger.project, "entity": self._logger.entity, "id": run_id}
+        options |= {"dir": self._folder.resolve(), "settings": settings}
+        try:
+            self._run = wandb.init(mode=self._mode, **options)  # type: ignore[arg-type]
+        except wandb.Error as error:
+            if self._mode == "offline":
+                raise
+            log.warning(f"W&B's server did not take this run, so it logs offline, for wandb sync: {error}")
+            self._mode, self._run = "offline", wandb.init(mode="offline", **options)
         self._run.config.update(self._config, allow_val_change=True)
 
     def __enter__(self) -> "Tracker":
@@ -125,7 +125,14 @@ class Tracker:
         run, self._run = self._run, None
         if run:
             with self._guard():
-                run.finish(exit_code=int(kind is not None))
+                self._finish(run, int(kind is not None))
+
+    def _finish(self, run: Any, exit_code: int) -> None:
+        try:
+            run.finish(exit_code=exit_code)
+        except TimeoutError:
+            self._mode = "offline"
+            log.warning(f"W&B's uploads did not end in time. To send the rest: wandb sync {self._folder}/wandb/*run-*")
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -158,23 +165,35 @@ def _tables(runs: list[Run]) -> dict[str, Any]:
     return {name: wandb.Table(columns, data, allow_mixed_types=True) for name, (columns, data) in contents.items()}
 
 
+def _has_agent() -> bool:
+    """Whether an agent of W&B Sweeps started this job. It has then made the one run that the job may have."""
+    return bool(os.environ.get("WANDB_SWEEP_ID"))
+
+
 def choose_mode(logger: LoggerConfig) -> str:
     """Online only with credentials at hand, since W&B would otherwise ask for them."""
-    wanted = os.environ.get("WANDB_MODE", "auto") if logger.mode == "auto" else logger.mode
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    wanted = wandb.setup().settings.mode if logger.mode == "auto" else logger.mode
     if wanted in ("offline", "dryrun", "disabled"):
         return "disabled" if wanted == "disabled" else "offline"
     if is_logged_in():
         return "online"
-    if wanted == "online":
+    if "online" in (logger.mode, os.environ.get("WANDB_MODE")):
         log.warning("You are not logged in to W&B, so this run logs offline. To log in: wandb login")
     return "offline"
 
 
 def is_logged_in() -> bool:
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return True
-    host = urlsplit(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
+    import wandb
+
+    settings = wandb.setup().settings
+    mode, settings.mode = settings.mode, "online"  # After `wandb offline`, W&B would not look for a key.
     try:
-        return host in netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts
-    except (OSError, netrc.NetrcParseError):
+        return wandb.login(prompt=False, verify=False)
+    except wandb.Error as error:
+        log.warning(f"W&B refuses your key: {error}")
         return False
+    finally:
+        settings.mode = mode

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ GROUPS = ("data", "model", "optimizer", "trainer", "task", "logger", "callbacks"
 SEVERAL = "tasks"
 """Where a job has several tasks, the key under which each one's settings are listed."""
 
+DEEPEST = 20
 _REGISTERED = {"task": "tasks", "model": "models", "optimizer": "optimizers", "logger": "loggers"}
 _OPEN_KEY = re.compile(r"\+{0,2}((?:task|model|optimizer|trainer|logger|checkpoint|callbacks)\.[\w.]+=.*)", re.S)
 
@@ -38,6 +40,9 @@ def usual_overrides(overrides: Iterable[str]) -> list[str]:
     usual = []
     for override in overrides:
         key, _, value = override.lstrip("+").partition("=")
+        depths = accumulate((character in "[{(") - (character in "]})") for character in override)
+        if max(depths, default=0) + key.count(".") > DEEPEST:
+            raise WicexpError(f"The argument {override[:40]}... is nested more than {DEEPEST} deep.")
         if key == "task.name" and (CONF / "task" / f"{value}.yaml").is_file():
             usual.append(f"task={value}")
         elif key == "model.name" and value in ("word2vec", "finetune"):  # These names also choose the kind.
@@ -161,5 +166,7 @@ def plain_errors(command: str, known_keys: Iterable[str]) -> Iterator[None]:
                 f"See wicexp {command} --help."
             ) from error
         raise WicexpError(first) from error
+    except RecursionError as error:
+        raise WicexpError("A setting or a config file is nested too deeply.") from error
     except YAMLError as error:
         raise WicexpError(f"A config file is not valid YAML: {' '.join(str(error).split())}") from error

@@ -1,6 +1,6 @@
 """A job's settings, as objects. Each section's type lives beside the code that reads it, and the values in conf/."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -133,9 +133,13 @@ class EvaluateConfig(RunConfig):
     """A location, a Model or an encoder."""
     for_tasks: EngineConfig = field(default_factory=EngineConfig, kw_only=True)
     """`trainer`, `checkpoint` and `callbacks`, which here serve a task that trains a classifier."""
+    device: str = field(default="auto", kw_only=True)
+    precision: str = field(default="32", kw_only=True)
 
     @property
     def task_engine(self) -> EngineConfig:
+        if self.device == "cpu":
+            return replace(self.for_tasks, trainer=replace(self.for_tasks.trainer, accelerator="cpu"))
         return self.for_tasks
 
 

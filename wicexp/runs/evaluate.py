@@ -1,5 +1,6 @@
 """Score an encoder on some tasks."""
 
+import logging
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -15,9 +16,12 @@ from wicexp.report.runs import model_name
 from wicexp.runs.config import EvaluateConfig
 from wicexp.runs.folder import RunFolder
 from wicexp.runs.results import Results
-from wicexp.runs.scoring import fitted_parts, prepared_tasks, score
+from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
+from wicexp.runs.unused import warn_of_unused
 from wicexp.similarity.combined import states_for
 from wicexp.similarity.fitted import Similarity
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
@@ -39,8 +43,8 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
     )
     saved = plain(vars(similarity)) if isinstance(similarity, Similarity) and similarity.is_fitted else None
     facts = {"the model": digest, "the saved similarity": saved}
-    facts |= {"the task's data" if len(tasks) == 1 else f"the data of {t.name}": str(t.digest()) for t in tasks}
-    folder.require_same(facts)
+    folder.require_same(facts | task_facts(tasks))
+    warn_of_unused(config, tasks)
     if folder.is_finished:
         folder.restore_views()
         return Results(folder.path, had_finished=True)
@@ -60,8 +64,6 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
 
 def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str, Origin]:
     """The model, the place that it was read from, its digest, and how it was trained."""
-    import torch
-
     from wicexp import store
 
     given: Any = config.model_dir
@@ -69,6 +71,8 @@ def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str, Origin]:
         model = given if isinstance(given, Model) else Model(given)
         if model.folder:
             store.refuse_overlap(model.folder, config.run_folder)
+        for key in sorted(config.given & {"device", "precision"}):
+            log.warning(f"{key} has no effect on a model that is open already. Give it to wicexp.load.")
         encoder = as_encoder(model.encoder)
         digest = encoder.digest or fingerprint(encoder)
         name = model_name(str(model.folder)) if model.folder else encoder.name
@@ -76,10 +80,10 @@ def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str, Origin]:
         return Model(encoder, model.similarity, model.classifier), None, digest, origin
     source = store.find_model(given)
     store.refuse_overlap(source, config.run_folder)
-    has_gpu = torch.cuda.is_available() and config.task_engine.trainer.accelerator != "cpu"
-    encoder = store.load_encoder(source, "cuda" if has_gpu else "cpu", config.offline)
+    is_on_cpu = config.device == "auto" and config.task_engine.trainer.accelerator == "cpu"
+    encoder = store.load_encoder(source, "cpu" if is_on_cpu else config.device, config.offline, config.precision)
     digest = store.encoder_digest(source, encoder)
-    similarity = store.load_similarity(source) if config.similarity == "saved" else None
+    similarity = store.load_similarity(source, encoder) if config.similarity == "saved" else None
     origin = load_origin(source) or Origin(digest, model_name(os.fspath(given)))
     return Model(encoder, similarity), source, digest, origin
 

@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 from wicexp import registry
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file, read_json, write_json, write_text
+from wicexp.io.files import atomic_file, write_json, write_text
 from wicexp.origin import Origin
 from wicexp.parts import Part
 from wicexp.report.answers import write_answers
@@ -28,6 +28,7 @@ from wicexp.report.runs import (
     STATE,
     Run,
     load_runs,
+    load_state,
     predictions_file,
 )
 from wicexp.report.study import Study
@@ -69,16 +70,20 @@ class RunFolder:
     def changed_limits(self) -> str:
         return self._changes(of_limits=True)
 
-    def require_same(self, facts: dict[str, Any]) -> None:
+    def require_same(self, facts: dict[str, Any], is_binding: bool = True) -> None:
         """Record what the settings alone don't fix, such as a corpus's digest, under the name that a user knows."""
-        self._state["facts"] = facts = facts | code_facts(self._config)
-        for name, value in facts.items():
+        facts = facts | code_facts(self._config)
+        self._state["facts"] = self._state.get("facts", {}) | facts
+        for name, value in facts.items() if is_binding else ():
             if self.earlier and self.earlier["facts"].get(name, value) != value:
                 raise self.refusal(f"{name} has changed")
 
     @property
     def is_finished(self) -> bool:
-        return bool(self.earlier and self.earlier["finished"]) and (self.path / RESULTS).exists()
+        """One that has lost its results or its predictions is scored again."""
+        if not (self.earlier and self.earlier["finished"]):
+            return False
+        return all((self.path / name).exists() for name in [RESULTS, *self.earlier.get("predictions", [])])
 
     def refusal(self, cause: str) -> WicexpError:
         return WicexpError(f"{self.path} holds another run: {cause}. Give a new run_dir, or repeat the first command.")
@@ -143,7 +148,9 @@ class RunFolder:
         """`records` are all of them, and `scored` has each task's predictions. The run is then finished."""
         for task in scored:
             if predictions := task.outcome.predictions:
-                save_predictions(self.path / predictions_file(task.name if len(scored) > 1 else None), predictions)
+                name = predictions_file(task.name if len(scored) > 1 else None)
+                save_predictions(self.path / name, predictions)
+                self._state.setdefault("predictions", []).append(name)
             self._save_plots(task)
         save_results(self.path / RESULTS, records, {task.name: task.info for task in scored})
         if self._command == "train":  # For a model that no folder can hold.
@@ -152,15 +159,14 @@ class RunFolder:
             self.path / STATE, FORMAT, {k: v for k, v in self._state.items() if v is not None} | {"finished": True}
         )
         runs = load_runs(self.path)
-        self._write_views(runs, len(scored) > 1)
+        self._write_views(runs, len(scored) > 1, keeps=False)
         run_log.log_run(*runs)
 
     def restore_views(self) -> None:
-        """For a finished run that lacks its report."""
-        if self._config.report and not (self.path / REPORT).exists():
-            with suppress(WicexpError):  # Someone else's folder can still be read.
-                runs = load_runs(self.path)
-                self._write_views(runs, len(runs) > 1)
+        """Write those that a finished run lacks."""
+        runs = load_runs(self.path)
+        with suppress(WicexpError):  # Someone else's folder can still be read.
+            self._write_views(runs, len(runs) > 1, keeps=True)
 
     def _save_plots(self, task: Scored) -> None:
         if figures := task.draw():
@@ -170,10 +176,10 @@ class RunFolder:
                         file.write(content)
             write_json(self.path / PLOTS / f"{task.name}.json", FORMAT, {"captions": list(figures)})
 
-    def _write_views(self, runs: list[Run], has_several_tasks: bool) -> None:
+    def _write_views(self, runs: list[Run], has_several_tasks: bool, keeps: bool) -> None:
         for run in (run for run in runs if run.scored):
-            write_answers(run, self.path / _ANSWERS / (run.scored[0].task if has_several_tasks else ""))
-        if self._config.report:
+            write_answers(run, self.path / _ANSWERS / (run.scored[0].task if has_several_tasks else ""), keeps)
+        if self._config.report and not (keeps and (self.path / REPORT).exists()):
             from wicexp.report.page import write_report
 
             write_report(Study(runs), self.path / REPORT)
@@ -190,7 +196,7 @@ class RunFolder:
         # Looked for first: under torchrun, rank 0 may be writing run.json and then these at this very moment.
         taken = [name for name in _OUTPUTS if (self.path / name).exists()]
         if (self.path / STATE).exists():
-            return read_json(self.path / STATE, FORMAT)
+            return load_state(self.path)
         if taken:
             raise WicexpError(f"run_dir {self.path} is not a run folder, but already holds {taken[0]}. Give a new one.")
         return None
@@ -207,7 +213,7 @@ class RunFolder:
 
 
 def earlier_settings(folder: Path) -> dict[str, Any]:
-    return read_json(folder / STATE, FORMAT)["settings"] if (folder / STATE).exists() else {}
+    return load_state(folder).get("settings", {})
 
 
 def _shown(value: object) -> str:

@@ -12,6 +12,7 @@ from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome, Task, TaskContext
 from wicexp.tasks.lm.task import LanguageModelTask
 from wicexp.tasks.outcomes import run_task
+from wicexp.tasks.pairs.task import PairTask
 
 if TYPE_CHECKING:
     from wicexp.classifier import Classifier
@@ -72,6 +73,17 @@ def prepared_tasks(config: RunConfig, is_required: bool = False, **context: Any)
         task.context = replace(usual, **context)
         task.prepare()
     return tasks
+
+
+def task_facts(tasks: list[Task]) -> dict[str, str]:
+    """Digests of the tasks' data, under the names that a user knows."""
+    facts = {}
+    for task in tasks:
+        name = "the task's data" if len(tasks) == 1 else f"the data of {task.name}"
+        facts[name] = str(task.digest())
+        if isinstance(task, PairTask):
+            facts[f"an id or a spelling in {name}"] = task.scorer.wording_digest()
+    return facts
 
 
 def score(tasks: list[Task], encoder: Encoder, report: Any = None) -> list[Scored]:

@@ -20,6 +20,7 @@ _FREE_TO_CHANGE = (
     "data_dir",
     "cache_dir",
     "offline",
+    "device",
     "report",
     "optimized_metric",
     "logger.",
@@ -78,7 +79,7 @@ def is_free_to_change(key: str) -> bool:
 
 
 def tells_runs_apart(key: str) -> bool:
-    return not is_free_to_change(key) and key not in LIMITS
+    return not is_free_to_change(key) and key not in (*LIMITS, "data.cleaning")
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:

@@ -9,11 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from omegaconf import OmegaConf
+
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.report.runs import MODEL, REPORT, RESULTS, STATE, find_runs
 from wicexp.report.study import Study
 from wicexp.report.tracker import LoggerConfig
-from wicexp.runs.config import SHARED_WITH_TASKS, Config, EvaluateConfig, NoTask, RunConfig, StudyConfig, TrainConfig
+from wicexp.runs.compose import CONF, resolved
+from wicexp.runs.config import SHARED_WITH_TASKS, Config, EvaluateConfig, NoTask, StudyConfig, TrainConfig
 from wicexp.runs.evaluate import evaluate
 from wicexp.runs.folder import earlier_settings
 from wicexp.runs.results import Results
@@ -23,7 +26,7 @@ from wicexp.runs.train import train
 
 log = logging.getLogger(__name__)
 
-_FOR_TRAINING = {key.name for key in fields(StudyConfig)} - {key.name for key in fields(RunConfig)} - {"model_dir"}
+_FOR_TRAINING = {key.name for key in fields(StudyConfig)} - ({key.name for key in fields(EvaluateConfig)})
 
 
 class SomeJobsFailed(WicexpError):
@@ -57,7 +60,8 @@ def sweep(config: StudyConfig) -> Results:
         with one_of_many(partial(failures.__setitem__, name), len(jobs) > 1):
             model = job if models else _trained(each, job, root / f"train-seed-{job}")
             # A sweep that is repeated keeps its grid, even if the default grid has since changed.
-            usual = "auto" if config.similarity == "best" else config.C
+            is_grid = resolved(OmegaConf.load(CONF / "sweep.yaml"))["C"] == config.C
+            usual = "auto" if config.similarity == "best" and is_grid else config.C
             C = config.C if "C" in config.given else earlier_settings(folder).get("C", usual)
             changes = {"run_dir": str(folder), "C": C, "seed": config.seed if models else job}
             evaluate(each.as_a(EvaluateConfig, model_dir=model, for_tasks=config.task_engine, **changes), "sweep")
@@ -108,7 +112,8 @@ def conclude(
 
 
 def _trained(config: StudyConfig, seed: int, folder: Path) -> Any:
-    scoring = {"task": NoTask(), "state": "all", "similarity": "all", "C": "auto"}
+    scoring: dict[str, Any] = {"task": NoTask(), "state": "all", "similarity": "all", "C": "auto"}
+    scoring["given"] = config.given - scoring.keys()
     results = train(config.as_a(TrainConfig, seed=seed, run_dir=str(folder), **scoring))
     if (folder / MODEL).exists():
         return str(folder / MODEL)

@@ -10,9 +10,10 @@ from wicexp.errors import WicexpError
 from wicexp.runs.building import build_task
 from wicexp.runs.compose import new_loader
 from wicexp.runs.config import TrainConfig
-from wicexp.runs.folder import RunFolder
+from wicexp.runs.folder import RunFolder, earlier_settings
 from wicexp.runs.results import Results
-from wicexp.runs.scoring import fitted_parts, prepared_tasks, score
+from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
+from wicexp.runs.unused import warn_of_unused
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.task import PairTask
 from wicexp.tasks.pairs.tuning import training_pairs
@@ -41,6 +42,9 @@ def train_here(config: TrainConfig) -> Results | None:
     is_main, is_tuned = global_rank() == 0, config.model.is_tuned
     if not is_main:
         logging.getLogger("wicexp").setLevel(logging.ERROR)
+    if (earlier := earlier_settings(config.run_folder)) and "data.cleaning" not in config.given:
+        # A run goes on with the text that it began with.
+        config = replace(config, data=replace(config.data, cleaning=earlier.get("data.cleaning", 1)))
     folder, hardware = RunFolder("train", config), Hardware.choose(config.engine.trainer)
     places = {"run_folder": folder.path, "checkpoints": folder.checkpoints}
     tasks = prepared_tasks(config, False, is_tuned=is_tuned, **places) if is_main or is_tuned else []
@@ -48,7 +52,10 @@ def train_here(config: TrainConfig) -> Results | None:
     training = config.model.start(config.training_context(partial(labelled_pairs, config, benchmarks)))
     folder.require_same({**training.facts, "the number of processes": hardware.ranks})
     engine = Engine(training, config.engine, hardware, folder.checkpoints)
-    if not _is_extended(folder, engine) and folder.is_finished:
+    warn_of_unused(config, tasks, training.sources)
+    has_finished = not _is_extended(folder, engine) and folder.is_finished
+    folder.require_same(task_facts(tasks), is_binding=has_finished)
+    if has_finished:
         if not is_main:
             return None
         folder.restore_views()

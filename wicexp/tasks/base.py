@@ -1,6 +1,6 @@
 """What every task offers, and what it is given."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -97,6 +97,10 @@ class Task:
 
     def prepare(self) -> None:
         """Find and check the data, so that a fault there shows before any training."""
+
+    def unused_keys(self) -> Iterable[str]:
+        """The settings that have no effect on it, such as C or task.folds, so that a user who gives one is told."""
+        return ()
 
     def digest(self) -> str:
         """Changes whenever the task's data does. By default it covers the files at the attribute `path`."""

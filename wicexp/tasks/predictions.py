@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.errors import WicexpError
-from wicexp.io.files import read_json, write_json
-from wicexp.text.uses import Pair, Use
+from wicexp.io.files import read_json, typed, write_json
+from wicexp.text.uses import Pair
 
 FORMAT = 2
 """Format 1 has only answers of yes or no, for which it is kept."""
@@ -33,6 +33,9 @@ class Answers:
     groups: list[str] = field(default_factory=list)
     resampled: list[list[float]] = field(default_factory=list)
     """Each system's main metric on the same bootstrap samples, where that metric is not the accuracy of yes or no."""
+
+    has_idx: bool = False
+    """Whether the ids are SuperGLUE's own, without which no submission to it can be written."""
 
     @property
     def is_yes_or_no(self) -> bool:
@@ -59,17 +62,15 @@ def save_predictions(path: Path, predictions: Predictions) -> None:
     is_plain = all(answers.is_yes_or_no for answers in predictions.values())
     for content in splits.values() if is_plain else ():
         del content["groups"], content["resampled"]
+        if not content["has_idx"]:
+            del content["has_idx"]
     write_json(path, 1 if is_plain else FORMAT, {"splits": splits}, indent=None)
 
 
 def load_predictions(path: Path) -> Predictions:
-    try:
-        predictions = {name: Answers(**content) for name, content in read_json(path, FORMAT)["splits"].items()}
-        for answers in predictions.values():
-            answers.pairs = [
-                Pair(lemma, part, (Use(tuple(first[0]), first[1]), Use(tuple(second[0]), second[1])))
-                for lemma, part, (first, second) in answers.pairs
-            ]
-    except (KeyError, TypeError, ValueError) as error:
-        raise WicexpError(f"{path} is damaged. Score the model again, in a new run_dir.") from error
+    predictions = typed(read_json(path, FORMAT).get("splits"), dict[str, Answers], path, "splits")
+    for answers in predictions.values():
+        columns = [*answers.log_odds, *answers.slices.values(), answers.labels, answers.pairs, answers.ids]
+        if len({len(column) for column in columns if column}) > 1 or not all(answers.log_odds):
+            raise WicexpError(f"{path} is damaged. Score the model again, in a new run_dir.")
     return predictions

@@ -12,12 +12,12 @@ from filelock import FileLock
 from wicexp.arrays import checked
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file
-from wicexp.text.uses import Pair
+from wicexp.io.files import is_sealed, sealed_file
+from wicexp.text.uses import Pair, sentence_key
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 """Part of every key. Raise it with any change to the vectors that the same model gives."""
 
 
@@ -39,7 +39,7 @@ def cached_vectors(
     """The same, found by the content of the model and the sentences. A cache that fails only costs time."""
     if cache is None or encoder.digest is None:
         return focus_vectors(encoder, pairs, states)
-    text = repr([(use.words, use.focus) for pair in pairs for use in pair.uses])
+    text = ascii([(sentence_key(use.words), use.focus) for pair in pairs for use in pair.uses])
     key = hashlib.sha256(f"{FORMAT} {encoder.digest} {text}".encode()).hexdigest()[:32]
     folder = cache / "vectors" / key
     with ExitStack() as stack:
@@ -48,8 +48,8 @@ def cached_vectors(
             stack.enter_context(FileLock(folder / ".lock"))  # Jobs that run side by side wait for the first.
         vectors = {}
         for state in states:
-            with suppress(OSError, ValueError, EOFError):
-                vectors[state] = np.load(folder / f"{state}.npy").reshape(len(pairs), 2, encoder.width(state))
+            if is_sealed(path := folder / f"{state}.npy"):
+                vectors[state] = np.load(path)
         if missing := [state for state in states if state not in vectors]:
             fresh = focus_vectors(encoder, pairs, encoder.computed_with(missing))
             _save(folder, fresh)
@@ -60,7 +60,7 @@ def cached_vectors(
 def _save(folder: Path, vectors: dict[str, Vectors]) -> None:
     try:
         for state, values in vectors.items():
-            with atomic_file(folder / f"{state}.npy") as file:
+            with sealed_file(folder / f"{state}.npy") as file:
                 np.save(file, values)
     except WicexpError as error:
         log.warning(f"{error} The run goes on without keeping these vectors.")

@@ -1,47 +1,125 @@
-"""From a user's sentence, and a word or character offsets, to the words that an encoder reads."""
+"""From a user's sentence, and a word, a mark or character offsets, to the words that an encoder reads."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from itertools import pairwise, takewhile
 
 import regex
 
 from wicexp.errors import WicexpError
 from wicexp.text import forms
+from wicexp.text.marks import Unmarked, without_marks
 from wicexp.text.tokenizer import Token, Tokenizer
-from wicexp.text.uses import Pair, Use
+from wicexp.text.uses import Pair, Span, Use, Words, words_between
 
 WINDOW = 64
 """The tokens that are read on each side of the focus word."""
-Span = tuple[int, int]
-
 _CASED, _PLAIN = Tokenizer(lowercase=False), Tokenizer()
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _MOST_LISTED = 5
+_MOST_MARKED_WORDS = 8
+_PARTICLES = regex.compile(
+    "about|across|along|apart|around|aside|away|back|by|down|forward|in|off|on|out|over|round|through|together|up"
+)
+_ADVICE = " If its parts stand far apart, give its offsets, or mark it as <t>word</t>."
+_MOST_BETWEEN = 4
+"""The words that may stand between a verb and its particle, as in "turn the old radio down"."""
 
 
 def find_use(sentence: str, word: str | None, span: Span | None, side: str = "") -> Use:
-    """Offsets win over the word. `side` is the sentence's number, for messages."""
-    name = f"sentence{side}"
+    """Offsets win over marks, and marks over the word. `side` is the sentence's number, for messages."""
+    return use_at(*locate(sentence, word, span, side), f"sentence{side}")
+
+
+def locate(sentence: str, word: str | None, span: Span | None, side: str = "") -> tuple[str, Span]:
+    """The sentence without its marks, and the focus word's characters there."""
+    name, word = f"sentence{side}", (word or "").strip()
     if not sentence.strip():
         raise WicexpError(f"{name} is empty.")
-    if span is None:
-        if not (word or "").strip():
-            raise WicexpError(f"There is no focus word for {name}. Give the word, or its offsets.")
-        tokens = _CASED.tokenize(sentence)
-        span = _only(_occurrences(sentence, tokens, str(word)), sentence, str(word).strip(), side)
-        if not _UNSPACED.search(sentence, *span):
-            return _use(sentence, tokens, span, name)
-    start, end = span
-    if not 0 <= start < end <= len(sentence):
-        cause = "ends past" if max(span) > len(sentence) else "is not a stretch of"
-        raise WicexpError(f"The offset {start}:{end} {cause} {name}, which has {len(sentence):,} characters.")
+    unmarked = without_marks(sentence, name)
+    text = unmarked.text
+    if span is not None:
+        start, end = _meant(sentence, unmarked, word, (span[0], span[1]))
+        if not 0 <= start < end <= len(text):
+            cause = "ends past" if max(span) > len(sentence) else "is not a stretch of"
+            raise WicexpError(f"The offset {span[0]}:{span[1]} {cause} {name}, which has {len(sentence):,} characters.")
+        return text, (start, end)
+    found = occurrences(text, word) if word else []
+    if marked := _marked(unmarked, word, found, name):
+        return text, marked
+    if not word:
+        raise WicexpError(
+            f"There is no focus word for {name}. Give the word or its offsets, or mark it as <t>word</t>."
+        )
+    return text, _only(found, text, word, side)
+
+
+def use_at(sentence: str, span: Span, name: str = "the sentence") -> Use:
+    """The use of the word at these very characters."""
     # Where words have no spaces between them, only the offsets can tell where one ends.
-    cuts = [at for at in span if 0 < at < len(sentence) and _UNSPACED.search(sentence, at - 1, at + 1)]
+    cuts = [at for at in span if 0 < at < len(sentence) and UNSPACED.search(sentence, at - 1, at + 1)]
     tokens = [
         Token(token.text, token.start + first, token.end + first)
         for first, last in zip([0, *cuts], [*cuts, len(sentence)], strict=True)
         for token in _CASED.tokenize(sentence[first:last])
     ]
     return _use(sentence, tokens, span, name)
+
+
+def _meant(sentence: str, unmarked: Unmarked, word: str, span: Span) -> Span:
+    """Offsets count characters. If they then miss the word, they may count without the marks, or as JavaScript does
+    in UTF-16, or in bytes."""
+    if (sentence.isascii() and not unmarked.cuts) or min(span) < 0:
+        return span
+    text, usual = unmarked.text, unmarked.moved(span)
+    in_utf16, in_bytes = (
+        unmarked.moved(_counted_in(sentence, span, *units)) for units in (("utf-16-le", 2), ("utf-8", 1))
+    )
+    readings = [usual, span, in_utf16, in_bytes]
+    marks = [mark.span for mark in unmarked.marks]
+    if len(set(readings)) == 1 or (not marks and text[slice(*usual)].casefold() == word.casefold() != ""):
+        return usual
+    for targets in (marks, occurrences(text, word) if word else []):
+        if hits := [reading for reading in readings if reading in targets]:
+            return hits[0]
+    return next((reading for reading in readings[:3] if _is_whole_words(text, reading)), usual)
+
+
+def _counted_in(sentence: str, span: Span, encoding: str, size: int) -> Span:
+    units = sentence.encode(encoding, "replace")
+    start, end = (len(units[: size * at].decode(encoding, "ignore")) + max(0, at - len(units) // size) for at in span)
+    return start, end
+
+
+def _is_whole_words(text: str, span: Span) -> bool:
+    start, end = span
+    if not (start < end <= len(text) and text[start].isalnum() and text[end - 1].isalnum()):
+        return False
+    return bool(UNSPACED.search(text, start, end)) or not (
+        text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
+    )
+
+
+def _marked(unmarked: Unmarked, word: str, found: list[Span], name: str) -> Span | None:
+    """Bold and the like mark the target only where they don't contradict the word."""
+    starts, ends = [start for start, _ in found], [end for _, end in found]
+    marks = [mark for mark in unmarked.marks if len(unmarked.text[slice(*mark.span)].split()) <= _MOST_MARKED_WORDS]
+    on_the_word = [mark for mark in marks if bisect_left(starts, mark.span[1]) > bisect_right(ends, mark.span[0])]
+    others = [] if found else [mark for mark in marks if not (word and mark.is_style)]
+    spans = [mark.span for mark in [mark for mark in marks if mark.is_target] or on_the_word or others]
+    if len(spans) < 2:
+        return next(iter(spans), None)
+    if " " in word.replace("_", " ") or not unmarked.text[spans[0][1] : spans[1][0]].strip(" -"):
+        return main_part(unmarked.text, spans)
+    raise WicexpError(f"{name} has {len(spans):,} marked words. Mark only the one that is meant.")
+
+
+def main_part(sentence: str, spans: list[Span]) -> Span:
+    """Of a target in several parts: all of them if they stand together, and else the longest, such as the verb."""
+    spans = sorted(spans)
+    if not any(sentence[end:start].strip(" -'’") for (_, end), (start, _) in pairwise(spans)):
+        return spans[0][0], spans[-1][1]
+    return max(spans, key=lambda span: span[1] - span[0])
 
 
 def find_pair(
@@ -54,17 +132,17 @@ def find_pair(
 
 def occurrences(sentence: str, word: str) -> list[Span]:
     """The spans of the word's forms."""
-    return _occurrences(sentence, _CASED.tokenize(sentence), word)
+    if UNSPACED.search(word):
+        return [match.span() for match in regex.finditer(regex.escape(word.strip()), sentence)]
+    return _occurrences(_CASED.tokenize(sentence), word)
 
 
 def windowed(use: Use, reach: int = WINDOW) -> Use:
     first = max(0, use.focus - reach)
-    return Use(use.words[first : use.focus + reach + 1], use.focus - first)
+    return Use(words_between(use.words, first, use.focus + reach + 1), use.focus - first)
 
 
-def _occurrences(sentence: str, tokens: list[Token], word: str) -> list[Span]:
-    if _UNSPACED.search(word):
-        return [match.span() for match in regex.finditer(regex.escape(word.strip()), sentence)]
+def _occurrences(tokens: list[Token], word: str) -> list[Span]:
     wanted = _PLAIN.words(word.replace("_", " "))
     words = [token.text.lower() if token.text.isascii() else "".join(_PLAIN.words(token.text)) for token in tokens]
 
@@ -73,12 +151,23 @@ def _occurrences(sentence: str, tokens: list[Token], word: str) -> list[Span]:
         whole = (at for at in starts if all(map(matches, words[at + 1 : at + len(wanted)], wanted[1:])))
         return [(tokens[at].start, tokens[at + len(wanted) - 1].end) for at in whole]
 
-    return spans(forms.is_form) or spans(forms.may_be_form)
+    def apart() -> list[Span]:
+        if len(wanted) != 2 or not _PARTICLES.fullmatch(wanted[1]):
+            return []
+        verbs = [at for at, form in enumerate(words) if forms.may_be_form(form, wanted[0])]
+        clauses = ((at, takewhile(_is_word, words[at + 1 : at + 2 + _MOST_BETWEEN])) for at in verbs)
+        return [(tokens[at].start, tokens[at].end) for at, clause in clauses if wanted[1] in clause]
+
+    return spans(forms.is_form) or spans(forms.may_be_form) or apart()
+
+
+def _is_word(token: str) -> bool:
+    return token[-1:].isalnum()
 
 
 def _only(spans: list[Span], sentence: str, word: str, side: str) -> Span:
     if not spans:
-        raise WicexpError(f"No form of {word[:60]!r} is in sentence{side}.")
+        raise WicexpError(f"No form of {word[:60]!r} is in sentence{side}.{_ADVICE * (' ' in word)}")
     if len(spans) > 1:
         times = "twice" if len(spans) == 2 else f"{len(spans):,} times"
         found = ", ".join(f"{start}:{end} ({sentence[start:end]})" for start, end in spans[:_MOST_LISTED])
@@ -96,5 +185,5 @@ def _use(sentence: str, tokens: list[Token], span: Span, name: str) -> Use:
         raise WicexpError(f"The offset {span[0]}:{span[1]} points at no word of {name}.")
     first, last = touched[0], touched[-1]
     focus = tokens[first].text if first == last else " ".join(sentence[tokens[first].start : tokens[last].end].split())
-    words = [token.text for token in tokens]
-    return windowed(Use((*words[:first], focus, *words[last + 1 :]), first))
+    joined = Token(focus, tokens[first].start, tokens[last].end)
+    return windowed(Use(Words.of(sentence, [*tokens[:first], joined, *tokens[last + 1 :]]), first))

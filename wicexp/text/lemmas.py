@@ -14,6 +14,13 @@ def lemma(word: str) -> str:
     return simplemma.lemmatize(word, lang="en").casefold() if 0 < len(word) < 50 and word.isalpha() else word
 
 
+def is_known(word: str) -> bool:
+    """Whether the lemmatiser's dictionary has it."""
+    import simplemma
+
+    return bool(word) and simplemma.is_known(word, lang="en")
+
+
 @dataclass(frozen=True)
 class LemmaTokenizer(Tokenizer):
     """The same tokens with the same spans, each as its lemma."""

@@ -13,6 +13,8 @@ _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 class PtbTokenizer(Tokenizer):
     """Numbers are N, a sentence's last mark is <eos>, other punctuation goes, and hyphenated words stay whole."""
 
+    cuts_anew = True
+
     def words(self, text: str) -> list[str]:
         return [token.text for token in self.tokenize(text)]
 

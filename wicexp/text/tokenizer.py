@@ -74,6 +74,8 @@ class Token(NamedTuple):
 @dataclass(frozen=True)
 class Tokenizer:
     lowercase: bool = True
+    cuts_anew = False
+    """Whether it joins or drops the usual tokens, and so must read a sentence's text instead of its words."""
 
     def tokenize(self, text: str) -> list[Token]:
         return [token for chunk in _CHUNK.finditer(text) for token in self._tokens(chunk[0], chunk.start())]

@@ -1,7 +1,7 @@
 """What a way to train offers. Each has a folder with its settings, its LightningModule and its data module."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
     from wicexp.encoders.base import Encoder
     from wicexp.training.steps import StepDataModule
+
+TABLE_KEYS = ("optimizer.embedding_lr", "optimizer.softmax_lr", "optimizer.damping")
+"""These serve only the word tables of a biLM."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ class Trainable(ABC):
         """Refuse the settings that don't go with it, before any work."""
         if context.model_dir:
             raise WicexpError(f"The model {self.name} starts from no other model. Leave out model_dir.")
+
+    def unused_keys(self, context: TrainingContext) -> Iterable[str]:
+        """The settings that have no effect on it, so that a user who gives one is told."""
+        return ()
 
     def trainer_config(self, trainer: TrainerConfig) -> TrainerConfig:
         return trainer

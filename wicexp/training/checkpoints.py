@@ -3,7 +3,6 @@
 import errno
 import logging
 import pickle
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import torch
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file
+from wicexp.io.files import atomic_file, is_whole_zip
 
 log = logging.getLogger(__name__)
 
@@ -115,14 +114,13 @@ def _saved(folder: Path) -> list[Path]:
 
 
 def _inspect(path: Path) -> Checkpoint | None:
+    # Loading alone would not notice a changed byte: PyTorch writes checksums but never reads them.
+    if not is_whole_zip(path):
+        return None
     try:
-        # Loading alone would not notice a changed byte: PyTorch writes checksums but never reads them.
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip() is not None:
-                return None
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
         version = content[_FORMAT_KEY]
-    except (zipfile.BadZipFile, pickle.UnpicklingError, OSError, EOFError, RuntimeError, KeyError, ValueError):
+    except (pickle.UnpicklingError, OSError, EOFError, RuntimeError, KeyError, ValueError):
         return None
     if version > FORMAT:
         raise WicexpError(f"{path} has format {version}; this wicexp reads up to {FORMAT}. Upgrade wicexp.")

@@ -17,11 +17,10 @@ from wicexp.errors import Interrupted, WicexpError
 from wicexp.training.checkpoints import CONTROL_KEY, AtomicCheckpointIO, checkpoint_path
 from wicexp.training.metrics import LossSums
 from wicexp.training.optimizer import scale_rates
+from wicexp.training.processes import STOP_SIGNALS
 from wicexp.training.schedule import Limits, rate_factor
 from wicexp.training.settings import EngineConfig
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2)
-"""SLURM warns of the end of a job's time with a user signal."""
 Report = Callable[[int, dict[str, float]], None]
 """Takes a step and its metrics."""
 
@@ -65,7 +64,7 @@ class RunControl(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.world_size > 1:
             # Flags and clocks live on the host. Sending them through NCCL would stall the GPUs.
-            self._host_group = distributed.new_group(backend="gloo")
+            self._host_group = _host_group()
         self._take_signals()
         self._clock_zero = monotonic() - self.seconds
         self._saved_at = self.seconds
@@ -215,6 +214,16 @@ class RunControl(Callback):
     def _fail(self, cause: str) -> None:
         kept = f"The last good checkpoint is {checkpoint_path(self._folder, self.saved_step or 0)}."
         self.failure = WicexpError(f"{cause} {kept if self.saved_step else 'No checkpoint had been saved yet.'}")
+
+
+def _host_group() -> Any:
+    try:
+        return distributed.new_group(backend="gloo")
+    except RuntimeError as error:
+        raise WicexpError(
+            "The ranks cannot reach each other through Gloo. Name the network interface that joins the nodes, as in "
+            f"GLOO_SOCKET_IFNAME=eth0. PyTorch says: {str(error).splitlines()[0][:300]}"
+        ) from error
 
 
 def _sums_its_loss(module: Any) -> bool:

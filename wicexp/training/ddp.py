@@ -12,9 +12,14 @@ class RepeatableDDP(DDPStrategy):
     which the ranks' parts are added. From three ranks on that changes the rounding, so each gradient is summed alone.
     """
 
+    def __init__(self, is_exact: bool = True, **options: Any) -> None:
+        """Summing each alone cannot overlap with the backward pass, so GPUs do it only if `is_exact`."""
+        super().__init__(**options)
+        self._is_exact = is_exact
+
     def configure_ddp(self) -> None:
         super().configure_ddp()
-        if self.world_size > 2:
+        if self._is_exact and self.world_size > 2:
             model: Any = self.model
             model.register_comm_hook(None, _average_each_alone)
 

@@ -23,11 +23,17 @@ from wicexp.training.control import Report, RunControl, speed_metrics
 from wicexp.training.ddp import RepeatableDDP
 from wicexp.training.hardware import Hardware, cluster
 from wicexp.training.history import History, MetricsFile, Progress
+from wicexp.training.processes import TO_GO_ON
 from wicexp.training.schedule import Limits, steps_between_validations, steps_in_an_epoch
 from wicexp.training.settings import EngineConfig
 from wicexp.training.steps import StepModule
 
 log = logging.getLogger(__name__)
+
+_LOST_RANK = (
+    f"A rank has died or cannot be reached. {TO_GO_ON} If the nodes never reached each other, name the network "
+    "interface that joins them, as in GLOO_SOCKET_IFNAME=eth0."
+)
 
 
 class Engine:
@@ -87,6 +93,12 @@ class Engine:
                 if validates and not control.failure:
                     trainer.limit_val_batches = config.trainer.trial_steps or config.trainer.limit_val_batches or 1.0
                     trainer.validate(module, training.data, verbose=False)
+            except RuntimeError as error:
+                if trainer.world_size > 1 and (
+                    isinstance(error, distributed.DistError) or "gloo" in str(error).lower()
+                ):
+                    raise WicexpError(_LOST_RANK) from error
+                raise
             finally:
                 if distributed.is_initialized():
                     distributed.destroy_process_group()
@@ -141,7 +153,9 @@ class Engine:
             "accelerator": hardware.accelerator,
             "devices": hardware.devices,
             "num_nodes": hardware.nodes,
-            "strategy": RepeatableDDP() if hardware.ranks > 1 or settings.strategy == "ddp" else "auto",
+            "strategy": RepeatableDDP(hardware.accelerator == "cpu" or bool(settings.deterministic))
+            if hardware.ranks > 1 or settings.strategy == "ddp"
+            else "auto",
             "plugins": [hardware.precision_plugin(), io, self._launcher],
             "callbacks": callbacks,
             "logger": loggers,
@@ -166,6 +180,8 @@ class Engine:
             trainer = Trainer(**arguments)
         except (TypeError, ValueError) as error:
             raise WicexpError(f"Lightning refuses the settings in trainer: {error}") from error
+        # Lightning would make the host wait for the GPU at each step, to share a signal that RunControl shares already.
+        trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
         if settings.trial_steps:  # It has replaced these limits with its own.
             trainer.limit_val_batches = arguments["limit_val_batches"] and settings.trial_steps
             trainer.fit_loop.epoch_loop.max_steps = arguments["max_steps"]

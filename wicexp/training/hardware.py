@@ -11,6 +11,7 @@ from pytorch_lightning.plugins.environments import TorchElasticEnvironment as To
 
 from wicexp.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
+from wicexp.nn.devices import working_gpus
 from wicexp.nn.native.library import cpu_has_bf16
 from wicexp.training.settings import PRECISIONS, TrainerConfig
 
@@ -33,9 +34,11 @@ class Hardware:
 
     @classmethod
     def _of(cls, trainer: TrainerConfig, devices: Any, nodes: int) -> "Hardware":
-        gpus = 0 if trainer.accelerator == "cpu" else torch.cuda.device_count()
+        gpus = 0 if trainer.accelerator == "cpu" else working_gpus()
         if trainer.accelerator in ("gpu", "cuda") and not gpus:
-            raise WicexpError(f"trainer.accelerator={trainer.accelerator}, but PyTorch finds no CUDA device here.")
+            raise WicexpError(
+                f"trainer.accelerator={trainer.accelerator}, but PyTorch finds no CUDA device here that works."
+            )
         accelerator = "cuda" if gpus else "cpu"
         precision = PRECISIONS.get(trainer.precision) or best_precision(accelerator)
         return cls(accelerator, _devices(devices, gpus), nodes, precision)
@@ -71,12 +74,34 @@ def best_precision(accelerator: str) -> str:
     return "bf16-mixed" if cpu_has_bf16() else "32-true"
 
 
+class _JobStep(SLURMEnvironment):
+    """The tasks that srun started. `_started` takes their counts, so Lightning's checks of those are not needed."""
+
+    def world_size(self) -> int:
+        return _step_tasks()
+
+    def validate_settings(self, num_devices: int, num_nodes: int) -> None:
+        pass
+
+    @staticmethod
+    def _validate_srun_variables() -> None:
+        pass
+
+
+def _step_tasks() -> int:
+    """sbatch and salloc set SLURM_NTASKS too, but start only one process. Only srun gives a step an ordinary number."""
+    found = os.environ
+    step = found.get("SLURM_STEP_ID") or found.get("SLURM_STEPID") or ("0" if "SLURM_STEP_NUM_TASKS" in found else "")
+    is_step = step.isdecimal() and int(step) < 1 << 31
+    return int(found.get("SLURM_STEP_NUM_TASKS") or found.get("SLURM_NTASKS") or 1) if is_step else 1
+
+
 def cluster() -> ClusterEnvironment:
     """Who starts the ranks: torchrun, srun with several tasks, or else Lightning itself."""
     if TorchrunEnvironment.detect():
         return TorchrunEnvironment()
-    if SLURMEnvironment.detect() and int(os.environ["SLURM_NTASKS"]) > 1:
-        return SLURMEnvironment(auto_requeue=False)
+    if _step_tasks() > 1:
+        return _JobStep(auto_requeue=False)
     return LightningEnvironment()
 
 
@@ -96,18 +121,27 @@ def global_rank() -> int:
 def _started(trainer: TrainerConfig) -> tuple[Any, int]:
     """The devices and the nodes, by the launcher if there is one."""
     devices, nodes = trainer.devices, trainer.num_nodes
-    if TorchrunEnvironment.detect() and not isinstance(devices, list):
-        local = int(os.environ["LOCAL_WORLD_SIZE"])
-        started = local, int(os.environ["WORLD_SIZE"]) // local
-        if devices not in (1, -1, "auto", started[0]) or nodes not in (1, started[1]):
+    if not has_launcher():
+        if nodes > 1 and "MASTER_ADDR" not in os.environ:
             raise WicexpError(
-                f"torchrun started {started[0]} processes on each of {started[1]} nodes, which is not "
-                f"trainer.devices={devices} trainer.num_nodes={nodes}. Leave those two keys out."
+                f"trainer.num_nodes={nodes} needs a launcher: start the run with torchrun, srun or submitit."
             )
-        devices, nodes = started
-    elif nodes > 1 and isinstance(cluster(), LightningEnvironment) and "MASTER_ADDR" not in os.environ:
-        raise WicexpError(f"trainer.num_nodes={nodes} needs a launcher: start the run with torchrun, srun or submitit.")
-    return devices, nodes
+        return devices, nodes
+    launcher, total = "torchrun" if TorchrunEnvironment.detect() else "srun", cluster().world_size()
+    if launcher == "torchrun":
+        machines = total // int(os.environ["LOCAL_WORLD_SIZE"])
+    else:
+        machines = int(os.environ.get("SLURM_STEP_NUM_NODES") or os.environ.get("SLURM_NNODES") or 1)
+    local = total // machines
+    if local * machines != total or cluster().local_rank() >= local:
+        raise WicexpError(f"{launcher} must start as many processes on each node. Give it --ntasks-per-node.")
+    fits = len(devices) == local if isinstance(devices, list) else devices in (1, -1, "auto", local)
+    if not fits or nodes not in (1, machines):
+        raise WicexpError(
+            f"{launcher} started {local} processes on each of {machines} nodes, which is not "
+            f"trainer.devices={devices} trainer.num_nodes={nodes}. Leave those two keys out."
+        )
+    return devices if isinstance(devices, list) else local, machines
 
 
 def _devices(devices: Any, gpus: int) -> Any:
@@ -115,6 +149,8 @@ def _devices(devices: Any, gpus: int) -> Any:
         devices = max(1, gpus)
     if isinstance(devices, list) and not gpus:
         devices = len(devices)
+    if not gpus and devices > (most := max(8, usable_cores())):
+        raise WicexpError(f"trainer.devices={devices} would start that many CPU processes. Give {most} at most.")
     if gpus and (devices if isinstance(devices, int) else max(devices) + 1) > gpus:
         raise WicexpError(f"trainer.devices={devices}, but this machine has {gpus} CUDA devices.")
     return devices

@@ -77,7 +77,7 @@ class MetricsFile:
 
     def _rows(self) -> list[dict[str, Any]]:
         """A last line without its end was cut short by a kill."""
-        rows = csv.DictReader(self._path.read_text(encoding="utf-8").split("\n")[:-1])
+        rows = csv.DictReader(self._path.read_text("utf-8", "replace").split("\n")[:-1])
         return [{name: value for name, value in row.items() if name and value} for row in rows]
 
     def _write(self, rows: list[dict[str, Any]]) -> None:

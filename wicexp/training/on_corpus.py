@@ -17,7 +17,7 @@ from wicexp.parts import Part
 from wicexp.results import Record
 from wicexp.text.tokenizer import Tokenizer
 from wicexp.text.vocabulary import Vocabulary
-from wicexp.training.base import Trainable, Training, TrainingContext
+from wicexp.training.base import TABLE_KEYS, Trainable, Training, TrainingContext
 from wicexp.training.bilm.data import CorpusDataModule
 from wicexp.training.optimizer import outside_optimizer
 
@@ -52,6 +52,9 @@ class CorpusModel(Trainable):
         self.part.check("corpus")
         if isinstance(self.part.target, type) or not self.part.is_factory:
             _check_module(self.part.target, self.part.name)
+
+    def unused_keys(self, context: TrainingContext) -> list[str]:
+        return [*TABLE_KEYS, "trainer.kernel"]
 
     def start(self, context: TrainingContext) -> Training:
         return _ModuleTraining(self, context)

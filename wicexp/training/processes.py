@@ -23,7 +23,10 @@ from wicexp.io.terminal import start_logging
 
 Result = TypeVar("Result")
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_WARNINGS = tuple(getattr(signal, name) for name in ("SIGUSR1", "SIGUSR2") if hasattr(signal, name))
+"""SLURM warns of the end of a job's time with one of these. Windows has neither."""
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, *_WARNINGS)
+TO_GO_ON = "It may have run out of memory. Repeat the command with the same run_dir to go on from the last checkpoint."
 _SET_BY_LIGHTNING = ("LOCAL_RANK", "NODE_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")
 
 
@@ -43,17 +46,22 @@ def call_apart(what: str, function: Callable[..., Result], *arguments: Any, is_n
         Path(folder, "call").write_bytes(pickle.dumps((sys.path, level, call)))
         code, received = _wait([sys.executable, "-m", __name__, folder], environment)
         outcome = pickle.loads(path.read_bytes()) if (path := Path(folder, "outcome")).exists() else None
+    for number in received[:1]:
+        if number in _WARNINGS and callable(handler := signal.getsignal(number)):
+            handler(number, None)  # Now that the run has saved, submitit may queue the job again.
     if isinstance(outcome, WicexpError):
         raise outcome
     if received:
         raise Interrupted("Stopped. Repeat the command with the same run_dir to go on.", received[0])
+    if code < 0:
+        raise WicexpError(f"{what} was killed, or one of its ranks has died. {TO_GO_ON}")
     if code or outcome is None:
         raise WicexpError(f"{what} ended with exit code {code}.")
     return outcome[0]
 
 
 def _wait(command: list[str], environment: dict[str, str]) -> tuple[int, list[int]]:
-    """Pass on the signals that ask a run to save. One that a launcher handles itself is left to the launcher."""
+    """Pass on the signals that ask a run to save."""
     received: list[int] = []
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE) as process:
 
@@ -62,10 +70,7 @@ def _wait(command: list[str], environment: dict[str, str]) -> tuple[int, list[in
             process.send_signal(number)
 
         is_main = threading.current_thread() is threading.main_thread()
-        numbers = [
-            n for n in _STOP_SIGNALS if is_main and (n in _STOP_SIGNALS[:2] or not callable(signal.getsignal(n)))
-        ]
-        handlers = {number: signal.signal(number, forward) for number in numbers}
+        handlers = {number: signal.signal(number, forward) for number in STOP_SIGNALS if is_main}
         try:
             return process.wait(), received
         finally:

@@ -18,7 +18,10 @@ PRECISIONS = {
     "16-mixed": "16-mixed",
 }
 _CHOICES = {
-    "accelerator": (["auto", "cpu", "gpu", "cuda"], "The word tables' sparse updates run on no other"),
+    "accelerator": (
+        ["auto", "cpu", "gpu", "cuda"],
+        "The word tables' sparse updates run on no other, so on a Mac give cpu",
+    ),
     "strategy": (["auto", "ddp"], "Exact resuming needs whole weights on each rank, and a process for each"),
     "precision": (["auto", *PRECISIONS], "The weights are always fp32"),
 }

@@ -55,7 +55,10 @@ def library_for(values: Tensor, *sizes: int) -> ctypes.CDLL | None:
 def library(dtype: torch.dtype) -> ctypes.CDLL | None:
     instructions = _INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability())
     is_bf16 = dtype == torch.bfloat16 and cpu_has_bf16()
-    if sys.platform != "linux" or not instructions or not (is_bf16 or dtype == torch.float32):
+    if sys.platform != "linux" or not instructions:
+        log.info("Using PyTorch's own LSTM, which is slower: the CPU kernels need Linux on x86-64 with AVX2.")
+        return None
+    if not (is_bf16 or dtype == torch.float32):
         return None
     flags = [*_FLAGS, *instructions, *(_BF16 if is_bf16 else [])]
     sources = [path.read_bytes() for path in sorted([*_SOURCES.glob("*.h"), *_SOURCES.glob("*.cpp")])]

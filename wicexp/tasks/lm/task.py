@@ -28,6 +28,9 @@ class LanguageModelTask(Task):
     def prepare(self) -> None:
         self._source  # noqa: B018
 
+    def unused_keys(self) -> list[str]:
+        return ["state", "similarity", "C", "seed"]
+
     def digest(self) -> str:
         return files_digest(self._source.files)
 

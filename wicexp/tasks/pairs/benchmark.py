@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from wicexp.errors import WicexpError
+from wicexp.io.archives import refuse_expansion
 from wicexp.io.download import Unreachable, fetch
 from wicexp.paths import Paths
 from wicexp.tasks.pairs.files import gold_name, read_split
@@ -107,7 +108,7 @@ def read_named_splits(folder: Path, files: Mapping[str, str]) -> dict[str, Split
         if data:
             read = read_split(data, needs_labels=split != "test", gold=gold, checks_positions=False)
             has_ids = read.ids != [str(number) for number in range(1, len(read.pairs) + 1)]
-            splits[split] = read if has_ids else replace(read, ids=[])
+            splits[split] = read if has_ids or read.has_idx else replace(read, ids=[])
         if split == "train" and len(set(splits[split].labels or [])) < 2:
             raise WicexpError(f"{gold} needs both T and F: nothing can be fitted on one label alone.")
     return splits
@@ -133,6 +134,7 @@ def _unpack(path: Path, folder: Path) -> None:
         return
     try:
         with zipfile.ZipFile(path) as archive:
+            refuse_expansion(archive, path)
             for member in archive.infolist():
                 member.filename = PurePosixPath(member.filename).name if not member.is_dir() else ""
                 if member.filename and not (folder / member.filename).exists():

@@ -10,20 +10,21 @@ from typing import Any, NamedTuple
 from wicexp.errors import WicexpError
 from wicexp.io import cells
 from wicexp.io.rows import BadRows, Columns, Row, object_rows, opened, read_table, table_rows, truth
-from wicexp.text.focus import Span, find_use, occurrences, windowed
+from wicexp.text.focus import Span, locate, main_part, occurrences, use_at, windowed
 from wicexp.text.uses import Pair, Split, Use
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = Columns(
     ("sentence1", "sentence2"),
-    ("word", "id", "label", "pos", "start1", "end1", "start2", "end2"),
-    {"lemma": "word", "target": "word", "targetword": "word", "idx": "id", "tag": "label", "gold": "label"},
+    ("word", "id", "idx", "label", "pos", "start1", "end1", "start2", "end2", "ranges1", "ranges2"),
+    {"lemma": "word", "target": "word", "targetword": "word", "idx": "id", "tag": "label", "gold": "label"}
+    | {f"{name}{side}": f"sentence{side}" for name in ("context", "text", "sent", "example") for side in "12"},
 )
 _WIC_LINE = re.compile(
     r'^(?P<quote>"?)[^\t\n,;]*(?P<mark>[\t,;])[^\t\n,;]*(?P=mark)[ "]*\d+-\d+[ "]*(?P=mark).+(?P=mark).', re.M
 )
-_HEADER = re.compile(r"sentence[ _-]?1", re.I)
+_HEADER = re.compile(r"(?:sentence|context|text|sent|example)[ _-]?1", re.I)
 _OFFSET = re.compile(r"\s*(-?[0-9]{1,12})(?:[.,]0*)?\s*")
 _PARTS_OF_SPEECH = {"NOUN": "N", "VERB": "V"}
 _MOST_DOUBTS = 5
@@ -72,7 +73,8 @@ def read_split(path: Path, needs_labels: bool = True, gold: Path | None = None, 
     if needs_labels and not is_labelled:
         raise WicexpError(f"{path} has no labels. Add a column label, with T/F, true/false, 1/0 or yes/no.")
     labels = [bool(truth(pair_row.label)) for pair_row in rows] if is_labelled else None
-    return Split([pair_row.pair for pair_row in rows if pair_row.pair], labels, [pair_row.id for pair_row in rows])
+    ids, has_idx = [pair_row.id for pair_row in rows], all(row.row.cells.get("idx") == row.id for row in rows)
+    return Split([pair_row.pair for pair_row in rows if pair_row.pair], labels, ids, has_idx)
 
 
 def _check_labels(rows: list[PairRow], bad: BadRows) -> bool:
@@ -127,10 +129,13 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
         if source.name.endswith(".data.txt") and "\t" in content.start and not _HEADER.search(content.start):
             yield from _wic_rows(cells.lines(content.pieces, source), "\t", False)  # Its every line is faulty.
             return
-        for row in table_rows(content, source, _COLUMNS):
-            if row.place.startswith("row") and not {"word", "start1"} & row.cells.keys():
+        for number, row in enumerate(table_rows(content, source, _COLUMNS)):
+            lacks_focus = (
+                not number and row.place.startswith("row") and not {"word", "start1", "ranges1"} & row.cells.keys()
+            )
+            if lacks_focus and not re.search(r"[<\[*]", content.start or "".join(row.cells.values())):
                 raise WicexpError(
-                    f"{source} has no column word, and no offsets. Add word, or start1, end1, start2, end2."
+                    f"{source} has no column word, no offsets and no marks. Add word, or start1, end1, start2, end2."
                 )
             yield row
 
@@ -184,12 +189,13 @@ def _pair(row: Row, doubts: BadRows | None) -> Pair:
     for side in "12":
         sentence = row.cells[f"sentence{side}"]
         try:
-            span = _span(row, side)
-            uses.append(find_use(sentence, word, span, side))
+            offsets = _span(row, side)
+            sentence, span = locate(sentence, word, offsets, side)
+            uses.append(use_at(sentence, span, f"sentence{side}"))
         except WicexpError as error:
             faults.append(str(error))
             continue
-        if doubts and span and word and (shown := sentence[span[0] : span[1]]).casefold() != word.casefold():
+        if doubts and offsets and word and (shown := sentence[span[0] : span[1]]).casefold() != word.casefold():
             found = occurrences(sentence, word)
             if found and not any(start < span[1] and end > span[0] for start, end in found):
                 doubts.add(row, f"{shown[:40]!r} is taken for {word[:40]!r} in sentence{side}")
@@ -203,10 +209,20 @@ def _pair(row: Row, doubts: BadRows | None) -> Pair:
 def _span(row: Row, side: str) -> Span | None:
     offsets = [row.cells.get(f"{name}{side}", "") for name in ("start", "end")]
     if not "".join(offsets).strip():
-        return None
+        return _ranges(row, side)
     start, end = map(_OFFSET.fullmatch, offsets)
     if not (start and end):
         raise WicexpError(
             f"start{side} and end{side} are {offsets[0][:20]!r} and {offsets[1][:20]!r}, not two whole numbers."
         )
     return int(start[1]), int(end[1])
+
+
+def _ranges(row: Row, side: str) -> Span | None:
+    """As MCL-WiC's cross-lingual files have them: 116-122, or for a split target 4-8,12-14."""
+    if not (cell := row.cells.get(f"ranges{side}", "").strip()):
+        return None
+    parts = [re.fullmatch(r"\s*([0-9]{1,12})[-:]([0-9]{1,12})\s*", part) for part in cell.split(",")]
+    if not all(parts):
+        raise WicexpError(f"ranges{side} is {cell[:30]!r}, not characters such as 4-8 or 4-8,12-14.")
+    return main_part(row.cells[f"sentence{side}"], [(int(part[1]), int(part[2])) for part in parts if part])

@@ -26,6 +26,7 @@ from wicexp.tasks.pairs.fitting import Fitter, Fitting, SplitVectors, System
 from wicexp.tasks.pairs.slices import slices
 from wicexp.tasks.predictions import Answers, rounded
 from wicexp.tasks.vectors import cached_vectors
+from wicexp.text.uses import sentence_key
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,7 @@ class PairScorer:
         """
         self._state, self._cache, self._asked = state, cache, states_in(state)
         self._similarities = similarities_in(similarity)
+        self._is_whole_study = similarity == "all" and control_seed is not None
         self._saved = similarity if isinstance(similarity, Similarity) and similarity.is_fitted else None
         if self._saved:
             benchmark = replace(benchmark, splits={k: split for k, split in benchmark.splits.items() if k != "train"})
@@ -67,6 +69,14 @@ class PairScorer:
     def digest(self) -> str:
         return hashlib.sha256(repr(self._benchmark).encode()).hexdigest()
 
+    def wording_digest(self) -> str:
+        """Of what `digest` leaves out: the ids, and how the sentences were spaced and spelled."""
+        splits = self._benchmark.splits.values()
+        content = [
+            (split.ids, [sentence_key(use.words) for pair in split.pairs for use in pair.uses]) for split in splits
+        ]
+        return hashlib.sha256(ascii(content).encode()).hexdigest()
+
     def run(self, encoder: Encoder) -> Outcome:
         for state in states_for(self._asked):
             encoder.width(state)
@@ -81,7 +91,9 @@ class PairScorer:
         splits = self._benchmark.splits
         train = splits["train"].pairs if "train" in splits and not self._benchmark.folds else None
         predictions = {
-            name: Answers(split.labels, [], split.pairs, slices(split.pairs, train, encoder), split.ids)
+            name: Answers(
+                split.labels, [], split.pairs, slices(split.pairs, train, encoder), split.ids, has_idx=split.has_idx
+            )
             for name, split in splits.items()
             if name != "train"
         }
@@ -119,6 +131,8 @@ class PairScorer:
                 yield from self._cell(state, similarity, {k: split[state] for k, split in vectors.items()}, C_values)
         if len(single) < len(self._similarities):
             yield from self._combinations(encoder, asked, C_values)
+        elif self._is_whole_study:  # The values of C that suit weighted are far too large for best.
+            yield from self._combinations(encoder, asked, [])
 
     def _cell(self, state: str, similarity: Similarity, vectors: SplitVectors, C_values: list[float]) -> list[System]:
         if similarity.kind != "weighted":

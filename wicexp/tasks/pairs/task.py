@@ -1,6 +1,7 @@
 """The kind of task in which a focus word has the same sense in two sentences, or not."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ from wicexp.errors import WicexpError
 from wicexp.io.download import Unreachable
 from wicexp.metrics import ACCURACY
 from wicexp.results import TITLES
+from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome, Task
+from wicexp.tasks.pairs.audit import warn_of_faults
 from wicexp.tasks.pairs.benchmark import Benchmark, Download, find_data, read_named_splits, unpacked
 from wicexp.tasks.pairs.scoring import PairScorer
 from wicexp.tasks.pairs.user_splits import read_user_splits
@@ -58,6 +61,7 @@ class PairTask(Task):
         if similarity == "saved":
             raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
         self.benchmark = self.load(fits=not (isinstance(similarity, Similarity) and similarity.is_fitted))
+        warn_of_faults(self.benchmark)
         cache, seed = context.paths.cache_folder, context.control_seed
         self.scorer = PairScorer(
             self.benchmark, context.state, similarity, context.C, cache, seed, self, context.with_baselines
@@ -70,11 +74,31 @@ class PairTask(Task):
         downloads = [self._mirrored(entry) for entry in self.downloads if self.test or not entry.only_for_test]
         return find_data(name, self.title or name, self.path, self._file_names(), downloads, self.context.paths)
 
+    def unused_keys(self) -> Iterator[str]:
+        context = self.context
+        kinds = {similarity.kind for similarity in similarities_in(context.similarity) if not similarity.is_fitted}
+        if not kinds & set(NEED_LABELS):
+            yield "C"
+        if not kinds:
+            yield from ("state", "task.cross_validate")
+        if not (self.cross_validate or not self.files or "best" in kinds or context.control_seed is not None):
+            yield "task.folds"
+        if context.control_seed is None:
+            yield "seed"
+        if not self.languages:
+            yield "task.language"
+        if self.path or not self.downloads:
+            yield "task.url"
+
     def digest(self) -> str:
         return self.scorer.digest()
 
     def run(self, encoder: Encoder) -> Outcome:
-        return self.scorer.run(encoder)
+        outcome = self.scorer.run(encoder)
+        if not self.languages:
+            return outcome
+        records = [replace(record, params=record.params | {"language": self.language}) for record in outcome.records]
+        return replace(outcome, records=records, title=f"{self.title or self.name} ({self.language})")
 
     @staticmethod
     def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wicexp.errors import WicexpError
+from wicexp.tasks.pairs.audit import sentences_of
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.files import read_split
-from wicexp.text.uses import Pair, Split
+from wicexp.text.uses import Split
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +36,10 @@ def training_pairs(
 
 def _without(name: str, split: Split, benchmarks: Sequence[Benchmark]) -> Split:
     held = [held for benchmark in benchmarks for part, held in benchmark.splits.items() if part != "train"]
-    scored = {_content(pair) for held_split in held for pair in held_split.pairs}
-    kept = split.part([at for at, pair in enumerate(split.pairs) if _content(pair) not in scored])
+    scored = {sentences_of(pair) for held_split in held for pair in held_split.pairs}
+    kept = split.part([at for at, pair in enumerate(split.pairs) if sentences_of(pair) not in scored])
     if not kept.pairs:
         raise WicexpError(f"Every pair of {name} is in the task's dev or test split. Take it out of data.pairs.")
     if dropped := len(split.pairs) - len(kept.pairs):
         log.warning(f"{dropped:,} pairs of {name} are in the task's dev or test split, so they are not trained on.")
     return kept
-
-
-def _content(pair: Pair) -> frozenset[str]:
-    return frozenset("".join(filter(str.isalnum, "".join(use.words))).casefold() for use in pair.uses)

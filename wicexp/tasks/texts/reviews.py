@@ -1,5 +1,6 @@
 """Texts with one of two labels: IMDB's reviews, or a user's own table."""
 
+import io
 import re
 import tarfile
 import zlib
@@ -105,7 +106,7 @@ def _imdb(path: Path, wants_test: bool) -> dict[str, Labelled]:
             found[place[1]].append(
                 (
                     place[0].lstrip("/"),
-                    streams.decode_stray_bytes(content.decode("utf-8-sig", "surrogateescape")),
+                    "".join(streams.decoded(io.BytesIO(content), place.string)),
                     place[2],
                 )
             )

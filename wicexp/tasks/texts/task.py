@@ -28,6 +28,9 @@ class TextTask(ClassifierConfig, Task):
 
         self.scorer = TextScorer(load_reviews(self, self.context.paths), self, self.context)
 
+    def unused_keys(self) -> list[str]:
+        return ["state", "similarity", "C", *(["task.url"] if self.path else [])]
+
     def digest(self) -> str:
         return self.scorer.digest()
 

@@ -9,8 +9,9 @@ import torch
 
 from wicexp import store
 from wicexp.corpus.shards import Corpus
-from wicexp.encoders.bilm import BiLMEncoder, full_precision
+from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.nn.bilm import perplexity_name
+from wicexp.nn.devices import full_precision
 from wicexp.results import Record
 from wicexp.training.base import TrainingContext
 from wicexp.training.bilm.module import LanguageModel
@@ -31,6 +32,7 @@ class BiLMTraining(CorpusTraining):
             corpus = prepared_corpus(context, (start.vocabulary, start.tokenizer))
             log.info(f"The vocabulary of {context.model_dir} covers {corpus.coverage:.1%} of this corpus's words.")
         super().__init__(model.name, corpus or prepared_corpus(context), context)
+        model.require_memory(len(self.corpus.vocabulary))
         self.watched = f"valid/{perplexity_name(model.objective)}"
         if self._start:
             self.facts["the model"] = store.encoder_digest(folder, self._start)

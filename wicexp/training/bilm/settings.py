@@ -1,11 +1,12 @@
 """The settings of a biLM."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from wicexp.checks import require, require_one_of, require_positive
-from wicexp.encoders.states import FIT, FURTHER_STATES, STATES, states_in
-from wicexp.training.base import Trainable, Training, TrainingContext
+from wicexp.checks import require, require_memory, require_one_of, require_positive
+from wicexp.encoders.states import FIT, FURTHER_STATES, MOST_LAYERS, STATES, states_in
+from wicexp.training.base import TABLE_KEYS, Trainable, Training, TrainingContext
 
 
 @dataclass
@@ -46,7 +47,32 @@ class BiLMConfig(Trainable):
         require(self.cells >= self.width, "model.cells", self.cells, f"at least model.width, which is {self.width}")
         require(self.negatives >= 2, "model.negatives", self.negatives, "2 or more, or set model.softmax=full")
 
+    def require_memory(self, vocabulary_size: int = 0) -> None:
+        filters = sum(count for _, count in self.convolutions)
+        spelling = self.character_width * (1000 + sum(span * count for span, count in self.convolutions))
+        lstms = 2 * self.layers * self.cells * (9 * self.width + 8)
+        tables = vocabulary_size * (self.width + (0 if self.tied else self.dense or 2 * self.width))
+        # The word tables have no optimiser's state or dense gradient to speak of.
+        parameters = lstms + 2 * self.width * self.dense + (2 * filters**2 + spelling if filters else 0) + tables // 4
+        require_memory(parameters, "model.width, model.cells, model.layers or the model's other sizes")
+        require(self.layers <= MOST_LAYERS, "model.layers", self.layers, f"{MOST_LAYERS} at most")
+
+    def unused_keys(self, context: TrainingContext) -> Iterator[str]:
+        if self.filter_widths:
+            yield "optimizer.embedding_lr"
+        else:
+            yield from ("model.characters", "model.character_width", "model.filters")
+        if self.softmax != "sampled":
+            yield "model.negatives"
+        if self.softmax == "paper" and self.tied:
+            yield "optimizer.softmax_lr"
+        if context.optimizer.part:
+            yield from TABLE_KEYS
+        elif context.optimizer.name == "sgd":
+            yield "optimizer.damping"
+
     def check(self, context: TrainingContext) -> None:
+        self.require_memory()
         names = (*STATES, *FURTHER_STATES)
         for state in states_in(context.state):
             layer = re.fullmatch(r"layer(\d+)", state)

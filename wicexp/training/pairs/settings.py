@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from wicexp.checks import require, require_one_of
+from wicexp.corpus.settings import CORPUS_KEYS
 from wicexp.errors import WicexpError
-from wicexp.training.base import Trainable, Training, TrainingContext
+from wicexp.training.base import TABLE_KEYS, Trainable, Training, TrainingContext
 
 
 @dataclass
@@ -24,6 +25,9 @@ class FineTuneConfig(Trainable):
             require_one_of("optimizer.name", context.optimizer.name, ["adam"])
         if context.data.lemmatize or not context.data.lowercase or self.dropout:
             raise WicexpError("Fine-tuning keeps the encoder's own tokens and dropout, so those can't be set.")
+
+    def unused_keys(self, context: TrainingContext) -> list[str]:
+        return [*TABLE_KEYS, *CORPUS_KEYS, "trainer.kernel"]
 
     def start(self, context: TrainingContext) -> Training:
         from wicexp.training.pairs.fit import PairTraining

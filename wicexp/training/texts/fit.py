@@ -12,6 +12,7 @@ from pytorch_lightning import Callback
 from pytorch_lightning.callbacks import EarlyStopping
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
+from wicexp.checks import require_memory
 from wicexp.nn.heads import TextCnn
 from wicexp.training.base import Training
 from wicexp.training.control import Report
@@ -46,6 +47,7 @@ class ClassifierTraining(Training):
         self, file: LayerFile, labels: NDArray[np.bool_], train: int, settings: ClassifierConfig, seed: int
     ) -> None:
         """The file's first `train` texts are to train on, and the rest are dev."""
+        require_memory(file.width * sum(settings.widths) * settings.filters, "task.filters or task.widths")
         self._file, self._train, self._settings, self._seed = file, train, settings, seed
         self.data, self.sources, self.facts = TextDataModule(file, labels, train, settings.batch_size, seed), [], {}
 

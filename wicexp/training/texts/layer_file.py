@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wicexp.io.files import atomic_file
+from wicexp.io.files import is_sealed, sealed_file
 
-FORMAT = 1
+FORMAT = 2
 """Part of the file's name. For each text and layer, a row a word: a float32 scale, then the numbers as int8."""
 
 
@@ -23,10 +23,10 @@ class LayerFile:
 
     @property
     def is_whole(self) -> bool:
-        return self.path.is_file() and self.path.stat().st_size == self.size
+        return is_sealed(self.path)
 
     def write(self, texts: Iterable[NDArray[np.float32]]) -> None:
-        with atomic_file(self.path) as file:
+        with sealed_file(self.path) as file:
             for layers in texts:
                 rows = np.empty(layers.shape[:2], self._row)
                 rows["scale"] = np.maximum(np.abs(layers).max(2) / 127, 1e-30)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wicexp.checks import require_memory
 from wicexp.corpus.shards import Corpus
 from wicexp.corpus.workers import usable_cores
 from wicexp.encoders.static import StaticEncoder
@@ -95,6 +96,7 @@ class Word2VecTraining(Training):
 
     def __init__(self, model: Word2VecConfig, context: TrainingContext, corpus: Corpus | None = None) -> None:
         self._model, self._context, self._corpus = model, context, corpus or prepared_corpus(context)
+        require_memory(len(self._corpus.vocabulary) * model.width, "model.width")
         self.name, self.sources = model.name, list(self._corpus.train)
         self.data = WordDataModule(self._corpus, context.data.batch_size, context.seed, context.data.weights)
         self.facts = {"the corpus": self._corpus.info["digest"]}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from wicexp.checks import require, require_one_of, require_positive
 from wicexp.encoders.states import FIT, FURTHER_STATES, STATES, states_in
 from wicexp.errors import WicexpError
-from wicexp.training.base import Trainable, Training, TrainingContext
+from wicexp.training.base import TABLE_KEYS, Trainable, Training, TrainingContext
 from wicexp.training.settings import TrainerConfig
 
 NOT_APPLICABLE = (
@@ -39,6 +39,13 @@ class Word2VecConfig(Trainable):
             raise WicexpError(f"state={context.state} needs a biLM. For word2vec, give predictor or hidden.")
         is_there = set(states_in(context.state)) <= {*STATES, "layer0", FIT}
         require(is_there, "state", context.state, "predictor, hidden, all, or a layer up to layer0")
+
+    def unused_keys(self, context: TrainingContext) -> list[str]:
+        of_gradients = ["precision", "accumulate_grad_batches", "gradient_clip_val", "kernel", "detect_anomaly"]
+        others = ["strategy", "val_check_interval", "limit_val_batches"] + ["accelerator"] * (
+            context.trainer.accelerator != "cpu"
+        )
+        return [*TABLE_KEYS, *(f"trainer.{key}" for key in of_gradients + others)]
 
     def trainer_config(self, trainer: TrainerConfig) -> TrainerConfig:
         """gensim trains on the processor's cores, in fp32, and has no gradients to accumulate or clip."""

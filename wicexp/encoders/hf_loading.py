@@ -1,0 +1,60 @@
+"""Open a Hugging Face model and its tokeniser. No code from the model's repository is run."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from wicexp.errors import WicexpError
+
+_NOT_READ = ("pooler.", "decoder.")
+
+
+def load_pretrained(
+    name: str, revision: str | None, offline: bool, dtype: torch.dtype
+) -> tuple[Any, Any, dict[str, Any]]:
+    """From a local folder, or by name from the hub or its cache. Also gives the options that find it again."""
+    try:
+        import huggingface_hub
+        import transformers
+    except ImportError as error:
+        raise WicexpError(
+            'Hugging Face encoders need the hf extra. In a clone of wicexp: pip install ".[hf]"'
+        ) from error
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    options: dict[str, Any] = {}
+    try:
+        if not Path(name).is_dir():
+            options["local_files_only"] = offline or os.environ.get("WICEXP_OFFLINE", "").lower() in ("1", "true")
+            path = huggingface_hub.hf_hub_download(name, "config.json", revision=revision, **options)
+            options["revision"] = Path(path).parent.name  # The commit, whatever branch or tag was asked for.
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
+        has_encoder = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
+        network, loading = (
+            transformers.AutoModelForTextEncoding if has_encoder else transformers.AutoModel
+        ).from_pretrained(name, dtype=dtype, trust_remote_code=False, output_loading_info=True, **options)
+    except Exception as error:
+        is_absent = options.get("local_files_only") and isinstance(error, OSError)
+        cause = "it is not in the cache, and this run is offline" if is_absent else str(error).strip() or repr(error)
+        raise WicexpError(f"Cannot open the Hugging Face model {name}: {cause.splitlines()[0]}") from error
+    if missing := sorted(key for key in loading["missing_keys"] if not key.startswith(_NOT_READ)):
+        raise WicexpError(f"{name} lacks weights that its network needs, such as {missing[0]}.")
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise WicexpError(f"{name} has no tokeniser's files. Save the tokeniser there too.")
+    return network, tokenizer, options
+
+
+def load_masked_model(name: str, options: dict[str, Any]) -> Any | None:
+    """The same model with its head for masked words, if it has one."""
+    from transformers import AutoModelForMaskedLM
+
+    try:
+        network, loading = AutoModelForMaskedLM.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **options
+        )
+    except ValueError:
+        return None
+    return None if loading["missing_keys"] else network.eval()
