@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wicexp import _released  # First, so that every later import passes through it.
-from wicexp.api import Model, Verdict, load
+from wicexp.api import Model, load
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
 from wicexp.registry import register
@@ -14,6 +14,7 @@ from wicexp.text.focus import find_pair, find_use
 from wicexp.text.tokenizer import Tokenizer
 from wicexp.text.uses import Pair, Use
 from wicexp.text.vocabulary import Vocabulary
+from wicexp.verdicts import Verdict
 
 if TYPE_CHECKING:
     from wicexp.corpus.shards import Corpus
@@ -22,10 +23,14 @@ if TYPE_CHECKING:
     from wicexp.nn.batches import make_batch
     from wicexp.runs.results import Results
     from wicexp.tasks.base import Outcome, Task
+    from wicexp.tasks.graded.task import GradedTask
+    from wicexp.tasks.lexsub.task import SubstitutionTask
     from wicexp.tasks.lm.task import LanguageModelTask
     from wicexp.tasks.pairs.task import PairTask
     from wicexp.tasks.scores import Items, Scores
     from wicexp.tasks.texts.task import TextTask
+    from wicexp.tasks.usage_graphs.task import UsageGraphTask
+    from wicexp.tasks.wsd.task import SenseTask
     from wicexp.training.base import Trainable, Training
     from wicexp.training.bilm.data import CorpusDataModule
     from wicexp.training.bilm.module import LanguageModel
@@ -38,6 +43,10 @@ _WHEN_USED = {
     "nn.batches": ["make_batch"],
     "runs.results": ["Results"],
     "tasks.base": ["Outcome", "Task"],
+    "tasks.graded.task": ["GradedTask"],
+    "tasks.lexsub.task": ["SubstitutionTask"],
+    "tasks.usage_graphs.task": ["UsageGraphTask"],
+    "tasks.wsd.task": ["SenseTask"],
     "tasks.lm.task": ["LanguageModelTask"],
     "tasks.pairs.task": ["PairTask"],
     "tasks.scores": ["Items", "Scores"],
@@ -53,6 +62,7 @@ __all__ = [
     "Corpus",
     "CorpusDataModule",
     "Encoder",
+    "GradedTask",
     "Items",
     "LanguageModel",
     "LanguageModelTask",
@@ -64,13 +74,16 @@ __all__ = [
     "Record",
     "Results",
     "Scores",
+    "SenseTask",
     "Similarity",
     "StepDataModule",
+    "SubstitutionTask",
     "Task",
     "TextTask",
     "Tokenizer",
     "Trainable",
     "Training",
+    "UsageGraphTask",
     "Use",
     "Verdict",
     "Vocabulary",

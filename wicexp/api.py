@@ -6,31 +6,39 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wicexp.checks import require, require_one_of
 from wicexp.encoders.base import Encoder, Vectors, spans_of
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, truth
+from wicexp.lexicon.wordnet import PARTS_OF_SPEECH
 from wicexp.origin import Origin, load_origin
+from wicexp.paths import Paths
 from wicexp.results import accuracy_metrics
-from wicexp.similarity.fitted import Similarity, joined
+from wicexp.similarity.fitted import GRAINS, Similarity
 from wicexp.stats import logistic
 from wicexp.tasks.pairs.files import PairRow, read_pairs, with_gold
 from wicexp.text.focus import Span, find_use
 from wicexp.text.tokenizer import Token
 from wicexp.text.uses import Use, Words
+from wicexp.verdicts import Verdict, verdicts, warn_of_unknown
 
 if TYPE_CHECKING:
+    from wicexp.change import WordChange
     from wicexp.classifier import Classifier
+    from wicexp.disambiguation import Disambiguator, Sense
+    from wicexp.senses import Clustering
 
 log = logging.getLogger(__name__)
 
 LONGEST_SENTENCE = 100_000
 """In words, for `embed`. The memory that reading one takes grows with its length."""
 _PAIRS_AT_ONCE = 1000
-_WORDS_NAMED = 8
+
+Location = str | os.PathLike[str]
 
 
 class TooLong(WicexpError):
@@ -39,16 +47,6 @@ class TooLong(WicexpError):
         super().__init__(
             f"{place or f'sentences[{number}]'} has over {LONGEST_SENTENCE:,} words. Split it into sentences."
         )
-
-
-class Verdict(NamedTuple):
-    same: bool | None
-    """None for a bad row that was skipped."""
-    probability: float | None
-    """That the sense is the same. None if the similarity was saved without calibration."""
-    unknown: tuple[str, ...] = ()
-    """The focus word's forms that are not in the model's vocabulary."""
-    id: str | None = None
 
 
 class Model:
@@ -67,17 +65,20 @@ class Model:
         name: str = "MODEL",
     ) -> None:
         self.encoder, self.similarity, self.classifier, self._name = encoder, similarity, classifier, name
+        self._disambiguators: dict[tuple[str, str | None], Disambiguator] = {}
 
     def tokenize(self, text: str) -> list[Token]:
         """The words that `embed` gives rows for, each with its span in `text`."""
         return self.encoder.tokenizer.tokenize(text)
 
-    def embed(self, sentences: Iterable[str | Sequence[str]], state: str = "predictor") -> list[Vectors]:
+    def embed(self, sentences: Iterable[str | Sequence[str]], state: str | None = None) -> list[Vectors]:
         """A float32 array of (words, width) for each sentence.
 
         A string gets a row for each token of `tokenize`. A list of words gets a row for each of its words.
         `state="layers"` gives (layers, words, width), and `state="mix"` their weighted sum: ELMo vectors.
+        By default the state is the encoder's first: `predictor` for a language model, and `sense` for a tuned one.
         """
+        state = state or self.encoder.states[0]
         is_stacked = state in ("layers", "mix")
         if not is_stacked and state not in self.encoder.states:
             raise WicexpError(
@@ -95,6 +96,28 @@ class Model:
             found[number] = rows if state != "mix" else self.classifier.mixed(rows) if self.classifier else rows.mean(0)
         return [found[number] for number in range(len(read))]
 
+    def embed_word(
+        self,
+        sentences: Iterable[str],
+        word: str | None = None,
+        spans: Iterable[Span] | None = None,
+        state: str | None = None,
+    ) -> Vectors:
+        """The focus word's vector in each sentence, as (sentences, width). Give any form of it, or each one's span."""
+        if isinstance(sentences, str | bytes) or not isinstance(sentences, Iterable):
+            raise WicexpError("embed_word takes a list of sentences.")
+        texts, state = list(sentences), self.state_for_meaning(state)
+        places: list[Span | None] = [None] * len(texts) if spans is None else list(spans)
+        if len(places) != len(texts):
+            raise WicexpError(f"There are {len(texts):,} sentences and {len(places):,} spans. Give a span for each.")
+        uses = []
+        for number, (text, span) in enumerate(zip(texts, places, strict=True)):
+            try:
+                uses.append(_use(text, word, span, ""))
+            except WicexpError as error:
+                raise WicexpError(f"sentences[{number}]: {error}") from error
+        return self.encoder.encode_uses(uses, [state])[state]
+
     def compare(
         self,
         sentence1: str,
@@ -102,26 +125,34 @@ class Model:
         word: str | None = None,
         span1: Span | None = None,
         span2: Span | None = None,
+        grain: str | None = None,
     ) -> Verdict:
-        """Whether the focus word means the same in both. Give any form of it, or its (start, end) characters."""
-        similarity = self._fitted()
-        (verdict,) = self._verdicts(
-            similarity, [(_use(sentence1, word, span1, "1"), _use(sentence2, word, span2, "2"))]
-        )
-        _warn_of(Counter(verdict.unknown))
+        """Whether the focus word means the same in both. Give any form of it, or its (start, end) characters.
+
+        A model that has learned senses takes a `grain`: coarse parts only unrelated senses, and fine all of WordNet's.
+        """
+        uses = _use(sentence1, word, span1, "1"), _use(sentence2, word, span2, "2")
+        (verdict,) = verdicts(self.encoder, self._similarity(grain), [uses])
+        warn_of_unknown(Counter(verdict.unknown))
         return verdict
 
     def score(
-        self, pairs: str | os.PathLike[str] | Iterable[Mapping[str, Any]], skip_bad: bool = False
+        self,
+        pairs: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
+        skip_bad: bool = False,
+        grain: str | None = None,
     ) -> list[Verdict]:
         """A verdict for each row of a file, or for each dictionary with a table's keys."""
-        return list(self.stream_scores(pairs, skip_bad))
+        return list(self.stream_scores(pairs, skip_bad, grain))
 
     def stream_scores(
-        self, pairs: str | os.PathLike[str] | Iterable[Mapping[str, Any]], skip_bad: bool = False
+        self,
+        pairs: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
+        skip_bad: bool = False,
+        grain: str | None = None,
     ) -> Iterator[Verdict]:
         """`score` in constant memory. The error for bad rows names them all, and so comes last."""
-        similarity, unknown, tally = self._fitted(), Counter[str](), Counter[bool]()
+        similarity, unknown, tally = self._similarity(grain), Counter[str](), Counter[bool]()
         if isinstance(pairs, str | os.PathLike):
             path = Path(pairs).expanduser()
             rows = with_gold(read_pairs(path, bad := BadRows(path)), path)
@@ -136,18 +167,18 @@ class Model:
         while some := list[PairRow](islice(rows, _PAIRS_AT_ONCE)):
             if bad.lines and not skip_bad:
                 continue
-            verdicts = iter(self._verdicts(similarity, [row.pair.uses for row in some if row.pair]))
+            answers = iter(verdicts(self.encoder, similarity, [row.pair.uses for row in some if row.pair]))
             for row in some:
-                verdict = next(verdicts) if row.pair else Verdict(None, None)
+                verdict = next(answers) if row.pair else Verdict(None, None)
                 unknown.update(verdict.unknown)
-                if row.pair and truth(row.label) is not None:
+                if verdict.same is not None and truth(row.label) is not None:
                     tally[verdict.same == truth(row.label)] += 1
                 yield verdict._replace(id=row.id)
         if not skip_bad:
             bad.refuse("Fix them, or score the rest with --skip-bad (skip_bad=True).")
         if bad.lines:
             log.warning(f"{bad}\nThey get no answer.")
-        _warn_of(unknown)
+        warn_of_unknown(unknown)
         if tally:
             share, low, high, n = accuracy_metrics("", tally[True], tally.total()).values()
             log.info(f"Accuracy on the {n:,} labelled pairs: {share:.1%} (95% interval {low:.1%} to {high:.1%})")
@@ -157,6 +188,69 @@ class Model:
     ) -> list[tuple[str, float]]:
         """The words that the model most expects in the focus position, with their probabilities."""
         return likeliest(*self.encoder.substitutes(_use(sentence, word, span, "")), count)
+
+    def disambiguate(
+        self,
+        sentence: str,
+        word: str | None = None,
+        span: Span | None = None,
+        part_of_speech: str | None = None,
+        state: str | None = None,
+        data_dir: Location | None = None,
+    ) -> list["Sense"]:
+        """The focus word's WordNet senses, the likeliest first. `part_of_speech` is noun, verb, adj or adv."""
+        require(part_of_speech in (None, *PARTS_OF_SPEECH), "part_of_speech", part_of_speech, "noun, verb, adj or adv")
+        use = _use(sentence, word, span, "")
+        (senses,) = self.disambiguator(state, data_dir).senses([use], part_of_speech)
+        if not senses:
+            raise WicexpError(f"WordNet has no {part_of_speech or 'entry'} for {use.words[use.focus]!r:.60}.")
+        return senses
+
+    def disambiguator(self, state: str | None = None, data_dir: Location | None = None) -> "Disambiguator":
+        """For many uses at once."""
+        from wicexp.disambiguation import Disambiguator
+
+        state, paths = self.state_for_meaning(state), Paths.from_environment(data_dir)
+        if (key := (state, paths.data_dir)) not in self._disambiguators:
+            self._disambiguators[key] = Disambiguator(self.encoder, state, paths)
+        return self._disambiguators[key]
+
+    def senses(
+        self,
+        word: str,
+        corpus: Location | Sequence[Location],
+        clusters: int | None = None,
+        uses: int = 1000,
+        state: str | None = None,
+        seed: int = 0,
+    ) -> "Clustering":
+        """Cluster a sample of the word's uses in one corpus or several."""
+        from wicexp.senses import find_senses
+
+        corpora = list(dict.fromkeys(map(_location, corpus if isinstance(corpus, list | tuple) else [corpus])))
+        require(isinstance(word, str), "word", word, "a string")
+        require(bool(corpora), "corpus", corpus, "one or more")
+        require(clusters is None or clusters > 1, "clusters", clusters, "2 or more")
+        require(uses > 0, "uses", uses, "1 or more")
+        return find_senses(self.encoder, self.state_for_meaning(state), word, corpora, clusters, uses, seed % 2**32)
+
+    def change(
+        self,
+        old_corpus: Location,
+        new_corpus: Location,
+        words: Iterable[str] | None = None,
+        uses: int = 150,
+        state: str | None = None,
+        seed: int = 0,
+    ) -> list["WordChange"]:
+        """The words, by default the commonest, ranked by how far their use differs between the two corpora."""
+        from wicexp.change import FEWEST_USES, measure_change
+
+        wanted = None if words is None else [words] if isinstance(words, str) else list(words)
+        require(all(isinstance(word, str) for word in wanted or ()), "words", wanted, "a list of strings")
+        require(uses >= FEWEST_USES, "uses", uses, f"{FEWEST_USES} or more")
+        old, new = _location(old_corpus), _location(new_corpus)
+        return measure_change(self.encoder, self.state_for_meaning(state), old, new, wanted, uses, seed % 2**32)
 
     def classify(self, texts: Iterable[str]) -> list[tuple[str, float]]:
         """Each text's label, and that label's probability."""
@@ -186,29 +280,29 @@ class Model:
         """The record of how it was trained, if there is one."""
         return self.origin or (load_origin(self.folder) if self.folder else None)
 
-    def _fitted(self) -> Similarity:
+    def state_for_meaning(self, state: str | None = None) -> str:
+        """The one that is asked for, or else that of the model's similarity, or else the encoder's usual one."""
+        fitted = self.similarity.states if self.similarity else []
+        state = state or next((s for s in fitted if s not in self.encoder.costly_states), self.encoder.usual_state)
+        self.encoder.width(state)
+        return state
+
+    def _similarity(self, grain: str | None) -> Similarity:
+        if grain is not None:
+            require_one_of("grain", grain, GRAINS)
+            if grain not in self.encoder.grains:
+                raise WicexpError(
+                    f"This model has no {grain} verdict. The ready-made model has one, as does one that "
+                    "experiment=sense_tune has taught on SemCor."
+                )
+            return Similarity.of_grain(self.encoder.usual_state, *self.encoder.grains[grain])
         remedy = f"wicexp evaluate model_dir={self._name} run_dir=runs/fitted, and then use runs/fitted/model"
         if self.similarity is None:
-            raise WicexpError(f"This model has no fitted similarity. Fit one with: {remedy}")
+            log.warning(f"This model has no fitted similarity, so it gives only a raw score. Fit one with: {remedy}")
+            return Similarity(self.encoder.usual_state, "cosine")
         if self.similarity.sharpness is None:
             log.warning(f"This model's similarity is not calibrated, so it gives no probabilities. For those: {remedy}")
         return self.similarity
-
-    def _verdicts(self, similarity: Similarity, pairs: list[tuple[Use, Use]]) -> list[Verdict]:
-        states = similarity.states
-        vectors = joined(self.encoder.encode_uses([use for uses in pairs for use in uses], states), states)
-        verdicts = []
-        for uses, margin in zip(
-            pairs, similarity.margins(vectors.reshape(len(pairs), 2, vectors.shape[1])), strict=True
-        ):
-            forms = {use.words[use.focus].casefold(): use.words[use.focus] for use in reversed(uses)}
-            unknown = tuple(form for form in reversed(forms.values()) if not self.encoder.knows(form))
-            margin = (
-                np.float64(np.inf) if uses[0] == uses[1] else margin
-            )  # No labelled pair shows what a use and itself are.
-            probability = similarity.sharpness and float(logistic(similarity.sharpness * margin))
-            verdicts.append(Verdict(bool(margin > 0), probability, unknown))
-        return verdicts
 
     def _tokens(self, sentence: object, number: int) -> tuple[Sequence[str], list[Span]]:
         """What the encoder reads, and each word's span in that."""
@@ -230,14 +324,16 @@ class Model:
         return tokens, spans
 
 
-def load(path: str | os.PathLike[str], device: str = "cpu", precision: str = "32") -> Model:
+def load(path: Location | None = None, device: str = "cpu", precision: str = "32") -> Model:
     """Open a model folder or the run folder around it, a word2vec or GloVe file, `hf:NAME` or `py:module.Name`.
 
+    With no path, it opens the ready-made model.
     `device` is PyTorch's name for one, such as "cuda", or "auto". A Hugging Face model also takes a `precision`.
     """
     from wicexp import store  # PyTorch takes seconds to import.
     from wicexp.nn.devices import usable_device
 
+    path = store.READY if path is None else path
     folder = store.find_model(path)
     device = usable_device(device)
     encoder = store.load_encoder(folder, device, precision=str(precision))
@@ -263,8 +359,7 @@ def _use(sentence: object, word: object, span: Any, side: str) -> Use:
     return find_use(sentence, word, span, side)
 
 
-def _warn_of(unknown: Counter[str]) -> None:
-    if unknown:
-        named = ", ".join(repr(word[:40]) for word, _ in unknown.most_common(_WORDS_NAMED))
-        more = f" and {len(unknown) - _WORDS_NAMED:,} more" if len(unknown) > _WORDS_NAMED else ""
-        log.warning(f"The model does not know the focus word {named}{more}. Answers for such words are less sure.")
+def _location(corpus: object) -> str:
+    if not isinstance(corpus, str | os.PathLike):
+        raise WicexpError(f"A corpus is the path of a file or a folder, or a glob, and not {corpus!r:.40}.")
+    return os.fspath(corpus)

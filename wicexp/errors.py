@@ -16,3 +16,7 @@ class Interrupted(WicexpError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class CannotScore(WicexpError):
+    """A task has nothing to measure. Of several tasks, the others still run."""

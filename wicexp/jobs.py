@@ -19,11 +19,11 @@ from wicexp.errors import WicexpError
 from wicexp.metrics import Metric
 from wicexp.parts import TARGET
 from wicexp.report import study_tables
+from wicexp.report.leaderboard import leaderboard
 from wicexp.report.other_systems import add_predictions
 from wicexp.report.runs import REPORT, find_runs, load_runs
 from wicexp.report.study import Study
 from wicexp.runs import compose
-from wicexp.runs import evaluate as evaluating
 from wicexp.runs import sweep as sweeping
 from wicexp.runs import train as training
 from wicexp.runs.building import build_config, known_keys
@@ -45,8 +45,8 @@ def train(*overrides: str, **settings: Any) -> Results:
 
 
 def evaluate(*arguments: Any, **settings: Any) -> Results:
-    """evaluate(model, tasks, *overrides, **settings): score a location, Model or encoder on one task or more."""
-    return evaluating.evaluate(job_config(EvaluateConfig, *_sorted_out(arguments, settings)))
+    """evaluate(model, tasks, *overrides, **settings): score a location, Model or encoder, or a list of them."""
+    return sweeping.evaluate_all(job_config(EvaluateConfig, *_sorted_out(arguments, settings)))
 
 
 def sweep(*arguments: Any, **settings: Any) -> Results:
@@ -86,6 +86,7 @@ def write_report(
     write_page(study, path, comparisons)
     tables = study_tables.summary_tables(study)
     tables += [study_tables.comparisons_table(section, comparisons) for section in study.sections]
+    tables.append(leaderboard(study))
     return "\n\n".join([*(table.text() for table in tables if table.rows), f"The report is {path}"])
 
 
@@ -129,9 +130,8 @@ def job_config(schema: type[Config], overrides: Sequence[str], settings: Mapping
         if chosen is not None:
             values["task"] = {key: value for key, value in values["task"].items() if f"task.{key}" in given}
             items = chosen if isinstance(chosen, list) else [chosen]
-            values[compose.SEVERAL] = [
-                compose.task_file(loader, t, composed) if isinstance(t, str) else t for t in items
-            ]
+            files = (compose.task_files(loader, item, composed) if isinstance(item, str) else [item] for item in items)
+            values[compose.SEVERAL] = [file for some in files for file in some]
     for key, value in settings.items():
         if key == "optimizer":
             value = value if isinstance(value, dict) else {TARGET: value}

@@ -49,17 +49,33 @@ class Metric:
         """
         whole, all_scores, all_labels = self.value(scores, labels), np.asarray(scores), np.asarray(labels)
         assert self.function
-        values = [float(self.function(all_scores[rows], all_labels[rows])) for rows in _samples(len(scores), groups)]
+        draws, items = _times_drawn(len(scores), groups), np.arange(len(scores))
+        if self.function is spearman:  # Sorting once is many times as fast as sorting each sample.
+            ties = [np.unique(values, return_inverse=True)[1] for values in (all_scores, all_labels)]
+            values = [_weighted_spearman(ties, times) for times in draws]
+        else:
+            samples = (np.repeat(items, times) for times in draws)
+            all_labels = all_labels if self.function not in (f1, mean_score) else items  # Copying names is slow.
+            values = [float(self.function(all_scores[rows], all_labels[rows])) for rows in samples]
         return [float(f"{value if math.isfinite(value) else whole:.6g}") for value in values]
 
 
-def _samples(items: int, groups: Sequence[str]) -> Iterator[NDArray[np.int64]]:
+def _times_drawn(items: int, groups: Sequence[str]) -> Iterator[NDArray[np.int64]]:
     group_of = np.unique(groups, return_inverse=True)[1] if groups else np.arange(items)
     count = int(group_of.max()) + 1
     random = np.random.RandomState(0)  # Unlike NumPy's newer generators, it never changes.
     for _ in range(RESAMPLES):
-        times_drawn = np.bincount(random.randint(count, size=count), minlength=count)
-        yield np.repeat(np.arange(items), times_drawn[group_of])
+        yield np.bincount(random.randint(count, size=count), minlength=count)[group_of]
+
+
+def _weighted_spearman(ties: list[NDArray[np.int64]], times: NDArray[np.int64]) -> float:
+    """`ties` has, for both sides, the place of each item's value among the distinct ones."""
+    sizes = [np.bincount(places, times) for places in ties]
+    first, second = (
+        (np.cumsum(size) - (size + times.sum()) / 2)[places] for size, places in zip(sizes, ties, strict=True)
+    )
+    spread = float((times * first * first).sum() * (times * second * second).sum()) ** 0.5
+    return float((times * first * second).sum()) / spread if spread else 0.0
 
 
 def accuracy(log_odds: NDArray[Any], labels: NDArray[Any]) -> float:
@@ -76,5 +92,15 @@ def spearman(scores: NDArray[Any], ratings: NDArray[Any]) -> float:
     return float(np.corrcoef(rankdata(scores), rankdata(ratings))[0, 1])
 
 
+def f1(credits: NDArray[Any], labels: NDArray[Any]) -> float:
+    """As the standard scorer of disambiguation has it. An item's credit is from 0 to 1, or -1 without an answer."""
+    return float(2 * credits.clip(0).sum() / ((credits >= 0).sum() + len(credits)))
+
+
+def mean_score(scores: NDArray[Any], labels: NDArray[Any]) -> float:
+    return float(np.mean(scores))
+
+
+F1, GAP = Metric("f1", f1, in_percent=True), Metric("gap", mean_score, in_percent=True)
 ACCURACY = Metric("accuracy", accuracy, in_percent=True)
 SPEARMAN = Metric("spearman", spearman)

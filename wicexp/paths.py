@@ -19,6 +19,12 @@ class Paths:
     cache_dir: str | None
     offline: bool
 
+    @staticmethod
+    def from_environment(data_dir: str | os.PathLike[str] | None = None) -> "Paths":
+        """For what takes no settings."""
+        is_offline = os.environ.get("WICEXP_OFFLINE", "").lower() in ("1", "true")
+        return Paths(os.fspath(data_dir or os.environ.get("WICEXP_DATA", "")) or None, None, is_offline)
+
     @property
     def data_folder(self) -> Path | None:
         if not self.data_dir:

@@ -1,6 +1,6 @@
 """Result records. Tables, JSON and W&B are all views of these."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +36,20 @@ class Record:
         """Whether it has a task's main metric. The others tell of the model itself: its training and perplexity."""
         return self.task not in ABOUT_THE_MODEL
 
+    @property
+    def is_part(self) -> bool:
+        """Whether it tells of another record's system on some of the items, such as those of one language."""
+        return "subset" in self.params
+
     def row(self) -> dict[str, Any]:
         return {"task": self.task, **self.params, "chosen": self.chosen, **self.metrics}
+
+
+@dataclass
+class Published:
+    system: str
+    figure: float
+    """Its main metric on test."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,9 @@ class TaskInfo:
     """The registered kind that draws its plots."""
     path: str | None = None
     digest: str | None = None
+    published: list[Published] = field(default_factory=list)
+    words_per_second: float | None = None
+    """The encoder's speed in the state that was chosen, where the run measured it."""
 
     @classmethod
     def implied(cls, task: str) -> "TaskInfo":

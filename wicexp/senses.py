@@ -1,16 +1,15 @@
-"""A word's uses in a corpus, clustered by the model's states."""
+"""A word's uses in some corpora, clustered by the model's states."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wicexp.clustering import FEWEST_USES, MOST_CLUSTERS, components, distinct_count, k_means, without_forms
 from wicexp.corpus.occurrences import Occurrence, sample_corpus
-from wicexp.encoders.base import Encoder
+from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
-
-MOST_CLUSTERS = 6
-_FEWEST_USES = 4
 
 
 @dataclass(frozen=True)
@@ -20,35 +19,61 @@ class Clustering:
     points: list[NDArray[np.float64]]
     """For each cluster, its uses on the first two principal components."""
     silhouette: float
+    corpora: dict[str, list[Occurrence]] = field(default_factory=dict, repr=False)
+    """The sample from each."""
+    total: int = 0
+    """The uses that the corpora have."""
+
+    def rows(self) -> list[dict[str, str | int]]:
+        """A flat dictionary for each use. Clusters count from 1."""
+        samples = {name: set(uses) for name, uses in self.corpora.items()}
+        return [
+            {"cluster": number, "corpus": name, "word": text[start:end], "start": start, "end": end, "sentence": text}
+            for number, uses in enumerate(self.clusters, 1)
+            for text, (start, end) in uses
+            for name, sample in samples.items()
+            if (text, (start, end)) in sample
+        ]
+
+    def shares(self, corpus: str) -> list[float]:
+        """Of this corpus's sample, in each cluster."""
+        sample = set(self.corpora[corpus])
+        return [len(sample.intersection(uses)) / max(1, len(sample)) for uses in self.clusters]
+
+
+def find_senses(
+    encoder: Encoder, state: str, word: str, corpora: Sequence[str], count: int | None, most: int, seed: int
+) -> Clustering:
+    """Each corpus gives an equal part of the `most` uses, where it has that many."""
+    found = {corpus: sample_uses(word, corpus, max(1, most // len(corpora)), seed) for corpus in corpora}
+    uses = list(dict.fromkeys(use for some, _ in found.values() for use in some))
+    if not uses:
+        raise WicexpError(f"No form of {word!r:.60} is in {' or '.join(corpora)}.")
+    samples, total = {name: some for name, (some, _) in found.items()}, sum(total for _, total in found.values())
+    return replace(cluster(encoder, uses, state, count, seed), corpora=samples, total=total)
 
 
 def sample_uses(word: str, corpus: str, most: int, seed: int) -> tuple[list[Occurrence], int]:
     """An even sample from the whole corpus, and the number of uses that it has."""
     sample = sample_corpus([word], corpus, most, seed)[0][word]
-    return sample.uses(), sample.counts.total()
+    return list(sample.uses()), sample.counts.total()
 
 
 def cluster(encoder: Encoder, uses: list[Occurrence], state: str, count: int | None, seed: int) -> Clustering:
-    """k-means on centred states of unit length. Without `count`, the one with the best silhouette."""
-    from sklearn.cluster import KMeans
-    from sklearn.decomposition import PCA
-    from sklearn.metrics import silhouette_score
+    if len(uses) < max(FEWEST_USES, (count or 0) + 1):
+        raise WicexpError(f"The corpus has the word in {len(uses)} different contexts, too few to cluster.")
+    vectors = encoder.encode_uses([occurrence.use for occurrence in uses], [state])[state]
+    return clustered(uses, without_forms(vectors, [use.form for use in uses]), count, seed)
 
-    vectors = encoder.encode_uses([occurrence.use for occurrence in uses], [state])[state].astype(np.float64)
-    distinct = len(np.unique(vectors.round(4), axis=0))
-    if distinct < max(_FEWEST_USES, (count or 0) + 1):
-        raise WicexpError(f"The corpus has the word in {distinct} different contexts, too few to cluster.")
-    vectors -= vectors.mean(0)
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-    counts = [count] if count else range(2, min(MOST_CLUSTERS, distinct // 2) + 1)
-    fits = [KMeans(k, n_init=5, random_state=seed).fit(vectors) for k in counts]
-    silhouettes = [float(silhouette_score(vectors, fit.labels_)) for fit in fits]
-    best = fits[int(np.argmax(silhouettes))]
-    order = np.argsort(best.transform(vectors).min(1), kind="stable")
-    members = sorted((order[best.labels_[order] == label] for label in range(best.n_clusters)), key=len, reverse=True)
-    points = PCA(2, random_state=seed).fit_transform(vectors)
+
+def clustered(uses: list[Occurrence], vectors: Vectors, count: int | None, seed: int) -> Clustering:
+    """Without `count`, the k with the best silhouette. Uses that the encoder cannot tell apart are one cluster."""
+    points, distinct = components(vectors), distinct_count(vectors)
+    if distinct < max(FEWEST_USES, (count or 0) + 1):
+        return Clustering([uses], [points[:, :2]], 0.0)
+    best, silhouette = k_means(points, [count] if count else range(2, min(MOST_CLUSTERS, distinct // 2) + 1), seed)
+    order = np.argsort(best.transform(points).min(1), kind="stable")
+    members = sorted((order[best.labels_[order] == label] for label in set(best.labels_)), key=len, reverse=True)
     return Clustering(
-        [[uses[at] for at in indices] for indices in members],
-        [points[indices] for indices in members],
-        max(silhouettes),
+        [[uses[at] for at in rows] for rows in members], [points[rows, :2] for rows in members], silhouette
     )

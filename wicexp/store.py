@@ -17,6 +17,7 @@ import torch
 from wicexp import origin, registry
 from wicexp.checks import is_positive, require_one_of
 from wicexp.classifier import Classifier
+from wicexp.datasets import BUNDLED
 from wicexp.encoders import saved
 from wicexp.encoders.base import Encoder
 from wicexp.encoders.bilm import BiLMEncoder
@@ -49,6 +50,8 @@ SIMILARITY_FORMAT = 4
 """Format 1 has no calibration, format 2 no combination, and format 3 no checksums and only wicexp's own kinds."""
 CLASSIFIER_FORMAT = 1
 _SIMILARITY, _CLASSIFIER, _CLASSIFIER_WEIGHTS = "similarity.json", "classifier.json", "classifier.safetensors"
+READY = "ready"
+"""The name of the ready-made model, whose folder is in the package."""
 _HUB, _FILES = "hf:", "files"
 
 
@@ -58,7 +61,7 @@ def find_model(location: str | os.PathLike[str]) -> Path:
     What names no file, such as hf:NAME or py:module.Name, comes back as it is.
     """
     name = os.fspath(location)
-    path = Path(name.removeprefix(_HUB)).expanduser()
+    path = BUNDLED / READY if name == READY else Path(name.removeprefix(_HUB)).expanduser()
     if not ((path / CONFIG).is_file() if name.startswith(_HUB) else path.exists()):
         if names_a_kind(name):
             return Path(name)
@@ -118,11 +121,16 @@ def _require_unchanged(path: Path, content: dict[str, Any]) -> None:
     require_unchanged(path.parent, checksums, "Copy the model folder again.")
 
 
+def save_similarity(folder: Path, similarity: Similarity) -> None:
+    write_json(folder / _SIMILARITY, SIMILARITY_FORMAT, asdict(similarity))
+
+
 def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity | None:
     """With an `encoder`, it is checked to fit that one's states."""
     path = folder / _SIMILARITY
     if not path.exists():
-        return None
+        coarse = encoder and encoder.grains.get("coarse")
+        return Similarity.of_grain(encoder.usual_state, *coarse) if encoder and coarse else None
     content = read_json(path, SIMILARITY_FORMAT, lambda read: _registered("similarities", read.get("kind"), path))
     del content["format"]
     found = registry.find("similarities", content["kind"])
@@ -221,7 +229,7 @@ def _save_extras(
     folder: Path, similarity: Similarity | None, training: origin.Origin | None, classifier: Classifier | None
 ) -> None:
     if similarity:
-        write_json(folder / _SIMILARITY, SIMILARITY_FORMAT, asdict(similarity))
+        save_similarity(folder, similarity)
     if training:
         training.save(folder)
     if classifier:

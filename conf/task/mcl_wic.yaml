@@ -3,11 +3,11 @@ _target_: wicexp.PairTask
 name: mcl_wic
 title: MCL-WiC
 language: en
-languages: [en, ar, fr, ru, zh]
+languages: [en, ar, fr, ru, zh, en-ar, en-fr, en-ru, en-zh]
 files:
   train: training.en-en.data
   dev: dev.{language}-{language}.data
-  test: test.{language}-{language}.data
+  test: test.{language}-{other}.data
 downloads:
   - url: https://raw.githubusercontent.com/SapienzaNLP/mcl-wic/30d05d85a9902081bec8ca2eb2ba552e7570b1e7/SemEval-2021_MCL-WiC_all-datasets.zip
     sha256: 595008e12a88c701850ddd0ca1e42d2a3385d51a6bac451f358f2d770b0ce6e0

@@ -12,19 +12,35 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from wicexp.api import Model, load
 from wicexp.errors import WicexpError
 from wicexp.io.files import atomic_file
 from wicexp.report.table import csv_text
+from wicexp.similarity.fitted import GRAINS
 
-MODEL_HELP = "a model folder, the run folder around it, a word2vec or GloVe file, or hf:NAME"
+MODEL_HELP = "a model folder, the run folder around it, a word2vec or GloVe file, hf:NAME or elmo:SIZE"
+_OPTIONAL = f"{MODEL_HELP} (default: the ready-made model)"
 
 
-def model_parser(command: str, purpose: str, takes_model: bool = True) -> argparse.ArgumentParser:
+def model_parser(
+    command: str, purpose: str, takes_model: bool = True, is_optional: bool = False
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"wicexp {command}", description=purpose)
     if takes_model:
-        parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+        parser.add_argument(
+            "model", nargs="?" if is_optional else None, metavar="MODEL", help=_OPTIONAL if is_optional else MODEL_HELP
+        )
     parser.add_argument("--device", default="cpu", help="PyTorch's name for one, such as cuda (default: cpu)")
+    parser.add_argument("--precision", default="32", help="for a transformer: 32 (default), bf16 or int8")
     return parser
+
+
+def opened_model(options: argparse.Namespace) -> Model:
+    return load(options.model, options.device, options.precision)
+
+
+def add_grain(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--grain", choices=GRAINS, help="part only unrelated senses, or all of WordNet's")
 
 
 def count(text: str) -> int:

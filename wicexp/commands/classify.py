@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from wicexp.api import Model, load
-from wicexp.commands.arguments import check_files, input_file, model_parser, write_csv
+from wicexp.api import Model
+from wicexp.commands.arguments import check_files, input_file, model_parser, opened_model, write_csv
 from wicexp.errors import WicexpError
 from wicexp.tasks.texts.reviews import TABLE_SUFFIXES, read_texts
 
@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> None:
     if path:
         check_files(path, options.output)
     texts = read_texts(path) if path else ((str(number), text) for number, text in enumerate(options.texts, 1))
-    write_csv(options.output, ["id", "label", "probability"], _answers(load(options.model, options.device), texts))
+    write_csv(options.output, ["id", "label", "probability"], _answers(opened_model(options), texts))
 
 
 def _named_file(texts: list[str]) -> Path | None:

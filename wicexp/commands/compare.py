@@ -2,23 +2,36 @@
 
 import json
 
-from wicexp.api import load
-from wicexp.commands.arguments import model_parser, span
+from wicexp.commands.arguments import add_grain, model_parser, opened_model, span
 
 
 def main(arguments: list[str]) -> None:
-    parser = model_parser("compare", "Say whether a word means the same in two sentences.")
+    parser = model_parser("compare", "Say whether a word means the same in two sentences.", is_optional=True)
     parser.add_argument("sentence1")
     parser.add_argument("sentence2")
     parser.add_argument("--word", help="the focus word, in any of its forms")
     for side in "12":
         parser.add_argument(f"--span{side}", type=span, metavar="START:END", help=f"its characters in sentence{side}")
+    add_grain(parser)
     parser.add_argument("--json", action="store_true", help="print the answer as JSON")
     options = parser.parse_intermixed_args(arguments)
-    model = load(options.model, options.device)
-    verdict = model.compare(options.sentence1, options.sentence2, options.word, options.span1, options.span2)
+    model = opened_model(options)
+    verdict = model.compare(
+        options.sentence1, options.sentence2, options.word, options.span1, options.span2, options.grain
+    )
     if options.json:
-        print(json.dumps({"same": verdict.same, "probability": verdict.probability, "unknown": verdict.unknown}))
+        print(
+            json.dumps(
+                {
+                    "same": verdict.same,
+                    "probability": verdict.probability,
+                    "unknown": verdict.unknown,
+                    "score": verdict.score,
+                }
+            )
+        )
+    elif verdict.same is None:
+        print(f"score: {verdict.score:.4f}")
     else:
         print(f"same: {str(verdict.same).lower()}")
         if verdict.probability is not None:

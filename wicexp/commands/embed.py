@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from wicexp.api import TooLong, load
-from wicexp.commands.arguments import check_files, input_file, model_parser, whole_output
+from wicexp.api import TooLong
+from wicexp.commands.arguments import check_files, input_file, model_parser, opened_model, whole_output
 from wicexp.io.rows import read_lines
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> None:
     )
     options = parser.parse_intermixed_args(arguments)
     check_files(options.sentences, options.output, options.tokens)
-    model, lines, done = load(options.model, options.device), read_lines(options.sentences), 0
+    model, lines, done = opened_model(options), read_lines(options.sentences), 0
     state = options.state or model.encoder.states[0]
     with ExitStack() as stack:
         tokens = stack.enter_context(whole_output(options.tokens)) if options.tokens else None

@@ -1,7 +1,6 @@
 """`wicexp substitutes`: the words that the model expects in a word's place."""
 
-from wicexp.api import load
-from wicexp.commands.arguments import count, model_parser, span
+from wicexp.commands.arguments import count, model_parser, opened_model, span
 from wicexp.report.table import aligned, one_line
 
 
@@ -12,5 +11,5 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--span", type=span, metavar="START:END", help="or its characters")
     parser.add_argument("-n", "--count", type=count, default=10, help="how many (default: 10)")
     options = parser.parse_intermixed_args(arguments)
-    words = load(options.model, options.device).substitutes(options.sentence, options.word, options.span, options.count)
+    words = opened_model(options).substitutes(options.sentence, options.word, options.span, options.count)
     print(aligned([["word", "probability"], *([one_line(word), f"{chance:.4f}"] for word, chance in words)]))

@@ -39,12 +39,34 @@ class Occurrence(NamedTuple):
     def use(self) -> Use:
         return use_at(self.sentence, self.span)
 
+    @property
+    def form(self) -> str:
+        return plain_spelling(self.sentence[slice(*self.span)])
+
+    def written_as(self, form: str) -> "Occurrence":
+        start, end = self.span
+        return Occurrence(self.sentence[:start] + form + self.sentence[end:], (start, start + len(form)))
+
+    def shortened(self, reach: int) -> tuple[str, str, str]:
+        """The text before the word, the word, and the text after it, with about `reach` characters on each side."""
+        text, (start, end) = self
+        before = text[:start] if start <= reach else "... " + text[start - reach : start].split(" ", 1)[-1]
+        after = text[end:] if len(text) - end <= reach else text[end : end + reach].rsplit(" ", 1)[0] + " ..."
+        return before, text[start:end], after
+
+
+class Place(NamedTuple):
+    document: int
+    word: int
+    """How many words of the corpus come before its paragraph."""
+
 
 class _Kept(NamedTuple):
     rank: float
     """Random. The uses with the highest ranks are the sample."""
     text: str
     span: Span
+    place: Place
 
 
 @dataclass
@@ -55,18 +77,18 @@ class Sample:
     counts: Counter[str] = field(default_factory=Counter)
     _kept: dict[str, list[_Kept]] = field(default_factory=lambda: defaultdict(list))
 
-    def offer(self, form: str, rank: float, line: str, start: int, end: int) -> None:
+    def offer(self, form: str, rank: float, place: Place, line: str, start: int, end: int) -> None:
         self.counts[form] += 1
         kept = self._kept[form]
         if len(kept) < self.most or rank > kept[0].rank:
             first = max(0, start - _REACH)
-            use = _Kept(rank, line[first : end + _REACH], (start - first, end - first))
+            use = _Kept(rank, line[first : end + _REACH], (start - first, end - first), place)
             (heapq.heappush if len(kept) < self.most else heapq.heapreplace)(kept, use)
 
-    def uses(self, form: str | None = None) -> list[Occurrence]:
+    def uses(self, form: str | None = None) -> dict[Occurrence, Place]:
         """Of one form or of all, in random order. A sentence that the corpus repeats counts once."""
         kept = self._kept.get(form, []) if form else [use for some in self._kept.values() for use in some]
-        return list(dict.fromkeys(_sentence(use.text, use.span) for use in heapq.nlargest(self.most, kept)))
+        return {_sentence(use.text, use.span): use.place for use in heapq.nlargest(self.most, kept)}
 
 
 class _Targets(dict[str, tuple[tuple[str, str], ...]]):
@@ -98,13 +120,15 @@ def plain_spelling(word: str) -> str:
     return word.lower() if word.isascii() else "".join(_PLAIN.words(word))
 
 
-def paragraphs(corpus: str) -> Iterator[str]:
-    source, notes, is_empty = source_at("text", corpus), Notes(), True
+def paragraphs(corpus: str) -> Iterator[tuple[int, str]]:
+    """Each with the number of its document."""
+    source, notes, is_empty, number = source_at("text", corpus), Notes(), True, 0
     for path in tqdm(source.files, "Reading", unit="file", leave=False, disable=None):
         for document in read_documents(path, notes):
+            number += 1
             for line in filter(None, document.prose(notes).split("\n")):
                 is_empty = False
-                yield line
+                yield number, line
     if is_empty:
         raise source.without_words(notes)
 
@@ -116,12 +140,12 @@ def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tu
     samples, rank, size = {word: Sample(most) for word in words}, random.Random(seed).random, 0
     unspaced = [word for word in words if UNSPACED.search(word)]
     targets = _Targets(word for word in words if word not in unspaced)
-    for line in paragraphs(corpus):
-        written = WORD.findall(line)
+    for document, line in paragraphs(corpus):
+        written, place = WORD.findall(line), Place(document, size)
         size += len(written)
         for word in unspaced:
             for start, end in occurrences(line, word) if word in line else ():
-                samples[word].offer(word, rank(), line, start, end)
+                samples[word].offer(word, rank(), place, line, start, end)
         if not any(map(targets.__getitem__, written)):
             continue
         end = 0
@@ -130,8 +154,22 @@ def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tu
             for word, form in targets[text]:
                 span = (end - len(text), end) if word not in targets.phrases else _phrase(line, end - len(text), word)
                 if span:
-                    samples[word].offer(form, rank(), line, *span)
+                    samples[word].offer(form, rank(), place, line, *span)
     return samples, size
+
+
+def count_words(corpus: str) -> Counter[str]:
+    """Of the words in lower case, which leaves out names. The rarest are forgotten whenever there are too many."""
+    counts = Counter[str]()
+    for _, line in paragraphs(corpus):
+        counts.update(WORD.findall(line))
+        if len(counts) > _MOST_REMEMBERED:
+            counts = Counter(dict(counts.most_common(_MOST_REMEMBERED // 2)))
+    return Counter({word: count for word, count in counts.items() if word == word.lower() and word.isalpha()})
+
+
+def sentences(paragraph: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_GAP.split(paragraph) if sentence.strip()]
 
 
 def _phrase(line: str, start: int, word: str) -> Span | None:

@@ -49,6 +49,10 @@ class Encoder:
     reads_raw_text = False
     """If so, a sentence comes as `Words` where it can, and `as_written` gives the text that they were cut from."""
     precision = "32"
+    grains: Mapping[str, Sequence[float]] = {}
+    """For a coarse and a fine verdict, where it has them: the threshold of the cosine, and the Platt slope."""
+    costly_states: tuple[str, ...] = ()
+    """These need a pass of their own for each word, so a large task takes them only when asked."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -109,6 +113,11 @@ class Encoder:
     @property
     def states(self) -> list[str]:
         return list(dict.fromkeys([*self.state_widths, *self.further_widths, *self.layer_names]))
+
+    @property
+    def usual_state(self) -> str:
+        """For a task that cannot choose, where nothing else has."""
+        return min(self.state_widths, key=lambda state: state in self.costly_states)
 
     @property
     def clues(self) -> list[str]:

@@ -50,6 +50,7 @@ class HfEncoder(Encoder):
     """`hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word."""
 
     reads_raw_text = True
+    costly_states = ("predictor",)
     is_tuned = False
     """Whether its weights are no longer those of its files."""
 

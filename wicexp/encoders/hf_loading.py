@@ -1,12 +1,12 @@
 """Open a Hugging Face model and its tokeniser. No code from the model's repository is run."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from wicexp.errors import WicexpError
+from wicexp.paths import Paths
 
 _NOT_READ = ("pooler.", "decoder.")
 
@@ -27,7 +27,7 @@ def load_pretrained(
     options: dict[str, Any] = {}
     try:
         if not Path(name).is_dir():
-            options["local_files_only"] = offline or os.environ.get("WICEXP_OFFLINE", "").lower() in ("1", "true")
+            options["local_files_only"] = offline or Paths.from_environment().offline
             path = huggingface_hub.hf_hub_download(name, "config.json", revision=revision, **options)
             options["revision"] = Path(path).parent.name  # The commit, whatever branch or tag was asked for.
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options)

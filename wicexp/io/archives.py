@@ -13,8 +13,8 @@ LARGEST_UNPACKED = 2_000_000_000
 """In bytes, for a workbook or a benchmark."""
 
 
-def refuse_expansion(archive: zipfile.ZipFile, path: Path) -> None:
-    if (size := sum(member.file_size for member in archive.infolist())) > LARGEST_UNPACKED:
+def refuse_expansion(size: int, path: Path) -> None:
+    if size > LARGEST_UNPACKED:
         raise WicexpError(f"{path} unpacks to {size / 1e9:,.1f} GB, and the limit is {LARGEST_UNPACKED / 1e9:g} GB.")
 
 

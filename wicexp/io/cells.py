@@ -147,7 +147,7 @@ def workbook(file: BinaryIO, path: Path) -> Iterator[list[Iterator[Cells]]]:
         try:
             file = file if file.seekable() else io.BytesIO(file.read())
             with zipfile.ZipFile(file) as archive:
-                refuse_expansion(archive, path)
+                refuse_expansion(sum(member.file_size for member in archive.infolist()), path)
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         except WicexpError:
             raise

@@ -158,6 +158,17 @@ def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
         yield row._replace(fault=f"{long[0]} has more than {LONGEST_CELL:,} characters") if long else row
 
 
+def tab_rows(content: Content, path: Path, names: Sequence[str] = (), fewest: int = 0) -> Iterator[Row]:
+    """Cells between tabs, where a quote is text like any other. Without `names`, the first line has them."""
+    for number, line in enumerate(lines(content.pieces, path), 1):
+        values = line.rstrip("\n").split("\t")
+        if not names:
+            names = [name.strip() for name in values] if line.strip() else ()
+        elif line.strip():
+            fault = f"it has {len(values)} cells between tabs, not {fewest}" if len(values) < fewest else None
+            yield Row(f"line {number}", dict(zip(names, values, strict=False)), fault)
+
+
 def object_rows(objects: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
     """From places and their dictionaries."""
     keys: list[str] | None = None

@@ -6,6 +6,7 @@ import gzip
 import io
 import logging
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,6 +20,7 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[BinaryIO], Any]] = {
     tuple(b"BZh%d" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\x00",): lzma.open,
 }
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _SAMPLE, _PIECE = 1 << 20, 1 << 16
 
 log = logging.getLogger(__name__)
@@ -59,8 +61,10 @@ def decoded(
     try:
         while sample := file.read(_SAMPLE):
             if encoding == "ascii":
-                without_colours = sample.replace(b"\x1b[", b" [")  # A terminal's codes would pass for binary.
-                encoding = chardet.detect(without_colours, max_bytes=_SAMPLE, prefer_superset=False)["encoding"] or ""
+                telling = sample.replace(b"\x1b[", b" [")  # A terminal's codes would pass for binary.
+                if telling[:_PIECE].isascii() and b"\0" not in telling and (other := _NOT_ASCII.search(telling)):
+                    telling = telling[other.start() - 200 :]  # chardet weighs only the start of what it is given.
+                encoding = chardet.detect(telling, max_bytes=_SAMPLE, prefer_superset=False)["encoding"] or ""
                 if not encoding:
                     raise NotText(f"{path} is not text, or is damaged.")
                 if not encoding.lower().startswith(("ascii", "utf")):

@@ -30,6 +30,7 @@ def answer_rows(answers: Answers, system: int) -> tuple[list[str], list[list[str
         columns["same" if answers.pairs else "answer"] = [answers.names[same] for same in (log_odds > 0).tolist()]
         columns["probability"] = logistic(log_odds).round(4).tolist()
     else:
+        columns |= {"answer": answers.choices[system]} if answers.choices else {}
         columns |= {"label": answers.labels or [None] * len(log_odds), "score": log_odds.tolist()}
     columns |= answers.slices
     return list(columns), list(map(list, zip(*columns.values(), strict=True)))
@@ -48,9 +49,12 @@ def write_answers(run: Run, folder: Path, keeps: bool = False) -> None:
 
 
 def _files(answers: Answers, system: int, split: str) -> Iterator[tuple[str, str]]:
-    """A table, and for pairs a submission to WiC and perhaps to SuperGLUE."""
+    """A table, and what the benchmark's own scorer reads."""
     columns, rows = answer_rows(answers, system)
     yield f"{split}.csv", csv_text([columns, *rows])
+    if answers.choices:
+        chosen = zip(answers.ids, answers.choices[system], strict=True)
+        yield f"{split}.key.txt", "".join(f"{name} {choice}\n" for name, choice in chosen if choice)
     if answers.pairs and answers.is_yes_or_no:
         verdicts = [value > 0 for value in answers.log_odds[system]]
         yield f"{split}/output.txt", "".join("T\n" if same else "F\n" for same in verdicts)

@@ -15,6 +15,7 @@ from wicexp import plotting
 from wicexp.errors import WicexpError
 from wicexp.io.files import atomic_file, write_text
 from wicexp.report import plots, study_tables
+from wicexp.report.leaderboard import leaderboard
 from wicexp.report.runs import saved_plots
 from wicexp.report.study import Section, Study
 from wicexp.report.study_tables import Comparison
@@ -61,6 +62,8 @@ def write_report(study: Study, path: Path, comparisons: Sequence[Comparison] = (
     write_text(files.folder / _MARK, "wicexp may replace the files in this folder.\n")
     with plotting.style():
         content = {
+            "leaderboard": files.table(leaderboard(study)),
+            "trade_off": files.plot("quality-and-speed", plots.quality_and_speed(study)),
             "sections": [_section(section, files, comparisons) for section in study.sections],
             "models": files.table(study_tables.models_table(study)),
             "learning": files.plot("learning-curves", plots.learning_curves(study)),
@@ -82,6 +85,7 @@ def _section(section: Section, files: _Files, comparisons: Sequence[Comparison])
         "figures": {split: study_tables.figure(winner, split) for split in section.sizes if winner.figures(split)},
         "results": files.table(study_tables.results_table(section)),
         "results_plot": files.plot(f"{section.name}-{section.info.metric}", plots.main_metric(section)),
+        "parts": files.table(study_tables.parts_table(section)),
         "every_C": files.table(study_tables.results_table(section, every_C=True)) if has_more else None,
         "seeds": files.table(study_tables.seeds_table(section)),
         "comparisons": files.table(study_tables.comparisons_table(section, comparisons)),

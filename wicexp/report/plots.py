@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from wicexp import registry
 from wicexp.plotting import COLOURS, GREY, new_figure
+from wicexp.report.leaderboard import standings
 from wicexp.report.study import Section, Study
 from wicexp.report.study_tables import figure as shown_figure
 from wicexp.report.study_tables import metric_name, number, percent, slice_accuracies
@@ -44,6 +45,23 @@ def main_metric(section: Section) -> Figure:
     axes.set(xlabel=label, ylim=(len(systems) - 0.4, -0.6))
     if marks:
         figure.legend(marks.values(), marks, loc="outside upper right", ncols=3)
+    return figure
+
+
+def quality_and_speed(study: Study) -> Figure | None:
+    models = [
+        (standing.speed, standing.mean, standing.name)
+        for standing in standings(study)
+        if standing.speed and standing.mean
+    ]
+    if not models:
+        return None
+    figure, (axes,) = new_figure(1, 4 + 0.1 * len(models))
+    for at, (speed, mean, name) in enumerate(models):
+        axes.plot(speed, mean, "os^D"[at // len(COLOURS) % 4], color=_colour(at), markersize=8, label=_short(name))
+    axes.set(xscale="log", xlabel="words encoded a second", ylabel="mean over the tasks, out of 100")
+    axes.margins(0.1)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 

@@ -47,7 +47,7 @@ class Run:
     @property
     def scored(self) -> list[Record]:
         """The records with the task's main metric, in the order of the predictions."""
-        return [record for record in self.records if record.is_scored]
+        return [record for record in self.records if record.is_scored and not record.is_part]
 
     @cached_property
     def info(self) -> TaskInfo:

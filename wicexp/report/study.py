@@ -127,7 +127,8 @@ class Section:
     @property
     def title(self) -> str:
         folds = self.systems[0].first.record.metrics.get("dev/folds")
-        by_folds = f" (dev is all of them, cross-validated in {folds} folds)" if folds else ""
+        is_all = "language" not in self.systems[0].first.record.params
+        by_folds = f" (dev is {'all of them, ' * is_all}cross-validated in {folds} folds)" if folds else ""
         return self.info.title + by_folds + self.name.removeprefix(self.task).replace("-", ", set ")
 
     @property

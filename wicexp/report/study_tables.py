@@ -59,6 +59,12 @@ def summary_tables(study: Study) -> list[Table]:
     """What a terminal shows: one table for each set of items that was scored."""
     # Every C is shown only where a row for each leaves the table short.
     tables = [results_table(section, every_C=len(section.systems) <= _FEW_ROWS) for section in study.sections]
+    tables = [
+        t
+        for table, section in zip(tables, study.sections, strict=True)
+        for t in (table, parts_table(section))
+        if t.rows
+    ]
     has_perplexities = any("test/tokens" in r.metrics for run in study.runs for r in run.records if not r.is_scored)
     return [*tables, models_table(study)] if has_perplexities or not tables else tables
 
@@ -120,6 +126,9 @@ def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool
         notes.append("C, and a control's form, are the best on dev.")
     if has_seeds:
         notes.append("Figures are means over seeds, and sd is their standard deviation.")
+    if published := section.info.published:
+        figures = (f"{entry.system} {number(section.info, entry.figure)}" for entry in published)
+        notes.append(f"Published, on test: {', '.join(figures)}.")
     if has_paper and section.task == "wic":
         notes.append("Paper: Ansell et al. 2019, trained on all of Wikipedia.")
     elif has_paper:
@@ -165,6 +174,41 @@ def C_table(section: Section) -> Table:
     ]
     columns, title = ["model", "state", *(f"C={C:g}" for C in values)], f"Dev {section.info.metric} over C"
     return Table(f"{section.name}-C", f"{title}: {section.title}", columns, rows).compact()
+
+
+def parts_table(section: Section) -> Table:
+    """Each model's chosen system and each control, on the task's subsets and by its further metrics."""
+    systems = [*section.best_of_each_model, *(system for system in section.main if not system.recipe.model)]
+    found = [_parts(system) for system in systems]
+    columns = list(dict.fromkeys(name for parts in found for name in parts))
+    rows: list[list[Cell]] = [
+        [section.describe(system), *map(parts.get, columns)]
+        for system, parts in zip(systems, found, strict=True)
+        if parts
+    ]
+    title = f"{section.title}: {metric_name(section.info)} in detail"
+    if len(columns) > 2 * len(rows):  # Many languages read better down the page.
+        names, rows = (
+            [str(row[0]) for row in rows],
+            [[name, *(row[at] for row in rows)] for at, name in enumerate(columns, 1)],
+        )
+        return Table(f"{section.name}-parts", title, ["part", *names], rows)
+    return Table(f"{section.name}-parts", title, ["system", *columns], rows)
+
+
+def _parts(system: System) -> dict[str, Number]:
+    """Means over the seeds."""
+    info, seeds = system.info, dict[str, list[list[float]]]()
+    for trial in system.trials.values():
+        own = {key: value for key, value in trial.record.params.items() if key != "language"}.items()
+        for record in (r for r in trial.run.records if r is trial.record or (r.is_part and own <= r.params.items())):
+            for name in (name for name in record.metrics if f"{name}_low" in record.metrics):
+                split, _, metric = name.partition("/")
+                if split in ("dev", "test") and (record.is_part or metric != info.metric):
+                    label = f"{record.params['subset']}, {split}" if record.is_part else metric.replace("_", " ")
+                    seeds.setdefault(label, []).append([record.metrics[name + end] for end in ("", "_low", "_high")])
+    means = {label: np.mean(values, 0).tolist() for label, values in seeds.items()}
+    return {label: number(info, value, (low, high)) for label, (value, low, high) in means.items()}
 
 
 def seeds_table(section: Section) -> Table:

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wicexp.origin import Origin
+from wicexp.report.leaderboard import leaderboard
 from wicexp.report.runs import Run
 from wicexp.report.study import Study
-from wicexp.report.study_tables import results_table
+from wicexp.report.study_tables import parts_table, results_table
 from wicexp.results import Record
 
 
 def run_summary(runs: Sequence[Run]) -> str:
     """The training, and then each task's table."""
     blocks = [_training(record) for run in runs for record in run.records if not record.is_scored]
-    for section in Study(runs).sections:
+    study = Study(runs)
+    for section in study.sections:
         blocks.append(results_table(section, every_C=True).text() + _mix(section.winner.first.record))
-    return "\n\n".join(blocks)
+        blocks += [parts.text()] if (parts := parts_table(section)).rows else []
+    return "\n\n".join(blocks + ([board.text()] if (board := leaderboard(study)).rows else []))
 
 
 def summary(records: list[Record]) -> str:

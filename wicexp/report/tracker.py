@@ -10,8 +10,11 @@ from typing import Any
 
 from wicexp.checks import require_one_of
 from wicexp.report.answers import answer_rows, chosen_system
+from wicexp.report.leaderboard import leaderboard
 from wicexp.report.logged import row_name, summary_values
 from wicexp.report.runs import MODEL, Run
+from wicexp.report.study import Study
+from wicexp.report.table import Table
 from wicexp.results import Record
 
 log = logging.getLogger(__name__)
@@ -71,10 +74,19 @@ class Tracker:
             with self._guard():
                 self._run.summary.update(summary_values(records))
 
+    def log_table(self, table: Table) -> None:
+        if self._run and table.rows:
+            import wandb
+
+            with self._guard():
+                self._run.log({table.name: wandb.Table(*table.plain(), allow_mixed_types=True)})
+
     def log_run(self, run: Run, *others: Run) -> None:
         """Log each task's results. A sweep's rows each get a small run too, since W&B compares runs, not rows."""
         runs = [run, *others]
         self.log_results([record for task_run in runs for record in task_run.records])
+        if self._run and others:
+            self.log_table(leaderboard(Study(runs)))
         if not self._run:
             return
         origin, is_sweep = run.origin, self._job_type == "sweep"

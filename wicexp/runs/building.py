@@ -121,7 +121,7 @@ def _tasks(section: Any, several: list[Any] | None) -> Task | list[Task]:
 
 
 def _lacks_data(section: dict[str, Any]) -> bool:
-    return not any(section.get(key) for key in ("path", "files", "downloads")) and section["name"] != "imdb"
+    return not any(section.get(key) for key in ("path", "files", "file", "downloads")) and section["name"] != "imdb"
 
 
 def build_model(section: Any) -> Trainable:

@@ -94,6 +94,16 @@ def task_file(loader: ConfigLoader, name: str, root: DictConfig | None = None) -
     return {"name": name} | resolved(holder.task)
 
 
+def task_files(loader: ConfigLoader, name: str, root: DictConfig | None = None) -> list[dict[str, Any]]:
+    """One file's settings or, if it is a suite, those of each task that it lists."""
+    file = task_file(loader, name, root)
+    return [task_file(loader, inner, root) for inner in file[SEVERAL]] if _is_suite(file) else [file]
+
+
+def _is_suite(section: dict[str, Any]) -> bool:
+    return SEVERAL in section and TARGET not in section
+
+
 def plain_values(
     loader: ConfigLoader, name: str, overrides: list[str], composed: DictConfig, choices: Any
 ) -> dict[str, Any]:
@@ -110,12 +120,15 @@ def plain_values(
     if choices and "task" not in choices:
         defaults = loader.compute_defaults_list(name, overrides, RunMode.RUN).defaults
         paths = [d.config_path for d in defaults if not (d.parent or "").startswith("task/")]
-        files = [task_file(loader, path[5:], composed) for path in paths if path and path.startswith("task/")]
-        if files:
+        names = [path[5:] for path in paths if path and path.startswith("task/")]
+        if files := [task_file(loader, name, composed) for name in names]:
             merged, typed = resolved(OmegaConf.merge(*files)), given_keys(overrides)
             changed = {key for key, value in values["task"].items() if merged.get(key, ...) != value and key != "name"}
             values["task"] = {k: v for k, v in values["task"].items() if k in changed or f"task.{k}" in typed}
-            values[SEVERAL] = files
+            values[SEVERAL] = [file for name in names for file in task_files(loader, name, composed)]
+    elif _is_suite(section := values.get("task") or {}):
+        del section["name"]
+        values[SEVERAL] = [task_file(loader, inner, composed) for inner in section.pop(SEVERAL)]
     return values
 
 

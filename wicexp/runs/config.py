@@ -108,6 +108,8 @@ class TrainConfig(RunConfig):
         elif not (self.tasks and isinstance(self.tasks[0], PairTask)):
             name = self.tasks[0].name if self.tasks else "none"
             raise WicexpError(f"task.name={name} has no labelled pairs to fine-tune on. Give a task such as wic first.")
+        elif self.tasks[0].files and "train" not in self.tasks[0].files:
+            raise WicexpError(f"task.name={self.tasks[0].name} has no training split. Give a task such as wic first.")
         if self.model.is_word2vec and any(isinstance(task, LanguageModelTask) for task in self.tasks):
             raise WicexpError(NOT_APPLICABLE)
         self.model.check(self.training_context())

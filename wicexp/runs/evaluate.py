@@ -15,6 +15,7 @@ from wicexp.parts import plain
 from wicexp.report.runs import model_name
 from wicexp.runs.config import EvaluateConfig
 from wicexp.runs.folder import RunFolder
+from wicexp.runs.progress import Progress
 from wicexp.runs.results import Results
 from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
 from wicexp.runs.unused import warn_of_unused
@@ -38,6 +39,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
         similarity=similarity,
         control_seed=None if command != "sweep" else config.seed if origin.seed is None else origin.seed,
         is_tuned=origin.name == "finetune",
+        saved_states=model.similarity.states if model.similarity else (),
         run_folder=folder.path,
         checkpoints=folder.checkpoints,
     )
@@ -49,7 +51,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
         folder.restore_views()
         return Results(folder.path, had_finished=True)
     with folder.claim(origin=asdict(origin)) as run_log:
-        scored = score(tasks, model.encoder, run_log.log_step)
+        scored = score(tasks, model.encoder, run_log.log_step, Progress(folder.progress))
         fitted, classifier = fitted_parts(scored)
         if source and (fitted or classifier):
             folder.save_model(model.encoder, fitted, classifier, source=source)
@@ -83,7 +85,12 @@ def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str, Origin]:
     is_on_cpu = config.device == "auto" and config.task_engine.trainer.accelerator == "cpu"
     encoder = store.load_encoder(source, "cpu" if is_on_cpu else config.device, config.offline, config.precision)
     digest = store.encoder_digest(source, encoder)
-    similarity = store.load_similarity(source, encoder) if config.similarity == "saved" else None
+    try:
+        similarity = store.load_similarity(source, encoder)
+    except WicexpError:  # This run may be the one that fits it again.
+        if config.similarity == "saved":
+            raise
+        similarity = None
     origin = load_origin(source) or Origin(digest, model_name(os.fspath(given)))
     return Model(encoder, similarity), source, digest, origin
 

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -58,6 +59,7 @@ class RunFolder:
     def __init__(self, command: str, config: RunConfig) -> None:
         self.path = config.run_folder
         self.model, self.checkpoints, self.metrics = self.path / MODEL, self.path / _CHECKPOINTS, self.path / _METRICS
+        self.progress = self.path / ".progress"
         self._command, self._config, self._nested = command, config, nested_settings(config)
         self._settings = {key: value for key, value in flat_settings(config).items() if not is_free_to_change(key)}
         self._state: dict[str, Any] = {"command": command, "settings": self._settings}
@@ -158,6 +160,7 @@ class RunFolder:
         write_json(
             self.path / STATE, FORMAT, {k: v for k, v in self._state.items() if v is not None} | {"finished": True}
         )
+        shutil.rmtree(self.progress, ignore_errors=True)
         runs = load_runs(self.path)
         self._write_views(runs, len(scored) > 1, keeps=False)
         run_log.log_run(*runs)

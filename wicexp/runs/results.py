@@ -9,6 +9,7 @@ from typing import Any
 from wicexp.api import Model, load
 from wicexp.errors import WicexpError
 from wicexp.report import study_tables
+from wicexp.report.leaderboard import leaderboard
 from wicexp.report.logged import summary_values
 from wicexp.report.runs import MODEL, Run, load_runs
 from wicexp.report.study import Study
@@ -93,6 +94,7 @@ class Results:
         study = Study(self.runs)
         tables = study_tables.summary_tables(study)
         tables += [study_tables.C_table(section) for section in study.sections if self.shows_C]
+        tables.append(leaderboard(study))
         return "\n\n".join(table.text() for table in tables if table.rows)
 
     __repr__ = __str__

@@ -1,21 +1,29 @@
 """Prepare a job's tasks, and score an encoder on them."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from wicexp.corpus import ptb
 from wicexp.encoders.base import Encoder
-from wicexp.errors import WicexpError
-from wicexp.results import TaskInfo
+from wicexp.errors import CannotScore, WicexpError
+from wicexp.results import Record, TaskInfo
 from wicexp.runs.config import RunConfig, TrainConfig
+from wicexp.runs.progress import Progress
+from wicexp.similarity.choice import NEED_LABELS
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome, Task, TaskContext
 from wicexp.tasks.lm.task import LanguageModelTask
 from wicexp.tasks.outcomes import run_task
 from wicexp.tasks.pairs.task import PairTask
+from wicexp.tasks.speed import words_per_second
 
 if TYPE_CHECKING:
     from wicexp.classifier import Classifier
+
+log = logging.getLogger(__name__)
+
+_TASKS_OF_A_SUITE = 3
 
 
 @dataclass(frozen=True)
@@ -69,10 +77,17 @@ def prepared_tasks(config: RunConfig, is_required: bool = False, **context: Any)
     if is_required and not tasks:
         raise WicexpError("There is nothing to score. Give task=wic, or task=lm with the corpus in task.path.")
     usual = TaskContext(config.paths, config.seed, config.state, config.similarity, config.C, engine=config.task_engine)
+    prepared = []
     for task in tasks:
         task.context = replace(usual, **context)
-        task.prepare()
-    return tasks
+        try:
+            task.prepare()
+            prepared.append(task)
+        except CannotScore as error:
+            if task is tasks[-1] and not prepared:
+                raise
+            log.warning(f"{error} The task {task.name} is left out.")
+    return prepared
 
 
 def task_facts(tasks: list[Task]) -> dict[str, str]:
@@ -86,15 +101,39 @@ def task_facts(tasks: list[Task]) -> dict[str, str]:
     return facts
 
 
-def score(tasks: list[Task], encoder: Encoder, report: Any = None) -> list[Scored]:
+def score(tasks: list[Task], encoder: Encoder, report: Any = None, progress: Progress | None = None) -> list[Scored]:
     """`report` takes the steps of a task that trains something."""
-    scored = []
-    for task in tasks:
-        task.context.report = report
-        outcome, info = run_task(task, encoder)
-        path = getattr(task, "path", None)
+    scored, won_state = list[Scored](), None
+    for number, task in enumerate(tasks, 1):
+        task.context.report, task.context.won_state = report, won_state
+        if not (found := progress and progress.kept(task.name)):
+            if len(tasks) > 1:
+                log.info(f"Task {number} of {len(tasks)}: {task.title or task.name}")
+            found = run_task(task, encoder)
+            if progress and number < len(tasks):
+                progress.keep(task.name, *found)
+        (outcome, info), path = found, getattr(task, "path", None)
         scored.append(Scored(task, outcome, replace(info, path=path and str(path), digest=str(task.digest()))))
+        won_state = won_state or (_best_state(outcome, encoder) if isinstance(task, PairTask) else None)
+    if len(tasks) >= _TASKS_OF_A_SUITE:
+        context = tasks[-1].context
+        speed = words_per_second(encoder, context.ranked_states(encoder)[0], context.paths.cache_folder)
+        scored = [replace(task, info=replace(task.info, words_per_second=speed)) for task in scored]
     return scored
+
+
+def _best_state(outcome: Outcome, encoder: Encoder) -> str | None:
+    """By cosine, or else by any similarity without weights. With only a threshold to fit, train counts beside dev."""
+
+    def merit(record: Record) -> tuple[bool, float]:
+        metrics = record.metrics
+        right = sum(metrics.get(f"{split}/accuracy", 0) * metrics.get(f"{split}/n", 0) for split in ("train", "dev"))
+        return record.params["similarity"] == "cosine", right
+
+    states = set(encoder.states) - set(encoder.costly_states)
+    records = (record for record in outcome.records if "control" not in record.params and not record.is_part)
+    plain = [r for r in records if r.params.get("state") in states and r.params.get("similarity") not in NEED_LABELS]
+    return max(plain, key=merit).params["state"] if plain else None
 
 
 def fitted_parts(scored: list[Scored]) -> tuple[Similarity | None, "Classifier | None"]:

@@ -74,7 +74,7 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def is_free_to_change(key: str) -> bool:
     return key.startswith(_FREE_TO_CHANGE) or (
-        key.startswith("task.") and key.endswith((".url", ".title", ".downloads"))
+        key.startswith("task.") and key.endswith((".url", ".title", ".downloads", ".published"))
     )
 
 
@@ -115,7 +115,9 @@ def code_facts(config: RunConfig) -> dict[str, str | None]:
 
 def location_of(model: Any) -> Any:
     """What stands for a model that was handed over as an object."""
-    if model is None or isinstance(model, str | list | Path):
+    if isinstance(model, list):
+        return list(map(location_of, model))
+    if model is None or isinstance(model, str | int | Path):
         return model
     if registry.is_ours(model) and hasattr(model, "encoder"):  # A wicexp.Model.
         return model.folder or location_of(model.encoder)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
@@ -12,11 +13,12 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from wicexp.errors import Interrupted, WicexpError
+from wicexp.report.leaderboard import leaderboard
 from wicexp.report.runs import MODEL, REPORT, RESULTS, STATE, find_runs
 from wicexp.report.study import Study
-from wicexp.report.tracker import LoggerConfig
+from wicexp.report.tracker import LoggerConfig, Tracker
 from wicexp.runs.compose import CONF, resolved
-from wicexp.runs.config import SHARED_WITH_TASKS, Config, EvaluateConfig, NoTask, StudyConfig, TrainConfig
+from wicexp.runs.config import SHARED_WITH_TASKS, Config, EvaluateConfig, NoTask, StudyConfig, SweepConfig, TrainConfig
 from wicexp.runs.evaluate import evaluate
 from wicexp.runs.folder import earlier_settings
 from wicexp.runs.results import Results
@@ -65,7 +67,22 @@ def sweep(config: StudyConfig) -> Results:
             C = config.C if "C" in config.given else earlier_settings(folder).get("C", usual)
             changes = {"run_dir": str(folder), "C": C, "seed": config.seed if models else job}
             evaluate(each.as_a(EvaluateConfig, model_dir=model, for_tasks=config.task_engine, **changes), "sweep")
-    results = conclude(root, list(jobs), config.report, failures, shows_C=True)
+    results = conclude(root, list(jobs), config.report, failures, True, config.logger)
+    assert results
+    return results
+
+
+def evaluate_all(config: EvaluateConfig) -> Results:
+    """One model, or each of a list in a run folder of its own."""
+    if not isinstance(config.model_dir, list):
+        return evaluate(config)
+    root, models = config.run_folder, config.as_a(SweepConfig).model_dirs
+    jobs, failures = {root / str(number): model for number, model in enumerate(models)}, dict[str, str]()
+    for folder, model in jobs.items():
+        log.info(f"\nScoring {location_of(model)}")
+        with one_of_many(partial(failures.__setitem__, str(location_of(model))), len(jobs) > 1):
+            evaluate(replace(as_one_of_many(config, root.name), model_dir=model, run_dir=str(folder)))
+    results = conclude(root, list(jobs), config.report, failures, logger=config.logger)
     assert results
     return results
 
@@ -91,7 +108,12 @@ def one_of_many(note_failure: Callable[[str], None], has_others: bool = True) ->
 
 
 def conclude(
-    folder: Path, jobs: Sequence[Path], wants_report: bool, failures: dict[str, str], shows_C: bool = False
+    folder: Path,
+    jobs: Sequence[Path],
+    wants_report: bool,
+    failures: dict[str, str],
+    shows_C: bool = False,
+    logger: Any = None,
 ) -> Results | None:
     """Give what the finished jobs come to, and write their report. Then fail, if any job did."""
     results = None
@@ -103,6 +125,12 @@ def conclude(
             # A folder that is another run's keeps its own report.
             results.page = folder / (REPORT if folder in jobs or not (folder / STATE).exists() else f"sweep-{REPORT}")
             write_report(Study(results.runs), results.page)
+        if isinstance(logger, LoggerConfig) and len(finished) > 1 and (board := leaderboard(Study(results.runs))).rows:
+            with Tracker() as tracker:
+                tracker.start(
+                    replace(logger, group=logger.group or folder.name), folder, secrets.token_hex(6), "leaderboard", {}
+                )
+                tracker.log_table(board)
     if failures:
         lines = "".join(f"\n  {job}: {cause}" for job, cause in failures.items())
         error = SomeJobsFailed(f"Not every job finished. Repeating the command runs only what is missing.{lines}")

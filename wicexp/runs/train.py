@@ -100,6 +100,8 @@ def _training_split(config: TrainConfig, name: str) -> Split | None:
         return None
     if not isinstance(task := build_task({"name": name}), PairTask):
         raise WicexpError(f"data.pairs names {name}, which is no task of labelled pairs.")
+    if task.files and "train" not in task.files:
+        raise WicexpError(f"data.pairs names {name}, which has no training split.")
     task = replace(task, test=False)
     task.context = replace(task.context, paths=config.paths)
     return task.load().splits["train"]

@@ -15,6 +15,7 @@ from wicexp.arrays import checked
 
 log = logging.getLogger(__name__)
 
+GRAINS = ("coarse", "fine")
 _LOWEST_EFFECTIVE_C = 1e-5
 _MOST_ITERATIONS = 2000
 
@@ -30,6 +31,10 @@ class Similarity:
     C: float | None = None
     sharpness: float | None = None
     """The Platt slope, once calibrated: the log-odds of the same sense, for each unit of score above the threshold."""
+
+    @staticmethod
+    def of_grain(state: str, threshold: float, sharpness: float) -> "Similarity":
+        return Similarity(state, "cosine", threshold, sharpness=sharpness)
 
     @property
     def states(self) -> list[str]:

@@ -17,8 +17,8 @@ from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.predictions import Answers, Predictions
 from wicexp.tasks.scores import Items, Scores, measure
-from wicexp.tasks.vectors import cached_vectors
-from wicexp.text.uses import Pair
+from wicexp.tasks.vectors import cached_uses, cached_vectors
+from wicexp.text.uses import Pair, Use
 from wicexp.training.settings import EngineConfig
 
 if TYPE_CHECKING:
@@ -58,11 +58,42 @@ class TaskContext:
     checkpoints: Path | None = None
     report: Callable[[int, dict[str, float]], None] | None = None
     """These four serve a task that trains something itself."""
+    won_state: str | None = None
+    """The one whose cosine did best on an earlier task of labelled pairs in this run."""
+    saved_states: Sequence[str] = ()
+    """Those of the model's own similarity."""
 
     def states(self, encoder: Encoder) -> list[str]:
         """Those that the setting `state` asks for. A control that lacks them gives its own."""
         asked = states_in(self.state)
         return asked if asked and set(asked) <= set(encoder.states) else list(encoder.state_widths)
+
+    def ranked_states(self, encoder: Encoder, is_large: bool = False) -> list[str]:
+        """For a task whose first system stands: what was asked for, or else what won elsewhere, and then the rest.
+
+        A task that `is_large` takes the rest only if they are few.
+        """
+        if asked := [state for state in states_in(self.state) if state in encoder.states]:
+            return asked[:1]
+        if self.won_state in encoder.states:
+            return [str(self.won_state)]
+        cheap = [state for state in encoder.state_widths if state not in encoder.costly_states]
+        first = next((state for state in self.saved_states if state in cheap), encoder.usual_state)
+        rest = [state for state in (cheap if is_large else encoder.state_widths) if state != first]
+        return [first] if is_large and len(rest) > 1 else [first, *rest]
+
+    def plain_similarities(self) -> list[Similarity]:
+        """Those asked for that need no labelled pairs. Cosine stands for `all`, and for those that do."""
+        asked = [] if self.similarity in ("all", "saved") else similarities_in(self.similarity)
+        return [s for s in asked if s.kind not in NEED_LABELS] or similarities_in("cosine")
+
+    def encoders(self, encoder: Encoder) -> list[tuple[dict[str, str], Encoder]]:
+        """The encoder and, in a sweep, its controls, each with the params that mark it."""
+        return [({}, encoder), *(({"control": name}, control) for name, control in self.controls(encoder).items())]
+
+    def use_vectors(self, encoder: Encoder, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
+        """For each state, the focus words' (uses, width) vectors, from the cache where it has them."""
+        return cached_uses(encoder, uses, states, self.paths.cache_folder)
 
     def similarities(self) -> list[Similarity]:
         """Those asked for that can score without labelled pairs to fit on. Call one with (pairs, 2, width) vectors."""

@@ -51,12 +51,14 @@ def as_task(value: Any, name: str | None = None, title: str | None = None) -> Ta
 
 
 def run_task(task: Task, encoder: Encoder) -> tuple[Outcome, TaskInfo]:
-    """The outcome has its controls last, and exactly one chosen record."""
+    """The outcome has its controls and then its parts last, and exactly one chosen record."""
     outcome = _as_outcome(task, task.run(encoder))
     name = outcome.records[0].task
     if not outcome.records[0].is_scored:
         return outcome, TaskInfo(name)
     metric = outcome.metric or _main_metric(task, outcome.records)
+    parts = [_checked(record, name, metric) for record in outcome.records if record.is_part]
+    outcome = replace(outcome, records=[record for record in outcome.records if not record.is_part])
     order = sorted(range(len(outcome.records)), key=lambda at: "control" in outcome.records[at].params)
     records = [_checked(outcome.records[at], name, metric) for at in order]
     for split, answers in outcome.predictions.items():
@@ -64,6 +66,7 @@ def run_task(task: Task, encoder: Encoder) -> tuple[Outcome, TaskInfo]:
             raise WicexpError(f"The task {name} must give predictions on {split} for each of its records.")
         answers.log_odds = [answers.log_odds[at] for at in order]
         answers.resampled = answers.resampled and [answers.resampled[at] for at in order]
+        answers.choices = answers.choices and [answers.choices[at] for at in order]
     if sum(record.chosen for record in records) != 1:
         winner = _winner(records, metric)
         records = [replace(record, chosen=record is winner) for record in records]
@@ -71,7 +74,8 @@ def run_task(task: Task, encoder: Encoder) -> tuple[Outcome, TaskInfo]:
     draws_as_its_kind = kind and task.plots is getattr(registry.find("tasks", kind), "plots", None)
     title = outcome.title or task.title or TITLES.get(name, name)
     info = TaskInfo(title, metric.name, metric.higher_is_better, metric.in_percent, kind if draws_as_its_kind else None)
-    return replace(outcome, records=records), info
+    published = [] if getattr(task, "path", None) else getattr(task, "published", [])
+    return replace(outcome, records=records + parts), replace(info, published=published)
 
 
 def _as_outcome(task: Task, result: Any) -> Outcome:

@@ -34,6 +34,8 @@ class Answers:
     resampled: list[list[float]] = field(default_factory=list)
     """Each system's main metric on the same bootstrap samples, where that metric is not the accuracy of yes or no."""
 
+    choices: list[list[str]] = field(default_factory=list)
+    """Each system's answer for each item, where that is a name, such as a sense's key. Its score is then its credit."""
     has_idx: bool = False
     """Whether the ids are SuperGLUE's own, without which no submission to it can be written."""
 
@@ -61,7 +63,7 @@ def save_predictions(path: Path, predictions: Predictions) -> None:
     splits = {name: dict(vars(answers)) for name, answers in predictions.items()}
     is_plain = all(answers.is_yes_or_no for answers in predictions.values())
     for content in splits.values() if is_plain else ():
-        del content["groups"], content["resampled"]
+        del content["groups"], content["resampled"], content["choices"]
         if not content["has_idx"]:
             del content["has_idx"]
     write_json(path, 1 if is_plain else FORMAT, {"splits": splits}, indent=None)

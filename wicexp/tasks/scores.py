@@ -66,10 +66,20 @@ def add_system(answers: Answers, scores: list[float], metric: Metric, split: str
         answers.labels = list(map(bool, answers.labels))
         return accuracy_metrics(split, int(np.sum(answers.right(-1))), len(scores))
     answers.resampled.append(metric.resampled(scores, answers.labels, answers.groups))
-    name, (low, high) = f"{split}/{metric.name}", bootstrap_interval(answers.resampled[-1])
-    return {
-        name: metric.value(scores, answers.labels),
-        f"{name}_low": low,
-        f"{name}_high": high,
-        f"{split}/n": len(scores),
-    }
+    figure = with_interval(f"{split}/{metric.name}", metric.value(scores, answers.labels), answers.resampled[-1])
+    return figure | {f"{split}/n": len(scores)}
+
+
+def without_noise(scores: Any) -> Any:
+    """Scores that differ only by rounding must tie, or that noise would be ranked."""
+    return np.array([float(f"{score:.7g}") for score in scores.tolist()])
+
+
+def measured(name: str, metric: Metric, scores: Any, labels: Any, groups: Sequence[str] = ()) -> dict[str, float]:
+    """A further figure beside the main one, with its interval."""
+    return with_interval(name, metric.value(scores, labels), metric.resampled(scores, labels, groups))
+
+
+def with_interval(name: str, value: float, resampled: list[float]) -> dict[str, float]:
+    low, high = bootstrap_interval(resampled)
+    return {name: value, f"{name}_low": low, f"{name}_high": high}

@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,48 +14,75 @@ from wicexp.arrays import checked
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
 from wicexp.io.files import is_sealed, sealed_file
-from wicexp.text.uses import Pair, sentence_key
+from wicexp.text.uses import Pair, Use, sentence_key
 
 log = logging.getLogger(__name__)
 
 FORMAT = 2
 """Part of every key. Raise it with any change to the vectors that the same model gives."""
+_MOST_SPARE_NUMBERS = 50_000_000
+"""States that were not asked for are kept too, while they cost little room."""
+
+
+def use_vectors(encoder: Encoder, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
+    """For each state, the focus words' vectors as (uses, width)."""
+    vectors = encoder.encode_uses(uses, states)
+    part, expected = f"The encoder {encoder.name}", "a vector for each focus word"
+    return {s: checked(vectors.get(s), (len(uses), encoder.width(s)), part, expected, np.float32) for s in states}
 
 
 def focus_vectors(encoder: Encoder, pairs: Sequence[Pair], states: Sequence[str]) -> dict[str, Vectors]:
     """For each state, the focus word's vectors as (pairs, 2, width)."""
-    vectors = encoder.encode_uses([use for pair in pairs for use in pair.uses], states)
-    part, expected = f"The encoder {encoder.name}", "a vector for each focus word"
-    found = {}
-    for state in states:
-        width = encoder.width(state)
-        rows = checked(vectors.get(state), (2 * len(pairs), width), part, expected, np.float32)
-        found[state] = rows.reshape(len(pairs), 2, width)
-    return found
+    return cached_vectors(encoder, pairs, states, None)
 
 
 def cached_vectors(
     encoder: Encoder, pairs: Sequence[Pair], states: Sequence[str], cache: Path | None
 ) -> dict[str, Vectors]:
-    """The same, found by the content of the model and the sentences. A cache that fails only costs time."""
+    found = cached_uses(encoder, [use for pair in pairs for use in pair.uses], states, cache)
+    return {state: rows.reshape(len(pairs), 2, rows.shape[1]) for state, rows in found.items()}
+
+
+def uses_digest(uses: Iterable[Use]) -> str:
+    digest = hashlib.sha256()
+    for words, alike in groupby(uses, key=lambda use: sentence_key(use.words)):
+        digest.update(ascii((words, [use.focus for use in alike])).encode())
+    return digest.hexdigest()
+
+
+def cached_uses(encoder: Encoder, uses: Sequence[Use], states: Sequence[str], cache: Path | None) -> dict[str, Vectors]:
+    """`use_vectors`, found by the content of the model and the sentences."""
     if cache is None or encoder.digest is None:
-        return focus_vectors(encoder, pairs, states)
-    text = ascii([(sentence_key(use.words), use.focus) for pair in pairs for use in pair.uses])
-    key = hashlib.sha256(f"{FORMAT} {encoder.digest} {text}".encode()).hexdigest()[:32]
-    folder = cache / "vectors" / key
+        return use_vectors(encoder, uses, states)
+
+    def encode(missing: list[str]) -> dict[str, Vectors]:
+        others = encoder.computed_with(missing)
+        is_small = len(uses) * sum(map(encoder.width, others)) <= _MOST_SPARE_NUMBERS
+        return use_vectors(encoder, uses, others if is_small else missing)
+
+    return cached_arrays(encoder, uses_digest(uses), states, encode, cache)
+
+
+def cached_arrays(
+    encoder: Encoder,
+    content: str,
+    names: Sequence[str],
+    make: Callable[[list[str]], dict[str, Vectors]],
+    cache: Path | None,
+) -> dict[str, Vectors]:
+    """What `make` gives for the names that the cache lacks. A cache that fails only costs time."""
+    if cache is None or encoder.digest is None:
+        return make(list(names))
+    folder = cache / "vectors" / hashlib.sha256(f"{FORMAT} {encoder.digest} {content}".encode()).hexdigest()[:32]
     with ExitStack() as stack:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(folder / ".lock"))  # Jobs that run side by side wait for the first.
-        vectors = {}
-        for state in states:
-            if is_sealed(path := folder / f"{state}.npy"):
-                vectors[state] = np.load(path)
-        if missing := [state for state in states if state not in vectors]:
-            fresh = focus_vectors(encoder, pairs, encoder.computed_with(missing))
-            _save(folder, fresh)
-            vectors |= fresh
-    return {state: vectors[state] for state in states}
+        arrays = {name: np.load(path) for name in names if is_sealed(path := folder / f"{name}.npy")}
+        if missing := [name for name in names if name not in arrays]:
+            _save(folder, fresh := make(missing))
+            arrays |= fresh
+    return {name: arrays[name] for name in names}
 
 
 def _save(folder: Path, vectors: dict[str, Vectors]) -> None:

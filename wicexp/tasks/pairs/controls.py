@@ -15,11 +15,11 @@ def majority(pairs: Sequence[Pair]) -> NDArray[np.float64]:
 
 def word_overlap(pairs: Sequence[Pair]) -> NDArray[np.float64]:
     """The share of the two contexts' distinct words that occur in both."""
-    contexts = [map(_context, pair.uses) for pair in pairs]
+    contexts = [map(context_words, pair.uses) for pair in pairs]
     return np.array([len(first & second) / max(1, len(first | second)) for first, second in contexts])
 
 
-def _context(use: Use) -> set[str]:
+def context_words(use: Use) -> set[str]:
     return {word.casefold() for at, word in enumerate(use.words) if at != use.focus and any(map(str.isalnum, word))}
 
 

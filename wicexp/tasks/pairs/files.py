@@ -1,4 +1,4 @@
-"""Pairs from the files that people have: tables, SuperGLUE's JSON Lines, MCL-WiC's JSON and WiC's own format."""
+"""Pairs from the files that people have: tables, SuperGLUE's JSON Lines, MCL-WiC's JSON, and WiC's and XL-WiC's own."""
 
 import logging
 import re
@@ -9,21 +9,26 @@ from typing import Any, NamedTuple
 
 from wicexp.errors import WicexpError
 from wicexp.io import cells
-from wicexp.io.rows import BadRows, Columns, Row, object_rows, opened, read_table, table_rows, truth
+from wicexp.io.rows import BadRows, Columns, Row, object_rows, opened, read_table, tab_rows, table_rows, truth
 from wicexp.text.focus import Span, locate, main_part, occurrences, use_at, windowed
 from wicexp.text.uses import Pair, Split, Use
 
 log = logging.getLogger(__name__)
 
+_FOR_RATINGS = ("rating", "form", "word1", "word2")
 _COLUMNS = Columns(
     ("sentence1", "sentence2"),
-    ("word", "id", "idx", "label", "pos", "start1", "end1", "start2", "end2", "ranges1", "ranges2"),
+    ("word", "id", "idx", "label", "pos", "start1", "end1", "start2", "end2", "ranges1", "ranges2", *_FOR_RATINGS),
     {"lemma": "word", "target": "word", "targetword": "word", "idx": "id", "tag": "label", "gold": "label"}
+    | dict.fromkeys(["meanrelatedness", "relatedness", "similarity", "score", "judgment", "judgement"], "rating")
+    | {"string": "form"}
     | {f"{name}{side}": f"sentence{side}" for name in ("context", "text", "sent", "example") for side in "12"},
 )
 _WIC_LINE = re.compile(
     r'^(?P<quote>"?)[^\t\n,;]*(?P<mark>[\t,;])[^\t\n,;]*(?P=mark)[ "]*\d+-\d+[ "]*(?P=mark).+(?P=mark).', re.M
 )
+_XL_WIC_LINE = re.compile(r"[^\t\n]*\t[^\t\n]*(?:\t\d+){4}\t[^\t\n]*\t")
+_XL_WIC = ("word", "pos", "start1", "end1", "start2", "end2", "sentence1", "sentence2", "label")
 _HEADER = re.compile(r"(?:sentence|context|text|sent|example)[ _-]?1", re.I)
 _OFFSET = re.compile(r"\s*(-?[0-9]{1,12})(?:[.,]0*)?\s*")
 _PARTS_OF_SPEECH = {"NOUN": "N", "VERB": "V"}
@@ -123,6 +128,9 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
         )
         return
     with opened(source) as content:
+        if _XL_WIC_LINE.match(content.start):
+            yield from tab_rows(content, source, _XL_WIC, 8)
+            return
         if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.end()):
             yield from _wic_rows(cells.lines(content.pieces, source), first["mark"], bool(first["quote"]))
             return
@@ -131,7 +139,9 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
             return
         for number, row in enumerate(table_rows(content, source, _COLUMNS)):
             lacks_focus = (
-                not number and row.place.startswith("row") and not {"word", "start1", "ranges1"} & row.cells.keys()
+                not number
+                and row.place.startswith("row")
+                and not {"word", "word1", "form", "start1", "ranges1"} & row.cells.keys()
             )
             if lacks_focus and not re.search(r"[<\[*]", content.start or "".join(row.cells.values())):
                 raise WicexpError(
@@ -185,8 +195,9 @@ def _wic_pair(row: Row, doubts: BadRows | None) -> Pair:
 
 
 def _pair(row: Row, doubts: BadRows | None) -> Pair:
-    word, uses, faults = row.cells.get("word", "").strip(), list[Use](), []
+    uses, faults = list[Use](), []
     for side in "12":
+        word = _first_of(row, f"word{side}", "form", "word")
         sentence = row.cells[f"sentence{side}"]
         try:
             offsets = _span(row, side)
@@ -202,8 +213,12 @@ def _pair(row: Row, doubts: BadRows | None) -> Pair:
     if faults:
         raise WicexpError(" ".join(faults))
     part_of_speech = row.cells.get("pos", "").strip().upper()
-    lemma = word or uses[0].words[uses[0].focus]
+    lemma = _first_of(row, "word", "word1", "form") or uses[0].words[uses[0].focus]
     return Pair(lemma, _PARTS_OF_SPEECH.get(part_of_speech, part_of_speech), (uses[0], uses[1]))
+
+
+def _first_of(row: Row, *columns: str) -> str:
+    return next(filter(None, (row.cells.get(column, "").strip() for column in columns)), "")
 
 
 def _span(row: Row, side: str) -> Span | None:

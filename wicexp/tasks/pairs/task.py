@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wicexp.checks import require, require_one_of
+from wicexp.datasets import find_file, unpacked
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
 from wicexp.io.download import Unreachable
@@ -14,9 +15,12 @@ from wicexp.metrics import ACCURACY
 from wicexp.results import TITLES
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.base import Outcome, Task
+from wicexp.tasks.base import Outcome
+from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.pairs.audit import warn_of_faults
-from wicexp.tasks.pairs.benchmark import Benchmark, Download, find_data, read_named_splits, unpacked
+from wicexp.tasks.pairs.benchmark import Benchmark, read_named_splits
+from wicexp.tasks.pairs.folds import lemma_folds
+from wicexp.tasks.pairs.languages import by_language, joined
 from wicexp.tasks.pairs.scoring import PairScorer
 from wicexp.tasks.pairs.user_splits import read_user_splits
 from wicexp.tasks.predictions import Answers
@@ -25,18 +29,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class PairTask(Task):
+class PairTask(DataSetTask):
     name: str = "pairs"
-    path: str | None = None
-    """A file, a folder or a zip. Without it, the data is looked for under `name` in data_dir, and else downloaded."""
-    url: str | None = None
-    """A mirror: of the file if there is one download, and else of their folder."""
     test: bool = True
-    title: str | None = None
     files: dict[str, str] = field(default_factory=dict)
     """Each split's file, anywhere in the folder. Without these, the files are named train, dev and test."""
-    downloads: list[Download] = field(default_factory=list)
     language: str = "en"
+    """It fills {language} in the files' names. Of two, as in en-fr, the second fills {other}. Or all."""
     languages: list[str] = field(default_factory=list)
     folds: int = 5
     cross_validate: bool = False
@@ -47,10 +46,10 @@ class PairTask(Task):
         is_bundled = self.name == "sample_pairs"
         require(not is_bundled or self.path is None, "task.path", self.path, f"another task than {self.name} with it")
         require(self.folds >= 2, "task.folds", self.folds, "2 or more")
-        are_splits = not self.files or {"train", "dev"} <= self.files.keys() <= {"train", "dev", "test"}
-        require(are_splits, "task.files", self.files, "a file for train, for dev and perhaps for test")
+        are_splits = not self.files or {"dev"} <= self.files.keys() <= {"train", "dev", "test"}
+        require(are_splits, "task.files", self.files, "a file for dev, and perhaps for train and for test")
         if self.languages:
-            require_one_of("task.language", self.language, self.languages)
+            require_one_of("task.language", self.language, [*self.languages, "all"])
 
     @property
     def needs_path(self) -> bool:
@@ -71,8 +70,10 @@ class PairTask(Task):
         return self._load(self.name, fits)
 
     def find(self, name: str) -> list[Path]:
-        downloads = [self._mirrored(entry) for entry in self.downloads if self.test or not entry.only_for_test]
-        return find_data(name, self.title or name, self.path, self._file_names(), downloads, self.context.paths)
+        languages = self._languages()
+        downloads = [d for d in self.downloads if (self.test or not d.only_for_test) and d.language in ("", *languages)]
+        files = [file for language in languages for file in self._file_names(language).values()]
+        return self.locate(name, files or ["train.*"], downloads)
 
     def unused_keys(self) -> Iterator[str]:
         context = self.context
@@ -81,14 +82,13 @@ class PairTask(Task):
             yield "C"
         if not kinds:
             yield from ("state", "task.cross_validate")
-        if not (self.cross_validate or not self.files or "best" in kinds or context.control_seed is not None):
+        if not (
+            self.cross_validate or "train" not in self.files or "best" in kinds or context.control_seed is not None
+        ):
             yield "task.folds"
-        if context.control_seed is None:
-            yield "seed"
         if not self.languages:
             yield "task.language"
-        if self.path or not self.downloads:
-            yield "task.url"
+        yield from (key for key in super().unused_keys() if key != "C")
 
     def digest(self) -> str:
         return self.scorer.digest()
@@ -97,8 +97,9 @@ class PairTask(Task):
         outcome = self.scorer.run(encoder)
         if not self.languages:
             return outcome
-        records = [replace(record, params=record.params | {"language": self.language}) for record in outcome.records]
-        return replace(outcome, records=records, title=f"{self.title or self.name} ({self.language})")
+        source = "English train" if "train" in self.files else "dev"
+        outcome = by_language(outcome, encoder, self.benchmark, self.title or self.name, self.language, source)
+        return replace(outcome, title=f"{self.title or self.name} ({self.language.replace('all', 'all languages')})")
 
     @staticmethod
     def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
@@ -106,29 +107,40 @@ class PairTask(Task):
 
         return reliability_plots(answers, system, split)
 
-    def _file_names(self) -> dict[str, str]:
-        wanted = {split: name for split, name in self.files.items() if self.test or split != "test"}
-        return {split: name.replace("{language}", self.language) for split, name in wanted.items()}
+    def _languages(self) -> list[str]:
+        return [name for name in self.languages if "-" not in name] if self.language == "all" else [self.language]
 
-    def _mirrored(self, download: Download) -> Download:
-        if not self.url:
-            return download
-        url = self.url if len(self.downloads) == 1 else f"{self.url.rstrip('/')}/{download.name}"
-        return replace(download, url=url, name=download.name)
+    def _file_names(self, language: str) -> dict[str, str]:
+        first, _, other = language.partition("-")
+        wanted = {split: name for split, name in self.files.items() if self.test or split != "test"}
+        return {s: name.replace("{language}", first).replace("{other}", other or first) for s, name in wanted.items()}
 
     def _load(self, name: str, fits: bool) -> Benchmark:
         if self.needs_path:
             raise WicexpError(
                 f"task={name} needs task.path: a file of labelled pairs, or a folder with train, dev and test."
             )
-        is_tuned, files, found = self.context.is_tuned, self._file_names(), self.find(name)
+        is_tuned, found = self.context.is_tuned, self.find(name)
         with unpacked(found) as location:
-            if not files:
+            if not self.files:
                 return Benchmark(name, *read_user_splits(location, self.test, self.folds, fits, is_tuned), is_tuned)
-            splits = read_named_splits(location, files)
-        if "test" in files and not ("test" in splits and splits["test"].labels):
+            names = {language: self._file_names(language) for language in self._languages()}
+            names = {language: files for language, files in names.items() if find_file(location, files["dev"])} or names
+            first = next(iter(names))
+            read = {
+                language: read_named_splits(
+                    location, {s: f for s, f in files.items() if s != "train" or language == first}
+                )
+                for language, files in names.items()
+            }
+        splits, languages = joined(read) if self.language == "all" else (read[first], {})
+        if "test" in names[first] and not ("test" in splits and splits["test"].labels):
             log.warning(f"{found[0]} has no labelled test split, so only dev is scored.")
-        return Benchmark(name, splits, None, is_tuned)
+        if "train" in splits:
+            return Benchmark(name, splits, None, is_tuned, languages)
+        # With no training split, the threshold is fitted on dev, whose own figure is then cross-validated.
+        folds = lemma_folds(splits["dev"], self.folds) if fits else None
+        return Benchmark(name, {"train": splits["dev"]} | splits, folds, is_tuned, languages)
 
 
 @dataclass

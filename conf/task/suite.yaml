@@ -1,0 +1,3 @@
+# The English benchmarks in one run. Those after WiC take the state that won there.
+name: suite
+tasks: [wic, usim, raw_c, scws, wsd, lexsub, dwug]

@@ -1,0 +1,1 @@
+"""WordNet, and text that is tagged with its senses."""

@@ -1,0 +1,95 @@
+"""Text whose words are tagged with WordNet's senses: SemCor's own files, and the XML of Raganato et al. (2017)."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from sys import intern
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from wicexp.datasets import Download, find_data, require_file, unpacked
+from wicexp.errors import WicexpError
+from wicexp.io.rows import read_lines
+from wicexp.lexicon.wordnet import WordNet
+from wicexp.paths import Paths
+from wicexp.text.uses import Use
+
+log = logging.getLogger(__name__)
+
+SEMCOR = Download("http://web.eecs.umich.edu/~mihalcea/downloads/semcor/semcor3.0.tar.gz")
+_SEMCOR_SENTENCES = 37_176
+_TOKEN = re.compile(r"<(?:wf|punc)\b(?:[^>]*? lemma=([^ >]+)[^>]*? lexsn=([^ >]+))?[^>]*>([^<]+)<")
+_POSITION_MARK = re.compile(r"\([a-z]+\)")
+_AS_WRITTEN = {"``": '"', "''": '"', "`": "'", "-LRB-": "(", "-RRB-": ")"}
+_PARTS_OF_SPEECH = {"n": "noun", "v": "verb", "adj": "adj", "a": "adj", "j": "adj", "adv": "adv", "r": "adv"}
+
+
+class Tagged(NamedTuple):
+    use: Use
+    keys: tuple[str, ...]
+    """Any one of them is right."""
+    lemma: str
+    part_of_speech: str | None = None
+    id: str = ""
+
+
+def load_tagged(paths: Paths, wordnet: WordNet, path: str | None = None) -> list[Tagged]:
+    """The uses to learn senses from, with only the keys that WordNet has: SemCor, or those at `path`."""
+    found = find_data("semcor", "SemCor", path, ["br-*", "*.data.xml"], [SEMCOR], paths)
+    with unpacked(found) as location:
+        files = sorted(filter(Path.is_file, location.rglob("br-*")), key=lambda file: file.parts[-3:])
+        read = _read_semcor(files, found[0]) if files else read_instances(require_file(location, "*.data.xml"))
+        known = (item._replace(keys=tuple(filter(wordnet.entry, item.keys))) for item in read)
+        tagged = [item for item in known if item.keys]
+    if not tagged:
+        raise WicexpError(f"{found[0]} has no word that is tagged with a sense of WordNet 3.0.")
+    return tagged
+
+
+def read_instances(path: Path) -> list[Tagged]:
+    """NAME.data.xml, with the keys in NAME.gold.key.txt."""
+    gold = path.with_name(path.name.removesuffix(".xml").removesuffix(".data") + ".gold.key.txt")
+    keys, instances = read_keys(gold), []
+    try:
+        for _, sentence in ElementTree.iterparse(path):
+            if sentence.tag == "sentence":
+                words = tuple(_word(element.text or "") for element in sentence)
+                for at, element in enumerate(sentence):
+                    if (name := element.get("id", "")) in keys:
+                        part = element.get("pos", "").lower()
+                        part_of_speech = _PARTS_OF_SPEECH.get(part) or _PARTS_OF_SPEECH.get(part[:1])
+                        instances.append(
+                            Tagged(Use(words, at), keys[name], element.get("lemma", words[at]), part_of_speech, name)
+                        )
+                sentence.clear()
+    except ElementTree.ParseError as error:
+        raise WicexpError(f"{path} is cut short or is not well-formed XML ({error}).") from error
+    if missing := keys.keys() - {instance.id for instance in instances}:
+        raise WicexpError(f"{gold} has {len(missing):,} ids that are not in {path.name}, such as {min(missing)[:60]}.")
+    if not instances:
+        raise WicexpError(f"{gold} has no answers in it.")
+    return instances
+
+
+def read_keys(path: Path) -> dict[str, tuple[str, ...]]:
+    """The standard scorer's format: an id and its keys on each line."""
+    return {fields[0]: tuple(fields[1:]) for fields in map(str.split, read_lines(path)) if len(fields) > 1}
+
+
+def _read_semcor(files: list[Path], source: Path) -> Iterator[Tagged]:
+    count = 0
+    for file in files:
+        for sentence in file.read_text("utf-8", "replace").split("<s ")[1:]:
+            tokens = _TOKEN.findall(sentence)
+            words, count = tuple(_word(text) for _, _, text in tokens), count + 1
+            for at, (lemma, senses, _) in enumerate(tokens):
+                if senses:
+                    keys = tuple(intern(f"{lemma}%{sense}") for sense in _POSITION_MARK.sub("", senses).split(";"))
+                    yield Tagged(Use(words, at), keys, intern(lemma))
+    if source.name == SEMCOR.name and count != _SEMCOR_SENTENCES:
+        log.warning(f"{source} has {count:,} sentences, where SemCor 3.0 has {_SEMCOR_SENTENCES:,}.")
+
+
+def _word(text: str) -> str:
+    return intern(_AS_WRITTEN.get(text) or text.replace("_", " "))

@@ -1,0 +1,1 @@
+"""How alike two uses are, against people's ratings."""

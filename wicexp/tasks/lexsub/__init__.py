@@ -1,0 +1,1 @@
+"""Which words could stand in a word's place."""

@@ -1,0 +1,1 @@
+"""How far a word's meaning moved, against word-usage graphs."""

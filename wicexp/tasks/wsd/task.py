@@ -1,0 +1,122 @@
+"""The kind of task in which each marked word gets one of its WordNet senses."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wicexp.datasets import find_file, require_file, unpacked
+from wicexp.encoders.base import Encoder
+from wicexp.errors import WicexpError
+from wicexp.lexicon.tagged import Tagged, load_tagged, read_instances
+from wicexp.lexicon.wordnet import load_wordnet
+from wicexp.metrics import F1
+from wicexp.results import Record
+from wicexp.tasks.base import Outcome
+from wicexp.tasks.data_set import DataSetTask
+from wicexp.tasks.scores import Items, Scores, measured
+from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
+
+log = logging.getLogger(__name__)
+
+_DEV = "semeval2007"
+_SETS = ("senseval2", "senseval3", _DEV, "semeval2013", "semeval2015")
+
+
+@dataclass
+class SenseTask(DataSetTask):
+    """Test is all the items. Dev is SemEval-2007, which by custom is also among them."""
+
+    name: str = "wsd"
+    train: str | None = None
+    """Tagged text in place of SemCor."""
+    prior: bool = False
+    """Whether to weigh how common each sense is, as `disambiguate` does."""
+    test: bool = True
+
+    metric = F1
+
+    def prepare(self) -> None:
+        with unpacked(self.locate(self.name, ["*.data.xml"])) as location:
+            items = read_instances(find_file(location, "ALL.data.xml") or require_file(location, "*.data.xml"))
+        self._items = items if self.test else [item for item in items if _set_of(item) == _DEV]
+        if not self._items:
+            raise WicexpError(f"With task.test=false, {self.name} needs SemEval-2007, which this data lacks.")
+        self._wordnet = load_wordnet(self.context.paths)
+        self._tagged = load_tagged(self.context.paths, self._wordnet, self.train)
+        self._digest = " ".join(
+            [self._wordnet.digest[:16], *(tagged_digest(some)[:16] for some in (self._items, self._tagged))]
+        )
+        self._candidates = [self._wordnet.senses(item.lemma, item.part_of_speech) for item in self._items]
+        if lacking := [item.lemma for item, found in zip(self._items, self._candidates, strict=True) if not found]:
+            named = ", ".join(repr(lemma[:40]) for lemma in list(dict.fromkeys(lacking))[:5])
+            log.warning(f"{len(lacking):,} items get no answer, since WordNet lacks their lemma: {named}.")
+
+    def digest(self) -> str:
+        return self._digest
+
+    def run(self, encoder: Encoder) -> Outcome:
+        items, sets = self._items, np.array(list(map(_set_of, self._items)))
+        systems = list(self._choices(encoder))
+        first = [entries[0].key if entries else "" for entries in self._candidates]
+        systems.append(({"control": "first sense"}, first))
+        credits = [credits_of(choices, items) for _, choices in systems]
+        splits = {"dev": np.flatnonzero(sets == _DEV), "test": np.arange(len(items) * self.test)}
+        splits = {split: rows for split, rows in splits.items() if len(rows)}
+        outcome = self.outcome(
+            {split: _items([items[at] for at in rows]) for split, rows in splits.items()},
+            [
+                Scores(params, {s: credit[rows] for s, rows in splits.items()})
+                for (params, _), credit in zip(systems, credits, strict=True)
+            ],
+        )
+        for split, rows in splits.items():
+            outcome.predictions[split].choices = [[choices[at] for at in rows] for _, choices in systems]
+        if not self.test:
+            return outcome
+        is_not_first, parts = credits_of(first, items) == 0, []
+        for record, credit in zip(outcome.records, credits, strict=True):
+            if is_not_first.any():
+                record.metrics |= _f1("test/f1_not_first", credit[is_not_first])
+            for name in (name for name in _SETS if name in sets):
+                metrics = _f1("test/f1", credit[sets == name]) | {"test/n": int((sets == name).sum())}
+                parts.append(Record(self.name, record.params | {"subset": name}, metrics))
+        return replace(outcome, records=outcome.records + parts)
+
+    def _choices(self, encoder: Encoder) -> Iterator[tuple[dict[str, str], list[str]]]:
+        context, uses = self.context, [item.use for item in self._items]
+        for params, scored in context.encoders(encoder):
+            for state, vectors in context.use_vectors(scored, uses, context.ranked_states(scored, True)).items():
+                inventory = Inventory(scored, state, self._wordnet, self._tagged, context.paths.cache_folder)
+                if self.prior:
+                    ways = {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
+                else:
+                    ways = {
+                        s.kind: inventory.similarities(vectors, self._candidates, s)
+                        for s in context.plain_similarities()
+                    }
+                for kind, scores in ways.items():
+                    # Of senses that tie, the earlier one is taken.
+                    best = (np.argmax(row >= row.max() - 1e-6) if len(row) else 0 for row in scores)
+                    choices = [
+                        entries[at].key if entries else "" for at, entries in zip(best, self._candidates, strict=True)
+                    ]
+                    yield params | {"state": state, "similarity": kind}, choices
+
+
+def credits_of(choices: Sequence[str], items: Sequence[Tagged]) -> np.ndarray:
+    """1 for a right key, 0 for a wrong one, and -1 for none."""
+    return np.array([float(key in item.keys) if key else -1.0 for key, item in zip(choices, items, strict=True)])
+
+
+def _items(items: list[Tagged]) -> Items:
+    return Items([" ".join(item.keys) for item in items], ids=[item.id for item in items])
+
+
+def _f1(name: str, credits: np.ndarray) -> dict[str, float]:
+    return measured(name, F1, credits, credits)
+
+
+def _set_of(item: Tagged) -> str:
+    return item.id.partition(".")[0]
