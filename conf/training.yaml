@@ -13,7 +13,8 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-model_dir: null  # The model to go on pretraining, or to fine-tune.
+model_dir: null  # The model to go on pretraining, or to tune.
+teacher: null
 
 optimizer:
   lr: 0.001

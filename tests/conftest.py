@@ -10,6 +10,7 @@ import torch
 from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 from hypothesis import settings
+from made_up import write_data
 from support import PIECES, ROOT, TINY, run, story
 
 from wicexp import registry
@@ -51,6 +52,13 @@ def real_data():
     if not (REAL_DATA / "wic").is_dir():
         pytest.skip("needs WiC, Wikipedia and books in WICEXP_DATA")
     return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def made_up(tmp_path_factory):
+    """A data_dir with the whole suite, WordNet and SemCor, all in a made-up language."""
+    write_data(folder := tmp_path_factory.mktemp("made_up"))
+    return folder
 
 
 @pytest.fixture(scope="session")

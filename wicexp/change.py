@@ -128,8 +128,8 @@ def _compared(encoder: Encoder, state: str, samples: tuple[Placed, Placed], roun
     read = [use if " " in use.sentence[slice(*use.span)] else use.written_as(form) for use, form, _ in both]
     vectors = unit(encoder.encode_uses([windowed(use.use, _REACH) for use in read], [state])[state].astype(np.float64))
     forms = [form for _, form, _ in both]
-    units = _units([[place for _, _, place in sample] for sample in samples])
-    change, p = permutation_test(without_forms(vectors, forms), *units, rounds, seed)
+    old, new = _units([[place for _, _, place in sample] for sample in samples])
+    change, p = permutation_test(without_forms(vectors, forms), old, new, rounds, seed)
     rows = list({use: at for at, (use, _, _) in enumerate(both)}.items())
     senses = clustered([use for use, _ in rows], without_forms(vectors, forms)[[at for _, at in rows]], None, seed)
     corpora = {side: [use for use, _, _ in sample] for side, sample in zip(("old", "new"), samples, strict=True)}

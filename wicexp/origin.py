@@ -75,6 +75,8 @@ class Origin:
         settings["data.name"] = run.get("sources", settings["data.name"])
         if start := run["settings"].get("model_dir"):
             settings["model_dir"] = start.rpartition(".")[2] if start.startswith(PYTHON) else start
+        if teacher := run["settings"].get("teacher"):
+            settings["teacher"] = teacher
         if settings.get("model.objective") == "pairs":
             settings["state"] = run["settings"]["state"]
         name, seed, corpus = settings.pop("model.name"), run["settings"]["seed"], run["facts"].get("the corpus")

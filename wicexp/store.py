@@ -21,6 +21,8 @@ from wicexp.datasets import BUNDLED
 from wicexp.encoders import saved
 from wicexp.encoders.base import Encoder
 from wicexp.encoders.bilm import BiLMEncoder
+from wicexp.encoders.elmo import ElmoEncoder
+from wicexp.encoders.elmo_files import is_elmo_file, weights_in
 from wicexp.encoders.hf import open_hf
 from wicexp.encoders.outside import as_encoder, fingerprint, names_a_kind, open_encoder
 from wicexp.encoders.saved import CONFIG, VOCABULARY, WEIGHTS
@@ -43,7 +45,7 @@ from wicexp.similarity.fitted import Similarity
 
 log = logging.getLogger(__name__)
 
-PRECISIONS = ("32", "bf16")
+PRECISIONS = ("32", "bf16", "int8")
 FORMAT = 3
 """Format 1 has only the word-level biLM, and format 2 no lemmatised models."""
 SIMILARITY_FORMAT = 4
@@ -56,7 +58,7 @@ _HUB, _FILES = "hf:", "files"
 
 
 def find_model(location: str | os.PathLike[str]) -> Path:
-    """Find a model folder or the run folder around it, a file of word vectors, or a Hugging Face folder.
+    """Find a model folder or the run folder around it, a file of word vectors or of ELMo, or a Hugging Face folder.
 
     What names no file, such as hf:NAME or py:module.Name, comes back as it is.
     """
@@ -68,6 +70,8 @@ def find_model(location: str | os.PathLike[str]) -> Path:
         raise WicexpError(f"{location}: no such model folder. Training writes one to run_dir/model.")
     if path.is_file():
         return find_model(path.parent) if path.name in (CONFIG, WEIGHTS) else path
+    if any(path.glob("*options.json")) and (weights := weights_in(path)):
+        return weights
     for folder in (path, path / "model"):
         if (folder / CONFIG).is_file():
             return folder
@@ -97,7 +101,9 @@ def load_encoder(folder: Path, device: str = "cpu", offline: bool = False, preci
 
 def _opened(folder: Path, **options: Any) -> Encoder:
     if folder.is_file():
-        return read_vectors(folder)
+        return (
+            ElmoEncoder.from_name(str(folder.absolute()), **options) if is_elmo_file(folder) else read_vectors(folder)
+        )
     if not folder.is_dir():
         name = folder.as_posix()
         return open_encoder(name if names_a_kind(name) else _HUB + name, **options)

@@ -34,7 +34,7 @@ class Verdict(_Fields):
         self.score = score
         return self
 
-    def _replace(self, /, **changes: Any) -> Self:  # type: ignore[override]
+    def _replace(self, /, **changes: Any) -> Self:
         return super()._replace(**changes).with_score(self.score)
 
 
@@ -47,7 +47,7 @@ def verdicts(encoder: Encoder, similarity: Similarity, pairs: list[tuple[Use, Us
         unknown = tuple(form for form in reversed(forms.values()) if not encoder.knows(form))
         # No labelled pair shows what a use and itself are.
         margin = np.float64(np.inf) if uses[0] == uses[1] else score - similarity.threshold
-        probability = similarity.sharpness and float(logistic(similarity.sharpness * margin))
+        probability = similarity.sharpness and float(logistic(np.array(similarity.sharpness * margin)))
         same = bool(margin > 0) if similarity.is_fitted else None
         found.append(Verdict(same, probability, unknown).with_score(float(score)))
     return found

@@ -12,7 +12,7 @@ from wicexp.encoders.base import Encoder, Tunable
 from wicexp.nn.batches import spell_batch
 from wicexp.nn.bilm import Architecture, SpelledBatch
 from wicexp.results import Record
-from wicexp.runs.train import labelled_pairs
+from wicexp.runs.training_data import labelled_pairs
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.training.base import Training
 from wicexp.training.bilm import data as bilm_data

@@ -32,6 +32,24 @@ class Tunable(NamedTuple):
     usual_state: str
     states: Callable[[Sequence[Use], str], "Tensor"]
     """The focus words' vectors in one state, as (uses, width), with their gradients."""
+    several: Callable[[Sequence[Use], Sequence[str]], list["Tensor"]] | None = None
+    """The same for several states from one pass."""
+    layers: Sequence["nn.Module"] = ()
+    """From the lowest up, so that the upper ones can be tuned alone."""
+
+    @classmethod
+    def of(
+        cls,
+        network: "nn.Module",
+        usual_state: str,
+        several: Callable[[Sequence[Use], Sequence[str]], list["Tensor"]],
+        layers: Iterable["nn.Module"],
+    ) -> "Tunable":
+        return cls(network, usual_state, lambda uses, state: several(uses, [state])[0], several, list(layers))
+
+    def vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, "Tensor"]:
+        found = self.several(uses, states) if self.several else [self.states(uses, state) for state in states]
+        return dict(zip(states, found, strict=True))
 
 
 class Encoder:
@@ -123,6 +141,11 @@ class Encoder:
     def clues(self) -> list[str]:
         """What `state=all similarity=best` combines, the main state first."""
         return list(self.state_widths)
+
+    @property
+    def sense_inputs(self) -> list[list[str]]:
+        """The states that a head for senses reads. Those of one group are averaged."""
+        return [[state] for state in self.state_widths if state not in self.costly_states]
 
     def width(self, state: str) -> int:
         if state not in self.states:

@@ -17,6 +17,7 @@ from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.context import COMMON_WORDS, context_vectors
+from wicexp.encoders.focus_rows import FocusRows
 from wicexp.encoders.states import FIT, MOST_LAYERS, STATES
 from wicexp.errors import WicexpError
 from wicexp.io.files import typed
@@ -45,6 +46,10 @@ class BiLMEncoder(Encoder):
     @property
     def clues(self) -> list[str]:
         return ["expected", "context", FIT]
+
+    @property
+    def sense_inputs(self) -> list[list[str]]:
+        return [["predictor"], ["context"], *([name] for name in self.layer_names[1:])]
 
     @cached_property
     def digest(self) -> str | None:
@@ -169,16 +174,18 @@ class BiLMEncoder(Encoder):
         for name, weights in self.network.named_parameters():
             weights.requires_grad_(name.startswith("layers."))
         self.digest = None
-        return Tunable(self.network, "predictor", self._focus_states)
+        return Tunable.of(self.network, "predictor", self._focus_states, self.network.layers)
 
-    def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:
-        sentences, spans = zip(*self.focus_tokens(uses), strict=True)
-        table, ids = self._table([token for tokens in sentences for token in tokens])
-        sizes = np.array(list(map(len, sentences)))
-        batch, shares = self.batch(ids, sizes, read_last=True), np.zeros((len(uses), len(ids)), np.float32)
-        for row, (first, (start, end)) in enumerate(zip(np.cumsum(sizes) - sizes, spans, strict=True)):
-            shares[row, first + start : first + end] = 1 / (end - start)
-        return torch.from_numpy(shares).to(table.device) @ self.network(batch, [state], table)[state]
+    def _focus_states(self, uses: Sequence[Use], states: Sequence[str]) -> list[Tensor]:
+        focus = FocusRows(self.focus_tokens(uses))
+        table, ids = self._table([token for tokens in focus.sentences for token in tokens])
+        read = [state for state in states if state != "context"]
+        found = self.network(self.batch(ids, focus.sizes, read_last=True), read, table) if read else {}
+        if "context" in states:
+            vectors = np.split(table[ids].cpu().numpy(), np.cumsum(focus.sizes)[:-1])
+            contexts = np.concatenate(list(map(self._context, focus.sentences, vectors)))
+            found["context"] = torch.from_numpy(contexts).to(table.device)
+        return [focus.pooled(found[state]) for state in states]
 
     def _table(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
         """Word vectors, and each token's row there. The character CNN reads each distinct word once."""

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property, lru_cache
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path
@@ -17,30 +18,42 @@ from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.hf_inputs import MOST_PIECES, PieceCutter, Pieces
+from wicexp.encoders.hf_layers import Layers
 from wicexp.encoders.hf_loading import load_masked_model, load_pretrained
 from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest
-from wicexp.nn.batches import by_length
+from wicexp.nn.batches import by_length, of_equal_length
 from wicexp.nn.devices import full_precision
+from wicexp.nn.linears import FastLinears
 from wicexp.text.tokenizer import Tokenizer
 from wicexp.text.uses import Use, sentence_key
 
 log = logging.getLogger(__name__)
 
 _BATCH_PIECES = 2048
+_CPU_BATCH_PIECES = 768
 _PREDICTING_BATCH_PIECES = 512
 _TUNING_PIECES = 384
 _SENTENCES_AT_ONCE = 256
 _OTHER_WEIGHTS = (".h5", ".msgpack", ".onnx", ".ot", ".pt", ".pth")
 _FOLDER = "hf"
+_PROBE = (
+    "In 1908 , the old bank on the river Thames raised its rates by 3 % , and nobody knew why . "
+    "She said : I would not have played that part for all the money in the world ! Light travels fast ."
+)
+"""It fixes the scales of int8, so any change to it changes those vectors."""
 
 
 def open_hf(
     name: str, revision: str | None = None, device: str = "cpu", offline: bool = False, precision: str = "32"
 ) -> "HfEncoder":
+    if precision == "int8" and torch.device(device).type != "cpu":
+        raise WicexpError("precision=int8 runs only on a CPU. Give the device cpu, or precision=bf16.")
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     network, tokenizer, options = load_pretrained(name, revision, offline, dtype)
     encoder = HfEncoder(network.to(device), tokenizer, name, options)
+    if precision == "int8":
+        encoder.quantise()
     if not encoder.sees_ahead:
         log.warning(f"{name} reads from left to right, so a word's vector ignores all that follows the word.")
     return encoder
@@ -65,7 +78,19 @@ class HfEncoder(Encoder):
         positions = max(getattr(network.config.get_text_config(), "max_position_embeddings", 0) or 0, 0)
         self.tokenizer, self.cutter = Tokenizer(lowercase=False), PieceCutter(splitter, positions or MOST_PIECES)
         self.passage_length, self._word_pieces = max(1, self.cutter.room // 2), lru_cache(1 << 17)(self.cutter.word)
+        self._linears = FastLinears()
         self._measure()
+
+    def quantise(self) -> None:
+        """From now on, encode with int8 products."""
+        (sentence,) = self.cutter.cut([_PROBE.split()])
+        self._linears.quantise(lambda: self.word_states([next(self.cutter.windows(sentence, [0]))], None))
+        self.precision = "int8"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.precision == "int8":
+            self.quantise()
 
     def _measure(self) -> None:
         """Two sentences that end differently show the layers' widths, and whether a word sees what follows it."""
@@ -73,6 +98,7 @@ class HfEncoder(Encoder):
         inputs = [next(self.cutter.windows(sentence, [0])) for sentence in sentences]
         try:
             with torch.no_grad():
+                self._layers = Layers(self.network, self._padded(inputs[:1])[0])
                 first, second = (self.word_states([item], None) for item in inputs)
         except (ValueError, TypeError, AttributeError, IndexError) as error:
             raise WicexpError(f"{self.name} cannot encode text alone: {str(error).splitlines()[0]}") from error
@@ -89,6 +115,11 @@ class HfEncoder(Encoder):
     @property
     def stacked_states(self) -> list[str]:
         return [name for name, width in self.further_widths.items() if width == self.layer_width]
+
+    @property
+    def sense_inputs(self) -> list[list[str]]:
+        upper = self.stacked_states[-max(1, (self.layers - 1) // 3) :]
+        return [["hidden" if name == self.layer_names[-1] else name for name in upper]]
 
     @property
     def revision(self) -> str | None:
@@ -139,10 +170,9 @@ class HfEncoder(Encoder):
         return open_hf(name, config["revision"], **options)
 
     def computed_with(self, states: Sequence[str]) -> list[str]:
-        is_wanted = {state == "predictor" for state in states}
-        return list(
-            dict.fromkeys([*states, *(state for state in self.state_widths if (state == "predictor") in is_wanted)])
-        )
+        last = max((self._layer(state) for state in states if state != "predictor"), default=-1)
+        passed = (state for state in self.state_widths if state != "predictor" and self._layer(state) <= last)
+        return list(dict.fromkeys([*states, *passed]))
 
     def knows_token(self, token: str) -> bool:
         return self.cutter.tokenizer.unk_token_id not in self._word_pieces(token)
@@ -175,6 +205,12 @@ class HfEncoder(Encoder):
                 yield index, {state: rows[start:end].copy() for state, rows in found.items()}
 
     def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
+        sentences, wanted, rows = self._distinct(uses)
+        found = self._encode(sentences, wanted, states)
+        return {state: found.pop(state)[rows] for state in states}
+
+    def _distinct(self, uses: Sequence[Use]) -> tuple[list[Pieces], list[list[int]], list[int]]:
+        """Each sentence once, the words that are wanted of it, and each use's place among all those words."""
         numbers: dict[Any, int] = {}
         sentences, places = list[Sequence[str]](), []
         for words, focus in uses:
@@ -184,8 +220,7 @@ class HfEncoder(Encoder):
             places.append((numbers[key], focus))
         rows = {place: row for row, place in enumerate(sorted(set(places)))}
         wanted = [[focus for _, focus in alike] for _, alike in groupby(rows, key=lambda place: place[0])]
-        found = self._encode(self.cutter.cut(sentences), wanted, states)
-        return {state: found.pop(state)[[rows[place] for place in places]] for state in states}
+        return self.cutter.cut(sentences), wanted, [rows[place] for place in places]
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
         ((_, logits),) = self._predict([self.cutter.masked(self.cutter.cut([use.words])[0], use.focus)])
@@ -218,7 +253,7 @@ class HfEncoder(Encoder):
     def tunable(self) -> Tunable:
         self.network.get_input_embeddings().requires_grad_(False)
         self.is_tuned, self.digest = True, None
-        return Tunable(self.network, "hidden", self._focus_states)
+        return Tunable.of(self.network, "hidden", self._focus_states, self._layers.blocks)
 
     def save(self, folder: Path) -> None:
         self._whole.save_pretrained(folder)
@@ -227,7 +262,7 @@ class HfEncoder(Encoder):
     def word_states(self, inputs: Sequence[Pieces], layers: Sequence[int] | None) -> list[Tensor]:
         """For these layers or for all, the (words, width) states of one batch's words, end to end."""
         ids, mask = self._padded(inputs)
-        outputs = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+        outputs = self._layers.states(ids, mask, None if layers is None else max(layers))
         spans = np.array([(row, *span) for row, item in enumerate(inputs) for span in item.spans])
         sizes = spans[:, 2] - spans[:, 1]
         words = np.repeat(np.arange(len(spans)), sizes)
@@ -239,34 +274,45 @@ class HfEncoder(Encoder):
     def _layer(self, state: str) -> int:
         return self.layer_names.index(state) if state in self.layer_names else self.layers - 1
 
-    def _focus_states(self, uses: Sequence[Use], state: str) -> Tensor:
-        inputs = [
-            self.cutter.masked(sentence, at) if state == "predictor" else next(self.cutter.windows(sentence, [at]))
-            for sentence, (_, at) in zip(self.cutter.cut([use.words for use in uses]), uses, strict=True)
-        ]
+    def _focus_states(self, uses: Sequence[Use], states: Sequence[str]) -> list[Tensor]:
+        if "predictor" in states and len(states) > 1:
+            return [self._focus_states(uses, [state])[0] for state in states]
+        sentences, wanted, places = self._distinct(uses)
+        inputs = self._inputs(sentences, wanted, "predictor" in states)
         # On a CPU, padding costs more than small batches do.
         batches = list(_batches(inputs, _TUNING_PIECES if self.network.device.type == "cpu" else _BATCH_PIECES))
-        found = [self.word_states([inputs[row] for row in rows], [self._layer(state)])[0] for rows in batches]
-        return torch.cat(found)[np.argsort(np.concatenate(batches))]
+        found = [self.word_states([inputs[row] for row in rows], list(map(self._layer, states))) for rows in batches]
+        order = np.concatenate(batches)
+        rows = np.argsort(np.repeat(order, [len(inputs[row].spans) for row in order]), kind="stable")[places]
+        return [torch.cat(parts)[rows] for parts in zip(*found, strict=True)]
+
+    def _inputs(self, sentences: list[Pieces], wanted: Sequence[Sequence[int]], is_masked: bool) -> list[Pieces]:
+        work = zip(sentences, wanted, strict=True)
+        if is_masked:
+            return [self.cutter.masked(sentence, at) for sentence, words in work for at in words]
+        return [window for item in work for window in self.cutter.windows(*item)]
 
     def _encode(
         self, sentences: list[Pieces], wanted: Sequence[Sequence[int]], states: Sequence[str]
     ) -> dict[str, Vectors]:
         """The states of the wanted words of each sentence, end to end."""
         found: dict[str, Vectors] = {}
-        work = list(zip(sentences, wanted, strict=True))
         if unmasked := [state for state in states if state != "predictor"]:
-            found |= self._pooled([window for item in work for window in self.cutter.windows(*item)], unmasked)
+            found |= self._pooled(self._inputs(sentences, wanted, False), unmasked)
         if "predictor" in states:
-            inputs = [self.cutter.masked(sentence, at) for sentence, words in work for at in words]
-            found |= self._pooled(inputs, ["predictor"])
+            found |= self._pooled(self._inputs(sentences, wanted, True), ["predictor"])
         return found
 
     def _pooled(self, inputs: list[Pieces], states: list[str]) -> dict[str, Vectors]:
         starts = list(accumulate((len(window.spans) for window in inputs), initial=0))
         found = {state: np.empty((starts[-1], self.width(state)), np.float32) for state in states}
-        with self.progress(len(inputs)) as bar, torch.no_grad(), full_precision(self.network.device):
-            for rows in _batches(inputs, _BATCH_PIECES):
+        device, lengths = self.network.device, np.array([len(item.ids) for item in inputs])
+        # Padding would cost a CPU time, and under bf16 and int8 it would change the rounding.
+        is_cpu = device.type == "cpu"
+        batches = of_equal_length(lengths, _CPU_BATCH_PIECES) if is_cpu else by_length(lengths, _BATCH_PIECES)
+        linears = self._linears if is_cpu and not self.is_tuned else nullcontext()
+        with self.progress(len(inputs)) as bar, torch.no_grad(), full_precision(device), linears:
+            for rows in map(np.ndarray.tolist, batches):
                 places = [place for row in rows for place in range(starts[row], starts[row + 1])]
                 vectors = self.word_states([inputs[row] for row in rows], list(map(self._layer, states)))
                 for state, values in zip(states, vectors, strict=True):

@@ -10,16 +10,26 @@ from xml.etree import ElementTree
 
 from wicexp.datasets import Download, find_data, require_file, unpacked
 from wicexp.errors import WicexpError
-from wicexp.io.rows import read_lines
-from wicexp.lexicon.wordnet import WordNet
+from wicexp.io.rows import BadRows, Columns, read_lines, read_table
+from wicexp.lexicon.wordnet import Entry, WordNet
 from wicexp.paths import Paths
-from wicexp.text.uses import Use
+from wicexp.text.focus import find_use
+from wicexp.text.lemmas import lemma as lemma_of
+from wicexp.text.tokenizer import Tokenizer
+from wicexp.text.uses import Use, Words
 
 log = logging.getLogger(__name__)
 
 SEMCOR = Download("http://web.eecs.umich.edu/~mihalcea/downloads/semcor/semcor3.0.tar.gz")
 _SEMCOR_SENTENCES = 37_176
 _TOKEN = re.compile(r"<(?:wf|punc)\b(?:[^>]*? lemma=([^ >]+)[^>]*? lexsn=([^ >]+))?[^>]*>([^<]+)<")
+_COLUMNS = Columns(
+    ("sentence", "sense"),
+    ("word", "start", "end"),
+    {"text": "sentence", "context": "sentence", "lemma": "word", "target": "word"}
+    | dict.fromkeys(["key", "label", "cluster"], "sense"),
+)
+_CASED = Tokenizer(lowercase=False)
 _POSITION_MARK = re.compile(r"\([a-z]+\)")
 _AS_WRITTEN = {"``": '"', "''": '"', "`": "'", "-LRB-": "(", "-RRB-": ")"}
 _PARTS_OF_SPEECH = {"n": "noun", "v": "verb", "adj": "adj", "a": "adj", "j": "adj", "adv": "adv", "r": "adv"}
@@ -75,6 +85,37 @@ def read_instances(path: Path) -> list[Tagged]:
 def read_keys(path: Path) -> dict[str, tuple[str, ...]]:
     """The standard scorer's format: an id and its keys on each line."""
     return {fields[0]: tuple(fields[1:]) for fields in map(str.split, read_lines(path)) if len(fields) > 1}
+
+
+def read_tagged_table(path: Path) -> list[Tagged]:
+    """The user's own, with any names for the senses. Such a name counts only within its word."""
+    bad, tagged = BadRows(path), []
+    for row in read_table(path, _COLUMNS):
+        word, sense, start, end = (row.cells.get(name, "").strip() for name in ("word", "sense", "start", "end"))
+        try:
+            if row.fault or not sense:
+                raise WicexpError(row.fault or "it has no sense")
+            if (start or end) and not (start.isdecimal() and end.isdecimal()):
+                raise WicexpError(f"start and end are {start[:20]!r} and {end[:20]!r}, not two whole numbers")
+            use = find_use(row.cells["sentence"], word or None, (int(start[:12]), int(end[:12])) if start else None)
+        except WicexpError as error:
+            bad.add(row, str(error))
+            continue
+        tagged.append(Tagged(use, (sense,), lemma_of((word or use.words[use.focus]).lower())))
+    bad.refuse()
+    if not tagged:
+        raise WicexpError(f"{path} has no rows below its header.")
+    return tagged
+
+
+def definition_use(wordnet: WordNet, entry: Entry) -> Use:
+    """The lemma at the head of its definition, as a dictionary has it."""
+    lemma = entry.lemma.replace("_", " ")
+    start = 3 if entry.part_of_speech == "verb" else 0
+    text = f"{'to ' * bool(start)}{lemma}: {wordnet.synset(entry.synset).definition}"
+    end = start + len(lemma)
+    rest = [token for token in _CASED.tokenize(text) if token.start >= end]
+    return Use(Words.of(text, [*[("to", 0, 2)] * bool(start), (lemma, start, end), *rest]), int(bool(start)))
 
 
 def _read_semcor(files: list[Path], source: Path) -> Iterator[Tagged]:

@@ -65,3 +65,10 @@ def by_length(lengths: NDArray[Any], budget: int, most: int = 128) -> Iterator[N
         size = min(most, max(1, budget // (int(lengths[order[start]]) + 1)))
         yield order[start : start + size]
         start += size
+
+
+def of_equal_length(lengths: NDArray[Any], budget: int) -> Iterator[NDArray[np.int64]]:
+    """Group indices into batches that need no padding, each of about `budget` tokens at most."""
+    order = np.argsort(-lengths, kind="stable")
+    for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1) if len(order) else ():
+        yield from np.array_split(alike, min(len(alike), int(lengths[alike].sum()) // budget + 1))

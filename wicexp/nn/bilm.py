@@ -161,7 +161,9 @@ class BiLM(nn.Module):
             smoothed = counts[UNK:].double().clamp(min=1)
             self.bias.copy_((smoothed / smoothed.sum()).log()[:, None])
 
-    def forward(self, batch: AnyBatch, names: Sequence[str], embedding: Tensor | None = None) -> dict[str, Tensor]:
+    def forward(
+        self, batch: AnyBatch, names: Sequence[str], embedding: Tensor | None = None, is_stacked: bool = False
+    ) -> dict[str, Tensor]:
         """The named states of the batch's words, each (words, 2 * width). layer0 is the word's own vector, twice."""
         if isinstance(batch, SpelledBatch) and self.cnn is not None:
             embedding = self.cnn(batch.spellings)
@@ -174,7 +176,9 @@ class BiLM(nn.Module):
         for number, layer in enumerate(self.layers[: max(depths.values())]):
             # A layer's input is added to its output on the way up, so the second layer sees the raw embedding too.
             inputs = inputs + outputs[-1] if number else inputs
-            outputs.append(layer(self.dropout(inputs), batch.lengths, self.native))
+            read = self.dropout(inputs)
+            assert isinstance(layer, TwoLstms)
+            outputs.append(layer.stacked(read) if is_stacked else layer(read, batch.lengths, self.native))
         return {
             name: states_at(outputs[depth], batch.places if name == "predictor" else batch.places + len(batch.lengths))
             for name, depth in depths.items()

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from wicexp.nn.native.functions import lstm_layer
 from wicexp.nn.native.library import library_for
+from wicexp.nn.stacked_lstm import stacked_layer
 
 
 class TwoLstms(nn.Module):
@@ -20,6 +21,10 @@ class TwoLstms(nn.Module):
                 nn.init.zeros_(parameter)
             else:
                 nn.init.uniform_(parameter, -(bound := (3 / parameter.shape[1]) ** 0.5), bound)
+
+    def stacked(self, inputs: Tensor) -> Tensor:
+        """The same as `forward`, in a form that a CUDA graph can hold."""
+        return stacked_layer((self.forwards, self.backwards), inputs)
 
     def forward(self, inputs: Tensor, lengths: Tensor, native: bool) -> Tensor:
         """From and to (2, steps, batch, width), each direction in its own reading order, rows by falling length."""

@@ -31,8 +31,13 @@ def sampled_loss(
     """
     if native and (library := library_for(states, states.shape[1])):
         return functions.sampled_loss(library, states, targets, weights, offsets, negatives)
+    return sampled_losses(states, targets, weights, offsets, negatives).sum()
+
+
+def sampled_losses(states: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor, negatives: int) -> Tensor:
+    """Each target's own, in plain PyTorch."""
     right = (states * weights.index_select(0, targets)).sum(1) + offsets.index_select(0, targets)
     wrong = functional.linear(states, weights[:negatives]).float() + offsets[:negatives]
     masks = torch.where(targets < negatives, -1e4, 0.0)
     wrong.scatter_add_(1, targets.clamp(max=negatives - 1)[:, None], masks[:, None])
-    return functional.softplus(wrong.logsumexp(1) - right).sum()
+    return functional.softplus(wrong.logsumexp(1) - right)

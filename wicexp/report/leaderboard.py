@@ -50,7 +50,8 @@ def leaderboard(study: Study) -> Table:
     sections, rows = study.sections, list[list[Cell]]()
     for name, systems, mean, speed in standings(study):
         cells = [
-            system and figure(system, section.last_split) for section, system in zip(sections, systems, strict=True)
+            figure(system, section.last_split) if system else None
+            for section, system in zip(sections, systems, strict=True)
         ]
         rows.append(
             [

@@ -79,7 +79,8 @@ class Tracker:
             import wandb
 
             with self._guard():
-                self._run.log({table.name: wandb.Table(*table.plain(), allow_mixed_types=True)})
+                content: Any = table.plain()
+                self._run.log({table.name: wandb.Table(*content, allow_mixed_types=True)})
 
     def log_run(self, run: Run, *others: Run) -> None:
         """Log each task's results. A sweep's rows each get a small run too, since W&B compares runs, not rows."""

@@ -96,6 +96,7 @@ class TrainConfig(RunConfig):
     trainer: TrainerConfig
     checkpoint: CheckpointConfig
     model_dir: Any = field(default=None, kw_only=True)
+    teacher: str | None = field(default=None, kw_only=True)
     callbacks: dict[str, Part] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -103,8 +104,10 @@ class TrainConfig(RunConfig):
         self._check_training()
 
     def _check_training(self) -> None:
+        require(self.model.takes_teacher or not self.teacher, "teacher", self.teacher, "it only with experiment=distil")
         if not self.model.is_tuned:
-            require(not self.data.pairs, "data.pairs", self.data.pairs, "it only with experiment=finetune_wic")
+            is_taken = self.model.takes_pairs or not self.data.pairs
+            require(is_taken, "data.pairs", self.data.pairs, "it only with experiment=finetune_wic or sense_tune")
         elif not (self.tasks and isinstance(self.tasks[0], PairTask)):
             name = self.tasks[0].name if self.tasks else "none"
             raise WicexpError(f"task.name={name} has no labelled pairs to fine-tune on. Give a task such as wic first.")
@@ -117,7 +120,9 @@ class TrainConfig(RunConfig):
 
     def training_context(self, labelled_pairs: Any = None) -> TrainingContext:
         settings = self.data, self.optimizer, self.trainer, self.model_dir, self.state
-        return TrainingContext(self.paths, self.run_folder, self.seed, *settings, labelled_pairs or _no_pairs)
+        return TrainingContext(
+            self.paths, self.run_folder, self.seed, *settings, labelled_pairs or _no_pairs, self.teacher
+        )
 
     @property
     def engine(self) -> EngineConfig:
@@ -170,7 +175,7 @@ class StudyConfig(SweepConfig, TrainConfig):
     seeds: list[int] | None
 
     def __post_init__(self) -> None:
-        if self.model.is_tuned:
+        if self.model.is_tuned or self.model.takes_teacher:
             raise WicexpError("sweep does not fine-tune. Do that with train.py -m seed=0,1,2, then sweep the models.")
         super().__post_init__()
         is_valid = self.seeds is None or (bool(self.seeds) and all(0 <= seed < 2**32 for seed in self.seeds))

@@ -38,7 +38,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
         is_required=True,
         similarity=similarity,
         control_seed=None if command != "sweep" else config.seed if origin.seed is None else origin.seed,
-        is_tuned=origin.name == "finetune",
+        is_tuned=origin.name == "finetune" or bool(origin.settings.get("data.pairs")),
         saved_states=model.similarity.states if model.similarity else (),
         run_folder=folder.path,
         checkpoints=folder.checkpoints,

@@ -2,22 +2,16 @@
 
 import logging
 from dataclasses import asdict, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from wicexp.api import Model
 from wicexp.errors import WicexpError
-from wicexp.runs.building import build_task
-from wicexp.runs.compose import new_loader
 from wicexp.runs.config import TrainConfig
 from wicexp.runs.folder import RunFolder, earlier_settings
 from wicexp.runs.results import Results
 from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
+from wicexp.runs.training_data import training_context
 from wicexp.runs.unused import warn_of_unused
-from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.tasks.pairs.task import PairTask
-from wicexp.tasks.pairs.tuning import training_pairs
-from wicexp.text.uses import Split
 from wicexp.training.processes import call_apart
 
 if TYPE_CHECKING:
@@ -39,7 +33,7 @@ def train_here(config: TrainConfig) -> Results | None:
     from wicexp.training.engine import Engine
     from wicexp.training.hardware import Hardware, global_rank
 
-    is_main, is_tuned = global_rank() == 0, config.model.is_tuned
+    is_main, is_tuned = global_rank() == 0, config.model.is_tuned or bool(config.data.pairs)
     if not is_main:
         logging.getLogger("wicexp").setLevel(logging.ERROR)
     if (earlier := earlier_settings(config.run_folder)) and "data.cleaning" not in config.given:
@@ -47,9 +41,9 @@ def train_here(config: TrainConfig) -> Results | None:
         config = replace(config, data=replace(config.data, cleaning=earlier.get("data.cleaning", 1)))
     folder, hardware = RunFolder("train", config), Hardware.choose(config.engine.trainer)
     places = {"run_folder": folder.path, "checkpoints": folder.checkpoints}
-    tasks = prepared_tasks(config, False, is_tuned=is_tuned, **places) if is_main or is_tuned else []
-    benchmarks = [task.benchmark for task in tasks if isinstance(task, PairTask)]
-    training = config.model.start(config.training_context(partial(labelled_pairs, config, benchmarks)))
+    needs_tasks = is_main or is_tuned or config.model.takes_pairs
+    tasks = prepared_tasks(config, False, is_tuned=is_tuned, **places) if needs_tasks else []
+    training = config.model.start(training_context(config, tasks))
     folder.require_same({**training.facts, "the number of processes": hardware.ranks})
     engine = Engine(training, config.engine, hardware, folder.checkpoints)
     warn_of_unused(config, tasks, training.sources)
@@ -85,26 +79,6 @@ def train_here(config: TrainConfig) -> Results | None:
         folder.save_model(encoder, *fitted_parts(scored), folder.origin(record))
         folder.save_results(records, scored, run_log)
     return Results(folder.path, in_memory=Model(encoder, *fitted_parts(scored)))
-
-
-def labelled_pairs(config: TrainConfig, benchmarks: list[Benchmark]) -> tuple[dict[str, Split], Split]:
-    """The pairs to fine-tune on by their source, and the first benchmark's dev pairs."""
-    has_test = all(getattr(task, "test", True) for task in config.tasks)
-    sources = training_pairs(benchmarks, config.data.pairs, partial(_training_split, config), has_test)
-    return sources, benchmarks[0].splits["dev"]
-
-
-def _training_split(config: TrainConfig, name: str) -> Split | None:
-    """Of the data set of this name, if there is one."""
-    if name not in new_loader().get_group_options("task"):
-        return None
-    if not isinstance(task := build_task({"name": name}), PairTask):
-        raise WicexpError(f"data.pairs names {name}, which is no task of labelled pairs.")
-    if task.files and "train" not in task.files:
-        raise WicexpError(f"data.pairs names {name}, which has no training split.")
-    task = replace(task, test=False)
-    task.context = replace(task.context, paths=config.paths)
-    return task.load().splits["train"]
 
 
 def _is_extended(folder: RunFolder, engine: "Engine") -> bool:

@@ -80,7 +80,7 @@ def dot_products(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDA
     return (first * second).sum(-1)
 
 
-def cosines(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+def cosines(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
     lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
     return (first * second).sum(-1) / np.maximum(lengths, np.finfo(np.float64).tiny)
 

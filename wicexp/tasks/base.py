@@ -133,6 +133,10 @@ class Task:
         """The settings that have no effect on it, such as C or task.folds, so that a user who gives one is told."""
         return ()
 
+    def scored_uses(self) -> Iterable[Use]:
+        """Once it is prepared. Sense tuning and distillation leave these sentences out of their text."""
+        return ()
+
     def digest(self) -> str:
         """Changes whenever the task's data does. By default it covers the files at the attribute `path`."""
         path = Path(location).expanduser() if (location := getattr(self, "path", None)) else None

@@ -9,8 +9,8 @@ from time import perf_counter
 import numpy as np
 
 from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.cache import cached_arrays
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
-from wicexp.tasks.vectors import cached_arrays
 from wicexp.text.uses import Use
 
 _SECONDS = 2
@@ -22,7 +22,7 @@ def words_per_second(encoder: Encoder, state: str, cache: Path) -> float:
 
     def measure(_: list[str]) -> dict[str, Vectors]:
         short = [use for pair in read_wic(SAMPLE_PAIRS, ["train"])["train"].pairs for use in pair.uses]
-        chance, words, seconds = random.Random(0), [], []
+        chance, words, seconds = random.Random(0), [], list[float]()
         while sum(seconds[1:]) < _SECONDS and len(seconds) < 20:
             threes = (chance.sample(short, 3) for _ in range(_SENTENCES_AT_ONCE if seconds else 10))
             uses = [Use(first.words + second.words + third.words, first.focus) for first, second, third in threes]

@@ -1,25 +1,15 @@
 """The focus words' vectors, encoded once for each model and kept in the cache."""
 
-import hashlib
-import logging
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
-from itertools import groupby
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from wicexp.arrays import checked
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.errors import WicexpError
-from wicexp.io.files import is_sealed, sealed_file
-from wicexp.text.uses import Pair, Use, sentence_key
+from wicexp.encoders.cache import cached_arrays, uses_digest
+from wicexp.text.uses import Pair, Use
 
-log = logging.getLogger(__name__)
-
-FORMAT = 2
-"""Part of every key. Raise it with any change to the vectors that the same model gives."""
 _MOST_SPARE_NUMBERS = 50_000_000
 """States that were not asked for are kept too, while they cost little room."""
 
@@ -43,13 +33,6 @@ def cached_vectors(
     return {state: rows.reshape(len(pairs), 2, rows.shape[1]) for state, rows in found.items()}
 
 
-def uses_digest(uses: Iterable[Use]) -> str:
-    digest = hashlib.sha256()
-    for words, alike in groupby(uses, key=lambda use: sentence_key(use.words)):
-        digest.update(ascii((words, [use.focus for use in alike])).encode())
-    return digest.hexdigest()
-
-
 def cached_uses(encoder: Encoder, uses: Sequence[Use], states: Sequence[str], cache: Path | None) -> dict[str, Vectors]:
     """`use_vectors`, found by the content of the model and the sentences."""
     if cache is None or encoder.digest is None:
@@ -61,34 +44,3 @@ def cached_uses(encoder: Encoder, uses: Sequence[Use], states: Sequence[str], ca
         return use_vectors(encoder, uses, others if is_small else missing)
 
     return cached_arrays(encoder, uses_digest(uses), states, encode, cache)
-
-
-def cached_arrays(
-    encoder: Encoder,
-    content: str,
-    names: Sequence[str],
-    make: Callable[[list[str]], dict[str, Vectors]],
-    cache: Path | None,
-) -> dict[str, Vectors]:
-    """What `make` gives for the names that the cache lacks. A cache that fails only costs time."""
-    if cache is None or encoder.digest is None:
-        return make(list(names))
-    folder = cache / "vectors" / hashlib.sha256(f"{FORMAT} {encoder.digest} {content}".encode()).hexdigest()[:32]
-    with ExitStack() as stack:
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(folder / ".lock"))  # Jobs that run side by side wait for the first.
-        arrays = {name: np.load(path) for name in names if is_sealed(path := folder / f"{name}.npy")}
-        if missing := [name for name in names if name not in arrays]:
-            _save(folder, fresh := make(missing))
-            arrays |= fresh
-    return {name: arrays[name] for name in names}
-
-
-def _save(folder: Path, vectors: dict[str, Vectors]) -> None:
-    try:
-        for state, values in vectors.items():
-            with sealed_file(folder / f"{state}.npy") as file:
-                np.save(file, values)
-    except WicexpError as error:
-        log.warning(f"{error} The run goes on without keeping these vectors.")

@@ -52,7 +52,7 @@ def spellings_of_forms(word: str) -> dict[str, str]:
         form for form in _inflections(base, False) if lemma(form) in (base, f"{base}e") and not is_known(f"{base}e")
     }
     own = sorted({word, base, *_inflections(base, True), *sure})
-    others = {}
+    others: dict[str, str] = {}
     for pattern, replacement in _OTHER_SPELLINGS if is_known(base) else ():
         if re.search(pattern, base) and is_known(re.sub(pattern, replacement, base)):
             others |= {re.sub(pattern, replacement, form): form for form in own}

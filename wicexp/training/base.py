@@ -1,7 +1,7 @@
 """What a way to train offers. Each has a folder with its settings, its LightningModule and its data module."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +37,11 @@ class TrainingContext:
     state: str
     labelled_pairs: Callable[[], tuple[dict[str, Split], Split]]
     """Gives the task's training pairs and those of data.pairs, by their source, and the task's dev pairs."""
+    teacher: str | None = None
+    further_pairs: Callable[[], dict[str, Split]] = dict
+    """Gives those of data.pairs alone."""
+    scored_sentences: Callable[[Sequence[str]], Iterable[Sequence[str]]] = lambda names: ()
+    """Gives the sentences that the run's tasks score, and those of the tasks with these names."""
 
 
 class Trainable(ABC):
@@ -48,6 +53,9 @@ class Trainable(ABC):
     is_word2vec = False
     is_tuned = False
     """Whether it learns from the task's training pairs, which then cannot be cross-validated."""
+    takes_pairs = False
+    """Whether it can learn from data.pairs without the task's own."""
+    takes_teacher = False
 
     def check(self, context: TrainingContext) -> None:
         """Refuse the settings that don't go with it, before any work."""

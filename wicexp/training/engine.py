@@ -240,6 +240,7 @@ def quieten_lightning() -> None:
         ".*LeafSpec",
         "The `srun` command is available",
         "GPU available but not used",
+        "`training_step` returned `None`",  # The step of trainer.kernel=graph has done its own update.
         "The number of training batches",  # RunControl reports at its own steps, and at the end.
         "Checkpoint directory .* exists and is not empty",
         "Sparse invariant checks are implicitly disabled",  # PyTorch 2.11 says so even where they are explicitly off.

@@ -1,6 +1,6 @@
 """Optimisers whose rates the run scales. For word tables, the update touches only the rows that a step used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -50,25 +50,36 @@ class TableAdam(_Scaled):
         """Each table comes with its rate. A row whose gradients are still small beside `damping` moves less."""
         super().__init__(_groups([(dense, lr), *(([table], rate) for table, rate in tables)]), {})
         self._damping = damping
-        self._excess: Tensor | None = None
+        self._limit: float | None = None
 
     def clip(self, limit: float) -> None:
         """Have the next step scale all gradients down to a norm of at most `limit`."""
-        gradients = [_values(parameter).flatten() for group in self.param_groups for parameter in group["params"]]
-        norm = torch.stack([gradient @ gradient for gradient in gradients]).sum().sqrt()
-        self._excess = (norm / limit).clamp(min=1)
+        self._limit = limit
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
-        dense, *tables = self.param_groups
-        with torch.no_grad():
-            self._update_dense(dense["params"], dense["lr"])
-            for group in tables:
-                self._update_table(group["params"][0], group["lr"])
-        self._excess = None
+        dense, *tables = (group["params"] for group in self.param_groups)
+        if any(weights.grad is not None for weights in dense):
+            rows = [(table.grad._indices()[0], table.grad._values()) for (table,) in tables]
+            rates = [group["lr"] for group in self.param_groups]
+            self.update([weights.grad for weights in dense], rows, rates, self._limit)
+        self._limit = None
         return loss
 
-    def _update_dense(self, parameters: list[Tensor], lr: float) -> None:
+    @torch.no_grad()
+    def update(
+        self, dense: Sequence[Tensor], rows: Sequence[tuple[Tensor, Tensor]], rates: Sequence[Any], limit: float | None
+    ) -> None:
+        """From the dense gradients, each table's rows with theirs, and each group's rate, which may be a tensor."""
+        excess = None
+        if limit:
+            flat = [gradient.flatten() for gradient in (*dense, *(values for _, values in rows))]
+            excess = (torch.stack([gradient @ gradient for gradient in flat]).sum().sqrt() / limit).clamp(min=1)
+        self._update_dense(self.param_groups[0]["params"], list(dense), rates[0], excess)
+        for group, (indices, values), rate in zip(self.param_groups[1:], rows, rates[1:], strict=True):
+            self._update_table(group["params"][0], indices, values, rate, 1.0 if excess is None else excess)
+
+    def _update_dense(self, parameters: list[Tensor], gradients: list[Tensor], lr: Any, excess: Tensor | None) -> None:
         for parameter in parameters:
             if not self.state[parameter]:
                 self.state[parameter] = {
@@ -78,15 +89,13 @@ class TableAdam(_Scaled):
                 }
         means, squares, steps = ([self.state[p][key] for p in parameters] for key in ("mean", "square", "steps"))
         settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0.0, "lr": lr}
-        settings |= {"fused": True, "amsgrad": False, "maximize": False, "grad_scale": self._excess}
-        adam(parameters, list(map(_values, parameters)), means, squares, [], steps, **settings)
+        settings |= {"fused": True, "amsgrad": False, "maximize": False, "grad_scale": excess}
+        adam(parameters, gradients, means, squares, [], steps, **settings)
 
-    def _update_table(self, table: Tensor, lr: float) -> None:
+    def _update_table(self, table: Tensor, rows: Tensor, values: Tensor, lr: Any, excess: Any) -> None:
         state = self.state[table]
         if not state:
             state["squares"] = table.new_zeros(len(table))
-        assert table.grad is not None
-        rows, values, excess = table.grad._indices()[0], _values(table), 1.0 if self._excess is None else self._excess
         squares = state["squares"][rows] + (torch.linalg.vector_norm(values, dim=1) / excess).square() / table.shape[1]
         state["squares"].index_copy_(0, rows, squares)
         table.index_add_(0, rows, values.mul_((-lr / excess / (squares.sqrt() + self._damping))[:, None]))
@@ -95,19 +104,9 @@ class TableAdam(_Scaled):
 class TableSgd(TableAdam):
     """Plain SGD, for the tables too."""
 
-    def _update_dense(self, parameters: list[Tensor], lr: float) -> None:
-        for parameter in parameters:
-            parameter.addcmul_(_values(parameter), self._share(parameter), value=-lr)
+    def _update_dense(self, parameters: list[Tensor], gradients: list[Tensor], lr: Any, excess: Tensor | None) -> None:
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.addcmul_(gradient, parameter.new_ones(()) if excess is None else 1 / excess, value=-lr)
 
-    def _update_table(self, table: Tensor, lr: float) -> None:
-        assert table.grad is not None
-        table.index_add_(0, table.grad._indices()[0], _values(table).mul_(self._share(table)), alpha=-lr)
-
-    def _share(self, like: Tensor) -> Tensor:
-        return like.new_ones(()) if self._excess is None else 1 / self._excess
-
-
-def _values(parameter: Tensor) -> Tensor:
-    gradient = parameter.grad
-    assert gradient is not None
-    return gradient._values() if gradient.is_sparse else gradient
+    def _update_table(self, table: Tensor, rows: Tensor, values: Tensor, lr: Any, excess: Any) -> None:
+        table.index_add_(0, rows, values.mul_(1 / excess), alpha=-lr)

@@ -92,7 +92,7 @@ class TrainerConfig:
         for key, (choices, reason) in _CHOICES.items():
             value = getattr(self, key)
             require(value in choices, f"trainer.{key}", value, f"one of {', '.join(choices)}. {reason}")
-        require_one_of("trainer.kernel", self.kernel, ["auto", "torch"])
+        require_one_of("trainer.kernel", self.kernel, ["auto", "torch", "graph"])
         if isinstance(self.profiler, str):
             require_one_of("trainer.profiler", self.profiler, ["simple", "advanced", "pytorch"])
         require_positive(self, "trainer.", "num_nodes", "max_epochs", "accumulate_grad_batches")

@@ -1,6 +1,6 @@
 """The kernels as autograd functions."""
 
-from ctypes import CDLL, Structure, byref, c_long, c_void_p
+from ctypes import CDLL, Structure, byref, c_float, c_long, c_void_p
 from typing import Any
 
 import torch
@@ -14,6 +14,8 @@ class _LstmShape(Structure):
     _fields_ = (
         *((name, c_long) for name in ("steps", "batch", "width", "cells", "threads", "training")),
         ("sizes", c_void_p),
+        ("cell_clip", c_float),
+        ("projection_clip", c_float),
     )
 
 
@@ -40,10 +42,12 @@ def _lstm_memory(library: CDLL, shape: _LstmShape, is_backward: bool) -> tuple[i
 
 class _Lstm(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, library: CDLL, is_training: bool, sizes: Tensor, inputs: Tensor, *weights: Any) -> Tensor:
+    def forward(
+        ctx: Any, library: CDLL, options: tuple[Any, ...], sizes: Tensor, inputs: Tensor, *weights: Any
+    ) -> Tensor:
         _, steps, batch, width = inputs.shape
-        cells = len(weights[0]) // 4
-        shape = _LstmShape(steps, batch, width, cells, torch.get_num_threads(), is_training, sizes.data_ptr())
+        cells, (is_training, *clips) = len(weights[0]) // 4, options
+        shape = _LstmShape(steps, batch, width, cells, torch.get_num_threads(), is_training, sizes.data_ptr(), *clips)
         saved, scratch = map(Block, ("saved", "scratch"), _lstm_memory(library, shape, False))
         outputs = torch.empty_like(inputs)
         library.lstm_forward(byref(shape), saved, scratch, _addresses(weights), _address(inputs), _address(outputs))
@@ -66,15 +70,24 @@ class _Lstm(torch.autograd.Function):
         return None, None, None, d_inputs, *d_weights
 
 
-def lstm_layer(library: CDLL, directions: tuple[nn.Module, nn.Module], inputs: Tensor, lengths: Tensor) -> Tensor:
-    """Run two one-layer `nn.LSTM`s on (2, steps, batch, width), whose rows have falling `lengths`. Padding gives 0."""
+def lstm_layer(
+    library: CDLL,
+    directions: tuple[nn.Module, nn.Module],
+    inputs: Tensor,
+    lengths: Tensor,
+    clips: tuple[float, float] = (0, 0),
+) -> Tensor:
+    """Run two one-layer `nn.LSTM`s on (2, steps, batch, width), whose rows have falling `lengths`. Padding gives 0.
+
+    `clips` bound the cells and the projections, unless they are zero. Then there can be no backward pass.
+    """
     weights: list[Tensor | None] = []
     for direction in directions:
         named = {name: parameter.contiguous() for name, parameter in direction.named_parameters()}
         bias = named["bias_ih_l0"] + named["bias_hh_l0"]
         weights += [named["weight_ih_l0"], named["weight_hh_l0"], bias, named.get("weight_hr_l0")]
     sizes = (lengths > torch.arange(inputs.shape[1])[:, None]).sum(1)
-    return _Lstm.apply(library, torch.is_grad_enabled(), sizes, inputs.contiguous(), *weights)
+    return _Lstm.apply(library, (torch.is_grad_enabled(), *clips), sizes, inputs.contiguous(), *weights)
 
 
 class _SampledLoss(torch.autograd.Function):

@@ -11,6 +11,7 @@
 struct LstmShape {
   long steps, batch, width, cells, threads, training;
   const long* sizes;
+  float cell_clip, projection_clip;  // Zero for none. The backward pass knows nothing of them.
 };
 
 struct LstmWeights {  // In nn.LSTM's layout. Also used for their gradients.
@@ -118,6 +119,11 @@ struct Lstm : LstmShape {
         phase(width / PANEL, [&](long d, Direction& side, long first, long last) {
           multiply(by_rows(side.step_values, step_stride), sizes[t], side.projection, first, last,
                    outputs + place(d, t), width);
+          for (long r = 0; projection_clip && r < sizes[t]; r++)
+            for (long j = first * PANEL; j < last * PANEL; j += LANES) {
+              float* output = outputs + place(d, t) + r * width + j;
+              store(output, clipped(load(output), projection_clip));
+            }
           pass_on(side, t, outputs + place(d, t), first * PANEL, last * PANEL);
         });
     }
@@ -183,7 +189,8 @@ struct Lstm : LstmShape {
     }
     for (long r = 0; r < rows; r++, sums += PANEL, state += LANES) {
       const Vec in = load(sums), forget = load(sums + LANES), candidate = load(sums + 2 * LANES);
-      const Vec now = in * candidate + forget * (t ? load(state) : Vec{}), out = load(sums + 3 * LANES) * tangent(now);
+      const Vec sum = in * candidate + forget * (t ? load(state) : Vec{});
+      const Vec now = cell_clip ? clipped(sum, cell_clip) : sum, out = load(sums + 3 * LANES) * tangent(now);
       store(state, now);
       fetch(state + batch * LANES);
       if (projects)

@@ -52,6 +52,7 @@ inline Vec exponential(Vec x) {
   return (1.0f + r * (1.0f + r * (0.5f + r * (1.0f / 6 + r * tail)))) * (Vec)(((Ints)shifted + 127) << 23);
 }
 
+inline Vec clipped(Vec x, float limit) { return x < -limit ? splat(-limit) : x > limit ? splat(limit) : x; }
 inline Vec sigmoid(Vec x) { return reciprocal(1.0f + exponential(-x)); }
 inline Vec tangent(Vec x) { return 2.0f * sigmoid(2.0f * x) - 1.0f; }
 

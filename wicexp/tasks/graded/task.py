@@ -10,6 +10,7 @@ import numpy as np
 from wicexp.checks import require_one_of
 from wicexp.datasets import require_file, unpacked
 from wicexp.encoders.base import Encoder
+from wicexp.encoders.cache import uses_digest
 from wicexp.errors import CannotScore
 from wicexp.metrics import SPEARMAN
 from wicexp.similarity.fitted import cosines
@@ -20,7 +21,6 @@ from wicexp.tasks.graded.files import LAYOUTS, read_rated
 from wicexp.tasks.pairs.controls import word_overlap
 from wicexp.tasks.predictions import Answers
 from wicexp.tasks.scores import Items, Scores, without_noise
-from wicexp.tasks.vectors import uses_digest
 from wicexp.text.uses import Use
 
 
@@ -44,6 +44,9 @@ class GradedTask(DataSetTask):
                 f"The {len(self.rated.ratings):,} ratings in {path} are all equal, so nothing can be ranked."
             )
         self._uses = [use for pair in self.rated.pairs for use in pair.uses]
+
+    def scored_uses(self) -> list[Use]:
+        return self._uses
 
     def digest(self) -> str:
         return hashlib.sha256(ascii((uses_digest(self._uses), self.rated)).encode()).hexdigest()

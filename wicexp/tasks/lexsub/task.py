@@ -44,6 +44,9 @@ class SubstitutionTask(DataSetTask):
         with unpacked(self.locate(self.name, ["*.gold"])) as location:
             self._splits = read_items(location if location.is_dir() else location.parent, self.test)
 
+    def scored_uses(self) -> list[Use]:
+        return [item.use for items in self._splits.values() for item in items]
+
     def digest(self) -> str:
         return hashlib.sha256(ascii(self._splits).encode()).hexdigest()
 

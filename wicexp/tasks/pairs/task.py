@@ -24,6 +24,7 @@ from wicexp.tasks.pairs.languages import by_language, joined
 from wicexp.tasks.pairs.scoring import PairScorer
 from wicexp.tasks.pairs.user_splits import read_user_splits
 from wicexp.tasks.predictions import Answers
+from wicexp.text.uses import Use
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +90,10 @@ class PairTask(DataSetTask):
         if not self.languages:
             yield "task.language"
         yield from (key for key in super().unused_keys() if key != "C")
+
+    def scored_uses(self) -> list[Use]:
+        splits = (split for name, split in self.benchmark.splits.items() if name != "train")
+        return [use for split in splits for pair in split.pairs for use in pair.uses]
 
     def digest(self) -> str:
         return self.scorer.digest()

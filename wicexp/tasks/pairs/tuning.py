@@ -22,8 +22,15 @@ def training_pairs(
     scored on are left out.
     """
     first = scored[0]
-    sources = {first.name: _without(first.name, first.splits["train"], scored[1:])}
-    for name in (name for name in further if name not in sources):
+    others = further_pairs(scored, [name for name in further if name != first.name], named, has_test)
+    return {first.name: _without(first.name, first.splits["train"], scored[1:])} | others
+
+
+def further_pairs(
+    scored: Sequence[Benchmark], further: Sequence[str], named: Callable[[str], Split | None], has_test: bool
+) -> dict[str, Split]:
+    sources = {}
+    for name in dict.fromkeys(further):
         if (split := named(name)) is None:
             split = read_split(Path(name).expanduser())
             if not has_test:

@@ -47,7 +47,7 @@ def read_graphs(folder: Path) -> list[Graph]:
 
 
 def _graph(word: str, path: Path, gold: dict[str, float] | None) -> Graph:
-    bad, uses, periods, places = BadRows(path), list[Use](), [], {}
+    bad, uses, periods, places = BadRows(path), list[Use](), list[str](), {}
     for row in _rows(path, "identifier", "grouping", "context", "indexes_target_token"):
         context, cell = row.cells["context"], row.cells["indexes_target_token"]
         try:

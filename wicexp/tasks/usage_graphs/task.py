@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from wicexp.clustering import cluster_labels, divergence, unit
 from wicexp.datasets import unpacked
 from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.cache import uses_digest
 from wicexp.errors import CannotScore
 from wicexp.metrics import SPEARMAN
 from wicexp.similarity.fitted import Similarity
@@ -22,7 +23,7 @@ from wicexp.tasks.pairs.controls import context_words
 from wicexp.tasks.predictions import Answers
 from wicexp.tasks.scores import Items, Scores, measured, without_noise
 from wicexp.tasks.usage_graphs.files import Graph, read_graphs
-from wicexp.tasks.vectors import uses_digest
+from wicexp.text.uses import Use
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,9 @@ class UsageGraphTask(DataSetTask):
                 f"The {len(self._gold):,} gold changes in {found[0]} are all equal, so nothing can be ranked."
             )
         self._uses = [use for graph in self._graphs for use in graph.uses]
+
+    def scored_uses(self) -> list[Use]:
+        return self._uses
 
     def digest(self) -> str:
         return hashlib.sha256(ascii((uses_digest(self._uses), self._graphs)).encode()).hexdigest()

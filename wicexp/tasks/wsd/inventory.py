@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from wicexp.encoders.base import Encoder, Vectors
-from wicexp.lexicon.tagged import Tagged
+from wicexp.encoders.cache import cached_arrays, uses_digest
+from wicexp.lexicon.tagged import Tagged, definition_use
 from wicexp.lexicon.wordnet import Entry, SynsetId, WordNet
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.vectors import cached_arrays, cached_uses, use_vectors, uses_digest
-from wicexp.text.tokenizer import Tokenizer
-from wicexp.text.uses import Use, Words
+from wicexp.tasks.vectors import cached_uses, use_vectors
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +24,7 @@ FORMAT = 1
 """Part of the key in the cache."""
 _USES_AT_ONCE = 12_000
 _HELD_OUT = 2000
-_CASED, _COSINE = Tokenizer(lowercase=False), Similarity(kind="cosine")
+_COSINE = Similarity(kind="cosine")
 
 
 class Inventory:
@@ -41,7 +40,7 @@ class Inventory:
         self._counts = Counter(key for item in tagged for key in item.keys)
         self._rows = {key: row for row, key in enumerate(self._counts)}
         self._held_rows = np.arange(0, len(tagged), len(tagged) // _HELD_OUT + 1)
-        self._held = [tagged[at] for at in self._held_rows]
+        self._held = [tagged[at] for at in self._held_rows.tolist()]
         self._content = f"senses {FORMAT} {wordnet.digest} {tagged_digest(tagged)}"
         built = cached_arrays(encoder, self._content, [state], lambda _: {state: self._encoded(tagged)}, cache)[state]
         sums, held = np.split(built, [len(self._rows)])
@@ -160,16 +159,6 @@ class Inventory:
     def _without(self, entry: Entry, vector: Vectors) -> Vectors:
         count = self._counts[entry.key]
         return (count * self._vector(entry) - vector) / (count - 1) if count > 1 else self._unseen[entry.key]
-
-
-def definition_use(wordnet: WordNet, entry: Entry) -> Use:
-    """The lemma at the head of its definition, as a dictionary has it."""
-    lemma = entry.lemma.replace("_", " ")
-    start = 3 if entry.part_of_speech == "verb" else 0
-    text = f"{'to ' * bool(start)}{lemma}: {wordnet.synset(entry.synset).definition}"
-    end = start + len(lemma)
-    rest = [token for token in _CASED.tokenize(text) if token.start >= end]
-    return Use(Words.of(text, [*[("to", 0, 2)] * bool(start), (lemma, start, end), *rest]), int(bool(start)))
 
 
 def tagged_digest(tagged: Sequence[Tagged]) -> str:

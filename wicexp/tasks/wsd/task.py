@@ -17,6 +17,7 @@ from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.scores import Items, Scores, measured
 from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
+from wicexp.text.uses import Use
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,9 @@ class SenseTask(DataSetTask):
         if lacking := [item.lemma for item, found in zip(self._items, self._candidates, strict=True) if not found]:
             named = ", ".join(repr(lemma[:40]) for lemma in list(dict.fromkeys(lacking))[:5])
             log.warning(f"{len(lacking):,} items get no answer, since WordNet lacks their lemma: {named}.")
+
+    def scored_uses(self) -> list[Use]:
+        return [item.use for item in self._items]
 
     def digest(self) -> str:
         return self._digest

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from wicexp.corpus.shards import Corpus
 from wicexp.nn.batches import by_length, known, make_batch, spell_batch
-from wicexp.nn.bilm import AnyBatch
+from wicexp.nn.bilm import AnyBatch, Batch
 from wicexp.nn.characters import Spellings
 from wicexp.text.vocabulary import UNK
+from wicexp.training.bilm.graph import FixedBatch, fixed_batch
 from wicexp.training.bilm.negatives import NegativeSampler, distinct
 from wicexp.training.steps import Batches, StepDataModule
 
@@ -36,8 +37,12 @@ class TrainingBatch(NamedTuple):
     ends_step: bool
     seed: int = 0
     """For dropout. It differs for each step, rank and accumulated batch."""
+    fixed: FixedBatch | None = None
+    """All of it again in padded shapes, for a module that asks for those."""
 
     def pinned(self) -> "TrainingBatch":
+        if self.fixed:
+            return self._replace(fixed=FixedBatch(*map(Tensor.pin_memory, self.fixed)))
         batch, log_chances = self.batch.moved(Tensor.pin_memory), self.log_chances
         log_chances = None if log_chances is None else log_chances.pin_memory()
         return self._replace(batch=batch, vocabulary=self.vocabulary.pin_memory(), log_chances=log_chances)
@@ -77,10 +82,23 @@ class CorpusDataModule(StepDataModule):
 
     def ready_batches(self, step: int) -> list[TrainingBatch]:
         batches = self.training_batches(step, self.rank)
+        if self.trainer and getattr(self.trainer.lightning_module, "has_fixed_shapes", False):
+            batches = list(map(self.with_fixed_shapes, batches))
         if not self.trainer or (device := self.trainer.strategy.root_device).type != "cuda":
             return batches
         with torch.cuda.device(device):
             return [batch.pinned() for batch in batches]
+
+    def with_fixed_shapes(self, item: TrainingBatch) -> TrainingBatch:
+        assert isinstance(item.batch, Batch) and item.log_chances is not None
+        return item._replace(
+            fixed=fixed_batch(item.batch, item.vocabulary, item.log_chances, len(self.corpus.vocabulary))
+        )
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        if isinstance(batch, TrainingBatch) and batch.fixed:
+            return batch  # Its step copies it straight into the graph's own inputs.
+        return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     def training_batches(self, step: int, rank: int) -> list[TrainingBatch]:
         rows, size, shards = self.order.examples(step), len(self.corpus.vocabulary), list(self.corpus.train.values())

@@ -1,10 +1,11 @@
 """The LightningModule that trains a biLM."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
 
 from wicexp import registry
 from wicexp.corpus.shards import Corpus
@@ -12,10 +13,14 @@ from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.nn.bilm import Architecture, BiLM, WordTables, perplexity_name
 from wicexp.parts import Part
 from wicexp.training.bilm.data import TrainingBatch, ValidationBatch
+from wicexp.training.bilm.graph import GraphedStep
 from wicexp.training.bilm.settings import BiLMConfig
+from wicexp.training.exchange import Exchange
 from wicexp.training.metrics import perplexity
 from wicexp.training.optimizer import TableAdam, outside_optimizer
 from wicexp.training.steps import StepModule
+
+log = logging.getLogger(__name__)
 
 
 class LanguageModel(StepModule):
@@ -24,6 +29,10 @@ class LanguageModel(StepModule):
     Their defaults are those of `bilm_joint_small`.
     A step works on a copy of the table rows that it needs, so its cost doesn't grow with the vocabulary.
     """
+
+    exchanges_gradients = True
+    has_fixed_shapes = False
+    """Whether its batches must come as `FixedBatch`es, for a `GraphedStep`."""
 
     def __init__(
         self,
@@ -57,13 +66,14 @@ class LanguageModel(StepModule):
         spelling: Any = list(filter_widths), list(filters), characters, character_width
         shape = BiLMConfig("bilm", *layout, *spelling)
         self.network = BiLM(Architecture.of(shape, len(corpus.vocabulary)), dropout)
-        self.network.native = kernel == "auto"
+        self.network.native = kernel != "torch"
         self.network.start_from(torch.from_numpy(corpus.counts))
         self.corpus, self._optimizer = corpus, optimizer
         self.negatives = negatives if softmax == "sampled" else None
         self.spell = self.network.architecture.spell if filter_widths else None
         self._rows: WordTables | None = None
-        # `on_after_backward` averages the gradients of the tables' rows itself.
+        self._exchange: Exchange | None = None
+        self._graphed: GraphedStep | None = None
         self._ddp_params_and_buffers_to_ignore = [f"network.{name}" for name in WordTables._fields]
 
     def encoder(self) -> BiLMEncoder:
@@ -71,12 +81,41 @@ class LanguageModel(StepModule):
         corpus = self.corpus
         return BiLMEncoder(self.network, corpus.vocabulary, corpus.tokenizer, corpus.info["settings"]["max_length"])
 
+    def setup(self, stage: str) -> None:
+        if stage != "fit" or self.hparams["kernel"] != "graph":
+            return
+        trainer = self.trainer
+        obstacles = {
+            "several devices": trainer.world_size > 1,
+            "accumulated batches": trainer.accumulate_grad_batches > 1,
+            "fp16": trainer.precision == "16-mixed",
+            "dropout": self.network.dropout.p,
+            "a character CNN": self.spell,
+            "a full softmax": not self.negatives,
+            "this optimiser": self._optimizer != "adam",
+        }
+        if obstacle := next((name for name, is_there in obstacles.items() if is_there), None):
+            log.warning(f"trainer.kernel=graph cannot be used with {obstacle}, so the usual step runs instead.")
+        self.has_fixed_shapes = not obstacle
+
+    def on_train_start(self) -> None:
+        if self.has_fixed_shapes:
+            dtype = torch.bfloat16 if self.trainer.precision == "bf16-mixed" else torch.float32
+            optimizer: Any = self.trainer.optimizers[0]
+            self._graphed = GraphedStep(self.network, optimizer, self.trainer.gradient_clip_val, dtype)
+
+    def on_train_end(self) -> None:
+        self._graphed = None
+
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         if not self.network.training:  # An encoder that was taken from it has turned dropout off.
             self.network.train()
 
-    def training_step(self, item: TrainingBatch) -> Tensor:
-        self._item = item
+    def training_step(self, item: TrainingBatch) -> Tensor | None:
+        self._item, predictions = item, item.step_tokens * (1 if self.network.is_joint else 2)
+        if self._graphed and item.fixed:  # It updates the weights itself, and leaves Lightning nothing to do.
+            self.step_loss(self._graphed(item.fixed, item.negatives) * predictions, predictions, predictions)
+            return None
         if self.network.dropout.p:
             torch.manual_seed(item.seed)
         if self._rows is None:
@@ -85,18 +124,28 @@ class LanguageModel(StepModule):
             for rows in self._rows:
                 if rows is not None:
                     rows.requires_grad_()
-        loss, predictions = self.network.loss(item.batch, self._rows, item.log_chances, item.negatives)
-        return self.step_loss(loss, predictions, item.step_tokens * (1 if self.network.is_joint else 2))
+        if item.ends_step and self.trainer.world_size > 1:
+            self._exchange = Exchange(self.buckets(self._rows))
+        return self.step_loss(*self.network.loss(item.batch, self._rows, item.log_chances, item.negatives), predictions)
+
+    def buckets(self, rows: WordTables) -> list[list[Tensor]]:
+        """All that has a gradient, from the softmax down to the words."""
+        network = self.network
+        top = [rows.softmax, rows.bias, *(network.dense.parameters() if network.dense else ())]
+        layers: list[Any] = [list(layer.parameters()) for layer in reversed(network.layers)]
+        layers[-1] += [rows.embedding, *(network.cnn.parameters() if network.cnn else ())]
+        return [[leaf for leaf in bucket if leaf is not None] for bucket in (top, *layers)]
 
     def on_after_backward(self) -> None:
         # This comes before fp16's check for overflow, so all ranks skip the same steps.
         if not self._item.ends_step or self._rows is None:
             return
+        if self._exchange:
+            self._exchange.finish()
+            self._exchange = None
         indices = WordTables.indices(self._item.vocabulary)
         for table, rows, used in zip(self.network.tables, self._rows, indices, strict=True):
             if table is not None and rows is not None and rows.grad is not None:
-                if self.trainer.world_size > 1:
-                    distributed.all_reduce(rows.grad.div_(self.trainer.world_size))
                 gradient = torch.sparse_coo_tensor(used[None], rows.grad, table.shape, check_invariants=False)
                 table.grad = gradient if isinstance(self._optimizer, str) else gradient.to_dense()
         self._rows = None

@@ -1,0 +1,9 @@
+# @package _global_
+# Teach a MiniLM, or the encoder in model_dir, from the ready-made model or another teacher. See docs/senses.md.
+defaults:
+  - override /model: distil
+
+similarity: cosine
+
+trainer:
+  val_check_interval: 1.0

@@ -1,0 +1,9 @@
+# @package _global_
+# Teach senses to a base-size transformer, or to the encoder in model_dir. See docs/senses.md.
+defaults:
+  - override /model: sense_tune
+
+similarity: cosine
+
+trainer:
+  val_check_interval: 1.0

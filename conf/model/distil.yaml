@@ -1,0 +1,20 @@
+# @package _global_
+# The same for a small student, which also learns the teacher's vectors.
+defaults:
+  - sense_tune
+  - _self_
+
+model:
+  name: distil
+  layers: all
+  definitions: 15000
+  sentences: 20000
+  imitation: 20
+  dropout: 0
+  network_lr: 0.0002
+
+model_dir: hf:sentence-transformers/all-MiniLM-L6-v2
+teacher: ready
+
+data:
+  batch_size: 48

@@ -1,0 +1,25 @@
+# @package _global_
+# The encoder in model_dir with a head that learns senses. docs/senses.md explains each key.
+model:
+  _target_: wicexp.training.senses.settings.SenseConfig
+  name: sense_tune
+  layers: auto
+  tagged: [semcor]
+  definitions: 30000
+  classes: 0.3
+  width: 256
+  hidden: 256
+  dropout: 0.1
+  network_lr: null
+  precision: int8
+  benchmarks: [wic, mcl_wic, usim, raw_c, scws, wsd, lexsub, dwug, am2ico]
+
+model_dir: hf:google-bert/bert-base-uncased
+
+optimizer:
+  lr: 0.002
+  warmup: 0.03
+  decay: 0.9
+
+data:
+  batch_size: 128
