@@ -1,4 +1,4 @@
-"""A made-up language in which each word has two unrelated senses, with every data set of the suite in its own format."""
+"""A made-up language in which each word has two unrelated senses, with the suite's data sets in their formats."""
 
 import random
 from itertools import product

@@ -1,16 +1,20 @@
 """That the benchmarks count the right things. No test here asserts a speed."""
 
 import json
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from elmo_files import options, write_elmo
 from support import run
 
-from wicexp.bench import encode, prepare, train
-from wicexp.bench.plain import PlainBiLM, padded
+import wicexp
+from wicexp.bench import encode, everything, prepare, pretrained, train
+from wicexp.bench.plain import PlainBiLM, padded, plain_elmo
+from wicexp.encoders.elmo_files import published_shape
 from wicexp.jobs import train_config
 from wicexp.nn.batches import make_batch
 from wicexp.nn.bilm import Architecture, BiLM
@@ -60,3 +64,24 @@ def test_repeated_corpus_has_the_copies_and_new_words(tiny, monkeypatch):
     once, thrice = json.loads(Path("speed.json").read_text())["results"][0]["rows"]
     assert thrice["tokens"] == 3 * once["tokens"] + 2 * (once["tokens"] // 100)
     assert once["peak_bytes"] > 10**7
+
+
+def test_plain_elmo_is_the_same_network(tmp_path):
+    model, sentences = wicexp.load(write_elmo(tmp_path, options())), [("a", "bank", "fell"), ("so",)]
+    with torch.no_grad():
+        plain = plain_elmo(model.encoder.network, sentences)
+    ours = torch.from_numpy(model.embed(sentences, "layer2")[0])
+    torch.testing.assert_close(torch.cat([plain[0, 1:4, 0], plain[1, 1:4, 0].flip(0)], 1), ours, atol=1e-4, rtol=0)
+
+
+def test_everything_is_checked_and_timed_and_a_fault_costs_only_its_part(tiny, monkeypatch):
+    monkeypatch.setattr("wicexp.training.control.monotonic", count().__next__)
+    monkeypatch.setattr(everything, "_BERT", "absent")
+    monkeypatch.setattr(pretrained, "published_shape", lambda size: replace(published_shape(size), cells=128))
+    for module in (train, encode, everything, pretrained):
+        monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
+    result = run("bench", "all", "--seconds=2", "--json=all.json", *tiny, "task=sample_pairs")
+    parts = {part["part"]: part for part in json.loads(Path("all.json").read_text())["results"]}
+    assert result.code == 1 and "These parts failed: transformer." in result.err
+    assert 0 < parts["check"]["largest_gaps"]["graph"] < 0.02 and parts["learning"]["runs"]["usual"]["seconds"] > 0
+    assert parts["elmo"]["flops_per_token"] == 2 * 4 * 128 * 128 * 8

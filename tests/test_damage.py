@@ -129,7 +129,7 @@ def test_a_repeat_writes_what_is_missing(trained):
         ("config.json", '"lowercase": true', '"lowercase": 0', "tokenizer.lowercase"),
         ("config.json", "{", "[" * 100_000, "config.json is damaged"),
         ("similarity.json", '"kind": "', '"kind": "x', "names the kind 'x"),
-        ("similarity.json", '"state": "', '"state": "x', "belongs to another model"),
+        ("similarity.json", '"expected"', '"xexpected"', "belongs to another model"),
     ],
     ids=lambda value: value[:20],
 )

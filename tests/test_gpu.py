@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from elmo_files import options, write_elmo
 from support import QUIET, SENTENCES, TRAIN, perplexity, prepared, run, spawn
 from test_network import assert_matches_reference, network
 
@@ -84,3 +85,27 @@ def test_fine_tuning_lowers_the_loss(request, base, precision):
     assert run("train", *arguments, "run_dir=run").code == 0
     (_, first), *_, (_, last) = load_origin(Path("run/model")).curves["train/loss"]
     assert last < first - 0.03
+
+
+@pytest.mark.parametrize("precision", ["32", "auto"])
+def test_replayed_steps_follow_the_usual_ones_and_resume(tiny, interrupt_at, precision):
+    arguments = ["train", *tiny, "trainer.accelerator=cuda", f"trainer.precision={precision}", "trainer.max_steps=50"]
+    arguments += ["trainer.val_check_interval=20"]
+    assert run(*arguments, "run_dir=usual").code == 0
+    interrupt_at(25)
+    assert [run(*arguments, "trainer.kernel=graph", "run_dir=graph").code for _ in range(2)] == [143, 0]
+    assert perplexity("graph") == pytest.approx(perplexity("usual"), rel=0.02)
+
+
+def test_elmo_agrees_with_the_cpu(tmp_path):
+    path = write_elmo(tmp_path, options())
+    on_cpu, on_gpu = (np.concatenate(wicexp.load(path, device).embed(SENTENCES)) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-3)
+
+
+@pytest.mark.parametrize("layers", [0, "all"])
+def test_senses_are_learned(bert, made_up, layers):
+    arguments = [f"model_dir={bert}", f"data_dir={made_up}", f"model.layers={layers}", "model.benchmarks=[]", *QUIET]
+    assert run("train", "experiment=sense_tune", *arguments, "trainer.max_steps=60", "run_dir=run").code == 0
+    (_, first), *_, (_, last) = load_origin(Path("run/model")).curves["train/loss"]
+    assert last < first

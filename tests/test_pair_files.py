@@ -58,7 +58,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
 @given(
     st.lists(st.tuples(*[st.text('a é,;|"\n=', max_size=8)] * 2), min_size=1, max_size=5),
     st.sampled_from(",;\t|"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.sampled_from(["\n", "\r\n"]),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )

@@ -104,10 +104,10 @@ def test_interrupted_preparation_makes_only_the_missing_parts(monkeypatch):
     arguments = write(map(story, range(12))), "data.workers=1"
     whole, make_part, made = prepared(*arguments, "cache_dir=whole"), workers._make_part, []
 
-    def failing(job, path, tokenizer):
+    def failing(*job):
         if len(made) >= 5:
             raise WicexpError("cut off")
-        made.append(make_part(job, path, tokenizer))
+        made.append(make_part(*job))
 
     monkeypatch.setattr(workers, "_make_part", failing)
     with pytest.raises(WicexpError, match="cut off"):

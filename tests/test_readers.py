@@ -80,7 +80,8 @@ def test_hard_wrapped_book_reads_like_one_paragraph_a_line():
 
 
 def test_windows_1252_is_read_and_reported():
-    assert read("“Café,” she said — twice.".encode("cp1252"), notes := Notes()) == ["“Café,” she said — twice."]
+    text = "“Café à la crème,” she said — twice, with a naïve smile. It cost £3 at the fête."
+    assert read(text.encode("cp1252"), notes := Notes()) == [text]
     assert notes.lines() == ["files read as Windows-1252: 1 (file)"]
 
 

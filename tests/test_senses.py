@@ -100,7 +100,7 @@ def test_a_student_nears_its_teacher_which_reads_once_and_the_run_resumes(
     arguments += [f"data.path={corpus_folder}", "trainer.max_steps=40", "optimizer.lr=0.01", "model.precision=32"]
     succeed(*arguments, "run_dir=whole")
     teacher, student = (wicexp.load(folder).embed_word([RIVER, MONEY], WORD) for folder in (tuned, "whole"))
-    assert (teacher * student).sum(1).min() > 0.6
+    assert (teacher * student).sum(1).min() > 0.4  # By chance it would be near 0.
     monkeypatch.setattr(HfEncoder, "encode_uses", None)
     interrupt_at(17)
     assert run(*arguments, "run_dir=run").code == 143

@@ -48,8 +48,8 @@ def test_models_share_a_leaderboard_and_a_second_similarity_encodes_nothing(made
     arguments = ["task=suite", f"data_dir={made_up}", *QUIET, "state=hidden"]
     for name, model in {"lstm": trained, "bert": bert}.items():
         succeed("evaluate", f"model_dir={model}", *arguments, "similarity=cosine", f"run_dir=runs/{name}")
-    assert "Leaderboard" in succeed("report", "runs", "-o", "page").out
-    assert "Leaderboard" in next(Path().glob("page*/*.html")).read_text()
+    assert "Leaderboard" in succeed("report", "runs", "-o", "page.html").out
+    assert "Leaderboard" in Path("page.html").read_text()
     monkeypatch.setattr(wicexp.Encoder, "encode_uses", None)
     succeed("evaluate", f"model_dir={trained}", *arguments, "similarity=dot", "run_dir=dot")
 
@@ -135,4 +135,4 @@ def test_spearman_agrees_with_raw_cs_own_figure(real_data):
 
 def test_all_of_semcor_is_read(real_data):
     paths = Paths(str(real_data), None, True)
-    assert len(load_tagged(paths, load_wordnet(paths))) == 225_415
+    assert len(load_tagged(paths, load_wordnet(paths))) == 226_036  # As Raganato et al. (2017) count them.

@@ -7,7 +7,6 @@ import pytest
 import wandb
 from offline_runs import offline_runs
 from support import EXAMPLES, ROOT, TRAIN, refusal, results, run, spawn, succeed
-from wandb.sdk.lib import wbauth
 from wandb_server import wandb_server
 
 from wicexp.report import tracker
@@ -112,10 +111,10 @@ def test_the_dashboard_names_only_what_runs_log(logged, tiny):
 @pytest.fixture
 def fresh_wandb(monkeypatch):
     """W&B reads its settings and its key once for each process."""
-    wandb.teardown(), wbauth.unauthenticate_session()
+    wandb.teardown()
     monkeypatch.setenv("NETRC", "netrc")
     yield
-    wandb.teardown(), wbauth.unauthenticate_session()
+    wandb.teardown()
 
 
 @pytest.mark.parametrize(

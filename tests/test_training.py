@@ -209,7 +209,7 @@ def test_foreign_or_busy_folder_is_refused(tiny):
 def test_a_run_from_before_a_key_existed_had_its_default(trained, tiny):
     shutil.copytree(trained, "old")
     state = json.loads(Path("old/run.json").read_text())
-    del state["settings"]["model.dropout"]
+    del state["settings"]["model.dropout"], state["checksums"]
     Path("old/run.json").write_text(json.dumps(state))
     command = ["train", *tiny, "task=sample_pairs", "trainer.max_steps=30", "run_dir=old"]
     assert "already finished" in run(*command).out and "model.dropout was 0.0" in refusal(*command, "model.dropout=0.3")

@@ -174,7 +174,7 @@ def test_no_control_character_of_a_users_reaches_the_terminal(trained):
 
 def test_a_superglue_submission_has_its_idx_and_perfect_answers_score_all(real_data):
     """An encoder that is told the labels stands for a perfect system."""
-    labelled, everything = (next((real_data / "superglue_wic").glob(name)) for name in ("train*", "unlabeled*"))
+    labelled, everything = (next((real_data / "superglue_wic").glob(name)) for name in ("labelled*", "unlabelled*"))
     rows = [json.loads(line) for line in labelled.read_text("utf-8").splitlines()]
     Path("glue").mkdir()
     for split in ("train", "val"):

@@ -55,7 +55,7 @@ def bench_encoding(config: TrainConfig, corpus: Corpus, benchmark: Benchmark) ->
 def _ours(folder: Path, sentences: list[list[str]], device: str, kernel: str) -> dict[str, Any]:
     encoder = store.load_encoder(folder, device)
     assert isinstance(encoder, BiLMEncoder)
-    encoder.network.native = kernel == "auto"
+    encoder.network.native = kernel != "torch"
 
     next(encoder.encode_tokens(sentences[:1], ["predictor"]))
     start_seconds, pace = since_process_start(), Pace(device, "32-true")

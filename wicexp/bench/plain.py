@@ -1,16 +1,30 @@
 """The network as one would first write it, to compare speed with."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from wicexp.nn.elmo import SENTENCE_END, SENTENCE_START, Elmo
 from wicexp.text.vocabulary import END, PAD, START
 from wicexp.training.bilm.settings import BiLMConfig
 
 
 def padded(examples: list[list[int]]) -> Tensor:
     return pad_sequence([torch.tensor([START, *words, END]) for words in examples], True, PAD)
+
+
+def plain_elmo(network: Elmo, sentences: list[tuple[str, ...]]) -> Tensor:
+    """The top layer of a padded batch, as (2, steps, batch, width). Each token is spelled in all its 50 characters."""
+    marked = [[[SENTENCE_START], *(word.encode() for word in words), [SENTENCE_END]] for words in sentences]
+    spelled: list[Any] = [word for words in marked for word in words]
+    vectors = network.word_vectors(spelled, is_trimmed=False).split(list(map(len, marked)))
+    outputs = torch.stack([pad_sequence(list(vectors)), pad_sequence([rows.flip(0) for rows in vectors])])
+    for number, layer in enumerate(network.layers):
+        outputs = layer(outputs, None, False) + (outputs if number and network.shape.skip_connections else 0)
+    return outputs
 
 
 class PlainBiLM(nn.Module):

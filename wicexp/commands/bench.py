@@ -7,32 +7,38 @@ from typing import Any
 from wicexp.commands.arguments import count
 from wicexp.errors import WicexpError
 from wicexp.io.files import write_json
-from wicexp.jobs import prepared, train_config
-from wicexp.report.speed import preparation_table, speed_table
+from wicexp.jobs import job_config, prepared, train_config
+from wicexp.report.speed import part_table, preparation_table, speed_table
+from wicexp.runs.config import EvaluateConfig, RunConfig
 from wicexp.runs.scoring import prepared_tasks
+from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.task import PairTask
 from wicexp.training.bilm.settings import BiLMConfig
 
 FORMAT = 1
 _MODELS = ("bilm_joint", "bilm_joint_small")
+_NAMING_A_MODEL = ("model=", "experiment=", "model_dir=")
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("wicexp bench", description="Measure speed. Run nothing else meanwhile.")
-    parser.add_argument("what", choices=["train", "encode", "prepare"])
+    parser.add_argument("what", choices=["train", "encode", "prepare", "all"])
     parser.add_argument(
         "settings",
         nargs="*",
         metavar="key=value",
         help=f"as for train; without model=, {' and '.join(_MODELS)} in turn",
     )
-    parser.add_argument("--seconds", type=count, default=30, help="train: how long to time each version (default 30)")
+    parser.add_argument("--seconds", type=count, help="how long to time each way to train (default 30; all: 10)")
+    parser.add_argument("--pairs", type=count, help="encode with model_dir: only so many of the task's pairs")
     parser.add_argument("--repeat", type=count, default=1, help="prepare: also measure this many copies of the corpus")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     options = parser.parse_intermixed_args(arguments)
     if options.json and options.json.is_dir():
         raise WicexpError(f"--json {options.json} is a folder. Give a file's name.")
-    has_model = options.what == "prepare" or any(s.startswith(("model=", "experiment=")) for s in options.settings)
+    if options.what == "all":
+        return _everything(options)
+    has_model = options.what == "prepare" or any(s.startswith(_NAMING_A_MODEL) for s in options.settings)
     variants = [options.settings] if has_model else [[f"model={model}", *options.settings] for model in _MODELS]
     results = []
     for settings in variants:
@@ -42,7 +48,40 @@ def main(arguments: list[str]) -> None:
             write_json(options.json, FORMAT, {"benchmark": options.what, "results": results})
 
 
+def _everything(options: argparse.Namespace) -> None:
+    from wicexp.bench.everything import bench_everything
+
+    results = []
+    for result in bench_everything(options.settings, options.seconds or 10):
+        results.append(result)
+        print(f"\n{part_table(result)}\n", flush=True)
+        if options.json:
+            write_json(options.json, FORMAT, {"benchmark": "all", "results": results})
+    if failed := [result["part"] for result in results if "error" in result or not result.get("passed", True)]:
+        raise WicexpError(f"These parts failed: {', '.join(failed)}. The figures of the others stand.")
+
+
+def _benchmark(config: RunConfig) -> Benchmark:
+    if not isinstance(task := config.task, PairTask):
+        raise WicexpError("The benchmark encodes the sentences of one task of pairs, such as task=wic.")
+    prepared_tasks(config)
+    return task.benchmark
+
+
+def _pretrained(settings: list[str], most: int | None) -> dict[str, Any]:
+    from wicexp.bench.pretrained import bench_pretrained
+    from wicexp.nn.devices import usable_device
+
+    config = job_config(EvaluateConfig, settings, {})
+    benchmark = _benchmark(config)
+    pairs = [pair for split in benchmark.splits.values() for pair in split.pairs][:most]
+    uses = [use for pair in pairs for use in pair.uses]
+    return bench_pretrained(config.model_dir, uses, benchmark.name, usable_device(config.device), config.precision)
+
+
 def _measure(options: argparse.Namespace, settings: list[str]) -> dict[str, Any]:
+    if options.what == "encode" and any(setting.startswith("model_dir=") for setting in settings):
+        return _pretrained(settings, options.pairs)
     config = train_config(settings)
     if options.what == "prepare":
         from wicexp.bench.prepare import bench_preparation
@@ -55,8 +94,5 @@ def _measure(options: argparse.Namespace, settings: list[str]) -> dict[str, Any]
 
     corpus = prepared(config)
     if options.what == "train":
-        return bench_training(config, corpus, options.seconds)
-    if not isinstance(task := config.task, PairTask):
-        raise WicexpError("The benchmark encodes the sentences of one task of pairs, such as task=wic.")
-    prepared_tasks(config)
-    return bench_encoding(config, corpus, task.benchmark)
+        return bench_training(config, corpus, options.seconds or 30)
+    return bench_encoding(config, corpus, _benchmark(config))

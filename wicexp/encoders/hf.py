@@ -122,6 +122,10 @@ class HfEncoder(Encoder):
         return [["hidden" if name == self.layer_names[-1] else name for name in upper]]
 
     @property
+    def blocks(self) -> list[torch.nn.Module]:
+        return self._layers.blocks
+
+    @property
     def revision(self) -> str | None:
         """None for a local folder."""
         return self._options.get("revision")
@@ -253,7 +257,7 @@ class HfEncoder(Encoder):
     def tunable(self) -> Tunable:
         self.network.get_input_embeddings().requires_grad_(False)
         self.is_tuned, self.digest = True, None
-        return Tunable.of(self.network, "hidden", self._focus_states, self._layers.blocks)
+        return Tunable.of(self.network, "hidden", self._focus_states, self.blocks)
 
     def save(self, folder: Path) -> None:
         self._whole.save_pretrained(folder)

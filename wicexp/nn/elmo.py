@@ -78,10 +78,11 @@ class Elmo(nn.Module):
     def device(self) -> torch.device:
         return self.characters.device
 
-    def word_vectors(self, words: Sequence[Sequence[int]]) -> Tensor:
+    def word_vectors(self, words: Sequence[Sequence[int]], is_trimmed: bool = True) -> Tensor:
         """From each word's characters. The filters also read the padding, where one window stands for all."""
         shape, spans = self.shape, [span for span, _ in self.shape.filters]
-        codes = np.full((len(words), min(shape.characters, max(map(len, words)) + 2 + max(spans))), PADDING)
+        length = min(shape.characters, max(map(len, words)) + 2 + max(spans)) if is_trimmed else shape.characters
+        codes = np.full((len(words), length), PADDING)
         for row, word in zip(codes, words, strict=True):
             marked = [WORD_START, *word[: shape.characters - 2], WORD_END]
             row[: len(marked)] = marked

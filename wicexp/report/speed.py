@@ -31,6 +31,23 @@ def speed_table(result: dict[str, Any]) -> str:
     )
 
 
+def part_table(result: dict[str, Any]) -> str:
+    """For one part of `wicexp bench all`."""
+    if "error" in result:
+        return f"{result['part']} failed with {result['error']}"
+    if "largest_gaps" in result:
+        gaps = ", ".join(f"{gap:.2%} with trainer.kernel={name}" for name, gap in result["largest_gaps"].items())
+        verdict = "passed" if result["passed"] else "FAILED"
+        return f"The check {verdict}. Over {result['steps']} steps the loss strayed from plain PyTorch's by {gaps}."
+    if "runs" not in result:
+        return speed_table(result)
+    rows = [["", "tokens/s", "last perplexity", f"time to {result['target']:.1f}"]]
+    for name, run in result["runs"].items():
+        time = "not reached" if run["seconds"] is None else f"{run['seconds']:.1f} s"
+        rows.append([name, f"{run['tokens_per_s']:,.0f}", f"{run['curve'][-1]['perplexity']:.1f}", time])
+    return f"Learning, in runs of equal length\n{aligned(rows)}"
+
+
 def preparation_table(result: dict[str, Any]) -> str:
     rows = [["copies", "tokens", "time", "tokens/s", "peak memory", "shards", "first batch", "loader memory"]]
     for row in result["rows"]:

@@ -1,6 +1,6 @@
 """What each system said about each item: the ground for paired tests, slices and lists of mistakes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,9 @@ def rounded(log_odds: NDArray[np.float64]) -> list[float]:
 
 
 def save_predictions(path: Path, predictions: Predictions) -> None:
-    splits = {name: dict(vars(answers)) for name, answers in predictions.items()}
+    splits = {
+        name: {key.name: getattr(answers, key.name) for key in fields(answers)} for name, answers in predictions.items()
+    }
     is_plain = all(answers.is_yes_or_no for answers in predictions.values())
     for content in splits.values() if is_plain else ():
         del content["groups"], content["resampled"], content["choices"]

@@ -1,0 +1,14 @@
+# @package _global_
+# Large batches, replayed as CUDA graphs. docs/performance.md says how the rates were chosen, and what has run where.
+defaults:
+  - override /model: bilm_joint
+
+data:
+  batch_size: 512
+
+optimizer:
+  lr: 0.004
+  warmup: 0.05
+
+trainer:
+  kernel: graph
