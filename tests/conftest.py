@@ -47,6 +47,14 @@ def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("WICEXP_CACHE", os.environ["WICEXP_CACHE"])  # A command given cache_dir sets it.
 
 
+@pytest.fixture(autouse=True)
+def _with_the_same_threads():
+    """A run under SLURM's variables takes all cores, which would change the last bits of later tests' weights."""
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not (REAL_DATA / "wic").is_dir():

@@ -122,11 +122,11 @@ def main(name, seconds):
         raise TimeoutError
 
     logging.disable()
-    path, end, seed = Path(tempfile.mkdtemp(), "input"), time.monotonic() + float(seconds), 0
+    path, end, seed = Path(tempfile.mkdtemp(), "input"), time.process_time() + float(seconds), 0
     attempt(name, 0, path)
     resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
     signal.signal(signal.SIGPROF, overdue)
-    while time.monotonic() < end:
+    while time.process_time() < end:
         seed += 1
         signal.setitimer(signal.ITIMER_PROF, 3)
         try:

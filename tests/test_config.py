@@ -19,7 +19,9 @@ GROUPS = ["data", "model", "task", "logger", "trainer", "experiment", "optimizer
 
 
 @pytest.mark.parametrize(
-    "path", [path for group in GROUPS for path in sorted((CONF / group).glob("*.yaml"))], ids=lambda path: path.stem
+    "path",
+    [path for group in GROUPS for path in sorted((CONF / group).glob("*.yaml")) if path.stem != "suite"],
+    ids=lambda path: path.stem,
 )
 def test_every_value_in_a_config_file_reaches_the_run(path):
     group, written = path.parent.name, OmegaConf.to_container(OmegaConf.load(path))

@@ -6,7 +6,7 @@ import sys
 import pytest
 import reference
 import torch
-from support import ROOT, perplexity, prepared, run, same_weights, spawn, succeed, weights
+from support import ROOT, prepared, results, run, same_weights, spawn, succeed, weights
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
@@ -50,7 +50,9 @@ def test_padded_steps_give_the_weights_of_the_usual_ones(tiny, model):
         arguments = [f"trainer.kernel={kernel}", "trainer.precision=32", "trainer.max_steps=6", "data.max_length=31"]
         succeed("train", *tiny, *model, *arguments, "trainer.gradient_clip_val=0.1", f"run_dir={kernel}")
     torch.testing.assert_close(weights("graph"), weights("torch"), atol=3e-4, rtol=0)
-    assert perplexity("graph") == pytest.approx(perplexity("torch"), rel=1e-4) and not same_weights("graph", "torch")
+    name = "valid/perplexity" if model else "valid/pseudo_perplexity"
+    graph, plain = (results(kernel)[0]["metrics"][name] for kernel in ("graph", "torch"))
+    assert graph == pytest.approx(plain, rel=1e-4) and not same_weights("graph", "torch")
 
 
 def test_a_run_resumes_exactly(tiny, interrupt_at):

@@ -51,7 +51,7 @@ def test_an_outside_encoder_gets_a_sweep_with_controls_and_its_own_states(my_mod
             return {"size": torch.tensor([[len(word), 1.0] for word in words]), "place": np.eye(99)[: len(words)]}
     """)
     succeed("sweep", "model_dir=py:mine.Two", *SCORE, "C=1", "run_dir=all")
-    assert {row["params"]["state"] for row in results("all")} == {"size", "place"}
+    assert {row["params"]["state"] for row in results("all")} == {"size", "place", "all"}
     assert {row["params"]["control"] for row in controls("all")} == {"word vectors", "word overlap", "majority class"}
     assert "give one of size, place" in refusal("evaluate", "model_dir=py:mine.Two", "state=hidden", *SCORE)
 

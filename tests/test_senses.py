@@ -108,9 +108,9 @@ def test_a_student_nears_its_teacher_which_reads_once_and_the_run_resumes(
     torch.testing.assert_close(head("run"), head("whole"), rtol=0, atol=0)
 
 
-def test_three_ranks_follow_one(small, trained):
+def test_three_ranks_follow_one_that_accumulates_their_batches(small, trained):
     arguments = ["experiment=sense_tune", *small, f"model_dir={trained}", "model.dropout=0", "trainer.max_steps=6"]
-    succeed("train", *arguments, "data.batch_size=12", "run_dir=one")
+    succeed("train", *arguments, "data.batch_size=4", "trainer.accumulate_grad_batches=3", "run_dir=one")
     spawn([*TRAIN, *arguments, "data.batch_size=4", "trainer.devices=3", "run_dir=three"])
     torch.testing.assert_close(head("three"), head("one"), rtol=0.01, atol=0.002)
 

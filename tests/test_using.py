@@ -102,7 +102,8 @@ def test_a_model_without_calibration_or_a_similarity_says_what_to_do(trained):
         result.out.startswith("same: ") and "probability" not in result.out and "evaluate model_dir=old" in result.err
     )
     Path("old/similarity.json").unlink()
-    assert "evaluate model_dir=old" in refusal("compare", "old", *BANKS, "--word", "bank")
+    result = run("compare", "old", *BANKS, "--word", "bank")
+    assert result.out.startswith("score: ") and "same" not in result.out and "evaluate model_dir=old" in result.err
 
 
 def test_compare_and_help_import_nothing_slow(trained):
@@ -134,7 +135,7 @@ def test_substitutes_are_the_softmaxs_own(trained):
 
 def test_senses_separates_two_kinds_of_context(trained):
     chance, fillers = random.Random(0), ["water", "light", "table", "money", "time", "book"]
-    frames = ["{} and {} on the banks of the river.", "She will bank it with {} or {} today.\n"]
+    frames = ["{} and {} on the bank of the river.", "She will bank it with {} or {} today.\n"]
     Path("corpus.txt").write_text(
         " ".join(frames[n % 2].format(*chance.choices(fillers, k=2)).capitalize() for n in range(60))
         + " An embankment."
@@ -142,7 +143,7 @@ def test_senses_separates_two_kinds_of_context(trained):
     result = run("senses", trained, "bank", "corpus.txt", "-k2", "--examples=60")
     _, *clusters, _ = result.out.split("\n\n")
     assert " of 60 uses" in result.out and sorted(
-        ("[bank]" in cluster, "[banks]" in cluster) for cluster in clusters
+        ("[bank] it" in cluster, "[bank] of" in cluster) for cluster in clusters
     ) == [
         (0, 1),
         (1, 0),

@@ -45,6 +45,7 @@ MODULES = {
     "tasks.slices": "tasks.pairs.slices",
     "tasks.wic": "tasks.pairs.scoring",
     "text": "text.tokenizer",
+    "training.allocator": "nn.allocator",
     "training.classifier": "training.texts.module",
     "training.finetune": "training.pairs.fit",
     "training.fit": "training.bilm.fit",

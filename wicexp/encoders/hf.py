@@ -22,6 +22,7 @@ from wicexp.encoders.hf_layers import Layers
 from wicexp.encoders.hf_loading import load_masked_model, load_pretrained
 from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest
+from wicexp.nn.allocator import keep_freed_memory
 from wicexp.nn.batches import by_length, of_equal_length
 from wicexp.nn.devices import full_precision
 from wicexp.nn.linears import FastLinears
@@ -314,6 +315,8 @@ class HfEncoder(Encoder):
         # Padding would cost a CPU time, and under bf16 and int8 it would change the rounding.
         is_cpu = device.type == "cpu"
         batches = of_equal_length(lengths, _CPU_BATCH_PIECES) if is_cpu else by_length(lengths, _BATCH_PIECES)
+        if is_cpu and lengths.sum() > _CPU_BATCH_PIECES:
+            keep_freed_memory()
         linears = self._linears if is_cpu and not self.is_tuned else nullcontext()
         with self.progress(len(inputs)) as bar, torch.no_grad(), full_precision(device), linears:
             for rows in map(np.ndarray.tolist, batches):

@@ -128,6 +128,7 @@ class Tracker:
             if self._mode == "offline":
                 raise
             log.warning(f"W&B's server did not take this run, so it logs offline, for wandb sync: {error}")
+            wandb.teardown()  # Its service still holds the id of the run that failed.
             self._mode, self._run = "offline", wandb.init(mode="offline", **options)
         self._run.config.update(self._config, allow_val_change=True)
 

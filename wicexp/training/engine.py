@@ -15,8 +15,8 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import distributed
 
 from wicexp.errors import WicexpError
+from wicexp.nn.allocator import keep_freed_memory
 from wicexp.parts import TARGET, Part
-from wicexp.training.allocator import keep_freed_memory
 from wicexp.training.base import Training
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
 from wicexp.training.control import Report, RunControl, speed_metrics
