@@ -49,7 +49,7 @@ def _in_own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _with_the_same_threads():
-    """A run under SLURM's variables takes all cores, which would change the last bits of later tests' weights."""
+    """A run with several ranks takes all cores at its end, which would change the last bits of later tests' weights."""
     threads = torch.get_num_threads()
     yield
     torch.set_num_threads(threads)

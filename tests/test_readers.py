@@ -14,6 +14,7 @@ from support import SENTENCES, story
 from wicexp.corpus import plain
 from wicexp.corpus.notes import Notes
 from wicexp.corpus.readers import read_documents
+from wicexp.corpus.wikitext import strip_markup
 from wicexp.errors import WicexpError
 
 COMPRESSORS = [bytes, gzip.compress, bz2.compress, lzma.compress]
@@ -53,6 +54,12 @@ FORMATS = [
 )
 def test_every_format_encoding_and_compression_gives_the_same_articles(texts, write, encoding, line_end, compress):
     assert read(compress(write(texts).replace("\n", line_end).encode(encoding))) == texts
+
+
+@pytest.mark.parametrize(("opener", "closer"), [("{{a|", "}}"), ("[[a|", "]]"), ("<b>", "</b>"), ("[http://a.b ", "]")])
+def test_a_page_with_too_much_left_open_is_skipped_before_the_parser_can_stall(opener, closer):
+    assert strip_markup("It fell. " + opener * 201, Notes()) == ""
+    assert strip_markup("It fell. " + (opener + closer) * 201, Notes()).startswith("It fell.")
 
 
 def test_markup_becomes_clean_prose():

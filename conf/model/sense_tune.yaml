@@ -14,7 +14,7 @@ model:
   precision: int8
   benchmarks: [wic, mcl_wic, usim, raw_c, scws, wsd, lexsub, dwug, am2ico]
 
-model_dir: hf:google-bert/bert-base-uncased
+model_dir: hf:FacebookAI/roberta-base
 
 optimizer:
   lr: 0.002
