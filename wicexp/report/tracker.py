@@ -79,7 +79,7 @@ class Tracker:
             import wandb
 
             with self._guard():
-                content: Any = table.plain()
+                content: tuple[Any, Any] = table.plain()
                 self._run.log({table.name: wandb.Table(*content, allow_mixed_types=True)})
 
     def log_run(self, run: Run, *others: Run) -> None:

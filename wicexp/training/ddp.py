@@ -14,9 +14,9 @@ class RepeatableDDP(DDPStrategy):
     So a module either has an `Exchange` of its own, or all its gradients go in one bucket, in a fixed order.
     """
 
-    def __init__(self, is_exact: bool = True, **options: Any) -> None:
+    def __init__(self, *arguments: Any, is_exact: bool = True, **options: Any) -> None:
         """One bucket cannot overlap with the backward pass, so GPUs use it only if `is_exact`."""
-        super().__init__(**options)
+        super().__init__(*arguments, **options)
         self._is_exact = is_exact
 
     def configure_ddp(self) -> None:

@@ -153,7 +153,7 @@ class Engine:
             "accelerator": hardware.accelerator,
             "devices": hardware.devices,
             "num_nodes": hardware.nodes,
-            "strategy": RepeatableDDP(hardware.accelerator == "cpu" or bool(settings.deterministic))
+            "strategy": RepeatableDDP(is_exact=hardware.accelerator == "cpu" or bool(settings.deterministic))
             if hardware.ranks > 1 or settings.strategy == "ddp"
             else "auto",
             "plugins": [hardware.precision_plugin(), io, self._launcher],
