@@ -56,7 +56,9 @@ def test_every_format_encoding_and_compression_gives_the_same_articles(texts, wr
     assert read(compress(write(texts).replace("\n", line_end).encode(encoding))) == texts
 
 
-@pytest.mark.parametrize(("opener", "closer"), [("{{a|", "}}"), ("[[a|", "]]"), ("<b>", "</b>"), ("[http://a.b ", "]")])
+@pytest.mark.parametrize(
+    ("opener", "closer"), [("{{a|", "}}"), ("[[a|", "]]"), ("<b>", "</b>"), ("[http://a.b ", "]"), ("<br ", ">")]
+)
 def test_a_page_with_too_much_left_open_is_skipped_before_the_parser_can_stall(opener, closer):
     assert strip_markup("It fell. " + opener * 201, Notes()) == ""
     assert strip_markup("It fell. " + (opener + closer) * 201, Notes()).startswith("It fell.")

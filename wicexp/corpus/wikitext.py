@@ -54,7 +54,7 @@ _MARK_AFTER_WORD = re.compile(r"[,.](?<=\w\w[,.])(?:\s|$)")
 _PICTURE = r"[^][|:\n]{1,30}:[^][|\n]{1,250}\.(?:jpe?g|png|svg|gif|tiff?|webp|og[agv]|webm|pdf) *[]|]"
 _EDGE = re.compile(
     r"\{\{|\}\}|\[\[|\]\]|\[(?=//|[a-zA-Z]{2,12}:)|\]"
-    r"|<(?P<slash>/?)(?P<tag>[a-zA-Z][a-zA-Z0-9]*)(?P<empty>[^<>]{0,500}/>)?"
+    r"|<(?P<slash>/?)(?P<tag>[a-zA-Z][a-zA-Z0-9]*)(?=(?P<rest>[^<>]{0,500}>)?)"
 )
 _OPENERS = {"}}": "{{", "]]": "[[", "]": "["}
 _NEVER_CLOSED = {"br", "hr", "wbr"}
@@ -92,13 +92,12 @@ def _is_broken(markup: str) -> bool:
     total = 0
     for edge in _EDGE.finditer(markup):
         name = (edge["tag"] or _OPENERS.get(edge[0], edge[0])).lower()
-        step = (
-            -min(1, opened[name])
-            if edge["slash"] or edge[0] in _OPENERS
-            else 0
-            if name in _NEVER_CLOSED or edge["empty"]
-            else 1
-        )
+        if edge["slash"] or edge[0] in _OPENERS:
+            step = -min(1, opened[name])
+        elif edge["rest"] and (name in _NEVER_CLOSED or edge["rest"].endswith("/>")):
+            step = 0
+        else:
+            step = 1
         opened[name] += step
         if (total := total + step) > MOST_OPEN:
             return True
