@@ -57,7 +57,16 @@ def test_every_format_encoding_and_compression_gives_the_same_articles(texts, wr
 
 
 @pytest.mark.parametrize(
-    ("opener", "closer"), [("{{a|", "}}"), ("[[a|", "]]"), ("<b>", "</b>"), ("[http://a.b ", "]"), ("<br ", ">")]
+    ("opener", "closer"),
+    [
+        ("{{a|", "}}"),
+        ("[[a|", "]]"),
+        ("[http://a.b ", "]"),
+        ("\n{|", "\n|}"),
+        ("<b>", "</b>"),
+        ("<br ", ">"),
+        ("<_ ", "/>"),
+    ],
 )
 def test_a_page_with_too_much_left_open_is_skipped_before_the_parser_can_stall(opener, closer):
     assert strip_markup("It fell. " + opener * 201, Notes()) == ""

@@ -53,13 +53,13 @@ _GAP_BEFORE_MARK = re.compile(r" (?<=[^\W_] )(?=[,.](?:\s|$))")
 _MARK_AFTER_WORD = re.compile(r"[,.](?<=\w\w[,.])(?:\s|$)")
 _PICTURE = r"[^][|:\n]{1,30}:[^][|\n]{1,250}\.(?:jpe?g|png|svg|gif|tiff?|webp|og[agv]|webm|pdf) *[]|]"
 _EDGE = re.compile(
-    r"\{\{|\}\}|\[\[|\]\]|\[(?=//|[a-zA-Z]{2,12}:)|\]"
-    r"|<(?P<slash>/?)(?P<tag>[a-zA-Z][a-zA-Z0-9]*)(?=(?P<rest>[^<>]{0,500}>)?)"
+    r"\{\{|\}\}|\{\||\[\[|\]\]|\[(?=//|[a-zA-Z]{2,12}:)|\]"
+    r"|<(?P<slash>/?)(?:(?P<tag>\w+)|(?=[^\s<>]))(?=(?P<rest>[^<>]{0,500}>)?)"
 )
 _OPENERS = {"}}": "{{", "]]": "[[", "]": "["}
 _NEVER_CLOSED = {"br", "hr", "wbr"}
 MOST_OPEN = 200
-"""The templates, links and tags that may be open at once in a page."""
+"""The templates, tables, links and tags that may be open at once in a page."""
 _HEADING_WORDS = 5
 
 
