@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ended, prepared, refusal, run, started, story
+from support import ended, prepared, refusal, run, spawn, started, story
 
 from wicexp.corpus import counting, workers
 from wicexp.corpus.notes import Notes
@@ -125,6 +125,18 @@ def test_two_jobs_at_once_with_several_workers_give_the_same_shards_as_one_worke
     assert [outcome.code for outcome in outcomes] == [0, 0] and outcomes[0].out == outcomes[1].out
     assert sum("Preparing" in outcome.err for outcome in outcomes) == 1
     assert prepared(path, "cache_dir=both").info == prepared(path, "data.workers=1", "cache_dir=one").info
+
+
+def test_the_workers_do_not_run_a_users_script_again():
+    settings = [write(story(seed, 200) for seed in range(4)), "data.workers=2"]
+    Path("script.py").write_text(
+        "from wicexp.corpus import workers\n"
+        "from wicexp.jobs import prepared, train_config\n"
+        "assert __name__ == '__main__'\n"
+        "workers.PART_BYTES = 2000\n"
+        f"print(len(prepared(train_config({settings})).vocabulary))\n"
+    )
+    assert int(spawn([sys.executable, "script.py"]).out) == len(prepared(*settings).vocabulary)
 
 
 def test_preparation_ends_with_its_counts():

@@ -3,15 +3,18 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain, count, takewhile
 from pathlib import Path
+from types import ModuleType
 from typing import BinaryIO
 
 from tqdm import tqdm
@@ -68,7 +71,8 @@ def make_parts(
                 if all(map(is_whole_zip, _with_overflow(path))):
                     bar.update(job.bytes_on_disk)
                 else:
-                    running.append((executor.submit(_make_part, job, path, tokenizer, cleaning), job.bytes_on_disk))
+                    with _script_hidden():
+                        running.append((executor.submit(_make_part, job, path, tokenizer, cleaning), job.bytes_on_disk))
                     wait_until(2 * workers)
         wait_until(0)
     except BrokenProcessPool as error:
@@ -119,6 +123,16 @@ def _executor(workers: int) -> Executor:
     if workers == 1:
         return ThreadPoolExecutor(1)
     return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_follow_parent)
+
+
+@contextmanager
+def _script_hidden() -> Iterator[None]:
+    """A new worker would run the user's script again, and one without a `__main__` guard would wait for itself."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
 
 
 def _follow_parent() -> None:
