@@ -1,5 +1,5 @@
 # @package _global_
-# Large batches, replayed as CUDA graphs. docs/performance.md says how the rates were chosen, and what has run where.
+# Large batches, replayed as CUDA graphs. docs/performance.md says what has run where.
 defaults:
   - override /model: bilm_joint
 
