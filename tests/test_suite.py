@@ -16,8 +16,10 @@ from wicexp.lexicon.tagged import load_tagged, read_instances, read_keys
 from wicexp.lexicon.wordnet import load_wordnet
 from wicexp.metrics import F1, SPEARMAN
 from wicexp.paths import Paths
+from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.graded.files import read_rated
 from wicexp.tasks.lexsub.task import SubstitutionTask, gap
+from wicexp.tasks.wsd.inventory import Inventory
 from wicexp.tasks.wsd.task import credits_of
 
 ORACLE = "model_dir=py:made_up.Oracle"
@@ -25,6 +27,21 @@ ORACLE = "model_dir=py:made_up.Oracle"
 
 def chosen(folder):
     return {record["task"]: record["metrics"] for record in results(folder) if record.get("chosen")}
+
+
+def test_a_definition_does_not_win_by_chance_over_a_sense_that_was_seen(made_up):
+    chance, paths = np.random.default_rng(0), Paths.from_environment(made_up)
+
+    class Noise(wicexp.Encoder):
+        def encode(self, words):
+            return chance.normal(size=(len(words), 8))
+
+    wordnet = load_wordnet(paths)
+    first_senses = [item for item in load_tagged(paths, wordnet, None) if wordnet.entry(item.keys[0]).rank == 1]
+    inventory = Inventory(Noise(), "hidden", wordnet, first_senses, None)
+    candidates = [wordnet.senses(lemma) for lemma in LEMMAS] * 20
+    scores = inventory.scores(chance.normal(size=(len(candidates), 8)), candidates, Similarity(kind="cosine"))
+    assert np.mean(np.argmax(scores, 1) == 0) > 0.9
 
 
 def test_an_encoder_that_knows_the_senses_wins_every_task(made_up):

@@ -20,6 +20,7 @@ from wicexp.text.tokenizer import Tokenizer
 from wicexp.text.uses import Span, Use
 
 _MOST_REMEMBERED = 500_000
+_MOST_COUNTED = 10_000_000
 _REACH = 300
 """Characters on each side of a use, within which its sentence is looked for."""
 WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]t\b)?")
@@ -159,12 +160,12 @@ def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tu
 
 
 def count_words(corpus: str) -> Counter[str]:
-    """Of the words in lower case, which leaves out names. The rarest are forgotten whenever there are too many."""
-    counts = Counter[str]()
+    """Of the words in lower case, which leaves out names. The start of a large corpus is enough for the commonest."""
+    counts, size = Counter[str](), 0
     for _, line in paragraphs(corpus):
-        counts.update(WORD.findall(line))
-        if len(counts) > _MOST_REMEMBERED:
-            counts = Counter(dict(counts.most_common(_MOST_REMEMBERED // 2)))
+        counts.update(written := WORD.findall(line))
+        if (size := size + len(written)) > _MOST_COUNTED or len(counts) > _MOST_REMEMBERED:
+            break
     return Counter({word: count for word, count in counts.items() if word == word.lower() and word.isalpha()})
 
 

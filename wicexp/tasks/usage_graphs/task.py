@@ -118,10 +118,16 @@ class UsageGraphTask(DataSetTask):
         figure, (axes,) = new_figure(1, 5)
         points = list(zip(answers.labels or (), answers.log_odds[system], strict=True))
         axes.scatter(*zip(*points, strict=True), s=14, color=COLOURS[0])
-        for word, point in zip(answers.ids[:60], points, strict=False):
-            axes.annotate(word[:30], point, (3, 2), textcoords="offset points", fontsize=7)
         axes.set(xlabel="change, by people's judgements", ylabel="change, by the system")
-        return {"Each word's measured change against the gold.": figure}
+        figure.draw_without_rendering()
+        taken: list[Any] = []
+        for word, point in zip(answers.ids[:60], points, strict=False):
+            label = axes.annotate(word[:30], point, (3, 2), textcoords="offset points", fontsize=7)
+            if (box := label.get_window_extent()).count_overlaps(taken):
+                label.remove()
+            else:
+                taken.append(box)
+        return {"Each word's measured change against the gold. A name that would cover another is left out.": figure}
 
 
 def _matrix(similarity: Similarity, vectors: Vectors) -> Matrix:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -52,8 +52,16 @@ class Inventory:
             self._rows_of[wordnet.entry(key).synset].append(row)  # type: ignore[union-attr]
         self._unseen: dict[str, Vectors] = {}
 
-    def similarities(
-        self, vectors: Vectors, candidates: Sequence[Sequence[Entry]], similarity: Similarity = _COSINE
+    def scores(
+        self, vectors: Vectors, candidates: Sequence[Sequence[Entry]], similarity: Similarity
+    ) -> list[NDArray[np.float64]]:
+        """The similarities, less a margin for each unseen sense, whose vector is of another making than the rest."""
+        margin = self._margin(similarity)
+        found = zip(self._similarities(vectors, candidates, similarity), candidates, strict=True)
+        return [near - margin * (self._counts_of(entries) == 0) for near, entries in found]
+
+    def _similarities(
+        self, vectors: Vectors, candidates: Sequence[Sequence[Entry]], similarity: Similarity
     ) -> list[NDArray[np.float64]]:
         """For each use, the similarity of its vector to that of each of its candidates."""
         self._define([entry for entries in candidates if len(entries) > 1 for entry in entries])
@@ -67,8 +75,8 @@ class Inventory:
         """These also weigh how common each sense is."""
         from scipy.special import softmax
 
-        scores = zip(self.similarities(vectors, candidates), candidates, strict=True)
-        return [softmax(self._features(near, entries) @ self._weights) if entries else near for near, entries in scores]
+        weights, scores = self._weights, zip(self._similarities(vectors, candidates, _COSINE), candidates, strict=True)
+        return [softmax(self._features(near, entries) @ weights) if entries else near for near, entries in scores]
 
     def _encoded(self, tagged: Sequence[Tagged]) -> Vectors:
         """Each sense's sum, and then the vectors of the uses that calibration holds out."""
@@ -113,11 +121,35 @@ class Inventory:
     def _vector(self, entry: Entry) -> Vectors:
         return self._means[self._rows[entry.key]] if entry.key in self._rows else self._unseen[entry.key]
 
+    def _counts_of(self, entries: Sequence[Entry], left_out: Sequence[str] = ()) -> NDArray[np.int64]:
+        return np.array([self._counts[entry.key] - (entry.key in left_out) for entry in entries])
+
+    def _held_out(self, similarity: Similarity) -> Iterator[tuple[Tagged, list[Entry], NDArray[np.float64]]]:
+        """Each held-out use with its lemma's senses and their similarities, whose vectors are taken without it."""
+        candidates = [list(self._wordnet.senses(item.lemma)) for item in self._held]
+        rare = [entry for entries in candidates if len(entries) > 1 for entry in entries if self._counts[entry.key] < 2]
+        self._define(rare, also_seen=True)
+        for item, vector, entries in zip(self._held, self._held_vectors - self._centre, candidates, strict=True):
+            if len(entries) > 1 and any(entry.key in item.keys for entry in entries):
+                senses = [self._without(e, vector) if e.key in item.keys else self._vector(e) for e in entries]
+                yield item, entries, similarity(np.array([[vector, sense] for sense in senses]))
+
+    def _margin(self, similarity: Similarity) -> float:
+        """The lead that an unseen sense needs over a seen one for the most held-out uses to come out right."""
+        leads, gains = [0.0], [0]
+        for item, entries, near in self._held_out(similarity):
+            is_seen = self._counts_of(entries, item.keys) > 0
+            seen, unseen = (int(np.argmax(np.where(is_kind, near, -np.inf))) for is_kind in (is_seen, ~is_seen))
+            if is_seen.any() and not is_seen.all() and near[unseen] > near[seen]:
+                leads.append(near[unseen] - near[seen])
+                gains.append((entries[seen].key in item.keys) - (entries[unseen].key in item.keys))
+        order = np.argsort(leads)
+        return float(leads[order[np.argmax(np.cumsum(np.array(gains)[order]))]])
+
     def _features(
         self, similarities: NDArray[np.float64], entries: Sequence[Entry], left_out: Sequence[str] = ()
     ) -> NDArray[np.float64]:
-        counts = np.array([self._counts[entry.key] - (entry.key in left_out) for entry in entries])
-        ranks = np.log([entry.rank for entry in entries])
+        counts, ranks = self._counts_of(entries, left_out), np.log([entry.rank for entry in entries])
         return np.column_stack(
             [10 * similarities * (counts > 0), 10 * similarities * (counts == 0), np.log1p(counts), counts == 0, ranks]
         )
@@ -134,17 +166,10 @@ class Inventory:
         from scipy.optimize import minimize
         from scipy.special import logsumexp
 
-        candidates = [self._wordnet.senses(item.lemma) for item in self._held]
-        rare = [entry for entries in candidates if len(entries) > 1 for entry in entries if self._counts[entry.key] < 2]
-        self._define(rare, also_seen=True)
-        cases = []
-        for item, vector, entries in zip(self._held, self._held_vectors - self._centre, candidates, strict=True):
-            if len(entries) > 1 and (is_right := np.array([entry.key in item.keys for entry in entries])).any():
-                senses = [
-                    self._without(entry, vector) if entry.key in item.keys else self._vector(entry) for entry in entries
-                ]
-                near = _COSINE(np.array([[vector, sense] for sense in senses]))
-                cases.append((self._features(near, entries, item.keys), is_right))
+        cases = [
+            (self._features(near, entries, item.keys), np.array([entry.key in item.keys for entry in entries]))
+            for item, entries, near in self._held_out(_COSINE)
+        ]
         usual, most = np.array([1.0, 1.0, 1.0, 0.0, 0.0]), max((len(right) for _, right in cases), default=1)
         features, logs = np.zeros((len(cases), most, len(usual))), np.full((2, len(cases), most), -np.inf)
         for at, (rows, is_right) in enumerate(cases):

@@ -97,7 +97,7 @@ class SenseTask(DataSetTask):
                     ways = {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
                 else:
                     ways = {
-                        s.kind: inventory.similarities(vectors, self._candidates, s)
+                        s.kind: inventory.scores(vectors, self._candidates, s)
                         for s in context.plain_similarities()
                     }
                 for kind, scores in ways.items():
