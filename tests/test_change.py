@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from made_up import LEMMAS, Oracle, sentence, write
+from sklearn.metrics import adjusted_rand_score
 from support import succeed, table
 
 import wicexp
 from wicexp.change import permutation_test
+from wicexp.clustering import cluster_labels, for_senses
 
 MOVED, PLURAL, COMMONER, *SAME = LEMMAS
 
@@ -57,3 +59,12 @@ def test_senses_of_several_corpora_are_exported_and_follow_meaning(corpora):
     topics = {(row["cluster"], Oracle().encode(row["sentence"].split())[0][0] > 0) for row in rows}
     assert len(rows) > 150 and len(topics) == 2 and {row["corpus"] for row in rows} == {"old", "new"}
     assert all(row["sentence"][int(row["start"]) : int(row["end"])] == row["word"] for row in rows)
+
+
+def test_forms_are_taken_out_only_where_the_clusters_would_repeat_them():
+    chance = np.random.default_rng(0)
+    senses, forms = chance.integers(2, size=(2, 200))
+    vectors, names = np.c_[senses, 0 * forms] + chance.normal(0, 0.05, (200, 2)), np.array(["bank", "banks"])[forms]
+    assert for_senses(vectors, list(names)) is vectors
+    labels = cluster_labels(for_senses(vectors + np.c_[0 * senses, 20 * forms], list(names)))
+    assert adjusted_rand_score(senses, labels) > 0.9

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 MOST_CLUSTERS = 6
 FEWEST_USES = 4
 _COMPONENTS = 10
+_FOLLOWING_FORMS = 0.8
 
 
 def unit(vectors: NDArray[Any]) -> NDArray[Any]:
@@ -21,6 +22,18 @@ def without_forms(vectors: NDArray[Any], forms: Sequence[str]) -> NDArray[Any]:
     for is_form in (names == form for form in set(forms)):
         rest[is_form] -= rest[is_form].sum(0) / (is_form.sum() + 1)
     return rest
+
+
+def for_senses(vectors: NDArray[Any], forms: Sequence[str], seed: int = 0) -> NDArray[Any]:
+    """The vectors as they are, unless their clusters would all but repeat the word's forms.
+
+    A form often tells something of the sense, as in "arms", so it is not taken out without need.
+    """
+    from sklearn.metrics import adjusted_rand_score
+
+    if len(set(forms)) > 1 and adjusted_rand_score(forms, cluster_labels(vectors, seed)) > _FOLLOWING_FORMS:
+        return without_forms(vectors, forms)
+    return vectors
 
 
 def components(vectors: NDArray[Any], count: int = _COMPONENTS) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.clustering import FEWEST_USES, MOST_CLUSTERS, components, distinct_count, k_means, without_forms
+from wicexp.clustering import FEWEST_USES, MOST_CLUSTERS, components, distinct_count, for_senses, k_means
 from wicexp.corpus.occurrences import Occurrence, sample_corpus
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.errors import WicexpError
@@ -63,7 +63,7 @@ def cluster(encoder: Encoder, uses: list[Occurrence], state: str, count: int | N
     if len(uses) < max(FEWEST_USES, (count or 0) + 1):
         raise WicexpError(f"The corpus has the word in {len(uses)} different contexts, too few to cluster.")
     vectors = encoder.encode_uses([occurrence.use for occurrence in uses], [state])[state]
-    return clustered(uses, without_forms(vectors, [use.form for use in uses]), count, seed)
+    return clustered(uses, for_senses(vectors, [use.form for use in uses], seed), count, seed)
 
 
 def clustered(uses: list[Occurrence], vectors: Vectors, count: int | None, seed: int) -> Clustering:

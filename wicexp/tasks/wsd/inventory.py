@@ -28,10 +28,7 @@ _COSINE = Similarity(kind="cosine")
 
 
 class Inventory:
-    """A sense that was seen has the mean of its uses. Any other has its definition's vector and its relatives'.
-
-    All vectors are taken from the mean of all the tagged uses.
-    """
+    """A sense that was seen has the mean of its uses. Any other has its definition's vector and its relatives'."""
 
     def __init__(
         self, encoder: Encoder, state: str, wordnet: WordNet, tagged: Sequence[Tagged], cache: Path | None
@@ -45,8 +42,7 @@ class Inventory:
         built = cached_arrays(encoder, self._content, [state], lambda _: {state: self._encoded(tagged)}, cache)[state]
         sums, held = np.split(built, [len(self._rows)])
         counts = np.array(list(self._counts.values()), np.float32)[:, None]
-        self._centre = sums.sum(0) / counts.sum()
-        self._means, self._held_vectors = sums / counts - self._centre, held
+        self._means, self._held_vectors = sums / counts, held
         self._rows_of: dict[SynsetId, list[int]] = defaultdict(list)
         for key, row in self._rows.items():
             self._rows_of[wordnet.entry(key).synset].append(row)  # type: ignore[union-attr]
@@ -66,7 +62,7 @@ class Inventory:
         """For each use, the similarity of its vector to that of each of its candidates."""
         self._define([entry for entries in candidates if len(entries) > 1 for entry in entries])
         found = []
-        for vector, entries in zip(vectors - self._centre, candidates, strict=True):
+        for vector, entries in zip(vectors, candidates, strict=True):
             senses = [self._vector(entry) for entry in entries] if len(entries) > 1 else [vector] * len(entries)
             found.append(similarity(np.array([[vector, sense] for sense in senses])) if entries else np.zeros(0))
         return found
@@ -110,7 +106,7 @@ class Inventory:
             return
         uses = [definition_use(self._wordnet, entry) for entry in new]
         cache = self._cache if len(uses) > 500 else None
-        defined = cached_uses(self._encoder, uses, [self._state], cache)[self._state] - self._centre
+        defined = cached_uses(self._encoder, uses, [self._state], cache)[self._state]
         for entry, vector in zip(new, defined, strict=True):
             synsets = [entry.synset, *self._wordnet.synset(entry.synset).related]
             same, related = ([r for s in some for r in self._rows_of.get(s, ())] for some in (synsets[:1], synsets[1:]))
@@ -129,7 +125,7 @@ class Inventory:
         candidates = [list(self._wordnet.senses(item.lemma)) for item in self._held]
         rare = [entry for entries in candidates if len(entries) > 1 for entry in entries if self._counts[entry.key] < 2]
         self._define(rare, also_seen=True)
-        for item, vector, entries in zip(self._held, self._held_vectors - self._centre, candidates, strict=True):
+        for item, vector, entries in zip(self._held, self._held_vectors, candidates, strict=True):
             if len(entries) > 1 and any(entry.key in item.keys for entry in entries):
                 senses = [self._without(e, vector) if e.key in item.keys else self._vector(e) for e in entries]
                 yield item, entries, similarity(np.array([[vector, sense] for sense in senses]))
