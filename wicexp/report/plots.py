@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 from numpy.typing import NDArray
 
 from wicexp import registry
@@ -60,6 +60,9 @@ def quality_and_speed(study: Study) -> Figure | None:
     for at, (speed, mean, name) in enumerate(models):
         axes.plot(speed, mean, "os^D"[at // len(COLOURS) % 4], color=_colour(at), markersize=8, label=_short(name))
     axes.set(xscale="log", xlabel="words encoded a second", ylabel="mean over the tasks, out of 100")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_minor_locator(NullLocator())
     axes.margins(0.1)
     figure.legend(loc="outside lower center", ncols=2)
     return figure

@@ -97,8 +97,7 @@ class SenseTask(DataSetTask):
                     ways = {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
                 else:
                     ways = {
-                        s.kind: inventory.scores(vectors, self._candidates, s)
-                        for s in context.plain_similarities()
+                        s.kind: inventory.scores(vectors, self._candidates, s) for s in context.plain_similarities()
                     }
                 for kind, scores in ways.items():
                     # Of senses that tie, the earlier one is taken.
