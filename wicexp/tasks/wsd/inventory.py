@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,15 @@ FORMAT = 1
 _USES_AT_ONCE = 12_000
 _HELD_OUT = 2000
 _COSINE = Similarity(kind="cosine")
+
+
+class _Case(NamedTuple):
+    """A held-out use against its lemma's senses, whose vectors and counts are taken without it."""
+
+    entries: Sequence[Entry]
+    similarities: NDArray[np.float64]
+    counts: NDArray[np.int64]
+    is_right: NDArray[np.bool_]
 
 
 class Inventory:
@@ -72,7 +82,10 @@ class Inventory:
         from scipy.special import softmax
 
         weights, scores = self._weights, zip(self._similarities(vectors, candidates, _COSINE), candidates, strict=True)
-        return [softmax(self._features(near, entries) @ weights) if entries else near for near, entries in scores]
+        return [
+            softmax(_features(entries, near, self._counts_of(entries)) @ weights) if entries else near
+            for near, entries in scores
+        ]
 
     def _encoded(self, tagged: Sequence[Tagged]) -> Vectors:
         """Each sense's sum, and then the vectors of the uses that calibration holds out."""
@@ -117,38 +130,30 @@ class Inventory:
     def _vector(self, entry: Entry) -> Vectors:
         return self._means[self._rows[entry.key]] if entry.key in self._rows else self._unseen[entry.key]
 
-    def _counts_of(self, entries: Sequence[Entry], left_out: Sequence[str] = ()) -> NDArray[np.int64]:
-        return np.array([self._counts[entry.key] - (entry.key in left_out) for entry in entries])
+    def _counts_of(self, entries: Sequence[Entry]) -> NDArray[np.int64]:
+        return np.array([self._counts[entry.key] for entry in entries])
 
-    def _held_out(self, similarity: Similarity) -> Iterator[tuple[Tagged, list[Entry], NDArray[np.float64]]]:
-        """Each held-out use with its lemma's senses and their similarities, whose vectors are taken without it."""
-        candidates = [list(self._wordnet.senses(item.lemma)) for item in self._held]
+    def _held_out(self, similarity: Similarity) -> Iterator[_Case]:
+        candidates = [self._wordnet.senses(item.lemma) for item in self._held]
         rare = [entry for entries in candidates if len(entries) > 1 for entry in entries if self._counts[entry.key] < 2]
         self._define(rare, also_seen=True)
         for item, vector, entries in zip(self._held, self._held_vectors, candidates, strict=True):
-            if len(entries) > 1 and any(entry.key in item.keys for entry in entries):
+            is_right = np.array([entry.key in item.keys for entry in entries])
+            if len(entries) > 1 and is_right.any():
                 senses = [self._without(e, vector) if e.key in item.keys else self._vector(e) for e in entries]
-                yield item, entries, similarity(np.array([[vector, sense] for sense in senses]))
+                near = similarity(np.array([[vector, sense] for sense in senses]))
+                yield _Case(entries, near, self._counts_of(entries) - is_right, is_right)
 
     def _margin(self, similarity: Similarity) -> float:
         """The lead that an unseen sense needs over a seen one for the most held-out uses to come out right."""
         leads, gains = [0.0], [0]
-        for item, entries, near in self._held_out(similarity):
-            is_seen = self._counts_of(entries, item.keys) > 0
-            seen, unseen = (int(np.argmax(np.where(is_kind, near, -np.inf))) for is_kind in (is_seen, ~is_seen))
-            if is_seen.any() and not is_seen.all() and near[unseen] > near[seen]:
+        for _, near, counts, is_right in self._held_out(similarity):
+            seen, unseen = (int(np.argmax(np.where(is_kind, near, -np.inf))) for is_kind in (counts > 0, counts == 0))
+            if counts.any() and not counts.all() and near[unseen] > near[seen]:
                 leads.append(near[unseen] - near[seen])
-                gains.append((entries[seen].key in item.keys) - (entries[unseen].key in item.keys))
+                gains.append(int(is_right[seen]) - int(is_right[unseen]))
         order = np.argsort(leads)
         return float(leads[order[np.argmax(np.cumsum(np.array(gains)[order]))]])
-
-    def _features(
-        self, similarities: NDArray[np.float64], entries: Sequence[Entry], left_out: Sequence[str] = ()
-    ) -> NDArray[np.float64]:
-        counts, ranks = self._counts_of(entries, left_out), np.log([entry.rank for entry in entries])
-        return np.column_stack(
-            [10 * similarities * (counts > 0), 10 * similarities * (counts == 0), np.log1p(counts), counts == 0, ranks]
-        )
 
     @cached_property
     def _weights(self) -> Vectors:
@@ -158,14 +163,11 @@ class Inventory:
         ]
 
     def _calibrated(self) -> Vectors:
-        """A softmax over each held-out use's senses, whose vectors and counts are taken without that use."""
+        """The weights of a softmax over each held-out use's senses."""
         from scipy.optimize import minimize
         from scipy.special import logsumexp
 
-        cases = [
-            (self._features(near, entries, item.keys), np.array([entry.key in item.keys for entry in entries]))
-            for item, entries, near in self._held_out(_COSINE)
-        ]
+        cases = [(_features(c.entries, c.similarities, c.counts), c.is_right) for c in self._held_out(_COSINE)]
         usual, most = np.array([1.0, 1.0, 1.0, 0.0, 0.0]), max((len(right) for _, right in cases), default=1)
         features, logs = np.zeros((len(cases), most, len(usual))), np.full((2, len(cases), most), -np.inf)
         for at, (rows, is_right) in enumerate(cases):
@@ -180,6 +182,11 @@ class Inventory:
     def _without(self, entry: Entry, vector: Vectors) -> Vectors:
         count = self._counts[entry.key]
         return (count * self._vector(entry) - vector) / (count - 1) if count > 1 else self._unseen[entry.key]
+
+
+def _features(entries: Sequence[Entry], near: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64]:
+    is_unseen, ranks = counts == 0, np.log([entry.rank for entry in entries])
+    return np.column_stack([10 * near * ~is_unseen, 10 * near * is_unseen, np.log1p(counts), is_unseen, ranks])
 
 
 def tagged_digest(tagged: Sequence[Tagged]) -> str:
