@@ -66,6 +66,11 @@ def test_a_tuned_model_works_wherever_an_encoder_does(tuned, made_up):
     succeed("train", *further, f"model_dir={tuned}", "run_dir=further")
 
 
+def test_the_best_similarity_adds_the_sense_to_the_clues_beneath(tuned, bert):
+    succeed("evaluate", f"model_dir={tuned}", "task=sample_pairs", "similarity=best", "C=0.001", *QUIET, "run_dir=run")
+    assert wicexp.load("run").similarity.clues == [*wicexp.load(bert).encoder.clues, "sense"]
+
+
 @pytest.mark.parametrize(("base", "layers"), [("bert", 0), ("bert", 1), ("trained", 0), ("trained", "all")])
 def test_only_the_layers_that_are_asked_for_learn(request, small, base, layers):
     start = request.getfixturevalue(base)

@@ -61,6 +61,10 @@ class SenseEncoder(Encoder):
     def stacked_states(self) -> list[str]:
         return self.base.stacked_states
 
+    @property
+    def clues(self) -> list[str]:
+        return [*self.base.clues, SENSE]
+
     @cached_property
     def digest(self) -> str | None:
         if self.base.digest is None:
