@@ -177,8 +177,9 @@ class BiLM(nn.Module):
             # A layer's input is added to its output on the way up, so the second layer sees the raw embedding too.
             inputs = inputs + outputs[-1] if number else inputs
             read = self.dropout(inputs)
+            words = (embedding, batch.ids) if number == 0 and self.training and not self.dropout.p else None
             assert isinstance(layer, TwoLstms)
-            outputs.append(layer.stacked(read) if is_stacked else layer(read, batch.lengths, self.native))
+            outputs.append(layer.stacked(read) if is_stacked else layer(read, batch.lengths, self.native, words))
         return {
             name: states_at(outputs[depth], batch.places if name == "predictor" else batch.places + len(batch.lengths))
             for name, depth in depths.items()

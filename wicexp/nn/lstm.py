@@ -26,10 +26,16 @@ class TwoLstms(nn.Module):
         """The same as `forward`, in a form that a CUDA graph can hold."""
         return stacked_layer((self.forwards, self.backwards), inputs)
 
-    def forward(self, inputs: Tensor, lengths: Tensor, native: bool) -> Tensor:
-        """From and to (2, steps, batch, width), each direction in its own reading order, rows by falling length."""
+    def forward(
+        self, inputs: Tensor, lengths: Tensor, native: bool, words: tuple[Tensor, Tensor] | None = None
+    ) -> Tensor:
+        """From and to (2, steps, batch, width), each direction in its own reading order, rows by falling length.
+
+        `words` are the table and the ids that the inputs were looked up by, which save the kernels work.
+        """
         if native and (library := library_for(inputs, self.forwards.input_size, self.forwards.hidden_size)):
-            return lstm_layer(library, (self.forwards, self.backwards), inputs, lengths)
+            vectors, ids = words or (inputs, None)
+            return lstm_layer(library, (self.forwards, self.backwards), vectors, lengths, ids=ids)
         device = inputs.device.type
         if device == "cuda" and torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) != torch.half:
             # Autocast would run cuDNN's LSTM in fp16, whose gradients underflow where the loss is not scaled.

@@ -3,14 +3,17 @@
 // Inputs and outputs are (2, steps, batch, width). Rows are sorted by falling length, so step t has work for its first
 // sizes[t] rows only; these are its "tokens". A gate panel holds the four gates of LANES cells, so that the cell's
 // pointwise work follows each panel's product while that is still in the cache.
+//
+// With `ids`, the inputs are instead the (words, width) vectors of a batch's distinct words, and their gradients are
+// (2, words, width). Each product with the input weights is then taken once for a word, and not for each of its tokens.
 #pragma once
 #include <vector>
 
 #include "products.h"
 
 struct LstmShape {
-  long steps, batch, width, cells, threads, training;
-  const long* sizes;
+  long steps, batch, width, cells, threads, training, words;
+  const long *sizes, *ids;  // `ids` is (2, steps, batch), or null with no `words`.
   float cell_clip, projection_clip;  // Zero for none. The backward pass knows nothing of them.
 };
 
@@ -25,21 +28,24 @@ struct Lstm : LstmShape {
     float* state;        // By gate panel and row: the cell state, or its gradient.
     Panels weights, projection;
     Real* step_values;  // This step's cell outputs, or its gates' gradients.
+    Real* word_inputs;
+    float* word_sums;  // By gate panel and word: what its input adds to the gates, or the gradient of that.
     // For the backward pass alone.
     float *d_joined, *d_output;
-    Real *d_rounded, *cell_outputs;
-    Panels all_joined, all_d_outputs, all_cell_outputs;
+    Real *d_rounded, *cell_outputs, *d_word_gates;
+    Panels all_joined, all_words, all_d_outputs, all_cell_outputs;
   } directions[2];
 
   std::vector<long> starts;  // Each step's first token. A step is padded to a multiple of PACK.
   long tokens, gate_panels, joined_stride, step_stride, buffer_size;
+  long skipped;  // The first columns of `joined`, if the words stand in for them.
   bool projects;
   float* buffers;
 
   // `saved` lives from the forward to the backward pass, and `scratch` for one pass.
   Lstm(const LstmShape& shape, Arena& saved, Arena& scratch, bool backward) : LstmShape(shape), starts(steps + 1) {
     for (long t = 0; t < steps; t++) starts[t + 1] = starts[t] + round_up(sizes[t], PACK);
-    tokens = starts[steps], gate_panels = cells / LANES, projects = cells > width;
+    tokens = starts[steps], gate_panels = cells / LANES, projects = cells > width, skipped = ids ? width : 0;
     joined_stride = 2 * width + SKEW, step_stride = (backward ? 4 : 1) * cells + SKEW;
     buffer_size = PANEL * std::max(batch, 2 * width);
     buffers = scratch.take<float>(threads * buffer_size);
@@ -47,6 +53,8 @@ struct Lstm : LstmShape {
       side.joined = saved.take<Real>(tokens * joined_stride);
       side.gates = saved.take<Real>(training ? tokens * 4 * cells : 0);
       side.kept = saved.take<Real>(training ? tokens * cells : 0);
+      side.word_inputs = saved.take<Real>(words * width);
+      side.word_sums = scratch.take<float>(words * 4 * cells);
       side.state = scratch.take<float>(batch * cells);
       side.step_values = scratch.take<Real>(batch * step_stride);
       side.weights = backward ? Panels(scratch, 4 * cells, 2 * width) : Panels(scratch, 2 * width, 4 * cells);
@@ -55,6 +63,8 @@ struct Lstm : LstmShape {
       side.d_joined = scratch.take<float>(batch * joined_stride);
       side.d_output = scratch.take<float>(batch * width);
       side.all_joined = Panels(scratch, tokens, 2 * width);
+      side.all_words = Panels(scratch, words, width);
+      side.d_word_gates = scratch.take<Real>(words * step_stride);
       if (!projects) continue;
       side.d_rounded = scratch.take<Real>(batch * joined_stride);
       side.cell_outputs = scratch.take<Real>(batch * step_stride);
@@ -66,6 +76,8 @@ struct Lstm : LstmShape {
   long size(long t) const { return t < steps ? sizes[t] : 0; }
   long place(long d, long t) const { return (d * steps + t) * batch * width; }
   long weight_row(long column) const { return column / LANES % 4 * cells + column / PANEL * LANES + column % LANES; }
+  float* sums_of(long d, long p, long word) const { return directions[d].word_sums + (p * words + word) * PANEL; }
+  const long* ids_at(long d, long t) const { return ids + (d * steps + t) * batch; }
   float* buffer() const { return buffers + omp_get_thread_num() * buffer_size; }
 
   // Share range(count) of both directions out between the threads, and wait until all of it is done.
@@ -101,16 +113,20 @@ struct Lstm : LstmShape {
         const long written = t ? sizes[t] : 0;
         memset(joined + written * joined_stride, 0,
                (starts[t + 1] - starts[t] - written) * joined_stride * sizeof(Real));
-        for (long r = 0; r < sizes[t]; r++)
+        for (long r = 0; !ids && r < sizes[t]; r++)
           convert(joined + r * joined_stride, inputs + place(d, t) + r * width, width);
         clear_padding(outputs + place(d, t), t);
       }
     });
+    if (ids) read_words(inputs);
     for (long t = 0; t < steps; t++) {
       phase(gate_panels, [&](long d, Direction& side, long first, long last) {
         for (long p = first; p < last; p++) {
-          product(by_rows(side.joined + starts[t] * joined_stride, joined_stride), sizes[t], side.weights.at(p),
-                  side.weights.steps, buffer(), PANEL, false, side.weights.at(p + 1));
+          for (long r = 0; ids && r < sizes[t]; r++)
+            convert(buffer() + r * PANEL, sums_of(d, p, ids_at(d, t)[r]), PANEL);
+          product(by_rows(side.joined + starts[t] * joined_stride + skipped, joined_stride), sizes[t],
+                  side.weights.at(p, skipped / PACK), side.weights.steps - skipped / PACK, buffer(), PANEL, ids,
+                  side.weights.at(p + 1, skipped / PACK));
           update_cells(side, t, p, weights[d].bias, outputs + place(d, t));
         }
         if (!projects) pass_on(side, t, outputs + place(d, t), first * LANES, last * LANES);
@@ -141,6 +157,7 @@ struct Lstm : LstmShape {
         }
         for (long gate = 0; gate < 4; gate++) store(d_weights[d].bias + gate * cells + block * LANES, Vec{});
         memset(side.state + block * batch * LANES, 0, batch * LANES * sizeof(float));
+        memset(sums_of(d, block, 0), 0, words * PANEL * sizeof(float));
       }
     });
     phase(projects ? cells / PANEL : 0, [&](long d, Direction& side, long first, long last) {
@@ -152,22 +169,52 @@ struct Lstm : LstmShape {
         gather_d_output(side, t, d_outputs + place(d, t), first, last);
       });
       phase(cells / PANEL, [&](long d, Direction& side, long first, long last) {
-        for (long p = first; p < last; p++) back_through_cells(side, t, p, d_weights[d].bias);
+        for (long p = first; p < last; p++) back_through_cells(d, t, p, d_weights[d].bias);
       });
-      phase(2 * width_panels, [&](long d, Direction& side, long first, long last) {
+      phase(2 * width_panels - skipped / PANEL, [&](long d, Direction& side, long first, long last) {
+        first += skipped / PANEL, last += skipped / PANEL;
         if (t == 0) last = std::min(last, width_panels);
         multiply(by_rows(side.step_values, step_stride), sizes[t], side.weights, first, last, side.d_joined,
                  joined_stride);
-        for (long r = 0; r < sizes[t]; r++)
+        for (long r = 0; !ids && r < sizes[t]; r++)
           convert(d_inputs + place(d, t) + r * width + first * PANEL, side.d_joined + r * joined_stride + first * PANEL,
                   (std::min(last, width_panels) - first) * PANEL);
         if (first == 0) clear_padding(d_inputs + place(d, t), t);
       });
     }
+    if (ids) back_through_words(d_inputs);
     weight_gradients(d_weights);
   }
 
  private:
+  void read_words(const float* inputs) {
+    phase(words, [&](long, Direction& side, long first, long last) {
+      convert(side.word_inputs + first * width, inputs + first * width, (last - first) * width);
+    });
+    phase(gate_panels, [&](long d, Direction& side, long first, long last) {
+      for (long p = first; p < last; p++)
+        product(by_rows(side.word_inputs, width), words, side.weights.at(p), width / PACK, sums_of(d, p, 0), PANEL,
+                false, side.weights.at(p + 1));
+    });
+  }
+
+  // It also lays out both sides of the input weights' gradient, the words' sums in their own place.
+  void back_through_words(float* d_inputs) {
+    phase(gate_panels, [&](long d, Direction& side, long first, long last) {
+      for (long p = first; p < last; p++) {
+        for (long word = 0; word < words; word++)
+          convert(side.d_word_gates + word * step_stride + p * PANEL, sums_of(d, p, word), PANEL);
+        pack_rows(sums_of(d, p, 0), words, [&](long word) { return sums_of(d, p, word); });
+      }
+    });
+    phase(width / PANEL, [&](long d, Direction& side, long first, long last) {
+      multiply(by_rows(side.d_word_gates, step_stride), words, side.weights, first, last, d_inputs + d * words * width,
+               width);
+      for (long p = first; p < last; p++)
+        pack_rows(side.all_words.at(p), words, [&](long word) { return side.word_inputs + word * width + p * PANEL; });
+    });
+  }
+
   void clear_padding(float* step, long t) const {
     memset(step + sizes[t] * width, 0, (batch - sizes[t]) * width * sizeof(float));
   }
@@ -222,7 +269,8 @@ struct Lstm : LstmShape {
   }
 
   // For the PANEL cells of `block`, which are four gate panels.
-  void back_through_cells(Direction& side, long t, long block, float* d_bias) {
+  void back_through_cells(long d, long t, long block, float* d_bias) {
+    Direction& side = directions[d];
     const long rows = sizes[t], d_stride = projects ? PANEL : width;
     const float* d_cells = projects ? buffer() : side.d_output + block * PANEL;
     if (projects)
@@ -254,6 +302,11 @@ struct Lstm : LstmShape {
           store(side.step_values + r * step_stride + p * PANEL + gate * LANES, d_gates[gate]);
           d_sums[gate] += d_gates[gate];
         }
+        for (long gate = 0; ids && gate < 4; gate++) {
+          float* sum = sums_of(d, p, ids_at(d, t)[r]) + gate * LANES;
+          store(sum, load(sum) + d_gates[gate]);
+          fetch(sum + words * PANEL);
+        }
         if (projects) store(side.cell_outputs + r * step_stride + p * LANES, out * squashed);
       }
       for (long gate = 0; gate < 4; gate++) {
@@ -271,14 +324,15 @@ struct Lstm : LstmShape {
   void weight_gradients(const LstmWeights* d_weights) {
     phase(steps, [&](long, Direction& side, long first, long last) {
       for (long t = first; t < last; t++)
-        for (long p = 0; p < 2 * width / PANEL; p++)
+        for (long p = skipped / PANEL; p < 2 * width / PANEL; p++)
           pack_rows(side.all_joined.at(p, starts[t] / PACK), sizes[t],
                     [&](long r) { return side.joined + (starts[t] + r) * joined_stride + p * PANEL; });
     });
     phase(gate_panels, [&](long d, Direction& side, long first, long last) {
       for (long p = first; p < last; p++) {
         const Left d_gates = transposed((const Unit*)(side.gates + p * tokens * PANEL));
-        multiply(d_gates, PANEL, side.all_joined, 0, 2 * width / PANEL, buffer(), 2 * width);
+        multiply(d_gates, PANEL, side.all_joined, skipped / PANEL, 2 * width / PANEL, buffer(), 2 * width);
+        multiply(transposed(sums_of(d, p, 0)), PANEL, side.all_words, 0, skipped / PANEL, buffer(), 2 * width);
         for (long j = 0; j < PANEL; j++) {
           const long row = weight_row(p * PANEL + j) * width;
           convert(d_weights[d].input + row, buffer() + j * 2 * width, width);
