@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from wicexp.encoders import saved
 from wicexp.encoders.average import AveragedVectors
@@ -286,7 +287,10 @@ class HfEncoder(Encoder):
         inputs = self._inputs(sentences, wanted, "predictor" in states)
         # On a CPU, padding costs more than small batches do.
         batches = list(_batches(inputs, _TUNING_PIECES if self.network.device.type == "cpu" else _BATCH_PIECES))
-        found = [self.word_states([inputs[row] for row in rows], list(map(self._layer, states))) for rows in batches]
+        layers = list(map(self._layer, states))
+        # In bf16 on a CPU, the backward pass of fused attention would take a third of the step.
+        with sdpa_kernel(SDPBackend.MATH) if torch.is_autocast_enabled("cpu") else nullcontext():
+            found = [self.word_states([inputs[row] for row in rows], layers) for rows in batches]
         order = np.concatenate(batches)
         rows = np.argsort(np.repeat(order, [len(inputs[row].spans) for row in order]), kind="stable")[places]
         return [torch.cat(parts)[rows] for parts in zip(*found, strict=True)]
