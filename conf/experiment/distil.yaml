@@ -6,4 +6,5 @@ defaults:
 similarity: cosine
 
 trainer:
+  max_epochs: 2
   val_check_interval: 1.0
