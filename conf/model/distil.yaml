@@ -7,8 +7,8 @@ defaults:
 model:
   name: distil
   layers: all
-  definitions: 15000
-  sentences: 20000
+  definitions: 10000
+  sentences: 4000
   imitation: 20
   dropout: 0
   network_lr: 0.0002
