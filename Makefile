@@ -5,8 +5,10 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/python train.py data=sample run_dir=runs/demo
 
+# Many tests start a process, which would compile the source again wherever Python keeps no bytecode.
 test: .venv/installed-extras
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m compileall -q wicexp
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-extras
 	$(BIN)/ruff check .

@@ -30,4 +30,6 @@ if [ "$(uname)" = Linux ] && ! $inside -m pip show --quiet torch 2>/dev/null; th
             echo "That build cannot be reached. pip takes its usual one, which may bring 2.8 GB of CUDA."
     fi
 fi
-$pip --editable "$1"
+$pip --no-compile --editable "$1"
+# pip would compile on one core. Some libraries hold files for other versions of Python, which fail to no harm.
+$inside -m compileall -qq -j 0 .venv/lib || true
