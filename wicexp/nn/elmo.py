@@ -40,7 +40,9 @@ class ClippedLstms(TwoLstms):
         super().__init__(shape.width, shape.cells)
         self._clips = shape.cell_clip, shape.projection_clip
 
-    def forward(self, inputs: Tensor, lengths: Tensor, native: bool) -> Tensor:
+    def forward(
+        self, inputs: Tensor, lengths: Tensor, native: bool, words: tuple[Tensor, Tensor] | None = None
+    ) -> Tensor:
         sizes = self.forwards.input_size, self.forwards.hidden_size
         if native and not torch.is_grad_enabled() and (library := library_for(inputs, *sizes)):
             return lstm_layer(library, (self.forwards, self.backwards), inputs, lengths, self._clips)
