@@ -12,13 +12,14 @@ from elmo_files import options, write_elmo
 from support import run
 
 import wicexp
-from wicexp.bench import encode, everything, prepare, pretrained, train
+from wicexp.bench import encode, everything, paths, prepare, pretrained, train
 from wicexp.bench.plain import PlainBiLM, padded, plain_elmo
 from wicexp.encoders.elmo_files import published_shape
-from wicexp.jobs import train_config
+from wicexp.jobs import prepared, train_config
 from wicexp.nn.batches import make_batch
 from wicexp.nn.bilm import Architecture, BiLM
 from wicexp.text.vocabulary import UNK
+from wicexp.training.bilm.module import LanguageModel
 
 
 def test_paper_network_costs_138_mflop_a_token():
@@ -74,8 +75,25 @@ def test_plain_elmo_is_the_same_network(tmp_path):
     torch.testing.assert_close(torch.cat([plain[0, 1:4, 0], plain[1, 1:4, 0].flip(0)], 1), ours, atol=1e-4, rtol=0)
 
 
+def test_a_learning_curve_counts_the_time_of_training_alone(tiny, monkeypatch):
+    waits = []
+    monkeypatch.setattr(LanguageModel, "on_after_backward", _after(LanguageModel.on_after_backward, waits, 1))
+    monkeypatch.setattr(LanguageModel, "validation_metrics", _after(LanguageModel.validation_metrics, waits, 100))
+    monkeypatch.setattr("wicexp.training.control.monotonic", lambda: sum(waits))
+    monkeypatch.setattr(paths, "clock", lambda device: sum(waits))
+    config = train_config(tiny)
+    curve = paths.learning_curve(config, prepared(config).folder, 24)["curve"]
+    assert [(point["step"], point["seconds"]) for point in curve] == [(step, step) for step in range(2, 25, 2)]
+    assert waits.count(100) == 12 and curve[-1]["perplexity"] < curve[0]["perplexity"]
+
+
+def _after(method, waits, seconds):
+    return lambda *arguments: waits.append(seconds) or method(*arguments)
+
+
 def test_everything_is_checked_and_timed_and_a_fault_costs_only_its_part(tiny, monkeypatch):
     monkeypatch.setattr("wicexp.training.control.monotonic", count().__next__)
+    monkeypatch.setattr(paths, "clock", lambda device: 0)
     monkeypatch.setattr(everything, "_BERT", "absent")
     monkeypatch.setattr(pretrained, "published_shape", lambda size: replace(published_shape(size), cells=128))
     for module in (train, encode, everything, pretrained):

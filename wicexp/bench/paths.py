@@ -16,6 +16,8 @@ from wicexp.training.hardware import Hardware
 _TOLERANCE = 0.02
 """Of the loss, as a share. bf16 stays well within it."""
 _VALIDATIONS = 12
+_VALIDATION_BATCHES = 4
+"""The same ones each time, so that all points of a curve can be compared."""
 
 
 def trained(config: TrainConfig, shards: Path, listener: Any, **settings: Any) -> None:
@@ -43,22 +45,39 @@ def check_kernels(config: TrainConfig, shards: Path, steps: int) -> dict[str, An
 
 
 def learning_curve(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
-    """The validation's perplexity by the seconds of a run that lasts so long, and its speed once it is warm."""
-    device, points, reports = Hardware.choose(config.trainer).accelerator, [], []
-    start = clock(device)
+    """The validation's perplexity by the seconds spent on training, in as many steps as should last so long."""
+    steps_per_s, tokens_per_s = _warm_speed(config, shards, max(2, seconds // 5))
+    every = max(1, round(steps_per_s * seconds / _VALIDATIONS))
+    device, points = Hardware.choose(config.trainer).accelerator, []
+    spent = reported_at = validating = 0.0
 
     def note(step: int, metrics: dict[str, float]) -> None:
-        if "train/tokens" in metrics:
-            reports.append((metrics["train/tokens"], metrics["train/seconds"]))
+        """A report of the training comes just before each validation."""
+        nonlocal spent, reported_at, validating
+        if "train/seconds" in metrics:
+            spent, reported_at = metrics["train/seconds"] - validating, clock(device)
         elif name := next((name for name in metrics if name.endswith("perplexity")), None):
-            points.append({"step": step, "seconds": clock(device) - start, "perplexity": metrics[name]})
+            validating += clock(device) - reported_at
+            points.append({"step": step, "seconds": spent, "perplexity": metrics[name]})
 
-    every = max(1, (100_000 if device == "cuda" else 1000) * seconds // _VALIDATIONS // config.data.batch_size // 40)
-    trained(
-        config, shards, note, max_time=f"0:0:0:{seconds}", val_check_interval=every, log_every_n_steps=min(every, 20)
+    intervals = {"val_check_interval": every, "log_every_n_steps": every}
+    trained(config, shards, note, max_steps=every * _VALIDATIONS, limit_val_batches=_VALIDATION_BATCHES, **intervals)
+    return {"tokens_per_s": tokens_per_s, "curve": points}
+
+
+def _warm_speed(config: TrainConfig, shards: Path, seconds: int) -> tuple[float, float]:
+    """Steps and tokens a second, over the second half of a run's reports."""
+    reports = [(0, 0.0, 0.0)]
+
+    def note(step: int, metrics: dict[str, float]) -> None:
+        if "train/seconds" in metrics:
+            reports.append((step, metrics["train/tokens"], metrics["train/seconds"]))
+
+    trained(config, shards, note, max_time=f"0:0:0:{seconds}", limit_val_batches=0, log_every_n_steps=10)
+    steps, tokens, spent = (
+        last - warm for last, warm in zip(reports[-1], reports[(len(reports) - 1) // 2], strict=True)
     )
-    (tokens, spent), (warm_tokens, warm) = reports[-1], reports[len(reports) // 3] if len(reports) > 1 else (0, 0)
-    return {"tokens_per_s": (tokens - warm_tokens) / (spent - warm), "curve": points}
+    return steps / spent, tokens / spent
 
 
 def seconds_to(perplexity: float, curve: list[dict[str, float]]) -> float | None:

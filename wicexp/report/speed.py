@@ -41,11 +41,12 @@ def part_table(result: dict[str, Any]) -> str:
         return f"The check {verdict}. Over {result['steps']} steps the loss strayed from plain PyTorch's by {gaps}."
     if "runs" not in result:
         return speed_table(result)
-    rows = [["", "tokens/s", "last perplexity", f"time to {result['target']:.1f}"]]
+    rows = [["", "tokens/s", "training", "last perplexity", f"time to {result['target']:.1f}"]]
     for name, run in result["runs"].items():
         time = "not reached" if run["seconds"] is None else f"{run['seconds']:.1f} s"
-        rows.append([name, f"{run['tokens_per_s']:,.0f}", f"{run['curve'][-1]['perplexity']:.1f}", time])
-    return f"Learning, in runs of equal length\n{aligned(rows)}"
+        speed, last = f"{run['tokens_per_s']:,.0f}", run["curve"][-1]
+        rows.append([name, speed, f"{last['seconds']:.1f} s", f"{last['perplexity']:.1f}", time])
+    return f"Learning, in runs of about equal length, without the time that validation takes\n{aligned(rows)}"
 
 
 def preparation_table(result: dict[str, Any]) -> str:
