@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-latest lint
 
 demo: .venv/installed
 	$(BIN)/python train.py data=sample run_dir=runs/demo
@@ -9,6 +9,12 @@ demo: .venv/installed
 test: .venv/installed-extras
 	$(BIN)/python -m compileall -q wicexp
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+# The same tests on the newest versions that pyproject.toml admits, which a plain pip install gives a user.
+test-latest:
+	$(or $(PYTHON),python3) -m venv --clear .venv-latest
+	.venv-latest/bin/python -m pip install --disable-pip-version-check --upgrade --editable '.[hf,parquet,slurm,dev]'
+	OMP_NUM_THREADS=1 .venv-latest/bin/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-extras
 	$(BIN)/ruff check .

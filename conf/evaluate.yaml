@@ -7,6 +7,6 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-model_dir: ???
+model_dir: ready
 device: auto
 precision: 32

@@ -1,5 +1,6 @@
 import linecache
 import os
+import shutil
 import sys
 from copy import deepcopy
 from pathlib import Path
@@ -14,6 +15,7 @@ from made_up import write_data
 from support import PIECES, ROOT, TINY, run, story
 
 from wicexp import registry
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 from wicexp.training.control import RunControl
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -67,6 +69,13 @@ def made_up(tmp_path_factory):
     """A data_dir with the whole suite, WordNet and SemCor, all in a made-up language."""
     write_data(folder := tmp_path_factory.mktemp("made_up"))
     return folder
+
+
+@pytest.fixture
+def sample_as_wic(tmp_path, monkeypatch):
+    """A data_dir whose WiC is the sample pairs, for the docs' commands that name no task."""
+    shutil.copytree(SAMPLE_PAIRS, tmp_path / "benchmarks" / "wic")
+    monkeypatch.setenv("WICEXP_DATA", str(tmp_path / "benchmarks"))
 
 
 @pytest.fixture(scope="session")

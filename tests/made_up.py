@@ -1,8 +1,11 @@
 """A made-up language in which each word has two unrelated senses, with the suite's data sets in their formats."""
 
 import random
+import zlib
 from itertools import product
 from pathlib import Path
+
+import numpy as np
 
 from wicexp.training.senses.held_out import is_held_out
 
@@ -40,6 +43,14 @@ class Oracle:
         return [
             [*topic, 1 + (word in TOPICS[0]) - (word in TOPICS[1]) / 2, 0.01 * len("".join(words))] for word in words
         ]
+
+
+class Noise:
+    """Several states, none of which says anything."""
+
+    def encode(self, words):
+        chance = np.random.default_rng(zlib.crc32(" ".join(words).encode()))
+        return {f"state{number}": chance.normal(size=(len(words), 8)) for number in range(2)}
 
 
 def write_data(folder):

@@ -20,7 +20,7 @@ class OfflineRun:
     artifacts: list = field(default_factory=list)
 
     def table(self, name):
-        (path,) = (self.folder / "files").rglob(f"{name}_*.table.json")
+        (path,) = (self.folder / "files").rglob(f"{name}_[0-9]*.table.json")
         content = json.loads(path.read_text())
         return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
 

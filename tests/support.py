@@ -26,6 +26,7 @@ EXAMPLES = ROOT / "examples"
 INPUTS = ROOT / "tests" / "inputs"
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 QUIET = ["logger=none", "report=false"]
+ON_SAMPLE = ["task=sample_pairs", *QUIET]
 TINY = [
     "data=text",
     "data.min_count=1",

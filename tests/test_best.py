@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import QUIET, SENTENCES, prepared, refusal, results, run
+from support import ON_SAMPLE, SENTENCES, prepared, refusal, results, run
 
 import wicexp
 from wicexp.similarity.combined import fit_features, unfitted
@@ -69,14 +69,14 @@ def test_cross_validation_keeps_a_lemma_in_one_fold_and_never_scores_what_it_fit
     pairs = SPLITS["train"].pairs
     assert len(set(folds)) == 5 and len({*zip((pair.lemma for pair in pairs), folds, strict=True)}) == 45
     arguments = ["state=predictor", "similarity=weighted", "C=1e9", "task.cross_validate=true"]
-    result = run("evaluate", f"model_dir={trained}", *arguments, *QUIET, "run_dir=run")
+    result = run("evaluate", f"model_dir={trained}", *arguments, *ON_SAMPLE, "run_dir=run")
     metrics = results("run")[0]["metrics"]
     assert metrics["cv/accuracy"] < metrics["train/accuracy"] - 0.15 and "by folds (n=180)" in result.out
 
 
 @pytest.mark.parametrize("state", ["all", "context+layer2+fit"])
 def test_the_saved_model_gives_the_verdicts_that_were_scored(trained, state):
-    result = run("sweep", f"model_dir={trained}", f"state={state}", "similarity=best", *QUIET, "run_dir=run")
+    result = run("sweep", f"model_dir={trained}", f"state={state}", "similarity=best", *ON_SAMPLE, "run_dir=run")
     assert result.code == 0 and "untrained" in result.out, result.err
     (row,) = [row for row in results("run") if row["chosen"]]
     assert (row["params"]["state"], row["params"]["similarity"]) == (state, "best")
@@ -85,17 +85,17 @@ def test_the_saved_model_gives_the_verdicts_that_were_scored(trained, state):
         np.mean(np.array([verdict.same for verdict in verdicts]) == SPLITS["test"].labels)
         == row["metrics"]["test/accuracy"]
     )
-    assert run("evaluate", "model_dir=run", "similarity=saved", *QUIET, "run_dir=saved").code == 0
+    assert run("evaluate", "model_dir=run", "similarity=saved", *ON_SAMPLE, "run_dir=saved").code == 0
     assert results("saved")[0]["metrics"]["test/accuracy"] == row["metrics"]["test/accuracy"]
 
 
 def test_best_combines_the_layers_of_a_transformer(bert):
-    assert run("evaluate", f"model_dir={bert}", "similarity=best", *QUIET, "run_dir=run").code == 0
+    assert run("evaluate", f"model_dir={bert}", "similarity=best", *ON_SAMPLE, "run_dir=run").code == 0
     model = wicexp.load("run")
     assert model.similarity.states == ["predictor", "hidden", "layer1"]
     same = [verdict.same for verdict in model.score(SAMPLE_PAIRS / "dev.data.txt")]
     assert np.mean(np.array(same) == SPLITS["dev"].labels) == results("run")[0]["metrics"]["dev/accuracy"]
-    assert "state='context' is not valid" in refusal("evaluate", f"model_dir={bert}", "state=context", *QUIET)
+    assert "state='context' is not valid" in refusal("evaluate", f"model_dir={bert}", "state=context", *ON_SAMPLE)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,9 @@ def test_every_value_in_a_config_file_reaches_the_run(path):
     expected = flattened(written if "@package _global_" in path.read_text() else {group: written})
     plain = {key: value for key, value in expected.items() if "${" not in str(value) and "_target_" not in key}
     settings = flat_settings(train_config([f"{group}={path.stem}"]))
-    assert plain and {key: settings[key] for key in plain if "downloads" not in key}.items() <= plain.items()
+    # The entries of these lists get their defaults filled in.
+    keys = [key for key in plain if not key.endswith((".downloads", ".published"))]
+    assert plain and {key: settings[key] for key in keys}.items() <= plain.items()
 
 
 @pytest.mark.parametrize(("name", "corpus", "C"), [("", "wikipedia", 0.2), ("_books", "wikipedia_books", 0.02)])
@@ -75,8 +77,8 @@ def test_wrong_setting_fails_before_any_work(argument, cause):
     assert not list(Path().iterdir())
 
 
-def test_evaluate_needs_a_model():
-    assert "model_dir is needed" in refusal("evaluate")
+def test_evaluate_takes_the_default_model():
+    assert "model_dir: ready" in run("evaluate", "--cfg", "job").out
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate", "sweep", "prepare", "bench"])

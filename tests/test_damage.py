@@ -9,7 +9,7 @@ import pytest
 import torch
 from released.make import FOLDER
 from safetensors.torch import load_file, save_file
-from support import QUIET, Result, prepared, refusal, results, run, succeed
+from support import ON_SAMPLE, Result, prepared, refusal, results, run, succeed
 
 import wicexp
 from wicexp.corpus.parts import Part
@@ -60,7 +60,7 @@ def test_a_classifier():
 
 
 def test_a_finished_run(trained):
-    command = ["evaluate", f"model_dir={trained}", "similarity=dot", *QUIET, "run_dir=run"]
+    command = ["evaluate", f"model_dir={trained}", "similarity=dot", *ON_SAMPLE, "run_dir=run"]
     succeed(*command)
     assert_right_or_refused(sorted(Path("run").glob("*.json")), lambda: run(*command))
 
@@ -73,7 +73,7 @@ def test_cached_vectors_are_encoded_again(trained):
             f"model_dir={trained}",
             "state=hidden",
             "similarity=dot",
-            *QUIET,
+            *ON_SAMPLE,
             "run_dir=run",
             "cache_dir=cache",
         )
@@ -111,7 +111,7 @@ def test_a_damaged_checkpoint_is_never_trained_from(tiny):
 
 
 def test_a_repeat_writes_what_is_missing(trained):
-    command = ["evaluate", f"model_dir={trained}", "similarity=dot", *QUIET, "run_dir=run"]
+    command = ["evaluate", f"model_dir={trained}", "similarity=dot", *ON_SAMPLE, "run_dir=run"]
     succeed(*command)
     expected = results("run")
     for name in ("predictions/test.csv", "predictions.json"):

@@ -36,7 +36,7 @@ def test_model_folder():
     save_file({name: random.randn(*shape).astype(np.float32) for name, shape in shapes.items()}, "model.safetensors")
     model = wicexp.load(".")
     expected = [-0.12061, 0.58289, -0.69087, -0.87667]  # From reference.states.
-    assert model.embed(["The bank lends"])[0][1] == pytest.approx(expected, abs=1e-4)
+    assert model.embed(["The bank lends"], "predictor")[0][1] == pytest.approx(expected, abs=1e-4)
     assert model.similarity.scores(np.ones((1, 2, 4))) == [10]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import INPUTS, PIECES, QUIET, SENTENCES, refusal, results, run
+from support import INPUTS, ON_SAMPLE, PIECES, QUIET, SENTENCES, refusal, results, run
 
 import wicexp
 from wicexp.text.uses import Use
@@ -33,7 +33,7 @@ def test_states_are_the_models_own_pooled_over_pieces(bert):
     assert layers[:, 1] == pytest.approx(whole[:, 2:4].mean(1), abs=1e-4) and layers[:, 3] == pytest.approx(
         whole[:, 5], abs=1e-4
     )
-    assert model.embed(["The banks fell."])[0][1] == pytest.approx(masked[-1, 2], abs=1e-4)
+    assert model.embed(["The banks fell."], "predictor")[0][1] == pytest.approx(masked[-1, 2], abs=1e-4)
     word, chance = model.substitutes("The banks fell.", "bank")[0]
     assert chance == pytest.approx(chances[2, PIECES.index(word)], abs=1e-5)
 
@@ -60,12 +60,12 @@ def test_a_users_text_is_never_a_special_token(bert):
 
 def test_a_sweep_scores_every_layer_and_its_model_folder_stands_alone(bert):
     shutil.copytree(bert, "local")
-    result = run("sweep", "model_dir=local", "similarity=cosine", *QUIET, "run_dir=run")
+    result = run("sweep", "model_dir=local", "similarity=cosine", *ON_SAMPLE, "run_dir=run")
     assert result.code == 0 and "untrained" in result.out
     assert [row["params"]["state"] for row in results("run")] == ["predictor", "hidden", "layer1"]
     shutil.rmtree("local")
     assert 0 < wicexp.load("run").compare("The bank fell.", "A bank.", "bank").probability < 1
-    assert "layer0, layer2" in refusal("evaluate", "model_dir=run", "state=layer7", *QUIET)
+    assert "layer0, layer2" in refusal("evaluate", "model_dir=run", "state=layer7", *ON_SAMPLE)
 
 
 def test_a_hub_model_is_saved_as_its_name_and_revision(bert, monkeypatch):
@@ -75,7 +75,8 @@ def test_a_hub_model_is_saved_as_its_name_and_revision(bert, monkeypatch):
     (repository / "refs/main").write_text(commit)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("hub").resolve()))
     assert (
-        run("evaluate", "model_dir=hf:someone/tiny", "state=layer1", "similarity=dot", *QUIET, "run_dir=run").code == 0
+        run("evaluate", "model_dir=hf:someone/tiny", "state=layer1", "similarity=dot", *ON_SAMPLE, "run_dir=run").code
+        == 0
     )
     config = json.loads(Path("run/model/config.json").read_text())
     assert (config["name"], config["revision"]) == ("someone/tiny", commit)
@@ -124,8 +125,9 @@ def test_a_word_has_the_vector_that_transformers_gives_for_the_raw_sentence(kind
         *(INPUTS / "corpus/spacing.txt").read_text("utf-8").splitlines(),
     ]
     Path("lines.txt").write_text("\n".join(lines), "utf-8")
-    result, model = run("embed", "local", "lines.txt", "-o", "out.npz", "--state", "hidden"), wicexp.load("local")
-    assert ("left to right" in result.err) == (kind == "opt")
+    state = "left_to_right" if kind == "opt" else "hidden"
+    assert run("embed", "local", "lines.txt", "-o", "out.npz", "--state", state).code == 0
+    model = wicexp.load("local")
     for line, embedded in zip(lines, np.load("out.npz").values(), strict=True):
         inputs = tokenizer(line, return_offsets_mapping=True, return_tensors="pt")
         states = network(input_ids=inputs["input_ids"]).last_hidden_state[0].detach()
@@ -134,7 +136,7 @@ def test_a_word_has_the_vector_that_transformers_gives_for_the_raw_sentence(kind
         expected = np.stack([states[(starts < token.end) & (ends > token.start)].mean(0) for token in tokens])
         uses = [wicexp.find_use(line, None, token[1:]) for token in tokens]
         assert embedded == pytest.approx(expected, abs=1e-4)
-        assert model.encoder.encode_uses(uses, ["hidden"])["hidden"] == pytest.approx(expected, abs=1e-4)
+        assert model.encoder.encode_uses(uses, [state])[state] == pytest.approx(expected, abs=1e-4)
 
 
 def test_bf16_halves_the_weights_and_has_vectors_of_its_own_in_the_cache(bert):

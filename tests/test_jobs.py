@@ -126,7 +126,7 @@ def test_one_run_takes_several_tasks_and_each_is_as_it_is_alone(trained, corpus_
     assert [row for row in results("all") if row["task"] == "pairs"] == results("alone")
     assert [row["task"] for row in results("all") if row["chosen"]] == ["sample_pairs", "pairs"]
     assert table("all/predictions/pairs/dev.csv") == table("alone/predictions/dev.csv")
-    assert len(table("all/report/pairs-comparisons.csv")) == len(table("all/report/sample_pairs-comparisons.csv")) == 3
+    assert [len(table(f"all/report/{task}-comparisons.csv")) for task in ("sample_pairs", "pairs")] == [3, 4]
     assert table("all/report/models.csv")[0]["test corpus"] == str(corpus_folder)
     found = wicexp.evaluate(trained, ["sample_pairs", "pairs"], f"task.path={data}", *QUIET, "task.test=false")
     assert {row["task"] for row in found.rows()} == {"sample_pairs", "pairs"} and "test/n" not in found.rows()[0]

@@ -21,7 +21,7 @@ def gold(trained):
 
 
 def test_they_join_the_table_and_the_paired_tests_in_any_order(trained, gold):
-    rows = [(item, 0.9 if label != (int(item) <= 6) else 0.2) for item, label in gold.items()]
+    rows = [(item, "true" if label != (int(item) <= 6) else "false") for item, label in gold.items()]
     write("rival.csv", random.Random(0).sample(rows, len(rows)))
     assert "taken for test" in succeed("report", trained, "--predictions", "Theirs=rival.csv", "-o", "all.html").err
     (row,) = [row for row in table("all/sample_pairs-accuracy.csv") if row["model"] == "Theirs"]
@@ -45,8 +45,28 @@ def test_a_runs_own_answers_tie_with_it_on_both_splits(trained):
 
 def test_raw_scores_need_their_threshold(trained, gold):
     write("cosines.csv", [(item, 0.9 if label else 0.7) for item, label in gold.items()])
-    assert "every item the same answer" in succeed("report", trained, "cosines.csv").err
+    assert "nothing to fit their threshold on" in refusal("report", trained, "cosines.csv")
     assert "100.0 [" in succeed("report", trained, "cosines.csv", "--threshold", "0.8").out
+
+
+@pytest.mark.parametrize("fitted_on", ["dev", "train"])
+def test_a_threshold_is_fitted_on_the_files_dev_or_train_rows(trained, gold, fitted_on):
+    dev = {row["id"]: row["label"] == "true" for row in table(trained / "predictions/dev.csv")}
+    rows = [
+        (split, item, 0.9 if label else 0.7, label)
+        for split, labels in ((fitted_on, dev), ("test", gold))
+        for item, label in labels.items()
+    ]
+    rows[0] = (*rows[0][:2], -0.03, False)  # A guess from the range of the scores would now cut at zero.
+    write("cosines.csv", rows, "split,id,score,label")
+    assert "above 0.8 says yes" in succeed("report", trained, "cosines.csv", "-o", "all.html").err
+    assert [row["test"] for row in table("all/sample_pairs-accuracy.csv") if row["model"] == "cosines"] == ["100.0"]
+
+
+def test_a_file_with_answers_beside_its_probabilities_needs_no_threshold(trained):
+    succeed("report", trained, "--predictions", f"copy={trained}/predictions/test.csv", "-o", "all.html")
+    rows = table("all/sample_pairs-accuracy.csv")
+    assert len({row["test"] for row in rows if row["won"] or row["model"] == "copy"}) == 1
 
 
 def test_they_are_scored_by_the_tasks_own_metric(trained, my_module):

@@ -110,13 +110,12 @@ def test_wic_is_downloaded_once(server):
 
 
 @pytest.mark.parametrize(("name", "cause"), [("other.zip", "checksum"), ("absent", "404"), ("silent", "silent")])
-def test_failed_download_keeps_nothing_and_falls_back_only_by_default(server, monkeypatch, name, cause):
+def test_failed_download_keeps_nothing_and_is_no_reason_to_score_the_sample(server, monkeypatch, name, cause):
     if name == "silent":
         monkeypatch.setattr(download, "TIMEOUT", 0.1)
     arguments = "offline=false", f"task.url={server[0]}/{name}", server[2]
-    assert load(*arguments).name == "sample_pairs"
     with pytest.raises(WicexpError, match=f"{cause}.*save it as cache/wic/WiC_dataset.zip"):
-        load(*arguments, "task=wic")
+        load(*arguments)
     assert not list(Path("cache/wic").iterdir())
 
 

@@ -40,7 +40,7 @@ def test_an_outside_encoder_and_similarity_agree_both_ways_and_share_a_report_wi
     assert np.mean(np.equal(same, gold)) == results("typed")[0]["metrics"]["test/accuracy"]
     succeed("report", "typed", "called", trained, "-o", "all.html")
     (row,) = [row for row in table("all/sample_pairs-accuracy.csv") if row["model"] == "Neighbours"]
-    assert row["similarity"] == "manhattan" and not row["paper test"]
+    assert row["similarity"] == "manhattan" and "paper test" not in row
     assert any("Neighbours" in row["A"] + row["B"] for row in table("all/sample_pairs-comparisons.csv"))
 
 
@@ -65,7 +65,7 @@ def test_edited_code_is_never_answered_from_an_earlier_run_or_the_cache(my_modul
     succeed(*command, "run_dir=edited")
     assert "gap (2)" in succeed("report", "run", "edited").out
     my_module(LENGTHS.replace("len(words)", "1") + "def gap(a, b):\n    return -abs(a - b).sum(1)\n")
-    assert "the model has changed" in refusal(*command, "run_dir=run")
+    assert "has changed" in refusal(*command, "run_dir=run")
     base = wicexp.load(trained).encoder
 
     class Blind(type(base)):

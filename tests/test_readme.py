@@ -10,9 +10,10 @@ from support import INPUTS, ROOT, TINY, run
 README = (ROOT / "README.md").read_text()
 
 
-def test_the_examples_run(corpus_folder):
+def test_the_examples_run(corpus_folder, sample_as_wic):
     for name in ("my_corpus", "DATA/wikipedia", "DATA/books"):
         shutil.copytree(corpus_folder, name)
+    shutil.copytree("benchmarks/wic", "DATA/wic")
     shutil.copy(INPUTS / "pairs/clean.csv", "pairs.csv")
     (demo,) = re.findall(r"\$\(BIN\)/(python train\.py .*)", (ROOT / "Makefile").read_text())
     lines = [demo, *"".join(re.findall(r"```sh\n(.*?)```", README, re.S)).splitlines()]

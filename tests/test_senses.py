@@ -21,6 +21,7 @@ from wicexp.datasets import BUNDLED
 from wicexp.encoders.hf import HfEncoder
 from wicexp.jobs import train_config
 from wicexp.runs.training_data import scored_sentences, training_context
+from wicexp.training.base import ScoredSentences
 from wicexp.training.senses.overlap import Scored
 from wicexp.training.senses.sources import Syllabus
 
@@ -155,8 +156,11 @@ def test_the_recipes_train_on_no_sentence_of_a_real_benchmark(real_data):
     """Distillation reads all that sense tuning does, given as many definitions."""
     config = train_config(["experiment=distil", "model.definitions=30000", f"data_dir={real_data}"])
     names = ["wic", "mcl_wic", "am2ico", "usim", "raw_c", "scws", "wsd", "lexsub", "dwug"]
-    sentences = {name: set(scored_sentences(config, [], [name])) for name in names}
-    context = replace(training_context(config, []), scored_sentences=lambda some: chain(*map(sentences.get, some)))
+    sentences = {name: set(scored_sentences(config, [], [name]).sentences) for name in names}
+    context = replace(
+        training_context(config, []),
+        scored_sentences=lambda some: ScoredSentences(chain(*map(sentences.get, some)), some),
+    )
     lessons = Syllabus(config.model, context).lessons
 
     def letters(sentences):

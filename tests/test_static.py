@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
-from support import QUIET, prepared, refusal, results, run, same_weights
+from support import ON_SAMPLE, QUIET, prepared, refusal, results, run, same_weights
 
 import wicexp
 
@@ -58,7 +58,7 @@ def test_existing_vector_files_are_encoders(kind):
         Path("vectors").write_bytes(gzip.compress(Path("vectors").read_bytes()))
     expected = np.vstack([VECTORS, VECTORS.mean(0)])
     assert wicexp.load("vectors").embed(["The bank café lends"], "hidden")[0] == pytest.approx(expected, abs=1e-6)
-    assert run("evaluate", "model_dir=vectors", "similarity=cosine", *QUIET, "run_dir=run").code == 0
+    assert run("evaluate", "model_dir=vectors", "similarity=cosine", *ON_SAMPLE, "run_dir=run").code == 0
     Path("vectors").unlink()
     assert wicexp.load("run").embed(["The bank café lends"], "hidden")[0] == pytest.approx(expected, abs=1e-6)
 

@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import QUIET, refusal, results, run, snapshot
+from support import ON_SAMPLE, refusal, results, run, snapshot
 
 from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.tasks.pairs.scoring import PairScorer
@@ -20,25 +20,25 @@ def encodings(monkeypatch):
 
 def test_a_grid_encodes_each_split_once_and_ends_with_one_table(trained, encodings):
     grid = ["state=hidden,predictor", "similarity=cosine,weighted", "C=0.2,2"]
-    result = run("evaluate", "-m", f"model_dir={trained}", *grid, *QUIET, "run_dir=all")
+    result = run("evaluate", "-m", f"model_dir={trained}", *grid, *ON_SAMPLE, "run_dir=all")
     assert result.code == 0 and len(encodings) == 3
     assert result.out.count("accuracy in %") == 1 and result.out.count(" cosine ") == 2
     assert result.out.count(" weighted ") == 4 and result.out.count("  *  ") == 1
     shutil.copytree(trained / "model", "moved")
-    assert run("evaluate", "model_dir=moved", *QUIET, "run_dir=again").code == 0
+    assert run("evaluate", "model_dir=moved", *ON_SAMPLE, "run_dir=again").code == 0
     assert len(encodings) == 3 and results("again") == results(trained)[1:]
 
 
 def test_a_damaged_cache_only_costs_time(trained, encodings):
-    run("evaluate", f"model_dir={trained}", "similarity=dot", *QUIET, "run_dir=first")
+    run("evaluate", f"model_dir={trained}", "similarity=dot", *ON_SAMPLE, "run_dir=first")
     for path in Path("cache/vectors").rglob("*.npy"):
         path.write_bytes(path.read_bytes()[:200])
-    run("evaluate", f"model_dir={trained}", "similarity=dot", *QUIET, "run_dir=second")
+    run("evaluate", f"model_dir={trained}", "similarity=dot", *ON_SAMPLE, "run_dir=second")
     assert len(encodings) == 6 and results("first") == results("second")
 
 
 def test_a_widened_sweep_runs_only_what_is_missing(trained):
-    command = ["evaluate", "-m", f"model_dir={trained}", "state=hidden,predictor", *QUIET, "run_dir=all"]
+    command = ["evaluate", "-m", f"model_dir={trained}", "state=hidden,predictor", *ON_SAMPLE, "run_dir=all"]
     run(*command, "similarity=dot")
     before = snapshot("all/0") | snapshot("all/1")
     result = run(*command, "similarity=cosine,dot")
@@ -48,7 +48,7 @@ def test_a_widened_sweep_runs_only_what_is_missing(trained):
 
 
 def test_failed_jobs_are_listed_after_the_table_and_run_again_next_time(trained, monkeypatch):
-    command = ["evaluate", "-m", f"model_dir=absent,{trained}", "state=hidden,predictor", *QUIET, "run_dir=all"]
+    command = ["evaluate", "-m", f"model_dir=absent,{trained}", "state=hidden,predictor", *ON_SAMPLE, "run_dir=all"]
     score = PairScorer.run
     with monkeypatch.context() as patch:
         patch.setattr(
@@ -64,25 +64,25 @@ def test_failed_jobs_are_listed_after_the_table_and_run_again_next_time(trained,
 
 
 def test_sweep_runs_the_grid_without_repeating_cells(trained):
-    result = run("sweep", f"model_dir={trained}", *QUIET, "run_dir=one")
+    result = run("sweep", f"model_dir={trained}", *ON_SAMPLE, "run_dir=one")
     cells = [tuple(row["params"].values()) for row in results("one")]
     assert len(set(cells)) == len(cells) == 2 * (5 + 2) + 1 and cells[-1][1] == "best"
     controls = {row["params"]["control"] for row in json.loads(Path("one/results.json").read_text())["controls"]}
     assert controls == {"majority class", "word overlap", "word vectors", "untrained"}
     assert all(name in result.out for name in controls) and "C=0.002" in result.out
-    assert run("sweep", f"model_dir=[{trained},one/model]", *QUIET, "run_dir=two").code == 0
+    assert run("sweep", f"model_dir=[{trained},one/model]", *ON_SAMPLE, "run_dir=two").code == 0
     assert results("two/0") == results("two/1") == results("one")
 
 
 def test_the_untrained_control_is_the_network_that_training_starts_from(trained, tiny):
     run("train", *tiny, "task=sample_pairs", "trainer.max_steps=0", "similarity=dot", "run_dir=untrained")
-    run("sweep", f"model_dir={trained}", *QUIET, "similarity=dot", "run_dir=sweep")
+    run("sweep", f"model_dir={trained}", *ON_SAMPLE, "similarity=dot", "run_dir=sweep")
     controls = json.loads(Path("sweep/results.json").read_text())["controls"]
     assert [row["metrics"] for row in controls[:2]] == [row["metrics"] for row in results("untrained")[1:]]
 
 
 def test_a_repeated_sweep_keeps_the_grid_that_it_had(trained):
-    command = ["sweep", f"model_dir={trained}", *QUIET, "state=hidden", "run_dir=run"]
+    command = ["sweep", f"model_dir={trained}", *ON_SAMPLE, "state=hidden", "run_dir=run"]
     run(*command, "C=[0.02,0.2,2]")
     assert run(*command).code == 0 and len(results("run")) == 3 + 2 + 1
     assert "C was" in refusal(*command, "C=1")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from omegaconf import OmegaConf
-from support import INPUTS, QUIET, refusal, run, spawn, succeed
+from support import INPUTS, ON_SAMPLE, QUIET, refusal, run, spawn, succeed
 
 import wicexp
 from wicexp.encoders.base import Encoder
@@ -40,7 +40,8 @@ def test_pairs_in_two_splits_and_a_dev_of_one_class_are_counted(trained, mine):
     Path("mine/dev.gold.txt").write_text("T\n" * 60)
     warnings = succeed("evaluate", f"model_dir={trained}", *mine).err
     assert (
-        "60 of the 60 pairs in test are also in train" in warnings and "60 pairs with the same sense and 0" in warnings
+        "training pairs that are also in dev or test: 60" in warnings
+        and "60 pairs with the same sense and 0" in warnings
     )
 
 
@@ -90,7 +91,7 @@ def test_a_tie_on_dev_is_named_and_does_not_rest_on_the_order(trained, my_module
     for name in ("a", "b"):
         wicexp.register("similarities", f"tied_{name}", lambda first, second: (first * second).sum(1))
         succeed(
-            "evaluate", f"model_dir={trained}", "state=hidden", f"similarity=tied_{name}", *QUIET, f"run_dir={name}"
+            "evaluate", f"model_dir={trained}", "state=hidden", f"similarity=tied_{name}", *ON_SAMPLE, f"run_dir={name}"
         )
     for order in ("ab", "ba"):
         tables = succeed("report", *order).out
@@ -100,7 +101,13 @@ def test_a_tie_on_dev_is_named_and_does_not_rest_on_the_order(trained, my_module
 def test_the_headline_names_a_control_that_is_not_beaten_and_no_paper_stands_beside_word_vectors():
     Path("words.vec").write_text("the 1 0\nbank 0 1\n")
     result = succeed(
-        "evaluate", "model_dir=words.vec", "state=hidden", "similarity=cosine", "logger=none", "run_dir=run"
+        "evaluate",
+        "model_dir=words.vec",
+        "state=hidden",
+        "similarity=cosine",
+        "task=sample_pairs",
+        "logger=none",
+        "run_dir=run",
     )
     headline = Path("run/report.html").read_text().partition("The winner on dev")[2].partition("</p>")[0]
     assert "The control “majority class”" in headline and "paper" not in result.out

@@ -26,7 +26,7 @@ def _forget_the_idea(my_module, monkeypatch):
     sys.modules.pop("my_idea", None)
 
 
-def test_the_tutorial_leads_from_an_idea_to_a_table():
+def test_the_tutorial_leads_from_an_idea_to_a_table(sample_as_wic):
     idea, in_python = blocks("tutorial.md", "python")
     Path("my_idea.py").write_text(idea)
     for name, *arguments in commands("tutorial.md"):
@@ -34,7 +34,7 @@ def test_the_tutorial_leads_from_an_idea_to_a_table():
         printed = succeed(name, *arguments, *quick).out
     for expected in ("Neighbours", "manhattan", "bilm_joint_small", "word vectors", "95% intervals", "corrected p"):
         assert expected in printed
-    assert "manhattan" in Path("paper/idea/sample_pairs-accuracy.tex").read_text()
+    assert "manhattan" in Path("paper/idea/wic-accuracy.tex").read_text()
     exec(in_python, names := {})
     from_commands = [record["metrics"]["test/accuracy"] for record in results("runs/idea")]
     assert names["table"]["test/accuracy"].tolist() == from_commands

@@ -177,8 +177,9 @@ def test_a_superglue_submission_has_its_idx_and_perfect_answers_score_all(real_d
     labelled, everything = (next((real_data / "superglue_wic").glob(name)) for name in ("labelled*", "unlabelled*"))
     rows = [json.loads(line) for line in labelled.read_text("utf-8").splitlines()]
     Path("glue").mkdir()
-    for split in ("train", "val"):
-        shutil.copy(labelled, f"glue/{split}.jsonl")
+    for split in ("train", "val"):  # Each differs in its first sentences, or it would be left out as a copy of test.
+        lines = (json.dumps(row | {"sentence1": f"{row['sentence1']} {split}"}) for row in rows)
+        Path(f"glue/{split}.jsonl").write_text("\n".join(lines))
     Path("glue/test.jsonl").write_text("\n".join(json.dumps(row | {"label": -1}) for row in reversed(rows)))
     signs = {row["sentence2"]: 2 * row["label"] - 1 for row in rows}
 

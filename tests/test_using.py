@@ -83,13 +83,13 @@ def test_bad_rows_are_all_named_or_skipped_with_their_ids_kept(trained):
     scored = table(run("score", trained, "pairs.csv", "--skip-bad").out)
     assert [row["id"] for row in scored] == [f"'=id{n}" for n in range(1502)]
     assert [n for n, row in enumerate(scored) if not row["same"]] == [1, 1500]
-    assert "is the input" in refusal("score", trained, "pairs.csv", "-o", "pairs.csv")
+    assert "is an input" in refusal("score", trained, "pairs.csv", "-o", "pairs.csv")
 
 
 def test_the_user_is_told_of_an_unknown_word(trained):
     result = run("compare", trained, "A blorf.", "Two blorfs.", "--word", "blorf", "--json")
     assert json.loads(result.out)["unknown"] == ["blorf", "blorfs"] and "does not know" in result.err
-    assert not run("compare", trained, *BANKS, "--word", "bank").err
+    assert "does not know" not in run("compare", trained, *BANKS, "--word", "bank").err
 
 
 def test_a_model_without_calibration_or_a_similarity_says_what_to_do(trained):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
-from support import QUIET, prepared, refusal, results, run, snapshot
+from support import ON_SAMPLE, QUIET, prepared, refusal, results, run, snapshot
 
 import wicexp
 from wicexp.results import accuracy_metrics
@@ -87,12 +87,12 @@ def test_training_prints_six_rows_and_saves_the_winner_on_dev(trained):
     assert len(rows) == 6 and winner["metrics"]["dev/accuracy"] == max(row["metrics"]["dev/accuracy"] for row in rows)
     saved = wicexp.load(trained / "model").similarity
     assert winner["params"] == {"state": saved.state, "similarity": saved.kind, "C": saved.C}
-    assert "Model-labelled sample, not WiC" in out and "test (n=60)" in out and "67.4" in out
+    assert "Model-labelled sample, not WiC" in out and "test (n=60)" in out and "67.4" not in out
 
 
 def test_evaluate_writes_a_new_model_folder_and_leaves_the_old_one(trained):
     before = snapshot(trained)
-    arguments = ["evaluate", f"model_dir={trained}/model", *QUIET, "state=hidden", "similarity=cosine"]
+    arguments = ["evaluate", f"model_dir={trained}/model", *ON_SAMPLE, "state=hidden", "similarity=cosine"]
     assert run(*arguments, "run_dir=run").code == 0
     (row,) = results("run")
     assert row["metrics"] == next(old["metrics"] for old in results(trained) if old["params"] == row["params"])
@@ -106,7 +106,7 @@ def test_evaluate_writes_a_new_model_folder_and_leaves_the_old_one(trained):
 def test_test_split_stays_unread_when_asked(trained):
     shutil.copytree(SAMPLE_PAIRS, "wic")
     Path("wic/test.gold.txt").write_text("unreadable")
-    arguments = ["evaluate", f"model_dir={trained}", *QUIET, "data_dir=.", "run_dir=run"]
+    arguments = ["evaluate", f"model_dir={trained}", *ON_SAMPLE, "data_dir=.", "run_dir=run"]
     assert "test.gold.txt" in refusal(*arguments)
     assert run(*arguments, "task.test=false").code == 0
     assert not any(name.startswith("test/") for row in results("run") for name in row["metrics"])
@@ -127,5 +127,5 @@ def test_lm_task_agrees_with_validation(trained, tiny, corpus_folder):
 
 
 def test_real_wic_is_scored_whole(trained, real_data):
-    result = run("evaluate", f"model_dir={trained}", f"data_dir={real_data}", "similarity=cosine", *QUIET)
+    result = run("evaluate", f"model_dir={trained}", f"data_dir={real_data}", "similarity=cosine", *ON_SAMPLE)
     assert result.out.lstrip().startswith("WiC") and "dev (n=638)" in result.out and "test (n=1,400)" in result.out

@@ -12,18 +12,20 @@ import numpy as np
 
 from wicexp.checks import require, require_one_of
 from wicexp.encoders.base import Encoder, Vectors, spans_of
+from wicexp.encoders.readable import LanguageCheck
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, truth
 from wicexp.lexicon.wordnet import PARTS_OF_SPEECH
 from wicexp.origin import Origin, load_origin
-from wicexp.paths import Paths
-from wicexp.results import accuracy_metrics
+from wicexp.paths import Paths, user_path
+from wicexp.results import TITLES, accuracy_metrics
 from wicexp.similarity.fitted import GRAINS, Similarity
 from wicexp.stats import logistic
 from wicexp.tasks.pairs.files import PairRow, read_pairs, with_gold
-from wicexp.text.focus import Span, find_use
+from wicexp.text.focus import Span, find_pair, find_use
+from wicexp.text.marks import without_marks
 from wicexp.text.tokenizer import Token
-from wicexp.text.uses import Use, Words
+from wicexp.text.uses import Use, Words, as_written
 from wicexp.verdicts import Verdict, verdicts, warn_of_unknown
 
 if TYPE_CHECKING:
@@ -63,8 +65,10 @@ class Model:
         similarity: Similarity | None = None,
         classifier: "Classifier | None" = None,
         name: str = "MODEL",
+        language: str | None = None,
     ) -> None:
         self.encoder, self.similarity, self.classifier, self._name = encoder, similarity, classifier, name
+        self.language_check = LanguageCheck(encoder, language)
         self._disambiguators: dict[tuple[str, str | None], Disambiguator] = {}
 
     def tokenize(self, text: str) -> list[Token]:
@@ -76,9 +80,9 @@ class Model:
 
         A string gets a row for each token of `tokenize`. A list of words gets a row for each of its words.
         `state="layers"` gives (layers, words, width), and `state="mix"` their weighted sum: ELMo vectors.
-        By default the state is the encoder's first: `predictor` for a language model, and `sense` for a tuned one.
+        The default state is that of `state_for_vectors`.
         """
-        state = state or self.encoder.states[0]
+        state = state or self.state_for_vectors()
         is_stacked = state in ("layers", "mix")
         if not is_stacked and state not in self.encoder.states:
             raise WicexpError(
@@ -88,6 +92,7 @@ class Model:
             raise WicexpError("embed takes a list of sentences. For a single one, call embed([sentence])[0].")
         read = [self._tokens(sentence, number) for number, sentence in enumerate(sentences)]
         tokens, spans = [tokens for tokens, _ in read], [spans for _, spans in read]
+        self.language_check.require_most([as_written(words)[0] for words in tokens], "The text")
         found = {}
         for number, states in self.encoder.encode_spans(
             tokens, spans, self.encoder.stacked_states if is_stacked else [state]
@@ -106,16 +111,19 @@ class Model:
         """The focus word's vector in each sentence, as (sentences, width). Give any form of it, or each one's span."""
         if isinstance(sentences, str | bytes) or not isinstance(sentences, Iterable):
             raise WicexpError("embed_word takes a list of sentences.")
-        texts, state = list(sentences), self.state_for_meaning(state)
+        texts, state = list(sentences), state or self.state_for_vectors()
+        self.encoder.width(state)
         places: list[Span | None] = [None] * len(texts) if spans is None else list(spans)
         if len(places) != len(texts):
             raise WicexpError(f"There are {len(texts):,} sentences and {len(places):,} spans. Give a span for each.")
         uses = []
         for number, (text, span) in enumerate(zip(texts, places, strict=True)):
             try:
-                uses.append(_use(text, word, span, ""))
+                _check_arguments(text, word, span, "")
+                uses.append(find_use(text, word, span))
             except WicexpError as error:
                 raise WicexpError(f"sentences[{number}]: {error}") from error
+        self.language_check.require_most(texts, "The text")
         return self.encoder.encode_uses(uses, [state])[state]
 
     def compare(
@@ -131,7 +139,10 @@ class Model:
 
         A model that has learned senses takes a `grain`: coarse parts only unrelated senses, and fine all of WordNet's.
         """
-        uses = _use(sentence1, word, span1, "1"), _use(sentence2, word, span2, "2")
+        for side, sentence, span in (("1", sentence1, span1), ("2", sentence2, span2)):
+            _check_arguments(sentence, word, span, side)
+            self.language_check.require(without_marks(sentence, f"sentence{side}").text, f"sentence{side}")
+        uses = find_pair(sentence1, sentence2, word, span1, span2).uses
         (verdict,) = verdicts(self.encoder, self._similarity(grain), [uses])
         warn_of_unknown(Counter(verdict.unknown))
         return verdict
@@ -154,7 +165,7 @@ class Model:
         """`score` in constant memory. The error for bad rows names them all, and so comes last."""
         similarity, unknown, tally = self._similarity(grain), Counter[str](), Counter[bool]()
         if isinstance(pairs, str | os.PathLike):
-            path = Path(pairs).expanduser()
+            path = user_path(pairs)
             rows = with_gold(read_pairs(path, bad := BadRows(path)), path)
         elif isinstance(pairs, Mapping) or not isinstance(pairs, Iterable):
             raise WicexpError(
@@ -164,6 +175,8 @@ class Model:
             table: Any = pairs
             records = table.to_dict("records") if type(pairs).__module__.startswith("pandas") else pairs
             rows = read_pairs(records, bad := BadRows("The list of pairs"))
+        foreign: list[str] = []
+        rows = (self._if_readable(row, bad, foreign) for row in rows)
         while some := list[PairRow](islice(rows, _PAIRS_AT_ONCE)):
             if bad.lines and not skip_bad:
                 continue
@@ -174,10 +187,11 @@ class Model:
                 if verdict.same is not None and truth(row.label) is not None:
                     tally[verdict.same == truth(row.label)] += 1
                 yield verdict._replace(id=row.id)
+        way_out = "".join(f"\n{self.language_check.refusal('Such a row', code)}" for code in foreign[:1])
         if not skip_bad:
-            bad.refuse("Fix them, or score the rest with --skip-bad (skip_bad=True).")
+            bad.refuse(f"Fix them, or score the rest with --skip-bad (skip_bad=True).{way_out}")
         if bad.lines:
-            log.warning(f"{bad}\nThey get no answer.")
+            log.warning(f"{bad}\nThey get no answer.{way_out}")
         warn_of_unknown(unknown)
         if tally:
             share, low, high, n = accuracy_metrics("", tally[True], tally.total()).values()
@@ -187,7 +201,7 @@ class Model:
         self, sentence: str, word: str | None = None, span: Span | None = None, count: int = 10
     ) -> list[tuple[str, float]]:
         """The words that the model most expects in the focus position, with their probabilities."""
-        return likeliest(*self.encoder.substitutes(_use(sentence, word, span, "")), count)
+        return likeliest(*self.encoder.substitutes(self._readable_use(sentence, word, span)), count)
 
     def disambiguate(
         self,
@@ -200,7 +214,7 @@ class Model:
     ) -> list["Sense"]:
         """The focus word's WordNet senses, the likeliest first. `part_of_speech` is noun, verb, adj or adv."""
         require(part_of_speech in (None, *PARTS_OF_SPEECH), "part_of_speech", part_of_speech, "noun, verb, adj or adv")
-        use = _use(sentence, word, span, "")
+        use = self._readable_use(sentence, word, span)
         (senses,) = self.disambiguator(state, data_dir).senses([use], part_of_speech)
         if not senses:
             raise WicexpError(f"WordNet has no {part_of_speech or 'entry'} for {use.words[use.focus]!r:.60}.")
@@ -232,7 +246,8 @@ class Model:
         require(bool(corpora), "corpus", corpus, "one or more")
         require(clusters is None or clusters > 1, "clusters", clusters, "2 or more")
         require(uses > 0, "uses", uses, "1 or more")
-        return find_senses(self.encoder, self.state_for_meaning(state), word, corpora, clusters, uses, seed % 2**32)
+        state = self.state_for_meaning(state)
+        return find_senses(self.encoder, state, word, corpora, clusters, uses, seed % 2**32, self.language_check)
 
     def change(
         self,
@@ -250,7 +265,8 @@ class Model:
         require(all(isinstance(word, str) for word in wanted or ()), "words", wanted, "a list of strings")
         require(uses >= FEWEST_USES, "uses", uses, f"{FEWEST_USES} or more")
         old, new = _location(old_corpus), _location(new_corpus)
-        return measure_change(self.encoder, self.state_for_meaning(state), old, new, wanted, uses, seed % 2**32)
+        state = self.state_for_meaning(state)
+        return measure_change(self.encoder, state, old, new, wanted, uses, seed % 2**32, self.language_check)
 
     def classify(self, texts: Iterable[str]) -> list[tuple[str, float]]:
         """Each text's label, and that label's probability."""
@@ -264,6 +280,7 @@ class Model:
         texts = list(texts) if is_list else []
         if not is_list or not all(isinstance(text, str) for text in texts):
             raise WicexpError("classify takes a list of strings.")
+        self.language_check.require_most(texts, "The text")
         log_odds = self.classifier.log_odds(self.encoder, map(without_markup, texts))
         return [(self.classifier.labels[value > 0], float(logistic(np.abs(value)))) for value in log_odds]
 
@@ -271,7 +288,7 @@ class Model:
         """Write a model folder, which must be new or empty."""
         from wicexp import store
 
-        path = Path(folder).expanduser()
+        path = user_path(folder)
         if path.exists() and (path.is_file() or any(path.iterdir())):
             raise WicexpError(f"{path} is not empty. Give a new folder.")
         store.save_model(path, self.encoder, self.similarity, self.training(), self.classifier)
@@ -280,12 +297,37 @@ class Model:
         """The record of how it was trained, if there is one."""
         return self.origin or (load_origin(self.folder) if self.folder else None)
 
+    def state_for_vectors(self) -> str:
+        """The default of `embed` and `embed_word`: as for meaning, but word vectors give each word's own."""
+        return self.state_for_meaning() if self.encoder.reads_context else self.encoder.word_state
+
     def state_for_meaning(self, state: str | None = None) -> str:
-        """The one that is asked for, or else that of the model's similarity, or else the encoder's usual one."""
+        """The one that is asked for, or else that of the model's similarity, or else one that has seen the word.
+
+        Of word vectors, only the mean of the other words can tell two uses apart.
+        """
+        encoder = self.encoder
         fitted = self.similarity.states if self.similarity else []
-        state = state or next((s for s in fitted if s not in self.encoder.costly_states), self.encoder.usual_state)
-        self.encoder.width(state)
+        default = encoder.word_state if encoder.reads_context else encoder.usual_state
+        state = state or next((name for name in fitted if name not in encoder.costly_states), default)
+        encoder.width(state)
         return state
+
+    def _readable_use(self, sentence: str, word: str | None, span: Span | None) -> Use:
+        _check_arguments(sentence, word, span, "")
+        self.language_check.require(without_marks(sentence).text, "The sentence")
+        return find_use(sentence, word, span)
+
+    def _if_readable(self, row: PairRow, bad: BadRows, foreign: list[str]) -> PairRow:
+        """A row in a language that the model cannot read is a bad one. Its language is added to `foreign`."""
+        for side, use in enumerate(row.pair.uses if row.pair else (), 1):
+            if language := self.language_check.foreign_language(as_written(use.words)[0]):
+                bad.add(
+                    row.row, f"the model cannot read the language of sentence{side}, which seems to be {language!r}"
+                )
+                foreign.append(language)
+                return row._replace(pair=None)
+        return row
 
     def _similarity(self, grain: str | None) -> Similarity:
         if grain is not None:
@@ -299,9 +341,11 @@ class Model:
         remedy = f"wicexp evaluate model_dir={self._name} run_dir=runs/fitted, and then use runs/fitted/model"
         if self.similarity is None:
             log.warning(f"This model has no fitted similarity, so it gives only a raw score. Fit one with: {remedy}")
-            return Similarity(self.encoder.usual_state, "cosine")
+            return Similarity(self.state_for_meaning(), "cosine")
         if self.similarity.sharpness is None:
             log.warning(f"This model's similarity is not calibrated, so it gives no probabilities. For those: {remedy}")
+        if self.similarity.fitted_on == TITLES["sample_pairs"]:
+            log.warning(f"This model's similarity was fitted on the model-labelled sample. To fit it on WiC: {remedy}")
         return self.similarity
 
     def _tokens(self, sentence: object, number: int) -> tuple[Sequence[str], list[Span]]:
@@ -324,11 +368,14 @@ class Model:
         return tokens, spans
 
 
-def load(path: Location | None = None, device: str = "cpu", precision: str = "32") -> Model:
+def load(
+    path: Location | None = None, device: str = "cpu", precision: str = "32", language: str | None = None
+) -> Model:
     """Open a model folder or the run folder around it, a word2vec or GloVe file, `hf:NAME` or `py:module.Name`.
 
-    With no path, it opens the ready-made model.
+    With no path, it opens the default model.
     `device` is PyTorch's name for one, such as "cuda", or "auto". A Hugging Face model also takes a `precision`.
+    Text in a language that the model cannot read is refused. `language`, such as "en", overrides what is detected.
     """
     from wicexp import store  # PyTorch takes seconds to import.
     from wicexp.nn.devices import usable_device
@@ -337,9 +384,8 @@ def load(path: Location | None = None, device: str = "cpu", precision: str = "32
     folder = store.find_model(path)
     device = usable_device(device)
     encoder = store.load_encoder(folder, device, precision=str(precision))
-    model = Model(
-        encoder, store.load_similarity(folder, encoder), store.load_classifier(folder, device), os.fspath(path)
-    )
+    similarity, classifier = store.load_similarity(folder, encoder), store.load_classifier(folder, device)
+    model = Model(encoder, similarity, classifier, os.fspath(path), language)
     model.folder = folder
     return model
 
@@ -350,13 +396,12 @@ def likeliest(words: Sequence[str], chances: Vectors, count: int) -> list[tuple[
     return [(words[at], float(chances[at])) for at in islice(ranked, max(0, count))]
 
 
-def _use(sentence: object, word: object, span: Any, side: str) -> Use:
+def _check_arguments(sentence: object, word: object, span: object, side: str) -> None:
     if not isinstance(sentence, str) or not isinstance(word, str | None):
         raise WicexpError(f"sentence{side} and word must be strings.")
     is_span = isinstance(span, Sequence) and len(span) == 2 and all(isinstance(at, int | np.integer) for at in span)
     if span is not None and not is_span:
         raise WicexpError(f"span{side} is {span!r:.40}: give two whole numbers, (start, end).")
-    return find_use(sentence, word, span, side)
 
 
 def _location(corpus: object) -> str:

@@ -13,10 +13,11 @@ from wicexp.clustering import unit, without_forms
 from wicexp.corpus.occurrences import Occurrence, Place, Sample, count_words, sample_corpus
 from wicexp.corpus.sources import source_at
 from wicexp.encoders.base import Encoder
+from wicexp.encoders.readable import LanguageCheck
 from wicexp.errors import WicexpError
 from wicexp.senses import Clustering, clustered
 from wicexp.stats import holm
-from wicexp.tasks.coverage import warn_if_unread
+from wicexp.tasks.coverage import unread_caveat
 from wicexp.text.content_words import is_content_word
 from wicexp.text.focus import windowed
 from wicexp.text.lemmas import lemma
@@ -62,7 +63,14 @@ class WordChange:
 
 
 def measure_change(
-    encoder: Encoder, state: str, old: str, new: str, words: Sequence[str] | None, most: int, seed: int
+    encoder: Encoder,
+    state: str,
+    old: str,
+    new: str,
+    words: Sequence[str] | None,
+    most: int,
+    seed: int,
+    language_check: LanguageCheck,
 ) -> list[WordChange]:
     """From the largest change down, and then the words that are too rare. `most` uses are read in each corpus."""
     words = list(dict.fromkeys(map(str.strip, words))) if words is not None else commonest_words(old, new)
@@ -71,6 +79,9 @@ def measure_change(
     for corpus in (old, new):
         source_at("text", corpus)  # So that a wrong path shows before any reading.
     (olds, old_size), (news, new_size) = (sample_corpus(words, corpus, most, seed) for corpus in (old, new))
+    for corpus, by_word in ((old, olds), (new, news)):
+        sentences = [use.sentence for word in sorted(by_word) for use in by_word[word].uses()]
+        language_check.require_most(sentences, f"The corpus {corpus}")
     found, seen = [], []
     for word in tqdm(words, "Comparing", unit="word", leave=False, disable=None):
         counts = olds[word].counts.total(), news[word].counts.total()
@@ -88,8 +99,10 @@ def measure_change(
             result = replace(result, note=f"too rare: {rarity}" if count else f"absent from the {side} corpus")
             log.warning(f"{word!r:.60} is {result.note}.")
         found.append(result)
-    warn_if_unread(encoder, seen, "the corpora")
-    measured = sorted((result for result in found if result.senses), key=lambda result: -(result.change or 0))
+    if not encoder.languages and (caveat := unread_caveat(encoder, seen, "the corpora")):
+        log.warning(caveat)
+    measured = [result for result in found if result.senses]
+    measured.sort(key=lambda result: (-(result.change or 0), result.word))
     corrected = holm([result.uncorrected_p or 1 for result in measured])
     return [replace(r, p_value=p) for r, p in zip(measured, corrected, strict=True)] + [r for r in found if r.note]
 
@@ -100,7 +113,8 @@ def commonest_words(old: str, new: str) -> list[str]:
     old_size, new_size = olds.total(), news.total()
     shared = (word for word in olds if is_content_word(word) and min(olds[word], news[word]) >= FEWEST_USES)
     by_lemma: dict[str, str] = {}
-    for word in sorted(shared, key=lambda word: -min(olds[word] / old_size, news[word] / new_size))[: 3 * USUAL_WORDS]:
+    ranked = sorted(shared, key=lambda word: (-min(olds[word] / old_size, news[word] / new_size), word))
+    for word in ranked[: 3 * USUAL_WORDS]:
         by_lemma.setdefault(lemma(word), word)
     return list(by_lemma.values())[:USUAL_WORDS]
 

@@ -1,25 +1,25 @@
 """The page of `wicexp change`, which needs no other file."""
 
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from wicexp.change import WordChange
-from wicexp.io.files import write_text
 from wicexp.plotting import COLOURS
 
 _EXAMPLES, _REACH = 2, 90
 
 
-def write_page(path: Path, changes: list[WordChange], old: str, new: str) -> None:
+def render_page(changes: list[WordChange], old: str, new: str, stamps: list[str]) -> bytes:
+    """The `stamps` go into the page's head, where a later run looks for them."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(resources.files("wicexp.report").joinpath("change.html").read_text("utf-8"))
     measured = [(change, _senses(change)) for change in changes if change.senses]
-    page = template.render(measured=measured, others=[change for change in changes if change.note], old=old, new=new)
-    write_text(path, page.encode(errors="replace").decode())
+    others = [change for change in changes if change.note]
+    page = template.render(measured=measured, others=others, old=old, new=new, stamps=stamps)
+    return page.encode(errors="replace")
 
 
 def _senses(change: WordChange) -> list[dict[str, dict[str, Any]]]:

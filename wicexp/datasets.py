@@ -1,5 +1,6 @@
 """Find a published data set on this machine, or download it, and open its archives."""
 
+import re
 import tarfile
 import tempfile
 import zipfile
@@ -11,10 +12,14 @@ from pathlib import Path, PurePosixPath
 
 from wicexp.errors import WicexpError
 from wicexp.io.archives import refuse_expansion
-from wicexp.io.download import Unreachable, fetch
-from wicexp.paths import Paths
+from wicexp.io.download import Unreachable, fetch, is_intact
+from wicexp.paths import Paths, user_path
 
 BUNDLED = Path(__file__).parent / "data"
+NLTK_CORPORA = (
+    "https://raw.githubusercontent.com/nltk/nltk_data/5db857e6f7df11eabb5e5665836db9ec8df07e28/packages/corpora"
+)
+"""A second address for WordNet and SemCor."""
 _ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tar")
 
 
@@ -22,7 +27,7 @@ _ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tar")
 class Download:
     url: str
     sha256: str = ""
-    """Empty where none is known."""
+    """Empty where none is known. An MD5 does as well, where that is what the data's keepers give."""
     only_for_test: bool = False
     """A run goes on without such a file if it cannot be had."""
     name: str = ""
@@ -36,44 +41,90 @@ class Download:
 
 
 def find_data(
-    name: str, title: str, path: str | None, files: Iterable[str], downloads: Sequence[Download], paths: Paths
+    name: str,
+    title: str,
+    path: str | None,
+    files: Iterable[str],
+    downloads: Sequence[Download],
+    paths: Paths,
+    mirror: Download | None = None,
 ) -> list[Path]:
     """Give one folder or file, or several archives. What the user has comes before any download.
 
-    A folder counts if it has one of `files`, which are patterns, at any depth.
+    A folder counts if it has one of `files`, which are patterns, at any depth. A `mirror` is another copy of a data
+    set that is one download.
     """
     if path:
-        return [Path(path).expanduser()]
-    candidates, files = [BUNDLED / name], list(files)
-    if folder := paths.data_folder:
-        candidates.append(folder / name)
-        for download in downloads[:1]:
-            candidates += [folder / name / download.name, folder / Path(download.name).stem, folder / download.name]
-    for candidate in candidates:
-        if candidate.is_file() or (candidate.is_dir() and any(find_file(candidate, file) for file in files)):
-            return [candidate]
+        return [user_path(path)]
+    if own_copy := _own_copy(name, list(files), downloads, paths):
+        return [own_copy]
     if not downloads:
         raise WicexpError(f"{title} is not on this machine. Give task.path, or put it in {name}/ inside data_dir.")
     found, cache = [], paths.cache_folder / name
     for download in downloads:
         try:
-            found.append(fetch(title, download.url, cache / download.name, download.sha256, paths.offline))
+            found.append(_fetch_either(title, download, mirror, cache, is_offline=paths.offline))
         except Unreachable as error:
             if not download.only_for_test:
-                raise Unreachable(f"{error} Or unpack it into {name}/ inside data_dir (WICEXP_DATA).") from error
+                raise type(error)(f"{error} Or unpack it into {name}/ inside data_dir (WICEXP_DATA).") from error
     return found if len(found) == 1 or any(map(_is_archive, found)) else [cache]
+
+
+def _own_copy(name: str, files: list[str], downloads: Sequence[Download], paths: Paths) -> Path | None:
+    candidates = [BUNDLED / name]
+    if folder := paths.data_folder:
+        candidates.append(folder / name)
+        for download in downloads[:1]:
+            candidates += [folder / name / download.name, folder / Path(download.name).stem, folder / download.name]
+        archives = list(filter(_is_archive, (folder / name).glob("*")))
+        candidates += archives if len(archives) == 1 else []
+    for candidate in candidates:
+        if candidate.is_file() or (candidate.is_dir() and any(find_file(candidate, file) for file in files)):
+            return candidate
+    return None
+
+
+def _fetch_either(title: str, download: Download, mirror: Download | None, cache: Path, *, is_offline: bool) -> Path:
+    if mirror and not (cache / download.name).exists() and is_intact(cache / mirror.name, mirror.sha256):
+        return cache / mirror.name
+    try:
+        return fetch(title, download.url, cache / download.name, download.sha256, is_offline)
+    except Unreachable as error:
+        if mirror is None or is_offline:
+            raise
+        try:
+            return fetch(title, mirror.url, cache / mirror.name, mirror.sha256, is_offline)
+        except Unreachable:
+            raise type(error)(f"{error} Its mirror, {mirror.url}, failed too.") from error
 
 
 def find_file(location: Path, pattern: str) -> Path | None:
     """The match that lies highest in a folder."""
-    return min(filter(Path.is_file, location.rglob(pattern)), key=lambda path: (len(path.parts), path), default=None)
+    return next(iter(highest_files(location, pattern)), None)
 
 
-def require_file(location: Path, pattern: str) -> Path:
-    """The location itself if it is a file."""
-    if found := location if location.is_file() else find_file(location, pattern):
-        return found
-    raise WicexpError(f"{location} has no file named {pattern}.")
+def highest_files(location: Path, pattern: str) -> list[Path]:
+    """All the matches that lie highest in a folder, by name. A pattern may list several globs, with | between."""
+    matches = {path for glob in pattern.split("|") for path in location.rglob(glob) if path.is_file()}
+    matches = {path for path in matches if not path.name.startswith(".")}
+    depth = min((len(path.parts) for path in matches), default=0)
+    return sorted(path for path in matches if len(path.parts) == depth)
+
+
+def require_file(location: Path, pattern: str, split: str = "") -> Path:
+    """The location itself if it is a file, and else the one match in it. Of several, the one named after `split`."""
+    if location.is_file():
+        return location
+    matches = highest_files(location, pattern)
+    if not matches:
+        raise WicexpError(f"{location} has no file named {pattern}.")
+    if len(matches) == 1:
+        return matches[0]
+    named = [path for path in matches if split and split in re.split(r"[\W_]+", path.name.lower())]
+    if len(named) == 1:
+        return named[0]
+    names = ", ".join(path.relative_to(location).as_posix() for path in matches[:10])
+    raise WicexpError(f"{location} has several files that could be meant: {names}. Give the path of one of them.")
 
 
 @contextmanager

@@ -25,12 +25,12 @@ class Disambiguator:
     """Its sense vectors are made when they are first needed, and kept in the cache."""
 
     def __init__(self, encoder: Encoder, state: str, paths: Paths) -> None:
-        self._encoder, self._state, self._paths, self._wordnet = encoder, state, paths, load_wordnet(paths)
+        self._encoder, self._state, self._paths, self.wordnet = encoder, state, paths, load_wordnet(paths)
         self._inventory: Inventory | None = None
 
     def senses(self, uses: Sequence[Use], part_of_speech: str | None = None) -> list[list[Sense]]:
         """For each use, the likeliest first. None where WordNet lacks the word."""
-        wordnet, state = self._wordnet, self._state
+        wordnet, state = self.wordnet, self._state
         candidates = [wordnet.senses_of_form(words[focus], part_of_speech) for words, focus in uses]
         unsure = [at for at, entries in enumerate(candidates) if len(entries) > 1]
         chances = {}

@@ -7,6 +7,7 @@ keyword's value may be what the command line would take, a dictionary of a secti
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,19 @@ from wicexp.corpus.sources import find_sources
 from wicexp.errors import WicexpError
 from wicexp.metrics import Metric
 from wicexp.parts import TARGET
+from wicexp.paths import user_path
 from wicexp.report import study_tables
+from wicexp.report.files import check_report_files
 from wicexp.report.leaderboard import leaderboard
 from wicexp.report.other_systems import add_predictions
-from wicexp.report.runs import REPORT, find_runs, load_runs
+from wicexp.report.runs import MODEL, REPORT, find_runs, load_runs
 from wicexp.report.study import Study
 from wicexp.runs import compose
 from wicexp.runs import sweep as sweeping
 from wicexp.runs import train as training
 from wicexp.runs.building import build_config, known_keys
 from wicexp.runs.config import Config, EvaluateConfig, StudyConfig, TrainConfig
+from wicexp.runs.inputs import check_job_outputs
 from wicexp.runs.results import Results
 from wicexp.runs.settings import flattened
 
@@ -73,15 +77,19 @@ def write_report(
     """
     from wicexp.report.page import write_report as write_page
 
-    locations = [Path(location).expanduser() for location in ([runs] if isinstance(runs, str | os.PathLike) else runs)]
-    path = Path(page) if page else (locations[0] if len(locations) == 1 and locations[0].is_dir() else Path()) / REPORT
-    path = path / REPORT if path.is_dir() else path
+    locations = [user_path(location) for location in ([runs] if isinstance(runs, str | os.PathLike) else runs)]
+    path = Path(page) if page else (locations[0] if len(locations) == 1 and locations[0].is_dir() else Path())
+    is_named = not path.is_dir()
+    path = path if is_named else path / REPORT
     if path.suffix.lower() not in (".html", ".htm"):
         raise WicexpError(f"{path} is not a page: give a name that ends in .html, or a folder that exists.")
-    study = Study([run for folder in find_runs(locations) for run in load_runs(folder)])
-    files = [predictions] if isinstance(predictions, str | os.PathLike) else predictions
-    for name, file in files.items() if isinstance(files, Mapping) else [(None, file) for file in files]:
-        add_predictions(study, Path(file).expanduser(), name, threshold, metric)
+    other_systems = _named_files(predictions)
+    folders = find_runs(locations)
+    models = [folder / MODEL for folder in folders]
+    check_report_files(path, [*(file for _, file in other_systems), *models], is_named=is_named)
+    study = Study([run for folder in folders for run in load_runs(folder)])
+    for name, file in other_systems:
+        add_predictions(study, file, name, threshold, metric)
     comparisons = study_tables.chosen_comparisons(study, compare)
     write_page(study, path, comparisons)
     tables = study_tables.summary_tables(study)
@@ -90,7 +98,16 @@ def write_report(
     return "\n\n".join([*(table.text() for table in tables if table.rows), f"The report is {path}"])
 
 
+def _named_files(predictions: Mapping[str, Location] | Sequence[Location]) -> list[tuple[str, Path]]:
+    """Each system's name and file, in the order of the names. A file without a name lends its own."""
+    if isinstance(predictions, Mapping):
+        return sorted((name, user_path(file)) for name, file in predictions.items())
+    files = [predictions] if isinstance(predictions, str | os.PathLike) else predictions
+    return sorted((path.name.partition(".")[0], path) for path in map(user_path, files))
+
+
 def prepared(config: TrainConfig) -> Corpus:
+    check_job_outputs(config, has_run_folder=False)
     words = None
     if config.model_dir and not config.model.is_tuned:
         from wicexp import store
@@ -101,8 +118,9 @@ def prepared(config: TrainConfig) -> Corpus:
 
 
 def train_config(overrides: list[str]) -> TrainConfig:
-    """What `train` would run with."""
-    return job_config(TrainConfig, overrides, {})
+    """What the command `train` would run with."""
+    config = job_config(TrainConfig, overrides, {})
+    return replace(config, allows_samples=not config.model_dir)
 
 
 def job_config(schema: type[Config], overrides: Sequence[str], settings: Mapping[str, Any]) -> Config:

@@ -12,8 +12,8 @@ from wicexp.parts import TARGET
 from wicexp.registry import PYTHON
 from wicexp.results import load_results
 
-FORMAT = 2
-"""Format 1 has no checksums."""
+FORMAT = 3
+"""Format 1 has no checksums, and format 2 no `checked_tasks`."""
 FILE = "training.json"
 
 _SECTIONS = ("model.", "optimizer.", "data.", "trainer.", "callbacks.")
@@ -59,6 +59,8 @@ class Origin:
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     """For each metric, points of (tokens read, value)."""
+    checked_tasks: list[str] | None = None
+    """Of a model that learned senses: the data sets whose sentences were found and left out of its text."""
 
     def __post_init__(self) -> None:
         implied = {key: value for key, value in implied_settings().items() if key.startswith(_SECTIONS)}
@@ -81,7 +83,8 @@ class Origin:
             settings["state"] = run["settings"]["state"]
         name, seed, corpus = settings.pop("model.name"), run["settings"]["seed"], run["facts"].get("the corpus")
         curves = _curves(folder / "metrics.csv")
-        return cls(f"{run['id']}-{metrics.get('train/tokens', 0)}", name, seed, corpus, settings, metrics, curves)
+        training_id = f"{run['id']}-{metrics.get('train/tokens', 0)}"
+        return cls(training_id, name, seed, corpus, settings, metrics, curves, run.get("checked_tasks"))
 
     def save(self, model: Path) -> None:
         write_json(model / FILE, FORMAT, asdict(self))

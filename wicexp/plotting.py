@@ -41,8 +41,10 @@ def new_figure(panels: int, height: float, sharey: bool = False) -> tuple[Figure
     return figure, list(figure.subplots(1, panels, squeeze=False, sharey=sharey)[0])
 
 
-def render(figure: Figure, kind: str) -> bytes:
+def render(figure: Figure, kind: str, stamp: str | None = None) -> bytes:
+    """The figure as png, pdf or svg. A `stamp` goes into a PNG file's metadata."""
+    metadata = {"pdf": {"CreationDate": None}, "png": {"Comment": stamp}}.get(kind)
     content = io.BytesIO()
-    figure.savefig(content, format=kind, dpi=130, metadata={"CreationDate": None} if kind == "pdf" else None)
+    figure.savefig(content, format=kind, dpi=130, metadata=metadata)
     figure.set_layout_engine("none")  # Laying out is half the cost, and once is enough.
     return content.getvalue()

@@ -2,12 +2,11 @@
 
 import importlib
 import inspect
-import sys
 import traceback
 from functools import cache, reduce
-from pathlib import Path
 from typing import Any
 
+from wicexp import user_modules
 from wicexp.errors import WicexpError
 
 PYTHON = "py:"
@@ -61,21 +60,14 @@ def import_part(path: str, label: str) -> Any:
     names = path.removeprefix(PYTHON).replace(":", ".").split(".")
     if len(names) < 2 or not all(name.isidentifier() for name in names):
         raise WicexpError(f"Cannot import {label}: write the module and the name in it, as in my_module.MyClass.")
-    search_in(Path.cwd())
-    module, depth = _import_module(names[0], label), 1
-    while depth < len(names) - 1 and hasattr(module, "__path__") and not callable(vars(module).get(names[depth])):
-        module, depth = _import_module(".".join(names[: depth + 1]), label), depth + 1
+    with user_modules.importing(names[0], label):
+        module, depth = _import_module(names[0], label), 1
+        while depth < len(names) - 1 and hasattr(module, "__path__") and not callable(vars(module).get(names[depth])):
+            module, depth = _import_module(".".join(names[: depth + 1]), label), depth + 1
     try:
         return reduce(getattr, names[depth:], module)
     except AttributeError as error:
         raise WicexpError(f"Cannot import {label}: {module.__name__} has no {'.'.join(names[depth:])}.") from error
-
-
-def search_in(folder: Path) -> None:
-    """Let the modules in this folder be imported."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    importlib.invalidate_caches()
 
 
 def import_path(part: Any) -> str:

@@ -11,6 +11,8 @@ from wicexp.stats import wilson_interval
 FORMAT = 1
 C_CURVE = "dev/accuracy_at_C="
 """Where C was chosen on dev, each value that was tried has a metric of this name and that value."""
+SELECTION, NESTED = "selection", "nested"
+"""The param that marks a record of nested cross-validation, and its value."""
 ABOUT_THE_MODEL = ("lm", "finetune", "training")
 TITLES = {
     "wic": "WiC",
@@ -41,6 +43,14 @@ class Record:
         """Whether it tells of another record's system on some of the items, such as those of one language."""
         return "subset" in self.params
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether its figure on dev is that of selecting among the other records, by nested cross-validation.
+
+        Its other params are then those of the system that is selected on all the items.
+        """
+        return self.params.get(SELECTION) == NESTED
+
     def row(self) -> dict[str, Any]:
         return {"task": self.task, **self.params, "chosen": self.chosen, **self.metrics}
 
@@ -49,7 +59,16 @@ class Record:
 class Published:
     system: str
     figure: float
-    """Its main metric on test."""
+    """Its main metric."""
+    supervision: str = ""
+    """The labelled data that the system learned from."""
+    split: str = "test"
+    source: str = ""
+
+    @property
+    def details(self) -> str:
+        """What a reader must know before setting another figure beside this one."""
+        return "; ".join(filter(None, [self.supervision, f"on {self.split}", self.source and f"from {self.source}"]))
 
 
 @dataclass(frozen=True)
@@ -67,6 +86,12 @@ class TaskInfo:
     published: list[Published] = field(default_factory=list)
     words_per_second: float | None = None
     """The encoder's speed in the state that was chosen, where the run measured it."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """The number of each kind of thing in the data that the task did not use."""
+    caveats: list[str] = field(default_factory=list)
+    """Sentences that say why this encoder's figures on the task cannot be taken at face value."""
+    is_stand_in: bool = False
+    """Whether the built-in sample was scored because the benchmark could not be had."""
 
     @classmethod
     def implied(cls, task: str) -> "TaskInfo":

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from wicexp.clustering import FEWEST_USES, MOST_CLUSTERS, components, distinct_count, for_senses, k_means
 from wicexp.corpus.occurrences import Occurrence, sample_corpus
 from wicexp.encoders.base import Encoder, Vectors
+from wicexp.encoders.readable import LanguageCheck
 from wicexp.errors import WicexpError
 
 
@@ -42,11 +43,20 @@ class Clustering:
 
 
 def find_senses(
-    encoder: Encoder, state: str, word: str, corpora: Sequence[str], count: int | None, most: int, seed: int
+    encoder: Encoder,
+    state: str,
+    word: str,
+    corpora: Sequence[str],
+    count: int | None,
+    most: int,
+    seed: int,
+    language_check: LanguageCheck,
 ) -> Clustering:
     """Each corpus gives an equal part of the `most` uses, where it has that many."""
     found = {corpus: sample_uses(word, corpus, max(1, most // len(corpora)), seed) for corpus in corpora}
-    uses = list(dict.fromkeys(use for some, _ in found.values() for use in some))
+    for corpus, (sample, _) in found.items():
+        language_check.require_most([use.sentence for use in sample], f"The corpus {corpus}")
+    uses = sorted({use for sample, _ in found.values() for use in sample})  # Whatever the order of the corpora.
     if not uses:
         raise WicexpError(f"No form of {word!r:.60} is in {' or '.join(corpora)}.")
     samples, total = {name: some for name, (some, _) in found.items()}, sum(total for _, total in found.values())

@@ -22,8 +22,8 @@ from wicexp.encoders import saved
 from wicexp.encoders.base import Encoder
 from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.encoders.elmo import ElmoEncoder
-from wicexp.encoders.elmo_files import is_elmo_file, weights_in
-from wicexp.encoders.hf import open_hf
+from wicexp.encoders.elmo_files import is_elmo_file, refuse_many_langs, weights_in
+from wicexp.encoders.hf import HfEncoder, open_hf
 from wicexp.encoders.outside import as_encoder, fingerprint, names_a_kind, open_encoder
 from wicexp.encoders.saved import CONFIG, VOCABULARY, WEIGHTS
 from wicexp.encoders.static import StaticEncoder
@@ -41,15 +41,17 @@ from wicexp.io.files import (
 )
 from wicexp.nn.devices import usable_device
 from wicexp.nn.heads import TextCnn
+from wicexp.paths import user_path
 from wicexp.similarity.fitted import Similarity
+from wicexp.user_code import source_files
 
 log = logging.getLogger(__name__)
 
 PRECISIONS = ("32", "bf16", "int8")
-FORMAT = 3
-"""Format 1 has only the word-level biLM, and format 2 no lemmatised models."""
-SIMILARITY_FORMAT = 4
-"""Format 1 has no calibration, format 2 no combination, and format 3 no checksums and only wicexp's own kinds."""
+FORMAT = 4
+"""Format 1 has only the word-level biLM, 2 no lemmatised models, and 3 no languages and no second reading."""
+SIMILARITY_FORMAT = 5
+"""Format 1 has no calibration, 2 no combination, 3 no checksums and only wicexp's own kinds, and 4 no `fitted_on`."""
 CLASSIFIER_FORMAT = 1
 _SIMILARITY, _CLASSIFIER, _CLASSIFIER_WEIGHTS = "similarity.json", "classifier.json", "classifier.safetensors"
 READY = "ready"
@@ -63,11 +65,12 @@ def find_model(location: str | os.PathLike[str]) -> Path:
     What names no file, such as hf:NAME or py:module.Name, comes back as it is.
     """
     name = os.fspath(location)
-    path = BUNDLED / READY if name == READY else Path(name.removeprefix(_HUB)).expanduser()
+    path = BUNDLED / READY if name == READY else user_path(name.removeprefix(_HUB))
     if not ((path / CONFIG).is_file() if name.startswith(_HUB) else path.exists()):
         if names_a_kind(name):
             return Path(name)
         raise WicexpError(f"{location}: no such model folder. Training writes one to run_dir/model.")
+    refuse_many_langs(path)
     if path.is_file():
         return find_model(path.parent) if path.name in (CONFIG, WEIGHTS) else path
     if any(path.glob("*options.json")) and (weights := weights_in(path)):
@@ -76,6 +79,29 @@ def find_model(location: str | os.PathLike[str]) -> Path:
         if (folder / CONFIG).is_file():
             return folder
     raise WicexpError(f"{location} is not a model folder: it has no {CONFIG}. Training writes one to run_dir/model.")
+
+
+def is_model(argument: str) -> bool:
+    """Whether a command's argument names a model, and not a word or a text."""
+    kind, colon, _ = argument.partition(":")
+    if argument == READY or (colon and " " not in argument and names_a_kind(argument)):
+        return True
+    if registry.is_registered("encoders", kind) and not registry.is_ours(registry.registered("encoders")[kind]):
+        return True
+    try:
+        return find_model(argument).exists()
+    except (WicexpError, OSError):
+        return False
+
+
+def model_files(location: str | os.PathLike[str]) -> list[Path]:
+    """The files and folders on this machine that a model is read from."""
+    path = find_model(location)
+    if str(path).startswith(registry.PYTHON):
+        return source_files(registry.import_part(str(path), str(path)))
+    if path.is_file() and is_elmo_file(path):
+        return [path, *path.parent.glob("*options*.json")]
+    return [path]
 
 
 def refuse_overlap(model: Path, run: Path) -> None:
@@ -94,7 +120,7 @@ def is_model_folder(location: Path) -> bool:
 def load_encoder(folder: Path, device: str = "cpu", offline: bool = False, precision: str = "32") -> Encoder:
     require_one_of("precision", precision, PRECISIONS)
     encoder = _opened(folder, device=usable_device(device), offline=offline, precision=precision)
-    if encoder.precision != precision:
+    if encoder.precision != precision and not isinstance(getattr(encoder, "base", encoder), HfEncoder):
         log.warning(f"precision={precision} has no effect on {folder}: only Hugging Face models have a choice.")
     return encoder
 
@@ -145,7 +171,8 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     advice = f"Fit it again with: wicexp evaluate model_dir={folder}"
     try:
         required = {name: content.pop(name) for name in ("state", "kind", "threshold")}
-        similarity: Similarity = kind(**required, **content)
+        fitted_on = content.pop("fitted_on", None)
+        similarity: Similarity = kind(**required, **content).changed(fitted_on=fitted_on)
         if not (
             math.isfinite(similarity.threshold) and (similarity.sharpness is None or is_positive(similarity.sharpness))
         ):

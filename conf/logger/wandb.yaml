@@ -6,3 +6,4 @@ entity: null
 mode: auto
 group: null
 log_model: false
+log_text: false  # Whether W&B gets the sentences of the dev items.

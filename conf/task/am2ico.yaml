@@ -1,5 +1,5 @@
-# AM2iCo (Liu et al. 2021): each language against English. The similarity is fitted on dev.
-# Three languages can be downloaded. For the others, give task.path.
+# AM2iCo (Liu et al. 2021): each language against English. The similarity is fitted on each language's dev pairs.
+# The addresses name a commit, so their content cannot change.
 _target_: wicexp.PairTask
 name: am2ico
 title: AM2iCo
@@ -33,6 +33,72 @@ downloads:
     sha256: 8aebb538e0a6d3ee2e3fdb7b879b1e58484083291bdd6b88c0e16fac92bd0e19
     name: zh/test.tsv
     language: zh
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ar/dev.tsv
+    name: ar/dev.tsv
+    language: ar
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ar/test.tsv
+    name: ar/test.tsv
+    language: ar
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/bn/dev.tsv
+    name: bn/dev.tsv
+    language: bn
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/bn/test.tsv
+    name: bn/test.tsv
+    language: bn
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/eu/dev.tsv
+    name: eu/dev.tsv
+    language: eu
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/eu/test.tsv
+    name: eu/test.tsv
+    language: eu
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/fi/dev.tsv
+    name: fi/dev.tsv
+    language: fi
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/fi/test.tsv
+    name: fi/test.tsv
+    language: fi
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/id/dev.tsv
+    name: id/dev.tsv
+    language: id
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/id/test.tsv
+    name: id/test.tsv
+    language: id
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ja/dev.tsv
+    name: ja/dev.tsv
+    language: ja
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ja/test.tsv
+    name: ja/test.tsv
+    language: ja
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ka/dev.tsv
+    name: ka/dev.tsv
+    language: ka
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ka/test.tsv
+    name: ka/test.tsv
+    language: ka
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/kk/dev.tsv
+    name: kk/dev.tsv
+    language: kk
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/kk/test.tsv
+    name: kk/test.tsv
+    language: kk
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ko/dev.tsv
+    name: ko/dev.tsv
+    language: ko
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ko/test.tsv
+    name: ko/test.tsv
+    language: ko
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/tr/dev.tsv
+    name: tr/dev.tsv
+    language: tr
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/tr/test.tsv
+    name: tr/test.tsv
+    language: tr
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ur/dev.tsv
+    name: ur/dev.tsv
+    language: ur
+  - url: https://raw.githubusercontent.com/cambridgeltl/AM2iCo/2003865050bc9a9e84f2bcb4979f03734bddab28/data/ur/test.tsv
+    name: ur/test.tsv
+    language: ur
 url: null
 path: null
 test: true

@@ -1,4 +1,4 @@
-# WiC if it is at hand or can be downloaded, else the sample pairs.
+# WiC. Only a plain train command, with no copy of WiC and no network, scores the sample pairs instead.
 defaults:
   - wic
   - _self_

@@ -1,4 +1,4 @@
-# SemEval-2007's substitutes (McCarthy and Navigli 2007), as Melamud prepared them. Figures from LexSubGen's README.
+# SemEval-2007's substitutes (McCarthy and Navigli 2007), as Melamud prepared them.
 _target_: wicexp.SubstitutionTask
 name: lexsub
 title: Substitution
@@ -12,9 +12,21 @@ downloads:
   - url: https://raw.githubusercontent.com/orenmel/lexsub/4197fccf489670fdc4e5510971f4288b9d0b1625/datasets/lst.gold.candidates
     sha256: d7e8a198a24803639ee2207b2784079b8915ecdfef3f1524008bc257b49cd34f
 published:
-  - {system: BERT-large, figure: 0.544}
-  - {system: context2vec, figure: 0.558}
-  - {system: XLNet with embeddings, figure: 0.596}
+  - system: BERT-large
+    figure: 0.544
+    supervision: no sense labels
+    split: trial and test together
+    source: LexSubGen's README
+  - system: context2vec
+    figure: 0.558
+    supervision: no sense labels
+    split: trial and test together
+    source: LexSubGen's README
+  - system: XLNet with embeddings
+    figure: 0.596
+    supervision: no sense labels
+    split: trial and test together
+    source: LexSubGen's README
 url: null
 path: null
 test: true

@@ -1,16 +1,17 @@
-# XL-WiC's WordNet languages (Raganato et al. 2020). The similarity is fitted on English. Only dev has labels.
+# XL-WiC (Raganato et al. 2020). The similarity is fitted on English.
 _target_: wicexp.PairTask
 name: xl_wic
 title: XL-WiC
 language: all
-languages: [bg, da, et, fa, hr, ja, ko, nl, zh]
+languages: [bg, da, et, fa, hr, ja, ko, nl, zh, de, fr, it]
+only_by_name: [de, fr, it]  # These come from Wiktionary, and are many times as large as the others.
+# The second names are those of the partial package of 2020, which has no test labels.
 files:
   train: train_en.txt
-  dev: "*_{language}/valid.txt"
-  test: "*_{language}/test.txt"
+  dev: "*_{language}/{language}_valid.txt|*_{language}/valid.txt"
+  test: "*_{language}/{language}_test_data.txt|*_{language}/test.txt"
 downloads:
-  - url: https://pilehvar.github.io/xlwic/data/xlwic_wn_xlingual.zip
-    sha256: 1f222724551588afa9741b3c3f4af00910c807e4485f686fb6544652e7a1eeca
+  - url: https://pilehvar.github.io/xlwic/data/xlwic_datasets.zip
 url: null
 path: null
 test: true

@@ -1,42 +1,49 @@
-"""What the commands that use a model share: their arguments, and output that appears whole or not at all."""
+"""The arguments that the commands which use a model share."""
 
 import argparse
-import io
+import os
 import re
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from wicexp.api import Model, load
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file
-from wicexp.report.table import csv_text
+from wicexp.paths import user_path
 from wicexp.similarity.fitted import GRAINS
 
-MODEL_HELP = "a model folder, the run folder around it, a word2vec or GloVe file, hf:NAME or elmo:SIZE"
-_OPTIONAL = f"{MODEL_HELP} (default: the ready-made model)"
+MODEL_HELP = (
+    "a model folder, the run folder around it, a word2vec or GloVe file, hf:NAME or elmo:SIZE "
+    "(default: ready, the default model)"
+)
+_MOST_WORDS_IN_A_NAME = 4
 
 
-def model_parser(
-    command: str, purpose: str, takes_model: bool = True, is_optional: bool = False
-) -> argparse.ArgumentParser:
+def model_parser(command: str, purpose: str, *, takes_model: bool = True) -> argparse.ArgumentParser:
+    """A parser with the options that open a model. Without `takes_model`, the command finds the model itself."""
     parser = argparse.ArgumentParser(f"wicexp {command}", description=purpose)
     if takes_model:
-        parser.add_argument(
-            "model", nargs="?" if is_optional else None, metavar="MODEL", help=_OPTIONAL if is_optional else MODEL_HELP
-        )
+        parser.add_argument("model", nargs="?", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("--device", default="cpu", help="PyTorch's name for one, such as cuda (default: cpu)")
     parser.add_argument("--precision", default="32", help="for a transformer: 32 (default), bf16 or int8")
+    parser.add_argument("--language", metavar="CODE", help="the text's language, such as en (default: detected)")
     return parser
 
 
 def opened_model(options: argparse.Namespace) -> Model:
-    return load(options.model, options.device, options.precision)
+    return load(options.model, options.device, options.precision, options.language)
+
+
+def model_files(options: argparse.Namespace) -> list[Path]:
+    """The files and folders that the model is read from, which no output may change."""
+    from wicexp import store
+
+    return store.model_files(options.model or store.READY)
+
+
+def is_model(argument: str) -> bool:
+    """Whether an argument that might also be a word or a text names a model."""
+    from wicexp import store
+
+    return store.is_model(argument)
 
 
 def add_grain(parser: argparse.ArgumentParser) -> None:
@@ -56,48 +63,22 @@ def span(text: str) -> tuple[int, int]:
 
 
 def input_file(text: str) -> Path:
-    return Path("/dev/stdin" if text == "-" else text).expanduser()
+    return user_path("/dev/stdin" if text == "-" else text)
 
 
-def check_files(source: Path, *outputs: Path | None) -> None:
-    """Before any work."""
-    if not source.exists():
-        raise WicexpError(f"{source}: no such file.")
-    named = [output.resolve() for output in outputs if output]
-    if len(set(named)) < len(named):
-        raise WicexpError("Two outputs have the same name. Give each its own.")
-    for output in filter(None, outputs):
-        if output.is_dir():
-            raise WicexpError(f"{output} is a folder. Give a file's name.")
-        if output.exists() and output.samefile(source):
-            raise WicexpError(f"{output} is the input, and would be lost. Give another name for the output.")
+def require_file(path: Path) -> None:
+    """So that a mistyped name shows before the model is loaded."""
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises an error for a name that is too long.)
+        raise WicexpError(f"{path}: no such file.")
 
 
-@contextmanager
-def whole_output(path: Path | None) -> Iterator[BinaryIO]:
-    """The file at `path`, or else stdout. Either gets nothing unless the block ends well."""
-    if path and str(path) != "-" and (path.is_file() or not path.exists()):
-        with atomic_file(path.resolve() if path.is_symlink() else path) as file:
-            yield file
-        return
-    with tempfile.TemporaryFile() as spool:
-        yield spool
-        spool.seek(0)
-        if path and str(path) != "-":  # A pipe or a device, which must not be replaced.
-            with path.open("wb") as target:
-                shutil.copyfileobj(spool, target)
-        elif hasattr(sys.stdout, "buffer"):
-            shutil.copyfileobj(spool, sys.stdout.buffer)
-        else:
-            shutil.copyfileobj(io.TextIOWrapper(spool, "utf-8", newline=""), sys.stdout)
-        sys.stdout.flush()
-
-
-def write_csv(path: Path | None, header: list[str], rows: Iterable[Sequence[str | float | None]]) -> None:
-    if path and path.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl"):
-        raise WicexpError(f"The output is CSV, which the name {path.name} would hide. Give a name that ends in .csv.")
-    rows = iter(rows)
-    with whole_output(path) as file:
-        file.write(csv_text([header]).encode())
-        while some := list(islice(rows, 1000)):
-            file.write(csv_text(some).encode(errors="replace"))
+def names_a_file(argument: str) -> bool:
+    """Whether an argument that might also be a sentence is a file, or looks like the mistyped name of one."""
+    path = input_file(argument)
+    if argument and os.path.exists(path):  # noqa: PTH110
+        return True
+    if re.search(r"\S\.(txt|text|md|csv|tsv|xlsx|jsonl?|gz|bz2|xz)$", argument, re.I):
+        return len(argument.split()) <= _MOST_WORDS_IN_A_NAME
+    if " " not in argument:
+        return "/" in argument.replace("</", "") or bool(re.search(r"\w\.[a-z]\w{1,7}$", argument))
+    return "/" in argument and os.path.isdir(path.parent)  # noqa: PTH112

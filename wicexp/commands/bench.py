@@ -7,9 +7,12 @@ from typing import Any
 from wicexp.commands.arguments import count
 from wicexp.errors import WicexpError
 from wicexp.io.files import write_json
+from wicexp.io.outputs import check_outputs
 from wicexp.jobs import job_config, prepared, train_config
+from wicexp.paths import user_path
 from wicexp.report.speed import part_table, preparation_table, speed_table
 from wicexp.runs.config import EvaluateConfig, RunConfig
+from wicexp.runs.inputs import corpus_locations
 from wicexp.runs.scoring import prepared_tasks
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.task import PairTask
@@ -34,8 +37,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--repeat", type=count, default=1, help="prepare: also measure this many copies of the corpus")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     options = parser.parse_intermixed_args(arguments)
-    if options.json and options.json.is_dir():
-        raise WicexpError(f"--json {options.json} is a folder. Give a file's name.")
+    if options.json:
+        check_outputs([options.json], _inputs(options.settings))
     if options.what == "all":
         return _everything(options)
     has_model = options.what == "prepare" or any(s.startswith(_NAMING_A_MODEL) for s in options.settings)
@@ -46,6 +49,17 @@ def main(arguments: list[str]) -> None:
         print(f"\n{(preparation_table if options.what == 'prepare' else speed_table)(result)}\n", flush=True)
         if options.json:
             write_json(options.json, FORMAT, {"benchmark": options.what, "results": results})
+
+
+def _inputs(settings: list[str]) -> list[Path]:
+    """The corpus, the task's data and the model that these settings name."""
+    from wicexp import store
+
+    is_encoding = any(setting.startswith("model_dir=") for setting in settings)
+    config = job_config(EvaluateConfig, settings, {}) if is_encoding else train_config(settings)
+    inputs = corpus_locations(config)
+    inputs += [user_path(path) for task in config.tasks if (path := getattr(task, "path", None))]
+    return inputs + (store.model_files(config.model_dir) if config.model_dir else [])
 
 
 def _everything(options: argparse.Namespace) -> None:

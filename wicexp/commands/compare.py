@@ -6,7 +6,7 @@ from wicexp.commands.arguments import add_grain, model_parser, opened_model, spa
 
 
 def main(arguments: list[str]) -> None:
-    parser = model_parser("compare", "Say whether a word means the same in two sentences.", is_optional=True)
+    parser = model_parser("compare", "Say whether a word means the same in two sentences.")
     parser.add_argument("sentence1")
     parser.add_argument("sentence2")
     parser.add_argument("--word", help="the focus word, in any of its forms")

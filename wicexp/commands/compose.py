@@ -5,10 +5,9 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import hydra
@@ -21,6 +20,7 @@ from wicexp.commands.console import show_error, show_results
 from wicexp.commands.multirun import Multirun
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.io.terminal import start_logging
+from wicexp.paths import user_path
 from wicexp.runs import compose
 from wicexp.runs.building import build_config, known_keys
 from wicexp.runs.config import Config
@@ -29,6 +29,7 @@ from wicexp.runs.sweep import as_one_of_many, one_of_many
 
 log = logging.getLogger(__name__)
 
+_WORST_FIGURE = 1e30
 _FLAGS_WITH_A_VALUE = (
     "--config-dir",
     "-cd",
@@ -49,7 +50,7 @@ def run_jobs(command: str, name: str, schema: type[Config], job: Callable[[Confi
     multirun = Multirun.latest = Multirun()
 
     def start(composed: DictConfig) -> float | None:
-        """Under -m, a sweeper gets the job's figure on dev, or NaN if the job failed."""
+        """Under -m, a sweeper gets the job's figure on dev, or the worst there can be if the job failed."""
         if not is_multirun():
             try:
                 single.append(partial(build_config, schema, *_values(composed)))
@@ -64,24 +65,40 @@ def run_jobs(command: str, name: str, schema: type[Config], job: Callable[[Confi
                 config = build_config(schema, *_values(composed))
                 if command == "prepare":  # It has no run folder, and nothing to sum up.
                     return job(config)
-                folder = Path(current.sweep.dir).expanduser()
+                folder = user_path(current.sweep.dir)
                 run_dir = str(folder / multirun.place(config, str(current.sweep.subdir)))
                 config = build_config(schema, *_values(composed, run_dir))
-                results = job(as_one_of_many(config, folder.resolve().name))
+                results = job(
+                    as_one_of_many(config, folder.resolve().name, multirun.own_values(current.overrides.task))
+                )
                 return results.dev_metric(config.optimized_metric) if isinstance(results, Results) else None
         except Interrupted as error:
             show_error(error)
             sys.exit(error.exit_code)
-        return math.nan
+        return _figure_of_failure(current.sweeper)
 
     sys.argv = [f"wicexp {command}", *_flags_first(compose.usual_overrides(arguments))]
     compose.offer_registered_parts()
-    with _plain_errors(command, schema):
-        hydra.main(str(compose.CONF), name, version_base="1.3")(start)()
+    try:
+        with _plain_errors(command, schema):
+            hydra.main(str(compose.CONF), name, version_base="1.3")(start)()
+    except Exception:  # A sweeper has given up. The jobs that it finished still count.
+        if multirun.has_jobs:
+            with suppress(WicexpError):
+                multirun.conclude()
+        raise
     if multirun.folder:
         multirun.conclude()
     for make_config in single:  # Outside Hydra, which would add a line of its own to any error.
         show_results(partial(job, make_config()))
+
+
+def _figure_of_failure(sweeper: DictConfig) -> float:
+    """Optuna refuses NaN, and would end the search. Its sweeper is the one with a `direction`."""
+    if "direction" not in sweeper:
+        return math.nan
+    direction = getattr(sweeper.direction, "name", sweeper.direction)
+    return -_WORST_FIGURE if direction == "maximize" else _WORST_FIGURE
 
 
 def is_multirun() -> bool:

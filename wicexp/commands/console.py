@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -38,7 +39,8 @@ def console() -> Iterator[None]:
     try:
         if sys.stdout is None:
             raise WicexpError("The output cannot be written: standard output is closed.")
-        yield
+        with _cleaning_up_on_sigterm():
+            yield
         sys.stdout.flush()
     except WicexpError as error:
         show_error(error)
@@ -55,3 +57,23 @@ def console() -> Iterator[None]:
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         sys.exit(128 + signal.SIGINT)
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """Python would die on the spot, and leave its drafts and temporary folders behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    process = os.getpid()
+
+    def unwind(number: int, frame: object) -> None:
+        if os.getpid() != process:  # A forked worker owns none of those files.
+            os._exit(128 + number)
+        sys.exit(128 + number)
+
+    previous = signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

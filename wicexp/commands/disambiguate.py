@@ -1,8 +1,8 @@
 """`wicexp disambiguate`: a word's WordNet senses, or the likeliest for each content word of a file."""
 
+import argparse
 import json
 import logging
-import os
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -10,25 +10,57 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from wicexp.commands.arguments import check_files, count, input_file, model_parser, opened_model, span, write_csv
-from wicexp.disambiguation import Disambiguator
+from wicexp.api import Model
+from wicexp.commands.arguments import (
+    count,
+    input_file,
+    model_files,
+    model_parser,
+    names_a_file,
+    opened_model,
+    require_file,
+    span,
+)
+from wicexp.commands.writing import check_csv_name, write_csv
 from wicexp.errors import WicexpError
+from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
-from wicexp.lexicon.wordnet import PARTS_OF_SPEECH
+from wicexp.lexicon.content_uses import content_uses
+from wicexp.lexicon.wordnet import PARTS_OF_SPEECH, WordNet
+from wicexp.paths import Paths
 from wicexp.report.table import aligned, one_line
-from wicexp.text.content_words import is_content_word
-from wicexp.text.focus import occurrences, use_at, windowed
-from wicexp.text.tokenizer import Tokenizer
-from wicexp.text.uses import Span, Use, Words
+from wicexp.text.focus import occurrences, uses_at
+from wicexp.text.marks import without_marks
+from wicexp.text.uses import Span, Use
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = ["line", "start", "end", "word", "lemma", "part_of_speech", "key", "probability", "definition"]
-_LINES_AT_ONCE, _WORDS_READ_WHOLE = 500, 200
+_LINES_AT_ONCE = 500
 
 
 def main(arguments: list[str]) -> None:
-    parser = model_parser("disambiguate", "Give a word's WordNet senses, or tag a file with them.", is_optional=True)
+    options = _parser().parse_intermixed_args(arguments)
+    path = input_file(options.text) if names_a_file(options.text) else None
+    if path:
+        require_file(path)
+    check_csv_name(options.output)
+    if options.output:
+        check_outputs([options.output], [path, *model_files(options), *_lexicon_folders(options.data_dir)])
+    is_one_word = not (path or options.output) and (options.word or options.span or _is_marked(options.text))
+    if is_one_word:
+        _show_senses(opened_model(options), options)
+    elif options.json or options.span:
+        raise WicexpError(
+            "--json and --span are for one word of one sentence, without -o. Otherwise the output is CSV."
+        )
+    else:
+        lines = read_lines(path) if path else iter([options.text])
+        write_csv(options.output, _COLUMNS, _tagged(opened_model(options), lines, options))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = model_parser("disambiguate", "Give a word's WordNet senses, or tag a file with them.")
     parser.add_argument("text", metavar="TEXT", help="a sentence, or a file with one on each line, or -")
     parser.add_argument("--word", help="the focus word, in any of its forms (default: every content word)")
     parser.add_argument("--span", type=span, metavar="START:END", help="or its characters in the sentence")
@@ -38,25 +70,20 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--data-dir", help="where WordNet and SemCor are (default: WICEXP_DATA, or else downloaded)")
     parser.add_argument("--json", action="store_true", help="print one word's senses as JSON")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE.csv", help="default: stdout")
-    options = parser.parse_intermixed_args(arguments)
-    text = options.text
-    is_file = text == "-" or os.path.exists(input_file(text)) or (" " not in text and Path(text).suffix != "")  # noqa: PTH110
-    if is_file:
-        check_files(input_file(text), options.output)
-    is_one_word = not (is_file or options.output) and (options.word or options.span or "<t>" in text)
-    if not is_one_word and (options.json or options.span):
-        raise WicexpError(
-            "--json and --span are for one word of one sentence, without -o. Otherwise the output is CSV."
-        )
-    model = opened_model(options)
-    if not is_one_word:
-        lines = read_lines(input_file(text)) if is_file else iter([text])
-        disambiguator = model.disambiguator(options.state, options.data_dir)
-        write_csv(
-            options.output, _COLUMNS, _tagged(disambiguator, lines, options.word, options.pos, options.count or 1)
-        )
-        return
-    senses = model.disambiguate(text, options.word, options.span, options.pos, options.state, options.data_dir)
+    return parser
+
+
+def _lexicon_folders(data_dir: str | None) -> list[Path]:
+    paths = Paths.from_environment(data_dir)
+    return [root / name for root in (paths.data_folder, paths.cache_folder) if root for name in ("wordnet", "semcor")]
+
+
+def _is_marked(sentence: str) -> bool:
+    return any(not mark.is_style for mark in without_marks(sentence).marks)
+
+
+def _show_senses(model: Model, options: argparse.Namespace) -> None:
+    senses = model.disambiguate(options.text, options.word, options.span, options.pos, options.state, options.data_dir)
     if options.json:
         print(json.dumps([sense._asdict() for sense in senses[: options.count]]))
     else:
@@ -64,27 +91,25 @@ def main(arguments: list[str]) -> None:
         print(aligned([["probability", "key", "as", "definition"], *rows[: options.count]], left=4))
 
 
-def _tagged(
-    disambiguator: Disambiguator, lines: Iterator[str], word: str | None, part_of_speech: str | None, most: int
-) -> Iterator[list[str | float]]:
-    numbered, lacking = (
-        iter(tqdm(enumerate(lines, 1), "Tagging", unit=" lines", leave=False, disable=None)),
-        Counter[str](),
-    )
-    while some := list(islice(numbered, _LINES_AT_ONCE)):
-        found = [(number, line, *item) for number, line in some for item in _uses(line, word)]
-        answers = disambiguator.senses([use for *_, use in found], part_of_speech)
-        for (number, line, (start, end), _), senses in zip(found, answers, strict=True):
+def _tagged(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:
+    """The rows of the table: each word's likeliest senses, or one row without a sense."""
+    disambiguator = model.disambiguator(options.state, options.data_dir)
+    numbered = iter(tqdm(enumerate(lines, 1), "Tagging", unit=" lines", leave=False, disable=None))
+    lacking = Counter[str]()
+    while batch := list(islice(numbered, _LINES_AT_ONCE)):
+        model.language_check.require_most([line for _, line in batch], "The text")
+        readable = [(number, line) for number, line in batch if not model.language_check.foreign_language(line)]
+        targets = [
+            (number, line, *target)
+            for number, line in readable
+            for target in _targets(line, f"line {number}", options.word, disambiguator.wordnet)
+        ]
+        answers = disambiguator.senses([use for *_, use in targets], options.pos)
+        for (number, line, (start, end), _), senses in zip(targets, answers, strict=True):
             place: list[str | float] = [number, start, end, line[start:end]]
-            for sense in senses[:most]:
-                yield [
-                    *place,
-                    sense.lemma,
-                    sense.part_of_speech,
-                    sense.key,
-                    f"{sense.probability:.4f}",
-                    sense.definition,
-                ]
+            for sense in senses[: options.count or 1]:
+                probability = f"{sense.probability:.4f}"
+                yield [*place, sense.lemma, sense.part_of_speech, sense.key, probability, sense.definition]
             if not senses:
                 lacking[line[start:end]] += 1
                 yield place + [""] * 5
@@ -93,9 +118,12 @@ def _tagged(
         log.warning(f"{lacking.total():,} words get no sense, since WordNet lacks them: {named}.")
 
 
-def _uses(line: str, word: str | None) -> list[tuple[Span, Use]]:
-    if word:
-        return [(found, use_at(line, found)) for found in occurrences(line, word)]
-    words = Words.of(line, Tokenizer(lowercase=False).tokenize(line))
-    uses = (Use(words, at) for at, text in enumerate(words) if is_content_word(text))
-    return [(words.spans[use.focus], use if len(words) <= _WORDS_READ_WHOLE else windowed(use)) for use in uses]
+def _targets(line: str, name: str, word: str | None, wordnet: WordNet) -> list[tuple[Span, Use]]:
+    """The forms of `word`, or else the marked words, or else all content words, each with its span in the line."""
+    unmarked = without_marks(line, name)
+    spans = occurrences(unmarked.text, word) if word else [mark.span for mark in unmarked.marks if mark.is_target]
+    if word or spans:
+        targets = list(zip(spans, uses_at(unmarked.text, spans), strict=True))
+    else:
+        targets = content_uses(unmarked.text, wordnet)
+    return [(unmarked.in_original(place), use) for place, use in targets]

@@ -4,14 +4,15 @@ import json
 import logging
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from wicexp.api import TooLong
-from wicexp.commands.arguments import check_files, input_file, model_parser, opened_model, whole_output
+from wicexp.commands.arguments import input_file, model_files, model_parser, opened_model, require_file
+from wicexp.commands.writing import whole_outputs
+from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
 
 log = logging.getLogger(__name__)
@@ -25,17 +26,20 @@ def main(arguments: list[str]) -> None:
         "sentences", type=input_file, metavar="SENTENCES", help="a text file, one sentence a line, or -"
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.npz")
-    parser.add_argument("--state", help="predictor (default), hidden, layer0, layer1, ..., layers or mix")
+    parser.add_argument(
+        "--state", help="hidden, predictor, layer0, layer1, ..., layers or mix (default: the model's own)"
+    )
     parser.add_argument(
         "--tokens", type=Path, metavar="FILE.jsonl", help="also write each line's words and their spans"
     )
     options = parser.parse_intermixed_args(arguments)
-    check_files(options.sentences, options.output, options.tokens)
+    require_file(options.sentences)
+    check_outputs([options.output, options.tokens], [options.sentences, *model_files(options)])
     model, lines, done = opened_model(options), read_lines(options.sentences), 0
-    state = options.state or model.encoder.states[0]
-    with ExitStack() as stack:
-        tokens = stack.enter_context(whole_output(options.tokens)) if options.tokens else None
-        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(whole_output(options.output)), "w"))
+    state = options.state or model.state_for_vectors()
+    outputs = [options.output, options.tokens] if options.tokens else [options.output]
+    with whole_outputs(*outputs) as files, zipfile.ZipFile(files[0], "w") as archive:
+        tokens = files[1] if options.tokens else None
         while some := list(_some(lines)):
             try:
                 arrays = model.embed(some, state)

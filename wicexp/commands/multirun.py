@@ -1,8 +1,9 @@
 """The jobs of a command with -m: which folder each gets, which failed, and what they come to together."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -11,18 +12,26 @@ from typing import Any, ClassVar
 
 from filelock import FileLock
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from wicexp.commands.console import show_results
+from wicexp.commands.console import show_error, show_results
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
+from wicexp.io.outputs import check_outputs, may_replace
+from wicexp.paths import user_path
+from wicexp.report.files import check_report_files
+from wicexp.report.tracker import LoggerConfig
+from wicexp.runs.building import build_logger
+from wicexp.runs.compose import resolved
 from wicexp.runs.config import RunConfig
 from wicexp.runs.settings import differences, flat_settings, tells_runs_apart
-from wicexp.runs.sweep import conclude
+from wicexp.runs.sweep import conclude, sweep_page
 
 FORMAT = 1
 _FILE = "sweep.json"
+_CORPUS_KEYS = ("data.path", "data.books_path")
 
 
 @dataclass
@@ -34,6 +43,7 @@ class Multirun:
     folder: Path | None = None
     wants_report: bool = True
     swept: list[str] = field(default_factory=list)
+    logger: LoggerConfig | None = None
     attempt: str = field(default_factory=lambda: secrets.token_hex(6))
 
     def place(self, config: RunConfig, usual: str) -> str:
@@ -53,6 +63,15 @@ class Multirun:
             jobs[name] = settings
         return name
 
+    @property
+    def has_jobs(self) -> bool:
+        return self.folder is not None and (self.folder / _FILE).exists()
+
+    def own_values(self, overrides: Sequence[str]) -> dict[str, str]:
+        """One job's values of the keys that are swept."""
+        keys_and_values = (override.lstrip("+").partition("=") for override in overrides)
+        return {key: value for key, _, value in keys_and_values if key in self.swept}
+
     def note_failure(self, number: int, message: str) -> None:
         with self._state() as state:
             failures = {job: entry for job, entry in state["failures"].items() if entry[0] == self.attempt}
@@ -67,7 +86,7 @@ class Multirun:
             )
         folders = [self.folder / name for name in state["jobs"]]
         causes = {f"job {number}": text for number, text in failures}
-        show_results(partial(conclude, self.folder, folders, self.wants_report, causes))
+        show_results(partial(conclude, self.folder, folders, self.wants_report, causes, logger=self.logger))
 
     @contextmanager
     def _state(self) -> Iterator[dict[str, Any]]:
@@ -88,8 +107,42 @@ class MultirunStart(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         multirun = Multirun.latest
-        multirun.folder, multirun.wants_report = Path(config.hydra.sweep.dir).expanduser(), bool(config.report)
+        multirun.folder, multirun.wants_report = user_path(config.hydra.sweep.dir), bool(config.report)
         overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
         multirun.swept = [item.key_or_group for item in overrides if item.is_sweep_override()]
         multirun.swept += list(config.hydra.sweeper.get("params") or [])
         multirun.swept += [f"{group}.name" for group in multirun.swept]
+        try:
+            multirun.logger = _wandb_settings(config)
+            _check_folder(multirun.folder, _corpora(config, overrides), wants_report=multirun.wants_report)
+        except WicexpError as error:
+            show_error(error)
+            sys.exit(error.exit_code)  # Hydra would turn any other exception into a warning, and go on.
+
+
+def _wandb_settings(config: DictConfig) -> LoggerConfig | None:
+    """None for a logger of Lightning's, and for settings that each job will refuse itself."""
+    if "logger" not in config:  # It is swept itself.
+        return None
+    with suppress(WicexpError):
+        logger = build_logger(resolved(config.logger))
+        return logger if isinstance(logger, LoggerConfig) else None
+    return None
+
+
+def _corpora(config: DictConfig, overrides: list[Override]) -> list[Path]:
+    """Every value that the command gives to the keys that name a corpus."""
+    locations = [OmegaConf.select(config, key, throw_on_resolution_failure=False) for key in _CORPUS_KEYS]
+    for override in overrides:
+        if override.key_or_group in _CORPUS_KEYS and override.is_choice_sweep():
+            locations += [getattr(value, "text", value) for value in override.sweep_iterator()]
+    return [user_path(str(location)) for location in locations if location]
+
+
+def _check_folder(folder: Path, corpora: list[Path], *, wants_report: bool) -> None:
+    """Before Hydra writes its own file there."""
+    check_outputs([], corpora, folders=[folder])
+    if not may_replace(folder / "multirun.yaml", "wicexp.commands.multirun"):
+        raise WicexpError(f"run_dir {folder} holds a multirun.yaml that is not wicexp's. Give a new one.")
+    if wants_report:
+        check_report_files(sweep_page(folder, []))

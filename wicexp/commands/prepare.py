@@ -1,5 +1,7 @@
 """`wicexp prepare`: make the shards that `train` would, given the same arguments."""
 
+from dataclasses import replace
+
 from wicexp.commands.compose import run_jobs
 from wicexp.jobs import prepared
 from wicexp.runs.config import TrainConfig
@@ -10,5 +12,5 @@ def main(arguments: list[str]) -> None:
 
 
 def _prepare(config: TrainConfig) -> None:
-    corpus = prepared(config)
+    corpus = prepared(replace(config, allows_samples=not config.model_dir))
     print(f"{corpus.summary()}\nThe shards are in {corpus.folder}")

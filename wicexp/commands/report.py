@@ -30,7 +30,7 @@ def main(arguments: list[str]) -> None:
         help="another system's table with the columns id and score, and perhaps split and task; may be repeated",
     )
     parser.add_argument(
-        "--threshold", type=float, help="above which its scores say yes (default: 0.5 within 0 to 1, else 0)"
+        "--threshold", type=float, help="above which its scores say yes (default: fitted on its train or dev rows)"
     )
     parser.add_argument("--metric", metavar="py:MODULE.NAME", help="to score it with, if the task's is not registered")
     options = parser.parse_intermixed_args(arguments)

@@ -5,13 +5,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from wicexp.api import Verdict
-from wicexp.commands.arguments import add_grain, check_files, input_file, model_parser, opened_model, write_csv
+from wicexp.commands.arguments import add_grain, input_file, model_files, model_parser, opened_model, require_file
+from wicexp.commands.writing import check_csv_name, write_csv
+from wicexp.io.outputs import check_outputs
+from wicexp.tasks.pairs.files import gold_name
 
 
 def main(arguments: list[str]) -> None:
-    parser = model_parser(
-        "score", "Write id,same,probability for each pair, in the order of the input.", is_optional=True
-    )
+    parser = model_parser("score", "Write id,same,probability for each pair, in the order of the input.")
     parser.add_argument(
         "pairs", type=input_file, metavar="PAIRS", help="CSV, TSV, xlsx, JSON Lines, JSON, WiC's format, or -"
     )
@@ -19,7 +20,10 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--skip-bad", action="store_true", help="give bad rows an empty answer, and score the rest")
     add_grain(parser)
     options = parser.parse_intermixed_args(arguments)
-    check_files(options.pairs, options.output)
+    require_file(options.pairs)
+    check_csv_name(options.output)
+    labels = options.pairs.parent / gold_name(options.pairs.name)
+    check_outputs([options.output], [options.pairs, labels, *model_files(options)])
     model = opened_model(options)
     verdicts = model.stream_scores(options.pairs, options.skip_bad, options.grain)
     shown = tqdm(verdicts, "Scoring", unit=" pairs", leave=False, disable=None, delay=2)

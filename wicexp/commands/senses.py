@@ -1,7 +1,9 @@
 """`wicexp senses`: cluster a word's uses in a corpus."""
 
+import argparse
 import glob
 import logging
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -10,11 +12,13 @@ import numpy as np
 
 from wicexp import senses
 from wicexp.api import likeliest
-from wicexp.commands.arguments import MODEL_HELP, check_files, count, model_parser, opened_model, write_csv
-from wicexp.corpus.sources import source_at
+from wicexp.commands.arguments import MODEL_HELP, count, is_model, model_files, model_parser, opened_model
+from wicexp.commands.writing import check_csv_name, csv_bytes, write_outputs
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file
+from wicexp.io.outputs import check_outputs, may_replace, numbered_names, stamp_for
+from wicexp.io.terminal import harmless
+from wicexp.paths import user_path
 from wicexp.report.table import one_line
 
 log = logging.getLogger(__name__)
@@ -22,16 +26,48 @@ log = logging.getLogger(__name__)
 _USES_FOR_SUBSTITUTES = 20
 _SHOWN_EACH_SIDE = 70
 _GIVEN = (
-    f"MODEL is {MODEL_HELP} (default: the newest in runs/, or else the ready-made one). "
+    f"MODEL is {MODEL_HELP}. "
     "A CORPUS is a file, a folder or a glob in any corpus format, such as a table with a column text"
 )
 
 
 def main(arguments: list[str]) -> None:
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+    if len(options.given) < 2:
+        parser.error("give a word and a corpus")
+    if options.clusters == 1:
+        parser.error("-k needs 2 or more")
+    if options.output and options.output.suffix.lower() not in (".png", ".pdf", ".svg"):
+        parser.error("the plot's name must end in .png, .pdf or .svg. For a table, give --csv")
+    if not options.model and _begins_with_a_model(options.given):
+        options.model = options.given.pop(0)
+    word, *corpora = options.given
+
+    inputs = [*map(user_path, corpora), *model_files(options)]
+    stamp = stamp_for(word, *sorted(map(os.path.realpath, inputs)))
+    plot = options.output or _default_plot(word, stamp)
+    check_csv_name(options.csv)
+    check_outputs([plot, options.csv], inputs)
+
+    model = opened_model(options)
+    clustering = model.senses(word, corpora, options.clusters, options.uses, options.state, options.seed)
+    names = _cluster_names(model.encoder, clustering)
+    contents = {plot: _plot(word, clustering, names, plot.suffix.lower()[1:], stamp)}
+    if options.csv:
+        contents[options.csv] = csv_bytes(clustering.rows())
+    try:
+        write_outputs(contents)
+    finally:  # A full disk must not cost the clusters, nor a closed pipe the files.
+        _show(clustering, names, options.examples)
+    print(harmless(f"\nThe plot is {plot}"))
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = model_parser("senses", "Cluster a word's uses, and show typical sentences of each.", takes_model=False)
     parser.usage = "%(prog)s [MODEL] WORD CORPUS [CORPUS ...] [options]"
     parser.add_argument("given", nargs="+", metavar="[MODEL] WORD CORPUS", help=_GIVEN)
-    parser.add_argument("--model", metavar="MODEL", help="the same as MODEL")
+    parser.add_argument("--model", metavar="MODEL", help="the same as MODEL. The first argument is then the word")
     parser.add_argument("-k", "--clusters", type=count, help=f"default: the clearest of 2 to {senses.MOST_CLUSTERS}")
     parser.add_argument("--uses", type=count, default=1000, help="how many to sample (default: 1000)")
     parser.add_argument("--examples", type=count, default=4, help="sentences for each cluster (default: 4)")
@@ -39,59 +75,68 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-o", "--output", type=Path, metavar="PLOT", help="PNG, PDF or SVG (default: senses-WORD.png)")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write every sampled use with its cluster")
-    options = parser.parse_intermixed_args(arguments)
-    given = options.given
-    # Where the second argument names files, it is a corpus, unless the first is plainly a model.
-    has_model = len(given) > 2 and (not glob.glob(given[1]) or re.search("[/:]", given[0]) or glob.glob(given[0]))  # noqa: PTH207
-    word, *corpora = given[1:] if has_model else given
-    plot = options.output or Path("senses-" + re.sub(r"[^\w-]", "_", word)[:50] + ".png")
-    if not corpora:
-        parser.error("give a word and a corpus")
-    if options.clusters == 1:
-        parser.error("-k needs 2 or more")
-    if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        parser.error("the plot's name must end in .png, .pdf or .svg. For a table, give --csv")
-    for corpus in corpora:
-        for file in source_at("text", corpus).files if options.csv else ():
-            check_files(file, options.csv)
-    options.model = options.model or (given[0] if has_model else _newest_model())
-    model = opened_model(options)
-    found = model.senses(word, corpora, options.clusters, options.uses, options.state, options.seed)
-    names = _show(model.encoder, found, options.examples)
-    if options.csv:
-        rows = found.rows()
-        write_csv(options.csv, list(rows[0]), [list(row.values()) for row in rows])
+    return parser
 
+
+def _begins_with_a_model(given: list[str]) -> bool:
+    """Tell MODEL WORD CORPUS from WORD CORPUS CORPUS, and refuse where both fit or neither does."""
+    if len(given) < 3:
+        return False
+    first, second = given[:2]
+    if first == "ready" or re.search(r"[/:]", first):
+        return True
+    second_is_corpus = user_path(second).exists() or bool(glob.glob(str(user_path(second)), recursive=True))  # noqa: PTH207
+    if not is_model(first) and not second_is_corpus:
+        raise WicexpError(
+            f"{first} is no model, and there is no corpus {second}. "
+            "Give WORD CORPUS [CORPUS ...], perhaps with a MODEL before them."
+        )
+    if is_model(first) and second_is_corpus and not Path(first).suffix:
+        raise WicexpError(
+            f"{first} could be the model or the word, since {second} is a file or a folder too. "
+            f"Name the model with --model {first}, or with --model ready for the default one."
+        )
+    return is_model(first)
+
+
+def _default_plot(word: str, stamp: str) -> Path:
+    """senses-WORD.png or, where that is not wicexp's plot of the same corpora and model, the next free name."""
+    safe_word = re.sub(r"[^\w-]", "_", word)[:50]
+    return next(path for path in numbered_names(Path(f"senses-{safe_word}.png")) if may_replace(path, stamp))
+
+
+def _plot(word: str, clustering: senses.Clustering, names: list[str], kind: str, stamp: str) -> bytes:
     from wicexp import plotting
     from wicexp.report import plots
 
-    with plotting.style(), atomic_file(plot) as image:
-        image.write(plotting.render(plots.clusters(word, found.points, names), plot.suffix.lower()[1:]))
-    print(f"\nThe plot is {plot}")
+    with plotting.style():
+        return plotting.render(plots.clusters(word, clustering.points, names), kind, stamp)
 
 
-def _show(encoder: Encoder, found: senses.Clustering, examples: int) -> list[str]:
-    """Print the clusters, and give their names."""
-    size, names = sum(map(len, found.clusters)), []
-    if len(found.clusters) == 1:
-        log.warning(
-            "The model sees too little difference between these uses to divide them. Can it read this language?"
-        )
-    print(f"{size:,} of {found.total:,} uses, in {len(found.clusters)} clusters (silhouette {found.silhouette:.2f})")
-    shares = {corpus: found.shares(corpus) for corpus in found.corpora if len(found.corpora) > 1}
-    for at, cluster in enumerate(found.clusters):
-        names.append(": ".join(filter(None, [f"{at + 1}. {len(cluster) / size:.0%}", _expected(encoder, cluster)])))
-        lines = [", ".join(f"{share[at]:.0%} of {corpus}" for corpus, share in shares.items())] if shares else []
-        lines += ["{}[{}]{}".format(*use.shortened(_SHOWN_EACH_SIDE)) for use in cluster[:examples]]
-        print(f"\n{one_line(names[-1])}", *(f"   {one_line(line)}" for line in lines), sep="\n")
+def _cluster_names(encoder: Encoder, clustering: senses.Clustering) -> list[str]:
+    """Each cluster's number and share and, for a language model, the words that it expects there."""
+    size = sum(map(len, clustering.clusters))
+    names = []
+    for number, cluster in enumerate(clustering.clusters, 1):
+        name = f"{number}. {len(cluster) / size:.0%}"
+        expected = _expected(encoder, cluster)
+        names.append(f"{name}: {expected}" if expected else name)
     return names
 
 
-def _newest_model() -> Path | None:
-    found = max(Path("runs").glob("*/model/config.json"), key=lambda path: path.stat().st_mtime, default=None)
-    if found:
-        log.info(f"Using {found.parent}, the newest model in runs/. For the ready-made one, give --model ready.")
-    return found and found.parent
+def _show(clustering: senses.Clustering, names: list[str], examples: int) -> None:
+    clusters = clustering.clusters
+    if len(clusters) == 1:
+        log.warning(
+            "The model sees too little difference between these uses to divide them. Can it read this language?"
+        )
+    sampled = f"{sum(map(len, clusters)):,} of {clustering.total:,} uses"
+    print(f"{sampled}, in {len(clusters)} clusters (silhouette {clustering.silhouette:.2f})")
+    shares = {corpus: clustering.shares(corpus) for corpus in clustering.corpora if len(clustering.corpora) > 1}
+    for index, (name, cluster) in enumerate(zip(names, clusters, strict=True)):
+        lines = [", ".join(f"{share[index]:.0%} of {corpus}" for corpus, share in shares.items())] if shares else []
+        lines += ["{}[{}]{}".format(*use.shortened(_SHOWN_EACH_SIDE)) for use in cluster[:examples]]
+        print(f"\n{one_line(name)}", *(f"   {one_line(line)}" for line in lines), sep="\n")
 
 
 def _expected(encoder: Encoder, cluster: list[senses.Occurrence]) -> str:

@@ -1,7 +1,9 @@
 """Even samples of some words' uses, from one reading of a corpus, in memory that does not grow with the corpus."""
 
+import hashlib
 import heapq
-import random
+import re
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +16,7 @@ from wicexp.corpus.notes import Notes
 from wicexp.corpus.readers import read_documents
 from wicexp.corpus.sources import source_at
 from wicexp.errors import WicexpError
+from wicexp.io.files import checksum
 from wicexp.text import forms
 from wicexp.text.focus import UNSPACED, occurrences, use_at
 from wicexp.text.tokenizer import Tokenizer
@@ -21,6 +24,8 @@ from wicexp.text.uses import Span, Use
 
 _MOST_REMEMBERED = 500_000
 _MOST_COUNTED = 10_000_000
+_BYTES_THAT_ORDER = 1 << 16
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _REACH = 300
 """Characters on each side of a use, within which its sentence is looked for."""
 WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]t\b)?")
@@ -58,38 +63,55 @@ class Occurrence(NamedTuple):
 
 class Place(NamedTuple):
     document: int
+    """A hash of its text, which does not depend on the order of the files."""
     word: int
-    """How many words of the corpus come before its paragraph."""
+    """How many words of the document come before its paragraph."""
 
 
 class _Kept(NamedTuple):
-    rank: float
-    """Random. The uses with the highest ranks are the sample."""
+    place: Place
     text: str
     span: Span
-    place: Place
 
 
 @dataclass
 class Sample:
-    """One word's uses in one corpus, apart for each of its forms."""
+    """One word's uses in one corpus, apart for each of its forms.
+
+    A use's rank is a hash of the text around it, and those with the highest ranks are the sample. So the sample does
+    not depend on the order in which the corpus is read, and a passage that the corpus repeats takes one place in it.
+    """
 
     most: int
+    seed: int = 0
     counts: Counter[str] = field(default_factory=Counter)
-    _kept: dict[str, list[_Kept]] = field(default_factory=lambda: defaultdict(list))
+    _ranks: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """For each form, a heap."""
+    _kept: dict[str, dict[int, _Kept]] = field(default_factory=lambda: defaultdict(dict))
 
-    def offer(self, form: str, rank: float, place: Place, line: str, start: int, end: int) -> None:
+    def offer(self, form: str, place: Place, line: str, start: int, end: int) -> None:
         self.counts[form] += 1
-        kept = self._kept[form]
-        if len(kept) < self.most or rank > kept[0].rank:
-            first = max(0, start - _REACH)
-            use = _Kept(rank, line[first : end + _REACH], (start - first, end - first), place)
-            (heapq.heappush if len(kept) < self.most else heapq.heapreplace)(kept, use)
+        first = max(0, start - _REACH)
+        text, span = line[first : end + _REACH], (start - first, end - first)
+        content = f"{self.seed} {span[0]} {text}".encode()
+        rank = int.from_bytes(hashlib.blake2s(content, digest_size=8).digest())
+        ranks, kept = self._ranks[form], self._kept[form]
+        if len(ranks) == self.most and rank < ranks[0]:
+            return
+        use = _Kept(place, text, span)
+        if rank in kept:
+            kept[rank] = min(kept[rank], use)
+            return
+        kept[rank] = use
+        heapq.heappush(ranks, rank)
+        if len(ranks) > self.most:
+            del kept[heapq.heappop(ranks)]
 
     def uses(self, form: str | None = None) -> dict[Occurrence, Place]:
         """Of one form or of all, in random order. A sentence that the corpus repeats counts once."""
-        kept = self._kept.get(form, []) if form else [use for some in self._kept.values() for use in some]
-        return {_sentence(use.text, use.span): use.place for use in heapq.nlargest(self.most, kept)}
+        of_forms = [self._kept.get(form, {})] if form else self._kept.values()
+        ranked = heapq.nlargest(self.most, (entry for kept in of_forms for entry in kept.items()))
+        return {_sentence(use.text, use.span): use.place for _, use in ranked}
 
 
 class _Targets(dict[str, tuple[tuple[str, str], ...]]):
@@ -121,32 +143,44 @@ def plain_spelling(word: str) -> str:
     return word.lower() if word.isascii() else "".join(_PLAIN.words(word))
 
 
-def paragraphs(corpus: str) -> Iterator[tuple[int, str]]:
-    """Each with the number of its document."""
-    source, notes, is_empty, number = source_at("text", corpus), Notes(), True, 0
-    for path in tqdm(source.files, "Reading", unit="file", leave=False, disable=None):
+def documents(corpus: str, *, is_order_fixed: bool = False) -> Iterator[str]:
+    """The text of each, a paragraph a line. With `is_order_fixed`, the files' content orders them, not their names."""
+    source, notes, is_empty = source_at("text", corpus), Notes(), True
+    files = source.files
+    if is_order_fixed:
+        files = sorted(files, key=lambda path: (checksum(path, _BYTES_THAT_ORDER), path.stat().st_size))
+    for path in tqdm(files, "Reading", unit="file", leave=False, disable=None):
         for document in read_documents(path, notes):
-            number += 1
-            for line in filter(None, document.prose(notes).split("\n")):
+            # JSON can hold half of an emoji, which no output could.
+            if text := _HALF_CHARACTER.sub("\ufffd", document.prose(notes)).strip("\n"):
                 is_empty = False
-                yield number, line
+                yield text
     if is_empty:
         raise source.without_words(notes)
+
+
+def _paragraphs(corpus: str) -> Iterator[tuple[Place, str, list[str]]]:
+    """Each with its place and its words."""
+    for text in documents(corpus):
+        document, words_before = zlib.crc32(text.encode()), 0
+        for line in filter(None, text.split("\n")):
+            words = WORD.findall(line)
+            yield Place(document, words_before), line, words
+            words_before += len(words)
 
 
 def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tuple[dict[str, Sample], int]:
     """Up to `most` uses of each form of each word, and the corpus's size in words."""
     for word in (word for word in words if not WORD.search(word)):
         raise WicexpError(f"{word!r:.60} is not a word.")
-    samples, rank, size = {word: Sample(most) for word in words}, random.Random(seed).random, 0
+    samples, size = {word: Sample(most, seed) for word in words}, 0
     unspaced = [word for word in words if UNSPACED.search(word)]
     targets = _Targets(word for word in words if word not in unspaced)
-    for document, line in paragraphs(corpus):
-        written, place = WORD.findall(line), Place(document, size)
+    for place, line, written in _paragraphs(corpus):
         size += len(written)
         for word in unspaced:
             for start, end in occurrences(line, word) if word in line else ():
-                samples[word].offer(word, rank(), place, line, start, end)
+                samples[word].offer(word, place, line, start, end)
         if not any(map(targets.__getitem__, written)):
             continue
         end = 0
@@ -155,15 +189,15 @@ def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tu
             for word, form in targets[text]:
                 span = (end - len(text), end) if word not in targets.phrases else _phrase(line, end - len(text), word)
                 if span:
-                    samples[word].offer(form, rank(), place, line, *span)
+                    samples[word].offer(form, place, line, *span)
     return samples, size
 
 
 def count_words(corpus: str) -> Counter[str]:
     """Of the words in lower case, which leaves out names. The start of a large corpus is enough for the commonest."""
     counts, size = Counter[str](), 0
-    for _, line in paragraphs(corpus):
-        counts.update(written := WORD.findall(line))
+    for text in documents(corpus, is_order_fixed=True):
+        counts.update(written := WORD.findall(text))
         if (size := size + len(written)) > _MOST_COUNTED or len(counts) > _MOST_REMEMBERED:
             break
     return Counter({word: count for word, count in counts.items() if word == word.lower() and word.isalpha()})

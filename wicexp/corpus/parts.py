@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wicexp.corpus.chunks import LONGEST_CHUNK, Chunks, encoded
 from wicexp.corpus.notes import Notes
 from wicexp.corpus.readers import Document
-from wicexp.io.files import atomic_file
+from wicexp.io.drafts import atomic_file
 from wicexp.text.tokenizer import Tokenizer, sentence_ends
 
 _MOST_CHUNKS = 1_500_000

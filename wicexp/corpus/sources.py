@@ -12,7 +12,7 @@ from wicexp.corpus import ptb
 from wicexp.corpus.notes import Notes
 from wicexp.corpus.settings import DataConfig
 from wicexp.errors import WicexpError
-from wicexp.paths import Paths
+from wicexp.paths import Paths, user_path
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def find_sources(data: DataConfig, places: Paths) -> list[Source]:
 
 def source_at(name: str, location: str) -> Source:
     """The files at a path or glob, in a fixed order. Hidden files inside a folder are left out."""
-    path = Path(location).expanduser()
+    path = user_path(location)
     matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     if not matches:
         raise WicexpError(f"{location}: no such file or folder.")
@@ -86,8 +86,13 @@ def _choose(data: DataConfig, places: Paths) -> str:
         return "wikipedia_books" if data.books_path else "text"
     folder = places.data_folder
     found = [name for name in ("wikipedia", "books") if folder and (folder / name).is_dir()]
+    if not found and not places.allows_samples:
+        raise WicexpError(
+            "This job needs a corpus, and data_dir (WICEXP_DATA) has no wikipedia/ or books/. "
+            "Give data=text data.path=..., or data=sample to try it on the built-in sample."
+        )
     if not found:
-        log.info("No wikipedia/ or books/ in data_dir (WICEXP_DATA), so this run uses data=sample.")
+        log.warning("No wikipedia/ or books/ in data_dir (WICEXP_DATA), so this run uses data=sample.")
     return "_".join(found) or "sample"
 
 

@@ -71,6 +71,8 @@ class Encoder:
     """For a coarse and a fine verdict, where it has them: the threshold of the cosine, and the Platt slope."""
     costly_states: tuple[str, ...] = ()
     """These need a pass of their own for each word, so a large task takes them only when asked."""
+    reads_context = True
+    """False for word vectors, whose states at the word are the same in every sentence."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -136,6 +138,18 @@ class Encoder:
     def usual_state(self) -> str:
         """For a task that cannot choose, where nothing else has."""
         return min(self.state_widths, key=lambda state: state in self.costly_states)
+
+    @property
+    def word_state(self) -> str:
+        """The default for a word's vector. Unlike the predictor state, it has seen the word."""
+        if self.usual_state == "predictor" and _USUAL_STATE in self.states:
+            return _USUAL_STATE
+        return self.usual_state
+
+    @cached_property
+    def languages(self) -> Sequence[str] | None:
+        """The codes of the only languages that it reads, such as ["en"]. None if it reads many, or does not say."""
+        return None
 
     @property
     def clues(self) -> list[str]:

@@ -17,7 +17,7 @@ from wicexp.text.uses import Use, sentence_key
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
+FORMAT = 3
 """Part of every key. Raise it with any change to the vectors that the same model gives."""
 
 

@@ -25,7 +25,7 @@ from wicexp.nn.batches import by_length, make_batch
 from wicexp.nn.devices import full_precision
 from wicexp.nn.elmo import PADDING, SENTENCE_END, SENTENCE_START, Elmo, ElmoShape
 from wicexp.nn.linears import FastLinears
-from wicexp.paths import Paths
+from wicexp.paths import Paths, user_path
 from wicexp.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.text.uses import Use
 from wicexp.text.vocabulary import END, PAD, START
@@ -59,7 +59,7 @@ class ElmoEncoder(Encoder):
     @classmethod
     def from_name(cls, argument: str, **options: Any) -> "ElmoEncoder":
         """A published size, or the path of a file of weights, a zip or a folder."""
-        path: Path | None = Path(argument).expanduser()
+        path: Path | None = user_path(argument)
         if argument in (*SIZES, "original_5.5B"):
             path = downloaded(argument, options.get("offline") or Paths.from_environment().offline)
         elif argument and path and path.is_dir():

@@ -59,6 +59,21 @@ def downloaded(size: str, offline: bool) -> Path:
     return path
 
 
+def refuse_many_langs(path: Path) -> None:
+    """NLPL also hosts the models of ELMoForManyLangs, as a zip or unpacked. Those are PyTorch's pickles."""
+    names: list[str] = []
+    if path.is_dir():
+        names = [entry.name for entry in path.iterdir()]
+    elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            names = [Path(name).name for name in archive.namelist()]
+    if {"encoder.pkl", "token_embedder.pkl"} <= set(names):
+        raise WicexpError(
+            f"{path} is a model of ELMoForManyLangs, which wicexp does not read. "
+            "Give an ELMo whose weights are in HDF5, such as model.hdf5 with its options.json."
+        )
+
+
 def is_elmo_file(path: Path) -> bool:
     if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:

@@ -20,9 +20,9 @@ from wicexp.encoders.average import AveragedVectors
 from wicexp.encoders.base import Encoder, Tunable, Vectors
 from wicexp.encoders.hf_inputs import MOST_PIECES, PieceCutter, Pieces
 from wicexp.encoders.hf_layers import Layers
-from wicexp.encoders.hf_loading import load_masked_model, load_pretrained
+from wicexp.encoders.hf_loading import card_languages, load_masked_model, load_pretrained
 from wicexp.errors import WicexpError
-from wicexp.io.files import files_digest
+from wicexp.io.files import files_digest, typed
 from wicexp.nn.allocator import keep_freed_memory
 from wicexp.nn.batches import by_length, of_equal_length
 from wicexp.nn.devices import full_precision
@@ -44,33 +44,66 @@ _PROBE = (
     "She said : I would not have played that part for all the money in the world ! Light travels fast ."
 )
 """It fixes the scales of int8, so any change to it changes those vectors."""
+_CHECK = (
+    "The judge dismissed the case after two witnesses , both from Leeds , failed to appear . Water boils at 100 "
+    "degrees . Could you hold the line while I look for his file ? A grey seal swam past the rocks and dived ."
+)
+"""On this text, int8 is compared with fp32."""
+_LEAST_AGREEMENT = 0.99
+"""The mean cosine of a word's int8 and fp32 vectors, in the layer where it is lowest."""
+_ONE_PASS = "left_to_right"
+_OWN_PASS = ("predictor", _ONE_PASS)
+"""The states that need another input than the layers do."""
 
 
 def open_hf(
-    name: str, revision: str | None = None, device: str = "cpu", offline: bool = False, precision: str = "32"
+    name: str,
+    revision: str | None = None,
+    device: str = "cpu",
+    offline: bool = False,
+    precision: str = "32",
+    *,
+    may_read_twice: bool = True,
 ) -> "HfEncoder":
+    """A left-to-right model reads each sentence twice, unless what was fitted for it rests on a single reading."""
     if precision == "int8" and torch.device(device).type != "cpu":
         raise WicexpError("precision=int8 runs only on a CPU. Give the device cpu, or precision=bf16.")
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     network, tokenizer, options = load_pretrained(name, revision, offline, dtype)
-    encoder = HfEncoder(network.to(device), tokenizer, name, options)
+    encoder = HfEncoder(network.to(device), tokenizer, name, options, may_read_twice=may_read_twice)
+    encoder.is_offline = offline
     if precision == "int8":
         encoder.quantise()
-    if not encoder.sees_ahead:
-        log.warning(f"{name} reads from left to right, so a word's vector ignores all that follows the word.")
+    if not (encoder.sees_ahead or encoder.cutter.reads_twice):
+        log.warning(
+            f"This model folder was fitted for a single reading by {name}, in which a word's vector ignores all that "
+            f"follows the word. To have it read each sentence twice, fit it again from hf:{name}."
+        )
     return encoder
 
 
 class HfEncoder(Encoder):
-    """`hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word."""
+    """`hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word.
+
+    A left-to-right model is read at the second of two copies of the sentence. Its state `left_to_right` is the last
+    layer after a single copy.
+    """
 
     reads_raw_text = True
     costly_states = ("predictor",)
+    is_offline = False
     is_tuned = False
     """Whether its weights are no longer those of its files."""
 
     def __init__(
-        self, network: Any, splitter: Any, name: str, options: dict[str, Any], seed: int | None = None
+        self,
+        network: Any,
+        splitter: Any,
+        name: str,
+        options: dict[str, Any],
+        seed: int | None = None,
+        *,
+        may_read_twice: bool = True,
     ) -> None:
         """`splitter` is the model's tokeniser. A `seed` marks the network as untrained."""
         self._whole = network.eval()
@@ -79,15 +112,37 @@ class HfEncoder(Encoder):
         self.precision = "bf16" if network.dtype == torch.bfloat16 else "32"
         positions = max(getattr(network.config.get_text_config(), "max_position_embeddings", 0) or 0, 0)
         self.tokenizer, self.cutter = Tokenizer(lowercase=False), PieceCutter(splitter, positions or MOST_PIECES)
-        self.passage_length, self._word_pieces = max(1, self.cutter.room // 2), lru_cache(1 << 17)(self.cutter.word)
+        self._word_pieces = lru_cache(1 << 17)(self.cutter.word)
         self._linears = FastLinears()
+        self._layers_kept_in_fp32 = 0
         self._measure()
+        if may_read_twice and not self.sees_ahead:
+            self.cutter.read_twice()
+            self.further_widths = {**self.further_widths, _ONE_PASS: self.state_widths["hidden"]}
+        self.passage_length = max(1, self.cutter.room // 2)
 
     def quantise(self) -> None:
-        """From now on, encode with int8 products."""
-        (sentence,) = self.cutter.cut([_PROBE.split()])
-        self._linears.quantise(lambda: self.word_states([next(self.cutter.windows(sentence, [0]))], None))
-        self.precision = "int8"
+        """From now on, encode with int8 products, in as many layers as leave the vectors close to those of fp32."""
+        probe, check = self.cutter.cut([_PROBE.split(), _CHECK.split()])
+        check_inputs = [next(self.cutter.windows(check, range(len(check.spans))))]
+        with torch.no_grad():
+            exact = self.word_states(check_inputs, None)
+
+        def disagreement() -> float:
+            rounded = self.word_states(check_inputs, None)
+            cosines = [torch.cosine_similarity(*states).mean() for states in zip(rounded, exact, strict=True)]
+            return 1 - float(min(cosines))
+
+        self._linears.quantise(lambda: self.word_states([next(self.cutter.windows(probe, [0]))], None))
+        total = self._linears.int8_layers
+        self._linears.keep_accurate(disagreement, 1 - _LEAST_AGREEMENT)
+        self._layers_kept_in_fp32 = total - self._linears.int8_layers
+        self.precision = "int8" if self._linears.int8_layers else "32"
+        if not self._linears.int8_layers:
+            log.warning(f"precision=int8 has no effect on {self.name}: none of its layers can run in int8.")
+        elif self._layers_kept_in_fp32:
+            kept = f"{self._layers_kept_in_fp32} of the {total} linear layers of {self.name}"
+            log.info(f"{kept} stay in fp32, since int8 would change its vectors too much.")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -104,6 +159,10 @@ class HfEncoder(Encoder):
                 first, second = (self.word_states([item], None) for item in inputs)
         except (ValueError, TypeError, AttributeError, IndexError) as error:
             raise WicexpError(f"{self.name} cannot encode text alone: {str(error).splitlines()[0]}") from error
+        except RuntimeError as error:
+            if self.precision != "bf16":
+                raise
+            raise WicexpError(f"{self.name} cannot run in bf16. Give precision=32.") from error
         self.layers = len(first)
         self.sees_ahead = not torch.allclose(first[-1], second[-1], 1e-5, 1e-6) or inputs[0].ids == inputs[1].ids
         self.further_widths = {name: state.shape[1] for name, state in zip(self.layer_names, first, strict=True)}
@@ -116,7 +175,17 @@ class HfEncoder(Encoder):
 
     @property
     def stacked_states(self) -> list[str]:
-        return [name for name, width in self.further_widths.items() if width == self.layer_width]
+        return [name for name in self.layer_names if self.further_widths[name] == self.layer_width]
+
+    @property
+    def usual_state(self) -> str:
+        """The layer at two thirds of the depth. The last ones serve the pretraining task more than word meaning."""
+        name = f"layer{round(2 * (self.layers - 1) / 3)}"
+        return name if name in self.state_widths else "hidden"
+
+    @cached_property
+    def languages(self) -> Sequence[str] | None:
+        return card_languages(self.name, self.revision, is_offline=self.is_offline)
 
     @property
     def sense_inputs(self) -> list[list[str]]:
@@ -142,10 +211,14 @@ class HfEncoder(Encoder):
 
     @cached_property
     def digest(self) -> str | None:
-        precision = "" if self.precision == "32" else f" {self.precision}"
-        return hashlib.sha256(
-            f"{self.revision or files_digest(self.files)} {self._seed}{precision}".encode()
-        ).hexdigest()
+        content = f"{self.revision or files_digest(self.files)} {self._seed}"
+        if self.precision != "32":
+            content += f" {self.precision}"
+        if self.precision == "int8" and self._layers_kept_in_fp32:
+            content += f" but for {self._layers_kept_in_fp32} layers"
+        if self.cutter.reads_twice:
+            content += " twice"
+        return hashlib.sha256(content.encode()).hexdigest()
 
     @classmethod
     def from_name(cls, argument: str, **options: Any) -> "HfEncoder":
@@ -153,6 +226,9 @@ class HfEncoder(Encoder):
         return open_hf(name, revision or None, **options)
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
+        return self._save_network(folder) | {"languages": self.languages, "reads_twice": self.cutter.reads_twice}
+
+    def _save_network(self, folder: Path) -> dict[str, Any]:
         """A model from the hub is only named. The files of one that is tuned or local go into the folder."""
         if self.is_tuned:
             with saved.writing(folder / _FOLDER):
@@ -173,10 +249,15 @@ class HfEncoder(Encoder):
             name = config["name"] if config["revision"] else str(folder / _FOLDER)
         if not (config["revision"] or Path(name).is_dir()):
             raise WicexpError(f"{name} is missing. Copy the model folder again.")
-        return open_hf(name, config["revision"], **options)
+        path = folder / saved.CONFIG
+        reads_twice = typed(config.get("reads_twice", False), bool, path, "reads_twice")
+        encoder = open_hf(name, config["revision"], **options, may_read_twice=reads_twice)
+        if config.get("languages"):
+            encoder.languages = typed(config["languages"], list[str], path, "languages")
+        return encoder
 
     def computed_with(self, states: Sequence[str]) -> list[str]:
-        last = max((self._layer(state) for state in states if state != "predictor"), default=-1)
+        last = max((self._layer(state) for state in states if state not in _OWN_PASS), default=-1)
         passed = (state for state in self.state_widths if state != "predictor" and self._layer(state) <= last)
         return list(dict.fromkeys([*states, *passed]))
 
@@ -193,7 +274,9 @@ class HfEncoder(Encoder):
             return np.array([table[self._word_pieces(token)].mean(0) for token in tokens]).reshape(-1, table.shape[1])
 
         return {
-            "untrained": HfEncoder(network, self.cutter.tokenizer, self.name, self._options, seed),
+            "untrained": HfEncoder(
+                network, self.cutter.tokenizer, self.name, self._options, seed, may_read_twice=self.cutter.reads_twice
+            ),
             "word vectors": AveragedVectors(self.tokenizer, word_vectors, table.shape[1]),
         }
 
@@ -281,10 +364,10 @@ class HfEncoder(Encoder):
         return self.layer_names.index(state) if state in self.layer_names else self.layers - 1
 
     def _focus_states(self, uses: Sequence[Use], states: Sequence[str]) -> list[Tensor]:
-        if "predictor" in states and len(states) > 1:
+        if len(states) > 1 and any(state in _OWN_PASS for state in states):
             return [self._focus_states(uses, [state])[0] for state in states]
         sentences, wanted, places = self._distinct(uses)
-        inputs = self._inputs(sentences, wanted, "predictor" in states)
+        inputs = self._inputs(sentences, wanted, states[0])
         # On a CPU, padding costs more than small batches do.
         batches = list(_batches(inputs, _TUNING_PIECES if self.network.device.type == "cpu" else _BATCH_PIECES))
         layers = list(map(self._layer, states))
@@ -295,21 +378,21 @@ class HfEncoder(Encoder):
         rows = np.argsort(np.repeat(order, [len(inputs[row].spans) for row in order]), kind="stable")[places]
         return [torch.cat(parts)[rows] for parts in zip(*found, strict=True)]
 
-    def _inputs(self, sentences: list[Pieces], wanted: Sequence[Sequence[int]], is_masked: bool) -> list[Pieces]:
+    def _inputs(self, sentences: list[Pieces], wanted: Sequence[Sequence[int]], state: str) -> list[Pieces]:
         work = zip(sentences, wanted, strict=True)
-        if is_masked:
+        if state == "predictor":
             return [self.cutter.masked(sentence, at) for sentence, words in work for at in words]
-        return [window for item in work for window in self.cutter.windows(*item)]
+        return [window for item in work for window in self.cutter.windows(*item, only_once=state == _ONE_PASS)]
 
     def _encode(
         self, sentences: list[Pieces], wanted: Sequence[Sequence[int]], states: Sequence[str]
     ) -> dict[str, Vectors]:
         """The states of the wanted words of each sentence, end to end."""
         found: dict[str, Vectors] = {}
-        if unmasked := [state for state in states if state != "predictor"]:
-            found |= self._pooled(self._inputs(sentences, wanted, False), unmasked)
-        if "predictor" in states:
-            found |= self._pooled(self._inputs(sentences, wanted, True), ["predictor"])
+        layers = [state for state in states if state not in _OWN_PASS]
+        passes = [layers, *([state] for state in states if state in _OWN_PASS)]
+        for states_of_pass in filter(None, passes):
+            found |= self._pooled(self._inputs(sentences, wanted, states_of_pass[0]), states_of_pass)
         return found
 
     def _pooled(self, inputs: list[Pieces], states: list[str]) -> dict[str, Vectors]:

@@ -1,15 +1,22 @@
 """From sentences to the pieces that a Hugging Face model reads, and to each word's place among them."""
 
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
+
+import regex
 
 from wicexp.encoders.base import spans_of
 from wicexp.text.tokenizer import UNKNOWN_TOKEN
 from wicexp.text.uses import Span, Words, as_written
 
 MOST_PIECES = 512
+_LETTER_VARIANT = regex.compile(
+    r"(?P<letter>\p{Latin}\p{M}+|[ſĲĳﬀ-ﬆＡ-Ｚａ-ｚ\U0001d400-\U0001d6a3])"
+    r"|(?<=\p{Latin})[\xad\u200b\u2060\ufeff]+(?=\p{Latin})"
+)
 
 
 class Pieces(NamedTuple):
@@ -25,6 +32,23 @@ class PieceCutter:
         self._before, self._after = marked[: marked.index(plain[0])], marked[marked.index(plain[0]) + len(plain) :]
         # Some models count their positions from two.
         self.room = min(tokenizer.model_max_length, positions - 2, MOST_PIECES) - len(marked) + len(plain)
+        self.reads_twice = False
+        self._between_copies: list[int] = []
+
+    def read_twice(self) -> None:
+        """For a left-to-right model: feed each sentence twice, so that a word of the second copy has seen all of it.
+
+        Such a model parks its attention on the first position, whose vector then says nothing of the word there. So
+        the input begins with a start token, even where the tokeniser adds none.
+        """
+        start_tokens = [
+            token for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id) if token is not None
+        ]
+        added_start = [] if self._before else start_tokens[:1]
+        self._before = added_start + self._before
+        self._between_copies = self._tokenized(["\n"])["input_ids"][0]
+        self.room = (self.room - len(added_start) - len(self._between_copies)) // 2
+        self.reads_twice = True
 
     def cut(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
         """The tokeniser reads each sentence as it was written. A word gets the pieces that overlap it."""
@@ -32,6 +56,7 @@ class PieceCutter:
             as_written(words if isinstance(words, Words) else ["" if w == UNKNOWN_TOKEN else w for w in words])
             for words in sentences
         ]
+        written = [_with_plain_letters(*sentence) for sentence in written]
         if not self.tokenizer.is_fast:
             return [self._without_offsets(*sentence) for sentence in written]
         if not written:
@@ -44,7 +69,7 @@ class PieceCutter:
         ids = self._tokenized([f" {word}"])["input_ids"][0] if word != UNKNOWN_TOKEN else []
         return ids or [self.tokenizer.unk_token_id or 0]
 
-    def windows(self, sentence: Pieces, wanted: Sequence[int]) -> Iterator[Pieces]:
+    def windows(self, sentence: Pieces, wanted: Sequence[int], *, only_once: bool = False) -> Iterator[Pieces]:
         """Inputs for these words, in rising order: one if the sentence fits the model, and else several."""
         ids, room = sentence.ids, self.room
         reach = room if len(ids) <= room else max(1, room // 2)
@@ -55,8 +80,10 @@ class PieceCutter:
             while stop < len(spans) and spans[stop][1] - spans[first][0] <= reach:
                 stop += 1
             start = max(0, min((spans[first][0] + spans[stop - 1][1] - room) // 2, len(ids) - room))
-            shift = len(self._before) - start
-            marked = [*self._before, *ids[start : start + room], *self._after]
+            window = ids[start : start + room]
+            first_copy = [*window, *self._between_copies] if self.reads_twice and not only_once else []
+            shift = len(self._before) + len(first_copy) - start
+            marked = [*self._before, *first_copy, *window, *self._after]
             yield Pieces(marked, [(a + shift, b + shift) for a, b in spans[first:stop]])
             first = stop
 
@@ -91,3 +118,21 @@ class PieceCutter:
         found = self._tokenized(texts)["input_ids"] if texts else []
         pieces = [ids or [self.tokenizer.unk_token_id or 0] for ids in found]
         return Pieces(list(chain(*pieces)), spans_of(pieces))
+
+
+def _with_plain_letters(text: str, words: list[Span]) -> tuple[str, list[Span]]:
+    """Respell what only looks different, such as the long s, ligatures and soft hyphens, and move the words' spans."""
+    if text.isascii():
+        return text, words
+    pieces, ends, shifts, position = [], [0], [0], 0
+    for variant in _LETTER_VARIANT.finditer(text):
+        plain = unicodedata.normalize("NFKC", variant["letter"] or "")
+        pieces += [text[position : variant.start()], plain]
+        position = variant.end()
+        ends.append(position)
+        shifts.append(shifts[-1] + len(plain) - len(variant[0]))
+
+    def moved(index: int) -> int:
+        return index + shifts[bisect_right(ends, index) - 1]
+
+    return "".join([*pieces, text[position:]]), [(moved(start), moved(end)) for start, end in words]

@@ -1,6 +1,8 @@
 """Encoders that come from outside wicexp: by import path, by registered name, or as an object."""
 
 import hashlib
+import random
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,12 @@ from wicexp import registry
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
 from wicexp.parts import Part, code_digest
+from wicexp.text.focus import WINDOW
 from wicexp.text.tokenizer import Tokenizer
+from wicexp.user_code import definition_digest
 
 _PROBE = ["The", "bank", "raised", "its", "rates", "."]
+_LONG_PROBE = [*_PROBE, "She", "sat", "by", "a", "river", "in", "1908", ",", "and", "watched", "light", "play"]
 _BORROWED = ("encode", "encode_tokens", "state_widths", "digest")
 
 
@@ -57,6 +62,26 @@ def fingerprint(encoder: Encoder) -> str:
     for vectors in states.values():
         digest.update(np.ascontiguousarray(vectors, np.float16).data)
     return digest.hexdigest()
+
+
+def identity(encoder: Encoder, location: str = "") -> str | None:
+    """Tell apart the user's encoders that `fingerprint` cannot: by their arguments, their helpers and a long text.
+
+    `location` is the py:module.name that made it, if any. wicexp's own encoders need none, and give None.
+    """
+    original = definition(encoder)
+    if registry.is_ours(original):
+        return None
+    digest = hashlib.sha256(definition_digest(original, with_attributes=True).encode())
+    if location.startswith(registry.PYTHON):
+        digest.update(definition_digest(registry.import_part(location, location)).encode())
+    long_text = random.Random(0).choices(_LONG_PROBE, k=2 * WINDOW + 1)
+    # An encoder may take only shorter texts. If a task has a longer one, the error shows there.
+    with suppress(Exception):
+        for _, states in encoder.encode_words([encoder.pieces(long_text)], list(encoder.state_widths)):
+            for vectors in states.values():
+                digest.update(np.ascontiguousarray(vectors, np.float16).data)
+    return digest.hexdigest()[:12]
 
 
 class _Borrowed(Encoder):

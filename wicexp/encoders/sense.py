@@ -66,6 +66,10 @@ class SenseEncoder(Encoder):
         return [*self.base.clues, SENSE]
 
     @cached_property
+    def languages(self) -> Sequence[str] | None:
+        return self.base.languages
+
+    @cached_property
     def digest(self) -> str | None:
         if self.base.digest is None:
             return None

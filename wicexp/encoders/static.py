@@ -22,6 +22,8 @@ from wicexp.text.vocabulary import UNK, Vocabulary
 class StaticEncoder(Encoder):
     """`hidden`, which is also the only layer, is the word's own vector. `predictor` is the mean of the others'."""
 
+    reads_context = False
+
     def __init__(
         self, vectors: Vectors, vocabulary: Vocabulary, tokenizer: Tokenizer, random_unknowns: bool = False
     ) -> None:

@@ -42,13 +42,19 @@ def lines(pieces: Iterable[str], path: Path, longest: int = LONGEST_LINE) -> Ite
     for piece in pieces:
         *whole, rest = piece.split("\n")
         for line in whole:
+            if size + len(line) > longest:
+                raise _too_long(path, number, longest)
             yield "".join([*begun, line, "\n"]).lstrip("\ufeff")
             number, begun, size = number + 1, [], 0
         begun.append(rest)
         if (size := size + len(rest)) > longest:
-            raise WicexpError(f"{path}, line {number}: a line may have {longest:,} characters at most.")
+            raise _too_long(path, number, longest)
     if size:
         yield "".join([*begun, "\n"])
+
+
+def _too_long(path: Path, number: int, longest: int) -> WicexpError:
+    return WicexpError(f"{path}, line {number}: a line may have {longest:,} characters at most.")
 
 
 def delimited(text: Iterator[str], mark: str, width: int = 0, is_padded: bool = False) -> Iterator[Cells]:
@@ -127,8 +133,8 @@ def json_items(pieces: Iterator[str], path: Path) -> Iterator[tuple[str, Any]]:
 
 
 @contextmanager
-def workbook(file: BinaryIO, path: Path) -> Iterator[list[Iterator[Cells]]]:
-    """The rows of each sheet. A formula gives its saved value."""
+def workbook(file: BinaryIO, path: Path) -> Iterator[dict[str, Iterator[Cells]]]:
+    """The rows of each sheet, by its name. A formula gives its saved value."""
     import openpyxl
     from openpyxl.utils.escape import unescape
 
@@ -154,4 +160,4 @@ def workbook(file: BinaryIO, path: Path) -> Iterator[list[Iterator[Cells]]]:
         except Exception as error:
             raise refusal from error
     with closing(book):
-        yield [rows(sheet) for sheet in book.worksheets]
+        yield {sheet.title: rows(sheet) for sheet in book.worksheets}

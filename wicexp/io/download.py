@@ -1,39 +1,64 @@
-"""Fetch a file once, and keep it only while its checksum is right."""
+"""Fetch a file once, and keep it only while its checksum, or else its first bytes, are right."""
 
 import logging
 import sys
+import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wicexp.errors import WicexpError
+
+if TYPE_CHECKING:
+    import requests
 
 log = logging.getLogger(__name__)
 
 TIMEOUT = 30
 """Seconds of silence from the server before a try is given up."""
 RETRIES = 2
+LONGEST_WAIT = 120
+"""Seconds that a busy server may ask us to wait before the next try."""
 _TO_CONNECT = 5
+_FIRST_BYTES = {".zip": b"PK", ".gz": b"\x1f\x8b", ".hdf5": b"\x89HDF", ".json": b"{"}
 
 
 class Unreachable(WicexpError):
     """The download failed, for a reason that has to do with the network or the server."""
 
 
+class NoNetwork(Unreachable):
+    """No server answered at all, or the run is offline."""
+
+
 def fetch(name: str, url: str, path: Path, checksum: str, offline: bool) -> Path:
     """`path`, downloaded first if it is missing or damaged. The checksum is empty where none is published."""
-    import pooch
-
-    kind = "md5" if len(checksum) == 32 else "sha256"
     is_there = path.is_file()
     try:
-        if not (is_there and (not checksum or pooch.file_hash(path, kind) == checksum)):
+        if not is_intact(path, checksum):
             if offline:
-                raise Unreachable("this run is offline")
+                raise NoNetwork("this run is offline")
             log.info(f"Downloading {name} from {url}")
-            download(url, path, **{kind: checksum})
+            download(url, path, **{_hash_name(checksum): checksum})
     except Unreachable as error:
         fault = "is damaged" if is_there else "is not on this machine"
-        raise Unreachable(f"{name} {fault}, and {error}. Download {url} and save it as {path}.") from error
+        raise type(error)(f"{name} {fault}, and {error}. Download {url} and save it as {path}.") from error
     return path
+
+
+def is_intact(path: Path, checksum: str) -> bool:
+    """Whether the file is there with this checksum or, without one, begins as a file of its kind does."""
+    import pooch
+
+    if not path.is_file():
+        return False
+    if checksum:
+        return bool(pooch.file_hash(path, _hash_name(checksum)) == checksum)
+    with path.open("rb") as file:
+        start = file.read(1024).lstrip()
+    is_web_page = start.lower().startswith((b"<!doctype html", b"<html"))
+    return bool(start) and not is_web_page and start.startswith(_FIRST_BYTES.get(path.suffix, b""))
 
 
 def download(url: str, path: Path, sha256: str = "", md5: str = "") -> None:
@@ -42,18 +67,60 @@ def download(url: str, path: Path, sha256: str = "", md5: str = "") -> None:
     import requests
 
     pooch.get_logger().setLevel(logging.WARNING)
-    known = {path.name: f"md5:{md5}" if md5 else sha256 or None}
-    store = pooch.create(path.parent, "", registry=known, urls={path.name: url}, retry_if_failed=RETRIES)
     options = {"timeout": (min(_TO_CONNECT, TIMEOUT), TIMEOUT), "headers": {"User-Agent": "wicexp"}}
-    try:
-        store.fetch(path.name, downloader=pooch.HTTPDownloader(sys.stderr.isatty(), 1 << 16, **options))
-    except requests.HTTPError as error:
-        raise Unreachable(f"{url} answered {getattr(error.response, 'status_code', error)}") from error
-    except requests.ReadTimeout as error:
-        raise Unreachable(f"{url} was silent for {TIMEOUT} seconds") from error
-    except requests.RequestException as error:
-        raise Unreachable(f"{url} could not be reached") from error
-    except ValueError as error:
-        raise Unreachable(f"{url} gave a file with the wrong checksum") from error
-    except OSError as error:
-        raise WicexpError(f"Cannot write {path}: {error.strerror or error}.") from error
+    downloader = pooch.HTTPDownloader(sys.stderr.isatty(), 1 << 16, **options)
+    for attempt in range(1, RETRIES + 2):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".download-") as folder:
+                draft = Path(folder, path.name)
+                downloader(url, str(draft), None)
+                if not is_intact(draft, sha256 or md5):
+                    fault = "a file with the wrong checksum" if sha256 or md5 else "something else, such as a web page"
+                    raise Unreachable(f"{url} gave {fault}")
+                draft.replace(path)
+            return
+        except (requests.RequestException, Unreachable) as error:
+            wait = _requested_wait(error) or attempt
+            if attempt > RETRIES or wait > LONGEST_WAIT:
+                raise _explained(error, url) from error
+            if wait > attempt:
+                log.info(f"The server is busy, and asks for a wait of {wait:.0f} seconds.")
+            time.sleep(wait)
+        except OSError as error:
+            raise WicexpError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _hash_name(checksum: str) -> str:
+    return "md5" if len(checksum) == 32 else "sha256"
+
+
+def _requested_wait(error: Exception) -> float | None:
+    """The seconds in the answer's Retry-After header."""
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    response: requests.Response | None = getattr(error, "response", None)
+    if response is None or "Retry-After" not in response.headers:
+        return None
+    with suppress(InvalidHeader):
+        return Retry().parse_retry_after(response.headers["Retry-After"])
+    return None
+
+
+def _explained(error: Exception, url: str) -> Unreachable:
+    from requests import exceptions
+
+    if isinstance(error, Unreachable):
+        return Unreachable(str(error))
+    if isinstance(error, exceptions.HTTPError):
+        return Unreachable(f"{url} answered {getattr(error.response, 'status_code', error)}")
+    if isinstance(error, exceptions.ReadTimeout):
+        return Unreachable(f"{url} was silent for {TIMEOUT} seconds")
+    if isinstance(error, exceptions.SSLError):
+        return Unreachable(f"{url} has a certificate that this machine does not accept, or does not speak TLS")
+    if isinstance(error, exceptions.ProxyError):
+        return NoNetwork(f"{url} could not be reached through the proxy that is set in the environment")
+    if isinstance(error, exceptions.ConnectionError):
+        return NoNetwork(f"{url} could not be reached")
+    return Unreachable(f"the download of {url} broke off")

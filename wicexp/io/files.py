@@ -12,27 +12,10 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from wicexp.errors import WicexpError
+from wicexp.io.drafts import atomic_file
 
 Typed = TypeVar("Typed")
 _CHECKSUMS = "checksums"
-
-
-@contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path`, and move the file there once it is safely on disk."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise WicexpError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Rows with named columns, streamed from CSV, TSV, xlsx, JSON Lines or JSON. The content tells which."""
 
-import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,8 +11,6 @@ from typing import Any, NamedTuple
 from wicexp.errors import WicexpError
 from wicexp.io import streams
 from wicexp.io.cells import LONGEST_CELL, Cells, as_cell, delimited, json_items, json_lines, lines, workbook
-
-log = logging.getLogger(__name__)
 
 _ROWS_ABOVE_HEADER = 50
 _TRUTHS = dict.fromkeys(["t", "true", "1", "1.0", "yes", "y"], True)
@@ -94,7 +91,7 @@ def read_lines(path: Path) -> Iterator[str]:
 class Content(NamedTuple):
     """A workbook's sheets, or else the start of a text and the whole of it in pieces."""
 
-    sheets: list[Iterator[Cells]]
+    sheets: dict[str, Iterator[Cells]]
     start: str = ""
     pieces: Iterator[str] = iter(())
 
@@ -117,7 +114,7 @@ def opened(path: Path) -> Iterator[Content]:
             raise WicexpError(
                 f"{path} is not a table that wicexp reads. Save it as CSV, TSV, xlsx or JSON Lines."
             ) from error
-        yield Content([], start, chain([start], pieces))
+        yield Content({}, start, chain([start], pieces))
 
 
 def read_text_cells(path: Path) -> Iterator[str]:
@@ -125,10 +122,12 @@ def read_text_cells(path: Path) -> Iterator[str]:
     with opened(path) as content:
         header = content.start.lstrip().partition("\n")[0]
         mark = max("\t,;|", key=header.count)
-        for sheet in content.sheets or [delimited(lines(content.pieces, path), mark)]:
-            rows = (row.values for row in sheet if "".join(row.values).strip())
-            names = list(map(_plain, next(rows, [])))
-            for values in rows:
+        for sheet in content.sheets.values() or [delimited(lines(content.pieces, path), mark)]:
+            rows = (row for row in sheet if "".join(row.values).strip())
+            names = [_plain(name) for row in islice(rows, 1) for name in row.values]
+            for number, values, _ in rows:
+                if max(map(len, values)) > LONGEST_CELL:
+                    raise WicexpError(f"{path}, row {number}: a cell may have {LONGEST_CELL:,} characters at most.")
                 if "text" in names:
                     yield from values[names.index("text") :][:1]
                 else:
@@ -137,11 +136,7 @@ def read_text_cells(path: Path) -> Iterator[str]:
 
 def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
     if content.sheets:
-        tops = [list(islice(sheet, _ROWS_ABOVE_HEADER)) for sheet in content.sheets]
-        best = max(range(len(tops)), key=lambda at: columns.found(_header(tops[at], columns).values))
-        if sum(not columns.complaint(_header(top, columns).values) for top in tops) > 1:
-            log.warning(f"Several sheets of {path} have the columns. Only the first of them is read.")
-        rows = _under_header(chain(tops[best], content.sheets[best]), path, columns, is_delimited=False)
+        rows = _under_header(_only_sheet(content.sheets, path, columns), path, columns, is_delimited=False)
     elif _JSON_LINES.match(content.start):
         rows = object_rows(json_lines(lines(content.pieces, path)), columns)
     elif _JSON.match(content.start):
@@ -156,6 +151,23 @@ def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
     for row in rows:
         long = [name for name, cell in row.cells.items() if len(cell) > LONGEST_CELL]
         yield row._replace(fault=f"{long[0]} has more than {LONGEST_CELL:,} characters") if long else row
+
+
+def _only_sheet(sheets: dict[str, Iterator[Cells]], path: Path, columns: Columns) -> Iterator[Cells]:
+    """The rows of the one sheet that has the table. Sheets of notes are passed over."""
+    tops = {name: list(islice(rows, _ROWS_ABOVE_HEADER)) for name, rows in sheets.items()}
+    headers = {name: _header(top, columns) for name, top in tops.items()}
+    filled = [
+        name
+        for name, header in headers.items()
+        if not columns.complaint(header.values)
+        and any(row.number > header.number and "".join(row.values).strip() for row in tops[name])
+    ]
+    if len(filled) > 1:
+        names = ", ".join(repr(name) for name in filled)
+        raise WicexpError(f"{path} has rows in the sheets {names}. Put them in one sheet, or save each as a file.")
+    best = filled[0] if filled else max(headers, key=lambda name: columns.found(headers[name].values))
+    return chain(tops[best], sheets[best])
 
 
 def tab_rows(content: Content, path: Path, names: Sequence[str] = (), fewest: int = 0) -> Iterator[Row]:

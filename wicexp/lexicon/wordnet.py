@@ -4,21 +4,30 @@ NLTK's reader needs files that Debian's copy lacks, and the package wn reads onl
 """
 
 import hashlib
+import re
 from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from wicexp.datasets import Download, find_data, require_file, unpacked
+from wicexp.datasets import NLTK_CORPORA, Download, find_data, find_file, require_file, unpacked
 from wicexp.errors import WicexpError
 from wicexp.paths import Paths
+from wicexp.text.languages import without_accents
 
-DOWNLOAD = Download("https://wordnetcode.princeton.edu/3.0/WordNet-3.0.tar.gz")
+DOWNLOAD = Download(
+    "https://wordnetcode.princeton.edu/3.0/WordNet-3.0.tar.gz",
+    "640db279c949a88f61f851dd54ebbb22d003f8b90b85267042ef85a3781d3a52",
+)
+MIRROR = Download(f"{NLTK_CORPORA}/wordnet.zip", "b3f38606f626e54c6f060548546f71f0")
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
 _OF_TYPE = dict(zip("12345nvars", ["noun", "verb", "adj", "adv", "adj"] * 2, strict=True))
 _DEBIANS = Path("/usr/share/wordnet")
 _RELATIONS = {"@", "@i", "~", "&", "$", "+", "\\"}
 """Hypernyms, hyponyms, similar adjectives, verb groups, and derived words."""
+_EXAMPLES = re.compile(r'(?:^|[;:.,])\s*"(?![^()]*\))|;\s*"|(?<=\))\s+"')
+"""Where a gloss's examples begin. A quote within brackets or within a clause is part of the definition."""
+_SHORTEST_ADJECTIVE = 3
 _ENDINGS = {
     "noun": "s> ses>s xes>x zes>z ches>ch shes>sh men>man ies>y",
     "verb": "s> ies>y es>e es> ed>e ed> ing>e ing>",
@@ -53,14 +62,16 @@ class Entry(NamedTuple):
 class Synset(NamedTuple):
     words: list[str]
     definition: str
-    """Without its example sentences, which are in WiC."""
+    """Whole, but without its example sentences."""
+    unquoted_definition: str
+    """What an encoder reads. It stops at the first quote, so that it holds no example: those are in WiC."""
     related: list[SynsetId]
     hypernyms: list[SynsetId]
 
 
 class WordNet:
     def __init__(self, folder: Path) -> None:
-        index = require_file(folder, "index.sense")
+        index = find_file(folder, "index.sense") or require_file(folder, "index.sense")
         try:
             content = index.read_bytes()
             self._data = {part: index.with_name(f"data.{part}").read_bytes() for part in PARTS_OF_SPEECH}
@@ -88,7 +99,7 @@ class WordNet:
 
     def senses_of_form(self, form: str, part_of_speech: str | None = None) -> list[Entry]:
         """Those of each lemma that this may be a form of. In a phrase, the first or the last word is inflected."""
-        words, found = form.lower().replace("’", "'").split(), []
+        words, found = without_accents(form).lower().replace("’", "'").split(), []
         for part in [part_of_speech] if part_of_speech else PARTS_OF_SPEECH if words else ():
             lemmas = ["_".join([*words[:-1], base]) for base in self._bases(words[-1], part)]
             lemmas += ["_".join([base, *words[1:]]) for base in self._bases(words[0], part)]
@@ -110,13 +121,17 @@ class WordNet:
             raise WicexpError(f"In {self._folder}, WordNet's data.{synset[0]} does not fit its index.sense.") from error
         words = [word.partition("(")[0].replace("_", " ") for word in fields[4:end:2]]
         hypernyms = [target for kind, target in links if kind[0] == "@"]
-        return Synset(words, gloss.partition('"')[0].strip(" ;:,("), [target for _, target in links], hypernyms)
+        definition = _EXAMPLES.split(gloss, maxsplit=1)[0].strip(" ;:,")
+        unquoted_definition = gloss.partition('"')[0].strip(" ;:,(")
+        return Synset(words, definition, unquoted_definition, [target for _, target in links], hypernyms)
 
     def _bases(self, word: str, part: str) -> list[str]:
         rules = (rule.split(">") for rule in _ENDINGS[part].split())
         regular = [
             word.removesuffix(ending) + base for ending, base in rules if word.endswith(ending) and len(word) > 3
         ]
+        if part == "adj":  # "lest" is no form of the numeral "l".
+            regular = [base for base in regular if len(base) >= _SHORTEST_ADJECTIVE]
         return [word, *self._exceptions.get((word, part), [] if word.endswith("ss") else regular)]
 
     def _read_entries(self, lemma: str) -> list[Entry]:
@@ -134,5 +149,5 @@ def load_wordnet(paths: Paths) -> WordNet:
     """From data_dir, or else from Debian's packages, or else downloaded."""
     is_own = paths.data_folder and (paths.data_folder / "wordnet").exists()
     path = str(_DEBIANS) if not is_own and (_DEBIANS / "index.sense").exists() else None
-    with unpacked(find_data("wordnet", "WordNet", path, ["index.sense"], [DOWNLOAD], paths)) as folder:
+    with unpacked(find_data("wordnet", "WordNet", path, ["index.sense"], [DOWNLOAD], paths, MIRROR)) as folder:
         return WordNet(folder)

@@ -18,12 +18,18 @@ _USUAL_ROWS = 512
 _ROWS_WORTH_PACKING = 64
 
 
+def has_int8() -> bool:
+    """Whether this build of PyTorch has oneDNN, which the int8 products need."""
+    return bool(torch.backends.mkldnn.is_available())
+
+
 class FastLinears(TorchFunctionMode):
     """Within `with`, it takes over `functional.linear`. The weights must no longer change."""
 
     def __init__(self) -> None:
         super().__init__()
         self._products: dict[Tensor, Product] = {}
+        self._int8_products: dict[Tensor, Product] = {}
         self._peaks: dict[Tensor, tuple[Tensor, Tensor | None]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -31,13 +37,32 @@ class FastLinears(TorchFunctionMode):
 
     def quantise(self, probe: Callable[[], object]) -> None:
         """Go over to int8. `probe` runs the network on a fixed text, which shows each layer's largest inputs."""
-        if not torch.backends.mkldnn.is_available():
+        if not has_int8():
             raise WicexpError("precision=int8 needs oneDNN, which this build of PyTorch lacks. Give precision=32.")
         self._peaks = {}
         with self, torch.no_grad():
             probe()
-            self._products = {weight: _int8_product(weight, *seen) for weight, seen in self._peaks.items()}
-        self._peaks = None
+            self._int8_products = {weight: _int8_product(weight, *seen) for weight, seen in self._peaks.items()}
+        self._products, self._peaks = {}, None
+
+    @property
+    def int8_layers(self) -> int:
+        return len(self._int8_products)
+
+    def keep_accurate(self, error: Callable[[], float], largest_error: float) -> None:
+        """Take the most harmful layers back to fp32, one by one, until `error` is small enough. It runs the network."""
+        with self, torch.no_grad():
+            if error() <= largest_error:
+                return
+            products, harm = self._int8_products, {}
+            for weight, product in products.items():
+                self._int8_products = {weight: product}
+                harm[weight] = error()
+            self._int8_products = dict(products)
+            for weight in sorted(harm, key=harm.__getitem__, reverse=True):
+                del self._int8_products[weight]
+                if error() <= largest_error:
+                    break
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         if func is not functional.linear or kwargs or not (isinstance(args[1], nn.Parameter) and args[1].is_cpu):
@@ -47,7 +72,9 @@ class FastLinears(TorchFunctionMode):
         if self._peaks is not None:
             peaks = rows.abs().amax(0)
             self._peaks[weight] = peaks.maximum(self._peaks.get(weight, (peaks, None))[0]), bias
-        elif weight not in self._products and _gains_from_packing(weight, len(rows)):
+        elif weight in self._int8_products:
+            return self._int8_products[weight](rows).view(*inputs.shape[:-1], -1)
+        elif not self._int8_products and weight not in self._products and _gains_from_packing(weight, len(rows)):
             self._products[weight] = _packed_product(weight, bias)
         if product := self._products.get(weight):
             return product(rows).view(*inputs.shape[:-1], -1)
@@ -58,7 +85,7 @@ def _gains_from_packing(weight: Tensor, rows: int) -> bool:
     if weight.dtype == torch.bfloat16:  # At any size, since the two ways round differently.
         return cpu_has_bf16()
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return weight.dtype == torch.float32 and rows >= _ROWS_WORTH_PACKING and is_x86
+    return weight.dtype == torch.float32 and rows >= _ROWS_WORTH_PACKING and is_x86 and has_int8()
 
 
 def _packed_product(weight: Tensor, bias: Tensor | None) -> Product:

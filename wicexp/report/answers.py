@@ -1,7 +1,9 @@
 """A run's predictions as files for people and for leaderboards."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,24 @@ def answer_rows(answers: Answers, system: int) -> tuple[list[str], list[list[str
         columns |= {"label": answers.labels or [None] * len(log_odds), "score": log_odds.tolist()}
     columns |= answers.slices
     return list(columns), list(map(list, zip(*columns.values(), strict=True)))
+
+
+def answer_rows_without_text(answers: Answers, system: int) -> tuple[list[str], list[list[str | float | None]]]:
+    """Only ids, numbers, and true or false. Ids that hold a word of the items give way to row numbers."""
+    texts = [*answers.openings, *answers.groups, *(pair.lemma for pair in answers.pairs)]
+    texts += [word for pair in answers.pairs for use in pair.uses for word in use.words]
+    holds_text = not _words_of(answers.ids).isdisjoint(_words_of(texts))
+    bare = replace(answers, pairs=[], openings=[], slices={}, choices=[], names=["false", "true"])
+    if holds_text:
+        bare.ids = []
+    if not all(isinstance(label, int | float) for label in answers.labels or ()):
+        bare.labels = None
+    columns, rows = answer_rows(bare, system)
+    return [("same" if name == "answer" and answers.pairs else name) for name in columns], rows
+
+
+def _words_of(texts: Iterable[str]) -> set[str]:
+    return set(re.findall(r"[^\W\d_]{2,}", " ".join(texts).casefold()))
 
 
 def chosen_system(run: Run) -> int:

@@ -1,13 +1,16 @@
 """Several tasks in one table: a row for each model."""
 
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
-from wicexp.report.study import Section, Study, System, best_on_dev
+from wicexp.report.study import Section, Study
 from wicexp.report.study_tables import figure, number
+from wicexp.report.systems import System, best_on_dev, selected
 from wicexp.report.table import Cell, Number, Table
 
-SPEED, MEAN = "words/s", "mean"
+SPEED, MEAN, SEEDS = "words/s", "mean", "seeds"
+_CAUTION = "†"
 
 
 class Standing(NamedTuple):
@@ -30,7 +33,7 @@ def standings(study: Study) -> list[Standing]:
     )
     for model, control in sorted(subjects, key=lambda subject: bool(subject[1])):
         own = ([system for system in section.systems if system.recipe[:2] == (model, control)] for section in sections)
-        systems = [best_on_dev(some) if some else None for some in own]
+        systems = [selected(some) if some else None for some in own]
         if control == "no context":
             continue
         figures = [system.mean(section.last_split) for section, system in zip(sections, systems, strict=True) if system]
@@ -47,54 +50,80 @@ def standings(study: Study) -> list[Standing]:
 
 
 def leaderboard(study: Study) -> Table:
-    sections, rows = study.sections, list[list[Cell]]()
-    for name, systems, mean, speed in standings(study):
-        cells = [
-            figure(system, section.last_split) if system else None
-            for section, system in zip(sections, systems, strict=True)
-        ]
-        rows.append(
-            [
-                name,
-                *cells,
-                None if mean is None else Number(mean),
-                None if speed is None else Number(float(f"{speed:.3g}"), ",.0f"),
-            ]
-        )
-    titles = [
-        section.info.title + section.name.removeprefix(section.task) + " (dev)" * (section.last_split == "dev")
-        for section in sections
-    ]
-    table = Table("leaderboard", "Leaderboard, with 95% intervals", ["model", *titles, MEAN, SPEED], rows)
+    sections, models = study.sections, standings(study)
+    titles = list(map(_title, sections))
+    columns = ["model", SEEDS, *(column for title in titles for column in (title, f"{title} sd")), MEAN, SPEED]
+    has_seeds = any(len(system.trials) > 1 for model in models for system in model.systems if system)
+    rows = [_model_row(model, sections, shows_seeds=has_seeds) for model in models]
+    table = Table("leaderboard", "Leaderboard, with 95% intervals", columns, rows)
     if not rows:
         return table
     for section, title in zip(sections, titles, strict=True):
         table = table.with_best([title], section.info.higher_is_better)
     table = table.with_best([MEAN, SPEED])
-    notes = ["The metrics are " + ", ".join(f"{s.info.metric} for {s.info.title}" for s in sections) + "."]
-    notes.append("The mean counts a correlation out of 100, like the rest.")
-    baselines = list(map(_baseline, sections))
-    further = {
-        "no model": [
-            (system.recipe.control, system.mean(s.last_split)) if system else None
-            for s, system in zip(sections, baselines, strict=True)
-        ]
+
+    metrics = ", ".join(f"{section.info.metric} for {section.info.title}" for section in sections)
+    notes = [f"The metrics are {metrics}. The mean counts a correlation out of 100, like the rest."]
+    if has_seeds:
+        notes.append("Figures are means over all of a model's seeds, and sd is their standard deviation.")
+    notes += [f"{_CAUTION} {caveat}" for section in sections for caveat in section.caveats()]
+    for label, references in _references(sections).items():
+        if any(references):
+            cells: list[Cell] = []
+            for section, reference in zip(sections, references, strict=True):
+                cells += [number(section.info, reference.figure) if reference else None, None]
+            table.rows.append([label, None, *cells, None, None])
+            named = (f"{r.name} for {s.info.title}" for s, r in zip(sections, references, strict=True) if r)
+            notes.append(f"{label.capitalize()}: {', '.join(named)}.")
+    return replace(table, note="\n".join(notes)).compact()
+
+
+def _title(section: Section) -> str:
+    return section.info.title + section.name.removeprefix(section.task) + " (dev)" * (section.last_split == "dev")
+
+
+def _model_row(model: Standing, sections: list[Section], *, shows_seeds: bool) -> list[Cell]:
+    scored = [system for system in model.systems if system]
+    row: list[Cell] = [f"{model.name} {_CAUTION}" if any(system.caveats for system in scored) else model.name]
+    seed_counts = [len(system.trials) for system in scored]
+    if not shows_seeds:
+        row.append(None)
+    elif len(set(seed_counts)) == 1:
+        row.append(Number(seed_counts[0], "d"))
+    else:  # Some seeds were not scored on every task.
+        row.append("/".join(map(str, seed_counts)))
+    for section, system in zip(sections, model.systems, strict=True):
+        spread = system.spread(section.last_split) if system else None
+        row.append(figure(system, section.last_split) if system else None)
+        row.append(None if spread is None else number(section.info, spread))
+    row.append(None if model.mean is None else Number(model.mean))
+    row.append(None if model.speed is None else Number(float(f"{model.speed:.3g}"), ",.0f"))
+    return row
+
+
+class _Reference(NamedTuple):
+    name: str
+    figure: float
+
+
+def _references(sections: list[Section]) -> dict[str, list[_Reference | None]]:
+    """The rows below the models, by their labels. Each has a figure for each section, or None."""
+
+    def without_a_model(section: Section) -> _Reference | None:
+        system = _baseline(section)
+        return _Reference(str(system.recipe.control), system.mean(section.last_split)) if system else None
+
+    def published(section: Section, index: int) -> _Reference | None:
+        if not section.info.published or section.last_split != "test":
+            return None
+        entry = section.info.published[index]
+        return _Reference(f"{entry.system} ({entry.details})", entry.figure)
+
+    return {
+        "no model": list(map(without_a_model, sections)),
+        "published baseline": [published(section, 0) for section in sections],
+        "published, for reference": [published(section, -1) for section in sections],
     }
-    for label, at in (("published baseline", 0), ("best published", -1)):
-        further[label] = [
-            (p[at].system, p[at].figure) if (p := s.info.published) and s.last_split == "test" else None
-            for s in sections
-        ]
-    for label, entries in further.items():
-        if any(entries):
-            known = list(zip(sections, entries, strict=True))
-            table.rows.append([label, *(entry and number(s.info, entry[1]) for s, entry in known), None, None])
-            notes.append(
-                f"{label.capitalize()}: "
-                + ", ".join(f"{entry[0]} for {s.info.title}" for s, entry in known if entry)
-                + "."
-            )
-    return Table(table.name, table.title, table.columns, table.rows, " ".join(notes)).compact()
 
 
 def _baseline(section: Section) -> System | None:

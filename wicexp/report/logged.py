@@ -1,5 +1,6 @@
 """What any logger is told of a run's results, and how one of Lightning's is told."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,22 @@ def row_name(record: Record) -> str:
     return "_".join(str(value) for value in record.params.values() if value is not None)
 
 
-def summary_values(records: list[Record]) -> dict[str, Any]:
-    """Each row under its own name, each task's winner under the task's, and the first task's under the plain names."""
+def summary_values(runs: Sequence[Run]) -> dict[str, Any]:
+    """Each row under its own name, each task's winner under the task's, and the first task's under the plain names.
+
+    A sample that stands in for a benchmark never takes the plain names, where it would pass for that benchmark.
+    """
     values: dict[str, Any] = {}
-    first = next((record for record in records if record.chosen), None)
-    for record in records:
+    winners = (record for run in runs for record in run.scored if record.chosen and not run.info.is_stand_in)
+    first = next(winners, None)
+    for record in (record for run in runs for record in run.records):
         if not record.is_scored or record is first:
             values |= record.metrics
         if record is first:
             values |= {f"chosen/{name}": value for name, value in ({"task": record.task} | record.params).items()}
         if record.chosen:
             values |= {f"{record.task}/{name}": value for name, value in record.metrics.items()}
+            values |= {f"chosen/{record.task}/{name}": value for name, value in record.params.items()}
         if record.is_scored and record.params:
             values |= {f"{record.task}/{row_name(record)}/{name}": value for name, value in record.metrics.items()}
     return values
@@ -50,7 +56,7 @@ class LightningLog:
         self._logger.log_metrics(metrics, step)
 
     def log_run(self, *runs: Run) -> None:
-        values = summary_values([record for run in runs for record in run.records])
+        values = summary_values(runs)
         numbers = {name: value for name, value in values.items() if not name.startswith(("chosen/", "valid/"))}
         self._logger.log_metrics(numbers, int(values.get("train/steps", 0)))
 

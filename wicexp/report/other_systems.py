@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wicexp.errors import WicexpError
@@ -11,21 +11,30 @@ from wicexp.metrics import ACCURACY, Metric
 from wicexp.origin import Origin
 from wicexp.report.runs import Run
 from wicexp.report.study import Section, Study
+from wicexp.report.thresholds import Labelled, margins
 from wicexp.results import Record
 from wicexp.tasks.predictions import Answers
 from wicexp.tasks.scores import add_system
 
 log = logging.getLogger(__name__)
 
+_ANSWER_COLUMNS = ("same", "answer")
 _COLUMNS = Columns(
     ("id", "score"),
-    ("split", "task"),
-    {"idx": "id"} | dict.fromkeys(["probability", "prediction", "same", "answer"], "score"),
+    ("split", "task", "label", *_ANSWER_COLUMNS),
+    {"idx": "id"} | dict.fromkeys(["probability", "prediction", *_ANSWER_COLUMNS], "score"),
 )
-_SPLITS = {"val": "dev", "valid": "dev", "validation": "dev"}
-_SUREST = 1e-6
+_SPLITS = {"val": "dev", "valid": "dev", "validation": "dev", "training": "train"}
 
-ScoresById = dict[str, float]
+
+@dataclass
+class _Rows:
+    """A file's rows for one task and split, by their ids."""
+
+    scores: dict[str, float] = field(default_factory=dict)
+    answers: dict[str, bool | None] = field(default_factory=dict)
+    """The system's own yes or no, where the file has that beside the score."""
+    labels: dict[str, bool | None] = field(default_factory=dict)
 
 
 def add_predictions(
@@ -37,32 +46,53 @@ def add_predictions(
 ) -> None:
     """A file without the columns `split` or `task` goes to the one split whose ids it has, and test before dev."""
     name = name or path.name.partition(".")[0]
+    rows_of = _read(path)
     by_section: dict[str, dict[str, list[float]]] = {}
-    for (task, split), scores in _read(path).items():
-        section, split, ordered = _place(study, path, task, split, scores)
-        by_section.setdefault(section.name, {})[split] = ordered
+    training_rows: dict[str, _Rows | None] = {}
+    for (task, split), rows in rows_of.items():
+        if split != "train":
+            section, split, ids = _place(study, path, task, split, rows.scores)
+            has_answers = threshold is None and None not in rows.answers.values()
+            scores = [float(bool(rows.answers[item])) if has_answers else rows.scores[item] for item in ids]
+            by_section.setdefault(section.name, {})[split] = scores
+            training_rows[section.name] = rows_of.get((task, "train"))
+    if not by_section:
+        raise WicexpError(f"{path} has no predictions for dev or test.")
     for section in [section for section in study.sections if section.name in by_section]:
         if name in section.models:
             raise WicexpError(f"The report already has a model called {name}. Name this one: NAME={path}")
-        study.add(section, _run(section, path, name, by_section[section.name], threshold, metric))
+        scores_of = by_section[section.name]
+        saved = {split: answers for split in scores_of if (answers := _saved_answers(section, split))}
+        if all(answers.is_yes_or_no for answers in saved.values()):
+            scores_of = margins(path, scores_of, saved, _labelled(training_rows[section.name]), threshold)
+        study.add(section, _run(section, path, name, scores_of, saved, metric))
 
 
-def _read(path: Path) -> dict[tuple[str, str], ScoresById]:
-    found: dict[tuple[str, str], ScoresById] = {}
+def _read(path: Path) -> dict[tuple[str, str], _Rows]:
+    rows_of: dict[tuple[str, str], _Rows] = {}
     bad = BadRows(path)
     for row in read_table(path, _COLUMNS):
-        item, text, split = (row.cells.get(name, "").strip() for name in ("id", "score", "split"))
-        scores = found.setdefault((row.cells.get("task", "").strip(), _SPLITS.get(split.lower(), split.lower())), {})
+        item, text, split, task = (row.cells.get(name, "").strip() for name in ("id", "score", "split", "task"))
+        rows = rows_of.setdefault((task, _SPLITS.get(split.lower(), split.lower())), _Rows())
         if row.fault or (score := _number(text)) is None:
             bad.add(row, row.fault or f"the score is {text[:20]!r}, not a finite number or true/false")
-        elif (item := _plain_id(item)) in scores:
+        elif (item := _plain_id(item)) in rows.scores:
             bad.add(row, "its id has come before. If the file has both dev and test, add a column split")
         else:
-            scores[item] = score
+            rows.scores[item] = score
+            rows.answers[item] = truth(row.cells.get("same") or row.cells.get("answer", ""))
+            rows.labels[item] = truth(row.cells.get("label", ""))
     bad.refuse()
-    if not found:
+    if not rows_of:
         raise WicexpError(f"{path} has no predictions in it.")
-    return found
+    return rows_of
+
+
+def _labelled(rows: _Rows | None) -> Labelled | None:
+    """Runs keep no labels of their training split, so those rows count only with their own."""
+    if rows is None or None in rows.labels.values():
+        return None
+    return Labelled(list(rows.scores.values()), [bool(label) for label in rows.labels.values()])
 
 
 def _number(text: str) -> float | None:
@@ -82,8 +112,8 @@ def _saved_answers(section: Section, split: str) -> Answers | None:
     return next(filter(None, (system.first.answers(split) for system in section.systems)), None)
 
 
-def _place(study: Study, path: Path, task: str, split: str, scores: ScoresById) -> tuple[Section, str, list[float]]:
-    """The section and the split that have just these ids, and the scores in that split's order."""
+def _place(study: Study, path: Path, task: str, split: str, scores: dict[str, float]) -> tuple[Section, str, list[str]]:
+    """The section and the split that have just these ids, and the ids in that split's order."""
     fitting, nearest = [], None
     for section in (section for section in study.sections if task in ("", section.task, section.name)):
         for name in (name for name in ("test", "dev") if split in ("", name)):
@@ -91,7 +121,7 @@ def _place(study: Study, path: Path, task: str, split: str, scores: ScoresById) 
                 continue
             ids = list(map(_plain_id, answers.ids)) or [str(number + 1) for number in range(len(answers.labels or ()))]
             if scores.keys() == set(ids) and len(ids) == len(scores):
-                fitting.append((section, name, [scores[item] for item in ids]))
+                fitting.append((section, name, ids))
             elif nearest is None or len(scores.keys() ^ set(ids)) < len(scores.keys() ^ set(nearest[2])):
                 nearest = section, name, ids
     if len({section.name for section, *_ in fitting}) > 1:
@@ -122,13 +152,13 @@ def _run(
     path: Path,
     name: str,
     splits: dict[str, list[float]],
-    threshold: float | None,
+    saved: dict[str, Answers],
     given_metric: Metric | str | None,
 ) -> Run:
-    record, predictions = Record(section.task, {}, {}, chosen=True), {}
-    saved = {split: answers for split in splits if (answers := _saved_answers(section, split))}
+    """`saved` has the study's own answers on the same splits."""
+    record, predictions = Record(section.task, {}, {}), {}
     if all(answers.is_yes_or_no for answers in saved.values()):
-        metric, splits = ACCURACY, _log_odds(path, splits, threshold)
+        metric = ACCURACY
     else:
         metric = replace(Metric.of(given_metric or section.info.metric), name=section.info.metric)
         if metric.function is None or metric == ACCURACY:
@@ -140,23 +170,4 @@ def _run(
         slices = {way: parts for way, parts in answers.slices.items() if way != "focus word"}  # That is a model's own.
         predictions[split] = replace(answers, log_odds=[], resampled=[], slices=slices)
         record.metrics |= add_system(predictions[split], splits[split], metric, split)
-    return Run(path, Origin(str(path), name), [record], predictions, stored_info=section.info)
-
-
-def _log_odds(path: Path, splits: dict[str, list[float]], threshold: float | None) -> dict[str, list[float]]:
-    """Scores that all lie between 0 and 1 are probabilities. Others are log-odds, unless there is a threshold."""
-    are_probabilities = threshold is None and all(0 <= score <= 1 for scores in splits.values() for score in scores)
-
-    def converted(score: float) -> float:
-        if not are_probabilities:
-            return score - (threshold or 0)
-        probability = min(max(score, _SUREST), 1 - _SUREST)
-        return math.log(probability / (1 - probability))
-
-    log_odds = {split: list(map(converted, scores)) for split, scores in splits.items()}
-    rule = f"In {path}, a score above {0.5 if are_probabilities else threshold or 0:g} is taken for yes"
-    if len({value > 0 for values in log_odds.values() for value in values}) == 1:
-        log.warning(f"{rule}, which gives every item the same answer. Give the system's own with --threshold.")
-    else:
-        log.info(f"{rule}.")
-    return log_odds
+    return Run(path, Origin(name, name), [record], predictions, stored_info=replace(section.info, caveats=[]))

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,8 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from wicexp import plotting
-from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file, write_text
 from wicexp.report import plots, study_tables
+from wicexp.report.files import replace_report
 from wicexp.report.leaderboard import leaderboard
 from wicexp.report.runs import saved_plots
 from wicexp.report.study import Section, Study
@@ -24,20 +23,19 @@ from wicexp.report.terms import definitions
 from wicexp.stats import logistic
 
 _MISTAKES = 20
-_MARK = ".wicexp"
 
 
 @dataclass
 class _Files:
-    """Saves each table and plot, and gives what the page needs to show it."""
+    """Collects each table and plot for the report's folder, and gives what the page needs to show it."""
 
-    folder: Path
+    contents: dict[str, bytes] = field(default_factory=dict)
 
     def table(self, table: Table) -> Table | None:
         if not table.rows:
             return None
         for suffix, text in (("csv", table.csv()), ("md", table.markdown()), ("tex", table.latex())):
-            write_text(self.folder / f"{table.name}.{suffix}", text)
+            self.contents[f"{table.name}.{suffix}"] = text.encode(errors="replace")
         return table
 
     def plot(self, name: str, figure: Figure | None) -> str | None:
@@ -45,21 +43,15 @@ class _Files:
             return None
         return self.image(name, {kind: plotting.render(figure, kind) for kind in ("png", "pdf")})
 
-    def image(self, name: str, contents: dict[str, bytes]) -> str:
-        for kind, content in contents.items():
-            with atomic_file(self.folder / f"{name}.{kind}") as file:
-                file.write(content)
-        return f"data:image/png;base64,{base64.b64encode(contents['png']).decode()}"
+    def image(self, name: str, renderings: dict[str, bytes]) -> str:
+        for kind, content in renderings.items():
+            self.contents[f"{name}.{kind}"] = content
+        return f"data:image/png;base64,{base64.b64encode(renderings['png']).decode()}"
 
 
 def write_report(study: Study, path: Path, comparisons: Sequence[Comparison] = ()) -> None:
-    files = _Files(path.with_suffix(""))
-    if files.folder.is_dir() and any(files.folder.iterdir()) and not (files.folder / _MARK).exists():
-        raise WicexpError(
-            f"The report's tables would go into {files.folder}, which has other files. "
-            "Use wicexp report -o with another name."
-        )
-    write_text(files.folder / _MARK, "wicexp may replace the files in this folder.\n")
+    """The caller has called `check_report_files`, before its own work."""
+    files = _Files()
     with plotting.style():
         content = {
             "leaderboard": files.table(leaderboard(study)),
@@ -68,11 +60,12 @@ def write_report(study: Study, path: Path, comparisons: Sequence[Comparison] = (
             "models": files.table(study_tables.models_table(study)),
             "learning": files.plot("learning-curves", plots.learning_curves(study)),
             "runs": len({run.folder for run in study.runs}),
-            "folder": files.folder.name,
+            "folder": path.stem,
         }
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
-    write_text(path, template.render(content, definitions=definitions, defined=set()))
+    page = template.render(content, definitions=definitions, defined=set())
+    replace_report(path, page.encode(errors="replace"), files.contents)
 
 
 def _section(section: Section, files: _Files, comparisons: Sequence[Comparison]) -> dict[str, Any]:
@@ -81,7 +74,10 @@ def _section(section: Section, files: _Files, comparisons: Sequence[Comparison])
         "title": section.title,
         "metric": study_tables.metric_name(section.info),
         "winner": section.describe(winner) if section.has_dev else None,
-        "caveats": " ".join([study_tables.tie_note(section), *study_tables.control_notes(section)]).strip(),
+        "is_nested": winner.is_nested,
+        "caveats": " ".join(
+            [study_tables.tie_note(section), *study_tables.control_notes(section), *section.caveats()]
+        ).strip(),
         "figures": {split: study_tables.figure(winner, split) for split in section.sizes if winner.figures(split)},
         "results": files.table(study_tables.results_table(section)),
         "results_plot": files.plot(f"{section.name}-{section.info.metric}", plots.main_metric(section)),

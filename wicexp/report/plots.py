@@ -33,7 +33,7 @@ def main_metric(section: Section) -> Figure:
         )
         if len(seeds := [number(info, value).value for value in system.figures(split)]) > 1:
             (marks["a seed"],) = axes.plot(seeds, [row] * len(seeds), "|", color="black", markersize=8)
-        if section.task == "wic" and (paper := section.paper(system)):
+        if paper := section.paper(system):
             (marks["Ansell et al. 2019"],) = axes.plot(
                 paper[split == "test"], row, "D", color="black", mfc="none", ms=5
             )

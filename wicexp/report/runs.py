@@ -1,6 +1,7 @@
 """Finished run folders, read back."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,15 +11,20 @@ from typing import Any
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, typed
 from wicexp.origin import Origin, load_origin
+from wicexp.paths import user_path
 from wicexp.results import ABOUT_THE_MODEL, Record, TaskInfo, load_results, load_task_infos
 from wicexp.tasks.predictions import Predictions, load_predictions
 
 FORMAT = 1
 """Of run.json."""
 RESULTS, PREDICTIONS, REPORT = "results.json", "predictions.json", "report.html"
-STATE, MODEL, PLOTS = "run.json", "model", "plots"
+STATE, SETTINGS, MODEL, PLOTS = "run.json", "config.yaml", "model", "plots"
+_SHOWN_ELSEWHERE = ("name", "path", "test", "language", "prior", "cross_validate", "_target_")
+"""Keys of a task."""
 CODE_OF = "the code of "
 """Starts the name of a fact in run.json that is a hash of a user's source."""
+DEFINITION_OF = "the file, the arguments or a helper of "
+"""Starts the name of one that also covers all else that the user's component rests on."""
 
 
 @dataclass
@@ -35,6 +41,8 @@ class Run:
     stored_info: TaskInfo | None = None
     code: dict[str, str | None] = field(default_factory=dict)
     """Hashes of the source of the user's similarities, by their names."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Those that tell the run from others, by their dotted keys."""
 
     @cached_property
     def items(self) -> dict[str, int]:
@@ -52,6 +60,17 @@ class Run:
     @cached_property
     def info(self) -> TaskInfo:
         return self.stored_info or TaskInfo.implied(self.scored[0].task)
+
+    @property
+    def scoring_settings(self) -> dict[str, Any]:
+        """Those that can change a figure, though neither a record's params nor the model's origin show them."""
+        task_prefixes = (f"task.{self.scored[0].task}.", "task.")
+        settings = {"precision": self.settings["precision"]} if "precision" in self.settings else {}
+        for key, value in self.settings.items():
+            name = next((key.removeprefix(prefix) for prefix in task_prefixes if key.startswith(prefix)), None)
+            if name and "." not in name and name not in _SHOWN_ELSEWHERE:
+                settings[name] = value
+        return settings
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -88,7 +107,12 @@ def load_runs(folder: Path) -> list[Run]:
             facts.get("the model", str(folder.resolve())), model_name(str(settings.get("model_dir", folder)))
         )
     records, infos = load_results(folder / RESULTS), load_task_infos(folder / RESULTS)
-    code = {name.removeprefix(CODE_OF): digest for name, digest in facts.items() if name.startswith(CODE_OF)}
+    code = {
+        name.removeprefix(prefix): digest
+        for prefix in (CODE_OF, DEFINITION_OF)
+        for name, digest in facts.items()
+        if name.startswith(prefix)
+    }
 
     def run(task: str, some: list[Record]) -> Run:
         path = folder / predictions_file(task if len(infos) > 1 else None)
@@ -96,13 +120,23 @@ def load_runs(folder: Path) -> list[Run]:
         task_path, digest = (
             (info.path, info.digest) if info else (settings.get("task.path"), facts.get("the task's data"))
         )
-        return Run(folder, origin, some, predictions, task_path, digest, info, code)
+        return Run(folder, origin, some, predictions, task_path, digest, info, code, settings)
 
     if len(infos) <= 1:
         return [run(next(iter(infos), ""), records)]
     groups = {task: [r for r in records if r.task == task] for task in infos if task not in ABOUT_THE_MODEL}
     groups["lm"] = [record for record in records if not record.is_scored]
     return [run(task, some) for task, some in groups.items() if some]
+
+
+def in_fixed_order(runs: Iterable[Run]) -> list[Run]:
+    """By their folders, with numbers in their order, so that no report depends on how its runs were listed."""
+
+    def place(run: Run) -> list[list[str]]:
+        names = (re.split(r"(\d+)", name) for name in run.folder.resolve().parts)
+        return [[part.zfill(20) if part.isdecimal() else part for part in name] for name in names]
+
+    return sorted(runs, key=place)
 
 
 def load_run(folder: Path) -> Run:
@@ -128,7 +162,7 @@ def model_name(location: str) -> str:
         return location.rpartition(".")[2]
     if location.startswith("hf:") and not Path(location.removeprefix("hf:")).is_dir():
         return location.removeprefix("hf:")
-    path = Path(location.removeprefix("hf:")).expanduser().resolve()
+    path = user_path(location.removeprefix("hf:")).resolve()
     return (path.parent if path.name == "model" else path).name
 
 

@@ -1,113 +1,27 @@
 """Any set of runs as one study: its systems, each pooled over seeds, and the winner on dev."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean, stdev
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from wicexp.origin import Origin
 from wicexp.registry import PYTHON
 from wicexp.report.models import model_labels
-from wicexp.report.runs import Run
-from wicexp.results import C_CURVE, Record, TaskInfo
-from wicexp.stats import wilson_interval
+from wicexp.report.nested import nested_over_runs
+from wicexp.report.runs import Run, in_fixed_order
+from wicexp.report.systems import Recipe, System, Trial, best_on_dev, selected, with_all_seeds_pooled
+from wicexp.results import C_CURVE, SELECTION, Record, TaskInfo
 from wicexp.tasks.pairs.published import PAPER
-from wicexp.tasks.predictions import Answers
 
-_IN_A_RECIPE = ("state", "similarity", "C", "seed")
+_IN_A_RECIPE = ("state", "similarity", "C", "seed", SELECTION)
+IN_EACH_FOLD = "selected in each fold"
+"""What stands for the state of a nested cross-validation."""
 
 Curve = dict[float, list[float]]
 """Each seed's figure at each value of C."""
 Curves = dict[str, dict[str, Curve]]
 """By model, and then by state."""
-
-
-class Recipe(NamedTuple):
-    model: str | None
-    control: str | None
-    state: str | None
-    similarity: str | None
-    C: float | str | None
-
-
-class Trial(NamedTuple):
-    """One seed of a system."""
-
-    run: Run
-    position: int
-
-    @property
-    def record(self) -> Record:
-        return self.run.scored[self.position]
-
-    def answers(self, split: str) -> Answers | None:
-        """Where they were saved, and have labels."""
-        answers = self.run.predictions.get(split)
-        return answers if answers and answers.labels else None
-
-
-@dataclass(eq=False)
-class System:
-    recipe: Recipe
-    trials: dict[Any, Trial] = field(default_factory=dict)
-    number: int = 0
-
-    @property
-    def first(self) -> Trial:
-        return next(iter(self.trials.values()))
-
-    @property
-    def info(self) -> TaskInfo:
-        return self.first.run.info
-
-    def values(self, metric: str) -> list[float]:
-        """One for each seed, or none unless all seeds have it."""
-        seeds = [trial.record.metrics for trial in self.trials.values()]
-        return [metrics[metric] for metrics in seeds] if all(metric in metrics for metrics in seeds) else []
-
-    def figures(self, split: str) -> list[float]:
-        """Each seed's main metric."""
-        return self.values(f"{split}/{self.info.metric}")
-
-    def mean(self, split: str = "dev") -> float:
-        return fmean(self.figures(split))
-
-    accuracy = mean
-
-    def interval(self, split: str) -> tuple[float, float] | None:
-        """The mean's 95% interval over the choice of items, where the task gives one."""
-        lows, highs = (self.values(f"{split}/{self.info.metric}_{end}") for end in ("low", "high"))
-        if len(lows) > 1 and self.right(split) is not None:
-            return wilson_interval(self.mean(split), int(self.values(f"{split}/n")[0]))
-        return (fmean(lows), fmean(highs)) if lows and highs else None
-
-    def spread(self, split: str) -> float | None:
-        return stdev(figures) if len(figures := self.figures(split)) > 1 else None
-
-    def right(self, split: str) -> NDArray[np.bool_] | None:
-        """Where the answer is yes or no, as (seeds, items), if every seed's predictions were saved."""
-        saved = self._saved(split)
-        can_tell = saved and self.info.metric == "accuracy" and all(answers.is_yes_or_no for answers, _ in saved)
-        return np.array([answers.right(position) for answers, position in saved]) if can_tell else None
-
-    def resampled(self, split: str) -> NDArray[np.float64] | None:
-        """For any other metric, its values as (seeds, bootstrap samples)."""
-        saved = self._saved(split)
-        can_tell = saved and all(answers.resampled for answers, _ in saved)
-        return np.array([answers.resampled[position] for answers, position in saved]) if can_tell else None
-
-    @property
-    def chosen_C(self) -> list[float]:
-        values = (trial.record.params.get("C") for trial in self.trials.values())
-        return sorted({value for value in values if isinstance(value, int | float)})
-
-    def _saved(self, split: str) -> list[tuple[Answers, int]]:
-        saved = [(answers, trial.position) for trial in self.trials.values() if (answers := trial.answers(split))]
-        return saved if len(saved) == len(self.trials) else []
 
 
 @dataclass
@@ -141,13 +55,14 @@ class Section:
 
     @cached_property
     def winner(self) -> System:
-        """Without a dev split there is no contest, and the first model's own choice stands."""
-        return best_on_dev([system for system in self.systems if not system.recipe.control] or self.systems)
+        """Without a dev split there is no contest, and the first model by name is shown."""
+        return best_on_dev(self.best_of_each_model or self.systems)
 
     @property
     def tied(self) -> list[System]:
         """The other systems whose figure on dev is the winner's."""
-        rivals = (s for s in self.main if s is not self.winner and not s.recipe.control and s.figures("dev"))
+        candidates = self.best_of_each_model if self.winner.is_nested else self.main
+        rivals = (s for s in candidates if s is not self.winner and not s.recipe.control and s.figures("dev"))
         return [system for system in rivals if abs(system.mean() - self.winner.mean()) < 1e-12]
 
     @cached_property
@@ -160,19 +75,28 @@ class Section:
         rivals: dict[Any, list[System]] = {}
         for system in self.systems:
             rivals.setdefault(system.recipe[: 2 if system.recipe.control and self.has_dev else 4], []).append(system)
-        return [best_on_dev(alike) for alike in rivals.values()]
+        return [selected(alike) for alike in rivals.values()]
 
     @cached_property
     def best_of_each_model(self) -> list[System]:
         real = [system for system in self.systems if not system.recipe.control]
-        return [best_on_dev([system for system in real if system.recipe.model == model]) for model in self.models]
+        by_model = ([system for system in real if system.recipe.model == model] for model in self.models)
+        return [selected(systems) for systems in by_model if systems]
+
+    def caveats(self) -> list[str]:
+        """Why some models' figures cannot be taken at face value, each with the model's name if there are several."""
+        notes = []
+        for system in self.best_of_each_model:
+            prefix = f"{system.recipe.model}: " if len(self.models) > 1 else ""
+            notes += [prefix + caveat for caveat in system.caveats]
+        return notes
 
     def paper(self, system: System) -> tuple[float, float] | None:
         """The dev and test accuracy that were published for this recipe on WiC, with a biLM."""
         _, control, state, similarity, _ = system.recipe
         origin = system.first.run.origin
         is_bilm = origin.settings.get("model.objective") in ("joint", "separate") or not origin.id
-        applies = self.task in ("wic", "sample_pairs") and is_bilm and not control
+        applies = self.task == "wic" and not self.info.path and is_bilm and not control
         return PAPER.get((str(state), str(similarity))) if applies else None
 
     def subject(self, system: System) -> str:
@@ -208,26 +132,9 @@ class Section:
         return curves
 
 
-def best_on_dev(systems: Iterable[System]) -> System:
-    """Of systems without a dev figure, the one that its task marked as chosen, or else the first."""
-    systems = list(systems)
-    if on_dev := [system for system in systems if system.figures("dev")]:
-        sign = -1 if on_dev[0].info.higher_is_better else 1
-        return min(on_dev, key=lambda system: (round(sign * system.mean(), 12), *_tie_break(system)))
-    return next((system for system in systems if system.first.record.chosen), systems[0])
-
-
-def _tie_break(system: System) -> tuple[Any, ...]:
-    """It rests neither on test nor on the order in which the runs were named."""
-    _, _, state, similarity, C = system.recipe
-    trials = system.trials.values()
-    is_passed_over = not any(trial.record.chosen for trial in trials)
-    names = sorted((trial.run.origin.name, trial.run.origin.id, str(trial.run.folder)) for trial in trials)
-    return is_passed_over, state or "", similarity or "", C if isinstance(C, int | float) else 0, names
-
-
 class Study:
     def __init__(self, runs: Sequence[Run]) -> None:
+        runs = in_fixed_order(runs)
         self.runs, self.labels = runs, model_labels(run.origin for run in runs)
         self.models: dict[str, list[Origin]] = {}
         """Each label's seeds."""
@@ -257,34 +164,59 @@ class Study:
         self.sections[self.sections.index(section)] = Section(section.task, section.name, section.sizes, systems)
 
     def _systems(self, runs: list[Run]) -> list[System]:
-        systems: dict[Recipe, System] = {}
-        real = [record.params for run in runs for record in run.scored if "control" not in record.params]
-        fitted_on = {run.task_digest for run in runs if "saved" not in run.scored[0].params} - {None}
-        keys = dict.fromkeys(key for params in real for key in params)
-        varied = [key for key in keys if key not in _IN_A_RECIPE and len({str(params.get(key)) for params in real}) > 1]
-        similarity_names = _similarity_names(runs)
-        for run in runs:
+        """The models' systems, and then the controls."""
+        # A selection over several runs comes first, and so takes the place of each one's own.
+        by_subject: dict[tuple[str | None, str | None], dict[Recipe, System]] = {}
+        recipes = _Recipes(runs, self.labels)
+        for run in [*nested_over_runs(runs), *runs]:
             for position, record in enumerate(run.scored):
-                params = record.params
-                # A control that names no state reads no encoder, and is the same for every model.
-                origin = None if "control" in params and not params.get("state") else run.origin.id
-                C = "auto" if any(name.startswith(C_CURVE) for name in record.metrics) else params.get("C")
-                details = [f"{key}={params[key]}" for key in varied if key in params]
-                if len(fitted_on) > 1 and run.task_path and origin is not None:
-                    details.append(f"fitted on {run.task_path}")
-                state = ", ".join(map(str, filter(None, [params.get("state"), *details]))) or None
-                similarity = similarity_names.get((kind := params.get("similarity"), run.code.get(str(kind))))
-                model = None if origin is None else self.labels[origin]
-                recipe = Recipe(model, params.get("control"), state, similarity, C)
-                # The same model scored twice in the same way is one seed, not two.
+                recipe = recipes.of(run, record)
+                systems = by_subject.setdefault((recipe.model, recipe.control), {})
                 trials = systems.setdefault(recipe, System(recipe)).trials
-                seed = origin, params.get("seed")
+                # The same model scored twice in the same way is one seed, not two.
+                seed = run.origin.id if recipe.model else None, record.params.get("seed")
                 if seed not in trials or not trials[seed].run.predictions:
                     trials[seed] = Trial(run, position)
+        pooled = [system for systems in by_subject.values() for system in with_all_seeds_pooled(list(systems.values()))]
         order = [*self.models, None]
         return sorted(
-            systems.values(), key=lambda system: (bool(system.recipe.control), order.index(system.recipe.model))
+            pooled, key=lambda system: (bool(system.recipe.control), order.index(system.recipe.model), system.is_nested)
         )
+
+
+class _Recipes:
+    """Names each record of some runs on the same items, by all that sets it apart from the others."""
+
+    def __init__(self, runs: list[Run], model_labels: dict[str, str]) -> None:
+        self._model_labels = model_labels
+        self._similarity_names = _similarity_names(runs)
+        real = [record.params for run in runs for record in run.scored if "control" not in record.params]
+        keys = dict.fromkeys(key for params in real for key in params if key not in _IN_A_RECIPE)
+        self._varied_params = [key for key in keys if len({str(params.get(key)) for params in real}) > 1]
+        values: dict[tuple[str, str], set[str]] = {}
+        for run in runs:
+            for key, value in run.scoring_settings.items():
+                values.setdefault((model_labels[run.origin.id], key), set()).add(str(value))
+        self._varied_settings = {model_and_key for model_and_key, distinct in values.items() if len(distinct) > 1}
+        fitted_on = {run.task_digest for run in runs if "saved" not in run.scored[0].params} - {None}
+        self._has_several_training_sets = len(fitted_on) > 1
+
+    def of(self, run: Run, record: Record) -> Recipe:
+        params = record.params
+        control = params.get("control")
+        # A control that names no state reads no encoder, and is the same for every model.
+        model = None if control and not params.get("state") else self._model_labels[run.origin.id]
+        sources = [f"fitted on {run.task_path}"] if self._has_several_training_sets and run.task_path and model else []
+        if record.is_nested:
+            return Recipe(model, control, ", ".join([IN_EACH_FOLD, *sources]), None, None)
+        details = [f"{key}={params[key]}" for key in self._varied_params if key in params]
+        settings = run.scoring_settings.items()
+        details += [f"{key}={value}" for key, value in settings if (model, key) in self._varied_settings]
+        state = ", ".join(map(str, filter(None, [params.get("state"), *details, *sources]))) or None
+        kind = params.get("similarity")
+        similarity = self._similarity_names.get((kind, run.code.get(str(kind))))
+        C = "auto" if any(name.startswith(C_CURVE) for name in record.metrics) else params.get("C")
+        return Recipe(model, control, state, similarity, C)
 
 
 def _similarity_names(runs: list[Run]) -> dict[tuple[Any, str | None], str]:

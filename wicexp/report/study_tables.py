@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wicexp.errors import WicexpError
-from wicexp.report.study import Section, Study, System
+from wicexp.report.study import Section, Study
+from wicexp.report.systems import System
 from wicexp.report.table import Cell, Number, Table
 from wicexp.results import TaskInfo
 from wicexp.stats import holm, paired_bootstrap, paired_test, wilson_interval
@@ -114,11 +115,12 @@ def results_table(section: Section, every_C: bool = False) -> Table:
     title = f"{section.title}: {metric_name(info)}" + (", with 95% intervals" if has_intervals else "")
     note = _results_note(section, len(systems), has_seeds, any(row[-1] for row in rows))
     table = Table(f"{section.name}-{'all' if every_C else info.metric}", title, columns, rows, note, sizes)
-    return table.with_best(sizes, info.higher_is_better).compact()
+    # In bold, the highest figure of a nested cross-validation's candidates would pass for the result.
+    return table.with_best([] if section.winner.is_nested else sizes, info.higher_is_better).compact()
 
 
 def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool) -> str:
-    notes = ["* won on dev." if section.has_dev else "There is no dev split, so nothing was chosen."]
+    notes = [_selection_note(section)]
     notes += filter(None, [tie_note(section)])
     if not section.info.higher_is_better:
         notes.append("Lower is better.")
@@ -126,14 +128,34 @@ def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool
         notes.append("C, and a control's form, are the best on dev.")
     if has_seeds:
         notes.append("Figures are means over seeds, and sd is their standard deviation.")
-    if published := section.info.published:
-        figures = (f"{entry.system} {number(section.info, entry.figure)}" for entry in published)
-        notes.append(f"Published, on test: {', '.join(figures)}.")
-    if has_paper and section.task == "wic":
+    if any(system.is_each_seeds_own for system in section.systems):
+        notes.append("A row with several states or similarities pools the seeds, each with the one that it selected.")
+    if has_paper:
         notes.append("Paper: Ansell et al. 2019, trained on all of Wikipedia.")
-    elif has_paper:
-        notes.append("The paper's figures (Ansell et al. 2019) are for WiC, and cannot be compared with these.")
-    return " ".join(notes)
+    lines = [" ".join(notes), *_left_out_notes(section), *(f"Caution: {caveat}" for caveat in section.caveats())]
+    if published := section.info.published:
+        figures = (f"{entry.system} {number(section.info, entry.figure)} ({entry.details})" for entry in published)
+        lines.append(f"Published, for reference: {', '.join(figures)}.")
+    return "\n".join(lines)
+
+
+def _selection_note(section: Section) -> str:
+    if not section.has_dev:
+        return "There is no dev split, so nothing was chosen."
+    if not section.winner.is_nested:
+        return "* won on dev."
+    params = section.winner.first.record.params
+    method = " + ".join(str(params[key]) for key in ("state", "similarity") if params.get(key))
+    return (
+        "* is the figure to quote: by nested cross-validation, each fold was scored by the row that did best without "
+        f"it. The highest of the other rows overstates what new pairs will get. All the pairs select {method}."
+    )
+
+
+def _left_out_notes(section: Section) -> list[str]:
+    infos = (trial.run.info for system in section.systems for trial in system.trials.values())
+    counts = dict.fromkeys(f"{what}: {count:,}" for info in infos for what, count in info.left_out.items())
+    return [f"Left out are {'; '.join(counts)}."] if counts else []
 
 
 def tie_note(section: Section) -> str:
@@ -216,7 +238,8 @@ def seeds_table(section: Section) -> Table:
     for system in (system for system in section.main if len(system.trials) > 1):
         for key, trial in system.trials.items():
             seeds = [trial.run.origin.seed, trial.record.params.get("seed")]
-            row: list[Cell] = [Number(system.number, "d"), section.describe(system)]
+            own_state = f" ({trial.record.params.get('state')})" if system.is_each_seeds_own else ""
+            row: list[Cell] = [Number(system.number, "d"), section.describe(system) + own_state]
             row += [None if seed is None else Number(seed, "d") for seed in seeds]
             rows.append(row + [figure(System(system.recipe, {key: trial}), split) for split in section.sizes])
     columns = ["#", "system", "model's seed", "task's seed", *section.sizes]
@@ -270,7 +293,7 @@ def comparisons_table(section: Section, chosen: Sequence[Comparison] = ()) -> Ta
         f"The verdict takes p below {_LEVEL}, corrected by Holm's method over this table; "
         "the intervals are not corrected. It covers the choice of items, and not that of seeds."
     )
-    if split == "dev":
+    if split == "dev" and not section.winner.is_nested:
         note += " Dev also chose the systems, which flatters the winner."
     columns = ["A", "B", "A less B", "p", "corrected p", "verdict"]
     title = f"Which gaps are real, on {split}: {section.title}"

@@ -7,6 +7,9 @@ from wicexp.report.table import Table
 _TERMS = {
     "dev": "The split on which systems are compared and chosen. The winner's figure there is a little optimistic.",
     "test": "The split that chooses nothing, so its figure is the one to quote.",
+    "selected in each fold": "Nested cross-validation. For each fold, the state, the similarity and C are selected "
+    "and fitted on the other folds alone.",
+    "sd": "The standard deviation over the seeds.",
     "train, by folds": "Cross-validation on the training split, with all the pairs of a lemma in one fold.",
     "95% intervals": "They cover the choice of items, and not the training seed.",
     "accuracy": "The share of items that got the right answer.",

@@ -1,20 +1,26 @@
 """Weights & Biases. It never prompts, and its failure costs nothing but the W&B log."""
 
+import hashlib
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import yaml
+
 from wicexp.checks import require_one_of
-from wicexp.report.answers import answer_rows, chosen_system
+from wicexp.report import cells
+from wicexp.report.answers import answer_rows, answer_rows_without_text, chosen_system
 from wicexp.report.leaderboard import leaderboard
-from wicexp.report.logged import row_name, summary_values
-from wicexp.report.runs import MODEL, Run
+from wicexp.report.logged import summary_values
+from wicexp.report.runs import MODEL, SETTINGS, Run, load_state
 from wicexp.report.study import Study
-from wicexp.report.table import Table
+from wicexp.report.study_tables import results_table
+from wicexp.report.systems import System
 from wicexp.results import Record
 
 log = logging.getLogger(__name__)
@@ -31,6 +37,8 @@ class LoggerConfig:
     mode: str = "auto"
     group: str | None = None
     log_model: bool = False
+    log_text: bool = False
+    """Whether W&B gets the words and sentences of the dev items. They may be private."""
 
     def __post_init__(self) -> None:
         require_one_of("logger.name", self.name, ["wandb", "none"])
@@ -46,16 +54,26 @@ class Tracker:
     def __init__(self) -> None:
         self._run: Any = None
 
-    def start(self, logger: LoggerConfig, folder: Path, run_id: str, job_type: str, config: dict[str, Any]) -> None:
+    def start(
+        self,
+        logger: LoggerConfig,
+        folder: Path,
+        run_id: str,
+        job_type: str,
+        config: dict[str, Any],
+        swept: Mapping[str, str] | None = None,
+    ) -> None:
+        """`swept` has a sweep's job's own values, and is None for a job by itself."""
         if logger.name == "none":
             return
-        self._logger, self._folder, self._config = logger, folder, config
-        self._id, self._name, self._job_type = run_id, "/".join(folder.parts[-2:]), job_type
+        self._logger, self._folder, self._is_in_sweep = logger, folder, swept is not None
+        self._id, self._name = run_id, "/".join(folder.parts[-2:])
         with self._guard():
             self._mode = choose_mode(logger)
             if self._mode == "disabled":
                 return
-            self._open(run_id, self._name, job_type)
+            name = " ".join([self._name, *(f"{key}={value}" for key, value in (swept or {}).items())])
+            self._open(run_id, name, job_type, config)
             if "model" in config:
                 columns = _model_columns(config["model"]["name"], config["seed"], config["model"].get("objective"))
                 self._run.config.update(columns, allow_val_change=True)
@@ -68,56 +86,66 @@ class Tracker:
             with self._guard():
                 self._run.log({"step": step, **metrics})
 
-    def log_results(self, records: list[Record]) -> None:
-        """Each row under its own name, and the row that won on dev also under the plain names."""
-        if self._run:
-            with self._guard():
-                self._run.summary.update(summary_values(records))
-
-    def log_table(self, table: Table) -> None:
-        if self._run and table.rows:
-            import wandb
-
-            with self._guard():
-                content: tuple[Any, Any] = table.plain()
-                self._run.log({table.name: wandb.Table(*content, allow_mixed_types=True)})
-
     def log_run(self, run: Run, *others: Run) -> None:
-        """Log each task's results. A sweep's rows each get a small run too, since W&B compares runs, not rows."""
-        runs = [run, *others]
-        self.log_results([record for task_run in runs for record in task_run.records])
-        if self._run and others:
-            self.log_table(leaderboard(Study(runs)))
+        """Log each task's results. A job by itself is also a row of the dashboard, while a sweep logs its own rows."""
         if not self._run:
             return
-        origin, is_sweep = run.origin, self._job_type == "sweep"
-        model = _model_columns(origin.name, origin.seed, origin.settings.get("model.objective"))
-        model["corpus"] = origin.settings.get("data.name")
-        winner = next((_row_columns(record, run) for record in run.records if record.chosen and not is_sweep), {})
+        runs, origin = [run, *others], run.origin
+        columns = _model_columns(origin.name, origin.seed, origin.settings.get("model.objective"))
+        columns["corpus"] = origin.settings.get("data.name")
+        columns |= next((_row_columns(record, run) for record in run.records if record.chosen), {})
         with self._guard():
-            self._run.config.update(model | winner, allow_val_change=True)
-            self._run.log(_tables(runs))
+            self._run.summary.update(summary_values(runs))
+            if not self._is_in_sweep or _has_agent():
+                study = Study(runs)
+                rows = cells.winners(study, self._name)
+                for row in rows:
+                    self._log_cell(row)
+                columns |= {key: row.config[key] for row in rows[:1] for key in (cells.SYSTEM, cells.SERIES)}
+                self._run.log(_study_tables(study))
+            self._run.config.update(columns, allow_val_change=True)
+            self._run.log(_run_tables(runs, with_text=self._logger.log_text))
             if self._logger.log_model and (run.folder / MODEL).is_dir():
                 self._run.log_artifact(str(run.folder / MODEL), name=f"model-{self._id}", type="model")
-            cells = [
-                (task_run, record) for task_run in runs if is_sweep and not _has_agent() for record in task_run.scored
-            ]
-            for number, (task_run, record) in enumerate(cells):
-                if "control" not in record.params:
-                    self._finish(self._run, 0)
-                    name = "/".join([self._name, *([record.task] if others else []), row_name(record)])
-                    self._open(f"{self._id}-{number}", name, "cell")
-                    self._run.config.update(model | _row_columns(record, task_run), allow_val_change=True)
-                    self._run.summary.update(record.metrics)
 
-    def _open(self, run_id: str, name: str, job_type: str) -> None:
+    def log_sweep(self, logger: LoggerConfig, folder: Path, study: Study) -> None:
+        """Log a sweep's tables in one run, and each of their rows in a small run of its own.
+
+        A row keeps its id when the sweep is repeated or extended, so that W&B updates it.
+        """
+        if logger.name == "none" or _has_agent() or not study.sections:
+            return
+        logger = replace(logger, group=logger.group or folder.resolve().name)
+        sweep_id = load_state(study.runs[0].folder).get("id", "")
+        self.start(logger, folder, f"{sweep_id}-tables", "leaderboard", {})
+        if not self._run:
+            return
+        with self._guard():
+            self._run.log(_study_tables(study))
+            for cell in cells.cells(study, str(logger.group)):
+                name = f"{cell.config['task_name']}: {cell.config[cells.SYSTEM]}"
+                row_id = hashlib.sha256(ascii([name, sorted(cell.summary)[:1]]).encode()).hexdigest()[:12]
+                self._finish(self._run, 0)
+                self._open(f"{sweep_id}-{row_id}", name, "cell", _job_settings(cell.system) | cell.config)
+                self._log_cell(cell)
+                if not cell.system.info.is_stand_in:
+                    means = {name: cell.system.values(name) for name in cell.system.first.record.metrics}
+                    self._run.summary.update({name: fmean(values) for name, values in means.items() if values})
+
+    def _log_cell(self, cell: cells.Cell) -> None:
+        for point in cell.history:
+            self._run.log(point)
+        self._run.summary.update(cell.summary)
+
+    def _open(self, run_id: str, name: str, job_type: str, config: dict[str, Any]) -> None:
         import wandb
 
         settings = wandb.Settings(silent=True, console="off", init_timeout=INIT_TIMEOUT)
         settings.finish_timeout, settings.finish_timeout_raises = FINISH_TIMEOUT, True
-        if job_type == "cell":
-            settings.x_disable_stats = settings.x_disable_meta = settings.disable_git = True
-            settings.x_save_requirements = False
+        # By default W&B also takes the command line, the host's details, the packages, and the code with its git diff.
+        settings.x_disable_meta = settings.disable_git = settings.disable_code = True
+        settings.save_code = settings.x_save_requirements = False
+        settings.x_disable_stats = job_type in ("cell", "leaderboard")
         options: dict[str, Any] = {"name": name, "job_type": job_type, "group": self._logger.group, "resume": "allow"}
         if not _has_agent():
             options |= {"project": self._logger.project, "entity": self._logger.entity, "id": run_id}
@@ -130,7 +158,7 @@ class Tracker:
             log.warning(f"W&B's server did not take this run, so it logs offline, for wandb sync: {error}")
             wandb.teardown()  # Its service still holds the id of the run that failed.
             self._mode, self._run = "offline", wandb.init(mode="offline", **options)
-        self._run.config.update(self._config, allow_val_change=True)
+        self._run.config.update(config, allow_val_change=True)
 
     def __enter__(self) -> "Tracker":
         return self
@@ -166,17 +194,34 @@ def _row_columns(record: Record, run: Run) -> dict[str, Any]:
     return record.params | {"recipe": recipe, "task_name": record.task, "main_metric": run.info.metric}
 
 
-def _tables(runs: list[Run]) -> dict[str, Any]:
-    """Every record, and each winner's answers on dev."""
-    import wandb
+def _job_settings(system: System) -> dict[str, Any]:
+    """The settings of a row's first job, so that panels can show whichever keys were swept. A baseline has none."""
+    path = system.first.run.folder / SETTINGS
+    return yaml.safe_load(path.read_text("utf-8")) if system.recipe.model and path.exists() else {}
 
+
+def _study_tables(study: Study) -> dict[str, Any]:
+    """The tables that the terminal shows."""
+    tables = [*map(results_table, study.sections), leaderboard(study)]
+    return {table.name: _wandb_table(*table.plain()) for table in tables if table.rows}
+
+
+def _run_tables(runs: list[Run], *, with_text: bool) -> dict[str, Any]:
+    """Every record, and each winner's answers on dev."""
     rows = [record.row() for run in runs for record in run.records]
     names = list(dict.fromkeys(name for row in rows for name in row))
-    contents: dict[str, Any] = {"results": (names, [[row.get(name) for name in names] for row in rows])}
+    tables = {"results": _wandb_table(names, [[row.get(name) for name in names] for row in rows])}
+    rows_of = answer_rows if with_text else answer_rows_without_text
     for run in (run for run in runs if "dev" in run.predictions):
         name = "predictions" if run is runs[0] else f"predictions_{run.scored[0].task}"
-        contents[name] = answer_rows(run.predictions["dev"], chosen_system(run))
-    return {name: wandb.Table(columns, data, allow_mixed_types=True) for name, (columns, data) in contents.items()}
+        tables[name] = _wandb_table(*rows_of(run.predictions["dev"], chosen_system(run)))
+    return tables
+
+
+def _wandb_table(columns: Any, rows: Any) -> Any:
+    import wandb
+
+    return wandb.Table(columns, rows, allow_mixed_types=True)
 
 
 def _has_agent() -> bool:

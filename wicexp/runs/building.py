@@ -15,7 +15,7 @@ from wicexp.errors import WicexpError
 from wicexp.parts import TARGET, Part, unknown_setting
 from wicexp.report.tracker import LoggerConfig
 from wicexp.runs.compose import SEVERAL, literal, new_loader, task_file
-from wicexp.runs.config import Config, EvaluateConfig, NoTask, TrainConfig
+from wicexp.runs.config import NOT_SETTINGS, Config, EvaluateConfig, NoTask, TrainConfig
 from wicexp.runs.settings import flattened
 from wicexp.tasks.base import Task
 from wicexp.tasks.outcomes import as_task
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _TYPES = {"data": DataConfig, "optimizer": OptimizerConfig, "trainer": TrainerConfig, "checkpoint": CheckpointConfig}
 _TYPES |= {"logger": LoggerConfig, "model": BiLMConfig}
-_NOT_KEYS = ("given", "for_tasks", "part", "further")
+_NOT_KEYS = (*NOT_SETTINGS, "part", "further")
 _OBJECTS = ("task", "callbacks", "similarity", "model_dir", *_TYPES)
 
 
@@ -40,7 +40,10 @@ def build_config(schema: type[Config], values: dict[str, Any], given: Collection
     if schema is TrainConfig and values.get("model_dir") and _is_bilm(values["model"]):
         _inherit(values, given)
     built: dict[str, Any] = {"given": frozenset(given), "similarity": values.pop("similarity")}
-    built |= {"task": _tasks(values.pop("task"), values.pop(SEVERAL, None)), "logger": _logger(values.pop("logger"))}
+    built |= {
+        "task": _tasks(values.pop("task"), values.pop(SEVERAL, None)),
+        "logger": build_logger(values.pop("logger")),
+    }
     location = values.pop("model_dir", None)
     built["model_dir"] = str(location) if isinstance(location, int | float) else location
     engine = EngineConfig(
@@ -186,7 +189,7 @@ def _trainer(section: Mapping[str, Any]) -> TrainerConfig:
     return replace(settings, further={key: value for key, value in section.items() if key not in keys})
 
 
-def _logger(section: Any) -> LoggerConfig | Part:
+def build_logger(section: Any) -> LoggerConfig | Part:
     if isinstance(section, LoggerConfig):
         return section
     if isinstance(section, Mapping) and not section.get(TARGET):

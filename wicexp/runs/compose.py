@@ -19,9 +19,10 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
-from wicexp import registry
+from wicexp import registry, user_modules
 from wicexp.errors import WicexpError
 from wicexp.parts import TARGET, unknown_setting
+from wicexp.paths import user_path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
@@ -73,7 +74,7 @@ def new_loader(config_dirs: Sequence[str | Path] = ()) -> ConfigLoader:
     setup_globals()
     offer_registered_parts()
     search_path = create_config_search_path(str(CONF))
-    for folder in (Path(folder).expanduser().resolve() for folder in config_dirs):
+    for folder in (user_path(folder).resolve() for folder in config_dirs):
         if not folder.is_dir():
             raise WicexpError(f"config_dir {folder}: no such folder.")
         search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
@@ -108,9 +109,7 @@ def plain_values(
     loader: ConfigLoader, name: str, overrides: list[str], composed: DictConfig, choices: Any
 ) -> dict[str, Any]:
     """Resolve what Hydra has composed. It merges the files of task=[a,b] into one, so here they are taken apart."""
-    for source in loader.get_sources():
-        if source.provider == "command-line":
-            registry.search_in(Path(source.path))
+    user_modules.start_job([Path(source.path) for source in loader.get_sources() if source.provider == "command-line"])
     with open_dict(composed):
         composed.pop("hydra", None)
     values = resolved(composed)

@@ -1,5 +1,6 @@
 """A job's settings, as objects. Each section's type lives beside the code that reads it, and the values in conf/."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ from wicexp.corpus.settings import DataConfig
 from wicexp.encoders.states import FIT, states_in
 from wicexp.errors import WicexpError
 from wicexp.parts import Part
-from wicexp.paths import Paths
+from wicexp.paths import Paths, user_path
 from wicexp.report.tracker import LoggerConfig
 from wicexp.similarity.choice import similarities_in
 from wicexp.tasks.base import Task
@@ -22,6 +23,8 @@ from wicexp.training.word2vec.settings import NOT_APPLICABLE
 
 Config = TypeVar("Config", bound="RunConfig")
 
+NOT_SETTINGS = ("given", "for_tasks", "allows_samples", "swept")
+"""The fields of a config that wicexp fills in itself."""
 SHARED_WITH_TASKS = ("accelerator", "devices", "deterministic", "enable_progress_bar", "log_every_n_steps")
 """The keys of a training's `trainer` that also hold for a task that trains a classifier afterwards."""
 
@@ -49,6 +52,8 @@ class RunConfig(Paths):
     optimized_metric: str | None = field(default=None, kw_only=True)
     given: frozenset[str] = field(default=frozenset(), kw_only=True)
     """The keys and groups that the user typed."""
+    swept: Mapping[str, str] | None = field(default=None, kw_only=True)
+    """For a job of a sweep, its values of the keys that the sweep varies. None for a job by itself."""
 
     def __post_init__(self) -> None:
         kinds = [] if self.similarity == "saved" else [s.kind for s in similarities_in(self.similarity)]
@@ -72,11 +77,11 @@ class RunConfig(Paths):
 
     @property
     def run_folder(self) -> Path:
-        return Path(self.run_dir).expanduser()
+        return user_path(self.run_dir)
 
     @property
     def paths(self) -> Paths:
-        return Paths(self.data_dir, self.cache_dir, self.offline)
+        return Paths(self.data_dir, self.cache_dir, self.offline, allows_samples=self.allows_samples)
 
     @property
     def task_engine(self) -> EngineConfig:
@@ -121,7 +126,13 @@ class TrainConfig(RunConfig):
     def training_context(self, labelled_pairs: Any = None) -> TrainingContext:
         settings = self.data, self.optimizer, self.trainer, self.model_dir, self.state
         return TrainingContext(
-            self.paths, self.run_folder, self.seed, *settings, labelled_pairs or _no_pairs, self.teacher
+            self.paths,
+            self.run_folder,
+            self.seed,
+            *settings,
+            labelled_pairs or _no_pairs,
+            self.teacher,
+            given=self.given,
         )
 
     @property

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from wicexp.api import Model
-from wicexp.encoders.outside import as_encoder, fingerprint
+from wicexp.encoders.outside import as_encoder, fingerprint, identity
 from wicexp.encoders.states import states_in
 from wicexp.errors import WicexpError
 from wicexp.origin import Origin, load_origin
 from wicexp.parts import plain
-from wicexp.report.runs import model_name
+from wicexp.report.runs import DEFINITION_OF, model_name
 from wicexp.runs.config import EvaluateConfig
 from wicexp.runs.folder import RunFolder
 from wicexp.runs.progress import Progress
 from wicexp.runs.results import Results
 from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
+from wicexp.runs.training_data import with_overlap_caveat
 from wicexp.runs.unused import warn_of_unused
 from wicexp.similarity.combined import states_for
 from wicexp.similarity.fitted import Similarity
@@ -29,7 +30,9 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
     """As part of the `command` sweep, the encoder's weaker relatives are scored too."""
     folder = RunFolder(command, config)
     _refuse_unused_trainer(config, command)
-    model, source, digest, origin = _opened(config)
+    model, source, digest = _opened(config)
+    model_identity = identity(model.encoder, str(source or ""))
+    origin = _origin(config, model, source, digest + (model_identity or ""))
     for state in states_for(states_in(config.state)):
         model.encoder.width(state)
     similarity = (model.similarity or "saved") if config.similarity == "saved" else config.similarity
@@ -43,8 +46,8 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
         run_folder=folder.path,
         checkpoints=folder.checkpoints,
     )
-    saved = plain(vars(similarity)) if isinstance(similarity, Similarity) and similarity.is_fitted else None
-    facts = {"the model": digest, "the saved similarity": saved}
+    facts: dict[str, Any] = {"the model": digest, DEFINITION_OF + "the model": model_identity}
+    facts["the saved similarity"] = _saved_values(similarity)
     folder.require_same(facts | task_facts(tasks))
     warn_of_unused(config, tasks)
     if folder.is_finished:
@@ -52,6 +55,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
         return Results(folder.path, had_finished=True)
     with folder.claim(origin=asdict(origin)) as run_log:
         scored = score(tasks, model.encoder, run_log.log_step, Progress(folder.progress))
+        scored = [with_overlap_caveat(task, origin) for task in scored]
         fitted, classifier = fitted_parts(scored)
         if source and (fitted or classifier):
             folder.save_model(model.encoder, fitted, classifier, source=source)
@@ -64,8 +68,8 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
     )
 
 
-def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str, Origin]:
-    """The model, the place that it was read from, its digest, and how it was trained."""
+def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str]:
+    """The model, the place that it was read from, and its digest."""
     from wicexp import store
 
     given: Any = config.model_dir
@@ -77,9 +81,9 @@ def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str, Origin]:
             log.warning(f"{key} has no effect on a model that is open already. Give it to wicexp.load.")
         encoder = as_encoder(model.encoder)
         digest = encoder.digest or fingerprint(encoder)
-        name = model_name(str(model.folder)) if model.folder else encoder.name
-        origin = model.training() or Origin(digest, name)
-        return Model(encoder, model.similarity, model.classifier), None, digest, origin
+        opened = Model(encoder, model.similarity, model.classifier)
+        opened.folder, opened.origin = model.folder, model.origin
+        return opened, None, digest
     source = store.find_model(given)
     store.refuse_overlap(source, config.run_folder)
     is_on_cpu = config.device == "auto" and config.task_engine.trainer.accelerator == "cpu"
@@ -91,8 +95,22 @@ def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str, Origin]:
         if config.similarity == "saved":
             raise
         similarity = None
-    origin = load_origin(source) or Origin(digest, model_name(os.fspath(given)))
-    return Model(encoder, similarity), source, digest, origin
+    return Model(encoder, similarity), source, digest
+
+
+def _origin(config: EvaluateConfig, model: Model, source: Path | None, model_id: str) -> Origin:
+    """How the model was trained or, where nothing says so, just its name and `model_id`."""
+    if source:
+        return load_origin(source) or Origin(model_id, model_name(os.fspath(config.model_dir)))
+    name = model_name(str(model.folder)) if model.folder else model.encoder.name
+    return model.training() or Origin(model_id, name)
+
+
+def _saved_values(similarity: object) -> Any:
+    """What decides the scores of a similarity that is fitted already. None for any other."""
+    if not (isinstance(similarity, Similarity) and similarity.is_fitted):
+        return None
+    return plain({name: value for name, value in vars(similarity).items() if name != "fitted_on"})
 
 
 def _refuse_unused_trainer(config: EvaluateConfig, command: str) -> None:

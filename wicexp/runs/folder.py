@@ -14,18 +14,20 @@ from omegaconf import OmegaConf
 from wicexp import registry
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file, write_json, write_text
+from wicexp.io.drafts import atomic_file
+from wicexp.io.files import write_json, write_text
 from wicexp.origin import Origin
 from wicexp.parts import Part
 from wicexp.report.answers import write_answers
+from wicexp.report.files import check_report_files
 from wicexp.report.logged import LightningLog
 from wicexp.report.runs import (
     FORMAT,
     MODEL,
     PLOTS,
-    PREDICTIONS,
     REPORT,
     RESULTS,
+    SETTINGS,
     STATE,
     Run,
     load_runs,
@@ -36,6 +38,7 @@ from wicexp.report.study import Study
 from wicexp.report.tracker import Tracker
 from wicexp.results import Record, save_results
 from wicexp.runs.config import RunConfig
+from wicexp.runs.inputs import check_job_outputs
 from wicexp.runs.scoring import Scored
 from wicexp.runs.settings import LIMITS, code_facts, differences, flat_settings, is_free_to_change, nested_settings
 from wicexp.runs.versions import versions
@@ -49,14 +52,16 @@ log = logging.getLogger(__name__)
 
 RunLog = Tracker | LightningLog
 
-_CHECKPOINTS, _METRICS, _ANSWERS, _SETTINGS = "checkpoints", "metrics.csv", "predictions", "config.yaml"
-_OUTPUTS = (MODEL, _CHECKPOINTS, RESULTS, PREDICTIONS, _ANSWERS, REPORT, "report", _METRICS, _SETTINGS, "config.json")
+_CHECKPOINTS, _METRICS, _ANSWERS = "checkpoints", "metrics.csv", "predictions"
+_OUTPUTS = (MODEL, _CHECKPOINTS, RESULTS, _ANSWERS, "predictions*.json", REPORT, "report", PLOTS, _METRICS, SETTINGS)
+"""Globs of all that a run writes into its folder."""
 
 
 class RunFolder:
     """Making one refuses a folder whose run had other settings, limits aside, and writes nothing."""
 
     def __init__(self, command: str, config: RunConfig) -> None:
+        check_job_outputs(config)
         self.path = config.run_folder
         self.model, self.checkpoints, self.metrics = self.path / MODEL, self.path / _CHECKPOINTS, self.path / _METRICS
         self.progress = self.path / ".progress"
@@ -74,7 +79,7 @@ class RunFolder:
 
     def require_same(self, facts: dict[str, Any], is_binding: bool = True) -> None:
         """Record what the settings alone don't fix, such as a corpus's digest, under the name that a user knows."""
-        facts = facts | code_facts(self._config)
+        facts = code_facts(self._config) | facts
         self._state["facts"] = self._state.get("facts", {}) | facts
         for name, value in facts.items() if is_binding else ():
             if self.earlier and self.earlier["facts"].get(name, value) != value:
@@ -98,6 +103,8 @@ class RunFolder:
     @contextmanager
     def claim(self, **notes: Any) -> Iterator[RunLog]:
         """Lock the folder for this run, record the run in it with `notes`, and start the logger."""
+        if self._config.report:
+            check_report_files(self.path / REPORT)
         run_log = self.new_log()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -113,11 +120,11 @@ class RunFolder:
                 notes | {"id": self.earlier["id"] if self.earlier else secrets.token_hex(6)} | self._versions()
             )
             write_json(self.path / STATE, FORMAT, self._state | {"finished": False})
-            write_text(self.path / _SETTINGS, OmegaConf.to_yaml(self._nested))
+            write_text(self.path / SETTINGS, OmegaConf.to_yaml(self._nested))
             if isinstance(run_log, LightningLog):
                 run_log.log_settings(flat_settings(self._config))
             elif not isinstance(logger := self._config.logger, Part):
-                run_log.start(logger, self.path, self._state["id"], self._command, self._nested)
+                run_log.start(logger, self.path, self._state["id"], self._command, self._nested, self._config.swept)
             yield run_log
 
     def origin(self, training: Record) -> Origin:
@@ -185,6 +192,7 @@ class RunFolder:
         if self._config.report and not (keeps and (self.path / REPORT).exists()):
             from wicexp.report.page import write_report
 
+            check_report_files(self.path / REPORT)
             write_report(Study(runs), self.path / REPORT)
 
     def _versions(self) -> dict[str, Any]:
@@ -197,7 +205,7 @@ class RunFolder:
 
     def _read(self) -> dict[str, Any] | None:
         # Looked for first: under torchrun, rank 0 may be writing run.json and then these at this very moment.
-        taken = [name for name in _OUTPUTS if (self.path / name).exists()]
+        taken = [path.name for pattern in (*_OUTPUTS, "config.json") for path in self.path.glob(pattern)]
         if (self.path / STATE).exists():
             return load_state(self.path)
         if taken:

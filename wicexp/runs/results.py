@@ -77,7 +77,7 @@ class Results:
         validation's. A `name` is a key of the logger's summary, such as mcl_wic/dev/accuracy.
         """
         if name:
-            values = summary_values([record for run in self.runs for record in run.records])
+            values = summary_values(self.runs)
             if not isinstance(values.get(name), int | float):
                 known = [key for key in values if key.count("/") < 3 and ("dev/" in key or key.startswith("valid/"))]
                 raise WicexpError(f"optimized_metric={name} is not valid: give one of {', '.join(known)}.")

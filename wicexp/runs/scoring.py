@@ -83,6 +83,9 @@ def prepared_tasks(config: RunConfig, is_required: bool = False, **context: Any)
         try:
             task.prepare()
             prepared.append(task)
+            for what, count in task.left_out.items():
+                if count:
+                    log.warning(f"{task.title or task.name} leaves out {what}: {count:,}.")
         except CannotScore as error:
             if task is tasks[-1] and not prepared:
                 raise
@@ -132,12 +135,20 @@ def _best_state(outcome: Outcome, encoder: Encoder) -> str | None:
 
     states = set(encoder.states) - set(encoder.costly_states)
     records = (record for record in outcome.records if "control" not in record.params and not record.is_part)
+    records = (record for record in records if not record.is_nested)
     plain = [r for r in records if r.params.get("state") in states and r.params.get("similarity") not in NEED_LABELS]
     return max(plain, key=merit).params["state"] if plain else None
 
 
 def fitted_parts(scored: list[Scored]) -> tuple[Similarity | None, "Classifier | None"]:
     """The similarity and the classifier for the model folder, each from the first task that fitted one."""
-    outcomes = [task.outcome for task in scored]
-    similarity = next(filter(None, (outcome.similarity for outcome in outcomes)), None)
-    return similarity, next(filter(None, (outcome.classifier for outcome in outcomes)), None)
+    similarity = next(filter(None, map(_named_similarity, scored)), None)
+    return similarity, next(filter(None, (task.outcome.classifier for task in scored)), None)
+
+
+def _named_similarity(task: Scored) -> Similarity | None:
+    """One that this task fitted says so. One that was only scored stays as it is."""
+    similarity = task.outcome.similarity
+    if similarity is None or "saved" in task.outcome.records[0].params:
+        return similarity
+    return similarity.changed(fitted_on=task.info.title)

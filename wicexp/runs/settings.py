@@ -8,13 +8,16 @@ from typing import Any
 from wicexp import registry
 from wicexp.origin import implied_settings
 from wicexp.parts import TARGET, Part, code_digest, plain
-from wicexp.report.runs import CODE_OF
-from wicexp.runs.config import EvaluateConfig, NoTask, RunConfig, TrainConfig
-from wicexp.similarity.choice import code_digests, similarities_in
+from wicexp.report.runs import CODE_OF, DEFINITION_OF
+from wicexp.runs.config import NOT_SETTINGS, EvaluateConfig, NoTask, RunConfig, TrainConfig
+from wicexp.similarity.choice import outside_definitions, similarities_in
 from wicexp.tasks.outcomes import definition
 from wicexp.training.settings import OptimizerConfig, TrainerConfig
+from wicexp.user_code import definition_digest
 
 LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time")
+_LIBRARIES = ("torch.", "pytorch_lightning.")
+"""A run may be resumed under other versions of these, which it records."""
 _FREE_TO_CHANGE = (
     "run_dir",
     "data_dir",
@@ -35,7 +38,7 @@ _FREE_TO_CHANGE = (
 
 def nested_settings(config: RunConfig) -> dict[str, Any]:
     """As config.yaml has them."""
-    settings = {key.name: getattr(config, key.name) for key in fields(config) if key.name not in ("given", "for_tasks")}
+    settings = {key.name: getattr(config, key.name) for key in fields(config) if key.name not in NOT_SETTINGS}
     if isinstance(config.task, list):
         tasks = {task.name: _of_part("task", task) for task in config.task}
         settings["task"] = {"name": list(tasks), **tasks}
@@ -73,9 +76,10 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def is_free_to_change(key: str) -> bool:
-    return key.startswith(_FREE_TO_CHANGE) or (
-        key.startswith("task.") and key.endswith((".url", ".title", ".downloads", ".published"))
-    )
+    """A task's keys for finding its data are free too, since a run also records a digest of that data."""
+    finds_data = key.endswith((".url", ".downloads", ".languages", ".only_by_name")) or ".files." in key
+    describes_task = key.endswith((".title", ".published"))
+    return key.startswith(_FREE_TO_CHANGE) or (key.startswith("task.") and (finds_data or describes_task))
 
 
 def tells_runs_apart(key: str) -> bool:
@@ -103,14 +107,21 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, 
 
 
 def code_facts(config: RunConfig) -> dict[str, str | None]:
-    """A hash of the source of each part from outside, so that a finished run does not stand for edited code."""
-    sources = {f"the task {task.name}": definition(task) for task in config.tasks}
+    """Hashes of each component from outside, so that a finished run stands for no edited code or other arguments."""
+    components: dict[str, object] = {f"the task {task.name}": definition(task) for task in config.tasks}
     if isinstance(config, TrainConfig):
-        sources["the model"] = config.model.part.target if config.model.part else config.model
-    facts = {name: code_digest(source) for name, source in sources.items() if not registry.is_ours(source)}
-    if config.similarity != "saved":
-        facts |= code_digests(similarities_in(config.similarity))
-    return {CODE_OF + name: digest for name, digest in facts.items()}
+        components["the model"] = config.model.part.target if config.model.part else config.model
+        if config.optimizer.part:
+            components["the optimizer"] = config.optimizer.part.target
+        components |= {f"the callback {name}": part.target for name, part in config.callbacks.items()}
+    # The settings hold the arguments of all those. A similarity has its own only in its attributes.
+    similarities = {} if config.similarity == "saved" else outside_definitions(similarities_in(config.similarity))
+    facts: dict[str, str | None] = {}
+    for name, component in (components | similarities).items():
+        if not registry.is_ours(component) and not registry.import_path(component).startswith(_LIBRARIES):
+            facts[CODE_OF + name] = code_digest(component)
+            facts[DEFINITION_OF + name] = definition_digest(component, with_attributes=name in similarities)
+    return facts
 
 
 def location_of(model: Any) -> Any:

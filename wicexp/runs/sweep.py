@@ -2,8 +2,7 @@
 
 import logging
 import os
-import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
@@ -13,14 +12,24 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from wicexp.errors import Interrupted, WicexpError
-from wicexp.report.leaderboard import leaderboard
+from wicexp.report.files import check_report_files
 from wicexp.report.runs import MODEL, REPORT, RESULTS, STATE, find_runs
 from wicexp.report.study import Study
 from wicexp.report.tracker import LoggerConfig, Tracker
 from wicexp.runs.compose import CONF, resolved
-from wicexp.runs.config import SHARED_WITH_TASKS, Config, EvaluateConfig, NoTask, StudyConfig, SweepConfig, TrainConfig
+from wicexp.runs.config import (
+    SHARED_WITH_TASKS,
+    Config,
+    EvaluateConfig,
+    NoTask,
+    RunConfig,
+    StudyConfig,
+    SweepConfig,
+    TrainConfig,
+)
 from wicexp.runs.evaluate import evaluate
 from wicexp.runs.folder import earlier_settings
+from wicexp.runs.inputs import check_job_outputs
 from wicexp.runs.results import Results
 from wicexp.runs.scoring import prepared_tasks, tasks_to_score
 from wicexp.runs.settings import location_of
@@ -55,6 +64,7 @@ def sweep(config: StudyConfig) -> Results:
         jobs = {root: models[0]}
     elif not models:
         jobs = {root / f"seed-{seed}": seed for seed in config.seeds or [config.seed]}
+    _check_outputs(config, list(jobs))
     failures: dict[str, str] = {}
     for folder, job in jobs.items():
         name = str(location_of(job)) if models else f"seed {job}"
@@ -67,7 +77,7 @@ def sweep(config: StudyConfig) -> Results:
             C = config.C if "C" in config.given else earlier_settings(folder).get("C", usual)
             changes = {"run_dir": str(folder), "C": C, "seed": config.seed if models else job}
             evaluate(each.as_a(EvaluateConfig, model_dir=model, for_tasks=config.task_engine, **changes), "sweep")
-    results = conclude(root, list(jobs), config.report, failures, True, config.logger)
+    results = conclude(root, list(jobs), config.report, failures, True, _logger_of_sweep(config))
     assert results
     return results
 
@@ -78,20 +88,44 @@ def evaluate_all(config: EvaluateConfig) -> Results:
         return evaluate(config)
     root, models = config.run_folder, config.as_a(SweepConfig).model_dirs
     jobs, failures = {root / str(number): model for number, model in enumerate(models)}, dict[str, str]()
+    _check_outputs(config.as_a(SweepConfig), list(jobs))
     for folder, model in jobs.items():
         log.info(f"\nScoring {location_of(model)}")
         with one_of_many(partial(failures.__setitem__, str(location_of(model))), len(jobs) > 1):
             evaluate(replace(as_one_of_many(config, root.name), model_dir=model, run_dir=str(folder)))
-    results = conclude(root, list(jobs), config.report, failures, logger=config.logger)
+    results = conclude(root, list(jobs), config.report, failures, logger=_logger_of_sweep(config))
     assert results
     return results
 
 
-def as_one_of_many(config: Config, group: str) -> Config:
-    """A job leaves the report to its sweep, and logs in the sweep's group."""
+def _check_outputs(config: SweepConfig, jobs: Sequence[Path]) -> None:
+    """Of the sweep as a whole. Each job checks its own folder."""
+    from wicexp import store
+
+    check_job_outputs(config)
+    for model in config.model_dirs:
+        if isinstance(model, str | os.PathLike) and store.is_model(os.fspath(model)):
+            for job in jobs:
+                store.refuse_overlap(store.find_model(model), job)
+    if config.report:
+        check_report_files(sweep_page(config.run_folder, jobs))
+
+
+def _logger_of_sweep(config: RunConfig) -> Any:
+    """None for a sweep that is itself a job under -m, since the whole then logs its rows."""
+    return config.logger if config.swept is None else None
+
+
+def sweep_page(folder: Path, jobs: Sequence[Path]) -> Path:
+    """Where a sweep's report goes. A folder that is another run's keeps its own."""
+    return folder / (REPORT if folder in jobs or not (folder / STATE).exists() else f"sweep-{REPORT}")
+
+
+def as_one_of_many(config: Config, group: str, swept: Mapping[str, str] | None = None) -> Config:
+    """A job leaves the report to its sweep, and logs in the sweep's group. `swept` has the values that are its own."""
     logger = config.logger
     grouped = replace(logger, group=logger.group or group) if isinstance(logger, LoggerConfig) else logger
-    return replace(config, report=False, logger=grouped)
+    return replace(config, report=False, logger=grouped, swept=swept or config.swept or {})
 
 
 @contextmanager
@@ -122,15 +156,12 @@ def conclude(
         if wants_report:
             from wicexp.report.page import write_report
 
-            # A folder that is another run's keeps its own report.
-            results.page = folder / (REPORT if folder in jobs or not (folder / STATE).exists() else f"sweep-{REPORT}")
+            results.page = sweep_page(folder, jobs)
+            check_report_files(results.page)
             write_report(Study(results.runs), results.page)
-        if isinstance(logger, LoggerConfig) and len(finished) > 1 and (board := leaderboard(Study(results.runs))).rows:
+        if isinstance(logger, LoggerConfig):
             with Tracker() as tracker:
-                tracker.start(
-                    replace(logger, group=logger.group or folder.name), folder, secrets.token_hex(6), "leaderboard", {}
-                )
-                tracker.log_table(board)
+                tracker.log_sweep(logger, folder, Study(results.runs))
     if failures:
         lines = "".join(f"\n  {job}: {cause}" for job, cause in failures.items())
         error = SomeJobsFailed(f"Not every job finished. Repeating the command runs only what is missing.{lines}")

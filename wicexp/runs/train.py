@@ -57,7 +57,8 @@ def train_here(config: TrainConfig) -> Results | None:
     if not is_main:
         engine.follow(folder.new_log().loggers)
         return None
-    with folder.claim(limits=asdict(engine.limits), sources="_".join(training.sources)) as run_log:
+    notes = {"limits": asdict(engine.limits), "sources": "_".join(training.sources)}
+    with folder.claim(**notes, checked_tasks=training.checked_tasks) as run_log:
         listeners = [] if run_log.loggers else [run_log.log_step]
         encoder, record = training.result(*engine.run(folder.metrics, listeners, run_log.loggers))
         device = hardware.take_over()

@@ -1,21 +1,24 @@
 """What a training needs from the tasks: pairs to learn from, and sentences to stay away from."""
 
+import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from wicexp.errors import WicexpError
 from wicexp.io.download import Unreachable
+from wicexp.origin import Origin
 from wicexp.runs.building import build_task
 from wicexp.runs.compose import new_loader
 from wicexp.runs.config import TrainConfig
+from wicexp.runs.scoring import Scored
 from wicexp.tasks.base import Task, TaskContext
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.task import PairTask
 from wicexp.tasks.pairs.tuning import further_pairs, training_pairs
-from wicexp.text.uses import Split
-from wicexp.training.base import TrainingContext
+from wicexp.text.uses import Split, plain_sentence
+from wicexp.training.base import ScoredSentences, TrainingContext
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +26,7 @@ log = logging.getLogger(__name__)
 def training_context(config: TrainConfig, tasks: list[Task]) -> TrainingContext:
     """`tasks` are prepared."""
     benchmarks = [task.benchmark for task in tasks if isinstance(task, PairTask)]
-    sources = benchmarks, config.data.pairs, partial(_training_split, config), _has_test(config)
+    sources = benchmarks, config.data.pairs, partial(_training_split, config)
     return replace(
         config.training_context(partial(labelled_pairs, config, benchmarks)),
         further_pairs=partial(further_pairs, *sources),
@@ -31,25 +34,52 @@ def training_context(config: TrainConfig, tasks: list[Task]) -> TrainingContext:
     )
 
 
-def scored_sentences(config: TrainConfig, tasks: list[Task], names: Sequence[str]) -> Iterator[Sequence[str]]:
-    found = list(tasks)
+def scored_sentences(config: TrainConfig, tasks: list[Task], names: Sequence[str]) -> ScoredSentences:
+    """Those of the run's tasks, and of each task with one of these names that can be had."""
+    checked = list(tasks)
     for task in (build_task({"name": name}) for name in names):
         task.context = TaskContext(config.paths)
         try:
             task.prepare()
-            found.append(task)
+            checked.append(task)
         except Unreachable as error:
-            log.warning(f"The training text cannot be checked for the sentences of {task.name}: {error}")
-    return (use.words for task in found for use in task.scored_uses())
+            log.warning(
+                f"The training text cannot be checked for the sentences of {task.name}, so the model's scores there "
+                f"will be marked: {error}"
+            )
+    sentences = (use.words for task in checked for use in task.scored_uses())
+    return ScoredSentences(sentences, sorted(set(map(_data_name, checked))))
 
 
-def _has_test(config: TrainConfig) -> bool:
-    return all(getattr(task, "test", True) for task in config.tasks)
+def with_overlap_caveat(scored: Scored, origin: Origin) -> Scored:
+    """Mark the score of a model that learned senses from text which was never checked for this task's sentences."""
+    tagged, task = origin.settings.get("model.tagged"), scored.task
+    checked = origin.settings.get("model.benchmarks", []) if origin.checked_tasks is None else origin.checked_tasks
+    if tagged is None or _data_name(task) in checked or not any(True for _ in task.scored_uses()):
+        return scored
+    has_own_text = tagged != ["semcor"] or origin.settings.get("model.sentences") or origin.settings.get("data.pairs")
+    if not has_own_text and (getattr(task, "path", None) or scored.name == "sample_pairs"):
+        return scored  # SemCor is no source of a user's own test items.
+    caveat = (
+        f"The text that this model learned senses from was not checked for the sentences of {scored.info.title}, "
+        "so its figures there may be too high."
+    )
+    log.warning(caveat)
+    return replace(scored, info=replace(scored.info, caveats=[*scored.info.caveats, caveat]))
+
+
+def _data_name(task: Task) -> str:
+    """A published benchmark goes by its name, and the user's own data also by a hash of its sentences."""
+    name = task.benchmark.name if isinstance(task, PairTask) else task.name
+    if not getattr(task, "path", None):
+        return name
+    sentences = sorted({plain_sentence(use.words) for use in task.scored_uses()})
+    return f"{name} {hashlib.sha256(ascii(sentences).encode()).hexdigest()[:12]}"
 
 
 def labelled_pairs(config: TrainConfig, benchmarks: list[Benchmark]) -> tuple[dict[str, Split], Split]:
     """The pairs to fine-tune on by their source, and the first benchmark's dev pairs."""
-    sources = training_pairs(benchmarks, config.data.pairs, partial(_training_split, config), _has_test(config))
+    sources = training_pairs(benchmarks, config.data.pairs, partial(_training_split, config))
     return sources, benchmarks[0].splits["dev"]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from wicexp.runs.config import RunConfig, TrainConfig
 from wicexp.tasks.base import Task
+from wicexp.tasks.pairs.task import PairTask
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +22,16 @@ def warn_of_unused(config: RunConfig, tasks: Sequence[Task], sources: Sequence[s
 def _unused(config: RunConfig, tasks: Sequence[Task], sources: Sequence[str]) -> Iterator[tuple[str, str]]:
     by_task = {task.name: set(task.unused_keys()) for task in tasks}
     by_all = set.intersection(*by_task.values()) if tasks else {"state", "similarity", "C"}
-    subject = f"on {' and '.join(by_task)} with these settings" if tasks else "without a task"
+    if {"C", "similarity"} <= set(config.swept or ()):  # C is meant for the sweep's other similarities.
+        by_all -= {"C"}
+    names = [task.benchmark.name if isinstance(task, PairTask) else task.name for task in tasks]
+    subject = f"on {' and '.join(names)} with these settings" if tasks else "without a task"
     for name, keys in by_task.items():
         yield from ((f"task.{name}.{key[5:]}", f"on {name}") for key in keys if key.startswith("task."))
     if getattr(config.logger, "name", None) == "none":
         yield from (
-            (f"logger.{key}", "with logger=none") for key in ("project", "entity", "mode", "group", "log_model")
+            (f"logger.{key}", "with logger=none")
+            for key in ("project", "entity", "mode", "group", "log_model", "log_text")
         )
     if isinstance(config, TrainConfig):
         by_all -= {"seed", "state"} if config.model.is_tuned else {"seed"}

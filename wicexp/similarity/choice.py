@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wicexp import registry
 from wicexp.errors import WicexpError
-from wicexp.parts import Part, code_digest
+from wicexp.parts import Part
 from wicexp.similarity.fitted import Similarity
 
 SIMILARITIES = ("weighted", "dot", "cosine")
@@ -36,15 +36,15 @@ def similarities_in(value: Any) -> list[Similarity]:
     return found
 
 
-def code_digests(similarities: list[Similarity]) -> dict[str, str | None]:
-    """For those that come from outside wicexp, a hash of their source by their kind."""
-    sources = {}
+def outside_definitions(similarities: list[Similarity]) -> dict[str, object]:
+    """The functions, classes and objects behind those that come from outside wicexp, by their kind."""
+    definitions = {}
     for similarity in similarities:
         if registry.is_registered("similarities", similarity.kind):
-            sources[similarity.kind] = registry.find("similarities", similarity.kind)
+            definitions[similarity.kind] = registry.find("similarities", similarity.kind)
         else:
-            sources[similarity.kind] = getattr(similarity, "function", similarity)
-    return {kind: code_digest(source) for kind, source in sources.items() if not registry.is_ours(source)}
+            definitions[similarity.kind] = getattr(similarity, "function", similarity)
+    return {kind: definition for kind, definition in definitions.items() if not registry.is_ours(definition)}
 
 
 def _named(name: str) -> Similarity:

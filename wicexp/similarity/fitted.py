@@ -4,7 +4,7 @@ import copy
 import logging
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +31,8 @@ class Similarity:
     C: float | None = None
     sharpness: float | None = None
     """The Platt slope, once calibrated: the log-odds of the same sense, for each unit of score above the threshold."""
+    fitted_on: str | None = field(default=None, repr=False, compare=False, kw_only=True)
+    """The title of the task whose pairs it was fitted on."""
 
     @staticmethod
     def of_grain(state: str, threshold: float, sharpness: float) -> "Similarity":
@@ -62,18 +64,23 @@ class Similarity:
         return checked(self.scores(vectors), (len(vectors),), f"The similarity {self.kind}", "a score for each pair")
 
     def fit(self, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Self:
-        """Set the threshold that gets the most labels right, midway between two scores. Of equals, the middle one."""
-        values, ranks = np.unique(self(vectors), return_inverse=True)
-        gained = np.concatenate([[0], np.cumsum(np.bincount(ranks, np.where(labels, -1, 1)))])
-        thresholds = np.concatenate([[values[0] - 1], (values[:-1] + values[1:]) / 2, [values[-1] + 1]])
-        best = np.flatnonzero(gained == gained.max())
-        return self.changed(threshold=float(thresholds[best[len(best) // 2]]))
+        """Set the threshold that gets the most labels right."""
+        return self.changed(threshold=best_threshold(self(vectors), labels))
 
     def margins(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
         return self(vectors) - self.threshold
 
     def same(self, vectors: NDArray[Any]) -> NDArray[np.bool_]:
         return self.margins(vectors) > 0
+
+
+def best_threshold(scores: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
+    """The one that gets the most labels right, midway between two scores. Of equals, the middle one."""
+    values, ranks = np.unique(scores, return_inverse=True)
+    gained = np.concatenate([[0], np.cumsum(np.bincount(ranks, np.where(labels, -1, 1)))])
+    thresholds = np.concatenate([[values[0] - 1], (values[:-1] + values[1:]) / 2, [values[-1] + 1]])
+    best = np.flatnonzero(gained == gained.max())
+    return float(thresholds[best[len(best) // 2]])
 
 
 def dot_products(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:

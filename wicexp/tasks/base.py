@@ -11,7 +11,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest
 from wicexp.metrics import Metric
 from wicexp.parts import Part
-from wicexp.paths import Paths
+from wicexp.paths import Paths, user_path
 from wicexp.results import Record
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
@@ -35,6 +35,8 @@ class Outcome:
     title: str | None = None
     metric: Metric | None = None
     """Like the title, only where it differs from the task's own."""
+    caveats: list[str] = field(default_factory=list)
+    """Sentences that say why the encoder's figures cannot be taken at face value."""
 
 
 @dataclass
@@ -125,6 +127,10 @@ class Task:
     """What it was built from, if it came from YAML."""
     trains = False
     """Whether it trains something itself, under `context.engine`."""
+    left_out: Mapping[str, int] = {}
+    """Once it is prepared: how many it does not use of each kind of thing, such as "items without a key"."""
+    is_stand_in = False
+    """Once it is prepared: whether it scores a sample in the place of the benchmark that was asked for."""
 
     def prepare(self) -> None:
         """Find and check the data, so that a fault there shows before any training."""
@@ -134,12 +140,12 @@ class Task:
         return ()
 
     def scored_uses(self) -> Iterable[Use]:
-        """Once it is prepared. Sense tuning and distillation leave these sentences out of their text."""
+        """Once it is prepared: those of dev and test, even under task.test=false. Sense tuning leaves them out."""
         return ()
 
     def digest(self) -> str:
         """Changes whenever the task's data does. By default it covers the files at the attribute `path`."""
-        path = Path(location).expanduser() if (location := getattr(self, "path", None)) else None
+        path = user_path(location) if (location := getattr(self, "path", None)) else None
         files = [] if path is None else sorted(path.rglob("*")) if path.is_dir() else [path]
         return files_digest(file for file in files if file.is_file())
 

@@ -1,20 +1,28 @@
-"""Tell the user when an encoder cannot read a task's language."""
+"""Mark the score of an encoder that cannot read a task's language."""
 
-import logging
 from collections.abc import Sequence
 
 from wicexp.encoders.base import Encoder
-from wicexp.text.uses import Use
+from wicexp.encoders.readable import MULTILINGUAL_MODEL, LanguageCheck
+from wicexp.text.uses import Use, as_written
 
-log = logging.getLogger(__name__)
+_USES_JUDGED = 100
+_FEWEST_WORDS = 100
+_MOST_FOREIGN = 0.25
+"""The share of sentences. In a cross-lingual task, only half are in the other language."""
 
-_USES = 100
 
-
-def warn_if_unread(encoder: Encoder, uses: Sequence[Use], text: str) -> None:
-    words = [word for use in uses[:: len(uses) // _USES + 1] for word in use.words if word[:1].isalpha()]
-    if len(words) >= _USES and (share := sum(map(encoder.knows, words)) / len(words)) < 0.5:
-        log.warning(
-            f"The encoder knows only {share:.0%} of the words in {text}, so it cannot read that language, and its "
-            "figures there mean little. Try a multilingual one, such as hf:FacebookAI/xlm-roberta-base."
-        )
+def unread_caveat(encoder: Encoder, uses: Sequence[Use], text_name: str) -> str | None:
+    """A sentence that says why the encoder cannot read these uses, or None if it can."""
+    stride = len(uses) // _USES_JUDGED + 1
+    sample = uses[:: stride if stride % 2 else stride + 1]  # An odd stride takes both sentences of pairs.
+    advice = f"so its figures there mean little. Try a multilingual one, such as {MULTILINGUAL_MODEL}."
+    check = LanguageCheck(encoder)
+    foreign = [use for use in sample if check.foreign_language(as_written(use.words)[0])]
+    if len(foreign) > _MOST_FOREIGN * len(sample):
+        languages = ", ".join(map(repr, encoder.languages or ()))
+        return f"The encoder reads only {languages}, and much of {text_name} is in another language, {advice}"
+    words = [word for use in sample for word in use.words if word[:1].isalpha()]
+    if len(words) >= _FEWEST_WORDS and (share := sum(map(encoder.knows, words)) / len(words)) < 0.5:
+        return f"The encoder knows only {share:.0%} of the words in {text_name} and cannot read it, {advice}"
+    return None

@@ -20,7 +20,7 @@ class DataSetTask(Task):
     title: str | None = None
     downloads: list[Download] = field(default_factory=list)
     published: list[Published] = field(default_factory=list)
-    """From a baseline up to the best."""
+    """From a baseline up to the highest."""
 
     def locate(self, name: str, files: Iterable[str], downloads: list[Download] | None = None) -> list[Path]:
         if not (self.path or files or self.downloads):

@@ -1,5 +1,6 @@
 """Take any object as a task, and check and complete what it returns."""
 
+import logging
 import math
 import re
 from collections.abc import Mapping
@@ -14,7 +15,10 @@ from wicexp.metrics import Metric
 from wicexp.parts import plain
 from wicexp.results import ABOUT_THE_MODEL, TITLES, Record, TaskInfo
 from wicexp.tasks.base import Outcome, Task
+from wicexp.tasks.coverage import unread_caveat
 from wicexp.tasks.scores import SPLITS
+
+log = logging.getLogger(__name__)
 
 _BORROWED = ("name", "title", "metric", "path", "prepare", "digest", "run", "plots")
 
@@ -74,8 +78,14 @@ def run_task(task: Task, encoder: Encoder) -> tuple[Outcome, TaskInfo]:
     draws_as_its_kind = kind and task.plots is getattr(registry.find("tasks", kind), "plots", None)
     title = outcome.title or task.title or TITLES.get(name, name)
     info = TaskInfo(title, metric.name, metric.higher_is_better, metric.in_percent, kind if draws_as_its_kind else None)
-    published = [] if getattr(task, "path", None) else getattr(task, "published", [])
-    return replace(outcome, records=records + parts), replace(info, published=published)
+    published = [] if getattr(task, "path", None) or task.is_stand_in else getattr(task, "published", [])
+    left_out = {what: count for what, count in task.left_out.items() if count}
+    info = replace(info, published=published, left_out=left_out, is_stand_in=task.is_stand_in)
+    caveats = outcome.caveats or list(filter(None, [unread_caveat(encoder, list(task.scored_uses()), title)]))
+    for caveat in caveats:
+        log.warning(caveat)
+    info = replace(info, caveats=caveats)
+    return replace(outcome, records=records + parts), info
 
 
 def _as_outcome(task: Task, result: Any) -> Outcome:

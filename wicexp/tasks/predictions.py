@@ -11,8 +11,8 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, typed, write_json
 from wicexp.text.uses import Pair
 
-FORMAT = 2
-"""Format 1 has only answers of yes or no, for which it is kept."""
+FORMAT = 3
+"""A file takes the lowest format that holds it: 1 has only answers of yes or no, and 2 no nested cross-validation."""
 
 
 @dataclass
@@ -38,6 +38,10 @@ class Answers:
     """Each system's answer for each item, where that is a name, such as a sense's key. Its score is then its credit."""
     has_idx: bool = False
     """Whether the ids are SuperGLUE's own, without which no submission to it can be written."""
+    folds: list[int] = field(default_factory=list)
+    """Each item's fold, where this split both selects and reports."""
+    selection_accuracies: list[float] = field(default_factory=list)
+    """For each fold, the accuracy outside it of the system that was selected for it. A sweep compares its runs so."""
 
     @property
     def is_yes_or_no(self) -> bool:
@@ -63,18 +67,29 @@ def save_predictions(path: Path, predictions: Predictions) -> None:
     splits = {
         name: {key.name: getattr(answers, key.name) for key in fields(answers)} for name, answers in predictions.items()
     }
+    is_nested = any(answers.folds for answers in predictions.values())
     is_plain = all(answers.is_yes_or_no for answers in predictions.values())
-    for content in splits.values() if is_plain else ():
-        del content["groups"], content["resampled"], content["choices"]
-        if not content["has_idx"]:
+    for content in splits.values() if not is_nested else ():
+        del content["folds"], content["selection_accuracies"]
+        if is_plain:
+            del content["groups"], content["resampled"], content["choices"]
+        if is_plain and not content["has_idx"]:
             del content["has_idx"]
-    write_json(path, 1 if is_plain else FORMAT, {"splits": splits}, indent=None)
+    version = FORMAT if is_nested else 1 if is_plain else 2
+    write_json(path, version, {"splits": splits}, indent=None)
 
 
 def load_predictions(path: Path) -> Predictions:
     predictions = typed(read_json(path, FORMAT).get("splits"), dict[str, Answers], path, "splits")
     for answers in predictions.values():
-        columns = [*answers.log_odds, *answers.slices.values(), answers.labels, answers.pairs, answers.ids]
+        columns = [
+            *answers.log_odds,
+            *answers.slices.values(),
+            answers.labels,
+            answers.pairs,
+            answers.ids,
+            answers.folds,
+        ]
         if len({len(column) for column in columns if column}) > 1 or not all(answers.log_odds):
             raise WicexpError(f"{path} is damaged. Score the model again, in a new run_dir.")
     return predictions

@@ -15,6 +15,8 @@ from wicexp.stats import bootstrap_interval
 from wicexp.tasks.predictions import Answers, Predictions
 
 SPLITS = ("dev", "test")
+FEWEST_GROUPS = 5
+"""Resampling fewer groups than this would give an interval that is far too narrow."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ def add_system(answers: Answers, scores: list[float], metric: Metric, split: str
     if metric == ACCURACY:
         answers.labels = list(map(bool, answers.labels))
         return accuracy_metrics(split, int(np.sum(answers.right(-1))), len(scores))
-    answers.resampled.append(metric.resampled(scores, answers.labels, answers.groups))
+    groups = answers.groups if len(set(answers.groups)) > 1 else []  # One group would give an interval of no width.
+    answers.resampled.append(metric.resampled(scores, answers.labels, groups))
     figure = with_interval(f"{split}/{metric.name}", metric.value(scores, answers.labels), answers.resampled[-1])
     return figure | {f"{split}/n": len(scores)}
 

@@ -1,6 +1,6 @@
 """Which English words carry a meaning of their own."""
 
-_FUNCTION_WORDS = """
+_LISTED = """
     a an the this that these those each every either neither some any no all both another such what which whose
     i me my you your yours he him his she her hers it its we us our ours they them their theirs who whom one
     myself yourself himself herself itself ourselves themselves thou thee thy anyone someone everyone nobody
@@ -11,8 +11,10 @@ _FUNCTION_WORDS = """
     during for from in into of off on onto out over per since through to toward towards under until up upon via with
     within without
 """
-_LEFT_OUT = frozenset(_FUNCTION_WORDS.split())
+FUNCTION_WORDS = frozenset(_LISTED.split())
 
 
 def is_content_word(word: str) -> bool:
-    return len(word) > 1 and word[0].isalpha() and word.replace("-", "").isalpha() and word.lower() not in _LEFT_OUT
+    return (
+        len(word) > 1 and word[0].isalpha() and word.replace("-", "").isalpha() and word.lower() not in FUNCTION_WORDS
+    )

@@ -9,6 +9,7 @@ import regex
 from wicexp.errors import WicexpError
 from wicexp.text import forms
 from wicexp.text.marks import Unmarked, without_marks
+from wicexp.text.targets import Target, require_on_word
 from wicexp.text.tokenizer import Token, Tokenizer
 from wicexp.text.uses import Pair, Span, Use, Words, words_between
 
@@ -16,6 +17,8 @@ WINDOW = 64
 """The tokens that are read on each side of the focus word."""
 _CASED, _PLAIN = Tokenizer(lowercase=False), Tokenizer()
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+_WIDEST_CONTEXT = 2000
+"""In characters on each side, for text that has few spaces."""
 _MOST_LISTED = 5
 _MOST_MARKED_WORDS = 8
 _PARTICLES = regex.compile(
@@ -27,12 +30,15 @@ _MOST_BETWEEN = 4
 
 
 def find_use(sentence: str, word: str | None, span: Span | None, side: str = "") -> Use:
-    """Offsets win over marks, and marks over the word. `side` is the sentence's number, for messages."""
-    return use_at(*locate(sentence, word, span, side), f"sentence{side}")
+    """Find a word by its offsets, by a mark or by its forms. `side` is the sentence's number, for messages."""
+    target = locate(sentence, word, span, side)
+    use = use_of(target)
+    require_on_word([target])
+    return use
 
 
-def locate(sentence: str, word: str | None, span: Span | None, side: str = "") -> tuple[str, Span]:
-    """The sentence without its marks, and the focus word's characters there."""
+def locate(sentence: str, word: str | None, span: Span | None, side: str = "") -> Target:
+    """The sentence without its marks, and the target's characters there. Offsets come first, and then marks."""
     name, word = f"sentence{side}", (word or "").strip()
     if not sentence.strip():
         raise WicexpError(f"{name} is empty.")
@@ -43,15 +49,22 @@ def locate(sentence: str, word: str | None, span: Span | None, side: str = "") -
         if not 0 <= start < end <= len(text):
             cause = "ends past" if max(span) > len(sentence) else "is not a stretch of"
             raise WicexpError(f"The offset {span[0]}:{span[1]} {cause} {name}, which has {len(sentence):,} characters.")
-        return text, (start, end)
+        is_exact = text[start:end].casefold() == word.casefold()
+        found = [(start, end)] if is_exact or not word else occurrences(text, word)
+        return Target(text, (start, end), word, found, name)
     found = occurrences(text, word) if word else []
     if marked := _marked(unmarked, word, found, name):
-        return text, marked
+        # A mark is the way to point at a form that wicexp cannot know, so only a word that is elsewhere contradicts it.
+        return Target(text, marked, word, found or [marked], name)
     if not word:
         raise WicexpError(
             f"There is no focus word for {name}. Give the word or its offsets, or mark it as <t>word</t>."
         )
-    return text, _only(found, text, word, side)
+    return Target(text, _only(found, text, word, side), word, found, name)
+
+
+def use_of(target: Target) -> Use:
+    return use_at(target.sentence, target.span, target.name)
 
 
 def use_at(sentence: str, span: Span, name: str = "the sentence") -> Use:
@@ -64,6 +77,21 @@ def use_at(sentence: str, span: Span, name: str = "the sentence") -> Use:
         for token in _CASED.tokenize(sentence[first:last])
     ]
     return _use(sentence, tokens, span, name)
+
+
+def uses_at(text: str, spans: list[Span]) -> list[Use]:
+    """`use_at` for each of many spans in one text, in a time that grows only in step with their number."""
+    chunks = [chunk.span() for chunk in regex.finditer(r"\S+", text)]
+    chunk_starts = [start for start, _ in chunks]
+    uses = []
+    for start, end in spans:
+        # Each chunk between spaces has a token or more, so this many on each side fill the window.
+        first_chunk = max(0, bisect_right(chunk_starts, start) - 1 - WINDOW)
+        last_chunk = min(len(chunks), bisect_left(chunk_starts, end) + WINDOW) - 1
+        first = max(chunks[first_chunk][0], start - _WIDEST_CONTEXT)
+        last = min(chunks[last_chunk][1], end + _WIDEST_CONTEXT)
+        uses.append(use_at(text[first:last], (start - first, end - first)))
+    return uses
 
 
 def _meant(sentence: str, unmarked: Unmarked, word: str, span: Span) -> Span:
@@ -106,12 +134,19 @@ def _marked(unmarked: Unmarked, word: str, found: list[Span], name: str) -> Span
     marks = [mark for mark in unmarked.marks if len(unmarked.text[slice(*mark.span)].split()) <= _MOST_MARKED_WORDS]
     on_the_word = [mark for mark in marks if bisect_left(starts, mark.span[1]) > bisect_right(ends, mark.span[0])]
     others = [] if found else [mark for mark in marks if not (word and mark.is_style)]
-    spans = [mark.span for mark in [mark for mark in marks if mark.is_target] or on_the_word or others]
+    targets = [mark.span for mark in marks if mark.is_target]
+    spans = targets or [_word_within(mark.span, found) for mark in on_the_word] or [mark.span for mark in others]
     if len(spans) < 2:
         return next(iter(spans), None)
     if " " in word.replace("_", " ") or not unmarked.text[spans[0][1] : spans[1][0]].strip(" -"):
         return main_part(unmarked.text, spans)
     raise WicexpError(f"{name} has {len(spans):,} marked words. Mark only the one that is meant.")
+
+
+def _word_within(marked: Span, found: list[Span]) -> Span:
+    """A phrase in bold tells which use of the word is meant, but is not itself the target."""
+    inside = [(start, end) for start, end in found if marked[0] <= start and end <= marked[1]]
+    return inside[0] if len(inside) == 1 else marked
 
 
 def main_part(sentence: str, spans: list[Span]) -> Span:
@@ -126,7 +161,9 @@ def find_pair(
     sentence1: str, sentence2: str, word: str | None = None, span1: Span | None = None, span2: Span | None = None
 ) -> Pair:
     """Find the focus word in two sentences, by any of its forms or by its characters."""
-    first, second = find_use(sentence1, word, span1, "1"), find_use(sentence2, word, span2, "2")
+    targets = locate(sentence1, word, span1, "1"), locate(sentence2, word, span2, "2")
+    first, second = map(use_of, targets)
+    require_on_word(targets)
     return Pair(word or first.words[first.focus], "", (first, second))
 
 

@@ -1,5 +1,6 @@
 """English words without their inflection."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +13,15 @@ def lemma(word: str) -> str:
     import simplemma
 
     return simplemma.lemmatize(word, lang="en").casefold() if 0 < len(word) < 50 and word.isalpha() else word
+
+
+def lemma_in(word: str, language: str) -> str:
+    """The same in another language, given by its code. Where the lemmatiser lacks that, it is the word itself."""
+    import simplemma
+
+    with suppress(ValueError):
+        return simplemma.lemmatize(word, lang=language).casefold()
+    return word.casefold()
 
 
 def is_known(word: str) -> bool:

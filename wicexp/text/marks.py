@@ -44,6 +44,14 @@ class Unmarked(NamedTuple):
         start, end = (at - sum(min(b, at) - a for a, b in self.cuts if a < at) for at in span)
         return start, end
 
+    def in_original(self, span: Span) -> Span:
+        """From the characters of `text` to those of the original."""
+        start, end = span
+        for first, last in self.cuts:
+            start += last - first if first <= start else 0
+            end += last - first if first < end else 0
+        return start, end
+
 
 def without_marks(sentence: str, name: str = "the sentence") -> Unmarked:
     """A tag that has no partner, such as <br> or <unk>, is text like any other."""

@@ -44,6 +44,11 @@ def sentence_key(words: tuple[str, ...]) -> tuple[str, ...]:
     return (*words, "\n", words.text) if isinstance(words, Words) else words
 
 
+def plain_sentence(words: Sequence[str]) -> str:
+    """Equal for two sentences that differ only in case, spacing and punctuation."""
+    return "".join(filter(str.isalnum, "".join(words))).casefold()
+
+
 def words_between(words: tuple[str, ...], first: int, stop: int) -> tuple[str, ...]:
     if not first and stop >= len(words):
         return words

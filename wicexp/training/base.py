@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wicexp.corpus.settings import DataConfig
 from wicexp.errors import WicexpError
@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 
 TABLE_KEYS = ("optimizer.embedding_lr", "optimizer.softmax_lr", "optimizer.damping")
 """These serve only the word tables of a biLM."""
+
+
+class ScoredSentences(NamedTuple):
+    """What a training must stay away from."""
+
+    sentences: Iterable[Sequence[str]] = ()
+    tasks: Sequence[str] = ()
+    """The names of the data sets that they come from."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +48,10 @@ class TrainingContext:
     teacher: str | None = None
     further_pairs: Callable[[], dict[str, Split]] = dict
     """Gives those of data.pairs alone."""
-    scored_sentences: Callable[[Sequence[str]], Iterable[Sequence[str]]] = lambda names: ()
+    scored_sentences: Callable[[Sequence[str]], ScoredSentences] = lambda names: ScoredSentences()
     """Gives the sentences that the run's tasks score, and those of the tasks with these names."""
+    given: frozenset[str] = frozenset()
+    """The keys that the user typed."""
 
 
 class Trainable(ABC):
@@ -83,6 +93,8 @@ class Training(ABC):
     """The names of what it trains on."""
     facts: dict[str, Any]
     """Digests of what it reads, under the names that a user knows. A run goes on only while they stay the same."""
+    checked_tasks: Sequence[str] | None = None
+    """The data sets whose sentences it left out of its text. None if it looks for none."""
     watched = "valid/loss"
     usual_epochs = 1
     batches_in_a_check: int | float = 1.0

@@ -12,7 +12,8 @@ import torch
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file, is_whole_zip
+from wicexp.io.drafts import atomic_file
+from wicexp.io.files import is_whole_zip
 
 log = logging.getLogger(__name__)
 

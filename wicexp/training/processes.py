@@ -43,7 +43,7 @@ def call_apart(what: str, function: Callable[..., Result], *arguments: Any, is_n
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory(prefix="wicexp-") as folder:
         level = logging.getLogger("wicexp").getEffectiveLevel()
-        Path(folder, "call").write_bytes(pickle.dumps((sys.path, level, call)))
+        Path(folder, "call").write_bytes(pickle.dumps((list(map(str, sys.path)), level, call)))
         code, received = _wait([sys.executable, "-m", __name__, folder], environment)
         outcome = pickle.loads(path.read_bytes()) if (path := Path(folder, "outcome")).exists() else None
     for number in received[:1]:

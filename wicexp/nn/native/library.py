@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file
+from wicexp.io.drafts import atomic_file
 from wicexp.paths import default_cache_folder
 
 log = logging.getLogger(__name__)

@@ -15,13 +15,13 @@ from wicexp.errors import CannotScore
 from wicexp.metrics import SPEARMAN
 from wicexp.similarity.fitted import cosines
 from wicexp.tasks.base import Outcome
-from wicexp.tasks.coverage import warn_if_unread
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.graded.files import LAYOUTS, read_rated
+from wicexp.tasks.pairs.audit import question_of
 from wicexp.tasks.pairs.controls import word_overlap
 from wicexp.tasks.predictions import Answers
-from wicexp.tasks.scores import Items, Scores, without_noise
-from wicexp.text.uses import Use
+from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores, without_noise
+from wicexp.text.uses import Pair, Use
 
 
 @dataclass
@@ -38,7 +38,7 @@ class GradedTask(DataSetTask):
 
     def prepare(self) -> None:
         with unpacked(self.locate(self.name, [self.file] if self.file else [])) as location:
-            self.rated = read_rated(path := require_file(location, self.file or "*.?sv"), self.layout)
+            self.rated = read_rated(path := require_file(location, self.file or "*.?sv", "test"), self.layout)
         if len(set(self.rated.ratings)) < 2:
             raise CannotScore(
                 f"The {len(self.rated.ratings):,} ratings in {path} are all equal, so nothing can be ranked."
@@ -53,10 +53,7 @@ class GradedTask(DataSetTask):
 
     def run(self, encoder: Encoder) -> Outcome:
         pairs, ratings, ids = self.rated
-        warn_if_unread(encoder, self._uses, self.title or self.name)
-        lemmas = [pair.lemma.casefold() for pair in pairs]
-        # Too few lemmas would give too few different samples, so the pairs themselves are then drawn.
-        items = Items(ratings, lemmas if len(set(lemmas)) >= 5 else (), ids)
+        items = Items(ratings, _resampling_groups(pairs), ids)
         outcome = self.outcome({"test": items}, list(self._systems(encoder)))
         outcome.predictions["test"].pairs = pairs
         return outcome
@@ -81,3 +78,11 @@ class GradedTask(DataSetTask):
         axes.scatter(answers.labels, answers.scores(system), s=10, alpha=0.4, linewidths=0, color=COLOURS[0])
         axes.set(xlabel="people's rating", ylabel="score")
         return {"Each pair's score against its rating.": figure}
+
+
+def _resampling_groups(pairs: list[Pair]) -> list[str]:
+    """Each pair's lemma. Too few lemmas would give too few different samples, so distinct pairs are then drawn."""
+    lemmas = [pair.lemma.casefold() for pair in pairs]
+    if len(set(lemmas)) >= FEWEST_GROUPS:
+        return lemmas
+    return [hashlib.sha256(ascii(question_of(pair)).encode()).hexdigest()[:12] for pair in pairs]

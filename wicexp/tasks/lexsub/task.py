@@ -14,7 +14,7 @@ from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.lexsub.files import Item, read_items
-from wicexp.tasks.scores import Items, Scores
+from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores
 from wicexp.text.focus import windowed
 from wicexp.text.uses import Use
 
@@ -42,10 +42,10 @@ class SubstitutionTask(DataSetTask):
 
     def prepare(self) -> None:
         with unpacked(self.locate(self.name, ["*.gold"])) as location:
-            self._splits = read_items(location if location.is_dir() else location.parent, self.test)
+            self._splits, self._hidden_test, self.left_out = read_items(location, self.test)
 
     def scored_uses(self) -> list[Use]:
-        return [item.use for items in self._splits.values() for item in items]
+        return [item.use for items in self._splits.values() for item in items] + self._hidden_test
 
     def digest(self) -> str:
         return hashlib.sha256(ascii(self._splits).encode()).hexdigest()
@@ -56,7 +56,7 @@ class SubstitutionTask(DataSetTask):
             for params, scores in self._scores(encoder, items):
                 systems.setdefault(tuple(params.items()), {})[split] = list(map(_gap_of, items, scores))
         labelled = {
-            split: Items(["; ".join(i.gold) for i in items], [i.lemma for i in items], [i.id for i in items])
+            split: Items(["; ".join(i.gold) for i in items], _resampling_groups(items), [i.id for i in items])
             for split, items in self._splits.items()
         }
         return self.outcome(labelled, [Scores(dict(params), splits) for params, splits in systems.items()])
@@ -107,6 +107,12 @@ class SubstitutionTask(DataSetTask):
         """A blind state is compared with the candidates' own vectors, so it must be as wide as those."""
         options = (state, encoder.usual_state, encoder.stacked_states[0])
         return next(s for s in options if encoder.width(s) == encoder.layer_width or not self._is_blind(encoder, s))
+
+
+def _resampling_groups(items: list[Item]) -> list[str]:
+    """Each item's lemma, or its own id if there are too few lemmas to resample."""
+    lemmas = [item.lemma for item in items]
+    return lemmas if len(set(lemmas)) >= FEWEST_GROUPS else [item.id for item in items]
 
 
 def _lemma(item: Item) -> str:

@@ -1,26 +1,22 @@
 """What in a data set's splits would make its figures mislead."""
 
 import logging
-from itertools import combinations
+from collections.abc import Iterable
+from pathlib import Path
 
+from wicexp.errors import WicexpError
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.text.uses import Pair
+from wicexp.tasks.pairs.files import read_unlabelled
+from wicexp.text.uses import Pair, Split, plain_sentence
 
 log = logging.getLogger(__name__)
 
+TRAIN_IN_HELD_OUT = "training pairs that are also in dev or test"
+DEV_IN_TEST = "dev pairs that are also in test"
 
-def warn_of_faults(benchmark: Benchmark) -> None:
-    splits = benchmark.splits
-    contents = {name: list(map(_asked, split.pairs)) for name, split in splits.items()}
-    for first, second in combinations(splits, 2):
-        is_copy = splits.get("dev") is splits.get("train") and "dev" in (first, second)  # It is cross-validated.
-        seen = set(contents[first])
-        if not is_copy and (shared := sum(content in seen for content in contents[second])):
-            log.warning(
-                f"In {benchmark.name}, {shared:,} of the {len(contents[second]):,} pairs in {second} are also in "
-                f"{first}, so the figures on {second} may be too high."
-            )
-    for name, split in splits.items():
+
+def warn_of_one_class(benchmark: Benchmark) -> None:
+    for name, split in benchmark.splits.items():
         if split.labels and len(set(split.labels)) == 1:
             same = sum(split.labels)
             harm = "What is chosen and calibrated there means" if name == "dev" else "Its accuracy means"
@@ -30,10 +26,26 @@ def warn_of_faults(benchmark: Benchmark) -> None:
             )
 
 
+def read_hidden_test(path: Path) -> list[Pair]:
+    """The test pairs of a run that must not score them. A file that cannot be read does not stop that run."""
+    try:
+        return read_unlabelled(path)
+    except WicexpError as error:
+        log.warning(f"{error} So the training pairs are not checked against the test pairs.")
+        return []
+
+
+def rows_not_among(split: Split, others: Iterable[Pair]) -> list[int]:
+    """The indices of the split's pairs that ask something else than any of the `others`."""
+    questions = set(map(question_of, others))
+    return [index for index, pair in enumerate(split.pairs) if question_of(pair) not in questions]
+
+
 def sentences_of(pair: Pair) -> frozenset[str]:
     """Whatever their order, case, spacing and punctuation."""
-    return frozenset("".join(filter(str.isalnum, "".join(use.words))).casefold() for use in pair.uses)
+    return frozenset(plain_sentence(use.words) for use in pair.uses)
 
 
-def _asked(pair: Pair) -> tuple[frozenset[str], frozenset[str]]:
-    return sentences_of(pair), frozenset(words[focus].casefold() for words, focus in pair.uses)
+def question_of(pair: Pair) -> str:
+    """Equal for two pairs with the same sentences and the same target words, in either order."""
+    return " ".join(sorted(f"{plain_sentence(words)}:{words[focus].casefold()}" for words, focus in pair.uses))

@@ -1,13 +1,14 @@
 """A data set of labelled pairs, and reading its splits."""
 
+import glob
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wicexp.datasets import BUNDLED, find_file, unpacked
+from wicexp.datasets import BUNDLED, find_file, require_file, unpacked
 from wicexp.errors import WicexpError
 from wicexp.tasks.pairs.files import gold_name, read_split
-from wicexp.text.uses import Split
+from wicexp.text.uses import Pair, Split
 
 SAMPLE_PAIRS = BUNDLED / "sample_pairs"
 _WIC_FILES = {split: f"{split}.data.txt" for split in ("train", "dev", "test")}
@@ -25,6 +26,18 @@ class Benchmark:
     """An encoder that was tuned on train has seen all its folds, so nothing is cross-validated."""
     languages: dict[str, list[str]] = field(default_factory=dict, repr=False)
     """For the splits that join several, each pair's language."""
+    selection_folds: list[int] | None = field(default=None, repr=False)
+    """Each dev pair's fold, where no test split would correct the figure of the system that dev selects."""
+    hidden_test: list[Pair] = field(default_factory=list, repr=False)
+    """Under task.test=false, the test pairs without their labels. They serve only to be kept out of training."""
+    left_out: dict[str, int] = field(default_factory=dict, repr=False)
+    """How many pairs were dropped from a split, by the reason."""
+
+    @property
+    def held_out_pairs(self) -> list[Pair]:
+        """Those of dev and of test, which nothing may be trained on."""
+        scored = [pair for name, split in self.splits.items() if name != "train" for pair in split.pairs]
+        return scored + self.hidden_test
 
 
 def read_named_splits(folder: Path, files: Mapping[str, str]) -> dict[str, Split]:
@@ -33,18 +46,25 @@ def read_named_splits(folder: Path, files: Mapping[str, str]) -> dict[str, Split
         raise WicexpError(f"{folder} is neither a folder nor a whole zip file. Give the data set's folder or its zip.")
     splits = {}
     for split in (split for split in _WIC_FILES if split in files):
-        data, gold = find_file(folder, files[split]), find_file(folder, gold_name(files[split]))
+        data = require_file(folder, files[split]) if find_file(folder, files[split]) else None
+        gold = data and _gold_of(data, folder)
         if split != "test" and not (data and gold):
             raise WicexpError(
-                f"{folder} has no {gold_name(files[split]) if data else files[split]}. Unpack it there again."
+                f"{folder} has no {gold_name(data.name) if data else files[split]}. Unpack it there again."
             )
         if data:
-            read = read_split(data, needs_labels=split != "test", gold=gold, checks_positions=False)
+            read = read_split(data, needs_labels=split != "test", gold=gold)
             has_ids = read.ids != [str(number) for number in range(1, len(read.pairs) + 1)]
             splits[split] = read if has_ids or read.has_idx else replace(read, ids=[])
         if split == "train" and len(set(splits[split].labels or [])) < 2:
             raise WicexpError(f"{gold} needs both T and F: nothing can be fitted on one label alone.")
     return splits
+
+
+def _gold_of(data: Path, folder: Path) -> Path | None:
+    """The file with the labels: beside the data, or else anywhere in the data set's folder."""
+    beside = data.with_name(gold_name(data.name))
+    return beside if beside.is_file() else find_file(folder, glob.escape(beside.name))
 
 
 def read_wic(path: Path, names: list[str]) -> dict[str, Split]:

@@ -1,6 +1,5 @@
 """Pairs from the files that people have: tables, SuperGLUE's JSON Lines, MCL-WiC's JSON, and WiC's and XL-WiC's own."""
 
-import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
@@ -10,10 +9,9 @@ from typing import Any, NamedTuple
 from wicexp.errors import WicexpError
 from wicexp.io import cells
 from wicexp.io.rows import BadRows, Columns, Row, object_rows, opened, read_table, tab_rows, table_rows, truth
-from wicexp.text.focus import Span, locate, main_part, occurrences, use_at, windowed
+from wicexp.text.focus import Span, locate, main_part, occurrences, use_of, windowed
+from wicexp.text.targets import Target, require_on_word
 from wicexp.text.uses import Pair, Split, Use
-
-log = logging.getLogger(__name__)
 
 _FOR_RATINGS = ("rating", "form", "word1", "word2")
 _COLUMNS = Columns(
@@ -32,7 +30,10 @@ _XL_WIC = ("word", "pos", "start1", "end1", "start2", "end2", "sentence1", "sent
 _HEADER = re.compile(r"(?:sentence|context|text|sent|example)[ _-]?1", re.I)
 _OFFSET = re.compile(r"\s*(-?[0-9]{1,12})(?:[.,]0*)?\s*")
 _PARTS_OF_SPEECH = {"NOUN": "N", "VERB": "V"}
-_MOST_DOUBTS = 5
+_MCL_WIC_ID = re.compile(r"(training|trial|dev|test)\.[a-z]{2}-[a-z]{2}\.\d+")
+_MISTAKE_IN_WIC = ("call", "round")
+"""The lemma of line 1557 of WiC's training pairs, and the word that it points at. SuperGLUE's copy has the same."""
+_PUBLISHED = "benchmark's format"
 _LABEL_PLACE = "label's place"
 
 
@@ -45,34 +46,27 @@ class PairRow(NamedTuple):
     row: Row
 
 
-def read_pairs(
-    source: Path | Iterable[Mapping[str, Any]], bad: BadRows, checks_positions: bool = True
-) -> Iterator[PairRow]:
-    """Every row, in order. A bad one is added to `bad` too. A published benchmark's positions need no check."""
-    doubts, count = BadRows(source), 0
+def read_pairs(source: Path | Iterable[Mapping[str, Any]], bad: BadRows) -> Iterator[PairRow]:
+    """Every row, in order. A bad one is added to `bad` too."""
+    count = 0
     for count, row in enumerate(_rows(source), 1):
         pair = None
         try:
             if row.fault:
                 raise WicexpError(row.fault)
-            pair = (_wic_pair if "line" in row.cells else _pair)(row, doubts if checks_positions else None)
+            pair = _wic_pair(row) if "line" in row.cells else _pair(row)
         except WicexpError as error:
             bad.add(row, str(error))
         yield PairRow(row.cells.get("id", str(count)).strip(), pair, row.cells.get("label", ""), row)
-    if doubts.lines:
-        listed = "".join(f"\n  {line}" for line in doubts.lines[:_MOST_DOUBTS])
-        log.warning(
-            f"The file's positions were followed even where they miss the word ({len(doubts.lines):,} in all):{listed}"
-        )
     if not count and isinstance(source, Path):
         raise WicexpError(f"{source} has no pairs in it.")
 
 
-def read_split(path: Path, needs_labels: bool = True, gold: Path | None = None, checks_positions: bool = True) -> Split:
+def read_split(path: Path, needs_labels: bool = True, gold: Path | None = None) -> Split:
     """A whole file. Its labels are in it, or in the gold file beside it."""
     bad, rows = BadRows(path), list[PairRow]()
     try:
-        rows.extend(with_gold(read_pairs(path, bad, checks_positions), path, gold))
+        rows.extend(with_gold(read_pairs(path, bad), path, gold))
     finally:  # A faulty row tells more than the wrong count of labels that may follow from it.
         is_labelled = _check_labels(rows, bad)
     if needs_labels and not is_labelled:
@@ -97,7 +91,12 @@ def _check_labels(rows: list[PairRow], bad: BadRows) -> bool:
 
 def gold_name(name: str) -> str:
     """Of the file with a data file's labels. It is the same name where the labels are in the file itself."""
-    return re.sub(r"\.data(?=(\.txt)?$)", ".gold", name)
+    return re.sub(r"(?<=\.)data(?=(\.txt)?$)|(?<=_test_)data(?=\.txt$)", "gold", name)
+
+
+def read_unlabelled(path: Path) -> list[Pair]:
+    """A file's pairs without their labels, and without any bad row."""
+    return [pair_row.pair for pair_row in read_pairs(path, BadRows(path)) if pair_row.pair]
 
 
 def with_gold(rows: Iterable[PairRow], path: Path, gold: Path | None = None) -> Iterator[PairRow]:
@@ -129,7 +128,8 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
         return
     with opened(source) as content:
         if _XL_WIC_LINE.match(content.start):
-            yield from tab_rows(content, source, _XL_WIC, 8)
+            for row in tab_rows(content, source, _XL_WIC, 8):
+                yield row._replace(cells=row.cells | {_PUBLISHED: "XL-WiC"})
             return
         if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.end()):
             yield from _wic_rows(cells.lines(content.pieces, source), first["mark"], bool(first["quote"]))
@@ -186,32 +186,37 @@ def parse_wic_line(line: str) -> Pair:
     return Pair(fields[0], fields[1], (first, second))
 
 
-def _wic_pair(row: Row, doubts: BadRows | None) -> Pair:
+def _wic_pair(row: Row) -> Pair:
     lemma, part_of_speech, (first, second) = parse_wic_line(row.cells["line"])
+    targets = []
     for side, (words, focus) in enumerate((first, second), 1):
-        if doubts and not occurrences(words[focus], lemma) and occurrences(" ".join(words), lemma):
-            doubts.add(row, f"{words[focus][:40]!r} is taken for {lemma[:40]!r} in sentence{side}")
+        start = len(" ".join(words[:focus])) + bool(focus)
+        sentence, span = " ".join(words), (start, start + len(words[focus]))
+        found = [span] if words[focus] == lemma else occurrences(sentence, lemma)
+        targets.append(Target(sentence, span, lemma, found, f"sentence{side}"))
+    _check_positions(row, targets)
     return Pair(lemma, part_of_speech, (windowed(first), windowed(second)))
 
 
-def _pair(row: Row, doubts: BadRows | None) -> Pair:
-    uses, faults = list[Use](), []
+def _check_positions(row: Row, targets: list[Target]) -> None:
+    """A published benchmark keeps its positions, even the few that are wrong."""
+    if _PUBLISHED in row.cells or _MCL_WIC_ID.fullmatch(row.cells.get("id", "")):
+        return
+    require_on_word([t for t in targets if (t.word, t.sentence[slice(*t.span)]) != _MISTAKE_IN_WIC])
+
+
+def _pair(row: Row) -> Pair:
+    targets, uses, faults = list[Target](), list[Use](), []
     for side in "12":
         word = _first_of(row, f"word{side}", "form", "word")
-        sentence = row.cells[f"sentence{side}"]
         try:
-            offsets = _span(row, side)
-            sentence, span = locate(sentence, word, offsets, side)
-            uses.append(use_at(sentence, span, f"sentence{side}"))
+            targets.append(locate(row.cells[f"sentence{side}"], word, _span(row, side), side))
+            uses.append(use_of(targets[-1]))
         except WicexpError as error:
             faults.append(str(error))
-            continue
-        if doubts and offsets and word and (shown := sentence[span[0] : span[1]]).casefold() != word.casefold():
-            found = occurrences(sentence, word)
-            if found and not any(start < span[1] and end > span[0] for start, end in found):
-                doubts.add(row, f"{shown[:40]!r} is taken for {word[:40]!r} in sentence{side}")
     if faults:
         raise WicexpError(" ".join(faults))
+    _check_positions(row, targets)
     part_of_speech = row.cells.get("pos", "").strip().upper()
     lemma = _first_of(row, "word", "word1", "form") or uses[0].words[uses[0].focus]
     return Pair(lemma, _PARTS_OF_SPEECH.get(part_of_speech, part_of_speech), (uses[0], uses[1]))

@@ -4,22 +4,43 @@ import warnings
 
 import numpy as np
 
+from wicexp.tasks.pairs.audit import question_of
 from wicexp.text.uses import Split
 
 
 def lemma_folds(split: Split, count: int) -> list[int]:
-    """A word's pairs stay in one fold, as they often share sentences, unless there are too few words for that."""
+    """Each pair's fold, whatever the order of the pairs.
+
+    A word's pairs stay in one fold, as they often share sentences, unless there are too few words for that. Copies of
+    a pair always do.
+    """
     from sklearn.model_selection import StratifiedGroupKFold
 
     labels, folds = np.array(split.labels), np.zeros(len(split.pairs), int)
-    words = np.unique([pair.lemma.casefold() for pair in split.pairs], return_inverse=True)[1]
-    for groups in [words] * int(words.max() + 1 >= 2 * count) + [np.arange(len(labels))]:
+    words = _numbered([pair.lemma.casefold() for pair in split.pairs])
+    questions = _numbered([question_of(pair) for pair in split.pairs])
+    has_enough_words = words.max() + 1 >= 2 * count
+    for groups in [words, questions] if has_enough_words else [questions]:
+        splitter = StratifiedGroupKFold(max(2, min(count, groups.max() + 1)), shuffle=True, random_state=0)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            for fold, (_, held) in enumerate(
-                StratifiedGroupKFold(count, shuffle=True, random_state=0).split(labels, labels, groups)
-            ):
+            for fold, (_, held) in enumerate(splitter.split(labels, labels, groups)):
                 folds[held] = fold
         if all(len(set(labels[folds != fold])) == 2 for fold in range(count)):
             break
+    return np.unique(folds, return_inverse=True)[1].tolist()
+
+
+def folds_of_each_language(split: Split, languages: list[str], count: int) -> list[int]:
+    """The folds that each language's pairs would have if they were scored alone."""
+    folds = np.zeros(len(split.pairs), int)
+    for language in set(languages):
+        rows = [index for index, name in enumerate(languages) if name == language]
+        folds[rows] = lemma_folds(split.part(rows), count)
     return folds.tolist()
+
+
+def _numbered(names: list[str]) -> np.ndarray:
+    """Each name's place among the distinct ones, in the order of the alphabet."""
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    return np.array([numbers[name] for name in names])

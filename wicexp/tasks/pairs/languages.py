@@ -7,7 +7,7 @@ import numpy as np
 from wicexp.encoders.base import Encoder
 from wicexp.results import Record, accuracy_metrics
 from wicexp.tasks.base import Outcome
-from wicexp.tasks.coverage import warn_if_unread
+from wicexp.tasks.coverage import unread_caveat
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.text.uses import Split
 
@@ -35,6 +35,7 @@ def by_language(
     """Name the language and where the threshold is from. Of several, add each one's figures for the winner."""
     named = {"language": language, "threshold_from": source}
     records = [replace(record, params=record.params | named) for record in outcome.records]
+    caveats: list[str] = []
     winner = next(at for at, record in enumerate(records) if record.chosen)
     for name in dict.fromkeys(benchmark.languages.get("dev", [language])):
         metrics: dict[str, float] = {}
@@ -42,11 +43,11 @@ def by_language(
             is_in = np.array(benchmark.languages.get(split, [language] * len(answers.pairs))) == name
             if answers.labels and is_in.any():
                 metrics |= accuracy_metrics(split, int(answers.right(winner)[is_in].sum()), int(is_in.sum()))
-            if split == "dev":
+            if split == "dev" and language == "all" and not encoder.languages:
                 uses = [answers.pairs[at].uses[0] for at in np.flatnonzero(is_in)]
-                warn_if_unread(encoder, uses, f"{title} ({name})")
+                caveats += filter(None, [unread_caveat(encoder, uses, f"{title} ({name})")])
         if language == "all":
             records.append(Record(benchmark.name, records[winner].params | {"language": name, "subset": name}, metrics))
     for split, answers in outcome.predictions.items():
         answers.slices |= {"language": benchmark.languages[split]} if split in benchmark.languages else {}
-    return replace(outcome, records=records)
+    return replace(outcome, records=records, caveats=caveats)

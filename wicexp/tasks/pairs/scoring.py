@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from wicexp.encoders.base import Encoder, Vectors
 from wicexp.encoders.states import states_in
-from wicexp.results import Record, accuracy_metrics
+from wicexp.results import NESTED, SELECTION, Record, accuracy_metrics
 from wicexp.similarity.calibration import fit_platt_slope
 from wicexp.similarity.choice import SIMILARITIES, similarities_in
 from wicexp.similarity.combined import C_VALUES, fit_features, states_for, unfitted
@@ -22,7 +22,7 @@ from wicexp.stats import calibration_error, logistic
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.controls import FOR_PAIRS
-from wicexp.tasks.pairs.fitting import Fitter, Fitting, SplitVectors, System
+from wicexp.tasks.pairs.fitting import Fitter, Fitting, Margins, SplitVectors, System
 from wicexp.tasks.pairs.slices import slices
 from wicexp.tasks.predictions import Answers, rounded
 from wicexp.tasks.vectors import cached_vectors
@@ -84,6 +84,9 @@ class PairScorer:
         winner = max(systems, key=self._fitter.dev_accuracy)
         if not self._saved:
             self._warn_of_distances(systems)
+        nested = self._nested(systems)
+        reported = nested[0] if nested else winner
+        systems += nested
         if self._control_seed is not None:
             systems += self._controls(encoder, self._control_seed)
         if self._has_baselines:
@@ -97,17 +100,35 @@ class PairScorer:
             for name, split in splits.items()
             if name != "train"
         }
+        if self._benchmark.selection_folds:
+            predictions["dev"].folds = self._benchmark.selection_folds
+            predictions["dev"].selection_accuracies = self._fitter.selection_accuracies(reported)
         records = []
         for system in systems:
-            slope = (self._saved and self._saved.sharpness) or fit_platt_slope(
-                system.margins["dev"], self._labels["dev"]
-            )
+            margins, slope = self._fitter.reported_margins(system), self._slope(system)
             for name, answers in predictions.items():
-                answers.log_odds.append(rounded(slope * system.margins[name]))
+                answers.log_odds.append(rounded(slope * margins[name]))
             system.similarity = system.similarity and system.similarity.changed(sharpness=slope)
-            metrics = self._metrics(system, slope)
-            records.append(Record(self._benchmark.name, system.params, metrics, chosen=system is winner))
+            metrics = self._metrics(margins, slope) | system.tried
+            records.append(Record(self._benchmark.name, system.params, metrics, chosen=system is reported))
         return Outcome(records, winner.similarity, predictions)
+
+    def _slope(self, system: System) -> float:
+        """From its margins to log-odds."""
+        if self._saved and self._saved.sharpness:
+            return self._saved.sharpness
+        if SELECTION in system.params:  # Its margins are log-odds already.
+            return 1.0
+        return fit_platt_slope(self._fitter.reported_margins(system)["dev"], self._labels["dev"])
+
+    def _nested(self, systems: list[System]) -> list[System]:
+        """Where dev both selects among these and reports: one more system, which selects anew for each fold."""
+        if not self._benchmark.selection_folds or len(systems) < 2:
+            return []
+        in_log_odds = [_scaled(system, self._slope(system)) for system in systems]
+        winner = max(in_log_odds, key=self._fitter.dev_accuracy)
+        outer_folds = self._fitter.select_in_each_fold(in_log_odds)
+        return [System(winner.params | {SELECTION: NESTED}, winner.margins, outer_folds=outer_folds)]
 
     def _vectors(self, encoder: Encoder, states: list[str]) -> dict[str, dict[str, Vectors]]:
         splits = self._benchmark.splits.items()
@@ -170,7 +191,8 @@ class PairScorer:
     def _controls(self, encoder: Encoder, seed: int) -> Iterator[System]:
         for name, control in encoder.controls(seed).items():
             # Their vectors are of another size, so the model's values of C would not suit them.
-            for system in self._systems(control, []):
+            forms = list(self._systems(control, []))
+            for system in forms + self._nested(forms):
                 yield replace(system, params={"control": name} | system.params)
 
     def _baselines(self) -> Iterator[System]:
@@ -181,16 +203,22 @@ class PairScorer:
             params = {"control": name, "state": None, "similarity": None, "C": None}
             yield System(params, self._fit(partial(fit_threshold, name, "dot"), vectors).margins)
 
-    def _metrics(self, system: System, slope: float) -> dict[str, float]:
+    def _metrics(self, margins: Margins, slope: float) -> dict[str, float]:
         metrics: dict[str, float] = {}
         for name, labels in self._labels.items():
-            metrics |= accuracy_metrics(name, int(((system.margins[name] > 0) == labels).sum()), len(labels))
-        if "cv" in system.margins:
-            right = (system.margins["cv"] > 0) == self._labels["train"]
+            metrics |= accuracy_metrics(name, int(((margins[name] > 0) == labels).sum()), len(labels))
+        if "cv" in margins:
+            right = (margins["cv"] > 0) == self._labels["train"]
             metrics |= accuracy_metrics("cv", int(right.sum()), len(right))
         if "test" in self._labels:
-            probabilities = logistic(slope * system.margins["test"])
+            probabilities = logistic(slope * margins["test"])
             metrics["test/calibration_error"] = calibration_error(probabilities, self._labels["test"])
         if folds := self._benchmark.folds:
             metrics["dev/folds"] = len(set(folds))
-        return metrics | system.tried
+        return metrics
+
+
+def _scaled(system: System, slope: float) -> System:
+    margins = {name: slope * values for name, values in system.margins.items()}
+    outer_folds = [part._replace(margins=slope * part.margins) for part in system.outer_folds]
+    return replace(system, margins=margins, outer_folds=outer_folds)

@@ -10,21 +10,21 @@ from wicexp.checks import require, require_one_of
 from wicexp.datasets import find_file, unpacked
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
-from wicexp.io.download import Unreachable
+from wicexp.io.download import NoNetwork
 from wicexp.metrics import ACCURACY
 from wicexp.results import TITLES
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.pairs.audit import warn_of_faults
+from wicexp.tasks.pairs.audit import DEV_IN_TEST, TRAIN_IN_HELD_OUT, read_hidden_test, rows_not_among, warn_of_one_class
 from wicexp.tasks.pairs.benchmark import Benchmark, read_named_splits
-from wicexp.tasks.pairs.folds import lemma_folds
+from wicexp.tasks.pairs.folds import folds_of_each_language
 from wicexp.tasks.pairs.languages import by_language, joined
 from wicexp.tasks.pairs.scoring import PairScorer
-from wicexp.tasks.pairs.user_splits import read_user_splits
+from wicexp.tasks.pairs.user_splits import read_user_benchmark
 from wicexp.tasks.predictions import Answers
-from wicexp.text.uses import Use
+from wicexp.text.uses import Pair, Split, Use
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,8 @@ class PairTask(DataSetTask):
     languages: list[str] = field(default_factory=list)
     folds: int = 5
     cross_validate: bool = False
+    only_by_name: list[str] = field(default_factory=list)
+    """The languages that `all` leaves out."""
 
     metric = ACCURACY
 
@@ -61,7 +63,8 @@ class PairTask(DataSetTask):
         if similarity == "saved":
             raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
         self.benchmark = self.load(fits=not (isinstance(similarity, Similarity) and similarity.is_fitted))
-        warn_of_faults(self.benchmark)
+        self.left_out = self.benchmark.left_out
+        warn_of_one_class(self.benchmark)
         cache, seed = context.paths.cache_folder, context.control_seed
         self.scorer = PairScorer(
             self.benchmark, context.state, similarity, context.C, cache, seed, self, context.with_baselines
@@ -73,7 +76,8 @@ class PairTask(DataSetTask):
     def find(self, name: str) -> list[Path]:
         languages = self._languages()
         downloads = [d for d in self.downloads if (self.test or not d.only_for_test) and d.language in ("", *languages)]
-        files = [file for language in languages for file in self._file_names(language).values()]
+        # The training file is the same for all languages, so it does not show that a copy has the one asked for.
+        files = [self._file_names(language)["dev"] for language in languages if self.files]
         return self.locate(name, files or ["train.*"], downloads)
 
     def unused_keys(self) -> Iterator[str]:
@@ -92,8 +96,7 @@ class PairTask(DataSetTask):
         yield from (key for key in super().unused_keys() if key != "C")
 
     def scored_uses(self) -> list[Use]:
-        splits = (split for name, split in self.benchmark.splits.items() if name != "train")
-        return [use for split in splits for pair in split.pairs for use in pair.uses]
+        return [use for pair in self.benchmark.held_out_pairs for use in pair.uses]
 
     def digest(self) -> str:
         return self.scorer.digest()
@@ -104,7 +107,8 @@ class PairTask(DataSetTask):
             return outcome
         source = "English train" if "train" in self.files else "dev"
         outcome = by_language(outcome, encoder, self.benchmark, self.title or self.name, self.language, source)
-        return replace(outcome, title=f"{self.title or self.name} ({self.language.replace('all', 'all languages')})")
+        scored_languages = dict.fromkeys(self.benchmark.languages.get("dev", [self.language]))
+        return replace(outcome, title=f"{self.title or self.name} ({', '.join(scored_languages)})")
 
     @staticmethod
     def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
@@ -113,12 +117,15 @@ class PairTask(DataSetTask):
         return reliability_plots(answers, system, split)
 
     def _languages(self) -> list[str]:
-        return [name for name in self.languages if "-" not in name] if self.language == "all" else [self.language]
+        if self.language != "all":
+            return [self.language]
+        return [name for name in self.languages if "-" not in name and name not in self.only_by_name]
 
     def _file_names(self, language: str) -> dict[str, str]:
         first, _, other = language.partition("-")
-        wanted = {split: name for split, name in self.files.items() if self.test or split != "test"}
-        return {s: name.replace("{language}", first).replace("{other}", other or first) for s, name in wanted.items()}
+        return {
+            s: name.replace("{language}", first).replace("{other}", other or first) for s, name in self.files.items()
+        }
 
     def _load(self, name: str, fits: bool) -> Benchmark:
         if self.needs_path:
@@ -128,29 +135,62 @@ class PairTask(DataSetTask):
         is_tuned, found = self.context.is_tuned, self.find(name)
         with unpacked(found) as location:
             if not self.files:
-                return Benchmark(name, *read_user_splits(location, self.test, self.folds, fits, is_tuned), is_tuned)
-            names = {language: self._file_names(language) for language in self._languages()}
-            names = {language: files for language, files in names.items() if find_file(location, files["dev"])} or names
-            first = next(iter(names))
-            read = {
-                language: read_named_splits(
-                    location, {s: f for s, f in files.items() if s != "train" or language == first}
+                return read_user_benchmark(
+                    name, location, self.folds, wants_test=self.test, fits=fits, is_for_tuning=is_tuned
                 )
-                for language, files in names.items()
-            }
-        splits, languages = joined(read) if self.language == "all" else (read[first], {})
-        if "test" in names[first] and not ("test" in splits and splits["test"].labels):
+            benchmark = self._read_files(name, location)
+        has_test_labels = "test" in benchmark.splits and bool(benchmark.splits["test"].labels)
+        if self.test and "test" in self.files and not has_test_labels:
             log.warning(f"{found[0]} has no labelled test split, so only dev is scored.")
-        if "train" in splits:
-            return Benchmark(name, splits, None, is_tuned, languages)
+        if fits:
+            benchmark = self._without_leaks(benchmark)
+        if "train" in benchmark.splits:
+            return benchmark
         # With no training split, the threshold is fitted on dev, whose own figure is then cross-validated.
-        folds = lemma_folds(splits["dev"], self.folds) if fits else None
-        return Benchmark(name, {"train": splits["dev"]} | splits, folds, is_tuned, languages)
+        dev = benchmark.splits["dev"]
+        benchmark = replace(benchmark, splits={"train": dev} | benchmark.splits)
+        if not fits:
+            return benchmark
+        folds = folds_of_each_language(dev, benchmark.languages.get("dev", [""] * len(dev.pairs)), self.folds)
+        return replace(benchmark, folds=folds, selection_folds=None if has_test_labels else folds)
+
+    def _read_files(self, name: str, location: Path) -> Benchmark:
+        """Of each language that is asked for and is there. They share the first one's training split."""
+        names = {language: self._file_names(language) for language in self._languages()}
+        names = {language: files for language, files in names.items() if find_file(location, files["dev"])} or names
+        splits_by_language: dict[str, dict[str, Split]] = {}
+        hidden_test: list[Pair] = []
+        for language, files in names.items():
+            if splits_by_language:
+                files.pop("train", None)
+            if not self.test and (pattern := files.pop("test", None)) and (test_file := find_file(location, pattern)):
+                hidden_test += read_hidden_test(test_file)
+            splits_by_language[language] = read_named_splits(location, files)
+        splits, languages = (
+            joined(splits_by_language) if self.language == "all" else (splits_by_language[self.language], {})
+        )
+        return Benchmark(name, splits, None, self.context.is_tuned, languages, hidden_test=hidden_test)
+
+    def _without_leaks(self, benchmark: Benchmark) -> Benchmark:
+        """A published dev split stays whole, so that figures on it compare, unless it is also what is fitted on."""
+        splits, languages, left_out = dict(benchmark.splits), dict(benchmark.languages), {}
+        leaks = {"train": (benchmark.held_out_pairs, TRAIN_IN_HELD_OUT)} if "train" in splits else {}
+        if self.path or "train" not in splits:
+            leaks["dev"] = (splits["test"].pairs if "test" in splits else benchmark.hidden_test), DEV_IN_TEST
+        for name, (others, reason) in leaks.items():
+            kept = rows_not_among(splits[name], others)
+            left_out[reason] = len(splits[name].pairs) - len(kept)
+            splits[name] = splits[name].part(kept)
+            if name in languages:
+                languages[name] = [languages[name][index] for index in kept]
+            if left_out[reason] and len(set(splits[name].labels or ())) < 2:
+                raise WicexpError(f"{benchmark.name} has {left_out[reason]:,} {reason}, which leaves too few.")
+        return replace(benchmark, splits=splits, languages=languages, left_out=left_out)
 
 
 @dataclass
 class WicOrSample(PairTask):
-    """WiC if it is at hand or can be downloaded, and else the sample pairs, which have the same file names."""
+    """WiC. Where the job allows it, the sample pairs, which have the same file names, stand in without a network."""
 
     def run(self, encoder: Encoder) -> Outcome:
         return replace(super().run(encoder), title=TITLES[self.benchmark.name])
@@ -158,6 +198,9 @@ class WicOrSample(PairTask):
     def load(self, fits: bool = True) -> Benchmark:
         try:
             return self._load("wic", fits)
-        except Unreachable as error:
-            log.info(f"{error}\nScoring the built-in, model-labelled sample instead.")
+        except NoNetwork as error:
+            if not self.context.paths.allows_samples:
+                raise NoNetwork(f"{error} To try this job on the built-in sample, give task=sample_pairs.") from error
+            log.warning(f"{error}\nScoring the built-in, model-labelled sample instead.")
+            self.is_stand_in = True
             return self._load("sample_pairs", fits)

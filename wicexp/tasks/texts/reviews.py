@@ -6,7 +6,7 @@ import tarfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -14,7 +14,7 @@ from wicexp.errors import WicexpError
 from wicexp.io import streams
 from wicexp.io.download import fetch
 from wicexp.io.rows import BadRows, Columns, read_lines, read_table, truth
-from wicexp.paths import Paths
+from wicexp.paths import Paths, user_path
 
 URL = "https://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz"
 SHA256 = "c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe"
@@ -40,6 +40,7 @@ class Reviews:
     name: str
     labels: tuple[str, str]
     splits: dict[str, tuple[list[str], list[bool]]]
+    left_out: dict[str, int] = field(default_factory=dict, repr=False)
 
 
 def without_markup(text: str) -> str:
@@ -48,13 +49,14 @@ def without_markup(text: str) -> str:
 
 def load_reviews(task: Source, places: Paths) -> Reviews:
     """Dev is a tenth of the training texts. A table without a `split` column also gives a fifth to test."""
-    path = Path(task.path).expanduser() if task.path else _find_imdb(task, places)
+    path = user_path(task.path) if task.path else _find_imdb(task, places)
     if not path.exists():
         raise WicexpError(f"{path}: no such file or folder.")
     is_imdb = path.is_dir() or _is_archive(path)
     splits = _imdb(path, task.test) if is_imdb else _table(path)
     if "" in splits:
         splits["test"], splits["train"] = _held_out(splits.pop(""), 5)
+    leaked = 0 if is_imdb else _drop_leaks(splits)
     if "dev" not in splits:
         splits["dev"], splits["train"] = _held_out(splits["train"], 10)
     counts = Counter(label for split in splits.values() for _, label in split)
@@ -69,7 +71,9 @@ def load_reviews(task: Source, places: Paths) -> Reviews:
         name: ([without_markup(t) for t, _ in splits[name]], [label == high for _, label in splits[name]])
         for name in kept
     }
-    return Reviews("imdb" if is_imdb else "texts", (low, high), columns)
+    return Reviews(
+        "imdb" if is_imdb else "texts", (low, high), columns, {"training texts that are also in dev or test": leaked}
+    )
 
 
 def read_texts(path: Path) -> Iterator[tuple[str, str]]:
@@ -159,3 +163,11 @@ def _held_out(texts: Labelled, one_in: int) -> tuple[Labelled, Labelled]:
         )
         held.update(ranked[: max(1, len(ranked) // one_in)])
     return [item for item in texts if item[0] in held], [item for item in texts if item[0] not in held]
+
+
+def _drop_leaks(splits: dict[str, Labelled]) -> int:
+    """Take the texts of dev and test out of train, and give their number. IMDB's published splits stay as they are."""
+    held_out = {text for name in ("dev", "test") for text, _ in splits.get(name, ())}
+    train = splits["train"]
+    splits["train"] = [(text, label) for text, label in train if text not in held_out]
+    return len(train) - len(splits["train"])

@@ -19,7 +19,7 @@ from wicexp.encoders.base import Encoder
 from wicexp.encoders.outside import fingerprint
 from wicexp.encoders.passages import text_layers, text_tokens
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_file
+from wicexp.io.drafts import atomic_file
 from wicexp.results import Record, accuracy_metrics
 from wicexp.tasks.base import Outcome, TaskContext
 from wicexp.tasks.predictions import Answers, rounded

@@ -26,7 +26,8 @@ class TextTask(ClassifierConfig, Task):
     def prepare(self) -> None:
         from wicexp.tasks.texts.scoring import TextScorer  # It brings in Lightning, which is slow to import.
 
-        self.scorer = TextScorer(load_reviews(self, self.context.paths), self, self.context)
+        reviews = load_reviews(self, self.context.paths)
+        self.scorer, self.left_out = TextScorer(reviews, self, self.context), reviews.left_out
 
     def unused_keys(self) -> list[str]:
         return ["state", "similarity", "C", *(["task.url"] if self.path else [])]

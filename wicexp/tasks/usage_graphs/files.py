@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -31,7 +31,8 @@ class Graph(NamedTuple):
     """The gold, for each two periods."""
 
 
-def read_graphs(folder: Path) -> list[Graph]:
+def read_graphs(folder: Path) -> tuple[list[Graph], Counter[str]]:
+    """Each word's graph, and the number of each kind of row that was left out."""
     files = sorted(folder.rglob("uses.?sv"), key=lambda path: (path.parent.name, len(path.parts)))
     if not files:
         raise WicexpError(f"{folder} has no data/WORD/uses.csv. Give the folder or the zip of word-usage graphs.")
@@ -43,10 +44,12 @@ def read_graphs(folder: Path) -> list[Graph]:
     if not stats:
         log.warning(f"{folder} has no stats_groupings.csv, so the gold is from the judgements between the periods.")
     by_word = {normalize("NFC", path.parent.name): path for path in reversed(files)}
-    return [_graph(word, path, gold[word] if stats else None) for word, path in sorted(by_word.items())]
+    left_out = Counter[str]()
+    graphs = [_graph(word, path, gold[word] if stats else None, left_out) for word, path in sorted(by_word.items())]
+    return graphs, left_out
 
 
-def _graph(word: str, path: Path, gold: dict[str, float] | None) -> Graph:
+def _graph(word: str, path: Path, gold: dict[str, float] | None, left_out: Counter[str]) -> Graph:
     bad, uses, periods, places = BadRows(path), list[Use](), list[str](), {}
     for row in _rows(path, "identifier", "grouping", "context", "indexes_target_token"):
         context, cell = row.cells["context"], row.cells["indexes_target_token"]
@@ -61,11 +64,17 @@ def _graph(word: str, path: Path, gold: dict[str, float] | None) -> Graph:
         periods.append(row.cells["grouping"].strip())
     if bad.lines:
         log.warning(f"{bad}\nThose uses are left out.")
+        left_out["uses whose target word cannot be found"] += len(bad.lines)
     given: dict[tuple[int, int], list[float]] = defaultdict(list)
     judgements = find_file(path.parent, "judg*ments.?sv")
     for row in _rows(judgements, "identifier1", "identifier2", "judgment") if judgements else ():
         first, second = (places.get(row.cells[f"identifier{side}"]) for side in "12")
-        if first is not None and second is not None and (value := _number(row.cells["judgment"])):  # 0: cannot decide.
+        value = _number(row.cells["judgment"])
+        if first is None or second is None:
+            left_out["judgements that name a use which uses.csv lacks"] += 1
+        elif value is None:
+            left_out["judgements that are no number"] += 1
+        elif value:  # 0 means "cannot decide".
             given[min(first, second), max(first, second)].append(value)
     judged = {pair: median(values) for pair, values in given.items()}
     names, changes = sorted(set(periods)), {}

@@ -17,7 +17,6 @@ from wicexp.errors import CannotScore
 from wicexp.metrics import SPEARMAN
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
-from wicexp.tasks.coverage import warn_if_unread
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.pairs.controls import context_words
 from wicexp.tasks.predictions import Answers
@@ -41,7 +40,7 @@ class UsageGraphTask(DataSetTask):
 
     def prepare(self) -> None:
         with unpacked(found := self.locate(self.name, ["uses.?sv"])) as location:
-            self._graphs = read_graphs(location)
+            self._graphs, self.left_out = read_graphs(location)
         if lacking := [graph.word for graph in self._graphs if not graph.changes]:
             named = ", ".join(lacking[:5])
             log.warning(f"{len(lacking):,} words lack a gold or uses in both periods, and are not ranked: {named}.")
@@ -59,7 +58,6 @@ class UsageGraphTask(DataSetTask):
         return hashlib.sha256(ascii((uses_digest(self._uses), self._graphs)).encode()).hexdigest()
 
     def run(self, encoder: Encoder) -> Outcome:
-        warn_if_unread(encoder, self._uses, self.title or self.name)
         graphs, systems = self._graphs, list(self._systems(encoder))
         words = [graph.word for graph in graphs for _ in graph.changes]
         ids = [g.word + f" {old}_{new}" * (len(g.changes) > 1) for g in graphs for old, new in g.changes]
@@ -87,7 +85,7 @@ class UsageGraphTask(DataSetTask):
                     )
                     means = [[some[old].mean(0), some[new].mean(0)] for some, old, new in self._periods(vectors)]
                     yield named | {"measure": "prototypes"}, (1 - similarity(np.array(means))).tolist(), []
-                labels = [cluster_labels(some) for some in vectors]
+                labels = [_clusters(graph, some) for graph, some in zip(graphs, vectors, strict=True)]
                 shifts = [divergence(some[old], some[new]) for some, old, new in self._periods(labels)]
                 yield params | {"state": state, "measure": "clusters"}, shifts, []
         yield {"control": "word overlap"}, *self._pairwise(map(_overlaps, graphs))
@@ -128,6 +126,14 @@ class UsageGraphTask(DataSetTask):
             else:
                 taken.append(box)
         return {"Each word's measured change against the gold. A name that would cover another is left out.": figure}
+
+
+def _clusters(graph: Graph, vectors: Vectors) -> NDArray[np.int64]:
+    """Each use's cluster. k-means depends on the order of its points, so they are sorted by their text first."""
+    order = sorted(range(len(graph.uses)), key=lambda index: (graph.uses[index], graph.periods[index]))
+    labels = np.empty(len(order), np.int64)
+    labels[order] = cluster_labels(vectors[order])
+    return labels
 
 
 def _matrix(similarity: Similarity, vectors: Vectors) -> Matrix:

@@ -1,8 +1,11 @@
 """The kind of task in which each marked word gets one of its WordNet senses."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +20,7 @@ from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.scores import Items, Scores, measured
 from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
-from wicexp.text.uses import Use
+from wicexp.text.uses import Use, plain_sentence
 
 log = logging.getLogger(__name__)
 
@@ -40,22 +43,50 @@ class SenseTask(DataSetTask):
 
     def prepare(self) -> None:
         with unpacked(self.locate(self.name, ["*.data.xml"])) as location:
-            items = read_instances(find_file(location, "ALL.data.xml") or require_file(location, "*.data.xml"))
-        self._items = items if self.test else [item for item in items if _set_of(item) == _DEV]
+            path = find_file(location, "ALL.data.xml") or require_file(location, "*.data.xml", "test")
+            instances = sorted(read_instances(path), key=_published_order)
+        self._wordnet = load_wordnet(self.context.paths)
+        self._all_items = self._with_known_keys(instances, path)
+        self._items = [item for item in self._all_items if self.test or _set_of(item) == _DEV]
         if not self._items:
             raise WicexpError(f"With task.test=false, {self.name} needs SemEval-2007, which this data lacks.")
-        self._wordnet = load_wordnet(self.context.paths)
-        self._tagged = load_tagged(self.context.paths, self._wordnet, self.train)
+        tagged = load_tagged(self.context.paths, self._wordnet, self.train)
         self._digest = " ".join(
-            [self._wordnet.digest[:16], *(tagged_digest(some)[:16] for some in (self._items, self._tagged))]
+            [self._wordnet.digest[:16], *(tagged_digest(some)[:16] for some in (self._items, tagged))]
         )
+        self._tagged = self._without_test_sentences(tagged)
         self._candidates = [self._wordnet.senses(item.lemma, item.part_of_speech) for item in self._items]
         if lacking := [item.lemma for item, found in zip(self._items, self._candidates, strict=True) if not found]:
             named = ", ".join(repr(lemma[:40]) for lemma in list(dict.fromkeys(lacking))[:5])
             log.warning(f"{len(lacking):,} items get no answer, since WordNet lacks their lemma: {named}.")
 
+    def _with_known_keys(self, instances: list[Tagged], path: Path) -> list[Tagged]:
+        """No answer could be right for the others."""
+        keyed = [item for item in instances if item.keys]
+        known = [item for item in keyed if any(map(self._wordnet.entry, item.keys))]
+        unknown_key = min((item.keys[0][:60] for item in set(keyed) - set(known)), default="")
+        if not known:
+            raise WicexpError(f"No key in the gold of {path.name} is one of WordNet 3.0's. One is {unknown_key}.")
+        self.left_out = {
+            "instances without a key": len(instances) - len(keyed),
+            f"instances whose keys WordNet 3.0 lacks, such as {unknown_key}": len(keyed) - len(known),
+        }
+        return known
+
+    def _without_test_sentences(self, tagged: list[Tagged]) -> list[Tagged]:
+        test_sentences = {plain_sentence(item.use.words) for item in self._all_items}
+        by_sentence = groupby(tagged, key=lambda item: item.use.words)
+        kept = [item for words, items in by_sentence if plain_sentence(words) not in test_sentences for item in items]
+        if not kept:
+            raise WicexpError(
+                f"Every tagged sentence of {self.train or 'SemCor'} is also a test sentence. "
+                "Give other text in task.train."
+            )
+        self.left_out = {**self.left_out, "training words whose sentence is also in test": len(tagged) - len(kept)}
+        return kept
+
     def scored_uses(self) -> list[Use]:
-        return [item.use for item in self._items]
+        return [item.use for item in self._all_items]
 
     def digest(self) -> str:
         return self._digest
@@ -119,6 +150,12 @@ def _items(items: list[Tagged]) -> Items:
 
 def _f1(name: str, credits: np.ndarray) -> dict[str, float]:
     return measured(name, F1, credits, credits)
+
+
+def _published_order(item: Tagged) -> tuple[int, list[str]]:
+    """By set and then by id, as ALL has its items. So the order of a file's sentences changes no interval."""
+    set_number = _SETS.index(_set_of(item)) if _set_of(item) in _SETS else len(_SETS)
+    return set_number, [part.zfill(12) if part.isdecimal() else part for part in re.split(r"(\d+)", item.id)]
 
 
 def _set_of(item: Tagged) -> str:

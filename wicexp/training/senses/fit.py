@@ -1,6 +1,7 @@
 """Teach senses to the encoder in `model_dir`, with or without a teacher."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from wicexp.encoders.sense import SENSE, SenseEncoder
 from wicexp.encoders.states import states_in
 from wicexp.errors import WicexpError
 from wicexp.nn.devices import usable_device
+from wicexp.nn.linears import has_int8
 from wicexp.nn.sense_head import SenseHead
 from wicexp.results import Record
 from wicexp.similarity.combined import states_for
@@ -28,6 +30,8 @@ from wicexp.training.senses.lessons import UNTAGGED, Lessons
 from wicexp.training.senses.module import SenseTuner
 from wicexp.training.senses.settings import SenseConfig
 from wicexp.training.senses.sources import Syllabus
+
+log = logging.getLogger(__name__)
 
 _SMALL_NETWORK = 50_000_000
 _FROZEN_EPOCHS, _TUNED_EPOCHS = 5, 3
@@ -48,6 +52,7 @@ class SenseTraining(Training):
         self.facts = {"the model": _digest(start), "the teacher": self._teacher and _digest(self._teacher)}
         self._tunable = _with_layers(base, model.layers)
         self.syllabus = syllabus = Syllabus(model, context)
+        self.checked_tasks = syllabus.checked_tasks
         self.sources = [Path(name).name for name in syllabus.lessons]
         sources = list(syllabus.lessons.values())
         self.facts["the corpus"] = hashlib.sha256(" ".join(lessons.digest for lessons in sources).encode()).hexdigest()
@@ -100,6 +105,12 @@ class SenseTraining(Training):
         precision = "bf16" if device != "cpu" and self._model.precision == "int8" else self._model.precision
         encoder = self._opened(location, device)
         if precision == "32" or not isinstance(getattr(encoder, "base", encoder), HfEncoder):
+            return encoder
+        if precision == "int8" and not has_int8():
+            lack = "model.precision=int8 needs oneDNN, which this build of PyTorch lacks."
+            if "model.precision" in self._context.given:
+                raise WicexpError(f"{lack} Give model.precision=32.")
+            log.info(f"{lack} This run encodes in fp32, which is slower.")
             return encoder
         return store.load_encoder(store.find_model(location), device, self._context.paths.offline, precision)
 

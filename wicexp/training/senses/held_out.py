@@ -34,7 +34,9 @@ def are_unrelated(wordnet: WordNet, first: Entry, second: Entry) -> bool:
     def words(entry: Entry) -> set[str]:
         own = wordnet.synset(entry.synset)
         texts = (
-            text for synset in (own, *map(wordnet.synset, own.hypernyms)) for text in (*synset.words, synset.definition)
+            text
+            for synset in (own, *map(wordnet.synset, own.hypernyms))
+            for text in (*synset.words, synset.unquoted_definition)
         )
         return {lemma_of(word) for word in re.findall("[a-z]+", " ".join(texts).lower()) if is_content_word(word)}
 

@@ -12,8 +12,9 @@ from wicexp.corpus.occurrences import sentences
 from wicexp.corpus.readers import read_documents
 from wicexp.corpus.sources import find_sources
 from wicexp.errors import WicexpError
-from wicexp.lexicon.tagged import Tagged, definition_use, load_tagged, read_tagged_table
+from wicexp.lexicon.tagged import Tagged, definition_use, load_tagged, read_tagged_table, without_mistyped_keys
 from wicexp.lexicon.wordnet import WordNet, load_wordnet
+from wicexp.paths import user_path
 from wicexp.text.content_words import is_content_word
 from wicexp.text.focus import windowed
 from wicexp.text.tokenizer import Tokenizer
@@ -39,7 +40,10 @@ class Syllabus:
         tagged = {name: self._tagged(name) for name in model.tagged}
         has_keys = any("%" in item.keys[0] for some in tagged.values() for item in some)
         self.table, self.lessons = SenseTable(self._wordnet if has_keys else None), dict[str, Lessons]()
-        self._scored = Scored(context.scored_sentences(model.benchmarks))
+        if has_keys:
+            tagged = {name: without_mistyped_keys(items, self._wordnet, name) for name, items in tagged.items()}
+        scored_sentences, self.checked_tasks = context.scored_sentences(model.benchmarks)
+        self._scored, self._unfit_sentences = Scored(scored_sentences), 0
         held = [item for item in tagged.get(SEMCOR, ()) if is_held_out(item.lemma)]
         self.triples = Triples(held, self._wordnet) if held else None
         if held:
@@ -55,6 +59,7 @@ class Syllabus:
             self.lessons[f"{name} pairs"] = self._pairs(split, (lambda use: True) if name == "wic" else self._is_new)
         if model.sentences:
             self.lessons["corpus"] = Lessons(islice(self._corpus(), model.sentences))
+            self._report_corpus()
         self.lessons = {name: lessons for name, lessons in self.lessons.items() if len(lessons)}
         if not self.lessons:
             raise WicexpError("No sentence is left to learn from. Those that model.benchmarks score are left out.")
@@ -66,7 +71,7 @@ class Syllabus:
         return load_wordnet(self._context.paths)
 
     def _tagged(self, name: str) -> list[Tagged]:
-        path = Path(name).expanduser()
+        path = user_path(name)
         if (
             name == SEMCOR
             or path.is_dir()
@@ -99,15 +104,36 @@ class Syllabus:
         for offset in range(max(len(source.files) for source in sources) // _MOST_FILES + 1):
             strides = ((source.files, len(source.files) // _MOST_FILES + 1) for source in sources)
             files = [path for paths, stride in strides if offset < stride for path in paths[offset::stride]]
-            for text in (text for texts in zip_longest(*map(_sentences_of, files)) for text in texts if text):
+            for text in (text for texts in zip_longest(*map(self._sentences_of, files)) for text in texts if text):
                 words = Words.of(text, _CASED.tokenize(text))
                 uses = [Use(words, at) for at, word in enumerate(words) if is_content_word(word)]
-                if uses and _FEWEST_WORDS <= len(words) <= self._context.data.max_length and self._is_new(uses[0]):
+                if not (uses and _FEWEST_WORDS <= len(words) <= self._context.data.max_length):
+                    self._unfit_sentences += 1
+                elif self._is_new(uses[0]):
                     yield uses
 
+    def _report_corpus(self) -> None:
+        unfit = (
+            f"{self._unfit_sentences:,} of its sentences have no content word, fewer than {_FEWEST_WORDS} tokens, "
+            f"or more than data.max_length={self._context.data.max_length}"
+        )
+        if not len(self.lessons["corpus"]):
+            raise WicexpError(f"The corpus gives no sentence to learn from. {unfit}.")
+        log.info(f"The corpus gives {len(self.lessons['corpus']):,} sentences. {unfit}, and are left out.")
 
-def _sentences_of(path: Path) -> Iterator[str]:
-    notes = Notes()
-    for document in read_documents(path, notes):
-        for paragraph in document.prose(notes).split("\n"):
-            yield from sentences(paragraph)
+    def _sentences_of(self, path: Path) -> Iterator[str]:
+        notes = Notes()
+        for document in read_documents(path, notes):
+            for paragraph in document.prose(notes).split("\n"):
+                if paragraph.islower():
+                    yield from _lower_case_sentences(paragraph, self._context.data.max_length)
+                else:
+                    yield from sentences(paragraph)
+
+
+def _lower_case_sentences(paragraph: str, max_length: int) -> Iterator[str]:
+    """Without capitals, every full stop ends a sentence. Such text may lack those too, so a long stretch is cut."""
+    for tokens in _CASED.sentences(paragraph):
+        for first in range(0, len(tokens), max_length):
+            piece = tokens[first : first + max_length]
+            yield paragraph[piece[0].start : piece[-1].end]

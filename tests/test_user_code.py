@@ -1,0 +1,143 @@
+"""A finished run never stands for edited code or other arguments, and a job gets the modules that it names."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from made_up import write
+from support import ON_SAMPLE, QUIET, refusal, spawn, succeed
+
+import wicexp
+from wicexp.errors import WicexpError
+
+
+class Window:
+    """On a short sentence, every reach gives the same vectors."""
+
+    def __init__(self, reach):
+        self.limits = [reach]
+
+    def encode(self, words):
+        sizes, reach = np.array(list(map(len, words))), self.limits[0]
+        return [[sizes[max(0, at - reach) : at + reach].sum(), sizes[at]] for at in range(len(words))]
+
+
+def distance(first, second, power):
+    return -(abs(first - second) ** power).sum(1)
+
+
+def minkowski(power):
+    return lambda first, second: distance(first, second, power)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ((Window(8), "cosine"), (Window(30), "cosine")),
+        ((Window(8), minkowski(0.2)), (Window(8), minkowski(8))),
+        ((Window(8), partial(distance, power=0.2)), (Window(8), partial(distance, power=8))),
+    ],
+)
+def test_other_arguments_are_another_run_and_another_row(first, second):
+    def evaluate(encoder, similarity, run_dir):
+        return wicexp.evaluate(encoder, "sample_pairs", *QUIET, similarity=similarity, run_dir=run_dir)
+
+    assert not evaluate(*first, "run").had_finished and evaluate(*first, "run").had_finished
+    with pytest.raises(WicexpError, match="has changed"):
+        evaluate(*second, "run")
+    evaluate(*second, "other")
+    assert "(2)" in succeed("report", "run", "other", "-o", "both.html").out
+
+
+ENCODER = """
+class Enc:
+    def encode(self, words):
+        from helper import size
+        return [[size(word), 1] for word in words]
+def make():
+    return Enc()
+"""
+HELPER = ["def size(word):", "    return len(word) if len(word) < 9 else {}"]
+
+
+@pytest.fixture(autouse=True)
+def _forget_modules(my_module):
+    yield
+    for name in ("idea", "helper"):
+        sys.modules.pop(name, None)
+
+
+def test_an_edit_to_a_helper_that_no_probe_reaches_is_noticed(my_module):
+    my_module(ENCODER)
+    command = ["evaluate", "model_dir=py:mine.make", "similarity=dot", *ON_SAMPLE, "run_dir=run"]
+    write("helper.py", [line.format(9) for line in HELPER])
+    succeed(*command)
+    assert "already finished" in succeed(*command).out
+    write("helper.py", [line.format(100) for line in HELPER])
+    assert "a helper of the model has changed" in refusal(*command)
+
+
+def test_an_edit_to_the_network_beside_a_lightning_module_is_noticed(corpus_folder):
+    source = (Path(__file__).parents[1] / "examples/gru/gru_model.py").read_text()
+    write("idea/idea.py", [source, "DROPOUT = 0.1"])
+    write("idea/model/mine.yaml", ["_target_: idea.GruModel", "width: 8"])
+    command = ["train", "--config-dir", "idea", "model=mine", "data=text", f"data.path={corpus_folder}", "task=none"]
+    command += ["trainer.max_steps=1", "trainer.limit_val_batches=0", *QUIET, "run_dir=run"]
+    succeed(*command)
+    write("idea/idea.py", [source, "DROPOUT = 0.9"])
+    assert "of the model has changed" in refusal(*command)
+
+
+def test_a_script_is_known_by_the_code_that_its_encoder_uses_and_not_by_the_rest():
+    script = """
+import wicexp
+LONGEST = {longest}
+def size(word):
+    return min(len(word), LONGEST)
+class Enc:
+    def encode(self, words):
+        return [[size(word), 1] for word in words]
+try:
+    results = wicexp.evaluate(Enc(), "sample_pairs", "logger=none", "report=false", similarity="dot", run_dir="run")
+    print(results.had_finished)
+except wicexp.WicexpError as error:
+    print(error)  # {comment}
+"""
+    printed = []
+    for longest, comment in ((9, "first"), (9, "edited"), (10, "edited")):
+        Path("script.py").write_text(script.format(longest=longest, comment=comment))
+        printed.append(spawn([sys.executable, "script.py"]).out.strip())
+    assert printed[:2] == ["False", "True"] and "has changed" in printed[2]
+
+
+def write_ideas():
+    for folder, width in (("p1", 2), ("p2", 3)):
+        write(f"{folder}/helper.py", [f"WIDTH = {width}"])
+        write(
+            f"{folder}/idea.py",
+            [
+                "from helper import WIDTH",
+                "class Enc:",
+                " def encode(self, words):",
+                "  return [[len(word)] * WIDTH for word in words]",
+            ],
+        )
+
+
+def test_each_job_imports_from_the_folder_that_it_names():
+    write_ideas()
+    widths = []
+    for folder in ("p1", "p2", "p1"):
+        found = wicexp.evaluate("py:idea.Enc", "sample_pairs", *QUIET, similarity="dot", config_dir=folder)
+        widths.append(found.model.encoder.width("hidden"))
+    assert widths == [2, 3, 2]
+
+
+def test_a_module_that_the_program_imported_itself_is_not_taken_for_the_jobs(monkeypatch):
+    write_ideas()
+    monkeypatch.syspath_prepend("p1")
+    __import__("idea")
+    with pytest.raises(WicexpError, match=r"p2/idea\.py, since .*p1/idea\.py"):
+        wicexp.evaluate("py:idea.Enc", "sample_pairs", *QUIET, config_dir="p2")

@@ -1,0 +1,74 @@
+"""How the commands that use a model write their answers: whole or not at all, to a file or to a stream."""
+
+import io
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from wicexp.errors import WicexpError
+from wicexp.io.drafts import Drafts
+from wicexp.io.outputs import is_stream
+from wicexp.report.table import csv_text
+
+_ROWS_AT_ONCE = 1000
+_STDOUT = Path("-")
+
+
+@contextmanager
+def whole_outputs(*paths: Path | None) -> Iterator[list[BinaryIO]]:
+    """A file to write for each path, where None is standard output. None gets anything unless the block ends well."""
+    with ExitStack() as streams, Drafts() as drafts, ExitStack() as files:
+        opened = []
+        for path in paths:
+            if path is None or is_stream(path):
+                opened.append(streams.enter_context(_spooled(path or _STDOUT)))
+            else:
+                opened.append(files.enter_context(drafts.open(path.resolve() if path.is_symlink() else path)))
+        yield opened
+
+
+def write_outputs(contents: Mapping[Path, bytes]) -> None:
+    """Write all of these, or none."""
+    with whole_outputs(*contents) as files:
+        for file, content in zip(files, contents.values(), strict=True):
+            file.write(content)
+
+
+def check_csv_name(path: Path | None) -> None:
+    if path and path.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl"):
+        raise WicexpError(f"The output is CSV, which the name {path.name} would hide. Give a name that ends in .csv.")
+
+
+def write_csv(path: Path | None, header: list[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    """In constant memory, however many rows there are."""
+    remaining = iter(rows)
+    with whole_outputs(path) as (file,):
+        file.write(csv_text([header]).encode())
+        while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+            file.write(csv_text(batch).encode(errors="replace"))
+
+
+def csv_bytes(rows: Sequence[Mapping[str, str | float | None]]) -> bytes:
+    """A table whose header has the keys of the first row."""
+    return csv_text([list(rows[0]), *(list(row.values()) for row in rows)]).encode(errors="replace")
+
+
+@contextmanager
+def _spooled(stream: Path) -> Iterator[BinaryIO]:
+    """A temporary file, which is copied to the stream at the end."""
+    with tempfile.TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        if str(stream) not in ("-", "/dev/stdout"):
+            with stream.open("wb") as target:
+                shutil.copyfileobj(spool, target)
+        elif hasattr(sys.stdout, "buffer"):
+            shutil.copyfileobj(spool, sys.stdout.buffer)
+        else:
+            shutil.copyfileobj(io.TextIOWrapper(spool, "utf-8", newline=""), sys.stdout)
+        sys.stdout.flush()

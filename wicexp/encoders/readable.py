@@ -1,0 +1,63 @@
+"""Refuse text in a language that an encoder cannot read, where its answers would look sure and mean nothing."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from wicexp.encoders.base import Encoder
+from wicexp.errors import WicexpError
+from wicexp.text.languages import foreign_language
+
+log = logging.getLogger(__name__)
+
+MULTILINGUAL_MODEL = "hf:FacebookAI/xlm-roberta-base"
+_TEXTS_JUDGED = 200
+
+
+class LanguageCheck:
+    """An encoder that does not say which languages it reads is given any text."""
+
+    def __init__(self, encoder: Encoder, stated_language: str | None = None) -> None:
+        """A `stated_language` is the user's word for all the text, which is then not looked at."""
+        self._encoder = encoder
+        self._is_stated = stated_language is not None
+        if stated_language is not None and encoder.languages and stated_language not in encoder.languages:
+            raise WicexpError(f"The text is in the language {stated_language!r:.20}, {self._way_out()}")
+
+    def foreign_language(self, text: str) -> str | None:
+        """The code of the text's language if the encoder cannot read it, and else None."""
+        if self._is_stated or not self._encoder.languages:
+            return None
+        return foreign_language(text, self._encoder.languages)
+
+    def require(self, text: str, name: str) -> None:
+        """Refuse one sentence, which messages call `name`."""
+        if language := self.foreign_language(text):
+            raise self.refusal(name, language)
+
+    def require_most(self, texts: Sequence[str], name: str) -> None:
+        """Refuse many texts if half of them are foreign. A few, such as quotations, only get a warning."""
+        sample = [text for text in texts[:: len(texts) // _TEXTS_JUDGED + 1] if text.strip()]
+        foreign = Counter(filter(None, map(self.foreign_language, sample)))
+        if not foreign:
+            return
+        ((language, _),) = foreign.most_common(1)
+        share = foreign.total() / len(sample)
+        if share >= 0.5:
+            raise self.refusal(name, language)
+        log.warning(f"{name} has about {share:.1%} in languages that the model cannot read, such as {language!r}.")
+
+    def refusal(self, name: str, language: str) -> WicexpError:
+        assert self._encoder.languages
+        own = self._encoder.languages[0]
+        return WicexpError(
+            f"{name} seems to be in the language {language!r}, {self._way_out()} "
+            f"If the text is in {own!r} after all, add --language {own}, or give language={own!r} to wicexp.load."
+        )
+
+    def _way_out(self) -> str:
+        languages = ", ".join(map(repr, self._encoder.languages or ()))
+        return (
+            f"but this model reads only {languages}. Use a multilingual one, such as runs/multilingual after: "
+            f"wicexp evaluate model_dir={MULTILINGUAL_MODEL} task=mcl_wic similarity=cosine run_dir=runs/multilingual."
+        )

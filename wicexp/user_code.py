@@ -1,0 +1,219 @@
+"""Digests of the user's own code and arguments, so that a finished run never stands for something else."""
+
+import ast
+import hashlib
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_PLAIN_TYPES = (bool, int, float, complex, str, bytes, PurePath, np.generic, type(None))
+_DEEPEST = 12
+
+
+def definition_digest(component: object, *, with_attributes: bool = False) -> str:
+    """A hash of what decides the behaviour of a class, a function or an object.
+
+    It covers the files of its module and of the user's modules that this imports, the values that a closure or a
+    partial holds, and the constants, functions and classes that its code names. `with_attributes` adds an object's
+    arguments and other plain attributes. A script's own file is not hashed whole, so that a limit in it can be raised.
+    """
+    describer = _Describer(component)
+    parts = describer.describe(component if with_attributes or _is_code(component) else type(component))
+    digest = hashlib.sha256(ascii(parts).encode())
+    for content in sorted(path.read_bytes() for path in describer.files):
+        digest.update(content)
+    return digest.hexdigest()[:12]
+
+
+def source_files(component: object) -> list[Path]:
+    """The file that defines a component, and those of the user's modules that it imports."""
+    return sorted(_imported_files(_module_of(component)))
+
+
+def is_library(module: ModuleType | None) -> bool:
+    """Whether the module is wicexp's, Python's own, or an installed package's."""
+    if module is None or module.__name__.partition(".")[0] in ("wicexp", *sys.stdlib_module_names):
+        return True
+    file = getattr(module, "__file__", None)
+    if file is None:
+        return module.__name__ != "__main__"
+    path = Path(file)
+    return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(
+        sysconfig.get_path("stdlib")
+    )
+
+
+class _Describer:
+    """Turns values into nested lists that are equal in any process, and notes the source files that they come from."""
+
+    def __init__(self, component: object) -> None:
+        self.files: set[Path] = set()
+        self._described: set[int] = set()
+        # A component from an installed package is still the user's code, unlike the libraries that it uses.
+        self._own_package = _package_of(_module_of(component))
+
+    def describe(self, value: Any, depth: int = 0) -> Any:
+        if isinstance(value, _PLAIN_TYPES):
+            return repr(value)
+        if depth > _DEEPEST:
+            return None
+        inner = partial(self.describe, depth=depth + 1)
+        if isinstance(value, Mapping):
+            return sorted((ascii(inner(key)), ascii(inner(item))) for key, item in value.items())
+        if isinstance(value, list | tuple):
+            return list(map(inner, value))
+        if isinstance(value, set | frozenset):
+            return sorted(ascii(inner(item)) for item in value)
+        if isinstance(value, partial):
+            return inner([value.func, value.args, value.keywords])
+        if isinstance(value, MethodType):
+            return inner([value.__func__, value.__self__])
+        if isinstance(value, ModuleType):
+            self._note_files(value)
+            return value.__name__
+        if isinstance(value, np.ndarray) or hasattr(type(value), "detach"):
+            return _array_digest(value)
+        if _is_code(value):
+            return self._describe_code(value, depth)
+        return [inner(type(value)), inner(_arguments_of(value))]
+
+    def _describe_code(self, code: Any, depth: int) -> Any:
+        name = getattr(code, "__qualname__", "")
+        module = _module_of(code)
+        if id(code) in self._described or not self._is_users(module):
+            return name
+        self._described.add(id(code))
+        self._note_files(module)
+        if inspect.isclass(code):
+            members = {key: _unwrapped(member) for key, member in vars(code).items()}
+            members = {key: member for key, member in members.items() if _is_fixed(member) and key[:2] != "__"} | {
+                key: member for key, member in members.items() if isinstance(member, FunctionType)
+            }
+            return [name, self.describe([code.__bases__, members], depth)]
+        if not isinstance(code, FunctionType):
+            return name
+        named = {key: code.__globals__[key] for key in _names_in(code.__code__) if key in code.__globals__}
+        constants = {key: value for key, value in named.items() if _is_fixed(value) and key[:2] != "__"}
+        held = [_cell_value(cell) for cell in code.__closure__ or ()]
+        return [name, _source(code), self.describe([code.__defaults__, code.__kwdefaults__, held, constants], depth)]
+
+    def _is_users(self, module: ModuleType | None) -> bool:
+        return not is_library(module) or (_package_of(module) == self._own_package != "wicexp")
+
+    def _note_files(self, module: ModuleType | None) -> None:
+        if module and module.__name__ != "__main__" and self._is_users(module):
+            self.files |= _imported_files(module)
+
+
+def _is_code(value: object) -> bool:
+    return inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial)
+
+
+def _is_fixed(value: object) -> bool:
+    """Lists and dictionaries are left out, since code often fills them as it runs."""
+    if isinstance(value, tuple | frozenset):
+        return all(map(_is_fixed, value))
+    return isinstance(value, (*_PLAIN_TYPES, ModuleType)) or _is_code(value)
+
+
+def _arguments_of(instance: object) -> dict[str, Any]:
+    """The attributes that are named like the constructor's parameters, and any other that holds a plain value."""
+    parameters: Mapping[str, Any] = {}
+    with suppress(TypeError, ValueError):
+        parameters = inspect.signature(type(instance).__init__).parameters
+    return {
+        name: value
+        for name, value in getattr(instance, "__dict__", {}).items()
+        if name.lstrip("_") in parameters or (_is_fixed(value) and not hasattr(type(instance), name))
+    }
+
+
+def _unwrapped(member: Any) -> Any:
+    """The function behind a property, a cached property, a static method or a class method."""
+    if isinstance(member, partial):
+        return member
+    for attribute in ("fget", "func", "__func__"):
+        if isinstance(function := getattr(member, attribute, None), FunctionType):
+            return function
+    return member
+
+
+def _names_in(code: CodeType) -> list[str]:
+    nested = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names_in(constant))
+    return sorted({*code.co_names, *nested})
+
+
+def _cell_value(cell: Any) -> Any:
+    with suppress(ValueError):  # It is still empty.
+        return cell.cell_contents
+    return None
+
+
+def _source(function: FunctionType) -> str:
+    """Its bytecode stands in where there is no source, as at an interactive prompt."""
+    try:
+        return inspect.getsource(function.__code__)
+    except OSError:
+        code = function.__code__
+        return ascii([code.co_code, code.co_names, [c for c in code.co_consts if not isinstance(c, CodeType)]])
+
+
+def _array_digest(array: Any) -> str:
+    values = array.detach().cpu().double().numpy() if hasattr(array, "detach") else array
+    content = ascii(values.tolist()).encode() if values.dtype == object else values.tobytes()
+    return hashlib.sha256(content).hexdigest()
+
+
+def _module_of(component: object) -> ModuleType | None:
+    while isinstance(component, partial):
+        component = component.func
+    named = component if _is_code(component) else type(component)
+    return sys.modules.get(getattr(named, "__module__", None) or "")
+
+
+def _package_of(module: ModuleType | None) -> str:
+    return module.__name__.partition(".")[0] if module else "wicexp"
+
+
+def _imported_files(module: ModuleType | None) -> set[Path]:
+    """The module's file, and all that it imports from its own folder or package, wherever the import stands."""
+    file = Path(getattr(module, "__file__", None) or "")
+    if module is None or file.suffix != ".py" or not file.is_file():
+        return set()
+    file = file.resolve()
+    root = file.parents[module.__name__.count(".") + (file.name == "__init__.py")]
+    boundary = root / _package_of(module) if is_library(module) else root
+    files, waiting = {file}, [file]
+    while waiting:
+        for imported in _imports_in(waiting.pop(), root):
+            is_own = imported.is_relative_to(boundary) and not imported.is_relative_to(root / "wicexp")
+            if is_own and imported not in files:
+                files.add(imported)
+                waiting.append(imported)
+    return files
+
+
+def _imports_in(file: Path, root: Path) -> Iterator[Path]:
+    try:
+        statements = list(ast.walk(ast.parse(file.read_bytes())))
+    except (SyntaxError, ValueError):  # It has been edited since it was imported.
+        return
+    for statement in statements:
+        if isinstance(statement, ast.Import):
+            modules = [root.joinpath(*alias.name.split(".")) for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            start = file.parents[statement.level - 1] if statement.level else root
+            package = start.joinpath(*(statement.module or "").split("."))
+            modules = [package, *(package / alias.name for alias in statement.names)]
+        else:
+            continue
+        for module in modules:
+            yield from filter(Path.is_file, (module.parent / f"{module.name}.py", module / "__init__.py"))
