@@ -133,9 +133,10 @@ def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool
     if has_paper:
         notes.append("Paper: Ansell et al. 2019, trained on all of Wikipedia.")
     lines = [" ".join(notes), *_left_out_notes(section), *(f"Caution: {caveat}" for caveat in section.caveats())]
-    if published := section.info.published:
-        figures = (f"{entry.system} {number(section.info, entry.figure)} ({entry.details})" for entry in published)
-        lines.append(f"Published, for reference: {', '.join(figures)}.")
+    for entry in section.info.published:
+        lines.append(
+            f"Published, for reference: {entry.system} {number(section.info, entry.figure)} ({entry.details})."
+        )
     return "\n".join(lines)
 
 
