@@ -47,6 +47,7 @@ def test_no_file_for_wandb_holds_a_word_of_the_pairs(trained, private_pairs, wan
     succeed(*command, f"model_dir={trained}", *private_pairs, "run_dir=run")
     content = uploaded("run", wandb_home)
     assert b"dev/accuracy" in content and not [word for word in SECRETS if word.lower().encode() in content]
+    assert {logged.info.host for logged in offline_runs("run")} == {"not-recorded"}
     names = {path.name for path in Path("run").rglob("wandb/*/files/*")}
     assert not names & {"requirements.txt", "wandb-metadata.json", "diff.patch"}
 

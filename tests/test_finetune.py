@@ -104,7 +104,7 @@ def test_pairs_that_are_scored_are_never_trained_on(trained):
     assert run(*arguments, "task=pairs", "task.path=train.csv", "data.pairs=[dev.csv]", "run_dir=run").code == 0
     training, scored = results("run")
     held = scored["metrics"]["dev/n"]
-    assert 20 < held < 60 and training["params"]["pairs"] == 180 - held - scored["metrics"]["test/n"] + 60
+    assert 20 < held < 60 and training["params"]["pairs"] == 180 - held + 60
     assert run("evaluate", "model_dir=run", "task=pairs", "task.path=train.csv", *QUIET, "run_dir=again").code == 0
     assert results("again")[0]["metrics"]["dev/n"] == held
     assert json.loads(Path("run/model/training.json").read_text())["settings"]["data.pairs"] == ["dev.csv"]

@@ -98,6 +98,21 @@ def test_a_grid_of_jobs_reports_what_one_run_with_all_of_them_does():
     assert float(starred["dev"]) == pytest.approx(100 * record["metrics"]["dev/accuracy"])
 
 
+def test_one_system_that_was_scored_twice_selects_nothing():
+    write_pairs("pairs.csv", random_pairs(1))
+    for name in ("first", "second"):
+        wicexp.evaluate(Noise(), "pairs", "task.path=pairs.csv", *QUIET, state="state0", similarity="dot", run_dir=name)
+    assert "selected in each fold" not in succeed("report", "first", "second").out
+
+
+def test_a_pair_and_its_reverse_stay_in_one_fold_whatever_their_forms():
+    rows = [(f"a <t>{word}</t> {n}", f"two <t>{word}s</t> {n}", n % 2) for n, word in enumerate(WORDS)]
+    write("pairs.csv", ["sentence1,sentence2,label", *(f"{a},{b},{y}\n{b},{a},{y}" for a, b, y in rows)])
+    wicexp.evaluate(Noise(), "pairs", "task.path=pairs.csv", *QUIET, similarity="dot", run_dir="run")
+    folds = json.loads(Path("run/predictions.json").read_text())["splits"]["dev"]["folds"]
+    assert folds[::2] == folds[1::2]
+
+
 def test_a_dev_file_without_a_test_file_does_not_report_its_own_selection():
     write_pairs("mine/train.csv", random_pairs(0))
     write_pairs("mine/dev.csv", random_pairs(1))

@@ -74,6 +74,7 @@ AIMED = [
     ("report finished --predictions theirs.html -o {}", ["theirs.html", "finished/model/page.html", "old.html"]),
     ("bench prepare data=text data.path=old --json {}", ["old/texts.txt", "old/figures.json"]),
     ("train data=text data.path=old task=none logger=none run_dir={}", ["old", "old/runs", "old/texts.txt"]),
+    ("train data=text data.path=old/**/*.txt task=none logger=none run_dir={}", ["old/run"]),
     ("train -m data=text data.path=old,new task=none logger=none run_dir={}", ["old", "new/runs"]),
     ("sweep data=text data.path=old task=sample_pairs logger=none run_dir={}", ["old", "old/runs"]),
     ("prepare data=text data.path=old cache_dir={}", ["old", "old/cache"]),

@@ -118,6 +118,12 @@ def test_an_english_model_refuses_another_language_in_every_command(english, mad
     assert "reads only 'en'" in refusal("compare", english, *BANKS, "--word", "bank", "--language", language)
 
 
+def test_a_file_is_judged_whole_and_its_few_foreign_lines_are_counted(english, made_up):
+    write("lines.txt", [*[BANKS[0]] * 512, FOREIGN["de"][1]])
+    assert "1 of the 513" in succeed("embed", english, "lines.txt", "-o", "out.npz").err
+    assert "1 of the 513" in succeed("disambiguate", english, "lines.txt", "--data-dir", made_up).err
+
+
 def test_a_foreign_row_among_english_ones_is_a_bad_row(english):
     write("pairs.csv", ["word,sentence1,sentence2", ",".join(["bank", *BANKS]), ",".join(FOREIGN["ru"])])
     first, second = csv.DictReader(succeed("score", english, "pairs.csv", "--skip-bad").out.splitlines())

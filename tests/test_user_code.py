@@ -11,6 +11,7 @@ from support import ON_SAMPLE, QUIET, refusal, spawn, succeed
 
 import wicexp
 from wicexp.errors import WicexpError
+from wicexp.user_code import definition_digest
 
 
 class Window:
@@ -49,6 +50,30 @@ def test_other_arguments_are_another_run_and_another_row(first, second):
         evaluate(*second, "run")
     evaluate(*second, "other")
     assert "(2)" in succeed("report", "run", "other", "-o", "both.html").out
+
+
+def test_an_argument_counts_under_any_name_and_an_open_file_is_left_alone():
+    class Slotted:
+        __slots__ = ("table",)
+
+        def __init__(self, weights):
+            self.table = np.array(weights)
+
+    first, same, other = (definition_digest(Slotted(weights), with_attributes=True) for weights in ([1], [1], [2]))
+    assert first == same != other
+    with Path("log.txt").open("w") as file:
+        definition_digest(partial(distance, power=file))
+        file.write("still open")
+
+
+def test_an_encoder_that_fills_a_cache_stays_one_model():
+    class Remembering(Window):
+        def encode(self, words):
+            return vars(self).setdefault("memory", {}).setdefault(tuple(words), np.array(super().encode(words)))
+
+    encoder = Remembering(8)
+    runs = [wicexp.evaluate(encoder, "sample_pairs", *QUIET, similarity=kind) for kind in ("dot", "cosine")]
+    assert "(2)" not in wicexp.write_report(runs, "both.html")
 
 
 ENCODER = """

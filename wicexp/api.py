@@ -75,12 +75,14 @@ class Model:
         """The words that `embed` gives rows for, each with its span in `text`."""
         return self.encoder.tokenizer.tokenize(text)
 
-    def embed(self, sentences: Iterable[str | Sequence[str]], state: str | None = None) -> list[Vectors]:
+    def embed(
+        self, sentences: Iterable[str | Sequence[str]], state: str | None = None, *, check_language: bool = True
+    ) -> list[Vectors]:
         """A float32 array of (words, width) for each sentence.
 
         A string gets a row for each token of `tokenize`. A list of words gets a row for each of its words.
         `state="layers"` gives (layers, words, width), and `state="mix"` their weighted sum: ELMo vectors.
-        The default state is that of `state_for_vectors`.
+        The default state is that of `state_for_vectors`. With `check_language`, foreign text is refused.
         """
         state = state or self.state_for_vectors()
         is_stacked = state in ("layers", "mix")
@@ -92,7 +94,8 @@ class Model:
             raise WicexpError("embed takes a list of sentences. For a single one, call embed([sentence])[0].")
         read = [self._tokens(sentence, number) for number, sentence in enumerate(sentences)]
         tokens, spans = [tokens for tokens, _ in read], [spans for _, spans in read]
-        self.language_check.require_most([as_written(words)[0] for words in tokens], "The text")
+        if check_language:
+            self.language_check.require_most([as_written(words)[0] for words in tokens], "The text")
         found = {}
         for number, states in self.encoder.encode_spans(
             tokens, spans, self.encoder.stacked_states if is_stacked else [state]
@@ -268,7 +271,7 @@ class Model:
         state = self.state_for_meaning(state)
         return measure_change(self.encoder, state, old, new, wanted, uses, seed % 2**32, self.language_check)
 
-    def classify(self, texts: Iterable[str]) -> list[tuple[str, float]]:
+    def classify(self, texts: Iterable[str], *, check_language: bool = True) -> list[tuple[str, float]]:
         """Each text's label, and that label's probability."""
         from wicexp.tasks.texts.reviews import without_markup
 
@@ -280,7 +283,8 @@ class Model:
         texts = list(texts) if is_list else []
         if not is_list or not all(isinstance(text, str) for text in texts):
             raise WicexpError("classify takes a list of strings.")
-        self.language_check.require_most(texts, "The text")
+        if check_language:
+            self.language_check.require_most(texts, "The text")
         log_odds = self.classifier.log_odds(self.encoder, map(without_markup, texts))
         return [(self.classifier.labels[value > 0], float(logistic(np.abs(value)))) for value in log_odds]
 

@@ -5,9 +5,9 @@ import hashlib
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -16,6 +16,7 @@ import numpy as np
 
 _PLAIN_TYPES = (bool, int, float, complex, str, bytes, PurePath, np.generic, type(None))
 _DEEPEST = 12
+_MOST_ITEMS = 1000
 
 
 def definition_digest(component: object, *, with_attributes: bool = False) -> str:
@@ -25,9 +26,18 @@ def definition_digest(component: object, *, with_attributes: bool = False) -> st
     partial holds, and the constants, functions and classes that its code names. `with_attributes` adds an object's
     arguments and other plain attributes. A script's own file is not hashed whole, so that a limit in it can be raised.
     """
-    describer = _Describer(component)
-    parts = describer.describe(component if with_attributes or _is_code(component) else type(component))
-    digest = hashlib.sha256(ascii(parts).encode())
+    subject = component if with_attributes or _is_code(component) else type(component)
+    return _digest(subject, _settings_of)
+
+
+def arguments_digest(component: object) -> str:
+    """The same with only an object's arguments, so that it stays the same while the object fills a cache."""
+    return _digest(component, _arguments_of)
+
+
+def _digest(component: object, attributes: Callable[[object], dict[str, Any]]) -> str:
+    describer = _Describer(component, attributes)
+    digest = hashlib.sha256(ascii(describer.describe(component)).encode())
     for content in sorted(path.read_bytes() for path in describer.files):
         digest.update(content)
     return digest.hexdigest()[:12]
@@ -54,7 +64,8 @@ def is_library(module: ModuleType | None) -> bool:
 class _Describer:
     """Turns values into nested lists that are equal in any process, and notes the source files that they come from."""
 
-    def __init__(self, component: object) -> None:
+    def __init__(self, component: object, attributes: Callable[[object], dict[str, Any]]) -> None:
+        self._attributes = attributes
         self.files: set[Path] = set()
         self._described: set[int] = set()
         # A component from an installed package is still the user's code, unlike the libraries that it uses.
@@ -79,11 +90,11 @@ class _Describer:
         if isinstance(value, ModuleType):
             self._note_files(value)
             return value.__name__
-        if isinstance(value, np.ndarray) or hasattr(type(value), "detach"):
+        if _is_array(value):
             return _array_digest(value)
         if _is_code(value):
             return self._describe_code(value, depth)
-        return [inner(type(value)), inner(_arguments_of(value))]
+        return [inner(type(value)), inner(self._attributes(value))]
 
     def _describe_code(self, code: Any, depth: int) -> Any:
         name = getattr(code, "__qualname__", "")
@@ -93,20 +104,16 @@ class _Describer:
         self._described.add(id(code))
         self._note_files(module)
         if inspect.isclass(code):
-            members = {key: _unwrapped(member) for key, member in vars(code).items()}
-            members = {key: member for key, member in members.items() if _is_fixed(member) and key[:2] != "__"} | {
-                key: member for key, member in members.items() if isinstance(member, FunctionType)
-            }
-            return [name, self.describe([code.__bases__, members], depth)]
+            return [name, self.describe([code.__bases__, _members_of(code)], depth)]
         if not isinstance(code, FunctionType):
             return name
-        named = {key: code.__globals__[key] for key in _names_in(code.__code__) if key in code.__globals__}
-        constants = {key: value for key, value in named.items() if _is_fixed(value) and key[:2] != "__"}
         held = [_cell_value(cell) for cell in code.__closure__ or ()]
-        return [name, _source(code), self.describe([code.__defaults__, code.__kwdefaults__, held, constants], depth)]
+        values = [code.__defaults__, code.__kwdefaults__, held, _globals_of(code)]
+        return [name, _source(code), self.describe(values, depth)]
 
     def _is_users(self, module: ModuleType | None) -> bool:
-        return not is_library(module) or (_package_of(module) == self._own_package != "wicexp")
+        is_in_own_package = self._own_package != "wicexp" and _package_of(module) == self._own_package
+        return is_in_own_package or not is_library(module)
 
     def _note_files(self, module: ModuleType | None) -> None:
         if module and module.__name__ != "__main__" and self._is_users(module):
@@ -117,23 +124,65 @@ def _is_code(value: object) -> bool:
     return inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial)
 
 
+def _is_array(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return isinstance(value, np.ndarray) or (torch is not None and isinstance(value, torch.Tensor))
+
+
 def _is_fixed(value: object) -> bool:
-    """Lists and dictionaries are left out, since code often fills them as it runs."""
+    """Whether it is code, an array, or a value that cannot change."""
     if isinstance(value, tuple | frozenset):
         return all(map(_is_fixed, value))
-    return isinstance(value, (*_PLAIN_TYPES, ModuleType)) or _is_code(value)
+    return isinstance(value, (*_PLAIN_TYPES, ModuleType)) or _is_code(value) or _is_array(value)
+
+
+def _is_setting(value: object) -> bool:
+    """Whether it is fixed, or a short list or dictionary of such values. A long one is more likely a cache or a log."""
+    if isinstance(value, list | set | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return len(value) <= _MOST_ITEMS and all(map(_is_fixed, items))
+    return _is_fixed(value)
+
+
+def _members_of(kind: type) -> dict[str, Any]:
+    """A class's methods, and its constants apart from Python's own, such as the docstring."""
+    members = {name: _unwrapped(member) for name, member in vars(kind).items()}
+    methods = {name: member for name, member in members.items() if isinstance(member, FunctionType)}
+    constants = {name: member for name, member in members.items() if _is_fixed(member) and not name.startswith("__")}
+    return constants | methods
+
+
+def _globals_of(function: FunctionType) -> dict[str, Any]:
+    """The global values that its code names. A script's file is not hashed, so its dictionaries count too."""
+    is_in_script = function.__module__ == "__main__"
+    names = [name for name in _names_in(function.__code__) if not name.startswith("__")]
+    values = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    return {
+        name: value
+        for name, value in values.items()
+        if _is_fixed(value) or (is_in_script and isinstance(value, dict) and _is_setting(value))
+    }
 
 
 def _arguments_of(instance: object) -> dict[str, Any]:
-    """The attributes that are named like the constructor's parameters, and any other that holds a plain value."""
+    """The attributes that are named like the constructor's parameters."""
     parameters: Mapping[str, Any] = {}
     with suppress(TypeError, ValueError):
         parameters = inspect.signature(type(instance).__init__).parameters
-    return {
-        name: value
-        for name, value in getattr(instance, "__dict__", {}).items()
-        if name.lstrip("_") in parameters or (_is_fixed(value) and not hasattr(type(instance), name))
-    }
+    attributes = _attributes_of(instance)
+    return {name: value for name, value in attributes.items() if name.lstrip("_") in parameters}
+
+
+def _settings_of(instance: object) -> dict[str, Any]:
+    """Its arguments, and any other attribute that may hold one under another name."""
+    others = {name: value for name, value in _attributes_of(instance).items() if _is_setting(value)}
+    is_cached = [name for name in others if isinstance(getattr(type(instance), name, None), cached_property)]
+    return {name: value for name, value in others.items() if name not in is_cached} | _arguments_of(instance)
+
+
+def _attributes_of(instance: object) -> dict[str, Any]:
+    slots = [name for name in getattr(type(instance), "__slots__", ()) if hasattr(instance, name)]
+    return {name: getattr(instance, name) for name in slots} | getattr(instance, "__dict__", {})
 
 
 def _unwrapped(member: Any) -> Any:
@@ -167,7 +216,7 @@ def _source(function: FunctionType) -> str:
 
 
 def _array_digest(array: Any) -> str:
-    values = array.detach().cpu().double().numpy() if hasattr(array, "detach") else array
+    values = array.detach().cpu().double().numpy() if not isinstance(array, np.ndarray) else array
     content = ascii(values.tolist()).encode() if values.dtype == object else values.tobytes()
     return hashlib.sha256(content).hexdigest()
 

@@ -16,6 +16,7 @@ from wicexp.commands.arguments import (
     require_file,
 )
 from wicexp.commands.writing import check_csv_name, write_csv
+from wicexp.encoders.readable import LanguageTally
 from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs
 from wicexp.tasks.texts.reviews import read_texts
@@ -61,6 +62,11 @@ def _named_file(texts: list[str]) -> Path | None:
 
 
 def _answers(model: Model, texts: Iterator[tuple[str, str]]) -> Iterator[list[str]]:
-    while some := list(islice(texts, _TEXTS_AT_ONCE)):
-        for (row_id, _), (label, probability) in zip(some, model.classify([text for _, text in some]), strict=True):
+    languages = LanguageTally(model.language_check, "The input")
+    while batch := list(islice(texts, _TEXTS_AT_ONCE)):
+        for _, text in batch:
+            languages.is_readable(text)
+        answers = model.classify([text for _, text in batch], check_language=False)
+        for (row_id, _), (label, probability) in zip(batch, answers, strict=True):
             yield [row_id, label, f"{probability:.4f}"]
+    languages.conclude("Their labels mean little.")

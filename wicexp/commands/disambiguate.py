@@ -22,6 +22,7 @@ from wicexp.commands.arguments import (
     span,
 )
 from wicexp.commands.writing import check_csv_name, write_csv
+from wicexp.encoders.readable import LanguageTally
 from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
@@ -96,9 +97,9 @@ def _tagged(model: Model, lines: Iterator[str], options: argparse.Namespace) -> 
     disambiguator = model.disambiguator(options.state, options.data_dir)
     numbered = iter(tqdm(enumerate(lines, 1), "Tagging", unit=" lines", leave=False, disable=None))
     lacking = Counter[str]()
+    languages = LanguageTally(model.language_check, "The text")
     while batch := list(islice(numbered, _LINES_AT_ONCE)):
-        model.language_check.require_most([line for _, line in batch], "The text")
-        readable = [(number, line) for number, line in batch if not model.language_check.foreign_language(line)]
+        readable = [(number, line) for number, line in batch if languages.is_readable(line)]
         targets = [
             (number, line, *target)
             for number, line in readable
@@ -113,6 +114,7 @@ def _tagged(model: Model, lines: Iterator[str], options: argparse.Namespace) -> 
             if not senses:
                 lacking[line[start:end]] += 1
                 yield place + [""] * 5
+    languages.conclude("They are not tagged.")
     if lacking:
         named = ", ".join(repr(text[:40]) for text, _ in lacking.most_common(5))
         log.warning(f"{lacking.total():,} words get no sense, since WordNet lacks them: {named}.")

@@ -12,6 +12,7 @@ import numpy as np
 from wicexp.api import TooLong
 from wicexp.commands.arguments import input_file, model_files, model_parser, opened_model, require_file
 from wicexp.commands.writing import whole_outputs
+from wicexp.encoders.readable import LanguageTally
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
 
@@ -37,12 +38,15 @@ def main(arguments: list[str]) -> None:
     check_outputs([options.output, options.tokens], [options.sentences, *model_files(options)])
     model, lines, done = opened_model(options), read_lines(options.sentences), 0
     state = options.state or model.state_for_vectors()
+    languages = LanguageTally(model.language_check, str(options.sentences))
     outputs = [options.output, options.tokens] if options.tokens else [options.output]
     with whole_outputs(*outputs) as files, zipfile.ZipFile(files[0], "w") as archive:
         tokens = files[1] if options.tokens else None
         while some := list(_some(lines)):
+            for line in some:
+                languages.is_readable(line)
             try:
-                arrays = model.embed(some, state)
+                arrays = model.embed(some, state, check_language=False)
             except TooLong as error:
                 raise TooLong(0, f"{options.sentences}, line {done + error.number + 1}") from error
             for line, vectors in zip(some, arrays, strict=True):
@@ -51,6 +55,7 @@ def main(arguments: list[str]) -> None:
                 if tokens:
                     tokens.write(json.dumps([token._asdict() for token in model.tokenize(line)]).encode() + b"\n")
                 done += 1
+        languages.conclude("Their vectors mean little.")
     log.info(f"Saved the {state} vectors of {done:,} lines in {options.output}")
 
 

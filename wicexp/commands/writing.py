@@ -21,7 +21,7 @@ _STDOUT = Path("-")
 
 @contextmanager
 def whole_outputs(*paths: Path | None) -> Iterator[list[BinaryIO]]:
-    """A file to write for each path, where None is standard output. None gets anything unless the block ends well."""
+    """Open each path, where None is standard output. Nothing is written unless the block succeeds."""
     with ExitStack() as streams, Drafts() as drafts, ExitStack() as files:
         opened = []
         for path in paths:

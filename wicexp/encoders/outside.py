@@ -3,7 +3,7 @@
 import hashlib
 import random
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from wicexp.errors import WicexpError
 from wicexp.parts import Part, code_digest
 from wicexp.text.focus import WINDOW
 from wicexp.text.tokenizer import Tokenizer
-from wicexp.user_code import definition_digest
+from wicexp.user_code import arguments_digest, definition_digest
 
 _PROBE = ["The", "bank", "raised", "its", "rates", "."]
 _LONG_PROBE = [*_PROBE, "She", "sat", "by", "a", "river", "in", "1908", ",", "and", "watched", "light", "play"]
@@ -64,15 +64,22 @@ def fingerprint(encoder: Encoder) -> str:
     return digest.hexdigest()
 
 
-def identity(encoder: Encoder, location: str = "") -> str | None:
-    """Tell apart the user's encoders that `fingerprint` cannot: by their arguments, their helpers and a long text.
+class Identity(NamedTuple):
+    """It tells apart the user's encoders that `fingerprint` cannot: by their arguments, helpers and a long text."""
 
-    `location` is the py:module.name that made it, if any. wicexp's own encoders need none, and give None.
-    """
+    model: str
+    """Tells two models apart in a report."""
+    run: str
+    """Also covers the encoder's other attributes, any change to which refuses a finished run."""
+
+
+def identity(encoder: Encoder, location: str = "") -> Identity | None:
+    """`location` is the py:module.name that made it, if any. wicexp's own encoders need none, and give None."""
     original = definition(encoder)
     if registry.is_ours(original):
         return None
-    digest = hashlib.sha256(definition_digest(original, with_attributes=True).encode())
+    attributes = definition_digest(original, with_attributes=True)
+    digest = hashlib.sha256(arguments_digest(original).encode())
     if location.startswith(registry.PYTHON):
         digest.update(definition_digest(registry.import_part(location, location)).encode())
     long_text = random.Random(0).choices(_LONG_PROBE, k=2 * WINDOW + 1)
@@ -81,7 +88,8 @@ def identity(encoder: Encoder, location: str = "") -> str | None:
         for _, states in encoder.encode_words([encoder.pieces(long_text)], list(encoder.state_widths)):
             for vectors in states.values():
                 digest.update(np.ascontiguousarray(vectors, np.float16).data)
-    return digest.hexdigest()[:12]
+    model = digest.hexdigest()[:12]
+    return Identity(model, f"{model} {attributes}")
 
 
 class _Borrowed(Encoder):

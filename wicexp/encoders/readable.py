@@ -37,15 +37,10 @@ class LanguageCheck:
 
     def require_most(self, texts: Sequence[str], name: str) -> None:
         """Refuse many texts if half of them are foreign. A few, such as quotations, only get a warning."""
-        sample = [text for text in texts[:: len(texts) // _TEXTS_JUDGED + 1] if text.strip()]
-        foreign = Counter(filter(None, map(self.foreign_language, sample)))
-        if not foreign:
-            return
-        ((language, _),) = foreign.most_common(1)
-        share = foreign.total() / len(sample)
-        if share >= 0.5:
-            raise self.refusal(name, language)
-        log.warning(f"{name} has about {share:.1%} in languages that the model cannot read, such as {language!r}.")
+        tally = LanguageTally(self, name)
+        for text in texts[:: len(texts) // _TEXTS_JUDGED + 1]:
+            tally.is_readable(text)
+        tally.conclude()
 
     def refusal(self, name: str, language: str) -> WicexpError:
         assert self._encoder.languages
@@ -60,4 +55,34 @@ class LanguageCheck:
         return (
             f"but this model reads only {languages}. Use a multilingual one, such as runs/multilingual after: "
             f"wicexp evaluate model_dir={MULTILINGUAL_MODEL} task=mcl_wic similarity=cosine run_dir=runs/multilingual."
+        )
+
+
+class LanguageTally:
+    """Judges many texts together, such as the lines of a file, which messages call `name`."""
+
+    def __init__(self, check: LanguageCheck, name: str) -> None:
+        self._check, self._name = check, name
+        self._foreign, self._count = Counter[str](), 0
+
+    def is_readable(self, text: str) -> bool:
+        """Count one text. If the first ones are all foreign, the whole is refused before any more work."""
+        language = self._check.foreign_language(text)
+        self._count += bool(text.strip())
+        if language:
+            self._foreign[language] += 1
+        if self._foreign.total() == self._count == _TEXTS_JUDGED:
+            self.conclude()
+        return language is None
+
+    def conclude(self, consequence: str = "") -> None:
+        """Refuse the whole if half is foreign, and warn of less. `consequence` says what became of those texts."""
+        if not self._foreign:
+            return
+        ((language, _),) = self._foreign.most_common(1)
+        if 2 * self._foreign.total() >= self._count:
+            raise self._check.refusal(self._name, language)
+        log.warning(
+            f"{self._name} has sentences in a language that the model cannot read, such as {language!r}: "
+            f"{self._foreign.total():,} of the {self._count:,} that were looked at. {consequence}".rstrip()
         )

@@ -46,8 +46,9 @@ def winners(study: Study, source: str) -> list[Cell]:
 
 
 def _cell(study: Study, section: Section, system: System, source: str) -> Cell:
-    is_first = section is study.sections[0] and not section.info.is_stand_in
-    tasks, metric = [section.name, *[FIRST_TASK] * is_first], section.info.metric
+    tasks, metric = [section.name], section.info.metric
+    if section is study.sections[0] and not section.info.is_stand_in:
+        tasks.append(FIRST_TASK)
     summary: dict[str, float] = {}
     for split in (split for split in section.sizes if system.figures(split)):
         low, high = system.interval(split) or (None, None)
@@ -83,7 +84,7 @@ def _columns(section: Section, system: System, source: str) -> dict[str, Any]:
         "model_seed": origin.seed if model and len(system.trials) == 1 else None,
         "objective": origin.settings.get("model.objective") if model else None,
         "corpus": origin.settings.get("data.name") if model else None,
-        "task_name": section.task,
+        "task_name": section.name,
         "main_metric": section.info.metric,
     }
 

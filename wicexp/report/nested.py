@@ -15,16 +15,16 @@ def nested_over_runs(runs: Sequence[Run]) -> list[Run]:
 
     Reporting the best of their figures would overstate it, as reporting the best of one run's systems would.
     """
-    rivals: dict[tuple[str, tuple[int, ...]], list[Run]] = {}
+    rivals: dict[tuple[str, tuple[int, ...]], dict[str, Run]] = {}
     for run in runs:
         if (dev := run.predictions.get("dev")) and dev.selection_accuracies:
-            rivals.setdefault((run.origin.id, tuple(dev.folds)), []).append(run)
-    return [_selecting_run(sorted(alike, key=_description)) for alike in rivals.values() if len(alike) > 1]
+            rivals.setdefault((run.origin.id, tuple(dev.folds)), {}).setdefault(_description(run), run)
+    return [_selecting_run([alike[key] for key in sorted(alike)]) for alike in rivals.values() if len(alike) > 1]
 
 
 def _description(run: Run) -> str:
-    """It breaks ties, so that the order of the runs does not."""
-    return repr([run.scored[chosen_system(run)].params, run.scoring_settings])
+    """Equal for two runs that scored the model in the same ways. It also breaks ties, whatever the runs' order."""
+    return repr([[record.params for record in run.scored], run.scoring_settings, run.code])
 
 
 def _selecting_run(runs: list[Run]) -> Run:

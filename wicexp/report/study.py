@@ -74,7 +74,9 @@ class Section:
         """Each state and similarity at its best C on dev, and each control in its best form."""
         rivals: dict[Any, list[System]] = {}
         for system in self.systems:
-            rivals.setdefault(system.recipe[: 2 if system.recipe.control and self.has_dev else 4], []).append(system)
+            model, control, state, similarity, _ = system.recipe
+            row = (model, control) if control and self.has_dev else (model, control, state, similarity)
+            rivals.setdefault(row, []).append(system)
         return [selected(alike) for alike in rivals.values()]
 
     @cached_property

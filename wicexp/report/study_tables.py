@@ -128,7 +128,7 @@ def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool
         notes.append("C, and a control's form, are the best on dev.")
     if has_seeds:
         notes.append("Figures are means over seeds, and sd is their standard deviation.")
-    if any(system.is_each_seeds_own for system in section.systems):
+    if any(system.is_selected_per_seed for system in section.systems):
         notes.append("A row with several states or similarities pools the seeds, each with the one that it selected.")
     if has_paper:
         notes.append("Paper: Ansell et al. 2019, trained on all of Wikipedia.")
@@ -149,7 +149,7 @@ def _selection_note(section: Section) -> str:
     method = " + ".join(str(params[key]) for key in ("state", "similarity") if params.get(key))
     return (
         "* is the figure to quote: by nested cross-validation, each fold was scored by the row that did best without "
-        f"it. The highest of the other rows overstates what new pairs will get. All the pairs select {method}."
+        f"it. The highest of the other rows overstates what new pairs will get. Selected on all the pairs: {method}."
     )
 
 
@@ -239,7 +239,7 @@ def seeds_table(section: Section) -> Table:
     for system in (system for system in section.main if len(system.trials) > 1):
         for key, trial in system.trials.items():
             seeds = [trial.run.origin.seed, trial.record.params.get("seed")]
-            own_state = f" ({trial.record.params.get('state')})" if system.is_each_seeds_own else ""
+            own_state = f" ({trial.record.params.get('state')})" if system.is_selected_per_seed else ""
             row: list[Cell] = [Number(system.number, "d"), section.describe(system) + own_state]
             row += [None if seed is None else Number(seed, "d") for seed in seeds]
             rows.append(row + [figure(System(system.recipe, {key: trial}), split) for split in section.sizes])

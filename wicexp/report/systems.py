@@ -43,7 +43,7 @@ class System:
     recipe: Recipe
     trials: dict[Any, Trial] = field(default_factory=dict)
     number: int = 0
-    is_each_seeds_own: bool = False
+    is_selected_per_seed: bool = False
     """Whether its seeds have different recipes: each the one that it selected."""
 
     @property
@@ -110,15 +110,16 @@ class System:
 
 def selected(systems: Sequence[System]) -> System:
     """The system to report for one model. It has all of the model's seeds, wherever any system does."""
-    for is_preferred in (lambda system: system.is_each_seeds_own, lambda system: system.is_nested):
-        if preferred := list(filter(is_preferred, systems)):
-            return best_on_dev(preferred)
+    if pooled := [system for system in systems if system.is_selected_per_seed]:
+        return best_on_dev(pooled)
+    if nested := [system for system in systems if system.is_nested]:
+        return best_on_dev(nested)
     most_seeds = max(len(system.trials) for system in systems)
     return best_on_dev(system for system in systems if len(system.trials) == most_seeds)
 
 
 def with_all_seeds_pooled(systems: list[System]) -> list[System]:
-    """One model's systems. If they cannot report all its seeds as one, the seeds' own selections become a system.
+    """Give one model's systems. If none can be reported for every seed, add one that pools each seed's selection.
 
     That happens where each seed brought another state from an earlier task, or was scored in other ways.
     """
@@ -142,7 +143,7 @@ def with_all_seeds_pooled(systems: list[System]) -> list[System]:
     others = [
         system for system in systems if not all(system.recipe == own_selections[seed].recipe for seed in system.trials)
     ]
-    return [System(recipe, trials, is_each_seeds_own=True), *others]
+    return [System(recipe, trials, is_selected_per_seed=True), *others]
 
 
 def best_on_dev(systems: Iterable[System]) -> System:

@@ -17,7 +17,7 @@ from wicexp.report import cells
 from wicexp.report.answers import answer_rows, answer_rows_without_text, chosen_system
 from wicexp.report.leaderboard import leaderboard
 from wicexp.report.logged import summary_values
-from wicexp.report.runs import MODEL, SETTINGS, Run, load_state
+from wicexp.report.runs import MODEL, SETTINGS, Run
 from wicexp.report.study import Study
 from wicexp.report.study_tables import results_table
 from wicexp.report.systems import System
@@ -116,7 +116,7 @@ class Tracker:
         if logger.name == "none" or _has_agent() or not study.sections:
             return
         logger = replace(logger, group=logger.group or folder.resolve().name)
-        sweep_id = load_state(study.runs[0].folder).get("id", "")
+        sweep_id = _id_for(str(folder.resolve()))
         self.start(logger, folder, f"{sweep_id}-tables", "leaderboard", {})
         if not self._run:
             return
@@ -124,9 +124,8 @@ class Tracker:
             self._run.log(_study_tables(study))
             for cell in cells.cells(study, str(logger.group)):
                 name = f"{cell.config['task_name']}: {cell.config[cells.SYSTEM]}"
-                row_id = hashlib.sha256(ascii([name, sorted(cell.summary)[:1]]).encode()).hexdigest()[:12]
                 self._finish(self._run, 0)
-                self._open(f"{sweep_id}-{row_id}", name, "cell", _job_settings(cell.system) | cell.config)
+                self._open(f"{sweep_id}-{_id_for(name)}", name, "cell", _job_settings(cell.system) | cell.config)
                 self._log_cell(cell)
                 if not cell.system.info.is_stand_in:
                     means = {name: cell.system.values(name) for name in cell.system.first.record.metrics}
@@ -145,6 +144,7 @@ class Tracker:
         # By default W&B also takes the command line, the host's details, the packages, and the code with its git diff.
         settings.x_disable_meta = settings.disable_git = settings.disable_code = True
         settings.save_code = settings.x_save_requirements = False
+        settings.host = "not-recorded"
         settings.x_disable_stats = job_type in ("cell", "leaderboard")
         options: dict[str, Any] = {"name": name, "job_type": job_type, "group": self._logger.group, "resume": "allow"}
         if not _has_agent():
@@ -192,6 +192,10 @@ def _model_columns(name: str, seed: int | None, objective: str | None) -> dict[s
 def _row_columns(record: Record, run: Run) -> dict[str, Any]:
     recipe = " + ".join(str(record.params[key]) for key in ("state", "similarity") if record.params.get(key))
     return record.params | {"recipe": recipe, "task_name": record.task, "main_metric": run.info.metric}
+
+
+def _id_for(name: str) -> str:
+    return hashlib.sha256(ascii(name).encode()).hexdigest()[:12]
 
 
 def _job_settings(system: System) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
     _refuse_unused_trainer(config, command)
     model, source, digest = _opened(config)
     model_identity = identity(model.encoder, str(source or ""))
-    origin = _origin(config, model, source, digest + (model_identity or ""))
+    origin = _origin(config, model, source, digest + model_identity.model if model_identity else digest)
     for state in states_for(states_in(config.state)):
         model.encoder.width(state)
     similarity = (model.similarity or "saved") if config.similarity == "saved" else config.similarity
@@ -46,7 +46,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
         run_folder=folder.path,
         checkpoints=folder.checkpoints,
     )
-    facts: dict[str, Any] = {"the model": digest, DEFINITION_OF + "the model": model_identity}
+    facts: dict[str, Any] = {"the model": digest, DEFINITION_OF + "the model": model_identity and model_identity.run}
     facts["the saved similarity"] = _saved_values(similarity)
     folder.require_same(facts | task_facts(tasks))
     warn_of_unused(config, tasks)

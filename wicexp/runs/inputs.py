@@ -7,6 +7,9 @@ from wicexp.paths import user_path
 from wicexp.runs.config import RunConfig, TrainConfig
 from wicexp.tasks.lm.task import LanguageModelTask
 
+_FILES_OF_A_RUN = ("model/vocab.txt", "predictions/dev.csv", "metrics.csv", "results.json", "report.html")
+"""One of each kind that a corpus's glob might match."""
+
 
 def corpus_locations(config: RunConfig) -> list[Path]:
     """The files, folders and globs of all the text that the job's settings name."""
@@ -24,6 +27,8 @@ def check_job_outputs(config: RunConfig, *, has_run_folder: bool = True) -> None
     """Refuse a run folder, or a cache that the user named, inside a corpus."""
     corpora = corpus_locations(config)
     if has_run_folder:
+        files = [config.run_folder / name for name in _FILES_OF_A_RUN]
         check_outputs([], corpora, folders=[config.run_folder])
+        check_outputs(files, corpora)
     if "cache_dir" in config.given:
         check_outputs([], corpora, folders=[config.cache_folder])

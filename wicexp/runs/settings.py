@@ -119,6 +119,7 @@ def code_facts(config: RunConfig) -> dict[str, str | None]:
     facts: dict[str, str | None] = {}
     for name, component in (components | similarities).items():
         if not registry.is_ours(component) and not registry.import_path(component).startswith(_LIBRARIES):
+            # Earlier releases stored only the first, and their runs are still held to it.
             facts[CODE_OF + name] = code_digest(component)
             facts[DEFINITION_OF + name] = definition_digest(component, with_attributes=name in similarities)
     return facts

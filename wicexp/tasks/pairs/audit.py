@@ -1,13 +1,13 @@
 """What in a data set's splits would make its figures mislead."""
 
 import logging
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from wicexp.errors import WicexpError
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.files import read_unlabelled
-from wicexp.text.uses import Pair, Split, plain_sentence
+from wicexp.text.uses import Pair, plain_sentence
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +35,22 @@ def read_hidden_test(path: Path) -> list[Pair]:
         return []
 
 
-def rows_not_among(split: Split, others: Iterable[Pair]) -> list[int]:
-    """The indices of the split's pairs that ask something else than any of the `others`."""
-    questions = set(map(question_of, others))
-    return [index for index, pair in enumerate(split.pairs) if question_of(pair) not in questions]
+def without_leaks(benchmark: Benchmark, *, trims_dev: bool) -> Benchmark:
+    """Drop and count the training pairs that are in dev or test; with `trims_dev`, also dev's that are in test."""
+    splits, languages, left_out = dict(benchmark.splits), dict(benchmark.languages), {}
+    leaks = {}
+    if "train" in splits:
+        leaks["train"] = TRAIN_IN_HELD_OUT, benchmark.held_out_pairs
+    if "dev" in splits and trims_dev:
+        leaks["dev"] = DEV_IN_TEST, splits["test"].pairs if "test" in splits else benchmark.hidden_test
+    for name, (reason, held_out) in leaks.items():
+        questions = set(map(question_of, held_out))
+        kept = [index for index, pair in enumerate(splits[name].pairs) if question_of(pair) not in questions]
+        left_out[reason] = len(splits[name].pairs) - len(kept)
+        splits[name] = splits[name].part(kept)
+        if name in languages:
+            languages[name] = [languages[name][index] for index in kept]
+    return replace(benchmark, splits=splits, languages=languages, left_out=left_out)
 
 
 def sentences_of(pair: Pair) -> frozenset[str]:

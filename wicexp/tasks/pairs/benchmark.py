@@ -34,6 +34,10 @@ class Benchmark:
     """How many pairs were dropped from a split, by the reason."""
 
     @property
+    def has_test_labels(self) -> bool:
+        return "test" in self.splits and bool(self.splits["test"].labels)
+
+    @property
     def held_out_pairs(self) -> list[Pair]:
         """Those of dev and of test, which nothing may be trained on."""
         scored = [pair for name, split in self.splits.items() if name != "train" for pair in split.pairs]

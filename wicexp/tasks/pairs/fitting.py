@@ -27,9 +27,9 @@ class OuterFold(NamedTuple):
     """A system's part in one fold of nested cross-validation."""
 
     inner_margins: NDArray[np.float64]
-    """Of the dev pairs outside the fold, from fits that saw neither that pair nor the fold. These select."""
+    """Used to select a system: the dev pairs outside the fold, from fits that saw neither that pair nor the fold."""
     margins: NDArray[np.float64]
-    """Of the fold's own pairs. These are reported."""
+    """Used for the reported accuracy: the fold's own pairs."""
 
 
 @dataclass
@@ -83,11 +83,11 @@ class Fitter:
         return accuracy(system.margins["dev"], self.labels["dev"])
 
     def most_accurate(self, tried: dict[float, System]) -> System:
-        """Of one system at several values of C."""
+        """Select C by accuracy on dev."""
         return self._selected(max(tried.values(), key=self.dev_accuracy), tried, accuracy)
 
     def likeliest(self, tried: dict[float, System]) -> System:
-        """By the log loss on dev and under cross-validation alike, which is far steadier than dev's accuracy."""
+        """Select C by the log loss on dev and under cross-validation, which is far steadier than dev's accuracy."""
 
         def merit(system: System) -> float:
             labels = {"dev": self.labels["dev"], "cv": self.labels["train"]}
@@ -96,7 +96,7 @@ class Fitter:
         return self._selected(max(tried.values(), key=merit), tried, log_likelihood)
 
     def select_in_each_fold(self, systems: Sequence[System], merit: Merit = accuracy) -> list[OuterFold]:
-        """For each outer fold, its part of the system that does best outside it."""
+        """For each outer fold, select the system with the best inner score, and give its margins for that fold."""
         selected = []
         for fold, rows in enumerate(self._outer_rows):
             candidates = [system.outer_folds[fold] for system in systems]
@@ -146,7 +146,11 @@ class Fitter:
 
     @cached_property
     def _inner_folds(self) -> list[NDArray[np.int64]]:
-        """For each outer fold, the folds of all the pairs. The other outer folds serve, so one fit serves two."""
+        """For each outer fold, every pair's inner fold.
+
+        The inner folds are the remaining outer folds, so the fit without folds i and j is reused for both. With only
+        two outer folds, each is halved.
+        """
         if len(self._outer_rows) > 2:
             return [self._folds] * len(self._outer_rows)
         halves = np.zeros(len(self._folds), np.int64)
@@ -166,7 +170,7 @@ class _PartialFits:
         self._fitted: dict[bytes, Similarity] = {}
 
     def margins(self, fit_rows: Rows, vectors: NDArray[Any], languages: NDArray[np.str_]) -> NDArray[np.float64]:
-        """Of some pairs' `vectors`, after fitting on `fit_rows` of the training pairs."""
+        """Fit on `fit_rows` of the training pairs, and give the margins of the pairs in `vectors`."""
         margins = np.empty(len(vectors))
         for language in np.unique(languages):
             rows, is_scored = fit_rows & (self._languages == language), languages == language
@@ -180,7 +184,7 @@ class _PartialFits:
         return margins
 
     def cross_validated(self, rows: Rows, folds: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Of these training pairs, each from a fit on those of them that are in other folds."""
+        """Cross-validate within `rows` of the training pairs, and give their margins."""
         margins = np.empty(len(rows))
         for fold in np.unique(folds[rows]):
             is_held = rows & (folds == fold)

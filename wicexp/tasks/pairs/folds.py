@@ -17,8 +17,14 @@ def lemma_folds(split: Split, count: int) -> list[int]:
     from sklearn.model_selection import StratifiedGroupKFold
 
     labels, folds = np.array(split.labels), np.zeros(len(split.pairs), int)
-    words = _numbered([pair.lemma.casefold() for pair in split.pairs])
-    questions = _numbered([question_of(pair) for pair in split.pairs])
+    question_keys = [question_of(pair) for pair in split.pairs]
+    # Without a column for the word, a pair and its reverse may have two forms of it as their lemmas.
+    lemma_of: dict[str, str] = {}
+    for question, pair in zip(question_keys, split.pairs, strict=True):
+        lemma = pair.lemma.casefold()
+        lemma_of[question] = min(lemma, lemma_of.get(question, lemma))
+    words = _numbered([lemma_of[question] for question in question_keys])
+    questions = _numbered(question_keys)
     has_enough_words = words.max() + 1 >= 2 * count
     for groups in [words, questions] if has_enough_words else [questions]:
         splitter = StratifiedGroupKFold(max(2, min(count, groups.max() + 1)), shuffle=True, random_state=0)

@@ -17,7 +17,7 @@ from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.pairs.audit import DEV_IN_TEST, TRAIN_IN_HELD_OUT, read_hidden_test, rows_not_among, warn_of_one_class
+from wicexp.tasks.pairs.audit import DEV_IN_TEST, TRAIN_IN_HELD_OUT, read_hidden_test, warn_of_one_class, without_leaks
 from wicexp.tasks.pairs.benchmark import Benchmark, read_named_splits
 from wicexp.tasks.pairs.folds import folds_of_each_language
 from wicexp.tasks.pairs.languages import by_language, joined
@@ -139,8 +139,7 @@ class PairTask(DataSetTask):
                     name, location, self.folds, wants_test=self.test, fits=fits, is_for_tuning=is_tuned
                 )
             benchmark = self._read_files(name, location)
-        has_test_labels = "test" in benchmark.splits and bool(benchmark.splits["test"].labels)
-        if self.test and "test" in self.files and not has_test_labels:
+        if self.test and "test" in self.files and not benchmark.has_test_labels:
             log.warning(f"{found[0]} has no labelled test split, so only dev is scored.")
         if fits:
             benchmark = self._without_leaks(benchmark)
@@ -152,7 +151,7 @@ class PairTask(DataSetTask):
         if not fits:
             return benchmark
         folds = folds_of_each_language(dev, benchmark.languages.get("dev", [""] * len(dev.pairs)), self.folds)
-        return replace(benchmark, folds=folds, selection_folds=None if has_test_labels else folds)
+        return replace(benchmark, folds=folds, selection_folds=None if benchmark.has_test_labels else folds)
 
     def _read_files(self, name: str, location: Path) -> Benchmark:
         """Of each language that is asked for and is there. They share the first one's training split."""
@@ -173,19 +172,12 @@ class PairTask(DataSetTask):
 
     def _without_leaks(self, benchmark: Benchmark) -> Benchmark:
         """A published dev split stays whole, so that figures on it compare, unless it is also what is fitted on."""
-        splits, languages, left_out = dict(benchmark.splits), dict(benchmark.languages), {}
-        leaks = {"train": (benchmark.held_out_pairs, TRAIN_IN_HELD_OUT)} if "train" in splits else {}
-        if self.path or "train" not in splits:
-            leaks["dev"] = (splits["test"].pairs if "test" in splits else benchmark.hidden_test), DEV_IN_TEST
-        for name, (others, reason) in leaks.items():
-            kept = rows_not_among(splits[name], others)
-            left_out[reason] = len(splits[name].pairs) - len(kept)
-            splits[name] = splits[name].part(kept)
-            if name in languages:
-                languages[name] = [languages[name][index] for index in kept]
-            if left_out[reason] and len(set(splits[name].labels or ())) < 2:
-                raise WicexpError(f"{benchmark.name} has {left_out[reason]:,} {reason}, which leaves too few.")
-        return replace(benchmark, splits=splits, languages=languages, left_out=left_out)
+        benchmark = without_leaks(benchmark, trims_dev=bool(self.path) or "train" not in benchmark.splits)
+        for name, reason in (("train", TRAIN_IN_HELD_OUT), ("dev", DEV_IN_TEST)):
+            dropped = benchmark.left_out.get(reason)
+            if dropped and len(set(benchmark.splits[name].labels or ())) < 2:
+                raise WicexpError(f"{benchmark.name} has {dropped:,} {reason}, which leaves too few.")
+        return benchmark
 
 
 @dataclass

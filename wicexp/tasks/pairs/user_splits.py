@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from wicexp.errors import WicexpError
-from wicexp.tasks.pairs.audit import DEV_IN_TEST, TRAIN_IN_HELD_OUT, question_of, read_hidden_test, rows_not_among
+from wicexp.tasks.pairs.audit import TRAIN_IN_HELD_OUT, question_of, read_hidden_test, without_leaks
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.files import read_split
 from wicexp.tasks.pairs.folds import lemma_folds
@@ -35,41 +34,37 @@ def read_user_benchmark(
     if not fits:
         return Benchmark(name, {"train": splits["train"], "dev": splits["train"]} | splits, None, is_for_tuning)
     hidden_test = read_hidden_test(files["test"]) if "test" in files and not wants_test else []
-    benchmark = _without_leaks(Benchmark(name, splits, None, is_for_tuning, hidden_test=hidden_test))
+    benchmark = without_leaks(Benchmark(name, splits, None, is_for_tuning, hidden_test=hidden_test), trims_dev=True)
+    splits = {split_name: split for split_name, split in benchmark.splits.items() if split.pairs or split_name != "dev"}
+    benchmark = replace(benchmark, splits=splits)
     _require_enough_to_fit(benchmark, files["train"])
-    has_test_labels = "test" in splits and bool(splits["test"].labels)
-
-    if "dev" in benchmark.splits:
-        dev = benchmark.splits["dev"]
-        dev_folds = min(fold_count, _rarer_label(dev))
-        if has_test_labels or hidden_test or dev_folds < 2:
-            return benchmark
-        return replace(benchmark, selection_folds=lemma_folds(dev, dev_folds))
-
-    train = benchmark.splits["train"]
-    if len(train.pairs) > MOST_TO_CROSS_VALIDATE or is_for_tuning:
-        folds = lemma_folds(train, min(max(fold_count, 3), _rarer_label(train)))
-        return _with_held_out_folds(benchmark, folds, makes_test="test" not in files, wants_test=wants_test)
-    folds = lemma_folds(train, min(fold_count, _rarer_label(train)))
-    splits = {"train": train, "dev": train} | benchmark.splits
-    return replace(benchmark, splits=splits, folds=folds, selection_folds=None if has_test_labels else folds)
+    if "dev" not in splits:
+        benchmark = _with_dev_from_train(benchmark, fold_count)
+    return replace(benchmark, selection_folds=_selection_folds(benchmark, fold_count))
 
 
-def _without_leaks(benchmark: Benchmark) -> Benchmark:
-    """Test keeps all its pairs, dev those that test lacks, and train those that both lack. An empty dev goes."""
-    splits, left_out = dict(benchmark.splits), {}
-    test_pairs = splits["test"].pairs if "test" in splits else benchmark.hidden_test
-    for name, others, reason in (
-        ("dev", test_pairs, DEV_IN_TEST),
-        ("train", benchmark.held_out_pairs, TRAIN_IN_HELD_OUT),
-    ):
-        if name in splits:
-            kept = rows_not_among(splits[name], others)
-            left_out[reason] = len(splits[name].pairs) - len(kept)
-            splits[name] = splits[name].part(kept)
-    if "dev" in splits and not splits["dev"].pairs:
-        del splits["dev"]
-    return replace(benchmark, splits=splits, left_out=left_out)
+def _with_dev_from_train(benchmark: Benchmark, fold_count: int) -> Benchmark:
+    """Dev is all of train under cross-validation or, where that costs too much or is not possible, its first fold."""
+    pairs = benchmark.splits["train"]
+    folds = lemma_folds(pairs, min(fold_count, _rarer_label(pairs)))
+    if len(folds) <= MOST_TO_CROSS_VALIDATE and not benchmark.is_for_tuning:
+        return replace(benchmark, splits={"train": pairs, "dev": pairs} | benchmark.splits, folds=folds)
+    train = pairs.part([index for index, fold in enumerate(folds) if fold != 0])
+    dev = pairs.part([index for index, fold in enumerate(folds) if fold == 0])
+    test = {name: split for name, split in benchmark.splits.items() if name == "test"}
+    return replace(benchmark, splits={"train": train, "dev": dev} | test)
+
+
+def _selection_folds(benchmark: Benchmark, fold_count: int) -> list[int] | None:
+    """Dev's folds for nested cross-validation, or None where a test split gives the figure to quote."""
+    if benchmark.has_test_labels:
+        return None
+    if benchmark.folds:
+        return benchmark.folds
+    dev = benchmark.splits["dev"]
+    count = min(fold_count, _rarer_label(dev))
+    is_tuning_before_test = bool(benchmark.hidden_test)
+    return None if is_tuning_before_test or count < 2 else lemma_folds(dev, count)
 
 
 def _require_enough_to_fit(benchmark: Benchmark, train_file: Path) -> None:
@@ -83,24 +78,6 @@ def _require_enough_to_fit(benchmark: Benchmark, train_file: Path) -> None:
         f"{train_file} has {counts[True]} pairs with the same sense and {counts[False]} with different ones{besides}, "
         "too few to fit on. To score the model's own similarity on them, add similarity=saved."
     )
-
-
-def _with_held_out_folds(benchmark: Benchmark, folds: list[int], *, makes_test: bool, wants_test: bool) -> Benchmark:
-    """The first fold becomes dev and, with `makes_test`, the second becomes test."""
-    pairs, splits, hidden_test = benchmark.splits["train"], dict(benchmark.splits), benchmark.hidden_test
-
-    def part(is_wanted: Callable[[int], bool]) -> Split:
-        return pairs.part([index for index, fold in enumerate(folds) if is_wanted(fold)])
-
-    train = part(lambda fold: fold > (1 if makes_test else 0))
-    if len(set(train.labels or ())) < 2:
-        raise WicexpError(f"{benchmark.name} has too few pairs to hold some out. Give a folder with train and dev.")
-    splits = {"train": train, "dev": part(lambda fold: fold == 0)} | {k: v for k, v in splits.items() if k == "test"}
-    if makes_test and wants_test:
-        splits["test"] = part(lambda fold: fold == 1)
-    elif makes_test:
-        hidden_test = part(lambda fold: fold == 1).pairs
-    return replace(benchmark, splits=splits, hidden_test=hidden_test)
 
 
 def _label_counts(split: Split) -> Counter[bool]:

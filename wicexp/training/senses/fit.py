@@ -73,7 +73,7 @@ class SenseTraining(Training):
             for lessons, inputs in found.items():
                 lessons.inputs = inputs
         torch.manual_seed(context.seed)
-        width = self._teacher.width(self._teacher.usual_state) if self._teacher else self._model.width
+        width = self._teacher.width(_teachers_state(self._teacher)) if self._teacher else self._model.width
         head = SenseHead(sum(base.width(group[0]) for group in base.sense_inputs), self._model.hidden, width)
         sizes = self.syllabus.table.size, len(self.sources)
         module = SenseTuner(head, base.sense_inputs, self._tunable, sizes, self._model, context.optimizer)
@@ -116,7 +116,7 @@ class SenseTraining(Training):
 
     def _ask_teacher(self, teacher: Encoder, reached: dict[Lessons, Sequence[int]]) -> None:
         cache = self._context.paths.cache_folder
-        found = frozen_vectors(teacher, [[teacher.usual_state]], reached, cache, "The teacher's vectors")
+        found = frozen_vectors(teacher, [[_teachers_state(teacher)]], reached, cache, "The teacher's vectors")
         sample = np.concatenate([found[lessons][lessons.rows(some[:2000])] for lessons, some in reached.items()])
         for lessons, targets in found.items():
             # An untuned encoder's vectors all point much the same way, and that part would teach nothing.
@@ -139,6 +139,11 @@ class SenseTraining(Training):
                 meanings = torch.tensor(self.syllabus.table.meanings(lessons.senses[rows]), dtype=torch.long)
                 sums.index_add_(0, meanings, torch.from_numpy(targets[rows]).float())  # type: ignore[index]
             module.table.data += 2 * nn.functional.normalize(sums, dim=1)
+
+
+def _teachers_state(teacher: Encoder) -> str:
+    """A transformer without a head for senses is distilled from its last layer."""
+    return "hidden" if isinstance(teacher, HfEncoder) else teacher.usual_state
 
 
 def _digest(encoder: Encoder) -> str:
