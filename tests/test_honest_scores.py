@@ -19,6 +19,7 @@ from wicexp.errors import WicexpError
 from wicexp.origin import Origin
 from wicexp.paths import Paths
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
+from wicexp.tasks.pairs.folds import without_chance_majority
 from wicexp.tasks.texts.reviews import load_reviews
 
 WORDS = [f"word{first}{second}" for first in "abcde" for second in "abcde"]
@@ -56,6 +57,21 @@ def test_randomly_labelled_pairs_score_at_chance():
         best_rows.append(max(record.metrics["dev/accuracy"] for record in found.records))
     assert 0.48 <= fmean(metrics["dev/accuracy"] for metrics in reported) <= 0.52 < 0.54 < fmean(best_rows)
     assert sum(not metrics["dev/accuracy_low"] <= 0.5 <= metrics["dev/accuracy_high"] for metrics in reported) <= 3
+
+
+@pytest.mark.parametrize(("same", "expected"), [(57, [43, 43]), (43, [43, 43]), (70, [70, 30]), (100, [100, 0])])
+def test_only_a_majority_that_chance_could_give_is_left_out_of_a_fit(same, expected):
+    labels = np.arange(120) < same
+    kept = without_chance_majority(labels, np.arange(120) < 100, np.arange(120))
+    assert [sum(labels[kept]), sum(~labels[kept])] == expected and not kept[100:].any()
+
+
+def test_a_chance_majority_does_not_raise_the_accuracy_of_a_model_that_knows_nothing():
+    rows = [f"{row.rpartition(',')[0]},{number < 58}" for number, row in enumerate(random_pairs(0))]
+    write_pairs("pairs.csv", rows)
+    found = wicexp.evaluate(Noise(), "pairs", "task.path=pairs.csv", "C=0.000001", *QUIET, similarity="weighted")
+    # With so small a C, a fit is its intercept alone. One that learned the majority would answer "same" throughout.
+    assert chosen(found).metrics["dev/accuracy"] < 0.57
 
 
 @pytest.mark.parametrize("folds", [2, 5])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from wicexp.results import C_CURVE
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.tasks.pairs.folds import lemma_folds
+from wicexp.tasks.pairs.folds import lemma_folds, shuffled_places, without_chance_majority
 
 Margins = dict[str, NDArray[np.float64]]
 """For each split, the scores less the threshold. Under "cv", those of train, each from the fit that left it out."""
@@ -70,7 +70,7 @@ class Fitter:
         if self._has_a_fit_for_each_language:
             margins = {name: fits.margins(every_row, split, self._languages(name)) for name, split in vectors.items()}
         if self._benchmark.folds:
-            margins["dev"] = fits.cross_validated(every_row, self._folds)
+            margins["dev"] = fits.cross_validated(every_row, self._folds, self._evened)
         elif cross_validates and self._folds.any():
             margins["cv"] = fits.cross_validated(every_row, self._folds)
         outer_folds = [
@@ -124,7 +124,18 @@ class Fitter:
         outside = ~self._outer_rows[fold]
         if not self._benchmark.folds:  # Dev is a split of its own, which no fit has seen.
             return dev_margins[outside]
-        return fits.cross_validated(outside, self._inner_folds[fold])
+        return fits.cross_validated(outside, self._inner_folds[fold], self._evened)
+
+    def _evened(self, rows: Rows) -> Rows:
+        """The training rows for a fit whose held-out accuracy is reported, without any language's chance majority."""
+        languages, kept = self._languages("train"), np.zeros(len(rows), bool)
+        for language in np.unique(languages):
+            kept |= without_chance_majority(self.labels["train"], rows & (languages == language), self._places)
+        return kept
+
+    @cached_property
+    def _places(self) -> NDArray[np.int64]:
+        return shuffled_places(self._benchmark.splits["train"])
 
     @property
     def _has_a_fit_for_each_language(self) -> bool:
@@ -183,10 +194,16 @@ class _PartialFits:
             margins[is_scored] = self._fitted[rows.tobytes()].margins(vectors[is_scored])
         return margins
 
-    def cross_validated(self, rows: Rows, folds: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Cross-validate within `rows` of the training pairs, and give their margins."""
+    def cross_validated(
+        self, rows: Rows, folds: NDArray[np.int64], narrow: Callable[[Rows], Rows] | None = None
+    ) -> NDArray[np.float64]:
+        """Cross-validate within `rows` of the training pairs, and give their margins.
+
+        `narrow` may leave some of the rows of each fit out.
+        """
         margins = np.empty(len(rows))
         for fold in np.unique(folds[rows]):
             is_held = rows & (folds == fold)
-            margins[is_held] = self.margins(rows & ~is_held, self._vectors[is_held], self._languages[is_held])
+            fit_rows = narrow(rows & ~is_held) if narrow else rows & ~is_held
+            margins[is_held] = self.margins(fit_rows, self._vectors[is_held], self._languages[is_held])
         return margins[rows]

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wicexp.tasks.pairs.audit import question_of
 from wicexp.text.uses import Split
@@ -44,6 +45,31 @@ def folds_of_each_language(split: Split, languages: list[str], count: int) -> li
         rows = [index for index, name in enumerate(languages) if name == language]
         folds[rows] = lemma_folds(split.part(rows), count)
     return folds.tolist()
+
+
+def shuffled_places(split: Split) -> NDArray[np.int64]:
+    """Each pair's place in a shuffled order, whatever the order of the pairs."""
+    questions = _numbered([question_of(pair) for pair in split.pairs])
+    return np.random.default_rng(0).permutation(len(questions))[questions]
+
+
+def without_chance_majority(
+    labels: NDArray[np.bool_], rows: NDArray[np.bool_], places: NDArray[np.int64]
+) -> NDArray[np.bool_]:
+    """`rows` with as many pairs of each label, unless one label leads by more than a coin's tosses would give.
+
+    Stratified folds all have the file's majority, even one that is luck. A fit that learned it would score about 52.5%
+    on 100 randomly labelled pairs. The pairs that are left out are those with the last `places`.
+    """
+    from scipy.stats import binomtest
+
+    rarer, commoner = sorted((np.flatnonzero(rows & labels), np.flatnonzero(rows & ~labels)), key=len)
+    if len(rarer) == 0 or binomtest(len(rarer), len(rarer) + len(commoner)).pvalue < 0.05:
+        return rows
+    surplus = commoner[np.argsort(places[commoner])][len(rarer) :]
+    kept = rows.copy()
+    kept[surplus] = False
+    return kept
 
 
 def _numbered(names: list[str]) -> np.ndarray:
