@@ -19,7 +19,8 @@ from wicexp.errors import WicexpError
 from wicexp.origin import Origin
 from wicexp.paths import Paths
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
-from wicexp.tasks.pairs.folds import without_chance_majority
+from wicexp.tasks.pairs.files import read_split
+from wicexp.tasks.pairs.folds import lemma_folds, without_chance_majority
 from wicexp.tasks.texts.reviews import load_reviews
 
 WORDS = [f"word{first}{second}" for first in "abcde" for second in "abcde"]
@@ -95,6 +96,31 @@ def test_no_label_of_a_fold_has_a_part_in_that_folds_answers(monkeypatch, folds)
     assert answers[0][::folds] == answers[1][::folds] and answers[0] != answers[1]
 
 
+def test_a_saved_similarity_is_not_scored_on_the_pairs_that_it_was_fitted_on(trained):
+    old, new = random_pairs(0, 40), random_pairs(1, 30)
+    for name, rows in (("old", old), ("mixed", old[:25] + new)):
+        write_pairs(f"{name}.csv", rows)
+    wicexp.evaluate(trained, "pairs", "task.path=old.csv", *QUIET, run_dir="fitted")
+    with pytest.raises(WicexpError, match="fitted on all the pairs"):
+        wicexp.evaluate("fitted", "pairs", "task.path=old.csv", *QUIET, similarity="saved")
+    found = wicexp.evaluate("fitted", "pairs", "task.path=mixed.csv", *QUIET, similarity="saved", run_dir="run")
+    assert chosen(found).metrics["dev/n"] == 30 and "was fitted on: 25" in str(found)
+    scored = succeed("score", "fitted", "mixed.csv")
+    assert "Accuracy on the 30 labelled" in scored.err and len(scored.out.splitlines()) == 1 + 55
+
+
+def test_a_table_with_a_row_for_each_rater_counts_each_pair_once_with_its_commoner_label():
+    rows = random_pairs(0, 30)
+    dissent = [f"{row.rpartition(',')[0]},{row.endswith('False')}" for row in rows]
+    write_pairs("once.csv", rows[1:])
+    write_pairs("raters.csv", dissent + rows * 2 + dissent[:1])
+    once, raters = (
+        wicexp.evaluate(Noise(), "pairs", f"task.path={name}.csv", *QUIET, run_dir=name) for name in ("once", "raters")
+    )
+    assert chosen(raters).metrics == chosen(once).metrics
+    assert sum(task_info("raters", "pairs")["left_out"].values()) == 91 - 29
+
+
 def test_nested_cross_validation_still_finds_what_is_there():
     chance = random.Random(0)
     senses = [(word, chance.randrange(2), chance.randrange(2)) for word in WORDS * 3]
@@ -124,8 +150,7 @@ def test_one_system_that_was_scored_twice_selects_nothing():
 def test_a_pair_and_its_reverse_stay_in_one_fold_whatever_their_forms():
     rows = [(f"a <t>{word}</t> {n}", f"two <t>{word}s</t> {n}", n % 2) for n, word in enumerate(WORDS)]
     write("pairs.csv", ["sentence1,sentence2,label", *(f"{a},{b},{y}\n{b},{a},{y}" for a, b, y in rows)])
-    wicexp.evaluate(Noise(), "pairs", "task.path=pairs.csv", *QUIET, similarity="dot", run_dir="run")
-    folds = json.loads(Path("run/predictions.json").read_text())["splits"]["dev"]["folds"]
+    folds = lemma_folds(read_split(Path("pairs.csv"), needs_labels=True), 5)
     assert folds[::2] == folds[1::2]
 
 
@@ -148,8 +173,7 @@ def test_the_order_of_a_files_rows_changes_no_figure():
 def test_copies_of_a_pair_in_one_file_stay_in_one_fold():
     rows = [row.replace(row.partition(",")[0], "bank") for row in random_pairs(3, 20)]
     write_pairs("pairs.csv", rows * 5)
-    wicexp.evaluate(Noise(), "pairs", "task.path=pairs.csv", *QUIET, run_dir="run")
-    folds = json.loads(Path("run/predictions.json").read_text())["splits"]["dev"]["folds"]
+    folds = lemma_folds(read_split(Path("pairs.csv"), needs_labels=True), 5)
     assert folds == folds[:20] * 5 and len(set(folds)) == 5
 
 

@@ -37,6 +37,8 @@ FOREIGN = {
         ("The band played by the bank.", "bank", (4, 8)),
         ("The bench was old.", "bank", (4, 9)),
         ("The <t>old</t> bank fell.", "bank", None),
+        ("We saw a <t>dinner</t> today.", "court", None),
+        ("We saw a banana today.", "bank", (9, 15)),
         ("Die alte Bank erhöht ihre Gebühren.", "Bank", (4, 8)),
     ],
 )
@@ -139,11 +141,18 @@ def test_a_foreign_row_among_english_ones_is_a_bad_row(english):
         "A grey ſeal ſwam paſt the ſhip and ſeized a fiſh.",
         "Ye olde banke was shutte.",
         "xqzzkj bank",
+        "Joshua Rann.",
+        "lol gonna hit da bank tmrw bruh",
+        "Plant Quercus robur, Fagus sylvatica, Acer campestre.",
         "1908!",
     ],
 )
 def test_english_with_names_or_old_spellings_is_not_refused(text):
     assert foreign_language(text, ["en"]) is None
+
+
+def test_a_short_sentence_whose_words_look_english_is_still_recognised():
+    assert foreign_language("Er schoss ein Tor.", ["en"]) == "de"
 
 
 def test_a_model_folder_records_its_languages_and_a_benchmark_marks_the_row(english):
@@ -290,6 +299,12 @@ def test_compounds_accents_and_function_words_get_their_own_entries(tagged):
     assert lemmas == ["hot dog", "ice cream", "new york", "well-known", "pilot", "e-mail", "x-ray"]
     assert {"naive", "resume", "cafe"} <= {row["lemma"] for row in tagged("accents.txt")}
     assert [row["key"] for row in tagged("function_words.txt") if row["word"] == "lest"] == [""]
+
+
+def test_phrasal_verbs_and_abbreviations_get_their_own_entries(tagged):
+    write("lines.txt", ["She gave up smoking in the U.S. and sat in the garden."])
+    lemmas = [row["lemma"] for row in tagged(Path("lines.txt").resolve())]
+    assert {"give up", "u.s."} <= set(lemmas) and "sit in" not in lemmas
 
 
 def test_a_definition_is_whole_and_has_no_example(tagged):

@@ -76,6 +76,20 @@ def test_an_encoder_that_fills_a_cache_stays_one_model():
     assert "(2)" not in wicexp.write_report(runs, "both.html")
 
 
+def test_a_job_can_be_repeated_after_its_encoder_has_filled_a_cache():
+    class Remembering(Window):
+        def __init__(self, reach):
+            super().__init__(reach)
+            self.memory = {}
+
+        def encode(self, words):
+            return self.memory.setdefault(tuple(words), np.array(super().encode(words)))
+
+    encoder = Remembering(8)
+    runs = [wicexp.evaluate(encoder, "sample_pairs", *QUIET, similarity="dot", run_dir="run") for _ in range(2)]
+    assert [run.had_finished for run in runs] == [False, True]
+
+
 ENCODER = """
 class Enc:
     def encode(self, words):

@@ -106,7 +106,7 @@ def test_evaluate_writes_a_new_model_folder_and_leaves_the_old_one(trained):
 def test_test_split_stays_unread_when_asked(trained):
     shutil.copytree(SAMPLE_PAIRS, "wic")
     Path("wic/test.gold.txt").write_text("unreadable")
-    arguments = ["evaluate", f"model_dir={trained}", *ON_SAMPLE, "data_dir=.", "run_dir=run"]
+    arguments = ["evaluate", f"model_dir={trained}", *QUIET, "data_dir=.", "run_dir=run"]
     assert "test.gold.txt" in refusal(*arguments)
     assert run(*arguments, "task.test=false").code == 0
     assert not any(name.startswith("test/") for row in results("run") for name in row["metrics"])
@@ -127,5 +127,5 @@ def test_lm_task_agrees_with_validation(trained, tiny, corpus_folder):
 
 
 def test_real_wic_is_scored_whole(trained, real_data):
-    result = run("evaluate", f"model_dir={trained}", f"data_dir={real_data}", "similarity=cosine", *ON_SAMPLE)
+    result = run("evaluate", f"model_dir={trained}", f"data_dir={real_data}", "similarity=cosine", *QUIET)
     assert result.out.lstrip().startswith("WiC") and "dev (n=638)" in result.out and "test (n=1,400)" in result.out

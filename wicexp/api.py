@@ -21,6 +21,7 @@ from wicexp.paths import Paths, user_path
 from wicexp.results import TITLES, accuracy_metrics
 from wicexp.similarity.fitted import GRAINS, Similarity
 from wicexp.stats import logistic
+from wicexp.tasks.pairs.audit import pair_hash
 from wicexp.tasks.pairs.files import PairRow, read_pairs, with_gold
 from wicexp.text.focus import Span, find_pair, find_use
 from wicexp.text.marks import without_marks
@@ -178,6 +179,7 @@ class Model:
             table: Any = pairs
             records = table.to_dict("records") if type(pairs).__module__.startswith("pandas") else pairs
             rows = read_pairs(records, bad := BadRows("The list of pairs"))
+        fitted_pairs, fitted_count = set(similarity.fitted_pairs.split()), 0
         foreign: list[str] = []
         rows = (self._if_readable(row, bad, foreign) for row in rows)
         while some := list[PairRow](islice(rows, _PAIRS_AT_ONCE)):
@@ -187,8 +189,11 @@ class Model:
             for row in some:
                 verdict = next(answers) if row.pair else Verdict(None, None)
                 unknown.update(verdict.unknown)
-                if verdict.same is not None and truth(row.label) is not None:
-                    tally[verdict.same == truth(row.label)] += 1
+                if row.pair and verdict.same is not None and truth(row.label) is not None:
+                    if pair_hash(row.pair) in fitted_pairs:
+                        fitted_count += 1
+                    else:
+                        tally[verdict.same == truth(row.label)] += 1
                 yield verdict._replace(id=row.id)
         way_out = "".join(f"\n{self.language_check.refusal('Such a row', code)}" for code in foreign[:1])
         if not skip_bad:
@@ -196,6 +201,8 @@ class Model:
         if bad.lines:
             log.warning(f"{bad}\nThey get no answer.{way_out}")
         warn_of_unknown(unknown)
+        if fitted_count:
+            log.info(f"The similarity was fitted on {fitted_count:,} of these pairs, so they count in no accuracy.")
         if tally:
             share, low, high, n = accuracy_metrics("", tally[True], tally.total()).values()
             log.info(f"Accuracy on the {n:,} labelled pairs: {share:.1%} (95% interval {low:.1%} to {high:.1%})")

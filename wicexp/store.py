@@ -51,7 +51,7 @@ PRECISIONS = ("32", "bf16", "int8")
 FORMAT = 4
 """Format 1 has only the word-level biLM, 2 no lemmatised models, and 3 no languages and no second reading."""
 SIMILARITY_FORMAT = 5
-"""Format 1 has no calibration, 2 no combination, 3 no checksums and only wicexp's own kinds, and 4 no `fitted_on`."""
+"""Format 1 has no calibration, 2 no combination, 3 no checksums and only wicexp's own kinds, and 4 no `fitted_*`."""
 CLASSIFIER_FORMAT = 1
 _SIMILARITY, _CLASSIFIER, _CLASSIFIER_WEIGHTS = "similarity.json", "classifier.json", "classifier.safetensors"
 READY = "ready"
@@ -171,8 +171,8 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     advice = f"Fit it again with: wicexp evaluate model_dir={folder}"
     try:
         required = {name: content.pop(name) for name in ("state", "kind", "threshold")}
-        fitted_on = content.pop("fitted_on", None)
-        similarity: Similarity = kind(**required, **content).changed(fitted_on=fitted_on)
+        history = {name: content.pop(name) for name in ("fitted_on", "fitted_pairs") if name in content}
+        similarity: Similarity = kind(**required, **content).changed(**history)
         if not (
             math.isfinite(similarity.threshold) and (similarity.sharpness is None or is_positive(similarity.sharpness))
         ):

@@ -144,6 +144,11 @@ def _is_setting(value: object) -> bool:
     return _is_fixed(value)
 
 
+def _may_be_cache(value: object) -> bool:
+    """Whether it is a dictionary that is empty, or holds nothing but arrays."""
+    return isinstance(value, dict) and all(map(_is_array, value.values()))
+
+
 def _members_of(kind: type) -> dict[str, Any]:
     """A class's methods, and its constants apart from Python's own, such as the docstring."""
     members = {name: _unwrapped(member) for name, member in vars(kind).items()}
@@ -175,7 +180,8 @@ def _arguments_of(instance: object) -> dict[str, Any]:
 
 def _settings_of(instance: object) -> dict[str, Any]:
     """Its arguments, and any other attribute that may hold one under another name."""
-    others = {name: value for name, value in _attributes_of(instance).items() if _is_setting(value)}
+    attributes = _attributes_of(instance).items()
+    others = {name: value for name, value in attributes if _is_setting(value) and not _may_be_cache(value)}
     is_cached = [name for name in others if isinstance(getattr(type(instance), name, None), cached_property)]
     return {name: value for name, value in others.items() if name not in is_cached} | _arguments_of(instance)
 

@@ -11,6 +11,8 @@ from wicexp.text.uses import Span, Use, Words
 _CASED = Tokenizer(lowercase=False)
 _MOST_TOKENS_IN_A_COMPOUND = 5
 _WORDS_READ_WHOLE = 200
+_PARTICLES = ("up", "down", "out", "off")
+"""Where a word and one of these are a verb in WordNet, SemCor tags them as that verb nearly nine times in ten."""
 
 
 def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
@@ -22,7 +24,7 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
     while first < len(tokens):
         compound_length = _compound_length(tokens[first : first + _MOST_TOKENS_IN_A_COMPOUND], wordnet)
         parts = tokens[first : first + max(1, compound_length)]
-        if compound_length or is_content_word(parts[0].text):
+        if compound_length or is_content_word(parts[0].text) or _is_abbreviation(parts[0].text, wordnet):
             targets.append(len(joined))
         joined.append(Token(_spelling(parts), parts[0].start, parts[-1].end))
         first += len(parts)
@@ -41,7 +43,15 @@ def _compound_length(tokens: list[Token], wordnet: WordNet) -> int:
         is_phrase = is_content_word(parts[0].text) and is_content_word(parts[-1].text)
         if (is_hyphenated or is_phrase) and wordnet.senses_of_form(spelling):
             return length
+        has_particle = length == 2 and is_content_word(parts[0].text) and parts[1].text.lower() in _PARTICLES
+        if has_particle and wordnet.senses_of_form(spelling, "verb"):
+            return length
     return 0
+
+
+def _is_abbreviation(word: str, wordnet: WordNet) -> bool:
+    """Such as "U.S." or "p.m."."""
+    return word[0].isalpha() and "." in word and bool(wordnet.senses_of_form(word))
 
 
 def _spelling(tokens: list[Token]) -> str:

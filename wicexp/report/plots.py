@@ -41,7 +41,7 @@ def main_metric(section: Section) -> Figure:
     label = f"{split} {metric_name(info)}"
     if section.has_dev and section.winner in systems:
         axes.get_yticklabels()[systems.index(section.winner)].set_fontweight("bold")
-        label += " (bold: the winner on dev)"
+        label += " (bold: the figure to quote)" if section.winner.is_nested else " (bold: the winner on dev)"
     axes.set(xlabel=label, ylim=(len(systems) - 0.4, -0.6))
     if marks:
         figure.legend(marks.values(), marks, loc="outside upper right", ncols=3)

@@ -110,7 +110,8 @@ def _saved_values(similarity: object) -> Any:
     """What decides the scores of a similarity that is fitted already. None for any other."""
     if not (isinstance(similarity, Similarity) and similarity.is_fitted):
         return None
-    return plain({name: value for name, value in vars(similarity).items() if name != "fitted_on"})
+    values = vars(similarity).items()
+    return plain({name: value for name, value in values if name not in ("fitted_on", "fitted_pairs")})
 
 
 def _refuse_unused_trainer(config: EvaluateConfig, command: str) -> None:

@@ -33,6 +33,8 @@ class Similarity:
     """The Platt slope, once calibrated: the log-odds of the same sense, for each unit of score above the threshold."""
     fitted_on: str | None = field(default=None, repr=False, compare=False, kw_only=True)
     """The title of the task whose pairs it was fitted on."""
+    fitted_pairs: str = field(default="", repr=False, compare=False, kw_only=True)
+    """A hash of each of those pairs, with spaces between, so that none of them counts towards its accuracy."""
 
     @staticmethod
     def of_grain(state: str, threshold: float, sharpness: float) -> "Similarity":

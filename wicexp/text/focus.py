@@ -8,6 +8,7 @@ import regex
 
 from wicexp.errors import WicexpError
 from wicexp.text import forms
+from wicexp.text.languages import is_english_word
 from wicexp.text.marks import Unmarked, without_marks
 from wicexp.text.targets import Target, require_on_word
 from wicexp.text.tokenizer import Token, Tokenizer
@@ -54,8 +55,9 @@ def locate(sentence: str, word: str | None, span: Span | None, side: str = "") -
         return Target(text, (start, end), word, found, name)
     found = occurrences(text, word) if word else []
     if marked := _marked(unmarked, word, found, name):
-        # A mark is the way to point at a form that wicexp cannot know, so only a word that is elsewhere contradicts it.
-        return Target(text, marked, word, found or [marked], name)
+        # A mark is the way to point at a form that wicexp cannot know, so it is trusted unless it is on another word.
+        is_trusted = not found and not is_english_word(text[slice(*marked)], text)
+        return Target(text, marked, word, [marked] if is_trusted else found, name)
     if not word:
         raise WicexpError(
             f"There is no focus word for {name}. Give the word or its offsets, or mark it as <t>word</t>."

@@ -18,8 +18,10 @@ _LONGEST_SAMPLE = 1000
 """In characters."""
 _ENGLISH_SHARE, _FOREIGN_SHARE = 0.85, 0.34
 """Of a text's words, the share that the English dictionary has."""
-_UNLIKELY, _DOUBTFUL = 0.01, 0.1
-"""The probability of the model's languages. The second holds where few of the words are English."""
+_CLEAR_ODDS = 50
+"""Of the likeliest language against the model's."""
+_LIKELY, _DOUBTFUL = 0.5, 0.1
+"""Where few words are English, it is enough that one language is this likely, and the model's are this doubtful."""
 _NO_LANGUAGE = "zxx"
 
 
@@ -32,19 +34,25 @@ def foreign_language(text: str, languages: Sequence[str]) -> str | None:
     words = _WORD.findall(sample)
     if not words:
         return None
-    limit = _UNLIKELY
+    has_little_english = False
     if ENGLISH in languages:
         english_share = sum(map(_is_english, words)) / len(words)
         if english_share >= _ENGLISH_SHARE or _is_english_but_for_names(words):
             return None
-        if english_share <= _FOREIGN_SHARE and len(words) > 3:
-            limit = _DOUBTFUL
+        has_little_english = english_share <= _FOREIGN_SHARE and len(words) > 3
     probabilities = dict(_identifier().rank(sample))
     if not probabilities.keys() >= set(languages):  # It could not recognise the model's own language.
         return None
     likeliest = max(probabilities, key=probabilities.__getitem__)
-    is_foreign = sum(probabilities[language] for language in languages) < limit
-    return likeliest if is_foreign and likeliest != _NO_LANGUAGE else None
+    own = sum(probabilities[language] for language in languages)
+    is_clear = probabilities[likeliest] > _CLEAR_ODDS * own
+    is_likely = has_little_english and probabilities[likeliest] > _LIKELY and own < _DOUBTFUL
+    return likeliest if (is_clear or is_likely) and likeliest != _NO_LANGUAGE else None
+
+
+def is_english_word(word: str, sentence: str) -> bool:
+    """Whether the English dictionary has the word, and the sentence around it is in no other language."""
+    return is_known(word.lower()) and foreign_language(sentence, [ENGLISH]) is None
 
 
 def without_accents(word: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wicexp.errors import WicexpError
 from wicexp.text import forms
 from wicexp.text.languages import ENGLISH, foreign_language, without_accents
-from wicexp.text.lemmas import lemma_in
+from wicexp.text.lemmas import is_known, lemma_in
 from wicexp.text.uses import Span
 
 _CLITICS = ("'", "’", "n't", "n’t")
@@ -70,8 +70,14 @@ def _is_on_word(target: Target) -> bool:
         return False
     if language:
         return SequenceMatcher(None, written[:100], word[:100]).ratio() >= _LEAST_LIKENESS
+    if is_known(written):  # Such as "banker" or "riverbank" for "bank", but not "banana".
+        return written.startswith(word) or written.endswith(word) or _is_start_of(word, written)
     stem = word[: max(_SHORTEST_STEM, len(word) - 1)]
-    return stem in written or (len(written) >= _SHORTEST_STEM and word.startswith(written))
+    return stem in written or _is_start_of(word, written)
+
+
+def _is_start_of(word: str, written: str) -> bool:
+    return len(written) >= _SHORTEST_STEM and word.startswith(written)
 
 
 def _whole_words(target: Target) -> str:

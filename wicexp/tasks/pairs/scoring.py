@@ -20,6 +20,7 @@ from wicexp.similarity.combined import C_VALUES, fit_features, states_for, unfit
 from wicexp.similarity.fitted import C_grid, Similarity, fit_threshold, fit_weights, joined
 from wicexp.stats import calibration_error, logistic
 from wicexp.tasks.base import Outcome
+from wicexp.tasks.pairs.audit import pair_hash
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.controls import FOR_PAIRS
 from wicexp.tasks.pairs.fitting import Fitter, Fitting, Margins, SplitVectors, System
@@ -111,7 +112,13 @@ class PairScorer:
             system.similarity = system.similarity and system.similarity.changed(sharpness=slope)
             metrics = self._metrics(margins, slope) | system.tried
             records.append(Record(self._benchmark.name, system.params, metrics, chosen=system is reported))
-        return Outcome(records, winner.similarity, predictions)
+        return Outcome(records, self._with_fitted_pairs(winner.similarity), predictions)
+
+    def _with_fitted_pairs(self, similarity: Similarity | None) -> Similarity | None:
+        if similarity is None or self._saved:
+            return similarity
+        hashes = set(map(pair_hash, self._benchmark.splits["train"].pairs))
+        return similarity.changed(fitted_pairs=" ".join(sorted(hashes)))
 
     def _slope(self, system: System) -> float:
         """From its margins to log-odds."""

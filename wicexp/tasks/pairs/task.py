@@ -17,7 +17,14 @@ from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.pairs.audit import DEV_IN_TEST, TRAIN_IN_HELD_OUT, read_hidden_test, warn_of_one_class, without_leaks
+from wicexp.tasks.pairs.audit import (
+    DEV_IN_TEST,
+    TRAIN_IN_HELD_OUT,
+    read_hidden_test,
+    warn_of_one_class,
+    without_fitted_pairs,
+    without_leaks,
+)
 from wicexp.tasks.pairs.benchmark import Benchmark, read_named_splits
 from wicexp.tasks.pairs.folds import folds_of_each_language
 from wicexp.tasks.pairs.languages import by_language, joined
@@ -62,7 +69,10 @@ class PairTask(DataSetTask):
         context, similarity = self.context, self.context.similarity
         if similarity == "saved":
             raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
-        self.benchmark = self.load(fits=not (isinstance(similarity, Similarity) and similarity.is_fitted))
+        if isinstance(similarity, Similarity) and similarity.is_fitted:
+            self.benchmark = without_fitted_pairs(self.load(fits=False), similarity.fitted_pairs)
+        else:
+            self.benchmark = self.load()
         self.left_out = self.benchmark.left_out
         warn_of_one_class(self.benchmark)
         cache, seed = context.paths.cache_folder, context.control_seed

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wicexp.errors import WicexpError
-from wicexp.tasks.pairs.audit import TRAIN_IN_HELD_OUT, question_of, read_hidden_test, without_leaks
+from wicexp.tasks.pairs.audit import TRAIN_IN_HELD_OUT, question_of, read_hidden_test, without_copies, without_leaks
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.files import read_split
 from wicexp.tasks.pairs.folds import lemma_folds
@@ -31,10 +31,15 @@ def read_user_benchmark(
     files = _split_files(path) if path.is_dir() else {"train": path}
     scored_files = {split: file for split, file in files.items() if wants_test or split != "test"}
     splits = {split: read_split(file, needs_labels=split != "test") for split, file in scored_files.items()}
+    benchmark = Benchmark(name, splits, None, is_for_tuning)
+    for split_name in splits:
+        if split_name != "train" or "dev" not in splits:  # Without a dev file, train is scored too.
+            benchmark = without_copies(benchmark, split_name)
     if not fits:
-        return Benchmark(name, {"train": splits["train"], "dev": splits["train"]} | splits, None, is_for_tuning)
+        train = benchmark.splits["train"]
+        return replace(benchmark, splits={"train": train, "dev": train} | benchmark.splits)
     hidden_test = read_hidden_test(files["test"]) if "test" in files and not wants_test else []
-    benchmark = without_leaks(Benchmark(name, splits, None, is_for_tuning, hidden_test=hidden_test), trims_dev=True)
+    benchmark = without_leaks(replace(benchmark, hidden_test=hidden_test), trims_dev=True)
     splits = {split_name: split for split_name, split in benchmark.splits.items() if split.pairs or split_name != "dev"}
     benchmark = replace(benchmark, splits=splits)
     _require_enough_to_fit(benchmark, files["train"])
