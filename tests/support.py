@@ -8,8 +8,10 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -147,3 +149,14 @@ def same_weights(first, second):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+@contextmanager
+def serving(handler):
+    """Run an HTTP server on loopback, and give its address."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -4,15 +4,14 @@ import hashlib
 import random
 import re
 import shutil
-import threading
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
 import pytest
 from made_up import LEMMAS, Oracle, sentence, write
-from support import QUIET
+from support import QUIET, serving
 
 import wicexp
 from wicexp.datasets import Download
@@ -46,10 +45,8 @@ def server(tmp_path, monkeypatch):
         def log_message(self, *arguments):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "served")) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{http.server_port}", requests, waits
-        http.shutdown()
+    with serving(partial(Handler, directory=tmp_path / "served")) as address:
+        yield address, requests, waits
 
 
 def test_the_lexicons_and_dwug_have_https_and_a_checksum():

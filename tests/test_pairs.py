@@ -3,11 +3,11 @@ import shutil
 import threading
 import zipfile
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
-from support import refusal
+from support import refusal, serving
 
 from wicexp.corpus import ptb
 from wicexp.errors import WicexpError
@@ -44,11 +44,9 @@ def server(tmp_path):
         def log_message(self, *arguments):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "served")) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{http.server_port}", requests, downloads
+    with serving(partial(Handler, directory=tmp_path / "served")) as address:
+        yield address, requests, downloads
         release.set()
-        http.shutdown()
 
 
 def load(*arguments):
@@ -140,13 +138,11 @@ def test_ptb_and_mcl_wic_are_downloaded_into_the_cache(real_data, monkeypatch):
         f"url: data.zip, sha256: '{checksum('served/data.zip')}'",
         "url: gold.zip, sha256: a, only_for_test: true",
     )
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="served")) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setattr(ptb, "URL", url := f"http://127.0.0.1:{server.server_port}/")
+    with serving(partial(SimpleHTTPRequestHandler, directory="served")) as address:
+        monkeypatch.setattr(ptb, "URL", url := f"{address}/")
         splits = load(
             "task=mcl_wic", "offline=false", f"task.downloads=[{{{data}}},{{{gold}}}]", f"task.url={url}"
         ).splits
         path = ptb.find_file("valid", None, Paths(None, "cache", False))
-        server.shutdown()
     assert {name: len(split.labels) for name, split in splits.items()} == {"train": 8000, "dev": 1000}
     assert path.read_bytes() == Path("served/ptb.valid.txt").read_bytes()

@@ -3,15 +3,14 @@
 import json
 import logging
 import shutil
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import INPUTS, SENTENCES, refusal, succeed
+from support import INPUTS, SENTENCES, refusal, serving, succeed
 
 import wicexp
 from wicexp.errors import WicexpError
@@ -141,9 +140,7 @@ def test_the_hubs_refusals_are_told_apart(monkeypatch, status, code, cause):
         def log_message(self, *arguments):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
+    with serving(Hub) as address:
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         for name, value in (
             ("ENDPOINT", address),
@@ -155,7 +152,6 @@ def test_the_hubs_refusals_are_told_apart(monkeypatch, status, code, cause):
         monkeypatch.delenv("WICEXP_OFFLINE")
         with pytest.raises(WicexpError, match=cause):
             wicexp.load("hf:me/model@v2")
-        server.shutdown()
 
 
 def test_elmo_for_many_langs_is_named_as_a_kind_that_is_not_read():

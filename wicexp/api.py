@@ -195,7 +195,7 @@ class Model:
                     else:
                         tally[verdict.same == truth(row.label)] += 1
                 yield verdict._replace(id=row.id)
-        way_out = "".join(f"\n{self.language_check.refusal('Such a row', code)}" for code in foreign[:1])
+        way_out = f"\n{self.language_check.refusal('Such a row', foreign[0])}" if foreign else ""
         if not skip_bad:
             bad.refuse(f"Fix them, or score the rest with --skip-bad (skip_bad=True).{way_out}")
         if bad.lines:

@@ -42,7 +42,7 @@ from wicexp.io.files import (
 from wicexp.nn.devices import usable_device
 from wicexp.nn.heads import TextCnn
 from wicexp.paths import user_path
-from wicexp.similarity.fitted import Similarity
+from wicexp.similarity.fitted import PROVENANCE_FIELDS, Similarity
 from wicexp.user_code import source_files
 
 log = logging.getLogger(__name__)
@@ -171,8 +171,8 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     advice = f"Fit it again with: wicexp evaluate model_dir={folder}"
     try:
         required = {name: content.pop(name) for name in ("state", "kind", "threshold")}
-        history = {name: content.pop(name) for name in ("fitted_on", "fitted_pairs") if name in content}
-        similarity: Similarity = kind(**required, **content).changed(**history)
+        provenance = {name: content.pop(name) for name in PROVENANCE_FIELDS if name in content}
+        similarity: Similarity = kind(**required, **content).changed(**provenance)
         if not (
             math.isfinite(similarity.threshold) and (similarity.sharpness is None or is_positive(similarity.sharpness))
         ):

@@ -64,9 +64,9 @@ def _named_file(texts: list[str]) -> Path | None:
 def _answers(model: Model, texts: Iterator[tuple[str, str]]) -> Iterator[list[str]]:
     languages = LanguageTally(model.language_check, "The input")
     while batch := list(islice(texts, _TEXTS_AT_ONCE)):
-        for _, text in batch:
-            languages.is_readable(text)
-        answers = model.classify([text for _, text in batch], check_language=False)
+        batch_texts = [text for _, text in batch]
+        languages.add(batch_texts)
+        answers = model.classify(batch_texts, check_language=False)
         for (row_id, _), (label, probability) in zip(batch, answers, strict=True):
             yield [row_id, label, f"{probability:.4f}"]
     languages.conclude("Their labels mean little.")

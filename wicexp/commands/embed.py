@@ -43,8 +43,7 @@ def main(arguments: list[str]) -> None:
     with whole_outputs(*outputs) as files, zipfile.ZipFile(files[0], "w") as archive:
         tokens = files[1] if options.tokens else None
         while some := list(_some(lines)):
-            for line in some:
-                languages.is_readable(line)
+            languages.add(some)
             try:
                 arrays = model.embed(some, state, check_language=False)
             except TooLong as error:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
@@ -38,8 +38,7 @@ class LanguageCheck:
     def require_most(self, texts: Sequence[str], name: str) -> None:
         """Refuse many texts if half of them are foreign. A few, such as quotations, only get a warning."""
         tally = LanguageTally(self, name)
-        for text in texts[:: len(texts) // _TEXTS_JUDGED + 1]:
-            tally.is_readable(text)
+        tally.add(texts[:: len(texts) // _TEXTS_JUDGED + 1])
         tally.conclude()
 
     def refusal(self, name: str, language: str) -> WicexpError:
@@ -64,6 +63,10 @@ class LanguageTally:
     def __init__(self, check: LanguageCheck, name: str) -> None:
         self._check, self._name = check, name
         self._foreign, self._count = Counter[str](), 0
+
+    def add(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.is_readable(text)
 
     def is_readable(self, text: str) -> bool:
         """Count one text. If the first ones are all foreign, the whole is refused before any more work."""

@@ -95,12 +95,14 @@ def _curve(section: Section, system: System) -> dict[float, float]:
         return {}
     if own_points := _points(section, system):
         return own_points
-    all_C = [C for other in section.main if not other.recipe.control for C in _points(section, other)]
+    all_C = [C for other in section.main for C in _points(section, other)]
     return dict.fromkeys([min(all_C), max(all_C)], system.mean("dev")) if all_C else {}
 
 
 def _points(section: Section, system: System) -> dict[float, float]:
     """The mean dev figure at each C that was tried with this model, state and similarity."""
+    if system.recipe.control:
+        return {}
     points: dict[float, float] = {}
     for other in (other for other in section.systems if other.recipe[:4] == system.recipe[:4]):
         if isinstance(other.recipe.C, int | float) and other.figures("dev"):
@@ -108,4 +110,4 @@ def _points(section: Section, system: System) -> dict[float, float]:
         for name in (name for name in other.first.record.metrics if name.startswith(C_CURVE)):
             if values := other.values(name):
                 points.setdefault(float(name.removeprefix(C_CURVE)), fmean(values))
-    return {} if system.recipe.control else dict(sorted(points.items()))
+    return dict(sorted(points.items()))

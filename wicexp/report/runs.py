@@ -1,7 +1,6 @@
 """Finished run folders, read back."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +13,7 @@ from wicexp.origin import Origin, load_origin
 from wicexp.paths import user_path
 from wicexp.results import ABOUT_THE_MODEL, Record, TaskInfo, load_results, load_task_infos
 from wicexp.tasks.predictions import Predictions, load_predictions
+from wicexp.text.ordering import natural_sort_key
 
 FORMAT = 1
 """Of run.json."""
@@ -131,12 +131,7 @@ def load_runs(folder: Path) -> list[Run]:
 
 def in_fixed_order(runs: Iterable[Run]) -> list[Run]:
     """By their folders, with numbers in their order, so that no report depends on how its runs were listed."""
-
-    def place(run: Run) -> list[list[str]]:
-        names = (re.split(r"(\d+)", name) for name in run.folder.resolve().parts)
-        return [[part.zfill(20) if part.isdecimal() else part for part in name] for name in names]
-
-    return sorted(runs, key=place)
+    return sorted(runs, key=lambda run: [natural_sort_key(name) for name in run.folder.resolve().parts])
 
 
 def load_run(folder: Path) -> Run:

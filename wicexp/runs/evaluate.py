@@ -21,7 +21,7 @@ from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
 from wicexp.runs.training_data import with_overlap_caveat
 from wicexp.runs.unused import warn_of_unused
 from wicexp.similarity.combined import states_for
-from wicexp.similarity.fitted import Similarity
+from wicexp.similarity.fitted import PROVENANCE_FIELDS, Similarity
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +111,7 @@ def _saved_values(similarity: object) -> Any:
     if not (isinstance(similarity, Similarity) and similarity.is_fitted):
         return None
     values = vars(similarity).items()
-    return plain({name: value for name, value in values if name not in ("fitted_on", "fitted_pairs")})
+    return plain({name: value for name, value in values if name not in PROVENANCE_FIELDS})
 
 
 def _refuse_unused_trainer(config: EvaluateConfig, command: str) -> None:

@@ -16,6 +16,8 @@ from wicexp.arrays import checked
 log = logging.getLogger(__name__)
 
 GRAINS = ("coarse", "fine")
+PROVENANCE_FIELDS = ("fitted_on", "fitted_pairs")
+"""The fields of a similarity that say what it was fitted on. They change no score."""
 _LOWEST_EFFECTIVE_C = 1e-5
 _MOST_ITERATIONS = 2000
 

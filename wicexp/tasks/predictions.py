@@ -67,15 +67,19 @@ def save_predictions(path: Path, predictions: Predictions) -> None:
     splits = {
         name: {key.name: getattr(answers, key.name) for key in fields(answers)} for name, answers in predictions.items()
     }
-    is_nested = any(answers.folds for answers in predictions.values())
-    is_plain = all(answers.is_yes_or_no for answers in predictions.values())
-    for content in splits.values() if not is_nested else ():
-        del content["folds"], content["selection_accuracies"]
-        if is_plain:
+    if any(answers.folds for answers in predictions.values()):
+        version = FORMAT
+    elif all(answers.is_yes_or_no for answers in predictions.values()):
+        version = 1
+    else:
+        version = 2
+    for content in splits.values():  # A file has only the keys of its own format.
+        if version < 3:
+            del content["folds"], content["selection_accuracies"]
+        if version < 2:
             del content["groups"], content["resampled"], content["choices"]
-        if is_plain and not content["has_idx"]:
-            del content["has_idx"]
-    version = FORMAT if is_nested else 1 if is_plain else 2
+            if not content["has_idx"]:
+                del content["has_idx"]
     write_json(path, version, {"splits": splits}, indent=None)
 
 

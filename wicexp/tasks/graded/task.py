@@ -17,7 +17,7 @@ from wicexp.similarity.fitted import cosines
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.graded.files import LAYOUTS, read_rated
-from wicexp.tasks.pairs.audit import question_of
+from wicexp.tasks.pairs.audit import pair_hash
 from wicexp.tasks.pairs.controls import word_overlap
 from wicexp.tasks.predictions import Answers
 from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores, without_noise
@@ -85,4 +85,4 @@ def _resampling_groups(pairs: list[Pair]) -> list[str]:
     lemmas = [pair.lemma.casefold() for pair in pairs]
     if len(set(lemmas)) >= FEWEST_GROUPS:
         return lemmas
-    return [hashlib.sha256(ascii(question_of(pair)).encode()).hexdigest()[:12] for pair in pairs]
+    return [pair_hash(pair) for pair in pairs]

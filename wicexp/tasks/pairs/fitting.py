@@ -135,6 +135,7 @@ class Fitter:
 
     @cached_property
     def _places(self) -> NDArray[np.int64]:
+        """They decide which pairs of a chance majority are left out."""
         return shuffled_places(self._benchmark.splits["train"])
 
     @property

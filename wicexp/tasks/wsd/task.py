@@ -1,7 +1,6 @@
 """The kind of task in which each marked word gets one of its WordNet senses."""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -20,6 +19,7 @@ from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.scores import Items, Scores, measured
 from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
+from wicexp.text.ordering import natural_sort_key
 from wicexp.text.uses import Use, plain_sentence
 
 log = logging.getLogger(__name__)
@@ -155,7 +155,7 @@ def _f1(name: str, credits: np.ndarray) -> dict[str, float]:
 def _published_order(item: Tagged) -> tuple[int, list[str]]:
     """By set and then by id, as ALL has its items. So the order of a file's sentences changes no interval."""
     set_number = _SETS.index(_set_of(item)) if _set_of(item) in _SETS else len(_SETS)
-    return set_number, [part.zfill(12) if part.isdecimal() else part for part in re.split(r"(\d+)", item.id)]
+    return set_number, natural_sort_key(item.id)
 
 
 def _set_of(item: Tagged) -> str:
