@@ -1,4 +1,4 @@
-"""Sense tuning, distillation and the ready-made model."""
+"""Sense tuning, distillation and the default model."""
 
 import json
 import random

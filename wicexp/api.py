@@ -345,7 +345,7 @@ class Model:
             require_one_of("grain", grain, GRAINS)
             if grain not in self.encoder.grains:
                 raise WicexpError(
-                    f"This model has no {grain} verdict. The ready-made model has one, as does one that "
+                    f"This model has no {grain} verdict. The default model has one, as does one that "
                     "experiment=sense_tune has taught on SemCor."
                 )
             return Similarity.of_grain(self.encoder.usual_state, *self.encoder.grains[grain])

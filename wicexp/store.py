@@ -55,7 +55,7 @@ SIMILARITY_FORMAT = 5
 CLASSIFIER_FORMAT = 1
 _SIMILARITY, _CLASSIFIER, _CLASSIFIER_WEIGHTS = "similarity.json", "classifier.json", "classifier.safetensors"
 READY = "ready"
-"""The name of the ready-made model, whose folder is in the package."""
+"""The name of the default model, whose folder is in the package."""
 _HUB, _FILES = "hf:", "files"
 
 

@@ -29,7 +29,7 @@ def load_pretrained(
         import transformers
     except ImportError as error:
         raise WicexpError(
-            'Hugging Face encoders and the ready-made model need the hf extra. In a clone: pip install ".[hf]"'
+            'Hugging Face encoders and the default model need the hf extra. In a clone: pip install ".[hf]"'
         ) from error
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class Outcome:
     records: list[Record]
     similarity: Similarity | None = None
-    """The one that won on dev, where the task fits any."""
+    """The one that was selected on dev, where the task fits any."""
     predictions: Predictions = field(default_factory=dict)
     classifier: "Classifier | None" = None
     title: str | None = None
