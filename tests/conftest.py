@@ -11,10 +11,12 @@ import torch
 from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 from hypothesis import settings
-from made_up import write_data
-from support import PIECES, ROOT, TINY, run, story
+from support.made_up import write_data
+from support.reviews import review
+from support.running import EXAMPLES, PIECES, QUIET, ROOT, TINY, run, story
 
 from wicexp import registry
+from wicexp.encoders.bilm import BiLMEncoder
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 from wicexp.training.control import RunControl
 
@@ -149,3 +151,42 @@ def my_module(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield write
     sys.modules.pop("mine", None)
+
+
+@pytest.fixture(scope="module")
+def imdb(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("imdb") / "aclImdb"
+    for number in range(300):
+        path = folder / ("train" if number < 240 else "test") / ("pos" if number % 2 else "neg") / f"{number}_7.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(review(number, number % 2) if number else "")
+    (folder / "train/unsup").mkdir()
+    (folder / "train/unsup/0_0.txt").write_text("no label")
+    return folder
+
+
+@pytest.fixture
+def _examples_at_hand(my_module):
+    sys.path.append(str(EXAMPLES))
+
+
+@pytest.fixture
+def encodings(monkeypatch):
+    """One entry for each time that a biLM reads some sentences, with a cache that starts empty."""
+    calls, encode = [], BiLMEncoder.encode_tokens
+    monkeypatch.setenv("WICEXP_CACHE", str(Path("cache").resolve()))
+    monkeypatch.setattr(BiLMEncoder, "encode_tokens", lambda *arguments: calls.append(1) or encode(*arguments))
+    return calls
+
+
+@pytest.fixture
+def mine():
+    shutil.copytree(SAMPLE_PAIRS, "mine")
+    return ["task=pairs", "task.path=mine", "similarity=dot", "state=hidden", *QUIET]
+
+
+@pytest.fixture
+def _forget_modules(my_module):
+    yield
+    for name in ("idea", "helper"):
+        sys.modules.pop(name, None)

@@ -1,0 +1,105 @@
+"""That the benchmarks count the right things. No test here asserts a speed."""
+
+import json
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support.elmo_files import options, write_elmo
+from support.running import run
+
+import wicexp
+from wicexp.bench import encode, everything, paths, prepare, pretrained, train
+from wicexp.bench.plain import PlainBiLM, padded, plain_elmo
+from wicexp.encoders.elmo_files import published_shape
+from wicexp.jobs import prepared, train_config
+from wicexp.nn.batches import make_batch
+from wicexp.nn.bilm import Architecture, BiLM
+from wicexp.text.vocabulary import UNK
+from wicexp.training.bilm.module import LanguageModel
+
+
+def test_paper_network_costs_138_mflop_a_token():
+    assert train.flops_per_token(train_config(["model=bilm_joint"]).model, 100_004) // 10**6 == 138
+
+
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
+def test_plain_baseline_is_the_same_network(tiny):
+    config, sentences = train_config([*tiny, "model=bilm_joint"]).model, [[5, 6, 7, 8], [9], [4, 5]]
+    ours, plain = BiLM(Architecture.of(config, 10)), PlainBiLM(config, 10)
+    ours.embedding.data *= 20
+    ours.softmax.data *= 50
+    plain.embedding.weight.data = ours.embedding.data
+    lstms = torch.nn.ModuleList(lstm for layer in ours.layers for lstm in (layer.forwards, layer.backwards))
+    plain.lstms.load_state_dict(lstms.state_dict())
+    plain.output.weight.data[UNK:], plain.output.bias.data[UNK:], plain.output.bias.data[:UNK] = (
+        ours.softmax.data,
+        0,
+        -1e9,
+    )
+    loss, words = ours.loss(make_batch(np.concatenate(sentences), [4, 1, 2]))
+    for sample in (None, torch.arange(UNK, 10)):
+        torch.testing.assert_close(plain.loss(padded(sentences), sample, torch.zeros(10)), loss / words)
+
+
+@pytest.mark.parametrize("what", ["train", "encode"])
+def test_speed_is_reported_as_a_table_and_as_json(tiny, monkeypatch, what):
+    monkeypatch.setattr("wicexp.training.control.monotonic", count().__next__)  # A second a step.
+    for module in (train, encode):
+        monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
+    result = run("bench", what, "--seconds=2", "--json=speed.json", "model=bilm_joint", *tiny, "task=sample_pairs")
+    (report,) = json.loads(Path("speed.json").read_text())["results"]
+    rows = report["rows"]
+    assert len(rows) == (4 if what == "train" else 3)
+    for row in rows.values():
+        assert row["ratio"] * row["tokens_per_s"] == pytest.approx(rows["wicexp"]["tokens_per_s"])
+        assert f"{row['tokens_per_s']:,.0f}" in result.out
+
+
+def test_repeated_corpus_has_the_copies_and_new_words(tiny, monkeypatch):
+    monkeypatch.setattr(prepare, "_STEPS", 2)
+    assert run("bench", "prepare", "--repeat=3", "--json=speed.json", *tiny).code == 0
+    once, thrice = json.loads(Path("speed.json").read_text())["results"][0]["rows"]
+    assert thrice["tokens"] == 3 * once["tokens"] + 2 * (once["tokens"] // 100)
+    assert once["peak_bytes"] > 10**7
+
+
+def test_plain_elmo_is_the_same_network(tmp_path):
+    model, sentences = wicexp.load(write_elmo(tmp_path, options())), [("a", "bank", "fell"), ("so",)]
+    with torch.no_grad():
+        plain = plain_elmo(model.encoder.network, sentences)
+    ours = torch.from_numpy(model.embed(sentences, "layer2")[0])
+    torch.testing.assert_close(torch.cat([plain[0, 1:4, 0], plain[1, 1:4, 0].flip(0)], 1), ours, atol=1e-4, rtol=0)
+
+
+def test_a_learning_curve_counts_the_time_of_training_alone(tiny, monkeypatch):
+    waits = []
+    monkeypatch.setattr(LanguageModel, "on_after_backward", _after(LanguageModel.on_after_backward, waits, 1))
+    monkeypatch.setattr(LanguageModel, "validation_metrics", _after(LanguageModel.validation_metrics, waits, 100))
+    monkeypatch.setattr("wicexp.training.control.monotonic", lambda: sum(waits))
+    monkeypatch.setattr(paths, "clock", lambda device: sum(waits))
+    config = train_config(tiny)
+    curve = paths.learning_curve(config, prepared(config).folder, 24)["curve"]
+    assert [(point["step"], point["seconds"]) for point in curve] == [(step, step) for step in range(2, 25, 2)]
+    assert waits.count(100) == 12 and curve[-1]["perplexity"] < curve[0]["perplexity"]
+
+
+def _after(method, waits, seconds):
+    return lambda *arguments: waits.append(seconds) or method(*arguments)
+
+
+def test_everything_is_checked_and_timed_and_a_fault_costs_only_its_part(tiny, monkeypatch):
+    monkeypatch.setattr("wicexp.training.control.monotonic", count().__next__)
+    monkeypatch.setattr(paths, "clock", lambda device: 0)
+    monkeypatch.setattr(everything, "_BERT", "absent")
+    monkeypatch.setattr(pretrained, "published_shape", lambda size: replace(published_shape(size), cells=128))
+    for module in (train, encode, everything, pretrained):
+        monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
+    result = run("bench", "all", "--seconds=2", "--json=all.json", *tiny, "task=sample_pairs")
+    parts = {part["part"]: part for part in json.loads(Path("all.json").read_text())["results"]}
+    assert result.code == 1 and "These parts failed: transformer." in result.err
+    assert 0 < parts["check"]["largest_gaps"]["graph"] < 0.02 and parts["learning"]["runs"]["usual"]["seconds"] > 0
+    assert parts["elmo"]["flops_per_token"] == 2 * 4 * 128 * 128 * 8

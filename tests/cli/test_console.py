@@ -1,0 +1,11 @@
+"""What reaches the terminal."""
+
+from pathlib import Path
+
+from support.running import run, succeed
+
+
+def test_no_control_character_of_a_users_reaches_the_terminal(trained):
+    Path("pairs.csv").write_text("id,word,sentence1,sentence2\n\x1b[31mred,bank,A bank.,The bank.\n")
+    assert "\\x1b[31mred," in succeed("score", trained, "pairs.csv").out
+    assert "\x1b" not in run("score", trained, "\x1b[2Jabsent.csv").err

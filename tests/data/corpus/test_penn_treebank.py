@@ -1,0 +1,38 @@
+"""Penn Treebank's tokens and splits."""
+
+import numpy as np
+from support.running import prepared
+
+import wicexp
+from wicexp.encoders.base import Encoder
+from wicexp.text.ptb import PtbTokenizer
+from wicexp.text.vocabulary import UNK
+
+
+def test_raw_text_is_read_as_ptb_has_it():
+    text = "Mr. Lee's \"third-quarter\" gain, $1,200.50, didn't last!? No - never."
+    expected = "mr. lee 's third-quarter gain $ N did n't last <eos> no never <eos>"
+    assert PtbTokenizer().words(text) == expected.split()
+    assert [text[token.start : token.end] for token in PtbTokenizer().tokenize(text)][3] == "third-quarter"
+
+
+def test_real_ptb_has_its_published_sizes(real_data):
+    corpus = prepared("data=ptb", f"data_dir={real_data}")
+    assert (len(corpus.vocabulary) - UNK, len(corpus.train["ptb"].values), len(corpus.valid["ptb"].values)) == (
+        10_000,
+        929_589,
+        73_760,
+    )
+
+
+def test_penn_treebanks_tokens_are_the_same_in_pairs_as_in_raw_text():
+    class Reader(Encoder):
+        tokenizer = PtbTokenizer()
+
+        def encode(self, words):
+            self.read = words
+            return np.eye(20)[: len(words)]
+
+    sentence, encoder = "Yes, he sat on the so-called bank.", Reader()
+    vectors = encoder.encode_uses([wicexp.find_use(sentence, "bank", None)], ["hidden"])["hidden"]
+    assert encoder.read == encoder.tokenizer.words(sentence) and encoder.read[vectors.argmax()] == "bank"

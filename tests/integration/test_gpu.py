@@ -1,0 +1,113 @@
+"""Every kind of model on a CUDA device, against the CPU."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support.elmo_files import options, write_elmo
+from support.networks import assert_matches_reference, network
+from support.running import QUIET, SENTENCES, TRAIN, perplexity, prepared, run, spawn
+
+import wicexp
+from wicexp.encoders.bilm import full_precision
+from wicexp.jobs import train_config
+from wicexp.nn.batches import spell_batch
+from wicexp.nn.bilm import Architecture, BiLM
+from wicexp.nn.heads import TextCnn
+from wicexp.origin import load_origin
+from wicexp.training.bilm.data import CorpusDataModule
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("cells", [64, 192])
+def test_cudnn_matches_the_reference(cells, dtype):
+    with full_precision(torch.device("cuda")):
+        assert_matches_reference(network(64, cells), dtype, True, "cuda")
+
+
+def test_vectors_are_the_same_as_on_the_cpu(trained):
+    on_cpu, on_gpu = (np.concatenate(wicexp.load(trained, device).embed(SENTENCES)) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["32", "auto", "16"])
+def test_training_follows_the_cpu(tiny, trained, precision):
+    arguments = ["trainer.accelerator=cuda", f"trainer.precision={precision}", "task=sample_pairs"]
+    assert run("train", *tiny, *arguments, "trainer.max_steps=30", "run_dir=run").code == 0
+    assert perplexity("run") == pytest.approx(perplexity(trained), rel=0.1)
+
+
+def test_forward_and_backward_never_wait_for_the_device(tiny):
+    config, corpus = train_config(tiny), prepared(*tiny)
+    data = CorpusDataModule(corpus, batch_size=8)
+    data.serve(40, None)
+    item = data.training_batches(0, 0)[0]
+    model = BiLM(Architecture.of(config.model, len(corpus.vocabulary))).cuda()
+    batch, vocabulary = item.batch.moved(torch.Tensor.cuda), item.vocabulary.cuda()
+    log_chances = item.log_chances.cuda()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        model.loss(batch, model.tables.rows(vocabulary), log_chances, item.negatives)[0].backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert model.embedding.grad.abs().sum() > 0
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
+def test_two_gpus_follow_the_cpu(tiny, trained):
+    arguments = ["trainer.accelerator=cuda", "trainer.devices=2", "data.batch_size=4", "trainer.max_steps=30"]
+    spawn([*TRAIN, *tiny, *arguments, "run_dir=run"])
+    assert perplexity("run") == pytest.approx(perplexity(trained), rel=0.1)
+
+
+def test_the_character_network_and_the_classifier_agree_with_the_cpu():
+    torch.manual_seed(0)
+    shape = Architecture(20, "joint", 64, 64, 2, True, dense=64, filters=[(3, 16)])
+    batch = spell_batch(["a", "bank", "日本"], np.array([4, 5, 3]), np.array([2, 1]), shape.spell)
+    layers, lengths = torch.randn(2, 3, 7, 8), torch.tensor([7, 2, 0])
+    losses = {
+        BiLM(shape): lambda module, device: module.loss(batch.moved(lambda tensor: tensor.to(device)))[0],
+        TextCnn(2, 8, [1, 3], 4).eval(): lambda module, device: module(layers.to(device), lengths.to(device)).sum(),
+    }
+    for module, loss in losses.items():
+        gradients = [
+            torch.autograd.grad(loss(module.to(device), device), module.parameters()) for device in ("cpu", "cuda")
+        ]
+        torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-2, check_device=False)
+
+
+@pytest.mark.parametrize("precision", ["auto", "16"])
+@pytest.mark.parametrize("base", ["trained", "bert"])
+def test_fine_tuning_lowers_the_loss(request, base, precision):
+    arguments = ["experiment=finetune_wic", f"model_dir={request.getfixturevalue(base)}", "task=sample_pairs", *QUIET]
+    arguments += [f"trainer.precision={precision}", "optimizer.lr=0.01", "trainer.max_steps=60", "similarity=best"]
+    assert run("train", *arguments, "run_dir=run").code == 0
+    (_, first), *_, (_, last) = load_origin(Path("run/model")).curves["train/loss"]
+    assert last < first - 0.03
+
+
+@pytest.mark.parametrize("precision", ["32", "auto"])
+def test_replayed_steps_follow_the_usual_ones_and_resume(tiny, interrupt_at, precision):
+    arguments = ["train", *tiny, "trainer.accelerator=cuda", f"trainer.precision={precision}", "trainer.max_steps=50"]
+    arguments += ["trainer.val_check_interval=20"]
+    assert run(*arguments, "run_dir=usual").code == 0
+    interrupt_at(25)
+    assert [run(*arguments, "trainer.kernel=graph", "run_dir=graph").code for _ in range(2)] == [143, 0]
+    assert perplexity("graph") == pytest.approx(perplexity("usual"), rel=0.02)
+
+
+def test_elmo_agrees_with_the_cpu(tmp_path):
+    path = write_elmo(tmp_path, options())
+    on_cpu, on_gpu = (np.concatenate(wicexp.load(path, device).embed(SENTENCES)) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-3)
+
+
+@pytest.mark.parametrize("layers", [0, "all"])
+def test_senses_are_learned(bert, made_up, layers):
+    arguments = [f"model_dir={bert}", f"data_dir={made_up}", f"model.layers={layers}", "model.benchmarks=[]", *QUIET]
+    assert run("train", "experiment=sense_tune", *arguments, "trainer.max_steps=60", "run_dir=run").code == 0
+    (_, first), *_, (_, last) = load_origin(Path("run/model")).curves["train/loss"]
+    assert last < first

@@ -1,0 +1,31 @@
+"""The ready-made model, and the commands that take it."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from support.running import refusal, succeed
+from support.sense_tuning import MONEY, MUD, RIVER, WORD
+
+import wicexp
+from wicexp.datasets import BUNDLED
+
+
+def test_the_ready_made_model_is_small_and_pinned_and_says_what_it_needs(monkeypatch):
+    config = json.loads((BUNDLED / "ready" / "config.json").read_text())
+    assert sum(path.stat().st_size for path in (BUNDLED / "ready").iterdir()) < 1_000_000
+    assert (
+        len(config["base"]["revision"]) == 40 and config["head"]["grains"]["coarse"] < config["head"]["grains"]["fine"]
+    )
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "empty")
+    assert "with a network" in refusal("compare", "a bank", "the bank", "--word", "bank")
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert "hf extra" in refusal("compare", "a bank", "the bank", "--word", "bank")
+
+
+def test_commands_without_a_model_take_the_ready_made_one(tuned, monkeypatch):
+    shutil.copytree(tuned / "model", "data/ready")
+    monkeypatch.setattr("wicexp.store.BUNDLED", Path("data"))
+    assert "same: false" in succeed("compare", RIVER, MONEY, "--word", WORD).out
+    assert wicexp.load().compare(RIVER, MUD, WORD).same

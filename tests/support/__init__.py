@@ -1,0 +1,1 @@
+"""What the tests share: ways to run wicexp, made-up data, plain references and stand-in servers."""
