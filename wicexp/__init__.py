@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wicexp import _released  # First, so that every later import passes through it.
 from wicexp.api import Model, load
 from wicexp.encoders.base import Encoder
 from wicexp.errors import WicexpError
@@ -105,7 +104,7 @@ def __getattr__(name: str) -> Any:
     for module, names in _WHEN_USED.items():
         if name in names:
             return getattr(import_module(f"wicexp.{module}"), name)
-    return _released.old_attribute("", name)
+    raise AttributeError(f"module wicexp has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
