@@ -2,7 +2,7 @@
 
 import sys
 
-from wicexp.commands.main import main
+from wicexp.cli.main import main
 
 if __name__ == "__main__":
     main(["sweep", *sys.argv[1:]])

@@ -20,7 +20,7 @@ hydra:
   output_subdir: null
   callbacks:
     wicexp:
-      _target_: wicexp.commands.multirun.MultirunStart
+      _target_: wicexp.cli.multirun.MultirunStart
   job:
     chdir: false
   help:

@@ -15,8 +15,8 @@ from support.made_up import write_data
 from support.reviews import review
 from support.running import EXAMPLES, PIECES, QUIET, ROOT, TINY, run, story
 
-from wicexp import registry
-from wicexp.encoders.bilm import BiLMEncoder
+from wicexp.components import registry
+from wicexp.models.bilm.encoder import BiLMEncoder
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 from wicexp.training.control import RunControl
 

@@ -3,44 +3,44 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wicexp.api import Model, load
-from wicexp.encoders.base import Encoder
+from wicexp.api.model import Model, load
+from wicexp.api.verdicts import Verdict
+from wicexp.components.registry import register
+from wicexp.data.text.find_target import find_pair, find_use
+from wicexp.data.text.tokenizer import Tokenizer
+from wicexp.data.text.uses import Pair, Use
+from wicexp.data.text.vocabulary import Vocabulary
 from wicexp.errors import WicexpError
-from wicexp.registry import register
-from wicexp.results import Record
+from wicexp.models.encoder import Encoder
+from wicexp.results.records import Record
 from wicexp.similarity.fitted import Similarity
-from wicexp.text.focus import find_pair, find_use
-from wicexp.text.tokenizer import Tokenizer
-from wicexp.text.uses import Pair, Use
-from wicexp.text.vocabulary import Vocabulary
-from wicexp.verdicts import Verdict
 
 if TYPE_CHECKING:
-    from wicexp.corpus.shards import Corpus
-    from wicexp.jobs import evaluate, prepare, sweep, train, write_report
-    from wicexp.metrics import Metric
+    from wicexp.data.corpus.shards import Corpus
+    from wicexp.models.bilm.datamodule import CorpusDataModule
+    from wicexp.models.bilm.lightning_module import LanguageModel
     from wicexp.nn.batches import make_batch
-    from wicexp.runs.results import Results
+    from wicexp.results.metrics import Metric
+    from wicexp.runs.job_results import Results
+    from wicexp.runs.jobs import evaluate, prepare, sweep, train, write_report
     from wicexp.tasks.base import Outcome, Task
+    from wicexp.tasks.classification.task import TextTask
     from wicexp.tasks.graded.task import GradedTask
     from wicexp.tasks.lexsub.task import SubstitutionTask
     from wicexp.tasks.lm.task import LanguageModelTask
     from wicexp.tasks.pairs.task import PairTask
     from wicexp.tasks.scores import Items, Scores
-    from wicexp.tasks.texts.task import TextTask
     from wicexp.tasks.usage_graphs.task import UsageGraphTask
     from wicexp.tasks.wsd.task import SenseTask
-    from wicexp.training.base import Trainable, Training
-    from wicexp.training.bilm.data import CorpusDataModule
-    from wicexp.training.bilm.module import LanguageModel
     from wicexp.training.steps import StepDataModule
+    from wicexp.training.trainable import Trainable, Training
 
 _WHEN_USED = {
-    "corpus.shards": ["Corpus"],
-    "jobs": ["evaluate", "prepare", "sweep", "train", "write_report"],
-    "metrics": ["Metric"],
+    "data.corpus.shards": ["Corpus"],
+    "runs.jobs": ["evaluate", "prepare", "sweep", "train", "write_report"],
+    "results.metrics": ["Metric"],
     "nn.batches": ["make_batch"],
-    "runs.results": ["Results"],
+    "runs.job_results": ["Results"],
     "tasks.base": ["Outcome", "Task"],
     "tasks.graded.task": ["GradedTask"],
     "tasks.lexsub.task": ["SubstitutionTask"],
@@ -49,10 +49,10 @@ _WHEN_USED = {
     "tasks.lm.task": ["LanguageModelTask"],
     "tasks.pairs.task": ["PairTask"],
     "tasks.scores": ["Items", "Scores"],
-    "tasks.texts.task": ["TextTask"],
-    "training.base": ["Trainable", "Training"],
-    "training.bilm.data": ["CorpusDataModule"],
-    "training.bilm.module": ["LanguageModel"],
+    "tasks.classification.task": ["TextTask"],
+    "training.trainable": ["Trainable", "Training"],
+    "models.bilm.datamodule": ["CorpusDataModule"],
+    "models.bilm.lightning_module": ["LanguageModel"],
     "training.steps": ["StepDataModule"],
 }
 """Hydra, PyTorch and Lightning take seconds to import."""

@@ -1,4 +1,4 @@
-from wicexp.commands.main import main
+from wicexp.cli.main import main
 
 if __name__ == "__main__":
     main()

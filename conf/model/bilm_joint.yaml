@@ -1,7 +1,7 @@
 # @package _global_
 # The network of Ansell et al. 2019. The paper gives no optimiser or batch size; these are ours.
 model:
-  _target_: wicexp.training.bilm.settings.BiLMConfig
+  _target_: wicexp.models.bilm.config.BiLMConfig
   name: bilm_joint
   objective: joint
   width: 256

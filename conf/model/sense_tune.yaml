@@ -1,7 +1,7 @@
 # @package _global_
 # The encoder in model_dir with a head that learns senses. docs/senses.md explains each key.
 model:
-  _target_: wicexp.training.senses.settings.SenseConfig
+  _target_: wicexp.models.sense.config.SenseConfig
   name: sense_tune
   layers: auto
   tagged: [semcor]

@@ -8,8 +8,8 @@ from support.made_up import LEMMAS, sentence, write
 from support.running import INPUTS, refusal, succeed, table
 from support.word_uses import ORACLE, WORD
 
-from wicexp.corpus.occurrences import sample_corpus
-from wicexp.text import focus
+from wicexp.data.corpus.occurrences import sample_corpus
+from wicexp.data.text import find_target as focus
 
 
 def test_a_corpus_with_half_an_emoji_or_a_missing_home_folder_gives_no_traceback():

@@ -10,7 +10,7 @@ from support.changed_corpora import PLURAL
 from support.made_up import Oracle
 from support.running import refusal, run, succeed, table
 
-from wicexp.clustering import cluster_labels, for_senses
+from wicexp.similarity.clustering import cluster_labels, for_senses
 
 
 def test_senses_of_several_corpora_are_exported_and_follow_meaning(corpora):

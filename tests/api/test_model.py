@@ -48,7 +48,7 @@ def test_wrong_arguments_are_named(trained, arguments, cause):
 
 def test_heavy_libraries_load_only_when_used(trained):
     script = f"""
-import sys, wicexp, wicexp.commands.train, wicexp.commands.evaluate
+import sys, wicexp, wicexp.cli.train, wicexp.cli.evaluate
 print("torch" in sys.modules)
 wicexp.load({str(trained)!r}).embed(["A bank."])
 print(sorted({{"pytorch_lightning", "wandb", "sklearn", "gensim", "torch._dynamo"}} & set(sys.modules)))

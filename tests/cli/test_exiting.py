@@ -29,8 +29,8 @@ def test_sigterm_leaves_no_draft_and_no_temporary_folder(made_up):
     Path("tmp").mkdir()
     shutil.make_archive("data/wordnet/WordNet-3.0", "gztar", made_up / "wordnet")
     Path("stalled.py").write_text(
-        "import time, wicexp.lexicon.wordnet\nfrom support.made_up import Oracle\n"
-        "wicexp.lexicon.wordnet.WordNet = lambda folder: (open('unpacked', 'w'), time.sleep(200))"
+        "import time, wicexp.data.wordnet\nfrom support.made_up import Oracle\n"
+        "wicexp.data.wordnet.WordNet = lambda folder: (open('unpacked', 'w'), time.sleep(200))"
     )
     command = [*WICEXP, "disambiguate", "py:stalled.Oracle", "a boat", "-o", "tags.csv", "--data-dir", "data"]
     with started(command, PYTHONPATH=TESTS, TMPDIR=str(Path("tmp").resolve())) as process:
@@ -46,7 +46,7 @@ def test_the_last_collection_is_skipped_only_without_triton_which_would_report_l
     program = f"""
 import atexit, gc, sys
 atexit.register(lambda: print(gc.get_freeze_count() > 1000))
-import wicexp.commands
+import wicexp.cli
 if {has_triton}:
     sys.modules["triton"] = sys
 """

@@ -11,7 +11,7 @@ from support.running import QUIET, refusal, succeed
 from support.word_uses import BANKS
 
 import wicexp
-from wicexp.text.languages import foreign_language
+from wicexp.data.text.languages import foreign_language
 
 FOREIGN = {
     "de": ("Schloss", "Das Schloss an der Tür ist kaputt.", "Der König wohnt in einem alten Schloss."),

@@ -23,7 +23,7 @@ def test_help(command):
 
 
 def test_compare_and_help_import_nothing_slow(trained):
-    script = "import sys, wicexp.commands.main as m\ntry: m.main(sys.argv[1:])\nfinally: print(*sys.modules)"
+    script = "import sys, wicexp.cli.main as m\ntry: m.main(sys.argv[1:])\nfinally: print(*sys.modules)"
     slow = {"pytorch_lightning", "sklearn", "wandb", "matplotlib", "transformers", "gensim", "hydra", "openpyxl"}
     assert not slow & set(spawn([sys.executable, "-c", script, "compare", trained, *BANKS, "--word=bank"]).out.split())
     assert not {"torch", *slow} & set(spawn([sys.executable, "-c", script, "--help"]).out.split())

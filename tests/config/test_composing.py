@@ -7,9 +7,9 @@ import pytest
 from omegaconf import OmegaConf
 from support.running import TRAIN, ended, run, started
 
-from wicexp.jobs import train_config
-from wicexp.runs.compose import CONF
-from wicexp.runs.settings import flat_settings, flattened
+from wicexp.config.compose import CONF
+from wicexp.config.identity import flat_settings, flattened
+from wicexp.runs.jobs import train_config
 
 GROUPS = ["data", "model", "task", "logger", "trainer", "experiment", "optimizer", "callbacks"]
 

@@ -11,8 +11,8 @@ from support.running import EXAMPLES, ON_SAMPLE, QUIET, refusal, spawn, succeed
 from support.user_components import LENGTHS, SCORE
 
 import wicexp
+from wicexp.components.user_code import definition_digest
 from wicexp.errors import WicexpError
-from wicexp.user_code import definition_digest
 
 ENCODER = """
 class Enc:

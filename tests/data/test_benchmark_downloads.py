@@ -12,11 +12,11 @@ import pytest
 from support.running import serving
 from support.wic_files import NAMES, load
 
-from wicexp.corpus import ptb
+from wicexp.data.corpus import ptb
+from wicexp.data.paths import Paths
 from wicexp.errors import WicexpError
 from wicexp.io import download
-from wicexp.jobs import train_config
-from wicexp.paths import Paths
+from wicexp.runs.jobs import train_config
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
 
 

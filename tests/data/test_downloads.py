@@ -13,12 +13,13 @@ from support.made_up_pairs import pairs
 from support.running import QUIET, serving
 
 import wicexp
-from wicexp.datasets import Download
+from wicexp.config.build import build_task
+from wicexp.data import semcor as tagged
+from wicexp.data import wordnet
+from wicexp.data.datasets import Download
+from wicexp.data.paths import Paths
 from wicexp.errors import WicexpError
 from wicexp.io import download
-from wicexp.lexicon import tagged, wordnet
-from wicexp.paths import Paths
-from wicexp.runs.building import build_task
 
 ONLINE = Paths(None, "cache", False)
 

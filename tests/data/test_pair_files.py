@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from support.running import INPUTS, refusal, succeed
 
 from wicexp import WicexpError
+from wicexp.data.pair_files import read_pairs, read_split
+from wicexp.data.text.find_target import WINDOW, find_use, occurrences
 from wicexp.io import cells
 from wicexp.io.rows import BadRows, Columns, read_table
 from wicexp.tasks.pairs.benchmark import read_wic
-from wicexp.tasks.pairs.files import read_pairs, read_split
-from wicexp.text.focus import WINDOW, find_use, occurrences
 
 CLEAN = list(csv.reader((INPUTS / "pairs/clean.csv").read_text("utf-8").splitlines()))
 TARGETS = ["bank bank", "runs ran", "Light light", "draw Draw", "mice mouse", "charge charge"]

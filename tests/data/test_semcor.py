@@ -1,8 +1,8 @@
 """Reading SemCor."""
 
-from wicexp.lexicon.tagged import load_tagged
-from wicexp.lexicon.wordnet import load_wordnet
-from wicexp.paths import Paths
+from wicexp.data.paths import Paths
+from wicexp.data.semcor import load_tagged
+from wicexp.data.wordnet import load_wordnet
 
 
 def test_all_of_semcor_is_read(real_data):

@@ -6,8 +6,8 @@ import pytest
 from support.running import ROOT
 
 import wicexp
-from wicexp.runs.building import known_keys
-from wicexp.runs.config import StudyConfig
+from wicexp.config.build import known_keys
+from wicexp.config.schema import StudyConfig
 
 
 def test_every_key_is_documented():

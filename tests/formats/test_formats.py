@@ -8,11 +8,11 @@ import pytest
 from safetensors.numpy import save_file
 
 import wicexp
-from wicexp.corpus.shards import Corpus
-from wicexp.origin import load_origin
-from wicexp.results import load_results
-from wicexp.store import load_similarity
-from wicexp.tasks.predictions import load_predictions
+from wicexp.data.corpus.shards import Corpus
+from wicexp.models.store import load_similarity
+from wicexp.results.predictions import load_predictions
+from wicexp.results.provenance import load_origin
+from wicexp.results.records import load_results
 
 VOCABULARY = "<PAD>\n<START>\n<END>\n<UNK>\nthe\nbank\n"
 

@@ -8,7 +8,7 @@ import pytest
 from released.make import FOLDER, LONGER, RUNS, answers, arguments
 from support.running import prepared, run
 
-from wicexp.corpus.shards import Corpus
+from wicexp.data.corpus.shards import Corpus
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 

@@ -10,13 +10,13 @@ from support.networks import assert_matches_reference, network
 from support.running import QUIET, SENTENCES, TRAIN, perplexity, prepared, run, spawn
 
 import wicexp
-from wicexp.encoders.bilm import full_precision
-from wicexp.jobs import train_config
+from wicexp.models.bilm.datamodule import CorpusDataModule
+from wicexp.models.bilm.encoder import full_precision
+from wicexp.models.bilm.network import Architecture, BiLM
+from wicexp.models.classifier.network import TextCnn
 from wicexp.nn.batches import spell_batch
-from wicexp.nn.bilm import Architecture, BiLM
-from wicexp.nn.heads import TextCnn
-from wicexp.origin import load_origin
-from wicexp.training.bilm.data import CorpusDataModule
+from wicexp.results.provenance import load_origin
+from wicexp.runs.jobs import train_config
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 

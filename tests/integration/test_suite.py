@@ -9,7 +9,7 @@ from support.running import QUIET, refusal, results, succeed
 from support.suite import ORACLE, chosen
 
 import wicexp
-from wicexp.lexicon.tagged import read_keys
+from wicexp.data.semcor import read_keys
 from wicexp.tasks.lexsub.task import SubstitutionTask
 
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.running import prepared
 
+from wicexp.data.text.vocabulary import UNK
+from wicexp.models.bilm.datamodule import CorpusDataModule
+from wicexp.models.bilm.negatives import NegativeSampler
 from wicexp.nn.batches import by_length, known
-from wicexp.text.vocabulary import UNK
-from wicexp.training.bilm.data import CorpusDataModule
-from wicexp.training.bilm.negatives import NegativeSampler
-from wicexp.training.order import Order, permute
+from wicexp.training.sampler import Order, permute
 
 
 @given(st.integers(1, 3000), st.integers(0, 99))

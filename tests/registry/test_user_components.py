@@ -9,7 +9,7 @@ from support.running import EXAMPLES, refusal, results, run, succeed
 from support.user_components import OWN_MODEL, SCORE
 
 import wicexp
-from wicexp import registry
+from wicexp.components import registry
 
 
 @pytest.mark.usefixtures("_examples_at_hand")

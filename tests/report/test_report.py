@@ -12,9 +12,9 @@ import pytest
 from scipy.stats import binomtest
 from support.running import QUIET, refusal, results, run, table
 
-from wicexp.origin import Origin
 from wicexp.report.models import model_labels
 from wicexp.report.table import Number, Table
+from wicexp.results.provenance import Origin
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script>'

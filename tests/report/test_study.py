@@ -14,7 +14,7 @@ from support.random_pairs import random_pairs, write_pairs
 from support.running import ON_SAMPLE, QUIET, results, snapshot, succeed, table
 
 import wicexp
-from wicexp.origin import Origin
+from wicexp.results.provenance import Origin
 
 
 def test_a_grid_of_jobs_reports_what_one_run_with_all_of_them_does():

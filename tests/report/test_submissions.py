@@ -7,7 +7,7 @@ import numpy as np
 from support.running import QUIET
 
 import wicexp
-from wicexp.tasks.pairs.files import read_split
+from wicexp.data.pair_files import read_split
 
 
 def test_a_superglue_submission_has_its_idx_and_perfect_answers_score_all(real_data):

@@ -11,8 +11,8 @@ from support.offline_runs import offline_runs
 from support.running import EXAMPLES, ROOT, TRAIN, refusal, results, run, spawn, succeed
 from support.wandb_server import wandb_server
 
-from wicexp.report import tracker
-from wicexp.report.tracker import LoggerConfig, choose_mode
+from wicexp.report.tracking import wandb_run as tracker
+from wicexp.report.tracking.wandb_run import LoggerConfig, choose_mode
 
 KEY = "a" * 40
 

@@ -6,8 +6,8 @@ from scipy import stats as scipy_stats
 from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 
-from wicexp import stats
-from wicexp.results import accuracy_metrics
+from wicexp.results import stats
+from wicexp.results.records import accuracy_metrics
 from wicexp.similarity.calibration import fit_platt_slope
 
 

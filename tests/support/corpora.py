@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from wicexp.corpus.notes import Notes
-from wicexp.corpus.readers import read_documents
+from wicexp.data.corpus.notes import Notes
+from wicexp.data.corpus.readers import read_documents
 
 
 def prose(path):

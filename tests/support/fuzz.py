@@ -14,12 +14,12 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from wicexp.corpus.notes import Notes
-from wicexp.corpus.readers import Document
+from wicexp.data.corpus.notes import Notes
+from wicexp.data.corpus.readers import Document
+from wicexp.data.pair_files import read_pairs
+from wicexp.data.text.find_target import find_use
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows
-from wicexp.tasks.pairs.files import read_pairs
-from wicexp.text.focus import find_use
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 TEXT = [
@@ -100,7 +100,7 @@ def marks(chance, path, most):
 
 
 def vectors(chance, path, most):
-    from wicexp.encoders.vector_files import read_vectors
+    from wicexp.models.static.vector_files import read_vectors
 
     path.write_bytes(
         mutated(chance, ["vectors"], VECTORS, most) if chance.random() < 0.7 else soup(chance, VECTORS, most)

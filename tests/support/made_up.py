@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wicexp.training.senses.held_out import is_held_out
+from wicexp.models.sense.held_out import is_held_out
 
 _NAMES = ["".join(letters) for letters in product("bdgkmp", "aiou", "lmnr", "ao")]
 LEMMAS = [name for name in _NAMES if not is_held_out(name)][:6]

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from support import reference
+from wicexp.models.bilm.network import Architecture, BiLM
 from wicexp.nn.batches import make_batch
-from wicexp.nn.bilm import Architecture, BiLM
 
 LENGTHS = [3, 9, 1, 9, 4, 12, 2, 7, 7, 5, 20]
 SENTENCES = [np.random.default_rng(seed).integers(3, 150, size).tolist() for seed, size in enumerate(LENGTHS)]

@@ -2,7 +2,7 @@
 
 import torch
 
-from wicexp.text.vocabulary import END, START, UNK
+from wicexp.data.text.vocabulary import END, START, UNK
 
 
 def lstm(module, inputs):

@@ -20,7 +20,7 @@ import torch
 from safetensors.torch import load_file
 
 import wicexp
-from wicexp.commands.main import main
+from wicexp.cli.main import main
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 
 ROOT = Path(__file__).resolve().parents[2]

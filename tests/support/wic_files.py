@@ -1,6 +1,6 @@
 """WiC's splits, and loading a benchmark as a job does."""
 
-from wicexp.jobs import train_config
+from wicexp.runs.jobs import train_config
 from wicexp.runs.scoring import prepared_tasks
 
 NAMES = ["train", "dev", "test"]

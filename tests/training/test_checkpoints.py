@@ -9,7 +9,7 @@ from support.damage import damages
 from support.running import column, refusal, run, same_weights, succeed
 from support.training import train
 
-from wicexp.training.bilm.module import LanguageModel
+from wicexp.models.bilm.lightning_module import LanguageModel
 
 
 def checkpoints(folder):

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
 import wicexp
-from wicexp.training.bilm.graph import GraphedStep
+from wicexp.models.bilm.cuda_graph import GraphedStep
 from wicexp.training.optimizer import TableAdam
 
 

@@ -5,8 +5,8 @@ import torch
 from support.running import refusal
 
 from wicexp.errors import WicexpError
+from wicexp.training.config import TrainerConfig
 from wicexp.training.hardware import Hardware
-from wicexp.training.settings import TrainerConfig
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine whose CUDA does not work")

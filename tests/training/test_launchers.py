@@ -12,8 +12,8 @@ from support.running import TRAIN, ended, refusal, results, started, wait_for
 
 import wicexp
 from wicexp.errors import Interrupted
+from wicexp.training.config import TrainerConfig
 from wicexp.training.hardware import Hardware, global_rank, has_launcher
-from wicexp.training.settings import TrainerConfig
 
 BATCH = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "job", "SLURM_NTASKS": "2", "SLURM_NNODES": "1", "SLURM_NODEID": "0"}
 

@@ -13,7 +13,7 @@ from support.running import EXAMPLES, column, refusal, results, run, same_weight
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import wicexp
-from wicexp.jobs import train_config
+from wicexp.runs.jobs import train_config
 
 SHAPE = {"width": 64, "cells": 64, "negatives": 40}
 STOP = "+callbacks.stop={_target_: pytorch_lightning.callbacks.EarlyStopping, monitor: valid/pseudo_perplexity, "

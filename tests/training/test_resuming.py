@@ -7,7 +7,7 @@ import pytest
 from support.running import column, results, run, same_weights
 from support.training import train
 
-from wicexp.training.bilm.module import LanguageModel
+from wicexp.models.bilm.lightning_module import LanguageModel
 
 
 @pytest.mark.parametrize("setting", ["seed=0", "trainer.accumulate_grad_batches=2", "trainer.precision=16"])

@@ -1,1 +1,1 @@
-"""The data that ships with wicexp."""
+"""Text, corpora, WordNet, SemCor and pair files: finding, downloading and reading them."""

@@ -1,1 +1,1 @@
-"""The network, in plain PyTorch."""
+"""PyTorch blocks that several models share, the choice of device, and the CPU kernels."""

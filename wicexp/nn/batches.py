@@ -1,15 +1,52 @@
 """Examples as the tensors that the network reads."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from wicexp.nn.bilm import Batch, SpelledBatch
+from wicexp.data.text.vocabulary import END, PAD, SPECIALS, START, UNK
 from wicexp.nn.characters import Spellings
-from wicexp.text.vocabulary import END, PAD, SPECIALS, START, UNK
+
+
+class Batch(NamedTuple):
+    ids: Tensor
+    """(2, steps, batch): <START> and the words for one direction, <END> and the words reversed for the other."""
+    lengths: Tensor
+    """The steps of each row before its padding. They never rise from one row to the next."""
+    places: Tensor
+    """(words, 2): for each word and direction, the place in `ids.flatten()` that is read just before it."""
+    words: Tensor
+    """(words,): their ids."""
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch(*map(move, self))
+
+
+class SpelledBatch(NamedTuple):
+    """A `Batch` for the character CNN: its `ids` refer to `spellings`, the batch's distinct words."""
+
+    ids: Tensor
+    lengths: Tensor
+    places: Tensor
+    words: Tensor
+    spellings: Spellings
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "SpelledBatch":
+        ids, lengths, places, words = map(move, self[:4])
+        return SpelledBatch(ids, lengths, places, words, self.spellings.moved(move))
+
+
+AnyBatch = Batch | SpelledBatch
+
+
+def states_at(outputs: Tensor, places: Tensor) -> Tensor:
+    """Join both directions' outputs at (words, 2) `places` of (2, steps, batch, width), giving (words, 2 * width)."""
+    width = outputs.shape[-1]
+    return outputs.view(-1, width).index_select(0, places.flatten()).view(-1, 2 * width)
 
 
 def known(tokens: NDArray[Any], vocabulary_size: int) -> NDArray[np.int64]:

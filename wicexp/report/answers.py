@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from wicexp.io.files import write_text
-from wicexp.report.runs import Run
 from wicexp.report.table import csv_text
-from wicexp.stats import logistic
-from wicexp.tasks.predictions import Answers
+from wicexp.results.predictions import Answers
+from wicexp.results.stats import logistic
+from wicexp.results.stored_runs import Run
 
 _WORDS = {True: "true", False: "false"}
 

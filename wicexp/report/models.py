@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from wicexp.origin import Origin
+from wicexp.results.provenance import Origin
 
 _SET_BY_THE_MODEL = ("model.", "optimizer.", "data.batch_size", "data.max_vocab")
 _OPTIONAL = ("callbacks.", "trainer.", "optimizer.", "model_dir")

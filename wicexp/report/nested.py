@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from wicexp.report.answers import chosen_system
-from wicexp.report.runs import Run
-from wicexp.results import NESTED, SELECTION, Record, accuracy_metrics
+from wicexp.results.records import NESTED, SELECTION, Record, accuracy_metrics
+from wicexp.results.stored_runs import Run
 
 
 def nested_over_runs(runs: Sequence[Run]) -> list[Run]:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, Columns, read_table, truth
-from wicexp.metrics import ACCURACY, Metric
-from wicexp.origin import Origin
-from wicexp.report.runs import Run
 from wicexp.report.study import Section, Study
 from wicexp.report.thresholds import Labelled, margins
-from wicexp.results import Record
-from wicexp.tasks.predictions import Answers
+from wicexp.results.metrics import ACCURACY, Metric
+from wicexp.results.predictions import Answers
+from wicexp.results.provenance import Origin
+from wicexp.results.records import Record
+from wicexp.results.stored_runs import Run
 from wicexp.tasks.scores import add_system
 
 log = logging.getLogger(__name__)

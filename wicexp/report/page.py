@@ -11,16 +11,16 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from wicexp import plotting
+from wicexp.io import plotting
 from wicexp.report import plots, study_tables
 from wicexp.report.files import replace_report
 from wicexp.report.leaderboard import leaderboard
-from wicexp.report.runs import saved_plots
 from wicexp.report.study import Section, Study
 from wicexp.report.study_tables import Comparison
 from wicexp.report.table import Table
 from wicexp.report.terms import definitions
-from wicexp.stats import logistic
+from wicexp.results.stats import logistic
+from wicexp.results.stored_runs import saved_plots
 
 _MISTAKES = 20
 

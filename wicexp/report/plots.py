@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 from numpy.typing import NDArray
 
-from wicexp import registry
-from wicexp.plotting import COLOURS, GREY, new_figure
+from wicexp.components import registry
+from wicexp.io.plotting import COLOURS, GREY, new_figure
 from wicexp.report.leaderboard import standings
 from wicexp.report.study import Section, Study
 from wicexp.report.study_tables import figure as shown_figure

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from wicexp.origin import Origin
-from wicexp.registry import PYTHON
+from wicexp.components.registry import PYTHON
 from wicexp.report.models import model_labels
 from wicexp.report.nested import nested_over_runs
-from wicexp.report.runs import Run, in_fixed_order
 from wicexp.report.systems import Recipe, System, Trial, best_on_dev, selected, with_all_seeds_pooled
-from wicexp.results import C_CURVE, SELECTION, Record, TaskInfo
+from wicexp.results.provenance import Origin
+from wicexp.results.records import C_CURVE, SELECTION, Record, TaskInfo
+from wicexp.results.stored_runs import Run, in_fixed_order
 from wicexp.tasks.pairs.published import PAPER
 
 _IN_A_RECIPE = ("state", "similarity", "C", "seed", SELECTION)

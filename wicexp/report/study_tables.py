@@ -10,8 +10,8 @@ from wicexp.errors import WicexpError
 from wicexp.report.study import Section, Study
 from wicexp.report.systems import System
 from wicexp.report.table import Cell, Number, Table
-from wicexp.results import TaskInfo
-from wicexp.stats import holm, paired_bootstrap, paired_test, wilson_interval
+from wicexp.results.records import TaskInfo
+from wicexp.results.stats import holm, paired_bootstrap, paired_test, wilson_interval
 from wicexp.tasks.pairs import slices
 
 Comparison = tuple[System, System]

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from wicexp.origin import Origin
 from wicexp.report.leaderboard import leaderboard
-from wicexp.report.runs import Run
 from wicexp.report.study import Study
 from wicexp.report.study_tables import parts_table, results_table
-from wicexp.results import Record
+from wicexp.results.provenance import Origin
+from wicexp.results.records import Record
+from wicexp.results.stored_runs import Run
 
 
 def run_summary(runs: Sequence[Run]) -> str:

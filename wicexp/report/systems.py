@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.report.runs import Run
-from wicexp.results import Record, TaskInfo
-from wicexp.stats import wilson_interval
-from wicexp.tasks.predictions import Answers
+from wicexp.results.predictions import Answers
+from wicexp.results.records import Record, TaskInfo
+from wicexp.results.stats import wilson_interval
+from wicexp.results.stored_runs import Run
 
 
 class Recipe(NamedTuple):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wicexp.errors import WicexpError
+from wicexp.results.predictions import Answers
 from wicexp.similarity.calibration import fit_platt_slope
 from wicexp.similarity.fitted import best_threshold
-from wicexp.tasks.predictions import Answers
 
 log = logging.getLogger(__name__)
 

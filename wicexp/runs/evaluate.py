@@ -6,20 +6,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from wicexp.api import Model
-from wicexp.encoders.outside import as_encoder, fingerprint, identity
-from wicexp.encoders.states import states_in
+from wicexp.api.model import Model
+from wicexp.components.component import plain
+from wicexp.config.schema import EvaluateConfig
+from wicexp.config.unused import warn_of_unused
 from wicexp.errors import WicexpError
-from wicexp.origin import Origin, load_origin
-from wicexp.parts import plain
-from wicexp.report.runs import DEFINITION_OF, model_name
-from wicexp.runs.config import EvaluateConfig
+from wicexp.models.custom.encoder import as_encoder, fingerprint, identity
+from wicexp.models.states import states_in
+from wicexp.results.provenance import Origin, load_origin
+from wicexp.results.stored_runs import DEFINITION_OF, model_name
+from wicexp.runs.finished_tasks import Progress
 from wicexp.runs.folder import RunFolder
-from wicexp.runs.progress import Progress
-from wicexp.runs.results import Results
+from wicexp.runs.job_results import Results
 from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
 from wicexp.runs.training_data import with_overlap_caveat
-from wicexp.runs.unused import warn_of_unused
 from wicexp.similarity.combined import states_for
 from wicexp.similarity.fitted import PROVENANCE_FIELDS, Similarity
 
@@ -70,7 +70,7 @@ def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
 
 def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str]:
     """The model, the place that it was read from, and its digest."""
-    from wicexp import store
+    from wicexp.models import store
 
     given: Any = config.model_dir
     if not isinstance(given, str | os.PathLike):

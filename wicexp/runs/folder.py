@@ -11,17 +11,23 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
-from wicexp import registry
-from wicexp.encoders.base import Encoder
+from wicexp.components import registry
+from wicexp.components.component import Part
+from wicexp.config.identity import LIMITS, code_facts, differences, flat_settings, is_free_to_change, nested_settings
+from wicexp.config.schema import RunConfig
 from wicexp.errors import WicexpError
 from wicexp.io.drafts import atomic_file
 from wicexp.io.files import write_json, write_text
-from wicexp.origin import Origin
-from wicexp.parts import Part
+from wicexp.models.encoder import Encoder
 from wicexp.report.answers import write_answers
 from wicexp.report.files import check_report_files
-from wicexp.report.logged import LightningLog
-from wicexp.report.runs import (
+from wicexp.report.study import Study
+from wicexp.report.tracking.loggers import LightningLog
+from wicexp.report.tracking.wandb_run import Tracker
+from wicexp.results.predictions import save_predictions
+from wicexp.results.provenance import Origin
+from wicexp.results.records import Record, save_results
+from wicexp.results.stored_runs import (
     FORMAT,
     MODEL,
     PLOTS,
@@ -34,19 +40,13 @@ from wicexp.report.runs import (
     load_state,
     predictions_file,
 )
-from wicexp.report.study import Study
-from wicexp.report.tracker import Tracker
-from wicexp.results import Record, save_results
-from wicexp.runs.config import RunConfig
 from wicexp.runs.inputs import check_job_outputs
 from wicexp.runs.scoring import Scored
-from wicexp.runs.settings import LIMITS, code_facts, differences, flat_settings, is_free_to_change, nested_settings
 from wicexp.runs.versions import versions
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.predictions import save_predictions
 
 if TYPE_CHECKING:
-    from wicexp.classifier import Classifier
+    from wicexp.models.classifier.classifier import Classifier
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ class RunFolder:
         source: Path | None = None,
     ) -> None:
         """Save as much as a model folder can hold. With a `source`, that is a copy of it with what was newly fitted."""
-        from wicexp import store
+        from wicexp.models import store
 
         if not store.can_save(encoder):
             log.info(f"No model folder is saved, since {encoder.name} is not a registered kind that can save itself.")

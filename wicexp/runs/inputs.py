@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from wicexp.config.schema import RunConfig, TrainConfig
+from wicexp.data.paths import user_path
 from wicexp.io.outputs import check_outputs
-from wicexp.paths import user_path
-from wicexp.runs.config import RunConfig, TrainConfig
 from wicexp.tasks.lm.task import LanguageModelTask
 
 _FILES_OF_A_RUN = ("model/vocab.txt", "predictions/dev.csv", "metrics.csv", "results.json", "report.html")

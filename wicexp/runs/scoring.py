@@ -4,12 +4,12 @@ import logging
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from wicexp.corpus import ptb
-from wicexp.encoders.base import Encoder
+from wicexp.config.schema import RunConfig, TrainConfig
+from wicexp.data.corpus import ptb
 from wicexp.errors import CannotScore, WicexpError
-from wicexp.results import Record, TaskInfo
-from wicexp.runs.config import RunConfig, TrainConfig
-from wicexp.runs.progress import Progress
+from wicexp.models.encoder import Encoder
+from wicexp.results.records import Record, TaskInfo
+from wicexp.runs.finished_tasks import Progress
 from wicexp.similarity.choice import NEED_LABELS
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome, Task, TaskContext
@@ -19,7 +19,7 @@ from wicexp.tasks.pairs.task import PairTask
 from wicexp.tasks.speed import words_per_second
 
 if TYPE_CHECKING:
-    from wicexp.classifier import Classifier
+    from wicexp.models.classifier.classifier import Classifier
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Scored:
         labelled = {split: answers for split, answers in self.outcome.predictions.items() if answers.labels}
         if self.info.kind or self.task.plots is Task.plots or not labelled:
             return {}
-        from wicexp import plotting
+        from wicexp.io import plotting
 
         split = list(labelled)[-1]
         winner = next(at for at, record in enumerate(self.outcome.records) if record.chosen)

@@ -11,13 +11,9 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from wicexp.errors import Interrupted, WicexpError
-from wicexp.report.files import check_report_files
-from wicexp.report.runs import MODEL, REPORT, RESULTS, STATE, find_runs
-from wicexp.report.study import Study
-from wicexp.report.tracker import LoggerConfig, Tracker
-from wicexp.runs.compose import CONF, resolved
-from wicexp.runs.config import (
+from wicexp.config.compose import CONF, resolved
+from wicexp.config.identity import location_of
+from wicexp.config.schema import (
     SHARED_WITH_TASKS,
     Config,
     EvaluateConfig,
@@ -27,12 +23,16 @@ from wicexp.runs.config import (
     SweepConfig,
     TrainConfig,
 )
+from wicexp.errors import Interrupted, WicexpError
+from wicexp.report.files import check_report_files
+from wicexp.report.study import Study
+from wicexp.report.tracking.wandb_run import LoggerConfig, Tracker
+from wicexp.results.stored_runs import MODEL, REPORT, RESULTS, STATE, find_runs
 from wicexp.runs.evaluate import evaluate
 from wicexp.runs.folder import earlier_settings
 from wicexp.runs.inputs import check_job_outputs
-from wicexp.runs.results import Results
+from wicexp.runs.job_results import Results
 from wicexp.runs.scoring import prepared_tasks, tasks_to_score
-from wicexp.runs.settings import location_of
 from wicexp.runs.train import train
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class SomeJobsFailed(WicexpError):
 
 
 def sweep(config: StudyConfig) -> Results:
-    from wicexp.store import find_model
+    from wicexp.models.store import find_model
 
     root, models = config.run_folder, config.model_dirs
     for_tasks = {f"trainer.{key}" for key in SHARED_WITH_TASKS if any(task.trains for task in config.tasks)}
@@ -100,7 +100,7 @@ def evaluate_all(config: EvaluateConfig) -> Results:
 
 def _check_outputs(config: SweepConfig, jobs: Sequence[Path]) -> None:
     """Of the sweep as a whole. Each job checks its own folder."""
-    from wicexp import store
+    from wicexp.models import store
 
     check_job_outputs(config)
     for model in config.model_dirs:

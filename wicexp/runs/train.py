@@ -4,14 +4,14 @@ import logging
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
-from wicexp.api import Model
+from wicexp.api.model import Model
+from wicexp.config.schema import TrainConfig
+from wicexp.config.unused import warn_of_unused
 from wicexp.errors import WicexpError
-from wicexp.runs.config import TrainConfig
 from wicexp.runs.folder import RunFolder, earlier_settings
-from wicexp.runs.results import Results
+from wicexp.runs.job_results import Results
 from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
 from wicexp.runs.training_data import training_context
-from wicexp.runs.unused import warn_of_unused
 from wicexp.training.processes import call_apart
 
 if TYPE_CHECKING:

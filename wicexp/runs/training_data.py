@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from wicexp.config.build import build_task
+from wicexp.config.compose import new_loader
+from wicexp.config.schema import TrainConfig
+from wicexp.data.text.uses import Split, plain_sentence
 from wicexp.errors import WicexpError
 from wicexp.io.download import Unreachable
-from wicexp.origin import Origin
-from wicexp.runs.building import build_task
-from wicexp.runs.compose import new_loader
-from wicexp.runs.config import TrainConfig
+from wicexp.results.provenance import Origin
 from wicexp.runs.scoring import Scored
 from wicexp.tasks.base import Task, TaskContext
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.task import PairTask
 from wicexp.tasks.pairs.tuning import further_pairs, training_pairs
-from wicexp.text.uses import Split, plain_sentence
-from wicexp.training.base import ScoredSentences, TrainingContext
+from wicexp.training.trainable import ScoredSentences, TrainingContext
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.stats import logistic
+from wicexp.results.stats import logistic
 
 _GENTLEST = 1e-3
 _NEWTON_STEPS = 50

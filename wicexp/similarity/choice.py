@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from wicexp import registry
+from wicexp.components import registry
+from wicexp.components.component import Part
 from wicexp.errors import WicexpError
-from wicexp.parts import Part
 from wicexp.similarity.fitted import Similarity
 
 SIMILARITIES = ("weighted", "dot", "cosine")

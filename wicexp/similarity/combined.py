@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.encoders.states import FIT, FIT_STATES
 from wicexp.similarity.fitted import Similarity, cosines, regression
+
+FIT, FIT_STATES = "fit", ("predictor", "layer0")
+"""Beside states, similarity=best takes how well the word fits each context: the cosine of these two states."""
 
 C_VALUES = (1e-4, 3e-4, 1e-3, 3e-3)
 """What `C=auto` tries. The features are standardised, so one grid suits every encoder."""

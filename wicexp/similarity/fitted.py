@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp import registry
-from wicexp.arrays import checked
+from wicexp.components import registry
+from wicexp.components.arrays import checked
 
 log = logging.getLogger(__name__)
 

@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wicexp.encoders.base import Encoder, Vectors
-from wicexp.encoders.states import states_in
+from wicexp.components.component import Part
+from wicexp.data.paths import Paths, user_path
+from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest
-from wicexp.metrics import Metric
-from wicexp.parts import Part
-from wicexp.paths import Paths, user_path
-from wicexp.results import Record
+from wicexp.models.encoder import Encoder, Vectors
+from wicexp.models.states import states_in
+from wicexp.results.metrics import Metric
+from wicexp.results.predictions import Answers, Predictions
+from wicexp.results.records import Record
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.predictions import Answers, Predictions
 from wicexp.tasks.scores import Items, Scores, measure
 from wicexp.tasks.vectors import cached_uses, cached_vectors
-from wicexp.text.uses import Pair, Use
-from wicexp.training.settings import EngineConfig
+from wicexp.training.config import EngineConfig
 
 if TYPE_CHECKING:
-    from wicexp.classifier import Classifier
+    from wicexp.models.classifier.classifier import Classifier
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from wicexp.encoders.base import Encoder
-from wicexp.encoders.readable import MULTILINGUAL_MODEL, LanguageCheck
-from wicexp.text.uses import Use, as_written
+from wicexp.data.text.uses import Use, as_written
+from wicexp.models.encoder import Encoder
+from wicexp.models.language_check import MULTILINGUAL_MODEL, LanguageCheck
 
 _USES_JUDGED = 100
 _FEWEST_WORDS = 100

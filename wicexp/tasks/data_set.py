@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wicexp.datasets import Download, find_data
+from wicexp.data.datasets import Download, find_data
 from wicexp.errors import WicexpError
-from wicexp.results import Published
+from wicexp.results.records import Published
 from wicexp.tasks.base import Task
 
 

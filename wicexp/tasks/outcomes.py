@@ -8,12 +8,12 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-from wicexp import registry
-from wicexp.encoders.base import Encoder
+from wicexp.components import registry
+from wicexp.components.component import plain
 from wicexp.errors import WicexpError
-from wicexp.metrics import Metric
-from wicexp.parts import plain
-from wicexp.results import ABOUT_THE_MODEL, TITLES, Record, TaskInfo
+from wicexp.models.encoder import Encoder
+from wicexp.results.metrics import Metric
+from wicexp.results.records import ABOUT_THE_MODEL, TITLES, Record, TaskInfo
 from wicexp.tasks.base import Outcome, Task
 from wicexp.tasks.coverage import unread_caveat
 from wicexp.tasks.scores import SPLITS

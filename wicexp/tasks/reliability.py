@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from wicexp.plotting import COLOURS, GREY, new_figure
-from wicexp.stats import calibration_error, logistic, reliability, wilson_interval
-from wicexp.tasks.predictions import Answers
+from wicexp.io.plotting import COLOURS, GREY, new_figure
+from wicexp.results.predictions import Answers
+from wicexp.results.stats import calibration_error, logistic, reliability, wilson_interval
 
 _CAPTION = (
     "Scores and their reliability. On the right, the items are binned by the probability that they were given. "

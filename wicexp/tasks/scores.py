@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from wicexp.arrays import checked
+from wicexp.components.arrays import checked
+from wicexp.components.component import plain
 from wicexp.errors import WicexpError
-from wicexp.metrics import ACCURACY, Metric
-from wicexp.parts import plain
-from wicexp.results import Record, accuracy_metrics
-from wicexp.stats import bootstrap_interval
-from wicexp.tasks.predictions import Answers, Predictions
+from wicexp.results.metrics import ACCURACY, Metric
+from wicexp.results.predictions import Answers, Predictions
+from wicexp.results.records import Record, accuracy_metrics
+from wicexp.results.stats import bootstrap_interval
 
 SPLITS = ("dev", "test")
 FEWEST_GROUPS = 5

@@ -8,10 +8,10 @@ from time import perf_counter
 
 import numpy as np
 
-from wicexp.encoders.base import Encoder, Vectors
-from wicexp.encoders.cache import cached_arrays
+from wicexp.data.text.uses import Use
+from wicexp.models.cache import cached_arrays
+from wicexp.models.encoder import Encoder, Vectors
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
-from wicexp.text.uses import Use
 
 _SECONDS = 2
 _SENTENCES_AT_ONCE = 200

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from wicexp.arrays import checked
-from wicexp.encoders.base import Encoder, Vectors
-from wicexp.encoders.cache import cached_arrays, uses_digest
-from wicexp.text.uses import Pair, Use
+from wicexp.components.arrays import checked
+from wicexp.data.text.uses import Pair, Use
+from wicexp.models.cache import cached_arrays, uses_digest
+from wicexp.models.encoder import Encoder, Vectors
 
 _MOST_SPARE_NUMBERS = 50_000_000
 """States that were not asked for are kept too, while they cost little room."""

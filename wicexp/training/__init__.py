@@ -1,1 +1,1 @@
-"""Training with Lightning."""
+"""The training engine that all models share, on top of Lightning."""

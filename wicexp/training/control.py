@@ -15,11 +15,11 @@ from torch import Tensor, distributed
 
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.training.checkpoints import CONTROL_KEY, AtomicCheckpointIO, checkpoint_path
+from wicexp.training.config import EngineConfig
 from wicexp.training.metrics import LossSums
 from wicexp.training.optimizer import scale_rates
 from wicexp.training.processes import STOP_SIGNALS
 from wicexp.training.schedule import Limits, rate_factor
-from wicexp.training.settings import EngineConfig
 
 Report = Callable[[int, dict[str, float]], None]
 """Takes a step and its metrics."""

@@ -14,19 +14,19 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import distributed
 
+from wicexp.components.component import TARGET, Part
 from wicexp.errors import WicexpError
 from wicexp.nn.allocator import keep_freed_memory
-from wicexp.parts import TARGET, Part
-from wicexp.training.base import Training
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
+from wicexp.training.config import EngineConfig
 from wicexp.training.control import Report, RunControl, speed_metrics
 from wicexp.training.ddp import RepeatableDDP
 from wicexp.training.hardware import Hardware, cluster
 from wicexp.training.history import History, MetricsFile, Progress
 from wicexp.training.processes import TO_GO_ON
 from wicexp.training.schedule import Limits, steps_between_validations, steps_in_an_epoch
-from wicexp.training.settings import EngineConfig
 from wicexp.training.steps import StepModule
+from wicexp.training.trainable import Training
 
 log = logging.getLogger(__name__)
 

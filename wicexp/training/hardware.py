@@ -9,11 +9,11 @@ from pytorch_lightning.plugins import MixedPrecision, Precision
 from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment, SLURMEnvironment
 from pytorch_lightning.plugins.environments import TorchElasticEnvironment as TorchrunEnvironment
 
-from wicexp.corpus.workers import usable_cores
+from wicexp.data.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
 from wicexp.nn.devices import working_gpus
 from wicexp.nn.native.library import cpu_has_bf16
-from wicexp.training.settings import PRECISIONS, TrainerConfig
+from wicexp.training.config import PRECISIONS, TrainerConfig
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from wicexp.components.component import Part
 from wicexp.errors import WicexpError
-from wicexp.parts import Part
 
 
 def scale_rates(optimizer: torch.optim.Optimizer, factor: float) -> None:

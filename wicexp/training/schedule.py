@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass
 
 from wicexp.training.checkpoints import Checkpoint
-from wicexp.training.settings import OptimizerConfig, TrainerConfig
+from wicexp.training.config import OptimizerConfig, TrainerConfig
 
 SAMPLE_EPOCHS = 3
 _FLOOR = 0.02

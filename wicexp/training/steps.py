@@ -12,7 +12,7 @@ from torch import Tensor
 
 from wicexp.errors import WicexpError
 from wicexp.training.metrics import LossSums
-from wicexp.training.order import Examples, Order
+from wicexp.training.sampler import Examples, Order
 
 _STEPS_AHEAD = 2
 

@@ -12,14 +12,15 @@ from support.elmo_files import options, write_elmo
 from support.running import run
 
 import wicexp
-from wicexp.bench import encode, everything, paths, prepare, pretrained, train
-from wicexp.bench.plain import PlainBiLM, padded, plain_elmo
-from wicexp.encoders.elmo_files import published_shape
-from wicexp.jobs import prepared, train_config
+from wicexp.cli.bench import encode, everything, prepare, pretrained, train
+from wicexp.cli.bench import step_variants as paths
+from wicexp.cli.bench.plain import PlainBiLM, padded, plain_elmo
+from wicexp.data.text.vocabulary import UNK
+from wicexp.models.bilm.lightning_module import LanguageModel
+from wicexp.models.bilm.network import Architecture, BiLM
+from wicexp.models.elmo.files import published_shape
 from wicexp.nn.batches import make_batch
-from wicexp.nn.bilm import Architecture, BiLM
-from wicexp.text.vocabulary import UNK
-from wicexp.training.bilm.module import LanguageModel
+from wicexp.runs.jobs import prepared, train_config
 
 
 def test_paper_network_costs_138_mflop_a_token():

@@ -5,7 +5,7 @@ from pathlib import Path
 from support.damage import assert_right_or_refused
 from support.running import Result, prepared, refusal, succeed
 
-from wicexp.corpus.parts import Part
+from wicexp.data.corpus.blocks import Part
 
 
 def test_shards_are_made_again(tiny):

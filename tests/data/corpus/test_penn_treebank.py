@@ -4,9 +4,9 @@ import numpy as np
 from support.running import prepared
 
 import wicexp
-from wicexp.encoders.base import Encoder
-from wicexp.text.ptb import PtbTokenizer
-from wicexp.text.vocabulary import UNK
+from wicexp.data.text.ptb import PtbTokenizer
+from wicexp.data.text.vocabulary import UNK
+from wicexp.models.encoder import Encoder
 
 
 def test_raw_text_is_read_as_ptb_has_it():

@@ -12,13 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.running import ended, prepared, refusal, run, spawn, started, story
 
-from wicexp.corpus import counting, workers
-from wicexp.corpus.notes import Notes
-from wicexp.corpus.packing import pack
-from wicexp.corpus.parts import PartMaker
-from wicexp.corpus.readers import Document
+from wicexp.data.corpus import counting, workers
+from wicexp.data.corpus.blocks import PartMaker
+from wicexp.data.corpus.notes import Notes
+from wicexp.data.corpus.packing import pack
+from wicexp.data.corpus.readers import Document
+from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.errors import WicexpError
-from wicexp.text.tokenizer import Tokenizer
 
 
 def examples(corpus, split):
@@ -132,8 +132,8 @@ def test_two_jobs_at_once_with_several_workers_give_the_same_shards_as_one_worke
 def test_the_workers_do_not_run_a_users_script_again():
     settings = [write(story(seed, 200) for seed in range(4)), "data.workers=2"]
     Path("script.py").write_text(
-        "from wicexp.corpus import workers\n"
-        "from wicexp.jobs import prepared, train_config\n"
+        "from wicexp.data.corpus import workers\n"
+        "from wicexp.runs.jobs import prepared, train_config\n"
         "assert __name__ == '__main__'\n"
         "workers.PART_BYTES = 2000\n"
         f"print(len(prepared(train_config({settings})).vocabulary))\n"

@@ -13,10 +13,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.running import SENTENCES, story
 
-from wicexp.corpus import plain
-from wicexp.corpus.notes import Notes
-from wicexp.corpus.readers import read_documents
-from wicexp.corpus.wikitext import strip_markup
+from wicexp.data.corpus import plain
+from wicexp.data.corpus.notes import Notes
+from wicexp.data.corpus.readers import read_documents
+from wicexp.data.corpus.wikitext import strip_markup
 from wicexp.errors import WicexpError
 
 COMPRESSORS = [bytes, gzip.compress, bz2.compress, lzma.compress]

@@ -8,7 +8,7 @@ from pathlib import Path
 from support.corpora import prose
 from support.running import INPUTS, prepared
 
-from wicexp.corpus import workers
+from wicexp.data.corpus import workers
 
 
 def test_corpora_give_only_their_prose():

@@ -6,8 +6,8 @@ from support.running import INPUTS, refusal, succeed
 from support.word_uses import BANKS
 
 import wicexp
+from wicexp.data.pair_files import read_split
 from wicexp.errors import WicexpError
-from wicexp.tasks.pairs.files import read_split
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wicexp.text.tokenizer import Tokenizer
+from wicexp.data.text.tokenizer import Tokenizer
 
 RAW = "\ufeffThe miller didn’t answer. “It’s late,” he said, and Mr. Hale\r\nwent home.\r\n\r\nWe can’t stay; the tide won’t wait."  # noqa: E501
 TOKENISED = (

@@ -22,12 +22,12 @@ from support.running import (
 )
 
 import wicexp
-from wicexp.jobs import train_config
-from wicexp.nn.bilm import Architecture, BiLM
+from wicexp.data.text.ptb import PtbTokenizer
+from wicexp.data.text.vocabulary import UNK
+from wicexp.models.bilm.datamodule import CorpusDataModule
+from wicexp.models.bilm.network import Architecture, BiLM
 from wicexp.nn.characters import CharacterCnn, Highway, spell
-from wicexp.text.ptb import PtbTokenizer
-from wicexp.text.vocabulary import UNK
-from wicexp.training.bilm.data import CorpusDataModule
+from wicexp.runs.jobs import train_config
 
 SMALL = ["model=bilm_char", "model.filter_widths=[2,5]", "model.filters=[16,32]", "model.dense=64"]
 ODD_WORDS = ["blorf", "blorg", "a" * 99 + "b", "a" * 100, "😀", "😁", "日本語", "日本人", "слово"]

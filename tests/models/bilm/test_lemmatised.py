@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support.running import SENTENCES, prepared, run
 
 import wicexp
-from wicexp.text.lemmas import LemmaTokenizer
-from wicexp.text.tokenizer import Tokenizer
+from wicexp.data.text.lemmas import LemmaTokenizer
+from wicexp.data.text.tokenizer import Tokenizer
 
 
 @given(st.text() | st.sampled_from(SENTENCES))

@@ -5,9 +5,9 @@ import pytest
 import torch
 from support.networks import NEGATIVES, TOLERANCES, assert_matches_reference, batch, error, network
 
-from wicexp.jobs import train_config
-from wicexp.nn.bilm import Architecture, BiLM
+from wicexp.models.bilm.network import Architecture, BiLM
 from wicexp.nn.native.library import cpu_has_bf16, library
+from wicexp.runs.jobs import train_config
 
 
 def require(dtype, native):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import wicexp
-from wicexp.text.vocabulary import UNK
+from wicexp.data.text.vocabulary import UNK
 
 
 def test_expected_is_what_the_softmax_reads(trained):

@@ -11,9 +11,9 @@ from safetensors.torch import load_file
 from support.running import QUIET, refusal, results, run, succeed
 
 import wicexp
-from wicexp.encoders.bilm import BiLMEncoder
-from wicexp.nn.heads import ScalarMix, TextCnn
-from wicexp.training.texts.layer_file import LayerFile
+from wicexp.models.bilm.encoder import BiLMEncoder
+from wicexp.models.classifier.layer_file import LayerFile
+from wicexp.models.classifier.network import ScalarMix, TextCnn
 
 SETTINGS = ["task=imdb", "task.filters=16", "task.batch_size=10", "task.epochs=6", "task.dropout=0.1", *QUIET]
 

@@ -11,8 +11,8 @@ from support.elmo_files import options, plain_layers, write_elmo
 from support.running import QUIET, refusal, succeed
 
 import wicexp
-from wicexp.encoders import elmo_files
-from wicexp.nn.elmo import Elmo
+from wicexp.models.elmo import files as elmo_files
+from wicexp.models.elmo.network import Elmo
 
 WORDS = ["The", "naïve", "日本", "x" * 47 + "é", "U.S.", "bank", "raised", "its", "rates", "a", "."]
 PUBLISHED = [(1, 32), (2, 32), (3, 64), (4, 128), (5, 256), (6, 512), (7, 1024)]

@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 from support.running import PIECES, QUIET, TRAIN, refusal, results, run, snapshot, spawn, weights
 
 import wicexp
+from wicexp.data.text.uses import Use
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
-from wicexp.text.uses import Use
 
 TUNE = ["experiment=finetune_wic", "task=sample_pairs", "trainer.accelerator=cpu", "trainer.precision=32", *QUIET]
 USES = [Use(("the", "bank-fell", "."), 1), Use(("banks",), 0), Use(("a", "x", "fell", "the", "bank"), 4)]

@@ -10,7 +10,7 @@ import torch
 from support.running import INPUTS, ON_SAMPLE, PIECES, QUIET, SENTENCES, refusal, results, run
 
 import wicexp
-from wicexp.text.uses import Use
+from wicexp.data.text.uses import Use
 
 transformers = pytest.importorskip("transformers")
 

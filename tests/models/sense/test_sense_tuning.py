@@ -15,12 +15,12 @@ from support.running import QUIET, TRAIN, refusal, results, run, spawn, succeed
 from support.sense_tuning import MONEY, MUD, RIVER, WORD
 
 import wicexp
-from wicexp.encoders.hf import HfEncoder
-from wicexp.jobs import train_config
+from wicexp.models.hf.encoder import HfEncoder
+from wicexp.models.sense.contamination import Scored
+from wicexp.models.sense.sources import Syllabus
+from wicexp.runs.jobs import train_config
 from wicexp.runs.training_data import scored_sentences, training_context
-from wicexp.training.base import ScoredSentences
-from wicexp.training.senses.overlap import Scored
-from wicexp.training.senses.sources import Syllabus
+from wicexp.training.trainable import ScoredSentences
 
 
 def head(folder):

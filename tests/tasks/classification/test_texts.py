@@ -8,9 +8,9 @@ from support.made_up import write
 from support.running import refusal
 
 import wicexp
-from wicexp.jobs import train_config
-from wicexp.paths import Paths
-from wicexp.tasks.texts.reviews import load_reviews
+from wicexp.data.paths import Paths
+from wicexp.runs.jobs import train_config
+from wicexp.tasks.classification.files import load_reviews
 
 
 def reviews(*overrides):

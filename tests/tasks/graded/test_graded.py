@@ -13,7 +13,7 @@ from support.suite import ORACLE, chosen
 from support.word_uses import WORD
 
 from wicexp.errors import WicexpError
-from wicexp.metrics import SPEARMAN
+from wicexp.results.metrics import SPEARMAN
 from wicexp.tasks.graded.files import read_rated
 
 

@@ -13,8 +13,8 @@ from support.running import INPUTS, QUIET, refusal, results, run, table
 from support.sample_splits import BANKS, SPLITS, mcl_items
 
 import wicexp
+from wicexp.data.pair_files import read_split
 from wicexp.similarity.fitted import fit_weights
-from wicexp.tasks.pairs.files import read_split
 from wicexp.tasks.pairs.folds import lemma_folds, without_chance_majority
 from wicexp.tasks.vectors import focus_vectors
 

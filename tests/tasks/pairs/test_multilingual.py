@@ -10,7 +10,7 @@ from support.running import QUIET, results, run
 from support.sample_splits import mcl_items
 
 import wicexp
-from wicexp.runs.building import build_task
+from wicexp.config.build import build_task
 
 
 class Shifted(wicexp.Encoder):

@@ -12,11 +12,11 @@ from support.suite import ORACLE, chosen
 from support.word_uses import WORD
 
 import wicexp
+from wicexp.data.paths import Paths
+from wicexp.data.semcor import load_tagged, read_instances, read_keys
+from wicexp.data.wordnet import load_wordnet
 from wicexp.errors import WicexpError
-from wicexp.lexicon.tagged import load_tagged, read_instances, read_keys
-from wicexp.lexicon.wordnet import load_wordnet
-from wicexp.metrics import F1
-from wicexp.paths import Paths
+from wicexp.results.metrics import F1
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.wsd.inventory import Inventory
 from wicexp.tasks.wsd.task import credits_of

@@ -17,9 +17,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from wicexp.data.paths import default_cache_folder
 from wicexp.errors import WicexpError
 from wicexp.io.drafts import atomic_file
-from wicexp.paths import default_cache_folder
 
 log = logging.getLogger(__name__)
 

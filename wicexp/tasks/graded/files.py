@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from wicexp.data.pair_files import PairRow, read_pairs
+from wicexp.data.text.find_target import find_use, windowed
+from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, Row, opened, tab_rows
-from wicexp.tasks.pairs.files import PairRow, read_pairs
-from wicexp.text.focus import find_use, windowed
-from wicexp.text.uses import Pair, Use
 
 
 class Rated(NamedTuple):

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from wicexp.checks import require_one_of
-from wicexp.datasets import require_file, unpacked
-from wicexp.encoders.base import Encoder
-from wicexp.encoders.cache import uses_digest
+from wicexp.components.checks import require_one_of
+from wicexp.data.datasets import require_file, unpacked
+from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import CannotScore
-from wicexp.metrics import SPEARMAN
+from wicexp.models.cache import uses_digest
+from wicexp.models.encoder import Encoder
+from wicexp.results.metrics import SPEARMAN
+from wicexp.results.predictions import Answers
 from wicexp.similarity.fitted import cosines
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.graded.files import LAYOUTS, read_rated
 from wicexp.tasks.pairs.audit import pair_hash
-from wicexp.tasks.pairs.controls import word_overlap
-from wicexp.tasks.predictions import Answers
+from wicexp.tasks.pairs.baselines import word_overlap
 from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores, without_noise
-from wicexp.text.uses import Pair, Use
 
 
 @dataclass
@@ -72,7 +72,7 @@ class GradedTask(DataSetTask):
 
     @staticmethod
     def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
-        from wicexp.plotting import COLOURS, new_figure
+        from wicexp.io.plotting import COLOURS, new_figure
 
         figure, (axes,) = new_figure(1, 3.6)
         axes.scatter(answers.labels, answers.scores(system), s=10, alpha=0.4, linewidths=0, color=COLOURS[0])

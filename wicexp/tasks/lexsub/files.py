@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from wicexp.datasets import find_file, highest_files, require_file
+from wicexp.data.datasets import find_file, highest_files, require_file
+from wicexp.data.text.find_target import windowed
+from wicexp.data.text.uses import Use
 from wicexp.errors import CannotScore, WicexpError
 from wicexp.io.rows import read_lines
-from wicexp.text.focus import windowed
-from wicexp.text.uses import Use
 
 _CONTEXT = re.compile(r'<instance id="([^"]*)">\s*<context>([^<]*)<head>([^<]*)</head>([^<]*)</context>')
 _GOLD = re.compile(r"(\S[^:]*) (\S+) ::(.*)")

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.datasets import unpacked
-from wicexp.encoders.base import Encoder, Vectors
-from wicexp.metrics import GAP
+from wicexp.data.datasets import unpacked
+from wicexp.data.text.find_target import windowed
+from wicexp.data.text.uses import Use
+from wicexp.models.encoder import Encoder, Vectors
+from wicexp.results.metrics import GAP
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.lexsub.files import Item, read_items
 from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores
-from wicexp.text.focus import windowed
-from wicexp.text.uses import Use
 
 REACH = 12
 """The words on each side that are read again with each candidate."""

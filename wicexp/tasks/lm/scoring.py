@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from wicexp.corpus import ptb
-from wicexp.corpus.notes import Notes
-from wicexp.corpus.packing import pack
-from wicexp.corpus.parts import PartMaker
-from wicexp.corpus.readers import Document, read_documents
-from wicexp.corpus.sources import Source
-from wicexp.encoders.base import Encoder
-from wicexp.encoders.bilm import BATCH_TOKENS
+from wicexp.data.corpus import ptb
+from wicexp.data.corpus.blocks import PartMaker
+from wicexp.data.corpus.notes import Notes
+from wicexp.data.corpus.packing import pack
+from wicexp.data.corpus.readers import Document, read_documents
+from wicexp.data.corpus.sources import Source
+from wicexp.data.text.ptb import PtbTokenizer
+from wicexp.models.bilm.encoder import BATCH_TOKENS
+from wicexp.models.encoder import Encoder
 from wicexp.nn.batches import by_length
-from wicexp.text.ptb import PtbTokenizer
 
 log = logging.getLogger(__name__)
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from wicexp.corpus.sources import Source, source_at
-from wicexp.encoders.base import Encoder
+from wicexp.data.corpus.sources import Source, source_at
 from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest
-from wicexp.metrics import Metric
-from wicexp.results import Record
+from wicexp.models.encoder import Encoder
+from wicexp.results.metrics import Metric
+from wicexp.results.records import Record
 from wicexp.tasks.base import Outcome, Task
 
 

@@ -6,10 +6,10 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from wicexp.data.pair_files import read_unlabelled
+from wicexp.data.text.uses import Pair, Split, plain_sentence
 from wicexp.errors import WicexpError
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.tasks.pairs.files import read_unlabelled
-from wicexp.text.uses import Pair, Split, plain_sentence
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wicexp.datasets import BUNDLED, find_file, require_file, unpacked
+from wicexp.data.datasets import BUNDLED, find_file, require_file, unpacked
+from wicexp.data.pair_files import gold_name, read_split
+from wicexp.data.text.uses import Pair, Split
 from wicexp.errors import WicexpError
-from wicexp.tasks.pairs.files import gold_name, read_split
-from wicexp.text.uses import Pair, Split
 
 SAMPLE_PAIRS = BUNDLED / "sample_pairs"
 _WIC_FILES = {split: f"{split}.data.txt" for split in ("train", "dev", "test")}

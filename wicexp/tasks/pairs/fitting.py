@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.results import C_CURVE
+from wicexp.results.records import C_CURVE
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.folds import lemma_folds, shuffled_places, without_chance_majority

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
+from wicexp.data.text.uses import Split
 from wicexp.tasks.pairs.audit import question_of
-from wicexp.text.uses import Split
 
 
 def lemma_folds(split: Split, count: int) -> list[int]:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from wicexp.encoders.base import Encoder
-from wicexp.results import Record, accuracy_metrics
+from wicexp.data.text.uses import Split
+from wicexp.models.encoder import Encoder
+from wicexp.results.records import Record, accuracy_metrics
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.coverage import unread_caveat
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.text.uses import Split
 
 
 def joined(read: dict[str, dict[str, Split]]) -> tuple[dict[str, Split], dict[str, list[str]]]:

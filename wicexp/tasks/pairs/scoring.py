@@ -11,23 +11,23 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from wicexp.encoders.base import Encoder, Vectors
-from wicexp.encoders.states import states_in
-from wicexp.results import NESTED, SELECTION, Record, accuracy_metrics
+from wicexp.data.text.uses import sentence_key
+from wicexp.models.encoder import Encoder, Vectors
+from wicexp.models.states import states_in
+from wicexp.results.predictions import Answers, rounded
+from wicexp.results.records import NESTED, SELECTION, Record, accuracy_metrics
+from wicexp.results.stats import calibration_error, logistic
 from wicexp.similarity.calibration import fit_platt_slope
 from wicexp.similarity.choice import SIMILARITIES, similarities_in
 from wicexp.similarity.combined import C_VALUES, fit_features, states_for, unfitted
 from wicexp.similarity.fitted import C_grid, Similarity, fit_threshold, fit_weights, joined
-from wicexp.stats import calibration_error, logistic
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.pairs.audit import pair_hash
+from wicexp.tasks.pairs.baselines import FOR_PAIRS
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.tasks.pairs.controls import FOR_PAIRS
 from wicexp.tasks.pairs.fitting import Fitter, Fitting, Margins, SplitVectors, System
 from wicexp.tasks.pairs.slices import slices
-from wicexp.tasks.predictions import Answers, rounded
 from wicexp.tasks.vectors import cached_vectors
-from wicexp.text.uses import sentence_key
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from wicexp.encoders.base import Encoder
-from wicexp.text.uses import Pair
+from wicexp.data.text.uses import Pair
+from wicexp.models.encoder import Encoder
 
 _PARTS_OF_SPEECH = {"N": "noun", "V": "verb", "ADJ": "adjective", "ADV": "adverb", "": "not given"}
 _LENGTHS = {6: "up to 6", 10: "over 6, up to 10", 20: "over 10, up to 20"}

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from wicexp.checks import require, require_one_of
-from wicexp.datasets import find_file, unpacked
-from wicexp.encoders.base import Encoder
+from wicexp.components.checks import require, require_one_of
+from wicexp.data.datasets import find_file, unpacked
+from wicexp.data.text.uses import Pair, Split, Use
 from wicexp.errors import WicexpError
 from wicexp.io.download import NoNetwork
-from wicexp.metrics import ACCURACY
-from wicexp.results import TITLES
+from wicexp.models.encoder import Encoder
+from wicexp.results.metrics import ACCURACY
+from wicexp.results.predictions import Answers
+from wicexp.results.records import TITLES
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
@@ -30,8 +32,6 @@ from wicexp.tasks.pairs.folds import folds_of_each_language
 from wicexp.tasks.pairs.languages import by_language, joined
 from wicexp.tasks.pairs.scoring import PairScorer
 from wicexp.tasks.pairs.user_splits import read_user_benchmark
-from wicexp.tasks.predictions import Answers
-from wicexp.text.uses import Pair, Split, Use
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from wicexp.data.pair_files import read_split
+from wicexp.data.paths import user_path
+from wicexp.data.text.uses import Split
 from wicexp.errors import WicexpError
-from wicexp.paths import user_path
 from wicexp.tasks.pairs.audit import sentences_of
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.tasks.pairs.files import read_split
-from wicexp.text.uses import Split
 
 log = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from wicexp.data.pair_files import read_split
+from wicexp.data.text.uses import Split
 from wicexp.errors import WicexpError
 from wicexp.tasks.pairs.audit import TRAIN_IN_HELD_OUT, question_of, read_hidden_test, without_copies, without_leaks
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.tasks.pairs.files import read_split
 from wicexp.tasks.pairs.folds import lemma_folds
-from wicexp.text.uses import Split
 
 MOST_TO_CROSS_VALIDATE = 10_000
 _FEWEST_TO_CROSS_VALIDATE = 3

@@ -9,11 +9,11 @@ from statistics import median
 from typing import NamedTuple
 from unicodedata import normalize
 
-from wicexp.datasets import find_file
+from wicexp.data.datasets import find_file
+from wicexp.data.text.find_target import main_part, use_at
+from wicexp.data.text.uses import Use
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, Row, opened, tab_rows
-from wicexp.text.focus import main_part, use_at
-from wicexp.text.uses import Use
 
 log = logging.getLogger(__name__)
 

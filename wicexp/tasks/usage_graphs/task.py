@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.clustering import cluster_labels, divergence, unit
-from wicexp.datasets import unpacked
-from wicexp.encoders.base import Encoder, Vectors
-from wicexp.encoders.cache import uses_digest
+from wicexp.data.datasets import unpacked
+from wicexp.data.text.uses import Use
 from wicexp.errors import CannotScore
-from wicexp.metrics import SPEARMAN
+from wicexp.models.cache import uses_digest
+from wicexp.models.encoder import Encoder, Vectors
+from wicexp.results.metrics import SPEARMAN
+from wicexp.results.predictions import Answers
+from wicexp.similarity.clustering import cluster_labels, divergence, unit
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.pairs.controls import context_words
-from wicexp.tasks.predictions import Answers
+from wicexp.tasks.pairs.baselines import context_words
 from wicexp.tasks.scores import Items, Scores, measured, without_noise
 from wicexp.tasks.usage_graphs.files import Graph, read_graphs
-from wicexp.text.uses import Use
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +111,7 @@ class UsageGraphTask(DataSetTask):
 
     @staticmethod
     def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
-        from wicexp.plotting import COLOURS, new_figure
+        from wicexp.io.plotting import COLOURS, new_figure
 
         figure, (axes,) = new_figure(1, 5)
         points = list(zip(answers.labels or (), answers.log_odds[system], strict=True))

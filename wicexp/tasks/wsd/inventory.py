@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from wicexp.encoders.base import Encoder, Vectors
-from wicexp.encoders.cache import cached_arrays, uses_digest
-from wicexp.lexicon.tagged import Tagged, definition_use
-from wicexp.lexicon.wordnet import Entry, SynsetId, WordNet
+from wicexp.data.semcor import Tagged, definition_use
+from wicexp.data.wordnet import Entry, SynsetId, WordNet
+from wicexp.models.cache import cached_arrays, uses_digest
+from wicexp.models.encoder import Encoder, Vectors
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.vectors import cached_uses, use_vectors
 

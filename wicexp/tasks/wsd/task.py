@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from wicexp.datasets import find_file, require_file, unpacked
-from wicexp.encoders.base import Encoder
+from wicexp.data.datasets import find_file, require_file, unpacked
+from wicexp.data.semcor import Tagged, load_tagged, read_instances
+from wicexp.data.text.ordering import natural_sort_key
+from wicexp.data.text.uses import Use, plain_sentence
+from wicexp.data.wordnet import load_wordnet
 from wicexp.errors import WicexpError
-from wicexp.lexicon.tagged import Tagged, load_tagged, read_instances
-from wicexp.lexicon.wordnet import load_wordnet
-from wicexp.metrics import F1
-from wicexp.results import Record
+from wicexp.models.encoder import Encoder
+from wicexp.results.metrics import F1
+from wicexp.results.records import Record
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.scores import Items, Scores, measured
 from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
-from wicexp.text.ordering import natural_sort_key
-from wicexp.text.uses import Use, plain_sentence
 
 log = logging.getLogger(__name__)
 

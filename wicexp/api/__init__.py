@@ -1,0 +1,1 @@
+"""`load`, the model that it returns, and that model's predictions."""

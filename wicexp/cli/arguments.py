@@ -1,0 +1,84 @@
+"""The arguments that the commands which use a model share."""
+
+import argparse
+import os
+import re
+from pathlib import Path
+
+from wicexp.api.model import Model, load
+from wicexp.data.paths import user_path
+from wicexp.errors import WicexpError
+from wicexp.similarity.fitted import GRAINS
+
+MODEL_HELP = (
+    "a model folder, the run folder around it, a word2vec or GloVe file, hf:NAME or elmo:SIZE "
+    "(default: ready, the default model)"
+)
+_MOST_WORDS_IN_A_NAME = 4
+
+
+def model_parser(command: str, purpose: str, *, takes_model: bool = True) -> argparse.ArgumentParser:
+    """A parser with the options that open a model. Without `takes_model`, the command finds the model itself."""
+    parser = argparse.ArgumentParser(f"wicexp {command}", description=purpose)
+    if takes_model:
+        parser.add_argument("model", nargs="?", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--device", default="cpu", help="PyTorch's name for one, such as cuda (default: cpu)")
+    parser.add_argument("--precision", default="32", help="for a transformer: 32 (default), bf16 or int8")
+    parser.add_argument("--language", metavar="CODE", help="the text's language, such as en (default: detected)")
+    return parser
+
+
+def opened_model(options: argparse.Namespace) -> Model:
+    return load(options.model, options.device, options.precision, options.language)
+
+
+def model_files(options: argparse.Namespace) -> list[Path]:
+    """The files and folders that the model is read from, which no output may change."""
+    from wicexp.models import store
+
+    return store.model_files(options.model or store.READY)
+
+
+def is_model(argument: str) -> bool:
+    """Whether an argument that might also be a word or a text names a model."""
+    from wicexp.models import store
+
+    return store.is_model(argument)
+
+
+def add_grain(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--grain", choices=GRAINS, help="part only unrelated senses, or all of WordNet's")
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"give a whole number above 0, not {text}")
+    return int(text)
+
+
+def span(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d{1,12})[:,-](\d{1,12})", text)):
+        raise argparse.ArgumentTypeError(f"give START:END in characters, such as 4:8, not {text}")
+    return int(match[1]), int(match[2])
+
+
+def input_file(text: str) -> Path:
+    return user_path("/dev/stdin" if text == "-" else text)
+
+
+def require_file(path: Path) -> None:
+    """So that a mistyped name shows before the model is loaded."""
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises an error for a name that is too long.)
+        raise WicexpError(f"{path}: no such file.")
+
+
+def names_a_file(argument: str) -> bool:
+    """Whether an argument that might also be a sentence is a file, or looks like the mistyped name of one."""
+    path = input_file(argument)
+    if argument and os.path.exists(path):  # noqa: PTH110
+        return True
+    if re.search(r"\S\.(txt|text|md|csv|tsv|xlsx|jsonl?|gz|bz2|xz)$", argument, re.I):
+        return len(argument.split()) <= _MOST_WORDS_IN_A_NAME
+    if " " not in argument:
+        return "/" in argument.replace("</", "") or bool(re.search(r"\w\.[a-z]\w{1,7}$", argument))
+    return "/" in argument and os.path.isdir(path.parent)  # noqa: PTH112

@@ -1,0 +1,131 @@
+"""`wicexp disambiguate`: a word's WordNet senses, or the likeliest for each content word of a file."""
+
+import argparse
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from tqdm import tqdm
+
+from wicexp.api.model import Model
+from wicexp.cli.arguments import (
+    count,
+    input_file,
+    model_files,
+    model_parser,
+    names_a_file,
+    opened_model,
+    require_file,
+    span,
+)
+from wicexp.cli.writing import check_csv_name, write_csv
+from wicexp.data.content_uses import content_uses
+from wicexp.data.paths import Paths
+from wicexp.data.text.find_target import occurrences, uses_at
+from wicexp.data.text.marks import without_marks
+from wicexp.data.text.uses import Span, Use
+from wicexp.data.wordnet import PARTS_OF_SPEECH, WordNet
+from wicexp.errors import WicexpError
+from wicexp.io.outputs import check_outputs
+from wicexp.io.rows import read_lines
+from wicexp.models.language_check import LanguageTally
+from wicexp.report.table import aligned, one_line
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = ["line", "start", "end", "word", "lemma", "part_of_speech", "key", "probability", "definition"]
+_LINES_AT_ONCE = 500
+
+
+def main(arguments: list[str]) -> None:
+    options = _parser().parse_intermixed_args(arguments)
+    path = input_file(options.text) if names_a_file(options.text) else None
+    if path:
+        require_file(path)
+    check_csv_name(options.output)
+    if options.output:
+        check_outputs([options.output], [path, *model_files(options), *_lexicon_folders(options.data_dir)])
+    is_one_word = not (path or options.output) and (options.word or options.span or _is_marked(options.text))
+    if is_one_word:
+        _show_senses(opened_model(options), options)
+    elif options.json or options.span:
+        raise WicexpError(
+            "--json and --span are for one word of one sentence, without -o. Otherwise the output is CSV."
+        )
+    else:
+        lines = read_lines(path) if path else iter([options.text])
+        write_csv(options.output, _COLUMNS, _tagged(opened_model(options), lines, options))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = model_parser("disambiguate", "Give a word's WordNet senses, or tag a file with them.")
+    parser.add_argument("text", metavar="TEXT", help="a sentence, or a file with one on each line, or -")
+    parser.add_argument("--word", help="the focus word, in any of its forms (default: every content word)")
+    parser.add_argument("--span", type=span, metavar="START:END", help="or its characters in the sentence")
+    parser.add_argument("--pos", choices=PARTS_OF_SPEECH, help="only senses of this part of speech")
+    parser.add_argument("-n", "--count", type=count, help="senses for each word (default: all of one word, or else 1)")
+    parser.add_argument("--state", help="default: that of the model's similarity")
+    parser.add_argument("--data-dir", help="where WordNet and SemCor are (default: WICEXP_DATA, or else downloaded)")
+    parser.add_argument("--json", action="store_true", help="print one word's senses as JSON")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE.csv", help="default: stdout")
+    return parser
+
+
+def _lexicon_folders(data_dir: str | None) -> list[Path]:
+    paths = Paths.from_environment(data_dir)
+    return [root / name for root in (paths.data_folder, paths.cache_folder) if root for name in ("wordnet", "semcor")]
+
+
+def _is_marked(sentence: str) -> bool:
+    return any(not mark.is_style for mark in without_marks(sentence).marks)
+
+
+def _show_senses(model: Model, options: argparse.Namespace) -> None:
+    senses = model.disambiguate(options.text, options.word, options.span, options.pos, options.state, options.data_dir)
+    if options.json:
+        print(json.dumps([sense._asdict() for sense in senses[: options.count]]))
+    else:
+        rows = [[f"{s.probability:.3f}", s.key, s.part_of_speech, one_line(s.definition)] for s in senses]
+        print(aligned([["probability", "key", "as", "definition"], *rows[: options.count]], left=4))
+
+
+def _tagged(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:
+    """The rows of the table: each word's likeliest senses, or one row without a sense."""
+    disambiguator = model.disambiguator(options.state, options.data_dir)
+    numbered = iter(tqdm(enumerate(lines, 1), "Tagging", unit=" lines", leave=False, disable=None))
+    lacking = Counter[str]()
+    languages = LanguageTally(model.language_check, "The text")
+    while batch := list(islice(numbered, _LINES_AT_ONCE)):
+        readable = [(number, line) for number, line in batch if languages.is_readable(line)]
+        targets = [
+            (number, line, *target)
+            for number, line in readable
+            for target in _targets(line, f"line {number}", options.word, disambiguator.wordnet)
+        ]
+        answers = disambiguator.senses([use for *_, use in targets], options.pos)
+        for (number, line, (start, end), _), senses in zip(targets, answers, strict=True):
+            place: list[str | float] = [number, start, end, line[start:end]]
+            for sense in senses[: options.count or 1]:
+                probability = f"{sense.probability:.4f}"
+                yield [*place, sense.lemma, sense.part_of_speech, sense.key, probability, sense.definition]
+            if not senses:
+                lacking[line[start:end]] += 1
+                yield place + [""] * 5
+    languages.conclude("They are not tagged.")
+    if lacking:
+        named = ", ".join(repr(text[:40]) for text, _ in lacking.most_common(5))
+        log.warning(f"{lacking.total():,} words get no sense, since WordNet lacks them: {named}.")
+
+
+def _targets(line: str, name: str, word: str | None, wordnet: WordNet) -> list[tuple[Span, Use]]:
+    """The forms of `word`, or else the marked words, or else all content words, each with its span in the line."""
+    unmarked = without_marks(line, name)
+    spans = occurrences(unmarked.text, word) if word else [mark.span for mark in unmarked.marks if mark.is_target]
+    if word or spans:
+        targets = list(zip(spans, uses_at(unmarked.text, spans), strict=True))
+    else:
+        targets = content_uses(unmarked.text, wordnet)
+    return [(unmarked.in_original(place), use) for place, use in targets]

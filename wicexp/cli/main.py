@@ -1,0 +1,47 @@
+"""The `wicexp` command."""
+
+import argparse
+import importlib
+import sys
+
+from wicexp.cli.console import console
+
+_COMMANDS = {
+    "compare": "say whether a word means the same in two sentences",
+    "score": "do that for each pair in a file",
+    "embed": "write the word vectors of sentences",
+    "substitutes": "list the words that a model expects in a word's place",
+    "disambiguate": "give a word's WordNet senses, or tag a file with them",
+    "senses": "cluster a word's uses in a corpus",
+    "change": "rank words by how far their use differs between two corpora",
+    "classify": "apply a model's text classifier",
+    "train": "train a model, then score it",
+    "evaluate": "score a model on one task or several",
+    "sweep": "the whole study: every state, similarity and C, beside the controls",
+    "report": "compare finished runs, and write a page about them",
+    "dashboard": "build the ablation workspace in W&B",
+    "prepare": "turn a corpus into shards; train does this itself when needed",
+    "bench": "measure speed on this machine",
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser("wicexp", description="Experiments on word meaning in context.")
+    parser.add_argument("--version", action="version", version=_version() if "--version" in arguments else "")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in _COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    command = parser.parse_args(arguments[:1] or ["--help"]).command
+    with console():
+        module = "bench.command" if command == "bench" else command
+        importlib.import_module(f"wicexp.cli.{module}").main(arguments[1:])
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    try:
+        return f"wicexp {metadata.version('wicexp')}"
+    except metadata.PackageNotFoundError:
+        return "wicexp, not installed"

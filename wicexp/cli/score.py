@@ -1,0 +1,38 @@
+"""`wicexp score`: a verdict for each pair in a file."""
+
+from pathlib import Path
+
+from tqdm import tqdm
+
+from wicexp.api.model import Verdict
+from wicexp.cli.arguments import add_grain, input_file, model_files, model_parser, opened_model, require_file
+from wicexp.cli.writing import check_csv_name, write_csv
+from wicexp.data.pair_files import gold_name
+from wicexp.io.outputs import check_outputs
+
+
+def main(arguments: list[str]) -> None:
+    parser = model_parser("score", "Write id,same,probability for each pair, in the order of the input.")
+    parser.add_argument(
+        "pairs", type=input_file, metavar="PAIRS", help="CSV, TSV, xlsx, JSON Lines, JSON, WiC's format, or -"
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: stdout")
+    parser.add_argument("--skip-bad", action="store_true", help="give bad rows an empty answer, and score the rest")
+    add_grain(parser)
+    options = parser.parse_intermixed_args(arguments)
+    require_file(options.pairs)
+    check_csv_name(options.output)
+    labels = options.pairs.parent / gold_name(options.pairs.name)
+    check_outputs([options.output], [options.pairs, labels, *model_files(options)])
+    model = opened_model(options)
+    verdicts = model.stream_scores(options.pairs, options.skip_bad, options.grain)
+    shown = tqdm(verdicts, "Scoring", unit=" pairs", leave=False, disable=None, delay=2)
+    if model.similarity or options.grain:
+        write_csv(options.output, ["id", "same", "probability"], map(_cells, shown))
+    else:
+        write_csv(options.output, ["id", "same", "probability", "score"], ([*_cells(v), v.score] for v in shown))
+
+
+def _cells(verdict: Verdict) -> list[str | None]:
+    same = None if verdict.same is None else str(verdict.same).lower()
+    return [verdict.id, same, None if verdict.probability is None else f"{verdict.probability:.4f}"]

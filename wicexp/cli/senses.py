@@ -1,0 +1,148 @@
+"""`wicexp senses`: cluster a word's uses in a corpus."""
+
+import argparse
+import glob
+import logging
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from wicexp.analysis import induction as senses
+from wicexp.api.model import likeliest
+from wicexp.cli.arguments import MODEL_HELP, count, is_model, model_files, model_parser, opened_model
+from wicexp.cli.writing import check_csv_name, csv_bytes, write_outputs
+from wicexp.data.paths import user_path
+from wicexp.errors import WicexpError
+from wicexp.io.outputs import check_outputs, may_replace, numbered_names, stamp_for
+from wicexp.io.terminal import harmless
+from wicexp.models.encoder import Encoder
+from wicexp.report.table import one_line
+
+log = logging.getLogger(__name__)
+
+_USES_FOR_SUBSTITUTES = 20
+_SHOWN_EACH_SIDE = 70
+_GIVEN = (
+    f"MODEL is {MODEL_HELP}. "
+    "A CORPUS is a file, a folder or a glob in any corpus format, such as a table with a column text"
+)
+
+
+def main(arguments: list[str]) -> None:
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+    if len(options.given) < 2:
+        parser.error("give a word and a corpus")
+    if options.clusters == 1:
+        parser.error("-k needs 2 or more")
+    if options.output and options.output.suffix.lower() not in (".png", ".pdf", ".svg"):
+        parser.error("the plot's name must end in .png, .pdf or .svg. For a table, give --csv")
+    if not options.model and _begins_with_a_model(options.given):
+        options.model = options.given.pop(0)
+    word, *corpora = options.given
+
+    inputs = [*map(user_path, corpora), *model_files(options)]
+    stamp = stamp_for(word, *sorted(map(os.path.realpath, inputs)))
+    plot = options.output or _default_plot(word, stamp)
+    check_csv_name(options.csv)
+    check_outputs([plot, options.csv], inputs)
+
+    model = opened_model(options)
+    clustering = model.senses(word, corpora, options.clusters, options.uses, options.state, options.seed)
+    names = _cluster_names(model.encoder, clustering)
+    contents = {plot: _plot(word, clustering, names, plot.suffix.lower()[1:], stamp)}
+    if options.csv:
+        contents[options.csv] = csv_bytes(clustering.rows())
+    try:
+        write_outputs(contents)
+    finally:  # A full disk must not cost the clusters, nor a closed pipe the files.
+        _show(clustering, names, options.examples)
+    print(harmless(f"\nThe plot is {plot}"))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = model_parser("senses", "Cluster a word's uses, and show typical sentences of each.", takes_model=False)
+    parser.usage = "%(prog)s [MODEL] WORD CORPUS [CORPUS ...] [options]"
+    parser.add_argument("given", nargs="+", metavar="[MODEL] WORD CORPUS", help=_GIVEN)
+    parser.add_argument("--model", metavar="MODEL", help="the same as MODEL. The first argument is then the word")
+    parser.add_argument("-k", "--clusters", type=count, help=f"default: the clearest of 2 to {senses.MOST_CLUSTERS}")
+    parser.add_argument("--uses", type=count, default=1000, help="how many to sample (default: 1000)")
+    parser.add_argument("--examples", type=count, default=4, help="sentences for each cluster (default: 4)")
+    parser.add_argument("--state", help="default: that of the model's similarity")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("-o", "--output", type=Path, metavar="PLOT", help="PNG, PDF or SVG (default: senses-WORD.png)")
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="also write every sampled use with its cluster")
+    return parser
+
+
+def _begins_with_a_model(given: list[str]) -> bool:
+    """Tell MODEL WORD CORPUS from WORD CORPUS CORPUS, and refuse where both fit or neither does."""
+    if len(given) < 3:
+        return False
+    first, second = given[:2]
+    if first == "ready" or re.search(r"[/:]", first):
+        return True
+    second_is_corpus = user_path(second).exists() or bool(glob.glob(str(user_path(second)), recursive=True))  # noqa: PTH207
+    if not is_model(first) and not second_is_corpus:
+        raise WicexpError(
+            f"{first} is no model, and there is no corpus {second}. "
+            "Give WORD CORPUS [CORPUS ...], perhaps with a MODEL before them."
+        )
+    if is_model(first) and second_is_corpus and not Path(first).suffix:
+        raise WicexpError(
+            f"{first} could be the model or the word, since {second} is a file or a folder too. "
+            f"Name the model with --model {first}, or with --model ready for the default one."
+        )
+    return is_model(first)
+
+
+def _default_plot(word: str, stamp: str) -> Path:
+    """senses-WORD.png or, where that is not wicexp's plot of the same corpora and model, the next free name."""
+    safe_word = re.sub(r"[^\w-]", "_", word)[:50]
+    return next(path for path in numbered_names(Path(f"senses-{safe_word}.png")) if may_replace(path, stamp))
+
+
+def _plot(word: str, clustering: senses.Clustering, names: list[str], kind: str, stamp: str) -> bytes:
+    from wicexp.io import plotting
+    from wicexp.report import plots
+
+    with plotting.style():
+        return plotting.render(plots.clusters(word, clustering.points, names), kind, stamp)
+
+
+def _cluster_names(encoder: Encoder, clustering: senses.Clustering) -> list[str]:
+    """Each cluster's number and share and, for a language model, the words that it expects there."""
+    size = sum(map(len, clustering.clusters))
+    names = []
+    for number, cluster in enumerate(clustering.clusters, 1):
+        name = f"{number}. {len(cluster) / size:.0%}"
+        expected = _expected(encoder, cluster)
+        names.append(f"{name}: {expected}" if expected else name)
+    return names
+
+
+def _show(clustering: senses.Clustering, names: list[str], examples: int) -> None:
+    clusters = clustering.clusters
+    if len(clusters) == 1:
+        log.warning(
+            "The model sees too little difference between these uses to divide them. Can it read this language?"
+        )
+    sampled = f"{sum(map(len, clusters)):,} of {clustering.total:,} uses"
+    print(f"{sampled}, in {len(clusters)} clusters (silhouette {clustering.silhouette:.2f})")
+    shares = {corpus: clustering.shares(corpus) for corpus in clustering.corpora if len(clustering.corpora) > 1}
+    for index, (name, cluster) in enumerate(zip(names, clusters, strict=True)):
+        lines = [", ".join(f"{share[index]:.0%} of {corpus}" for corpus, share in shares.items())] if shares else []
+        lines += ["{}[{}]{}".format(*use.shortened(_SHOWN_EACH_SIDE)) for use in cluster[:examples]]
+        print(f"\n{one_line(name)}", *(f"   {one_line(line)}" for line in lines), sep="\n")
+
+
+def _expected(encoder: Encoder, cluster: list[senses.Occurrence]) -> str:
+    """What the model would put in the word's place, if it is a language model."""
+    with suppress(WicexpError):
+        answers = [encoder.substitutes(occurrence.use) for occurrence in cluster[:_USES_FOR_SUBSTITUTES]]
+        probabilities = np.mean([answer for _, answer in answers], 0)
+        return ", ".join(word for word, _ in likeliest(answers[0][0], probabilities, 5))
+    return ""

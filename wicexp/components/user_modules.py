@@ -1,0 +1,79 @@
+"""Import the user's modules from the folders that this job names, whatever an earlier job in the process imported."""
+
+import importlib
+import linecache
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from wicexp.components.user_code import is_library
+from wicexp.errors import WicexpError
+
+_config_folders: list[Path] = []
+"""Those of the latest job."""
+_imported: dict[str, tuple[Path, bytes]] = {}
+"""The user's modules that wicexp imported, each with its file and what that held at the time."""
+
+
+class _AddedFolder(str):
+    """An entry of `sys.path` that wicexp put there, and so may take out again."""
+
+
+def start_job(config_folders: Sequence[Path]) -> None:
+    """Search these folders, and then the working folder. Modules from elsewhere, or edited since, are forgotten."""
+    _config_folders[:] = config_folders
+    _update_path()
+    if any(not file.is_file() or file.read_bytes() != content for file, content in _imported.values()):
+        _forget_modules()
+
+
+@contextmanager
+def importing(top_module: str, label: str) -> Iterator[None]:
+    """Around the import of a component, whose path begins with `top_module`. `label` names it in messages."""
+    _update_path()
+    _refuse_other_module(top_module, label)
+    already_loaded = set(sys.modules)
+    yield
+    for name in sys.modules.keys() - already_loaded:
+        module = sys.modules[name]
+        if not is_library(module) and module.__file__:
+            file = Path(module.__file__)
+            if any(file.is_relative_to(folder) for folder in _added_folders()):
+                _imported[name] = file, file.read_bytes()
+
+
+def _update_path() -> None:
+    """The folders come last in `sys.path`, so that they hide no library."""
+    wanted = list(dict.fromkeys(map(str, [*_config_folders, Path.cwd()])))
+    kept = [folder for folder in sys.path if not isinstance(folder, _AddedFolder)]
+    added = [_AddedFolder(folder) for folder in wanted if folder not in kept]
+    if added != _added_folders():
+        _forget_modules()
+    sys.path[:] = [*kept, *added]
+    importlib.invalidate_caches()
+
+
+def _added_folders() -> list[str]:
+    return [folder for folder in sys.path if isinstance(folder, _AddedFolder)]
+
+
+def _forget_modules() -> None:
+    for name in _imported:
+        sys.modules.pop(name, None)
+    _imported.clear()
+    linecache.checkcache()
+
+
+def _refuse_other_module(name: str, label: str) -> None:
+    """The program itself may have imported another file under the name of the one that the job means."""
+    loaded = sys.modules.get(name)
+    if is_library(loaded) or not (loaded and loaded.__file__):
+        return
+    candidates = (folder / file for folder in _config_folders for file in (f"{name}.py", f"{name}/__init__.py"))
+    meant = next(filter(Path.is_file, candidates), None)
+    if meant and meant.resolve() != Path(loaded.__file__).resolve():
+        raise WicexpError(
+            f"Cannot import {label} from {meant}, since this program has already imported {loaded.__file__} "
+            "under that name. Rename one of them, or start a new process."
+        )

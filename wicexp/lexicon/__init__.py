@@ -1,1 +1,0 @@
-"""WordNet, and text that is tagged with its senses."""

@@ -1,0 +1,1 @@
+"""A text classifier over the layers of a frozen encoder."""

@@ -1,0 +1,106 @@
+"""Training on a corpus: what the biLM shares with any LightningModule that a user brings."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from wicexp.components.component import Part
+from wicexp.data.corpus.prepare import prepare
+from wicexp.data.corpus.shards import Corpus
+from wicexp.data.corpus.sources import find_sources
+from wicexp.data.text.tokenizer import Tokenizer
+from wicexp.data.text.vocabulary import Vocabulary
+from wicexp.errors import WicexpError
+from wicexp.models.bilm.datamodule import CorpusDataModule
+from wicexp.models.custom.encoder import as_encoder
+from wicexp.models.encoder import Encoder
+from wicexp.results.records import Record
+from wicexp.training.optimizer import outside_optimizer
+from wicexp.training.trainable import TABLE_KEYS, Trainable, Training, TrainingContext
+
+log = logging.getLogger(__name__)
+
+
+def prepared_corpus(context: TrainingContext, words: tuple[Vocabulary, Tokenizer] | None = None) -> Corpus:
+    corpus = prepare(find_sources(context.data, context.paths), context.data, context.paths.cache_folder, words)
+    log.info(corpus.summary())
+    return corpus
+
+
+class CorpusTraining(Training):
+    data: CorpusDataModule
+
+    def __init__(self, name: str, corpus: Corpus, context: TrainingContext) -> None:
+        self.name, self.corpus, self.sources = name, corpus, list(corpus.train)
+        self.data = CorpusDataModule(corpus, context.data.batch_size, context.seed, context.data.weights)
+        self.facts = {"the corpus": corpus.info["digest"]}
+        self.batches_in_a_check = 4 if any(map(len, corpus.valid.values())) else 0
+
+
+@dataclass
+class CorpusModel(Trainable):
+    """A user's LightningModule. Its class takes the corpus first, and it has a method `encoder()`."""
+
+    name: str
+    part: Part = field()
+
+    def check(self, context: TrainingContext) -> None:
+        super().check(context)
+        self.part.check("corpus")
+        if isinstance(self.part.target, type) or not self.part.is_factory:
+            _check_module(self.part.target, self.part.name)
+
+    def unused_keys(self, context: TrainingContext) -> list[str]:
+        return [*TABLE_KEYS, "trainer.kernel"]
+
+    def start(self, context: TrainingContext) -> Training:
+        return _ModuleTraining(self, context)
+
+
+class _ModuleTraining(CorpusTraining):
+    def __init__(self, model: CorpusModel, context: TrainingContext) -> None:
+        super().__init__(model.name, prepared_corpus(context), context)
+        torch.manual_seed(context.seed)
+        self._module = module = model.part.build(self.corpus)
+        _check_module(module, model.part.name)
+        if isinstance(made_for := getattr(module, "corpus", None), Corpus) and made_for.info != self.corpus.info:
+            raise WicexpError(f"The model {self.name} was made for another corpus than the settings in data give.")
+        if not _overrides(module, "validation_step"):
+            self.batches_in_a_check = 0
+        rates = context.optimizer
+        if not _overrides(module, "configure_optimizers"):
+            factory = rates.part or {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[rates.name]
+            module.configure_optimizers = lambda: outside_optimizer(factory, module.parameters(), rates.lr)
+        elif rates.part:
+            raise WicexpError(f"The model {self.name} makes its own optimiser, so the setting optimizer cannot apply.")
+
+    def module(self) -> LightningModule:
+        return self._module
+
+    def callbacks(self) -> list[Callback]:
+        return [_SeedDropout()]
+
+    def result(self, module: Any, metrics: dict[str, float]) -> tuple[Encoder, Record]:
+        encoder, record = super().result(module.eval(), metrics)
+        return as_encoder(encoder), record
+
+
+class _SeedDropout(Callback):
+    def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int) -> None:
+        torch.manual_seed(batch.seed)
+
+
+def _check_module(module: Any, name: str) -> None:
+    if not issubclass(module if isinstance(module, type) else type(module), LightningModule):
+        raise WicexpError(f"The model {name} is neither a pytorch_lightning.LightningModule nor a wicexp.Trainable.")
+    for method in ("training_step", "encoder"):
+        if not _overrides(module, method):
+            raise WicexpError(f"The model {name} has no method {method}.")
+
+
+def _overrides(module: Any, method: str) -> bool:
+    found = getattr(module if isinstance(module, type) else type(module), method, None)
+    return found is not None and found is not getattr(LightningModule, method, None)

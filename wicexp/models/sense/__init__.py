@@ -1,0 +1,1 @@
+"""Sense tuning and distillation: a head on another encoder, trained to distinguish senses."""

@@ -1,0 +1,1 @@
+"""Word vectors that ignore the context: word2vec and GloVe."""

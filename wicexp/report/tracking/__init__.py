@@ -1,0 +1,1 @@
+"""Send results to Weights & Biases and to Lightning's loggers."""

@@ -1,0 +1,1 @@
+"""What a run reports and stores: records, predictions, metrics, statistics and provenance."""

@@ -1,1 +1,0 @@
-"""Train a bidirectional language model on a corpus."""

@@ -1,1 +1,0 @@
-"""Fine-tune an encoder on labelled pairs."""

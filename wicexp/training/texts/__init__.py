@@ -1,1 +1,0 @@
-"""Train a text classifier over a frozen encoder."""

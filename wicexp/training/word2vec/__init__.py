@@ -1,1 +1,0 @@
-"""Train word2vec on a corpus."""
