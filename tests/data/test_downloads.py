@@ -71,17 +71,18 @@ def test_a_web_page_that_is_in_the_cache_already_is_replaced(server):
     write("cache/data.zip", ["<html>Moved"])
     Path("served/data.zip").write_bytes(b"PK archive")
     assert (
-        download.fetch("It", f"{server[0]}/data.zip", Path("cache/data.zip"), "", False).read_bytes() == b"PK archive"
+        download.fetch("It", f"{server[0]}/data.zip", Path("cache/data.zip"), "", offline=False).read_bytes()
+        == b"PK archive"
     )
 
 
 def test_a_busy_server_is_waited_for_and_a_bad_certificate_is_named(server):
     url, requests, waits = server
     Path("served/busy").write_text("data")
-    assert download.fetch("It", f"{url}/busy", Path("file"), "", False).read_text() == "data"
+    assert download.fetch("It", f"{url}/busy", Path("file"), "", offline=False).read_text() == "data"
     assert (requests, waits) == (["/busy"] * 2, [45])
     with pytest.raises(WicexpError, match="certificate"):
-        download.fetch("It", f"{url.replace('http', 'https')}/busy", Path("other"), "", False)
+        download.fetch("It", f"{url.replace('http', 'https')}/busy", Path("other"), "", offline=False)
 
 
 def test_wordnet_and_semcor_come_from_their_second_address_when_the_first_has_moved(server, made_up, monkeypatch):

@@ -24,7 +24,9 @@ TWINS = sorted(path for path in (INPUTS / "twins").iterdir() if ".clean." not in
 
 
 def targets(path):
-    return [" ".join(use.words[use.focus] for use in pair.uses) for pair in read_split(Path(path), False).pairs]
+    return [
+        " ".join(use.words[use.focus] for use in pair.uses) for pair in read_split(Path(path), needs_labels=False).pairs
+    ]
 
 
 def faults(text):
@@ -95,7 +97,7 @@ def test_wics_format_reads_the_same_from_a_spreadsheet(saving):
     Path("plain.txt").write_text("".join("\t".join(row) + "\n" for row in rows))
     with Path("saved.txt").open("w", newline="") as file:
         csv.writer(file, **saving).writerows([["Pilot"], rows[0], [""] * 5, rows[1]])
-    assert read_split(Path("saved.txt"), False) == read_split(Path("plain.txt"), False)
+    assert read_split(Path("saved.txt"), needs_labels=False) == read_split(Path("plain.txt"), needs_labels=False)
     assert targets("plain.txt") == ["Go Go", "Gone went"]
 
 
@@ -116,7 +118,7 @@ def test_quotes_in_a_plain_tsv_are_text():
     Path("pairs.tsv").write_text(
         'word\tsentence1\tsentence2\tstart1\tend1\ngo\t"Go," he said.\t"We go\t1\t3\ngo\tgo\tgo on"\t\t\n'
     )
-    first, second = read_split(Path("pairs.tsv"), False).pairs
+    first, second = read_split(Path("pairs.tsv"), needs_labels=False).pairs
     assert first.uses[0] == (('"', "Go", ",", '"', "he", "said", "."), 1) and second.uses[1].words == ("go", "on", '"')
 
 
@@ -167,7 +169,7 @@ def test_real_wic_and_superglue_select_the_same_words(real_data):
         uses = (use for pair in pairs for use in pair.uses)
         return [("".join(filter(str.isalnum, "".join(words[:focus]))), words[focus]) for words, focus in uses]
 
-    theirs = read_split(real_data / "superglue_wic/unlabelled_5428.jsonl", False).pairs
+    theirs = read_split(real_data / "superglue_wic/unlabelled_5428.jsonl", needs_labels=False).pairs
     assert places(read_wic(real_data / "wic", ["train"])["train"].pairs) == places(theirs) and len(theirs) == 5428
 
 
@@ -184,8 +186,8 @@ def test_the_lemma_alone_finds_real_dev_targets(real_data):
 def test_a_twin_scores_as_its_clean_file_does(trained, path):
     clean = path.with_name(path.name.partition(".")[0] + ".clean.csv")
     assert succeed("score", trained, path).out == succeed("score", trained, clean).out
-    assert [pair.uses for pair in read_split(path, False).pairs] == [
-        pair.uses for pair in read_split(clean, False).pairs
+    assert [pair.uses for pair in read_split(path, needs_labels=False).pairs] == [
+        pair.uses for pair in read_split(clean, needs_labels=False).pairs
     ]
 
 

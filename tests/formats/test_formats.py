@@ -11,7 +11,7 @@ import wicexp
 from wicexp.data.corpus.shards import Corpus
 from wicexp.models.store import load_similarity
 from wicexp.results.predictions import load_predictions
-from wicexp.results.provenance import load_origin
+from wicexp.results.provenance import load_provenance
 from wicexp.results.records import load_results
 
 VOCABULARY = "<PAD>\n<START>\n<END>\n<UNK>\nthe\nbank\n"
@@ -65,9 +65,9 @@ def test_calibrated_similarity():
 
 
 def test_record_of_training():
-    facts = {"id": "a-9", "name": "bilm_joint", "seed": 1, "corpus": "c", "settings": {"model.width": 2}}
-    write("training.json", **facts, metrics={"train/tokens": 9}, curves={"train/loss": [[9, 2.5]]})
-    assert (load_origin(Path()).seed, load_origin(Path()).curves) == (1, {"train/loss": [[9, 2.5]]})
+    fingerprints = {"id": "a-9", "name": "bilm_joint", "seed": 1, "corpus": "c", "settings": {"model.width": 2}}
+    write("training.json", **fingerprints, metrics={"train/tokens": 9}, curves={"train/loss": [[9, 2.5]]})
+    assert (load_provenance(Path()).seed, load_provenance(Path()).curves) == (1, {"train/loss": [[9, 2.5]]})
 
 
 def test_predictions():

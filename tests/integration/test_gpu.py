@@ -15,7 +15,7 @@ from wicexp.models.bilm.encoder import full_precision
 from wicexp.models.bilm.network import Architecture, BiLM
 from wicexp.models.classifier.network import TextCnn
 from wicexp.nn.batches import spell_batch
-from wicexp.results.provenance import load_origin
+from wicexp.results.provenance import load_provenance
 from wicexp.runs.jobs import train_config
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
@@ -47,10 +47,10 @@ def test_forward_and_backward_never_wait_for_the_device(tiny):
     item = data.training_batches(0, 0)[0]
     model = BiLM(Architecture.of(config.model, len(corpus.vocabulary))).cuda()
     batch, vocabulary = item.batch.moved(torch.Tensor.cuda), item.vocabulary.cuda()
-    log_chances = item.log_chances.cuda()
+    log_probs = item.log_probs.cuda()
     torch.cuda.set_sync_debug_mode("error")
     try:
-        model.loss(batch, model.tables.rows(vocabulary), log_chances, item.negatives)[0].backward()
+        model.loss(batch, model.tables.rows(vocabulary), log_probs, item.negatives)[0].backward()
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert model.embedding.grad.abs().sum() > 0
@@ -85,7 +85,7 @@ def test_fine_tuning_lowers_the_loss(request, base, precision):
     arguments = ["experiment=finetune_wic", f"model_dir={request.getfixturevalue(base)}", "task=sample_pairs", *QUIET]
     arguments += [f"trainer.precision={precision}", "optimizer.lr=0.01", "trainer.max_steps=60", "similarity=best"]
     assert run("train", *arguments, "run_dir=run").code == 0
-    (_, first), *_, (_, last) = load_origin(Path("run/model")).curves["train/loss"]
+    (_, first), *_, (_, last) = load_provenance(Path("run/model")).curves["train/loss"]
     assert last < first - 0.03
 
 
@@ -109,5 +109,5 @@ def test_elmo_agrees_with_the_cpu(tmp_path):
 def test_senses_are_learned(bert, made_up, layers):
     arguments = [f"model_dir={bert}", f"data_dir={made_up}", f"model.layers={layers}", "model.benchmarks=[]", *QUIET]
     assert run("train", "experiment=sense_tune", *arguments, "trainer.max_steps=60", "run_dir=run").code == 0
-    (_, first), *_, (_, last) = load_origin(Path("run/model")).curves["train/loss"]
+    (_, first), *_, (_, last) = load_provenance(Path("run/model")).curves["train/loss"]
     assert last < first

@@ -67,4 +67,4 @@ def test_negatives_are_drawn_as_often_as_their_correction_says(size):
     sampler = NegativeSampler(np.concatenate([[0] * UNK, 10_000 // np.arange(1, 201)]), size)
     draws = [sampler.sample(draw) for draw in (np.arange(1000) + 0.5) / 1000]
     assert {len(set(draw)) for draw in draws} == {min(size, 200)}
-    assert np.bincount(np.concatenate(draws))[UNK:] / 1000 == pytest.approx(np.exp(sampler.log_chances), abs=0.002)
+    assert np.bincount(np.concatenate(draws))[UNK:] / 1000 == pytest.approx(np.exp(sampler.log_probs), abs=0.002)

@@ -14,7 +14,7 @@ from support.running import QUIET, refusal, results, run, table
 
 from wicexp.report.models import model_labels
 from wicexp.report.table import Number, Table
-from wicexp.results.provenance import Origin
+from wicexp.results.provenance import Provenance
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script>'
@@ -108,10 +108,12 @@ def test_unlabelled_test_pairs_get_predictions_and_no_accuracy(trained):
 
 
 def test_only_models_that_differ_in_seed_alone_are_pooled():
-    def origin(number, corpus="a", **changes):
-        return Origin(str(number), "small", number, corpus, {"model.objective": "joint", "optimizer.lr": 1} | changes)
+    def provenance(number, corpus="a", **changes):
+        return Provenance(
+            str(number), "small", number, corpus, {"model.objective": "joint", "optimizer.lr": 1} | changes
+        )
 
-    origins = [origin(0), origin(1), origin(2, **{"model.objective": "separate"}), origin(3, "b")]
+    origins = [provenance(0), provenance(1), provenance(2, **{"model.objective": "separate"}), provenance(3, "b")]
     assert list(model_labels(origins).values()) == ["joint", "joint", "separate", "joint (2)"]
 
 

@@ -14,7 +14,7 @@ from support.random_pairs import random_pairs, write_pairs
 from support.running import ON_SAMPLE, QUIET, results, snapshot, succeed, table
 
 import wicexp
-from wicexp.results.provenance import Origin
+from wicexp.results.provenance import Provenance
 
 
 def test_a_grid_of_jobs_reports_what_one_run_with_all_of_them_does():
@@ -53,7 +53,7 @@ def seeds(made_up):
     """Two seeds of one model, and one of another."""
     for folder, (name, seed) in enumerate([("a", 0), ("a", 1), ("b", 2)]):
         model = wicexp.Model(Seeded(seed))
-        model.origin = Origin(f"{name}{seed}", name, seed, "corpus", {"model.width": 2})
+        model.provenance = Provenance(f"{name}{seed}", name, seed, "corpus", {"model.width": 2})
         wicexp.evaluate(
             model, ["wic", "usim", "lexsub"], *QUIET, similarity="cosine", data_dir=made_up, run_dir=f"r/{folder}"
         )

@@ -33,14 +33,14 @@ def error(value, expected):
 
 
 def assert_matches_reference(model, dtype, is_sampled, device="cpu"):
-    log_chances = -torch.rand(147)
-    sample = (range(NEGATIVES), log_chances) if is_sampled else ()
+    log_probs = -torch.rand(147)
+    sample = (range(NEGATIVES), log_probs) if is_sampled else ()
     expected_loss = reference.loss(model, SENTENCES, *sample)
     expected = torch.autograd.grad(expected_loss, list(model.parameters()))
     expected_states = [reference.states(model, words) for words in SENTENCES]
     model.to(device)
     with torch.autocast(device, dtype, enabled=dtype != torch.float32):
-        loss, _ = model.loss(batch(device=device), None, *((log_chances.to(device), NEGATIVES) if is_sampled else ()))
+        loss, _ = model.loss(batch(device=device), None, *((log_probs.to(device), NEGATIVES) if is_sampled else ()))
         states = model(batch(read_last=True, device=device), ["predictor", "hidden"])
     assert error(loss, expected_loss) < TOLERANCES[dtype] / 10
     for name, rows in states.items():

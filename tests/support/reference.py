@@ -32,7 +32,7 @@ def states(network, words):
     }
 
 
-def loss(network, sentences, negatives=None, log_chances=None):
+def loss(network, sentences, negatives=None, log_probs=None):
     """The summed loss: over all classes or, given `negatives`, over the target and those that differ from it."""
     total, softmax = 0, network.softmax
     if softmax is None:
@@ -46,5 +46,5 @@ def loss(network, sentences, negatives=None, log_chances=None):
                     total = total - logits.log_softmax(0)[target]
                 else:
                     candidates = [target, *(other for other in negatives if other != target)]
-                    total = total - (logits - log_chances)[candidates].log_softmax(0)[0]
+                    total = total - (logits - log_probs)[candidates].log_softmax(0)[0]
     return total

@@ -23,7 +23,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, truth
 from wicexp.models.encoder import Encoder, Vectors, spans_of
 from wicexp.models.language_check import LanguageCheck
-from wicexp.results.provenance import Origin, load_origin
+from wicexp.results.provenance import Provenance, load_provenance
 from wicexp.results.records import TITLES, accuracy_metrics
 from wicexp.results.stats import logistic
 from wicexp.similarity.fitted import GRAINS, Similarity
@@ -57,7 +57,7 @@ class Model:
 
     folder: Path | None = None
     """Where `load` found it."""
-    origin: Origin | None = None
+    provenance: Provenance | None = None
     """How it was trained, where no folder says so."""
 
     def __init__(
@@ -304,9 +304,9 @@ class Model:
             raise WicexpError(f"{path} is not empty. Give a new folder.")
         store.save_model(path, self.encoder, self.similarity, self.training(), self.classifier)
 
-    def training(self) -> Origin | None:
+    def training(self) -> Provenance | None:
         """The record of how it was trained, if there is one."""
-        return self.origin or (load_origin(self.folder) if self.folder else None)
+        return self.provenance or (load_provenance(self.folder) if self.folder else None)
 
     def state_for_vectors(self) -> str:
         """The default of `embed` and `embed_word`: as for meaning, but word vectors give each word's own."""
@@ -319,7 +319,7 @@ class Model:
         """
         encoder = self.encoder
         fitted = self.similarity.states if self.similarity else []
-        default = encoder.word_state if encoder.reads_context else encoder.usual_state
+        default = encoder.word_state if encoder.reads_context else encoder.default_state
         state = state or next((name for name in fitted if name not in encoder.costly_states), default)
         encoder.width(state)
         return state
@@ -348,7 +348,7 @@ class Model:
                     f"This model has no {grain} verdict. The default model has one, as does one that "
                     "experiment=sense_tune has taught on SemCor."
                 )
-            return Similarity.of_grain(self.encoder.usual_state, *self.encoder.grains[grain])
+            return Similarity.of_grain(self.encoder.default_state, *self.encoder.grains[grain])
         remedy = f"wicexp evaluate model_dir={self._name} run_dir=runs/fitted, and then use runs/fitted/model"
         if self.similarity is None:
             log.warning(f"This model has no fitted similarity, so it gives only a raw score. Fit one with: {remedy}")

@@ -11,7 +11,7 @@ from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs, has_stamp, may_replace, numbered_names, stamp_for
 from wicexp.io.rows import read_lines
-from wicexp.io.terminal import harmless
+from wicexp.io.terminal import escape_control_characters
 from wicexp.report.table import aligned, one_line
 
 _SHOWN = 40
@@ -52,7 +52,7 @@ def main(arguments: list[str]) -> None:
         write_outputs({table: table_content, page: page_content})
     finally:  # A full disk must not cost the ranking, nor a closed pipe the files.
         print(_ranking(changes))
-    print(harmless(f"\nThe page is {page}, and the table {table}"))
+    print(escape_control_characters(f"\nThe page is {page}, and the table {table}"))
 
 
 def _page_path(output: Path | None, stamp: str) -> Path:

@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from wicexp.errors import Interrupted, WicexpError
-from wicexp.io.terminal import harmless, start_logging
+from wicexp.io.terminal import escape_control_characters, start_logging
 
 
 def show_error(error: WicexpError) -> None:
-    print(harmless(str(error) if isinstance(error, Interrupted) else f"Error: {error}"), file=sys.stderr)
+    print(
+        escape_control_characters(str(error) if isinstance(error, Interrupted) else f"Error: {error}"), file=sys.stderr
+    )
 
 
 def show_results(job: Callable[[], Any]) -> None:
@@ -30,7 +32,7 @@ def _print(results: Any) -> None:
     if results is not None:
         saved = "This run had already finished. It is saved in" if results.had_finished else "Saved in"
         page = f". The report is {results.page}" if results.page else ""
-        print(harmless(f"\n{results}\n\n{saved} {results.run_dir}{page}"), flush=True)
+        print(escape_control_characters(f"\n{results}\n\n{saved} {results.run_dir}{page}"), flush=True)
 
 
 @contextmanager

@@ -86,7 +86,9 @@ class Multirun:
             )
         folders = [self.folder / name for name in state["jobs"]]
         causes = {f"job {number}": text for number, text in failures}
-        show_results(partial(conclude, self.folder, folders, self.wants_report, causes, logger=self.logger))
+        show_results(
+            partial(conclude, self.folder, folders, causes, wants_report=self.wants_report, logger=self.logger)
+        )
 
     @contextmanager
     def _state(self) -> Iterator[dict[str, Any]]:

@@ -17,7 +17,7 @@ from wicexp.cli.writing import check_csv_name, csv_bytes, write_outputs
 from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs, may_replace, numbered_names, stamp_for
-from wicexp.io.terminal import harmless
+from wicexp.io.terminal import escape_control_characters
 from wicexp.models.encoder import Encoder
 from wicexp.report.table import one_line
 
@@ -60,7 +60,7 @@ def main(arguments: list[str]) -> None:
         write_outputs(contents)
     finally:  # A full disk must not cost the clusters, nor a closed pipe the files.
         _show(clustering, names, options.examples)
-    print(harmless(f"\nThe plot is {plot}"))
+    print(escape_control_characters(f"\nThe plot is {plot}"))
 
 
 def _parser() -> argparse.ArgumentParser:

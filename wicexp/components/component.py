@@ -16,7 +16,7 @@ TARGET = "_target_"
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
     """A class or a function with its arguments, or else an object that is ready for use."""
 
     key: str
@@ -25,12 +25,12 @@ class Part:
     arguments: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, key: str, value: Any) -> "Part":
+    def of(cls, key: str, value: Any) -> "Component":
         """From a section of settings that has a `_target_`, or from what was handed over in Python."""
         if isinstance(value, partial):
             return cls(key, partial(value.func, *value.args) if value.args else value.func, dict(value.keywords))
         if not isinstance(value, Mapping):
-            return value if isinstance(value, Part) else cls(key, value)
+            return value if isinstance(value, Component) else cls(key, value)
         if TARGET not in value:
             raise WicexpError(f"{key} needs a {TARGET}: the import path of its class, such as my_module.MyClass.")
         arguments = {name: argument for name, argument in value.items() if name not in (TARGET, "_partial_")}
@@ -119,7 +119,7 @@ def unknown_setting(key: str, known: Iterable[str], otherwise: str = "--help lis
 
 
 def _imported(key: str, target: Any) -> Any:
-    found = registry.import_part(target, f"{key}.{TARGET}={target}") if isinstance(target, str) else target
+    found = registry.import_component(target, f"{key}.{TARGET}={target}") if isinstance(target, str) else target
     if not callable(found):
         raise WicexpError(f"{key}.{TARGET}={target} is neither a class nor a function.")
     return found
@@ -131,5 +131,5 @@ def _built(key: str, value: Any) -> Any:
         return [_built(key, item) for item in value]
     if not (isinstance(value, dict) and TARGET in value):
         return value
-    part = Part.of(key, value)
+    part = Component.of(key, value)
     return partial(part.build) if value.get("_partial_") else part.build()

@@ -43,7 +43,7 @@ def find(group: str, name: str) -> Any:
             "Install the package that provides it, or upgrade wicexp."
         )
     part = _parts[group][name]
-    return import_part(part, f"{name} ({part})") if isinstance(part, str) else part
+    return import_component(part, f"{name} ({part})") if isinstance(part, str) else part
 
 
 def name_of(group: str, part: Any) -> str | None:
@@ -55,7 +55,7 @@ def name_of(group: str, part: Any) -> str | None:
     return None
 
 
-def import_part(path: str, label: str) -> Any:
+def import_component(path: str, label: str) -> Any:
     """Import `module.name` or `module:name`. The working folder is searched last, so that it hides no library."""
     names = path.removeprefix(PYTHON).replace(":", ".").split(".")
     if len(names) < 2 or not all(name.isidentifier() for name in names):

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from wicexp.components import registry
-from wicexp.components.component import TARGET, Part, unknown_setting
+from wicexp.components.component import TARGET, Component, unknown_setting
 from wicexp.config.compose import SEVERAL, literal, new_loader, task_file
 from wicexp.config.identity import flattened
 from wicexp.config.schema import NOT_SETTINGS, Config, EvaluateConfig, NoTask, TrainConfig
@@ -39,7 +39,7 @@ def build_config(schema: type[Config], values: dict[str, Any], given: Collection
         os.environ["WICEXP_CACHE"] = str(cache)  # For the compiled kernels, which know no config.
     if schema is TrainConfig and values.get("model_dir") and _is_bilm(values["model"]):
         _inherit(values, given)
-    built: dict[str, Any] = {"given": frozenset(given), "similarity": values.pop("similarity")}
+    built: dict[str, Any] = {"overridden_keys": frozenset(given), "similarity": values.pop("similarity")}
     built |= {
         "task": _tasks(values.pop("task"), values.pop(SEVERAL, None)),
         "logger": build_logger(values.pop("logger")),
@@ -74,7 +74,7 @@ def known_keys(schema: type) -> Iterator[str]:
 def build_task(section: Any) -> Task:
     """From a section of settings, or from an object."""
     if not isinstance(section, Mapping):
-        return as_task(Part.of("task", section).build())
+        return as_task(Component.of("task", section).build())
     section = dict(section)
     if not section.get(TARGET):  # It only names one of wicexp's data sets.
         if section.get("name") == "none":
@@ -169,7 +169,11 @@ def _optimizer(section: Mapping[str, Any]) -> OptimizerConfig:
     name, target = section.get("name", "adam"), section.pop(TARGET, None)
     if not target and not registry.is_ours(registry.registered("optimizers").get(name, "wicexp.")):
         target = f"optimizers:{name}"
-    part = _part("optimizer", {TARGET: target}) if isinstance(target, str) else target and Part.of("optimizer", target)
+    part = (
+        _part("optimizer", {TARGET: target})
+        if isinstance(target, str)
+        else target and Component.of("optimizer", target)
+    )
     if not part or registry.is_ours(part.target):
         ours = part and registry.name_of("optimizers", part.target)
         return _typed(
@@ -189,7 +193,7 @@ def _trainer(section: Mapping[str, Any]) -> TrainerConfig:
     return replace(settings, further={key: value for key, value in section.items() if key not in keys})
 
 
-def build_logger(section: Any) -> LoggerConfig | Part:
+def build_logger(section: Any) -> LoggerConfig | Component:
     if isinstance(section, LoggerConfig):
         return section
     if isinstance(section, Mapping) and not section.get(TARGET):
@@ -201,10 +205,10 @@ def build_logger(section: Any) -> LoggerConfig | Part:
     return part
 
 
-def _callbacks(section: Any) -> dict[str, Part]:
+def _callbacks(section: Any) -> dict[str, Component]:
     """By their names. A file of the group may hold one callback, or several under names of their own."""
     if isinstance(section, list | tuple):
-        section = {f"{Part.of('callbacks', item).name}_{number}": item for number, item in enumerate(section, 1)}
+        section = {f"{Component.of('callbacks', item).name}_{number}": item for number, item in enumerate(section, 1)}
     section = dict(section or {})
     if TARGET in section:
         named = {key: value for key, value in section.items() if isinstance(value, Mapping) and TARGET in value}
@@ -215,20 +219,20 @@ def _callbacks(section: Any) -> dict[str, Part]:
     return parts
 
 
-def _part(key: str, section: Any) -> Part:
+def _part(key: str, section: Any) -> Component:
     """A `_target_` is an import path, or GROUP:NAME for a registered part."""
     if isinstance(section, Mapping):
         group, _, name = str(section.get(TARGET)).partition(":")
         if group in registry.GROUPS and registry.is_registered(group, name):
             section = {**section, TARGET: registry.find(group, name)}
-    return Part.of(key, section)
+    return Component.of(key, section)
 
 
-def _is_our_settings(part: Part) -> bool:
+def _is_our_settings(part: Component) -> bool:
     return isinstance(part.target, type) and is_dataclass(part.target) and registry.is_ours(part.target)
 
 
-def _ours(group: str, part: Part) -> Any:
+def _ours(group: str, part: Component) -> Any:
     """A key that belongs to another of wicexp's kinds is passed over with a warning, as configs often share them."""
     arguments, keys = dict(part.arguments), {key.name for key in fields(part.target)}
     for key in sorted(arguments.keys() - keys):

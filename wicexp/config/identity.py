@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wicexp.components import registry
-from wicexp.components.component import TARGET, Part, code_digest, plain
+from wicexp.components.component import TARGET, Component, code_digest, plain
 from wicexp.components.user_code import definition_digest
 from wicexp.config.schema import NOT_SETTINGS, EvaluateConfig, NoTask, RunConfig, TrainConfig
 from wicexp.results.provenance import implied_settings
@@ -44,7 +44,7 @@ def nested_settings(config: RunConfig) -> dict[str, Any]:
         settings["task"] = {"name": list(tasks), **tasks}
     else:
         settings["task"] = _of_part("task", config.task)
-    settings["logger"] = asdict(config.logger) if not isinstance(config.logger, Part) else config.logger.settings()
+    settings["logger"] = asdict(config.logger) if not isinstance(config.logger, Component) else config.logger.settings()
     if not isinstance(config.similarity, str):
         settings["similarity"] = [similarity.kind for similarity in similarities_in(config.similarity)]
     if isinstance(config, TrainConfig):
@@ -116,13 +116,13 @@ def code_facts(config: RunConfig) -> dict[str, str | None]:
         components |= {f"the callback {name}": part.target for name, part in config.callbacks.items()}
     # The settings hold the arguments of all those. A similarity has its own only in its attributes.
     similarities = {} if config.similarity == "saved" else outside_definitions(similarities_in(config.similarity))
-    facts: dict[str, str | None] = {}
+    fingerprints: dict[str, str | None] = {}
     for name, component in (components | similarities).items():
         if not registry.is_ours(component) and not registry.import_path(component).startswith(_LIBRARIES):
             # Earlier releases stored only the first, and their runs are still held to it.
-            facts[CODE_OF + name] = code_digest(component)
-            facts[DEFINITION_OF + name] = definition_digest(component, with_attributes=name in similarities)
-    return facts
+            fingerprints[CODE_OF + name] = code_digest(component)
+            fingerprints[DEFINITION_OF + name] = definition_digest(component, with_attributes=name in similarities)
+    return fingerprints
 
 
 def location_of(model: Any) -> Any:
@@ -142,7 +142,7 @@ def _of_part(key: str, value: Any) -> dict[str, Any]:
         return asdict(value)
     if value.part is None and is_dataclass(value) and registry.is_ours(original):
         return {TARGET: registry.import_path(value), **asdict(value)}  # type: ignore[arg-type]
-    return (value.part or Part.of(key, original)).settings() | {"name": value.name}
+    return (value.part or Component.of(key, original)).settings() | {"name": value.name}
 
 
 def _of_optimizer(optimizer: OptimizerConfig) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from wicexp.components.checks import is_positive, require
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.data.corpus.config import DataConfig
 from wicexp.data.paths import Paths, user_path
 from wicexp.data.text.uses import Split
@@ -24,7 +24,7 @@ from wicexp.training.trainable import Trainable, TrainingContext
 
 Config = TypeVar("Config", bound="RunConfig")
 
-NOT_SETTINGS = ("given", "for_tasks", "allows_samples", "swept")
+NOT_SETTINGS = ("overridden_keys", "for_tasks", "allows_samples", "swept")
 """The fields of a config that wicexp fills in itself."""
 SHARED_WITH_TASKS = ("accelerator", "devices", "deterministic", "enable_progress_bar", "log_every_n_steps")
 """The keys of a training's `trainer` that also hold for a task that trains a classifier afterwards."""
@@ -45,13 +45,13 @@ class RunConfig(Paths):
     seed: int
     task: Any
     """A Task, or a list of several."""
-    logger: LoggerConfig | Part
+    logger: LoggerConfig | Component
     state: str
     similarity: Any
     C: Any
     report: bool = field(default=True, kw_only=True)
     optimized_metric: str | None = field(default=None, kw_only=True)
-    given: frozenset[str] = field(default=frozenset(), kw_only=True)
+    overridden_keys: frozenset[str] = field(default=frozenset(), kw_only=True)
     """The keys and groups that the user typed."""
     swept: Mapping[str, str] | None = field(default=None, kw_only=True)
     """For a job of a sweep, its values of the keys that the sweep varies. None for a job by itself."""
@@ -103,7 +103,7 @@ class TrainConfig(RunConfig):
     checkpoint: CheckpointConfig
     model_dir: Any = field(default=None, kw_only=True)
     teacher: str | None = field(default=None, kw_only=True)
-    callbacks: dict[str, Part] = field(default_factory=dict, kw_only=True)
+    callbacks: dict[str, Component] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -133,7 +133,7 @@ class TrainConfig(RunConfig):
             *settings,
             labelled_pairs or _no_pairs,
             self.teacher,
-            given=self.given,
+            overridden_keys=self.overridden_keys,
         )
 
     @property

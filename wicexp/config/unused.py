@@ -14,7 +14,7 @@ def warn_of_unused(config: RunConfig, tasks: Sequence[Task], sources: Sequence[s
     """`tasks` are prepared, and `sources` are the names of what a training reads."""
     for unused, subject in dict(_unused(config, tasks, sources)).items():
         for key in sorted(
-            key for key in config.given if key == unused or ("." in unused and key.startswith(f"{unused}."))
+            key for key in config.overridden_keys if key == unused or ("." in unused and key.startswith(f"{unused}."))
         ):
             log.warning(f"{key} has no effect {subject}.")
 

@@ -88,12 +88,12 @@ def _fetch_either(title: str, download: Download, mirror: Download | None, cache
     if mirror and not (cache / download.name).exists() and is_intact(cache / mirror.name, mirror.sha256):
         return cache / mirror.name
     try:
-        return fetch(title, download.url, cache / download.name, download.sha256, is_offline)
+        return fetch(title, download.url, cache / download.name, download.sha256, offline=is_offline)
     except Unreachable as error:
         if mirror is None or is_offline:
             raise
         try:
-            return fetch(title, mirror.url, cache / mirror.name, mirror.sha256, is_offline)
+            return fetch(title, mirror.url, cache / mirror.name, mirror.sha256, offline=is_offline)
         except Unreachable:
             raise type(error)(f"{error} Its mirror, {mirror.url}, failed too.") from error
 

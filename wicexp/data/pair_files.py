@@ -62,7 +62,7 @@ def read_pairs(source: Path | Iterable[Mapping[str, Any]], bad: BadRows) -> Iter
         raise WicexpError(f"{source} has no pairs in it.")
 
 
-def read_split(path: Path, needs_labels: bool = True, gold: Path | None = None) -> Split:
+def read_split(path: Path, *, needs_labels: bool = True, gold: Path | None = None) -> Split:
     """A whole file. Its labels are in it, or in the gold file beside it."""
     bad, rows = BadRows(path), list[PairRow]()
     try:
@@ -132,10 +132,12 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
                 yield row._replace(cells=row.cells | {_PUBLISHED: "XL-WiC"})
             return
         if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.end()):
-            yield from _wic_rows(cells.lines(content.pieces, source), first["mark"], bool(first["quote"]))
+            yield from _wic_rows(cells.lines(content.pieces, source), first["mark"], is_quoted=bool(first["quote"]))
             return
         if source.name.endswith(".data.txt") and "\t" in content.start and not _HEADER.search(content.start):
-            yield from _wic_rows(cells.lines(content.pieces, source), "\t", False)  # Its every line is faulty.
+            yield from _wic_rows(
+                cells.lines(content.pieces, source), "\t", is_quoted=False
+            )  # Its every line is faulty.
             return
         for number, row in enumerate(table_rows(content, source, _COLUMNS)):
             lacks_focus = (
@@ -150,7 +152,7 @@ def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
             yield row
 
 
-def _wic_rows(lines: Iterator[str], mark: str, is_quoted: bool) -> Iterator[Row]:
+def _wic_rows(lines: Iterator[str], mark: str, *, is_quoted: bool) -> Iterator[Row]:
     """As WiC ships, where a quote is a word like any other, or as a spreadsheet saves that, perhaps with labels."""
     rows = cells.delimited(lines, mark, 5)
     if mark == "\t" and not is_quoted:

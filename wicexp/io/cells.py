@@ -57,7 +57,7 @@ def _too_long(path: Path, number: int, longest: int) -> WicexpError:
     return WicexpError(f"{path}, line {number}: a line may have {longest:,} characters at most.")
 
 
-def delimited(text: Iterator[str], mark: str, width: int = 0, is_padded: bool = False) -> Iterator[Cells]:
+def delimited(text: Iterator[str], mark: str, width: int = 0, *, is_padded: bool = False) -> Iterator[Cells]:
     """Rows, numbered as a spreadsheet does. A stray quote spoils its own row, and never swallows the next ones."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     waiting: deque[str] = deque()
@@ -84,14 +84,14 @@ def delimited(text: Iterator[str], mark: str, width: int = 0, is_padded: bool = 
         except csv.Error:
             pass
         waiting.extendleft(reversed(taken[1:]))
-        values = _loose(taken[0], mark, is_padded)
+        values = _loose(taken[0], mark, is_padded=is_padded)
         is_sound = len(values) == width and (mark == "\t" or taken[0].count('"') % 2 == 0)
         yield Cells(
             number, values, None if is_sound else "it has a quote that is not closed, or not doubled inside a cell"
         )
 
 
-def _loose(line: str, mark: str, is_padded: bool) -> list[str]:
+def _loose(line: str, mark: str, *, is_padded: bool) -> list[str]:
     """A row whose quotes are part of its text, or have spaces after them."""
     tidied = re.sub(rf'(?<!")" +(?={re.escape(mark)}|$)', '"', line)
     try:

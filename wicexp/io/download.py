@@ -32,7 +32,7 @@ class NoNetwork(Unreachable):
     """No server answered at all, or the run is offline."""
 
 
-def fetch(name: str, url: str, path: Path, checksum: str, offline: bool) -> Path:
+def fetch(name: str, url: str, path: Path, checksum: str, *, offline: bool) -> Path:
     """`path`, downloaded first if it is missing or damaged. The checksum is empty where none is published."""
     is_there = path.is_file()
     try:

@@ -48,9 +48,9 @@ def is_stream(path: Path) -> bool:
     return os.path.exists(path) and not (path.is_file() or path.is_dir())  # noqa: PTH110 (Path.exists may raise.)
 
 
-def stamp_for(*facts: str | bytes) -> str:
+def stamp_for(*fingerprints: str | bytes) -> str:
     """A short text to put into an output, by which a later run knows that wicexp made it from these facts."""
-    digest = hashlib.sha256(ascii(facts).encode()).hexdigest()
+    digest = hashlib.sha256(ascii(fingerprints).encode()).hexdigest()
     return f"wicexp-{digest[:16]}"
 
 

@@ -35,7 +35,7 @@ def style() -> Iterator[None]:
         yield
 
 
-def new_figure(panels: int, height: float, sharey: bool = False) -> tuple[Figure, list[Any]]:
+def new_figure(panels: int, height: float, *, sharey: bool = False) -> tuple[Figure, list[Any]]:
     """A figure as wide as the report, with its axes side by side. The height is in inches."""
     figure = Figure((_WIDTH, min(height, 100)), layout="constrained")
     return figure, list(figure.subplots(1, panels, squeeze=False, sharey=sharey)[0])

@@ -146,7 +146,7 @@ def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
         headers = {mark: _header(delimited(iter(top), mark), columns).values for mark in ",\t;|"}
         mark = max(headers, key=lambda separator: (columns.found(headers[separator]), len(headers[separator])))
         is_padded = any(cell.startswith(" ") for cell in headers[mark][1:])
-        cells = delimited(lines(content.pieces, path), mark, len(headers[mark]), is_padded)
+        cells = delimited(lines(content.pieces, path), mark, len(headers[mark]), is_padded=is_padded)
         rows = _under_header(cells, path, columns)
     for row in rows:
         long = [name for name, cell in row.cells.items() if len(cell) > LONGEST_CELL]
@@ -206,7 +206,7 @@ def _header(rows: Iterable[Cells], columns: Columns) -> Cells:
     return max(filled, key=lambda row: columns.found(row.values), default=Cells(0, []))
 
 
-def _under_header(rows: Iterator[Cells], path: Path, columns: Columns, is_delimited: bool = True) -> Iterator[Row]:
+def _under_header(rows: Iterator[Cells], path: Path, columns: Columns, *, is_delimited: bool = True) -> Iterator[Row]:
     rows = (row for row in rows if row.fault or "".join(row.values).strip())
     top = list(islice(rows, _ROWS_ABOVE_HEADER))
     if not top:

@@ -7,7 +7,7 @@ import sys
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def harmless(text: str) -> str:
+def escape_control_characters(text: str) -> str:
     """Spell out the control characters, which a terminal would act on. Tabs and line ends stay."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
@@ -17,7 +17,7 @@ class _BesideBars(logging.Handler):
         from tqdm import tqdm
 
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
-        tqdm.write(harmless(prefix + self.format(record)), file=sys.stderr)
+        tqdm.write(escape_control_characters(prefix + self.format(record)), file=sys.stderr)
 
 
 def start_logging(level: int = logging.INFO) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.components.arrays import as_array, checked
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.data.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.data.text.uses import Span, Use, as_written
 from wicexp.errors import WicexpError
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Vectors = NDArray[np.float32]
 
-_USUAL_STATE = "hidden"
+_DEFAULT_STATE = "hidden"
 
 
 class Tunable(NamedTuple):
@@ -29,7 +29,7 @@ class Tunable(NamedTuple):
 
     network: "nn.Module"
     """The word vectors are frozen, so that the words which the pairs lack stay in line with the rest."""
-    usual_state: str
+    default_state: str
     states: Callable[[Sequence[Use], str], "Tensor"]
     """The focus words' vectors in one state, as (uses, width), with their gradients."""
     several: Callable[[Sequence[Use], Sequence[str]], list["Tensor"]] | None = None
@@ -41,11 +41,11 @@ class Tunable(NamedTuple):
     def of(
         cls,
         network: "nn.Module",
-        usual_state: str,
+        default_state: str,
         several: Callable[[Sequence[Use], Sequence[str]], list["Tensor"]],
         layers: Iterable["nn.Module"],
     ) -> "Tunable":
-        return cls(network, usual_state, lambda uses, state: several(uses, [state])[0], several, list(layers))
+        return cls(network, default_state, lambda uses, state: several(uses, [state])[0], several, list(layers))
 
     def vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, "Tensor"]:
         found = self.several(uses, states) if self.several else [self.states(uses, state) for state in states]
@@ -99,7 +99,7 @@ class Encoder:
     @property
     def _declared_states(self) -> list[str]:
         widths = vars(self).get("state_widths", type(self).state_widths)
-        return [_USUAL_STATE] if widths is Encoder.state_widths else list(self.state_widths)
+        return [_DEFAULT_STATE] if widths is Encoder.state_widths else list(self.state_widths)
 
     @cached_property
     def name(self) -> str:
@@ -123,7 +123,7 @@ class Encoder:
 
     @property
     def layer_width(self) -> int:
-        return self.state_widths.get(_USUAL_STATE) or next(iter(self.state_widths.values()))
+        return self.state_widths.get(_DEFAULT_STATE) or next(iter(self.state_widths.values()))
 
     @property
     def stacked_states(self) -> list[str]:
@@ -135,16 +135,16 @@ class Encoder:
         return list(dict.fromkeys([*self.state_widths, *self.further_widths, *self.layer_names]))
 
     @property
-    def usual_state(self) -> str:
+    def default_state(self) -> str:
         """For a task that cannot choose, where nothing else has."""
         return min(self.state_widths, key=lambda state: state in self.costly_states)
 
     @property
     def word_state(self) -> str:
         """The default for a word's vector. Unlike the predictor state, it has seen the word."""
-        if self.usual_state == "predictor" and _USUAL_STATE in self.states:
-            return _USUAL_STATE
-        return self.usual_state
+        if self.default_state == "predictor" and _DEFAULT_STATE in self.states:
+            return _DEFAULT_STATE
+        return self.default_state
 
     @cached_property
     def languages(self) -> Sequence[str] | None:
@@ -201,7 +201,7 @@ class Encoder:
     @classmethod
     def from_name(cls, argument: str, **options: Any) -> "Encoder":
         """Open model_dir=KIND:ARGUMENT. The options are `device`, `offline` and `precision`."""
-        return Part("model_dir", cls).build(*filter(None, [argument]))
+        return Component("model_dir", cls).build(*filter(None, [argument]))
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
         """Write its files into a model folder, and give its entries for config.json."""
@@ -304,7 +304,7 @@ class Encoder:
 
 
 def _by_state(encoded: Any) -> dict[str, Any]:
-    return dict(encoded) if isinstance(encoded, Mapping) else {_USUAL_STATE: encoded}
+    return dict(encoded) if isinstance(encoded, Mapping) else {_DEFAULT_STATE: encoded}
 
 
 def spans_of(words: Sequence[Sequence[Any]]) -> list[Span]:

@@ -43,7 +43,7 @@ from wicexp.models.static.encoder import StaticEncoder
 from wicexp.models.static.vector_files import read_vectors
 from wicexp.models.weights import CONFIG, VOCABULARY, WEIGHTS
 from wicexp.nn.devices import usable_device
-from wicexp.results import provenance as origin
+from wicexp.results import provenance
 from wicexp.similarity.fitted import PROVENANCE_FIELDS, Similarity
 
 log = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ def model_files(location: str | os.PathLike[str]) -> list[Path]:
     """The files and folders on this machine that a model is read from."""
     path = find_model(location)
     if str(path).startswith(registry.PYTHON):
-        return source_files(registry.import_part(str(path), str(path)))
+        return source_files(registry.import_component(str(path), str(path)))
     if path.is_file() and is_elmo_file(path):
         return [path, *path.parent.glob("*options*.json")]
     return [path]
@@ -118,7 +118,7 @@ def is_model_folder(location: Path) -> bool:
         return True  # Reading it will say what is wrong.
 
 
-def load_encoder(folder: Path, device: str = "cpu", offline: bool = False, precision: str = "32") -> Encoder:
+def load_encoder(folder: Path, device: str = "cpu", *, offline: bool = False, precision: str = "32") -> Encoder:
     require_one_of("precision", precision, PRECISIONS)
     encoder = _opened(folder, device=usable_device(device), offline=offline, precision=precision)
     if encoder.precision != precision and not isinstance(getattr(encoder, "base", encoder), HfEncoder):
@@ -163,7 +163,7 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     path = folder / _SIMILARITY
     if not path.exists():
         coarse = encoder and encoder.grains.get("coarse")
-        return Similarity.of_grain(encoder.usual_state, *coarse) if encoder and coarse else None
+        return Similarity.of_grain(encoder.default_state, *coarse) if encoder and coarse else None
     content = read_json(path, SIMILARITY_FORMAT, lambda read: _registered("similarities", read.get("kind"), path))
     del content["format"]
     found = registry.find("similarities", content["kind"])
@@ -172,8 +172,8 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     advice = f"Fit it again with: wicexp evaluate model_dir={folder}"
     try:
         required = {name: content.pop(name) for name in ("state", "kind", "threshold")}
-        provenance = {name: content.pop(name) for name in PROVENANCE_FIELDS if name in content}
-        similarity: Similarity = kind(**required, **content).changed(**provenance)
+        fitted_on = {name: content.pop(name) for name in PROVENANCE_FIELDS if name in content}
+        similarity: Similarity = kind(**required, **content).changed(**fitted_on)
         if not (
             math.isfinite(similarity.threshold) and (similarity.sharpness is None or is_positive(similarity.sharpness))
         ):
@@ -214,7 +214,7 @@ def save_model(
     folder: Path,
     encoder: Encoder,
     similarity: Similarity | None,
-    training: origin.Origin | None = None,
+    training: provenance.Provenance | None = None,
     classifier: Classifier | None = None,
 ) -> None:
     with atomic_folder(folder) as draft:
@@ -238,7 +238,7 @@ def copy_model(
             saved.link(source / WEIGHTS, draft / WEIGHTS)
         else:
             _save_encoder(draft, encoder)
-        training = origin.load_origin(source)
+        training = provenance.load_provenance(source)
         _save_extras(draft, similarity or load_similarity(source), training, classifier or load_classifier(source))
 
 
@@ -260,7 +260,7 @@ def _save_encoder(folder: Path, encoder: Encoder) -> None:
 
 
 def _save_extras(
-    folder: Path, similarity: Similarity | None, training: origin.Origin | None, classifier: Classifier | None
+    folder: Path, similarity: Similarity | None, training: provenance.Provenance | None, classifier: Classifier | None
 ) -> None:
     if similarity:
         save_similarity(folder, similarity)

@@ -23,7 +23,7 @@ def full_loss(states: Tensor, targets: Tensor, weights: Tensor, bias: Tensor | N
 
 
 def sampled_loss(
-    states: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor, negatives: int, native: bool
+    states: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor, negatives: int, *, native: bool
 ) -> Tensor:
     """The same with each target set against the first `negatives` classes alone, itself masked among them.
 

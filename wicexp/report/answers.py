@@ -10,14 +10,14 @@ import numpy as np
 
 from wicexp.io.files import write_text
 from wicexp.report.table import csv_text
-from wicexp.results.predictions import Answers
+from wicexp.results.predictions import SplitPredictions
 from wicexp.results.stats import logistic
 from wicexp.results.stored_runs import Run
 
 _WORDS = {True: "true", False: "false"}
 
 
-def answer_rows(answers: Answers, system: int) -> tuple[list[str], list[list[str | float | None]]]:
+def answer_rows(answers: SplitPredictions, system: int) -> tuple[list[str], list[list[str | float | None]]]:
     log_odds = np.array(answers.log_odds[system])
     columns: dict[str, list] = {"id": answers.ids or list(range(1, len(log_odds) + 1))}
     if answers.pairs:
@@ -38,7 +38,9 @@ def answer_rows(answers: Answers, system: int) -> tuple[list[str], list[list[str
     return list(columns), list(map(list, zip(*columns.values(), strict=True)))
 
 
-def answer_rows_without_text(answers: Answers, system: int) -> tuple[list[str], list[list[str | float | None]]]:
+def answer_rows_without_text(
+    answers: SplitPredictions, system: int
+) -> tuple[list[str], list[list[str | float | None]]]:
     """Only ids, numbers, and true or false. Ids that hold a word of the items give way to row numbers."""
     texts = [*answers.openings, *answers.groups, *(pair.lemma for pair in answers.pairs)]
     texts += [word for pair in answers.pairs for use in pair.uses for word in use.words]
@@ -60,7 +62,7 @@ def chosen_system(run: Run) -> int:
     return next((at for at, record in enumerate(run.scored) if record.chosen), 0)
 
 
-def write_answers(run: Run, folder: Path, keeps: bool = False) -> None:
+def write_answers(run: Run, folder: Path, *, keeps: bool = False) -> None:
     """The winner's answers on each split. With `keeps`, only the files that are missing."""
     for split, answers in run.predictions.items():
         for name, text in _files(answers, chosen_system(run), split):
@@ -68,7 +70,7 @@ def write_answers(run: Run, folder: Path, keeps: bool = False) -> None:
                 write_text(folder / name, text)
 
 
-def _files(answers: Answers, system: int, split: str) -> Iterator[tuple[str, str]]:
+def _files(answers: SplitPredictions, system: int, split: str) -> Iterator[tuple[str, str]]:
     """A table, and what the benchmark's own scorer reads."""
     columns, rows = answer_rows(answers, system)
     yield f"{split}.csv", csv_text([columns, *rows])

@@ -59,7 +59,7 @@ def leaderboard(study: Study) -> Table:
     if not rows:
         return table
     for section, title in zip(sections, titles, strict=True):
-        table = table.with_best([title], section.info.higher_is_better)
+        table = table.with_best([title], higher_is_better=section.info.higher_is_better)
     table = table.with_best([MEAN, SPEED])
 
     metrics = ", ".join(f"{section.info.metric} for {section.info.title}" for section in sections)

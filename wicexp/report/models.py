@@ -4,22 +4,22 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from wicexp.results.provenance import Origin
+from wicexp.results.provenance import Provenance
 
 _SET_BY_THE_MODEL = ("model.", "optimizer.", "data.batch_size", "data.max_vocab")
 _OPTIONAL = ("callbacks.", "trainer.", "optimizer.", "model_dir")
 _SELF_EVIDENT = ("model.objective", "data.name", "model_dir")
 
 
-def model_labels(origins: Iterable[Origin]) -> dict[str, str]:
+def model_labels(origins: Iterable[Provenance]) -> dict[str, str]:
     """A label for each origin's id. Models share a label only if nothing but the seed tells them apart."""
-    kinds: list[Origin] = []
+    kinds: list[Provenance] = []
     kind_of = {}
-    for origin in origins:
-        number = next((at for at, kind in enumerate(kinds) if _is_alike(kind, origin)), len(kinds))
+    for provenance in origins:
+        number = next((at for at, kind in enumerate(kinds) if _is_alike(kind, provenance)), len(kinds))
         if number == len(kinds):
-            kinds.append(origin)
-        kind_of[origin.id] = number
+            kinds.append(provenance)
+        kind_of[provenance.id] = number
     labels, seen = [], Counter[str]()
     for kind in kinds:
         details = [_shown(key, value) for key, value in kind.settings.items() if _varies(key, kind, kinds)]
@@ -30,13 +30,13 @@ def model_labels(origins: Iterable[Origin]) -> dict[str, str]:
     return {model: labels[number] for model, number in kind_of.items()}
 
 
-def _is_alike(first: Origin, second: Origin) -> bool:
+def _is_alike(first: Provenance, second: Provenance) -> bool:
     if not (first.settings and second.settings):
         return first.id == second.id
     return (first.name, first.corpus, first.settings) == (second.name, second.corpus, second.settings)
 
 
-def _varies(key: str, kind: Origin, kinds: list[Origin]) -> bool:
+def _varies(key: str, kind: Provenance, kinds: list[Provenance]) -> bool:
     rivals = [other for other in kinds if other.name == kind.name or not key.startswith(_SET_BY_THE_MODEL)]
     value = kind.settings[key]
     # A model that lacks such a key did without it. One that lacks any other key is of another kind.

@@ -18,7 +18,7 @@ def nested_over_runs(runs: Sequence[Run]) -> list[Run]:
     rivals: dict[tuple[str, tuple[int, ...]], dict[str, Run]] = {}
     for run in runs:
         if (dev := run.predictions.get("dev")) and dev.selection_accuracies:
-            rivals.setdefault((run.origin.id, tuple(dev.folds)), {}).setdefault(_description(run), run)
+            rivals.setdefault((run.provenance.id, tuple(dev.folds)), {}).setdefault(_description(run), run)
     return [_selecting_run([alike[key] for key in sorted(alike)]) for alike in rivals.values() if len(alike) > 1]
 
 

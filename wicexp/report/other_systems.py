@@ -10,8 +10,8 @@ from wicexp.io.rows import BadRows, Columns, read_table, truth
 from wicexp.report.study import Section, Study
 from wicexp.report.thresholds import Labelled, margins
 from wicexp.results.metrics import ACCURACY, Metric
-from wicexp.results.predictions import Answers
-from wicexp.results.provenance import Origin
+from wicexp.results.predictions import SplitPredictions
+from wicexp.results.provenance import Provenance
 from wicexp.results.records import Record
 from wicexp.results.stored_runs import Run
 from wicexp.tasks.scores import add_system
@@ -108,7 +108,7 @@ def _plain_id(name: str) -> str:
     return name.removeprefix("'")
 
 
-def _saved_answers(section: Section, split: str) -> Answers | None:
+def _saved_answers(section: Section, split: str) -> SplitPredictions | None:
     return next(filter(None, (system.first.answers(split) for system in section.systems)), None)
 
 
@@ -152,7 +152,7 @@ def _run(
     path: Path,
     name: str,
     splits: dict[str, list[float]],
-    saved: dict[str, Answers],
+    saved: dict[str, SplitPredictions],
     given_metric: Metric | str | None,
 ) -> Run:
     """`saved` has the study's own answers on the same splits."""
@@ -170,4 +170,4 @@ def _run(
         slices = {way: parts for way, parts in answers.slices.items() if way != "focus word"}  # That is a model's own.
         predictions[split] = replace(answers, log_odds=[], resampled=[], slices=slices)
         record.metrics |= add_system(predictions[split], splits[split], metric, split)
-    return Run(path, Origin(name, name), [record], predictions, stored_info=replace(section.info, caveats=[]))
+    return Run(path, Provenance(name, name), [record], predictions, stored_info=replace(section.info, caveats=[]))

@@ -127,14 +127,14 @@ def by_slice(section: Section) -> Figure | None:
 
 
 def learning_curves(study: Study) -> Figure | None:
-    origins = [(label, origin) for label, seeds in study.models.items() for origin in seeds]
-    metrics = list(dict.fromkeys(name for _, origin in origins for name in origin.curves))
+    origins = [(label, provenance) for label, seeds in study.models.items() for provenance in seeds]
+    metrics = list(dict.fromkeys(name for _, provenance in origins for name in provenance.curves))
     if not metrics:
         return None
     (figure, panels), lines = new_figure(len(metrics), 3.3), {}
     for axes, metric in zip(panels, metrics, strict=True):
-        for label, origin in (pair for pair in origins if metric in pair[1].curves):
-            tokens, values = np.array(origin.curves[metric]).T
+        for label, provenance in (pair for pair in origins if metric in pair[1].curves):
+            tokens, values = np.array(provenance.curves[metric]).T
             colour, marker = _colour(list(study.models).index(label)), "o" if len(tokens) < 30 else ""
             (lines[_short(label)],) = axes.plot(tokens, values, color=colour, marker=marker, ms=3, linewidth=1)
         axes.set(xlabel="tokens read", ylabel=metric.replace("/", " ").replace("_", "-"), xlim=(0, None))

@@ -9,7 +9,7 @@ from wicexp.components.registry import PYTHON
 from wicexp.report.models import model_labels
 from wicexp.report.nested import nested_over_runs
 from wicexp.report.systems import Recipe, System, Trial, best_on_dev, selected, with_all_seeds_pooled
-from wicexp.results.provenance import Origin
+from wicexp.results.provenance import Provenance
 from wicexp.results.records import C_CURVE, SELECTION, Record, TaskInfo
 from wicexp.results.stored_runs import Run, in_fixed_order
 from wicexp.tasks.pairs.published import PAPER
@@ -96,8 +96,8 @@ class Section:
     def paper(self, system: System) -> tuple[float, float] | None:
         """The dev and test accuracy that were published for this recipe on WiC, with a biLM."""
         _, control, state, similarity, _ = system.recipe
-        origin = system.first.run.origin
-        is_bilm = origin.settings.get("model.objective") in ("joint", "separate") or not origin.id
+        provenance = system.first.run.provenance
+        is_bilm = provenance.settings.get("model.objective") in ("joint", "separate") or not provenance.id
         applies = self.task == "wic" and not self.info.path and is_bilm and not control
         return PAPER.get((str(state), str(similarity))) if applies else None
 
@@ -137,11 +137,11 @@ class Section:
 class Study:
     def __init__(self, runs: Sequence[Run]) -> None:
         runs = in_fixed_order(runs)
-        self.runs, self.labels = runs, model_labels(run.origin for run in runs)
-        self.models: dict[str, list[Origin]] = {}
+        self.runs, self.labels = runs, model_labels(run.provenance for run in runs)
+        self.models: dict[str, list[Provenance]] = {}
         """Each label's seeds."""
-        for origin in {run.origin.id: run.origin for run in runs}.values():
-            self.models.setdefault(self.labels[origin.id], []).append(origin)
+        for provenance in {run.provenance.id: run.provenance for run in runs}.values():
+            self.models.setdefault(self.labels[provenance.id], []).append(provenance)
         groups: list[list[Run]] = []
         for run in (run for run in runs if run.scored):
             if group := next((g for g in groups if all(_have_same_items(run, other) for other in g)), None):
@@ -161,7 +161,7 @@ class Study:
         """Add another system's predictions. It is numbered last, so that the others keep their numbers."""
         number = 1 + sum(len(other.systems) for other in self.sections)
         systems = list(section.systems)
-        system = System(Recipe(run.origin.name, None, None, None, None), {None: Trial(run, 0)}, number)
+        system = System(Recipe(run.provenance.name, None, None, None, None), {None: Trial(run, 0)}, number)
         systems.insert(sum(not other.recipe.control for other in systems), system)
         self.sections[self.sections.index(section)] = Section(section.task, section.name, section.sizes, systems)
 
@@ -176,7 +176,7 @@ class Study:
                 systems = by_subject.setdefault((recipe.model, recipe.control), {})
                 trials = systems.setdefault(recipe, System(recipe)).trials
                 # The same model scored twice in the same way is one seed, not two.
-                seed = run.origin.id if recipe.model else None, record.params.get("seed")
+                seed = run.provenance.id if recipe.model else None, record.params.get("seed")
                 if seed not in trials or not trials[seed].run.predictions:
                     trials[seed] = Trial(run, position)
         pooled = [system for systems in by_subject.values() for system in with_all_seeds_pooled(list(systems.values()))]
@@ -198,7 +198,7 @@ class _Recipes:
         values: dict[tuple[str, str], set[str]] = {}
         for run in runs:
             for key, value in run.scoring_settings.items():
-                values.setdefault((model_labels[run.origin.id], key), set()).add(str(value))
+                values.setdefault((model_labels[run.provenance.id], key), set()).add(str(value))
         self._varied_settings = {model_and_key for model_and_key, distinct in values.items() if len(distinct) > 1}
         fitted_on = {run.task_digest for run in runs if "saved" not in run.scored[0].params} - {None}
         self._has_several_training_sets = len(fitted_on) > 1
@@ -207,7 +207,7 @@ class _Recipes:
         params = record.params
         control = params.get("control")
         # A control that names no state reads no encoder, and is the same for every model.
-        model = None if control and not params.get("state") else self._model_labels[run.origin.id]
+        model = None if control and not params.get("state") else self._model_labels[run.provenance.id]
         sources = [f"fitted on {run.task_path}"] if self._has_several_training_sets and run.task_path and model else []
         if record.is_nested:
             return Recipe(model, control, ", ".join([IN_EACH_FOLD, *sources]), None, None)

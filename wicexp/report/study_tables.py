@@ -74,23 +74,23 @@ def models_table(study: Study) -> Table:
     """A row for each model, and one more for each further corpus that it was scored on."""
     rows: list[list[Cell]] = []
     for label, origins in study.models.items():
-        for origin in origins:
-            runs = [run for run in study.runs if run.origin.id == origin.id]
+        for provenance in origins:
+            runs = [run for run in study.runs if run.provenance.id == provenance.id]
             records = [(run.task_path, record) for run in runs for record in run.records if not record.is_scored]
             tested = [(corpus, record.metrics) for corpus, record in records if "test/tokens" in record.metrics]
             for corpus, test_metrics in tested or [(None, {})]:
-                metrics = origin.metrics | test_metrics
-                row: list[Cell] = [label, None if origin.seed is None else Number(origin.seed, "d")]
+                metrics = provenance.metrics | test_metrics
+                row: list[Cell] = [label, None if provenance.seed is None else Number(provenance.seed, "d")]
                 row += [Number(metrics[k], style) if k in metrics else None for k, (_, style) in _MODEL_COLUMNS.items()]
                 if [*row, corpus] not in rows:
                     rows.append([*row, corpus])
     columns = ["model", "seed", *(name for name, _ in _MODEL_COLUMNS.values()), "test corpus"]
-    names = ", ".join(dict.fromkeys(origin.name for origins in study.models.values() for origin in origins))
+    names = ", ".join(dict.fromkeys(provenance.name for origins in study.models.values() for provenance in origins))
     note = "Perplexities compare only within a column, and only on one corpus and vocabulary."
     return Table("models", f"Models: {names}", columns, rows, note if len(study.models) > 1 else "").compact()
 
 
-def results_table(section: Section, every_C: bool = False) -> Table:
+def results_table(section: Section, *, every_C: bool = False) -> Table:
     """Each system's main metric on each split. A run, a sweep and a report all show this one."""
     systems, info = section.systems if every_C else section.main, section.info
     has_seeds = any(len(system.trials) > 1 for system in systems)
@@ -113,13 +113,13 @@ def results_table(section: Section, every_C: bool = False) -> Table:
     sizes = section.sizes | ({_BY_FOLDS: int(by_folds[0])} if by_folds else {})
     has_intervals = any(system.interval(section.last_split) for system in systems)
     title = f"{section.title}: {metric_name(info)}" + (", with 95% intervals" if has_intervals else "")
-    note = _results_note(section, len(systems), has_seeds, any(row[-1] for row in rows))
+    note = _results_note(section, len(systems), has_seeds=has_seeds, has_paper=any(row[-1] for row in rows))
     table = Table(f"{section.name}-{'all' if every_C else info.metric}", title, columns, rows, note, sizes)
     # In bold, the highest figure of a nested cross-validation's candidates would pass for the result.
-    return table.with_best([] if section.winner.is_nested else sizes, info.higher_is_better).compact()
+    return table.with_best([] if section.winner.is_nested else sizes, higher_is_better=info.higher_is_better).compact()
 
 
-def _results_note(section: Section, shown: int, has_seeds: bool, has_paper: bool) -> str:
+def _results_note(section: Section, shown: int, *, has_seeds: bool, has_paper: bool) -> str:
     notes = [_selection_note(section)]
     notes += filter(None, [tie_note(section)])
     if not section.info.higher_is_better:
@@ -224,11 +224,11 @@ def _parts(system: System) -> dict[str, Number]:
     info, seeds = system.info, dict[str, list[list[float]]]()
     for trial in system.trials.values():
         own = {key: value for key, value in trial.record.params.items() if key != "language"}.items()
-        for record in (r for r in trial.run.records if r is trial.record or (r.is_part and own <= r.params.items())):
+        for record in (r for r in trial.run.records if r is trial.record or (r.is_subset and own <= r.params.items())):
             for name in (name for name in record.metrics if f"{name}_low" in record.metrics):
                 split, _, metric = name.partition("/")
-                if split in ("dev", "test") and (record.is_part or metric != info.metric):
-                    label = f"{record.params['subset']}, {split}" if record.is_part else metric.replace("_", " ")
+                if split in ("dev", "test") and (record.is_subset or metric != info.metric):
+                    label = f"{record.params['subset']}, {split}" if record.is_subset else metric.replace("_", " ")
                     seeds.setdefault(label, []).append([record.metrics[name + end] for end in ("", "_low", "_high")])
     means = {label: np.mean(values, 0).tolist() for label, values in seeds.items()}
     return {label: number(info, value, (low, high)) for label, (value, low, high) in means.items()}
@@ -238,7 +238,7 @@ def seeds_table(section: Section) -> Table:
     rows: list[list[Cell]] = []
     for system in (system for system in section.main if len(system.trials) > 1):
         for key, trial in system.trials.items():
-            seeds = [trial.run.origin.seed, trial.record.params.get("seed")]
+            seeds = [trial.run.provenance.seed, trial.record.params.get("seed")]
             own_state = f" ({trial.record.params.get('state')})" if system.is_selected_per_seed else ""
             row: list[Cell] = [Number(system.number, "d"), section.describe(system) + own_state]
             row += [None if seed is None else Number(seed, "d") for seed in seeds]

@@ -6,7 +6,7 @@ from pathlib import Path
 from wicexp.report.leaderboard import leaderboard
 from wicexp.report.study import Study
 from wicexp.report.study_tables import parts_table, results_table
-from wicexp.results.provenance import Origin
+from wicexp.results.provenance import Provenance
 from wicexp.results.records import Record
 from wicexp.results.stored_runs import Run
 
@@ -23,7 +23,7 @@ def run_summary(runs: Sequence[Run]) -> str:
 
 def summary(records: list[Record]) -> str:
     """For records of one task that come from no run folder."""
-    return run_summary([Run(Path(), Origin("", "model"), records, {})])
+    return run_summary([Run(Path(), Provenance("", "model"), records, {})])
 
 
 def _training(record: Record) -> str:

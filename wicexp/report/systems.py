@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.results.predictions import Answers
+from wicexp.results.predictions import SplitPredictions
 from wicexp.results.records import Record, TaskInfo
 from wicexp.results.stats import wilson_interval
 from wicexp.results.stored_runs import Run
@@ -32,7 +32,7 @@ class Trial(NamedTuple):
     def record(self) -> Record:
         return self.run.scored[self.position]
 
-    def answers(self, split: str) -> Answers | None:
+    def answers(self, split: str) -> SplitPredictions | None:
         """Where they were saved, and have labels."""
         answers = self.run.predictions.get(split)
         return answers if answers and answers.labels else None
@@ -103,7 +103,7 @@ class System:
         values = (trial.record.params.get("C") for trial in self.trials.values() if not trial.record.is_nested)
         return sorted({value for value in values if isinstance(value, int | float)})
 
-    def _saved(self, split: str) -> list[tuple[Answers, int]]:
+    def _saved(self, split: str) -> list[tuple[SplitPredictions, int]]:
         saved = [(answers, trial.position) for trial in self.trials.values() if (answers := trial.answers(split))]
         return saved if len(saved) == len(self.trials) else []
 
@@ -162,5 +162,5 @@ def _tie_break(system: System) -> tuple[Any, ...]:
     _, _, state, similarity, C = system.recipe
     trials = system.trials.values()
     is_passed_over = not any(trial.record.chosen for trial in trials)
-    names = sorted((trial.run.origin.name, trial.run.origin.id) for trial in trials)
+    names = sorted((trial.run.provenance.name, trial.run.provenance.id) for trial in trials)
     return is_passed_over, state or "", similarity or "", C if isinstance(C, int | float) else 0, names

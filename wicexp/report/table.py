@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from wicexp.io.terminal import harmless
+from wicexp.io.terminal import escape_control_characters
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -46,7 +46,7 @@ class Table:
         rows = [[row[at] for at in kept] for row in self.rows]
         return replace(self, columns=[self.columns[at] for at in kept], rows=rows)
 
-    def with_best(self, columns: Iterable[str], higher_is_better: bool = True) -> "Table":
+    def with_best(self, columns: Iterable[str], *, higher_is_better: bool = True) -> "Table":
         """Mark the best figure in each of these columns, and any that reads the same."""
         rows = [list(row) for row in self.rows]
         for at in (self.columns.index(name) for name in columns if name in self.columns):
@@ -125,7 +125,7 @@ def one_line(text: str) -> str:
 def _inert(cell: str | float | None) -> str | float | None:
     if not isinstance(cell, str):
         return float(f"{cell:.10g}") if isinstance(cell, float) else cell
-    cell = harmless(cell.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n"))
+    cell = escape_control_characters(cell.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n"))
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wicexp.errors import WicexpError
-from wicexp.results.predictions import Answers
+from wicexp.results.predictions import SplitPredictions
 from wicexp.similarity.calibration import fit_platt_slope
 from wicexp.similarity.fitted import best_threshold
 
@@ -26,7 +26,7 @@ class Labelled(NamedTuple):
 def margins(
     path: Path,
     scores: dict[str, list[float]],
-    saved: dict[str, Answers],
+    saved: dict[str, SplitPredictions],
     train: Labelled | None,
     threshold: float | None,
 ) -> dict[str, list[float]]:

@@ -31,7 +31,7 @@ class Metric:
         is_path = metric.startswith(registry.PYTHON)
         if not is_path and not registry.is_registered("metrics", metric):
             return cls(metric, higher_is_better=not metric.endswith(("perplexity", "loss", "error")))
-        found = registry.import_part(metric, metric) if is_path else registry.find("metrics", metric)
+        found = registry.import_component(metric, metric) if is_path else registry.find("metrics", metric)
         return found if isinstance(found, Metric) else cls(metric.rpartition(".")[2], found)
 
     def value(self, scores: Sequence[Any] | NDArray[Any], labels: Sequence[Any] | NDArray[Any]) -> float:

@@ -16,7 +16,7 @@ FORMAT = 3
 
 
 @dataclass
-class Answers:
+class SplitPredictions:
     """One split's. The systems are in the order of the task's records."""
 
     labels: list[Any] | None
@@ -54,7 +54,7 @@ class Answers:
         return (self.scores(system) > 0) == np.array(self.labels)
 
 
-Predictions = dict[str, Answers]
+Predictions = dict[str, SplitPredictions]
 """By split."""
 
 
@@ -84,7 +84,7 @@ def save_predictions(path: Path, predictions: Predictions) -> None:
 
 
 def load_predictions(path: Path) -> Predictions:
-    predictions = typed(read_json(path, FORMAT).get("splits"), dict[str, Answers], path, "splits")
+    predictions = typed(read_json(path, FORMAT).get("splits"), dict[str, SplitPredictions], path, "splits")
     for answers in predictions.values():
         columns = [
             *answers.log_odds,

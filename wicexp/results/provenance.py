@@ -48,7 +48,7 @@ def implied_settings() -> dict[str, Any]:
 
 
 @dataclass
-class Origin:
+class Provenance:
     id: str
     """Differs between any two trainings."""
     name: str
@@ -67,7 +67,7 @@ class Origin:
         self.settings = self.settings and self.settings | implied | self.settings
 
     @classmethod
-    def of_training(cls, folder: Path, run: dict[str, Any], metrics: dict[str, float]) -> "Origin":
+    def of_training(cls, folder: Path, run: dict[str, Any], metrics: dict[str, float]) -> "Provenance":
         """From a run folder and what its run.json holds."""
         settings = {}
         for key, value in run["settings"].items():
@@ -90,18 +90,18 @@ class Origin:
         write_json(model / FILE, FORMAT, asdict(self))
 
 
-def load_origin(model: Path) -> Origin | None:
+def load_provenance(model: Path) -> Provenance | None:
     """A model folder without a record of its own may still lie in the run folder that trained it."""
     run = model.resolve().parent
     try:
         if (model / FILE).exists():
             content = read_json(model / FILE, FORMAT)
-            typed(content, Origin, model / FILE)
-            return Origin(**{key: value for key, value in content.items() if key != "format"})
+            typed(content, Provenance, model / FILE)
+            return Provenance(**{key: value for key, value in content.items() if key != "format"})
         if model.resolve().name == "model" and (run / "run.json").exists() and (run / "results.json").exists():
             state = read_json(run / "run.json", FORMAT)
             if state["command"] == "train":
-                return Origin.of_training(run, state, load_results(run / "results.json")[0].metrics)
+                return Provenance.of_training(run, state, load_results(run / "results.json")[0].metrics)
     except (KeyError, TypeError) as error:
         raise WicexpError(f"The record of how {model} was trained is damaged. Copy the folder again.") from error
     return None

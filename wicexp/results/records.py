@@ -39,7 +39,7 @@ class Record:
         return self.task not in ABOUT_THE_MODEL
 
     @property
-    def is_part(self) -> bool:
+    def is_subset(self) -> bool:
         """Whether it tells of another record's system on some of the items, such as those of one language."""
         return "subset" in self.params
 

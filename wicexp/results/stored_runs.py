@@ -12,7 +12,7 @@ from wicexp.data.text.ordering import natural_sort_key
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, typed
 from wicexp.results.predictions import Predictions, load_predictions
-from wicexp.results.provenance import Origin, load_origin
+from wicexp.results.provenance import Provenance, load_provenance
 from wicexp.results.records import ABOUT_THE_MODEL, Record, TaskInfo, load_results, load_task_infos
 
 FORMAT = 1
@@ -32,7 +32,7 @@ class Run:
     """One task's part of a finished run folder."""
 
     folder: Path
-    origin: Origin
+    provenance: Provenance
     records: list[Record]
     predictions: Predictions
     """Empty for a task that makes none."""
@@ -55,7 +55,7 @@ class Run:
     @property
     def scored(self) -> list[Record]:
         """The records with the task's main metric, in the order of the predictions."""
-        return [record for record in self.records if record.is_scored and not record.is_part]
+        return [record for record in self.records if record.is_scored and not record.is_subset]
 
     @cached_property
     def info(self) -> TaskInfo:
@@ -88,7 +88,7 @@ class _State:
     facts: dict[str, Any]
     id: str
     finished: bool
-    origin: Origin | None = None
+    origin: Provenance | None = None
 
 
 def load_state(folder: Path) -> dict[str, Any]:
@@ -100,17 +100,17 @@ def load_state(folder: Path) -> dict[str, Any]:
 def load_runs(folder: Path) -> list[Run]:
     """One for each task that was scored in the folder. With several, the records of the model itself come last."""
     state = load_state(folder)
-    settings, facts = state.get("settings", {}), state.get("facts", {})
-    origin = Origin(**state["origin"]) if "origin" in state else load_origin(folder / MODEL)
-    if origin is None:
-        origin = Origin(
-            facts.get("the model", str(folder.resolve())), model_name(str(settings.get("model_dir", folder)))
+    settings, fingerprints = state.get("settings", {}), state.get("facts", {})
+    provenance = Provenance(**state["origin"]) if "origin" in state else load_provenance(folder / MODEL)
+    if provenance is None:
+        provenance = Provenance(
+            fingerprints.get("the model", str(folder.resolve())), model_name(str(settings.get("model_dir", folder)))
         )
     records, infos = load_results(folder / RESULTS), load_task_infos(folder / RESULTS)
     code = {
         name.removeprefix(prefix): digest
         for prefix in (CODE_OF, DEFINITION_OF)
-        for name, digest in facts.items()
+        for name, digest in fingerprints.items()
         if name.startswith(prefix)
     }
 
@@ -118,9 +118,9 @@ def load_runs(folder: Path) -> list[Run]:
         path = folder / predictions_file(task if len(infos) > 1 else None)
         info, predictions = infos.get(task), load_predictions(path) if path.exists() else {}
         task_path, digest = (
-            (info.path, info.digest) if info else (settings.get("task.path"), facts.get("the task's data"))
+            (info.path, info.digest) if info else (settings.get("task.path"), fingerprints.get("the task's data"))
         )
-        return Run(folder, origin, some, predictions, task_path, digest, info, code, settings)
+        return Run(folder, provenance, some, predictions, task_path, digest, info, code, settings)
 
     if len(infos) <= 1:
         return [run(next(iter(infos), ""), records)]

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
 from wicexp.components import registry
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.config.identity import LIMITS, code_facts, differences, flat_settings, is_free_to_change, nested_settings
 from wicexp.config.schema import RunConfig
 from wicexp.errors import WicexpError
@@ -25,7 +25,7 @@ from wicexp.report.study import Study
 from wicexp.report.tracking.loggers import LightningLog
 from wicexp.report.tracking.wandb_run import Tracker
 from wicexp.results.predictions import save_predictions
-from wicexp.results.provenance import Origin
+from wicexp.results.provenance import Provenance
 from wicexp.results.records import Record, save_results
 from wicexp.results.stored_runs import (
     FORMAT,
@@ -77,11 +77,11 @@ class RunFolder:
     def changed_limits(self) -> str:
         return self._changes(of_limits=True)
 
-    def require_same(self, facts: dict[str, Any], is_binding: bool = True) -> None:
+    def require_same(self, fingerprints: dict[str, Any], *, is_binding: bool = True) -> None:
         """Record what the settings alone don't fix, such as a corpus's digest, under the name that a user knows."""
-        facts = code_facts(self._config) | facts
-        self._state["facts"] = self._state.get("facts", {}) | facts
-        for name, value in facts.items() if is_binding else ():
+        fingerprints = code_facts(self._config) | fingerprints
+        self._state["facts"] = self._state.get("facts", {}) | fingerprints
+        for name, value in fingerprints.items() if is_binding else ():
             if self.earlier and self.earlier["facts"].get(name, value) != value:
                 raise self.refusal(f"{name} has changed")
 
@@ -98,7 +98,7 @@ class RunFolder:
     def new_log(self) -> RunLog:
         """One that has not yet written anything."""
         logger = self._config.logger
-        return LightningLog(logger, self.path) if isinstance(logger, Part) else Tracker()
+        return LightningLog(logger, self.path) if isinstance(logger, Component) else Tracker()
 
     @contextmanager
     def claim(self, **notes: Any) -> Iterator[RunLog]:
@@ -123,20 +123,20 @@ class RunFolder:
             write_text(self.path / SETTINGS, OmegaConf.to_yaml(self._nested))
             if isinstance(run_log, LightningLog):
                 run_log.log_settings(flat_settings(self._config))
-            elif not isinstance(logger := self._config.logger, Part):
+            elif not isinstance(logger := self._config.logger, Component):
                 run_log.start(logger, self.path, self._state["id"], self._command, self._nested, self._config.swept)
             yield run_log
 
-    def origin(self, training: Record) -> Origin:
+    def provenance(self, training: Record) -> Provenance:
         """Of the model that this run has just trained."""
-        return Origin.of_training(self.path, self._state, training.metrics)
+        return Provenance.of_training(self.path, self._state, training.metrics)
 
     def save_model(
         self,
         encoder: Encoder,
         similarity: Similarity | None = None,
         classifier: "Classifier | None" = None,
-        origin: Origin | None = None,
+        provenance: Provenance | None = None,
         source: Path | None = None,
     ) -> None:
         """Save as much as a model folder can hold. With a `source`, that is a copy of it with what was newly fitted."""
@@ -149,7 +149,7 @@ class RunFolder:
             log.info(f"The similarity {similarity.kind} is not registered, so no model folder can hold it.")
             similarity = None
         if not source:
-            store.save_model(self.model, encoder, similarity, origin, classifier)
+            store.save_model(self.model, encoder, similarity, provenance, classifier)
         elif similarity or classifier:
             store.copy_model(source, self.model, similarity, classifier, encoder)
 
@@ -163,20 +163,20 @@ class RunFolder:
             self._save_plots(task)
         save_results(self.path / RESULTS, records, {task.name: task.info for task in scored})
         if self._command == "train":  # For a model that no folder can hold.
-            self._state["origin"] = vars(self.origin(records[0])) if not self.model.exists() else None
+            self._state["origin"] = vars(self.provenance(records[0])) if not self.model.exists() else None
         write_json(
             self.path / STATE, FORMAT, {k: v for k, v in self._state.items() if v is not None} | {"finished": True}
         )
         shutil.rmtree(self.progress, ignore_errors=True)
         runs = load_runs(self.path)
-        self._write_views(runs, len(scored) > 1, keeps=False)
+        self._write_views(runs, has_several_tasks=len(scored) > 1, keeps=False)
         run_log.log_run(*runs)
 
     def restore_views(self) -> None:
         """Write those that a finished run lacks."""
         runs = load_runs(self.path)
         with suppress(WicexpError):  # Someone else's folder can still be read.
-            self._write_views(runs, len(runs) > 1, keeps=True)
+            self._write_views(runs, has_several_tasks=len(runs) > 1, keeps=True)
 
     def _save_plots(self, task: Scored) -> None:
         if figures := task.draw():
@@ -186,9 +186,9 @@ class RunFolder:
                         file.write(content)
             write_json(self.path / PLOTS / f"{task.name}.json", FORMAT, {"captions": list(figures)})
 
-    def _write_views(self, runs: list[Run], has_several_tasks: bool, keeps: bool) -> None:
+    def _write_views(self, runs: list[Run], *, has_several_tasks: bool, keeps: bool) -> None:
         for run in (run for run in runs if run.scored):
-            write_answers(run, self.path / _ANSWERS / (run.scored[0].task if has_several_tasks else ""), keeps)
+            write_answers(run, self.path / _ANSWERS / (run.scored[0].task if has_several_tasks else ""), keeps=keeps)
         if self._config.report and not (keeps and (self.path / REPORT).exists()):
             from wicexp.report.page import write_report
 
@@ -212,7 +212,7 @@ class RunFolder:
             raise WicexpError(f"run_dir {self.path} is not a run folder, but already holds {taken[0]}. Give a new one.")
         return None
 
-    def _changes(self, of_limits: bool) -> str:
+    def _changes(self, *, of_limits: bool) -> str:
         if not self.earlier:
             return ""
         changed = differences(self.earlier["settings"], self._settings)

@@ -30,5 +30,5 @@ def check_job_outputs(config: RunConfig, *, has_run_folder: bool = True) -> None
         files = [config.run_folder / name for name in _FILES_OF_A_RUN]
         check_outputs([], corpora, folders=[config.run_folder])
         check_outputs(files, corpora)
-    if "cache_dir" in config.given:
+    if "cache_dir" in config.overridden_keys:
         check_outputs([], corpora, folders=[config.cache_folder])

@@ -52,7 +52,7 @@ class Results:
         """A flat dictionary for each record: its task, params and metrics, and the model with its seed."""
         labels = Study(self.runs).labels
         return [
-            {"task": record.task, "model": labels[run.origin.id], "model_seed": run.origin.seed} | record.row()
+            {"task": record.task, "model": labels[run.provenance.id], "model_seed": run.provenance.seed} | record.row()
             for run in self._in_stored_order
             for record in run.records
             if controls or "control" not in record.params

@@ -71,7 +71,7 @@ def tasks_to_score(config: RunConfig) -> list[Task]:
     return tasks
 
 
-def prepared_tasks(config: RunConfig, is_required: bool = False, **context: Any) -> list[Task]:
+def prepared_tasks(config: RunConfig, *, is_required: bool = False, **context: Any) -> list[Task]:
     """`context` has what the job knows beyond its settings."""
     tasks = tasks_to_score(config)
     if is_required and not tasks:
@@ -93,15 +93,15 @@ def prepared_tasks(config: RunConfig, is_required: bool = False, **context: Any)
     return prepared
 
 
-def task_facts(tasks: list[Task]) -> dict[str, str]:
+def task_fingerprints(tasks: list[Task]) -> dict[str, str]:
     """Digests of the tasks' data, under the names that a user knows."""
-    facts = {}
+    fingerprints = {}
     for task in tasks:
         name = "the task's data" if len(tasks) == 1 else f"the data of {task.name}"
-        facts[name] = str(task.digest())
+        fingerprints[name] = str(task.digest())
         if isinstance(task, PairTask):
-            facts[f"an id or a spelling in {name}"] = task.scorer.wording_digest()
-    return facts
+            fingerprints[f"an id or a spelling in {name}"] = task.scorer.wording_digest()
+    return fingerprints
 
 
 def score(tasks: list[Task], encoder: Encoder, report: Any = None, progress: Progress | None = None) -> list[Scored]:
@@ -134,7 +134,7 @@ def _best_state(outcome: Outcome, encoder: Encoder) -> str | None:
         return record.params["similarity"] == "cosine", right
 
     states = set(encoder.states) - set(encoder.costly_states)
-    records = (record for record in outcome.records if "control" not in record.params and not record.is_part)
+    records = (record for record in outcome.records if "control" not in record.params and not record.is_subset)
     records = (record for record in records if not record.is_nested)
     plain = [r for r in records if r.params.get("state") in states and r.params.get("similarity") not in NEED_LABELS]
     return max(plain, key=merit).params["state"] if plain else None

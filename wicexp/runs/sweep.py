@@ -51,7 +51,9 @@ def sweep(config: StudyConfig) -> Results:
 
     root, models = config.run_folder, config.model_dirs
     for_tasks = {f"trainer.{key}" for key in SHARED_WITH_TASKS if any(task.trains for task in config.tasks)}
-    if models and (unused := sorted(k for k in config.given - for_tasks if k.partition(".")[0] in _FOR_TRAINING)):
+    if models and (
+        unused := sorted(k for k in config.overridden_keys - for_tasks if k.partition(".")[0] in _FOR_TRAINING)
+    ):
         raise WicexpError(f"{unused[0]} is a setting for training, but model_dir names trained models. Give only one.")
     for model in models:
         if isinstance(model, str | os.PathLike):
@@ -69,15 +71,17 @@ def sweep(config: StudyConfig) -> Results:
     for folder, job in jobs.items():
         name = str(location_of(job)) if models else f"seed {job}"
         log.info(f"\nSweeping {name}")
-        with one_of_many(partial(failures.__setitem__, name), len(jobs) > 1):
+        with one_of_many(partial(failures.__setitem__, name), has_others=len(jobs) > 1):
             model = job if models else _trained(each, job, root / f"train-seed-{job}")
             # A sweep that is repeated keeps its grid, even if the default grid has since changed.
             is_grid = resolved(OmegaConf.load(CONF / "sweep.yaml"))["C"] == config.C
             usual = "auto" if config.similarity == "best" and is_grid else config.C
-            C = config.C if "C" in config.given else earlier_settings(folder).get("C", usual)
+            C = config.C if "C" in config.overridden_keys else earlier_settings(folder).get("C", usual)
             changes = {"run_dir": str(folder), "C": C, "seed": config.seed if models else job}
             evaluate(each.as_a(EvaluateConfig, model_dir=model, for_tasks=config.task_engine, **changes), "sweep")
-    results = conclude(root, list(jobs), config.report, failures, True, _logger_of_sweep(config))
+    results = conclude(
+        root, list(jobs), failures, wants_report=config.report, shows_C=True, logger=_logger_of_sweep(config)
+    )
     assert results
     return results
 
@@ -91,9 +95,9 @@ def evaluate_all(config: EvaluateConfig) -> Results:
     _check_outputs(config.as_a(SweepConfig), list(jobs))
     for folder, model in jobs.items():
         log.info(f"\nScoring {location_of(model)}")
-        with one_of_many(partial(failures.__setitem__, str(location_of(model))), len(jobs) > 1):
+        with one_of_many(partial(failures.__setitem__, str(location_of(model))), has_others=len(jobs) > 1):
             evaluate(replace(as_one_of_many(config, root.name), model_dir=model, run_dir=str(folder)))
-    results = conclude(root, list(jobs), config.report, failures, logger=_logger_of_sweep(config))
+    results = conclude(root, list(jobs), failures, wants_report=config.report, logger=_logger_of_sweep(config))
     assert results
     return results
 
@@ -129,7 +133,7 @@ def as_one_of_many(config: Config, group: str, swept: Mapping[str, str] | None =
 
 
 @contextmanager
-def one_of_many(note_failure: Callable[[str], None], has_others: bool = True) -> Iterator[None]:
+def one_of_many(note_failure: Callable[[str], None], *, has_others: bool = True) -> Iterator[None]:
     """Around a job of a sweep, whose failure does not end the others."""
     try:
         yield
@@ -144,8 +148,9 @@ def one_of_many(note_failure: Callable[[str], None], has_others: bool = True) ->
 def conclude(
     folder: Path,
     jobs: Sequence[Path],
-    wants_report: bool,
     failures: dict[str, str],
+    *,
+    wants_report: bool,
     shows_C: bool = False,
     logger: Any = None,
 ) -> Results | None:
@@ -172,7 +177,7 @@ def conclude(
 
 def _trained(config: StudyConfig, seed: int, folder: Path) -> Any:
     scoring: dict[str, Any] = {"task": NoTask(), "state": "all", "similarity": "all", "C": "auto"}
-    scoring["given"] = config.given - scoring.keys()
+    scoring["overridden_keys"] = config.overridden_keys - scoring.keys()
     results = train(config.as_a(TrainConfig, seed=seed, run_dir=str(folder), **scoring))
     if (folder / MODEL).exists():
         return str(folder / MODEL)
@@ -181,5 +186,5 @@ def _trained(config: StudyConfig, seed: int, folder: Path) -> Any:
             f"The model in {folder} is not a registered kind, so it was not saved. Register it, or sweep on one device "
             "in a new run_dir."
         )
-    results.model.origin = results.runs[0].origin
+    results.model.provenance = results.runs[0].provenance
     return results.model

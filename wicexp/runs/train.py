@@ -10,9 +10,9 @@ from wicexp.config.unused import warn_of_unused
 from wicexp.errors import WicexpError
 from wicexp.runs.folder import RunFolder, earlier_settings
 from wicexp.runs.job_results import Results
-from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_facts
+from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_fingerprints
 from wicexp.runs.training_data import training_context
-from wicexp.training.processes import call_apart
+from wicexp.training.processes import run_in_subprocess
 
 if TYPE_CHECKING:
     from wicexp.training.engine import Engine
@@ -24,7 +24,7 @@ def train(config: TrainConfig, is_apart: bool = False) -> Results | None:
     """Several devices need a process of their own, which `is_apart` also asks for. Only rank 0 has results."""
     trainer = config.engine.trainer
     if is_apart or trainer.devices != 1 or trainer.num_nodes > 1:
-        return call_apart(f"The job in {config.run_dir}", train_here, config)
+        return run_in_subprocess(f"The job in {config.run_dir}", train_here, config)
     return train_here(config)
 
 
@@ -36,19 +36,19 @@ def train_here(config: TrainConfig) -> Results | None:
     is_main, is_tuned = global_rank() == 0, config.model.is_tuned or bool(config.data.pairs)
     if not is_main:
         logging.getLogger("wicexp").setLevel(logging.ERROR)
-    if (earlier := earlier_settings(config.run_folder)) and "data.cleaning" not in config.given:
+    if (earlier := earlier_settings(config.run_folder)) and "data.cleaning" not in config.overridden_keys:
         # A run goes on with the text that it began with.
         config = replace(config, data=replace(config.data, cleaning=earlier.get("data.cleaning", 1)))
     folder, hardware = RunFolder("train", config), Hardware.choose(config.engine.trainer)
     places = {"run_folder": folder.path, "checkpoints": folder.checkpoints}
     needs_tasks = is_main or is_tuned or config.model.takes_pairs
-    tasks = prepared_tasks(config, False, is_tuned=is_tuned, **places) if needs_tasks else []
+    tasks = prepared_tasks(config, is_required=False, is_tuned=is_tuned, **places) if needs_tasks else []
     training = config.model.start(training_context(config, tasks))
-    folder.require_same({**training.facts, "the number of processes": hardware.ranks})
+    folder.require_same({**training.fingerprints, "the number of processes": hardware.ranks})
     engine = Engine(training, config.engine, hardware, folder.checkpoints)
     warn_of_unused(config, tasks, training.sources)
     has_finished = not _is_extended(folder, engine) and folder.is_finished
-    folder.require_same(task_facts(tasks), is_binding=has_finished)
+    folder.require_same(task_fingerprints(tasks), is_binding=has_finished)
     if has_finished:
         if not is_main:
             return None
@@ -67,7 +67,7 @@ def train_here(config: TrainConfig) -> Results | None:
         try:
             scored = score(tasks, encoder, run_log.log_step)
         except BaseException:
-            folder.save_model(encoder, origin=folder.origin(record))
+            folder.save_model(encoder, provenance=folder.provenance(record))
             if folder.model.exists():
                 log.info(f"Scoring did not finish. The model is in {folder.model}, for wicexp evaluate.")
             raise
@@ -77,7 +77,7 @@ def train_here(config: TrainConfig) -> Results | None:
                 record.metrics |= task_record.metrics
             else:
                 records.append(task_record)
-        folder.save_model(encoder, *fitted_parts(scored), folder.origin(record))
+        folder.save_model(encoder, *fitted_parts(scored), folder.provenance(record))
         folder.save_results(records, scored, run_log)
     return Results(folder.path, in_memory=Model(encoder, *fitted_parts(scored)))
 

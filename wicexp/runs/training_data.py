@@ -12,7 +12,7 @@ from wicexp.config.schema import TrainConfig
 from wicexp.data.text.uses import Split, plain_sentence
 from wicexp.errors import WicexpError
 from wicexp.io.download import Unreachable
-from wicexp.results.provenance import Origin
+from wicexp.results.provenance import Provenance
 from wicexp.runs.scoring import Scored
 from wicexp.tasks.base import Task, TaskContext
 from wicexp.tasks.pairs.benchmark import Benchmark
@@ -51,13 +51,19 @@ def scored_sentences(config: TrainConfig, tasks: list[Task], names: Sequence[str
     return ScoredSentences(sentences, sorted(set(map(_data_name, checked))))
 
 
-def with_overlap_caveat(scored: Scored, origin: Origin) -> Scored:
+def with_overlap_caveat(scored: Scored, provenance: Provenance) -> Scored:
     """Mark the score of a model that learned senses from text which was never checked for this task's sentences."""
-    tagged, task = origin.settings.get("model.tagged"), scored.task
-    checked = origin.settings.get("model.benchmarks", []) if origin.checked_tasks is None else origin.checked_tasks
+    tagged, task = provenance.settings.get("model.tagged"), scored.task
+    checked = (
+        provenance.settings.get("model.benchmarks", [])
+        if provenance.checked_tasks is None
+        else provenance.checked_tasks
+    )
     if tagged is None or _data_name(task) in checked or not any(True for _ in task.scored_uses()):
         return scored
-    has_own_text = tagged != ["semcor"] or origin.settings.get("model.sentences") or origin.settings.get("data.pairs")
+    has_own_text = (
+        tagged != ["semcor"] or provenance.settings.get("model.sentences") or provenance.settings.get("data.pairs")
+    )
     if not has_own_text and (getattr(task, "path", None) or scored.name == "sample_pairs"):
         return scored  # SemCor is no source of a user's own test items.
     caveat = (

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from wicexp.components import registry
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.errors import WicexpError
 from wicexp.similarity.fitted import Similarity
 
@@ -49,7 +49,7 @@ def outside_definitions(similarities: list[Similarity]) -> dict[str, object]:
 
 def _named(name: str) -> Similarity:
     if name.startswith(registry.PYTHON):
-        return _given(registry.import_part(name, f"similarity={name}"), name)
+        return _given(registry.import_component(name, f"similarity={name}"), name)
     if not registry.is_registered("similarities", name):
         names = ", ".join([*registry.registered("similarities"), "all", "saved"])
         raise WicexpError(f"similarity={name} is not valid: give one of {names}, or py:my_module.my_function.")
@@ -60,12 +60,12 @@ def _named(name: str) -> Similarity:
 def _given(value: Any, kind: str | None = None) -> Similarity:
     label = kind or registry.PYTHON + registry.import_path(getattr(value, "func", value))
     if isinstance(value, type):
-        value = Part("similarity", value).build()
+        value = Component("similarity", value).build()
     if isinstance(value, Similarity):
         if not value.kind and type(value).scores is Similarity.scores:
             raise WicexpError(f"The similarity {label} has no method scores(vectors).")
         return value if value.kind and not kind else value.changed(kind=label)
     if not callable(value):
         raise WicexpError(f"The similarity {label} is neither a function of two arrays nor a wicexp.Similarity.")
-    Part(f"similarity={label}", value).check("first", "second")
+    Component(f"similarity={label}", value).check("first", "second")
     return FunctionSimilarity(kind=label, function=value)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.data.paths import Paths, user_path
 from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import WicexpError
@@ -13,7 +13,7 @@ from wicexp.io.files import files_digest
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.states import states_in
 from wicexp.results.metrics import Metric
-from wicexp.results.predictions import Answers, Predictions
+from wicexp.results.predictions import Predictions, SplitPredictions
 from wicexp.results.records import Record
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
@@ -70,7 +70,7 @@ class TaskContext:
         asked = states_in(self.state)
         return asked if asked and set(asked) <= set(encoder.states) else list(encoder.state_widths)
 
-    def ranked_states(self, encoder: Encoder, is_large: bool = False) -> list[str]:
+    def ranked_states(self, encoder: Encoder, *, is_large: bool = False) -> list[str]:
         """For a task whose first system stands: what was asked for, or else what won elsewhere, and then the rest.
 
         A task that `is_large` takes the rest only if they are few.
@@ -80,7 +80,7 @@ class TaskContext:
         if self.won_state in encoder.states:
             return [str(self.won_state)]
         cheap = [state for state in encoder.state_widths if state not in encoder.costly_states]
-        first = next((state for state in self.saved_states if state in cheap), encoder.usual_state)
+        first = next((state for state in self.saved_states if state in cheap), encoder.default_state)
         rest = [state for state in (cheap if is_large else encoder.state_widths) if state != first]
         return [first] if is_large and len(rest) > 1 else [first, *rest]
 
@@ -123,7 +123,7 @@ class Task:
     """The main one. Tables, paired tests, plots and W&B follow it."""
     context = TaskContext()
     """A run sets this before it calls `prepare`."""
-    part: Part | None = None
+    part: Component | None = None
     """What it was built from, if it came from YAML."""
     trains = False
     """Whether it trains something itself, under `context.engine`."""
@@ -161,6 +161,6 @@ class Task:
         return Outcome(records, predictions=predictions)
 
     @staticmethod
-    def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
+    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
         """Matplotlib figures of one system's answers for the report, each under its caption."""
         return {}

@@ -61,8 +61,8 @@ def run_task(task: Task, encoder: Encoder) -> tuple[Outcome, TaskInfo]:
     if not outcome.records[0].is_scored:
         return outcome, TaskInfo(name)
     metric = outcome.metric or _main_metric(task, outcome.records)
-    parts = [_checked(record, name, metric) for record in outcome.records if record.is_part]
-    outcome = replace(outcome, records=[record for record in outcome.records if not record.is_part])
+    parts = [_checked(record, name, metric) for record in outcome.records if record.is_subset]
+    outcome = replace(outcome, records=[record for record in outcome.records if not record.is_subset])
     order = sorted(range(len(outcome.records)), key=lambda at: "control" in outcome.records[at].params)
     records = [_checked(outcome.records[at], name, metric) for at in order]
     for split, answers in outcome.predictions.items():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wicexp.io.plotting import COLOURS, GREY, new_figure
-from wicexp.results.predictions import Answers
+from wicexp.results.predictions import SplitPredictions
 from wicexp.results.stats import calibration_error, logistic, reliability, wilson_interval
 
 _CAPTION = (
@@ -15,7 +15,7 @@ _CAPTION = (
 )
 
 
-def reliability_plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
+def reliability_plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
     figure, (left, right) = new_figure(2, 3.4)
     log_odds, labels = np.array(answers.log_odds[system]), np.array(answers.labels)
     edges = np.histogram_bin_edges(log_odds, 40)

@@ -10,7 +10,7 @@ from wicexp.components.arrays import checked
 from wicexp.components.component import plain
 from wicexp.errors import WicexpError
 from wicexp.results.metrics import ACCURACY, Metric
-from wicexp.results.predictions import Answers, Predictions
+from wicexp.results.predictions import Predictions, SplitPredictions
 from wicexp.results.records import Record, accuracy_metrics
 from wicexp.results.stats import bootstrap_interval
 
@@ -50,7 +50,7 @@ def measure(
         labels, groups, ids = (list(values) for values in vars(items[split]).values())
         if {len(groups), len(ids)} - {0, len(labels)}:
             raise WicexpError(f"The task {task} needs as many groups and ids as labels on {split}.")
-        answers = Answers(plain(labels), [], ids=list(map(str, ids)), groups=list(map(str, groups)))
+        answers = SplitPredictions(plain(labels), [], ids=list(map(str, ids)), groups=list(map(str, groups)))
         for record, system in zip(records, systems, strict=True):
             scores = checked(
                 system.splits.get(split), (len(labels),), f"The task {task}", f"a score for each {split} item"
@@ -60,7 +60,7 @@ def measure(
     return records, predictions
 
 
-def add_system(answers: Answers, scores: list[float], metric: Metric, split: str) -> dict[str, float]:
+def add_system(answers: SplitPredictions, scores: list[float], metric: Metric, split: str) -> dict[str, float]:
     """Add one system's scores to the answers, and give its metrics."""
     assert answers.labels
     answers.log_odds.append(scores)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wicexp.components.checks import is_positive, require, require_one_of, require_positive
-from wicexp.components.component import Part, unknown_setting
+from wicexp.components.component import Component, unknown_setting
 from wicexp.errors import WicexpError
 
 PRECISIONS = {
@@ -162,6 +162,6 @@ class EngineConfig:
 
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
-    callbacks: dict[str, Part] = field(default_factory=dict)
+    callbacks: dict[str, Component] = field(default_factory=dict)
     optimizer: OptimizerConfig | None = None
     """Gives the warm-up and the decay of the rates. Without it the module keeps its own schedule."""

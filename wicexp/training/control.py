@@ -89,7 +89,7 @@ class RunControl(Callback):
             self._report_loss(trainer, pl_module)
         if self._validation_follows(trainer):
             trainer.should_stop |= self._is_done
-            self._lift_minimums(trainer, self._is_done)
+            self._lift_minimums(trainer, must_stop=self._is_done)
         else:
             self._end_step(trainer, pl_module)
 
@@ -136,11 +136,11 @@ class RunControl(Callback):
         self._stop_if(self._stop_signal)
         if self._is_done or self.failure:
             trainer.should_stop, trainer.limit_val_batches = True, 0
-            self._lift_minimums(trainer, True)
+            self._lift_minimums(trainer, must_stop=True)
         self._set_rate(trainer)
 
     @staticmethod
-    def _lift_minimums(trainer: Trainer, must_stop: bool) -> None:
+    def _lift_minimums(trainer: Trainer, *, must_stop: bool) -> None:
         """min_steps and min_epochs hold back the callbacks, but never a limit or a signal."""
         if must_stop:
             trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None

@@ -14,7 +14,7 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import distributed
 
-from wicexp.components.component import TARGET, Part
+from wicexp.components.component import TARGET, Component
 from wicexp.errors import WicexpError
 from wicexp.nn.allocator import keep_freed_memory
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
@@ -54,7 +54,9 @@ class Engine:
         training.check()
         self._steps_per_epoch = steps_in_an_epoch(config.trainer, training.data.order.steps_per_epoch)
         is_sample = "sample" in training.sources
-        self.limits = Limits.of(config.trainer, self._steps_per_epoch, is_sample, training.usual_epochs)
+        self.limits = Limits.of(
+            config.trainer, self._steps_per_epoch, is_sample=is_sample, default_epochs=training.default_epochs
+        )
         self.checkpoint = newest_checkpoint(checkpoints)
         self._first_step = self.checkpoint.step if self.checkpoint else 0
         self._callbacks = [_callback(part, checkpoints) for part in config.callbacks.values()]
@@ -145,7 +147,9 @@ class Engine:
         further = {"min_epochs": 0, "num_sanity_val_steps": 0, "inference_mode": False, "enable_model_summary": False}
         further |= {"profiler": settings.profiler} | settings.further
         arguments: dict[str, Any] = {
-            name: Part.of(f"trainer.{name}", value).build() if isinstance(value, dict) and TARGET in value else value
+            name: Component.of(f"trainer.{name}", value).build()
+            if isinstance(value, dict) and TARGET in value
+            else value
             for name, value in further.items()
         }
         arguments["fast_dev_run"] = settings.trial_steps * accumulate
@@ -188,7 +192,7 @@ class Engine:
         return trainer
 
 
-def _callback(part: Part, checkpoints: Path) -> Callback:
+def _callback(part: Component, checkpoints: Path) -> Callback:
     callback = part.build()
     if not isinstance(callback, Callback):
         raise WicexpError(f"{part.key}: {part.name} is not a subclass of pytorch_lightning.Callback.")

@@ -116,7 +116,10 @@ class Progress(Callback):
         if not self._control.seconds:
             return
         done = self._limits.progress(trainer.global_step, self._control.seconds)
-        facts = [f"step {trainer.global_step:,}", f"{self._control.tokens / self._control.seconds:,.0f} tokens/s"]
+        facts = [
+            f"step {trainer.global_step:,}",
+            f"{self._control.tokens / self._control.seconds:,.0f} tokens/s",
+        ]
         status = ", ".join(facts + [f"{name} {value}" for name, value in self._latest.items()])
         if not self._bar.disable:
             self._bar.set_postfix_str(status, refresh=False)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.errors import WicexpError
 
 
@@ -17,9 +17,9 @@ def scale_rates(optimizer: torch.optim.Optimizer, factor: float) -> None:
         group["lr"] = factor * group.setdefault("peak_lr", group["lr"])
 
 
-def outside_optimizer(factory: Part | Callable[..., Any], weights: Any, lr: float) -> torch.optim.Optimizer:
+def outside_optimizer(factory: Component | Callable[..., Any], weights: Any, lr: float) -> torch.optim.Optimizer:
     """`lr` serves where the factory takes one and has not been given its own."""
-    part = Part.of("optimizer", factory)
+    part = Component.of("optimizer", factory)
     optimizer = part.build(weights, **{"lr": lr} if part.takes("lr") else {})
     if not isinstance(optimizer, torch.optim.Optimizer):
         raise WicexpError(f"optimizer: {part.name} gave a {type(optimizer).__name__}, not a torch.optim.Optimizer.")
@@ -35,7 +35,7 @@ def _groups(groups: list[tuple[list[Tensor], float]]) -> list[dict[str, Any]]:
 
 
 class ScaledAdamW(_Scaled, torch.optim.AdamW):
-    def __init__(self, groups: list[tuple[list[Tensor], float]], fused: bool) -> None:
+    def __init__(self, groups: list[tuple[list[Tensor], float]], *, fused: bool) -> None:
         """Each group of weights comes with its rate."""
         super().__init__(_groups(groups), fused=fused)
 

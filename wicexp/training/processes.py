@@ -30,7 +30,9 @@ TO_GO_ON = "It may have run out of memory. Repeat the command with the same run_
 _SET_BY_LIGHTNING = ("LOCAL_RANK", "NODE_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")
 
 
-def call_apart(what: str, function: Callable[..., Result], *arguments: Any, is_new_group: bool = False) -> Result:
+def run_in_subprocess(
+    what: str, function: Callable[..., Result], *arguments: Any, is_new_group: bool = False
+) -> Result:
     """Give rank 0's result or raise its error. With `is_new_group`, an earlier training's ranks are forgotten."""
     try:
         call = cloudpickle.dumps((function, arguments))

@@ -15,12 +15,12 @@ class Limits:
     seconds: int | None
 
     @classmethod
-    def of(cls, trainer: TrainerConfig, steps_per_epoch: int, is_sample: bool, usual_epochs: int = 1) -> "Limits":
+    def of(cls, trainer: TrainerConfig, steps_per_epoch: int, *, is_sample: bool, default_epochs: int = 1) -> "Limits":
         if trainer.trial_steps:
             return cls(min(trainer.trial_steps, steps_per_epoch), None)
         epochs = trainer.max_epochs
         if epochs is None and trainer.max_steps is None and trainer.max_time is None:
-            epochs = max(usual_epochs, SAMPLE_EPOCHS if is_sample else 1)
+            epochs = max(default_epochs, SAMPLE_EPOCHS if is_sample else 1)
         steps = [n for n in (trainer.max_steps, epochs and epochs * steps_per_epoch) if n is not None]
         return cls(min(steps, default=None), trainer.max_seconds)
 

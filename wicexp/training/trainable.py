@@ -50,7 +50,7 @@ class TrainingContext:
     """Gives those of data.pairs alone."""
     scored_sentences: Callable[[Sequence[str]], ScoredSentences] = lambda names: ScoredSentences()
     """Gives the sentences that the run's tasks score, and those of the tasks with these names."""
-    given: frozenset[str] = frozenset()
+    overridden_keys: frozenset[str] = frozenset()
     """The keys that the user typed."""
 
 
@@ -91,12 +91,12 @@ class Training(ABC):
     data: "StepDataModule"
     sources: list[str]
     """The names of what it trains on."""
-    facts: dict[str, Any]
+    fingerprints: dict[str, Any]
     """Digests of what it reads, under the names that a user knows. A run goes on only while they stay the same."""
     checked_tasks: Sequence[str] | None = None
     """The data sets whose sentences it left out of its text. None if it looks for none."""
     watched = "valid/loss"
-    usual_epochs = 1
+    default_epochs = 1
     batches_in_a_check: int | float = 1.0
     """The batches or their share in each validation but the last. With 0 there is no validation."""
     validates_at_the_end = True

@@ -17,7 +17,7 @@ from support.sense_tuning import MONEY, MUD, RIVER, WORD
 import wicexp
 from wicexp.models.hf.encoder import HfEncoder
 from wicexp.models.sense.contamination import Scored
-from wicexp.models.sense.sources import Syllabus
+from wicexp.models.sense.sources import SenseDataset
 from wicexp.runs.jobs import train_config
 from wicexp.runs.training_data import scored_sentences, training_context
 from wicexp.training.trainable import ScoredSentences
@@ -123,7 +123,7 @@ def test_a_sentence_of_a_benchmark_is_left_out_however_it_was_split(small, made_
     scored = (made_up / "usim" / "usim_en.txt").read_text().partition("\t")[0]
     write("mine.csv", ["word,sentence,sense", f"{LEMMAS[0]},{scored.upper()},1", f"{LEMMAS[0]},a {LEMMAS[0]},1"])
     config = train_config(["experiment=sense_tune", *small, "model.tagged=[mine.csv,semcor]"])
-    lessons = Syllabus(config.model, training_context(config, [])).lessons
+    lessons = SenseDataset(config.model, training_context(config, [])).lessons
     assert [use.words for use in lessons["mine.csv"].uses] == [("a", LEMMAS[0])]
     words = {word for some in lessons.values() for use in some.uses for word in use.words}
     assert "loan" in words and not words & {"example", *HELD_OUT}
@@ -138,7 +138,7 @@ def test_the_recipes_train_on_no_sentence_of_a_real_benchmark(real_data):
         training_context(config, []),
         scored_sentences=lambda some: ScoredSentences(chain(*map(sentences.get, some)), some),
     )
-    lessons = Syllabus(config.model, context).lessons
+    lessons = SenseDataset(config.model, context).lessons
 
     def letters(sentences):
         return {re.sub(r"[\W_]", "", "".join(words).lower()) for words in set(sentences)}

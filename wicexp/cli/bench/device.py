@@ -40,7 +40,7 @@ class Pace:
         self._probe()
         self.seconds, self._since = 0.0, clock(device)
 
-    def pause(self, force: bool = False) -> None:
+    def pause(self, *, force: bool = False) -> None:
         """Call this between pieces of the work, and with `force` after the last."""
         if force or time.perf_counter() - self._since >= _WORK_PER_PROBE * self._probe_seconds[-1]:
             self.seconds += clock(self._device) - self._since

@@ -22,7 +22,7 @@ def bench_everything(settings: list[str], seconds: int) -> Iterator[dict[str, An
     is_gpu = device == "cuda"
     model = "model=bilm_joint" if is_gpu else "model=bilm_joint_small"
     usual, graph = (train_config([model, *settings, f"trainer.kernel={kernel}"]) for kernel in ("auto", "graph"))
-    corpus, benchmark = prepared(usual), prepared_tasks(usual, True)[0].benchmark  # type: ignore[attr-defined]
+    corpus, benchmark = prepared(usual), prepared_tasks(usual, is_required=True)[0].benchmark  # type: ignore[attr-defined]
     uses = [use for split in benchmark.splits.values() for pair in split.pairs for use in pair.uses]
     some = uses if is_gpu else uses[:1000]
 

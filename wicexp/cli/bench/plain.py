@@ -49,7 +49,7 @@ class PlainBiLM(nn.Module):
         behind = behind.gather(1, mirrored[..., None].expand_as(behind))
         return torch.cat([ahead[:, :-2], behind[:, 2:]], dim=2)
 
-    def loss(self, ids: Tensor, sample: Tensor | None, log_chances: Tensor) -> Tensor:
+    def loss(self, ids: Tensor, sample: Tensor | None, log_probs: Tensor) -> Tensor:
         """Through the full softmax, or against `sample`."""
         targets = ids[:, 1:-1]
         states, targets = self(ids)[targets > END], targets[targets > END]
@@ -59,7 +59,7 @@ class PlainBiLM(nn.Module):
             states = states.view(len(states), 2, -1).sum(1)
         if sample is None:
             return functional.cross_entropy(self.output(states), targets)
-        weight, offsets = self.output.weight, self.output.bias - log_chances
+        weight, offsets = self.output.weight, self.output.bias - log_probs
         right = (states * weight[targets]).sum(1) + offsets[targets]
         wrong = functional.linear(states, weight[sample], offsets[sample]).masked_fill(targets[:, None] == sample, -1e4)
         return functional.cross_entropy(torch.cat([right[:, None], wrong], dim=1), torch.zeros_like(targets))

@@ -102,7 +102,7 @@ def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
 
 
 def _plain(
-    config: TrainConfig, shards: Path, seconds: int, device: str, precision: str, is_sampled: bool
+    config: TrainConfig, shards: Path, seconds: int, device: str, precision: str, *, is_sampled: bool
 ) -> dict[str, Any]:
     """Random examples padded to the longest, and dense Adam. Timed after one step, for at least two more."""
     warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
@@ -110,7 +110,7 @@ def _plain(
     size, sources = len(corpus.vocabulary), list(corpus.train.values())
     shares = np.array([len(shard) for shard in sources]) / sum(map(len, sources))
     sampler = NegativeSampler(corpus.counts, bilm(config).negatives)
-    log_chances = torch.from_numpy(np.pad(sampler.log_chances, (UNK, 0))).to(device)
+    log_probs = torch.from_numpy(np.pad(sampler.log_probs, (UNK, 0))).to(device)
     network = PlainBiLM(bilm(config), size).to(device)
     optimizer = torch.optim.Adam(network.parameters())
     scaler = torch.amp.GradScaler(device, enabled=precision == "16-mixed")
@@ -120,7 +120,7 @@ def _plain(
         examples = [known(shard[int(random.integers(len(shard)))], size).tolist() for shard in chosen]
         sample = torch.from_numpy(sampler.sample(random.random())).to(device) if is_sampled else None
         with torch.autocast(device, DTYPES[precision], enabled=precision != "32-true"):
-            loss = network.loss(padded(examples).to(device), sample, log_chances)
+            loss = network.loss(padded(examples).to(device), sample, log_probs)
         optimizer.zero_grad()
         scaler.scale(loss).backward()
         scaler.step(optimizer)

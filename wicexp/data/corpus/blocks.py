@@ -21,7 +21,7 @@ _CHARACTERS_AT_ONCE = 250_000
 
 
 @dataclass
-class Part:
+class Block:
     """Tokens as indices into the part's own `words`. All ends are offsets into `tokens`."""
 
     words: list[str]
@@ -48,7 +48,7 @@ class Part:
             )
 
     @classmethod
-    def load(cls, path: Path) -> "Part":
+    def load(cls, path: Path) -> "Block":
         with np.load(path) as saved:
             counts, files = json.loads(saved["notes"].item())
             arrays = {name: saved[name] for name in ("tokens", "sentence_ends", "document_ends", "document_keys")}
@@ -67,7 +67,7 @@ class PartMaker:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._chunks = Chunks(tokenizer)
 
-    def make(self, documents: Iterable[Document], notes: Notes) -> Part:
+    def make(self, documents: Iterable[Document], notes: Notes) -> Block:
         if len(self._chunks) > _MOST_CHUNKS:
             self._chunks = Chunks(self._chunks.tokenizer)
         keys: list[int] = []
@@ -90,7 +90,7 @@ class PartMaker:
         used = np.flatnonzero(part_ids)
         used = used[np.argsort(part_ids[used])[::-1]]
         part_ids[used] = np.arange(len(used))
-        return Part(
+        return Block(
             words=[known[index] for index in used.tolist()],
             tokens=part_ids[ids],
             sentence_ends=all_sentences[np.diff(all_sentences, prepend=0) > 0],

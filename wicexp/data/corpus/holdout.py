@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.data.corpus.blocks import Part, read_document_table
+from wicexp.data.corpus.blocks import Block, read_document_table
 
 _LARGEST_SHARE = 0.35
 
@@ -20,7 +20,7 @@ class Holdout:
     documents: int
     tokens: int
 
-    def mask(self, part: Part, offset: int) -> NDArray[np.bool_]:
+    def mask(self, part: Block, offset: int) -> NDArray[np.bool_]:
         """Which tokens are held out, of a part that starts `offset` tokens into its source."""
         held = np.repeat(np.isin(part.document_keys, self.keys), part.document_sizes)
         starts = np.concatenate([[0], part.sentence_ends])
@@ -61,7 +61,7 @@ def _tail_start(parts: list[Path], tokens: int, wanted: int) -> int:
     """The start of the sentence that holds the first of the last `wanted` tokens, leaving some text to train on."""
     end = tokens
     for path in reversed(parts):
-        part = Part.load(path)
+        part = Block.load(path)
         offset = end - len(part.tokens)
         starts = offset + np.concatenate([[0], part.sentence_ends[:-1]])
         if offset <= tokens - wanted:

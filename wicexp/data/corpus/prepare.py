@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from wicexp.data.corpus import ptb
-from wicexp.data.corpus.blocks import Part
+from wicexp.data.corpus.blocks import Block
 from wicexp.data.corpus.config import DataConfig
 from wicexp.data.corpus.counting import WordCounter
 from wicexp.data.corpus.holdout import Holdout, choose_holdout
@@ -156,7 +156,7 @@ def _tokenised(
             replace(sources[0], name=split, files=[file]) for split, file in zip(SPLITS, sources[0].files, strict=True)
         ]
         train, valid = make_parts(halves, work, tokenizer, data.workers, data.cleaning).values()
-        kept, held = (sum(len(Part.load(path).tokens) for path in paths) for paths in (train, valid))
+        kept, held = (sum(len(Block.load(path).tokens) for path in paths) for paths in (train, valid))
         return {"ptb": train + valid}, {"ptb": Holdout(np.empty(0, np.uint32), kept, 2, kept + held)}
     if data.name == "ptb":
         part = ptb.read_part(sources[0].files)
@@ -167,10 +167,10 @@ def _tokenised(
     return parts, {name: choose_holdout(paths, data.valid_fraction, data.valid_tokens) for name, paths in parts.items()}
 
 
-def _walk(paths: list[Path], holdout: Holdout, doing: str) -> Iterator[tuple[Part, NDArray[np.bool_]]]:
+def _walk(paths: list[Path], holdout: Holdout, doing: str) -> Iterator[tuple[Block, NDArray[np.bool_]]]:
     offset = 0
     for path in tqdm(paths, desc=doing, unit="part", leave=False, disable=None):
-        part = Part.load(path)
+        part = Block.load(path)
         yield part, holdout.mask(part, offset)
         offset += len(part.tokens)
 
@@ -193,7 +193,7 @@ class _CorpusWriter:
         self.counts = np.zeros(len(vocabulary), np.int64)
         self.digest = hashlib.sha256("\n".join(vocabulary.tokens).encode())
 
-    def write(self, name: str, parts: Iterator[tuple[Part, NDArray[np.bool_]]]) -> dict[str, Any]:
+    def write(self, name: str, parts: Iterator[tuple[Block, NDArray[np.bool_]]]) -> dict[str, Any]:
         train, valid = (ShardWriter(self._folder, f"{name}.{split}") for split in SPLITS)
         unknown = 0
         for part, held in parts:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wicexp.data.corpus.blocks import Part
+from wicexp.data.corpus.blocks import Block
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.paths import Paths, user_path
 from wicexp.data.text.tokenizer import SENTENCE_END, UNKNOWN_TOKEN
@@ -28,7 +28,9 @@ def find_file(split: str, path: str | None, places: Paths) -> Path:
         return folder / name
     if path:
         raise WicexpError(f"{path} has no {name}. With data=ptb, data.path is the folder of Penn Treebank's files.")
-    return fetch("Penn Treebank", URL + name, places.cache_folder / "ptb" / name, CHECKSUMS[name], places.offline)
+    return fetch(
+        "Penn Treebank", URL + name, places.cache_folder / "ptb" / name, CHECKSUMS[name], offline=places.offline
+    )
 
 
 def is_prepared(path: Path) -> bool:
@@ -38,7 +40,7 @@ def is_prepared(path: Path) -> bool:
     return b" <unk> " in head and head.replace(b"N", b"").islower()
 
 
-def read_part(paths: Sequence[Path]) -> Part:
+def read_part(paths: Sequence[Path]) -> Block:
     """A document for each file. Each line ends with <eos>, which is predicted like a word, as in published figures."""
     ids: dict[str, int] = {}
     tokens, sentences, documents = [], [], []
@@ -52,4 +54,4 @@ def read_part(paths: Sequence[Path]) -> Part:
             sentences.append(len(tokens))
         documents.append(len(tokens))
     keys = np.arange(len(paths), dtype=np.uint32)
-    return Part(list(ids), np.array(tokens, np.uint32), np.array(sentences), np.array(documents), keys, Notes())
+    return Block(list(ids), np.array(tokens, np.uint32), np.array(sentences), np.array(documents), keys, Notes())

@@ -15,7 +15,7 @@ class EntryTokenizer(Tokenizer):
     cuts_anew = True
     entries: Container[str]
 
-    def __init__(self, lowercase: bool, entries: Container[str]) -> None:
+    def __init__(self, *, lowercase: bool, entries: Container[str]) -> None:
         vars(self).update(lowercase=lowercase, entries=entries)
 
     def entry(self, text: str) -> str | None:

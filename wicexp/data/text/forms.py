@@ -27,12 +27,16 @@ _OTHER_SPELLINGS = [
 
 
 def is_form(form: str, word: str) -> bool:
-    return form == word or form in _inflections(word, True) or word in (lemma(form), _ALSO_A_FORM_OF.get(form))
+    return (
+        form == word
+        or form in _inflections(word, only_plurals=True)
+        or word in (lemma(form), _ALSO_A_FORM_OF.get(form))
+    )
 
 
 def may_be_form(form: str, word: str) -> bool:
     """Looser, for when no word is surely a form: regular endings, and other forms of `word`'s own lemma."""
-    return is_form(form, word) or form in _inflections(word, False) or is_form(form, lemma(word))
+    return is_form(form, word) or form in _inflections(word, only_plurals=False) or is_form(form, lemma(word))
 
 
 def possible_lemmas(form: str) -> set[str]:
@@ -42,16 +46,18 @@ def possible_lemmas(form: str) -> set[str]:
 def lemmas_of(word: str) -> set[str]:
     """The lemmas whose forms count as uses of this word: itself, and what it is plainly an inflection of."""
     base = lemma(word)
-    return {word, base} if word in _inflections(base, True) else {word}
+    return {word, base} if word in _inflections(base, only_plurals=True) else {word}
 
 
 def spellings_of_forms(word: str) -> dict[str, str]:
     """The word's regular forms as British, American and older texts write them, each with the user's own spelling."""
     base = lemma(word) if len(lemmas_of(word)) > 1 else word
     sure = {
-        form for form in _inflections(base, False) if lemma(form) in (base, f"{base}e") and not is_known(f"{base}e")
+        form
+        for form in _inflections(base, only_plurals=False)
+        if lemma(form) in (base, f"{base}e") and not is_known(f"{base}e")
     }
-    own = sorted({word, base, *_inflections(base, True), *sure})
+    own = sorted({word, base, *_inflections(base, only_plurals=True), *sure})
     others: dict[str, str] = {}
     for pattern, replacement in _OTHER_SPELLINGS if is_known(base) else ():
         if re.search(pattern, base) and is_known(re.sub(pattern, replacement, base)):
@@ -60,7 +66,7 @@ def spellings_of_forms(word: str) -> dict[str, str]:
 
 
 @lru_cache(1 << 14)
-def _inflections(word: str, only_plurals: bool) -> frozenset[str]:
+def _inflections(word: str, *, only_plurals: bool) -> frozenset[str]:
     if len(word) < 3:
         return frozenset()
     plurals = {f"{word}s", re.sub("fe?$", "ves", word), re.sub("(?<=[sxzho])$", "es", word), re.sub("y$", "ies", word)}

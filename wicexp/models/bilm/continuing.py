@@ -6,7 +6,7 @@ from typing import Any
 
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json
-from wicexp.results.provenance import load_origin
+from wicexp.results.provenance import load_provenance
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +41,10 @@ def inherited_settings(model_dir: str, settings: dict[str, Any], given: Collecti
     for key in {"data.min_count", "data.max_vocab"}.intersection(given):
         log.warning(f"{key} has no effect: the model keeps its vocabulary.")
     recipe: dict[str, Any] = {"data.max_length": encoder.max_length}
-    origin = load_origin(folder)
-    if origin and not has_preset and origin.settings.get("model.objective") == shape.objective:
-        recipe |= {key: value for key, value in origin.settings.items() if key.startswith(_RECIPE)}
-        recipe["model.name"] = origin.name
+    provenance = load_provenance(folder)
+    if provenance and not has_preset and provenance.settings.get("model.objective") == shape.objective:
+        recipe |= {key: value for key, value in provenance.settings.items() if key.startswith(_RECIPE)}
+        recipe["model.name"] = provenance.name
     if "optimizer.class" in recipe or any(key in given for key in ("optimizer", "optimizer._target_")):
         recipe = {key: value for key, value in recipe.items() if not key.startswith("optimizer.")}
     return {key: value for key, value in recipe.items() if key not in given} | fixed

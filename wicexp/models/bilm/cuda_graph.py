@@ -27,10 +27,10 @@ class FixedBatch(NamedTuple):
     shares: Tensor
     """Each word's in the mean loss. The padding has none."""
     vocabulary: Tensor
-    log_chances: Tensor
+    log_probs: Tensor
 
 
-def fixed_batch(batch: Batch, vocabulary: Tensor, log_chances: Tensor, size: int) -> FixedBatch:
+def fixed_batch(batch: Batch, vocabulary: Tensor, log_probs: Tensor, size: int) -> FixedBatch:
     """`size` is that of the real vocabulary. The step's own is filled up with words that it lacks, each once."""
     (_, steps, rows), count = batch.ids.shape, len(batch.words)
     more_steps, more_words = (
@@ -45,7 +45,7 @@ def fixed_batch(batch: Batch, vocabulary: Tensor, log_chances: Tensor, size: int
         functional.pad(batch.words, (0, padding), value=UNK),
         functional.pad(torch.full((count,), 1 / count), (0, padding)),
         torch.cat([vocabulary, torch.from_numpy(np.flatnonzero(is_unused)[:more_words])]),
-        functional.pad(log_chances, (0, more_words)),
+        functional.pad(log_probs, (0, more_words)),
     )
 
 
@@ -90,7 +90,7 @@ class GraphedStep:
             plain = Batch(batch.ids, batch.ids[0, 0], batch.places, batch.words)  # Only the count of lengths is read.
             states = network.softmax_inputs(network(plain, ["predictor"], rows.embedding, True)["predictor"])
             (weights, bias), classes = rows.output, (batch.words - UNK)[:, None].expand(-1, sides).flatten()
-            offsets = -batch.log_chances if bias is None else bias - batch.log_chances
+            offsets = -batch.log_probs if bias is None else bias - batch.log_probs
             losses = sampled_losses(states, classes, weights, offsets, negatives)
         with torch.autocast(device, enabled=False):
             loss = (losses.view(-1, sides).mean(1) * batch.shares).sum()

@@ -28,7 +28,7 @@ class TrainingBatch(NamedTuple):
     batch: AnyBatch
     vocabulary: Tensor
     """The real ids of the padding and the markers, then of the negative samples, then of the step's other words."""
-    log_chances: Tensor | None
+    log_probs: Tensor | None
     """For its words from the fourth on, of being in a sample. None under the full softmax."""
     negatives: int
     step_tokens: int
@@ -42,9 +42,9 @@ class TrainingBatch(NamedTuple):
     def pinned(self) -> "TrainingBatch":
         if self.fixed:
             return self._replace(fixed=FixedBatch(*map(Tensor.pin_memory, self.fixed)))
-        batch, log_chances = self.batch.moved(Tensor.pin_memory), self.log_chances
-        log_chances = None if log_chances is None else log_chances.pin_memory()
-        return self._replace(batch=batch, vocabulary=self.vocabulary.pin_memory(), log_chances=log_chances)
+        batch, log_probs = self.batch.moved(Tensor.pin_memory), self.log_probs
+        log_probs = None if log_probs is None else log_probs.pin_memory()
+        return self._replace(batch=batch, vocabulary=self.vocabulary.pin_memory(), log_probs=log_probs)
 
 
 class ValidationBatch(NamedTuple):
@@ -89,9 +89,9 @@ class CorpusDataModule(StepDataModule):
             return [batch.pinned() for batch in batches]
 
     def with_fixed_shapes(self, item: TrainingBatch) -> TrainingBatch:
-        assert isinstance(item.batch, Batch) and item.log_chances is not None
+        assert isinstance(item.batch, Batch) and item.log_probs is not None
         return item._replace(
-            fixed=fixed_batch(item.batch, item.vocabulary, item.log_chances, len(self.corpus.vocabulary))
+            fixed=fixed_batch(item.batch, item.vocabulary, item.log_probs, len(self.corpus.vocabulary))
         )
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
@@ -107,12 +107,12 @@ class CorpusDataModule(StepDataModule):
             sample = self._sampler.sample(np.random.default_rng([self.seed, 3, step]).random())
             others = distinct(np.sort(words[~np.isin(words, sample, kind="table")]))
             vocabulary = np.concatenate([np.arange(UNK), sample, others])
-            log_chances, negatives = torch.from_numpy(self._sampler.log_chances[vocabulary[UNK:] - UNK]), len(sample)
+            log_probs, negatives = torch.from_numpy(self._sampler.log_probs[vocabulary[UNK:] - UNK]), len(sample)
             step_ids = np.empty(size, np.int64)
             step_ids[vocabulary] = np.arange(len(vocabulary))
             words = step_ids[words]
         else:
-            vocabulary, log_chances, negatives = np.arange(size), None, 0
+            vocabulary, log_probs, negatives = np.arange(size), None, 0
         batches, lengths = [], rows[:, 2]
         for turn in range(self.accumulate):
             in_batch = np.zeros(len(rows), bool)
@@ -120,7 +120,7 @@ class CorpusDataModule(StepDataModule):
             kept = np.repeat(in_batch, lengths)
             batch = self._batch(tokens[kept], words[kept], lengths[in_batch])
             about_step = len(words), turn == self.accumulate - 1, self.dropout_seed(step, turn, rank)
-            batches.append(TrainingBatch(batch, torch.from_numpy(vocabulary), log_chances, negatives, *about_step))
+            batches.append(TrainingBatch(batch, torch.from_numpy(vocabulary), log_probs, negatives, *about_step))
         return batches
 
     def val_dataloader(self) -> Batches:

@@ -109,7 +109,7 @@ class BiLMEncoder(Encoder):
         table, ids = self._table(tokens)
         return table[ids].cpu().numpy()
 
-    def batch(self, words: NDArray[np.int64], sizes: NDArray[np.int64], read_last: bool = False) -> Batch:
+    def batch(self, words: NDArray[np.int64], sizes: NDArray[np.int64], *, read_last: bool = False) -> Batch:
         return make_batch(words, sizes, read_last).moved(lambda tensor: tensor.to(self.network.device))
 
     def encode_tokens(

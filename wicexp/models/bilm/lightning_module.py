@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from wicexp.components import registry
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.data.corpus.shards import Corpus
 from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.bilm.cuda_graph import GraphedStep
@@ -51,7 +51,7 @@ class LanguageModel(StepModule):
         filters: Sequence[int] = (),
         characters: int = 32,
         character_width: int = 15,
-        optimizer: str | Part | Callable[..., torch.optim.Optimizer] = "adam",
+        optimizer: str | Component | Callable[..., torch.optim.Optimizer] = "adam",
         lr: float = 0.004,
         embedding_lr: float = 0.35,
         softmax_lr: float = 0.35,
@@ -126,7 +126,7 @@ class LanguageModel(StepModule):
                     rows.requires_grad_()
         if item.ends_step and self.trainer.world_size > 1:
             self._exchange = Exchange(self.buckets(self._rows))
-        return self.step_loss(*self.network.loss(item.batch, self._rows, item.log_chances, item.negatives), predictions)
+        return self.step_loss(*self.network.loss(item.batch, self._rows, item.log_probs, item.negatives), predictions)
 
     def buckets(self, rows: WordTables) -> list[list[Tensor]]:
         """All that has a gradient, from the softmax down to the words."""

@@ -18,7 +18,7 @@ class NegativeSampler:
         scales = (self.size - np.arange(self.size)) / np.cumsum(np.sort(weights))[::-1][: self.size]
         probabilities = np.minimum(weights * scales.max(), 1)
         self._cumulative = np.cumsum(probabilities)
-        self.log_chances = np.log(probabilities).astype(np.float32)
+        self.log_probs = np.log(probabilities).astype(np.float32)
         """From <UNK> on."""
 
     def sample(self, draw: float) -> NDArray[np.int64]:

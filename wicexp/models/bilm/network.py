@@ -159,7 +159,7 @@ class BiLM(nn.Module):
         return states if self.dense is None else self.dropout(self.dense(states).tanh().float())
 
     def loss(
-        self, batch: AnyBatch, tables: WordTables | None = None, log_chances: Tensor | None = None, negatives: int = 0
+        self, batch: AnyBatch, tables: WordTables | None = None, log_probs: Tensor | None = None, negatives: int = 0
     ) -> tuple[Tensor, int]:
         """The summed cross-entropy, and the number of predictions: the separate objective makes two for each word.
 
@@ -171,7 +171,7 @@ class BiLM(nn.Module):
         states = self.softmax_inputs(self(batch, ["predictor"], tables.embedding)["predictor"])
         classes = batch.words - UNK
         classes = classes if self.is_joint else classes[:, None].expand(-1, 2).flatten()
-        if log_chances is None:
+        if log_probs is None:
             return full_loss(states, classes, weights, bias), len(classes)
-        offsets = -log_chances if bias is None else bias - log_chances
-        return sampled_loss(states, classes, weights, offsets, negatives, self.native), len(classes)
+        offsets = -log_probs if bias is None else bias - log_probs
+        return sampled_loss(states, classes, weights, offsets, negatives, native=self.native), len(classes)

@@ -35,7 +35,7 @@ class BiLMTraining(CorpusTraining):
         model.require_memory(len(self.corpus.vocabulary))
         self.watched = f"valid/{perplexity_name(model.objective)}"
         if self._start:
-            self.facts["the model"] = store.encoder_digest(folder, self._start)
+            self.fingerprints["the model"] = store.encoder_digest(folder, self._start)
 
     def module(self) -> LanguageModel:
         torch.manual_seed(self._context.seed)

@@ -22,7 +22,7 @@ from wicexp.training.config import EngineConfig
 from wicexp.training.control import Report
 from wicexp.training.engine import Engine
 from wicexp.training.hardware import Hardware
-from wicexp.training.processes import call_apart
+from wicexp.training.processes import run_in_subprocess
 from wicexp.training.trainable import Training
 
 _TEXTS_FOR_MOMENTS = 500
@@ -49,7 +49,11 @@ class ClassifierTraining(Training):
         """The file's first `train` texts are to train on, and the rest are dev."""
         require_memory(file.width * sum(settings.widths) * settings.filters, "task.filters or task.widths")
         self._file, self._train, self._settings, self._seed = file, train, settings, seed
-        self.data, self.sources, self.facts = TextDataModule(file, labels, train, settings.batch_size, seed), [], {}
+        self.data, self.sources, self.fingerprints = (
+            TextDataModule(file, labels, train, settings.batch_size, seed),
+            [],
+            {},
+        )
 
     def module(self) -> TextClassifier:
         file, settings = self._file, self._settings
@@ -70,7 +74,7 @@ class ClassifierTraining(Training):
         hardware = Hardware.on_this_machine(config.trainer)
         arguments = config, hardware, checkpoints, run_folder
         if hardware.ranks > 1:
-            best = call_apart("The classifier's training", self._best, *arguments, is_new_group=True)
+            best = run_in_subprocess("The classifier's training", self._best, *arguments, is_new_group=True)
         else:
             best = self._best(*arguments, listeners)
         network = self.module().network.eval()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wicexp.components import registry
-from wicexp.components.component import Part, code_digest
+from wicexp.components.component import Component, code_digest
 from wicexp.components.user_code import arguments_digest, definition_digest
 from wicexp.data.text.find_target import WINDOW
 from wicexp.data.text.tokenizer import Tokenizer
@@ -25,19 +25,19 @@ def names_a_kind(location: str) -> bool:
     return location.startswith(registry.PYTHON) or registry.is_registered("encoders", location.partition(":")[0])
 
 
-def open_encoder(location: str, device: str = "cpu", offline: bool = False, precision: str = "32") -> Encoder:
+def open_encoder(location: str, device: str = "cpu", *, offline: bool = False, precision: str = "32") -> Encoder:
     if location.startswith(registry.PYTHON):
-        return as_encoder(registry.import_part(location, location))
+        return as_encoder(registry.import_component(location, location))
     name, _, argument = location.partition(":")
     kind = registry.find("encoders", name)
     if isinstance(kind, type) and issubclass(kind, Encoder):
         return as_encoder(kind.from_name(argument, device=device, offline=offline, precision=precision))
-    return as_encoder(Part("model_dir", kind).build(*filter(None, [argument])))
+    return as_encoder(Component("model_dir", kind).build(*filter(None, [argument])))
 
 
 def as_encoder(value: Any) -> Encoder:
     """Take an Encoder, any object with one of its two methods, or a class or function that makes either."""
-    value = Part.of("model_dir", value).build()
+    value = Component.of("model_dir", value).build()
     value = getattr(value, "encoder", value) if registry.is_ours(value) else value  # A wicexp.Model.
     encoder = value if isinstance(value, Encoder) else _Borrowed(value)
     if not hasattr(encoder.tokenizer, "words"):
@@ -81,7 +81,7 @@ def identity(encoder: Encoder, location: str = "") -> Identity | None:
     attributes = definition_digest(original, with_attributes=True)
     digest = hashlib.sha256(arguments_digest(original).encode())
     if location.startswith(registry.PYTHON):
-        digest.update(definition_digest(registry.import_part(location, location)).encode())
+        digest.update(definition_digest(registry.import_component(location, location)).encode())
     long_text = random.Random(0).choices(_LONG_PROBE, k=2 * WINDOW + 1)
     # An encoder may take only shorter texts. If a task has a longer one, the error shows there.
     with suppress(Exception):

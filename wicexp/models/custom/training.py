@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.shards import Corpus
 from wicexp.data.corpus.sources import find_sources
@@ -36,7 +36,7 @@ class CorpusTraining(Training):
     def __init__(self, name: str, corpus: Corpus, context: TrainingContext) -> None:
         self.name, self.corpus, self.sources = name, corpus, list(corpus.train)
         self.data = CorpusDataModule(corpus, context.data.batch_size, context.seed, context.data.weights)
-        self.facts = {"the corpus": corpus.info["digest"]}
+        self.fingerprints = {"the corpus": corpus.info["digest"]}
         self.batches_in_a_check = 4 if any(map(len, corpus.valid.values())) else 0
 
 
@@ -45,7 +45,7 @@ class CorpusModel(Trainable):
     """A user's LightningModule. Its class takes the corpus first, and it has a method `encoder()`."""
 
     name: str
-    part: Part = field()
+    part: Component = field()
 
     def check(self, context: TrainingContext) -> None:
         super().check(context)

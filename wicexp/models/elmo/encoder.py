@@ -61,7 +61,7 @@ class ElmoEncoder(Encoder):
         """A published size, or the path of a file of weights, a zip or a folder."""
         path: Path | None = user_path(argument)
         if argument in (*SIZES, "original_5.5B"):
-            path = downloaded(argument, options.get("offline") or Paths.from_environment().offline)
+            path = downloaded(argument, offline=options.get("offline") or Paths.from_environment().offline)
         elif argument and path and path.is_dir():
             path = weights_in(path)
         if not (path and path.is_file()):

@@ -50,12 +50,14 @@ def published_shape(size: str) -> ElmoShape:
     return ElmoShape(16, 50, filters, "relu", highways, width, cells, 2, 3, 3, True)
 
 
-def downloaded(size: str, offline: bool) -> Path:
+def downloaded(size: str, *, offline: bool) -> Path:
     """The weights of small, medium, original or original_5.5B, with their options beside them."""
     cells, width, highways = SIZES[size.removesuffix("_5.5B")]
     name = f"2x{cells}_{width}_2048cnn_{highways}xhighway" + "_5.5B" * size.endswith("_5.5B")
     for file in (f"elmo_{name}_options.json", f"elmo_{name}_weights.hdf5"):
-        path = fetch(f"ELMo ({size})", f"{ADDRESS}/{name}/{file}", default_cache_folder() / "elmo" / file, "", offline)
+        path = fetch(
+            f"ELMo ({size})", f"{ADDRESS}/{name}/{file}", default_cache_folder() / "elmo" / file, "", offline=offline
+        )
     return path
 
 

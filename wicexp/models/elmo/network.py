@@ -80,7 +80,7 @@ class Elmo(nn.Module):
     def device(self) -> torch.device:
         return self.characters.device
 
-    def word_vectors(self, words: Sequence[Sequence[int]], is_trimmed: bool = True) -> Tensor:
+    def word_vectors(self, words: Sequence[Sequence[int]], *, is_trimmed: bool = True) -> Tensor:
         """From each word's characters. The filters also read the padding, where one window stands for all."""
         shape, spans = self.shape, [span for span, _ in self.shape.filters]
         length = min(shape.characters, max(map(len, words)) + 2 + max(spans)) if is_trimmed else shape.characters

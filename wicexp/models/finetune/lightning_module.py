@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.models.encoder import Tunable
 from wicexp.models.finetune.datamodule import PairBatch
 from wicexp.training.optimizer import ScaledAdamW, outside_optimizer
@@ -30,7 +30,7 @@ class PairTuner(StepModule):
         state: str,
         sources: int = 1,
         lr: float = 3e-5,
-        optimizer: Part | Callable[..., torch.optim.Optimizer] | None = None,
+        optimizer: Component | Callable[..., torch.optim.Optimizer] | None = None,
     ) -> None:
         """`optimizer` makes one from groups of weights, in place of AdamW."""
         super().__init__()

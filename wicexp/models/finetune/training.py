@@ -15,7 +15,7 @@ from wicexp.training.trainable import Training, TrainingContext
 
 
 class PairTraining(Training):
-    usual_epochs = 3
+    default_epochs = 3
 
     def __init__(self, name: str, context: TrainingContext) -> None:
         model = store.find_model(context.model_dir)
@@ -23,12 +23,12 @@ class PairTraining(Training):
         self._encoder = encoder = store.load_encoder(model, offline=context.paths.offline)
         data = PairDataModule(*context.labelled_pairs(), context.data.batch_size, context.data.max_length, context.seed)
         self.name, self.data, self.sources = name, data, list(data.sources)
-        self.facts = {"the corpus": data.digest, "the model": encoder.digest or fingerprint(encoder)}
+        self.fingerprints = {"the corpus": data.digest, "the model": encoder.digest or fingerprint(encoder)}
         self._tunable, self._rates = encoder.tunable(), context.optimizer
         for state in states_for(states_in(context.state)):
             encoder.width(state)
         can_tune = context.state in (*encoder.state_widths, *encoder.layer_names)
-        self._state = context.state if can_tune else self._tunable.usual_state
+        self._state = context.state if can_tune else self._tunable.default_state
 
     def check(self) -> None:
         self._module = PairTuner(self._tunable, self._state, len(self.sources), self._rates.lr, self._rates.part)

@@ -69,7 +69,7 @@ def open_hf(
     if precision == "int8" and torch.device(device).type != "cpu":
         raise WicexpError("precision=int8 runs only on a CPU. Give the device cpu, or precision=bf16.")
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    network, tokenizer, options = load_pretrained(name, revision, offline, dtype)
+    network, tokenizer, options = load_pretrained(name, revision, offline=offline, dtype=dtype)
     encoder = HfEncoder(network.to(device), tokenizer, name, options, may_read_twice=may_read_twice)
     encoder.is_offline = offline
     if precision == "int8":
@@ -178,7 +178,7 @@ class HfEncoder(Encoder):
         return [name for name in self.layer_names if self.further_widths[name] == self.layer_width]
 
     @property
-    def usual_state(self) -> str:
+    def default_state(self) -> str:
         """The layer at two thirds of the depth. The last ones serve the pretraining task more than word meaning."""
         name = f"layer{round(2 * (self.layers - 1) / 3)}"
         return name if name in self.state_widths else "hidden"

@@ -21,7 +21,7 @@ _NOT_READ = ("pooler.", "decoder.")
 
 
 def load_pretrained(
-    name: str, revision: str | None, offline: bool, dtype: torch.dtype
+    name: str, revision: str | None, *, offline: bool, dtype: torch.dtype
 ) -> tuple[Any, Any, dict[str, Any]]:
     """From a local folder, or by name from the hub or its cache. Also gives the options that find it again."""
     try:
@@ -39,7 +39,7 @@ def load_pretrained(
     try:
         if not Path(name).is_dir():
             is_pinned = bool(re.fullmatch("[0-9a-f]{40}", revision or "")) and _is_cached(name, revision)
-            options["local_files_only"] = is_pinned or _is_offline(offline)
+            options["local_files_only"] = is_pinned or _is_offline(is_run_offline=offline)
             path = huggingface_hub.hf_hub_download(name, "config.json", revision=revision, **options)
             options["revision"] = Path(path).parent.name  # The commit, whatever branch or tag was asked for.
             if not (options["local_files_only"] or _is_cached(name, options["revision"])):
@@ -67,7 +67,11 @@ def card_languages(name: str, revision: str | None, *, is_offline: bool) -> list
     try:
         card = Path(name, "README.md")
         if revision:
-            card = Path(hf_hub_download(name, card.name, revision=revision, local_files_only=_is_offline(is_offline)))
+            card = Path(
+                hf_hub_download(
+                    name, card.name, revision=revision, local_files_only=_is_offline(is_run_offline=is_offline)
+                )
+            )
         listed = (metadata_load(card) or {}).get("language") or []
     except Exception:  # A model works without its card, whatever keeps that from being read.
         return None
@@ -75,7 +79,7 @@ def card_languages(name: str, revision: str | None, *, is_offline: bool) -> list
     return codes if codes and all(len(code) == 2 for code in codes) else None
 
 
-def _is_offline(is_run_offline: bool) -> bool:
+def _is_offline(*, is_run_offline: bool) -> bool:
     from huggingface_hub import constants
 
     return is_run_offline or Paths.from_environment().offline or constants.HF_HUB_OFFLINE

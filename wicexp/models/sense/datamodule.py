@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.data.text.uses import Use
-from wicexp.models.sense.examples import UNTAGGED, Lessons
-from wicexp.models.sense.sense_vocabulary import Contrast, SenseTable
+from wicexp.models.sense.examples import UNTAGGED, Examples
+from wicexp.models.sense.sense_vocabulary import ContrastiveBatch, SenseVocabulary
 from wicexp.training.steps import Batches, StepDataModule
 
 _VALIDATION_BATCH = 64
@@ -22,7 +22,7 @@ class SenseBatch:
     targets: NDArray[np.float16] | None
     tagged: NDArray[np.int64]
     """The rows of `contrast`'s words."""
-    contrast: Contrast
+    contrast: ContrastiveBatch
     pairs: list[tuple[int, int, bool]] = field(default_factory=list)
     """Each one's first row, its source and its label."""
     step_uses: int = 0
@@ -33,12 +33,12 @@ class SenseBatch:
 
 class SenseDataModule(StepDataModule):
     def __init__(
-        self, sources: Sequence[Lessons], table: SenseTable, triples: Lessons | None, batch_size: int, seed: int
+        self, sources: Sequence[Examples], table: SenseVocabulary, triples: Examples | None, batch_size: int, seed: int
     ) -> None:
         self.sources, self._table, self._triples = sources, table, triples
         super().__init__(sources, [1] * len(sources), batch_size, seed)
 
-    def reached(self, steps: int | None) -> dict[Lessons, Sequence[int]]:
+    def reached(self, steps: int | None) -> dict[Examples, Sequence[int]]:
         """The examples that a run of so many steps meets."""
         if steps is None or steps >= self.order.steps_per_epoch:
             return {lessons: range(len(lessons)) for lessons in self.sources}
@@ -68,7 +68,7 @@ class SenseDataModule(StepDataModule):
     def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
         return batch  # It holds text, so the module moves what it needs.
 
-    def batch(self, sources: Sequence[Lessons], examples: list[list[int]]) -> SenseBatch:
+    def batch(self, sources: Sequence[Examples], examples: list[list[int]]) -> SenseBatch:
         uses, pairs, parts = list[Use](), [], []
         for source, index in examples:
             lessons = sources[source]

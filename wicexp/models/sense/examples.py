@@ -13,13 +13,13 @@ from wicexp.models.cache import uses_digest
 UNTAGGED = -1
 
 
-class Lessons:
+class Examples:
     """One source's examples. Their uses lie end to end."""
 
     def __init__(
         self, examples: Iterable[Sequence[Use]], senses: Iterable[int] = (), labels: Sequence[bool] | None = None
     ) -> None:
-        """`senses` has each use's number in the `SenseTable`. With `labels`, each example is a pair."""
+        """`senses` has each use's number in the `SenseVocabulary`. With `labels`, each example is a pair."""
         examples = list(examples)
         self.uses, self.labels = list(chain(*examples)), labels
         self.starts = np.cumsum([0, *map(len, examples)])

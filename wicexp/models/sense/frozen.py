@@ -10,15 +10,15 @@ from tqdm import tqdm
 
 from wicexp.models.cache import cached_arrays, uses_digest
 from wicexp.models.encoder import Encoder, Vectors
-from wicexp.models.sense.examples import Lessons
+from wicexp.models.sense.examples import Examples
 from wicexp.models.sense.head import head_inputs
 
 _EXAMPLES_AT_ONCE = 2000
 
 
 def frozen_vectors(
-    encoder: Encoder, reads: Sequence[Sequence[str]], wanted: Mapping[Lessons, Sequence[int]], cache: Path, title: str
-) -> dict[Lessons, NDArray[np.float16]]:
+    encoder: Encoder, reads: Sequence[Sequence[str]], wanted: Mapping[Examples, Sequence[int]], cache: Path, title: str
+) -> dict[Examples, NDArray[np.float16]]:
     """The `head_inputs` of each use. Only the wanted examples are encoded, and the other rows stay zero."""
     states, width = [state for group in reads for state in group], sum(encoder.width(group[0]) for group in reads)
     found = {lessons: np.zeros((len(lessons.uses), width), np.float16) for lessons in wanted}

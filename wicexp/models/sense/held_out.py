@@ -15,7 +15,7 @@ from wicexp.data.text.content_words import is_content_word
 from wicexp.data.text.lemmas import lemma as lemma_of
 from wicexp.data.text.uses import Use
 from wicexp.data.wordnet import Entry, WordNet
-from wicexp.models.sense.examples import Lessons
+from wicexp.models.sense.examples import Examples
 from wicexp.results.stats import calibration_error, logistic
 from wicexp.similarity.fitted import GRAINS, regression
 
@@ -58,7 +58,7 @@ class Triples:
             for grain in GRAINS
             for triple in _triples(senses, grain, wordnet)
         ]
-        self.lessons = Lessons(triple for _, _, triple in found)
+        self.lessons = Examples(triple for _, _, triple in found)
         self._grains, self._lemmas = (np.array([row[at] for row in found]) for at in range(2))
 
     def calibrated(self, cosines: NDArray[np.float64]) -> tuple[dict[str, tuple[float, float]], dict[str, float]]:

@@ -11,7 +11,7 @@ from wicexp.models.encoder import Tunable
 from wicexp.models.sense.config import SenseConfig
 from wicexp.models.sense.datamodule import SenseBatch
 from wicexp.models.sense.head import SenseHead, head_inputs
-from wicexp.models.sense.sense_vocabulary import CLASSES, Contrast
+from wicexp.models.sense.sense_vocabulary import CLASSES, ContrastiveBatch
 from wicexp.training.config import OptimizerConfig
 from wicexp.training.optimizer import ScaledAdamW, outside_optimizer
 from wicexp.training.steps import StepModule
@@ -88,7 +88,7 @@ class SenseTuner(StepModule):
         if gradient_clip_val:  # The table's rows are used at unit length, which bounds their effect already.
             nn.utils.clip_grad_norm_([*self.head.parameters(), *self.network.parameters()], gradient_clip_val)
 
-    def _sense_loss(self, vectors: Tensor, contrast: Contrast) -> Tensor:
+    def _sense_loss(self, vectors: Tensor, contrast: ContrastiveBatch) -> Tensor:
         parts, right, is_own, weights = map(self._tensor, contrast)
         rows = functional.embedding(torch.cat([parts.flatten(), torch.arange(CLASSES + 1).to(parts)]), self.table)
         meanings, classes = rows[: parts.numel()].unflatten(0, parts.shape).sum(1), rows[parts.numel() :]

@@ -16,7 +16,7 @@ CLASSES = 45
 _FULL_WEIGHT_USES = 10
 
 
-class Contrast(NamedTuple):
+class ContrastiveBatch(NamedTuple):
     """A batch's tagged words, and the meanings that they are set against. Synonyms are one meaning."""
 
     parts: NDArray[np.int64]
@@ -28,7 +28,7 @@ class Contrast(NamedTuple):
     """A very common sense counts less each time."""
 
 
-class SenseTable:
+class SenseVocabulary:
     def __init__(self, wordnet: WordNet | None) -> None:
         self._wordnet = wordnet
         self._numbers: dict[tuple[str, str], int] = {}
@@ -57,13 +57,13 @@ class SenseTable:
     def meanings(self, senses: NDArray[np.int64]) -> list[int]:
         return [self._senses[sense][1] for sense in senses.tolist()]
 
-    def contrast(self, senses: NDArray[np.int64]) -> Contrast:
+    def contrast(self, senses: NDArray[np.int64]) -> ContrastiveBatch:
         own = [self._meanings_of[self._senses[sense][0]] for sense in senses.tolist()]
         meanings, columns = np.unique([CLASSES, *(meaning for some in own for meaning in some)], return_inverse=True)
         is_own = np.zeros((len(senses), len(meanings)), bool)
         is_own[np.repeat(np.arange(len(own)), list(map(len, own))), columns[1:]] = True
         counts = np.array([self._counts[sense] for sense in senses.tolist()], np.float32)
-        return Contrast(
+        return ContrastiveBatch(
             np.array([self._parts[meaning] for meaning in meanings.tolist()]),
             np.searchsorted(meanings, self.meanings(senses)),
             is_own,

@@ -21,9 +21,9 @@ from wicexp.data.wordnet import WordNet, load_wordnet
 from wicexp.errors import WicexpError
 from wicexp.models.sense.config import SenseConfig
 from wicexp.models.sense.contamination import Scored
-from wicexp.models.sense.examples import Lessons
+from wicexp.models.sense.examples import Examples
 from wicexp.models.sense.held_out import Triples, is_held_out
-from wicexp.models.sense.sense_vocabulary import SenseTable
+from wicexp.models.sense.sense_vocabulary import SenseVocabulary
 from wicexp.training.trainable import TrainingContext
 
 log = logging.getLogger(__name__)
@@ -32,14 +32,14 @@ SEMCOR = "semcor"
 _FEWEST_WORDS, _MOST_FILES, _CASED = 4, 64, Tokenizer(lowercase=False)
 
 
-class Syllabus:
+class SenseDataset:
     """The lessons by their source, the senses in them, and the uses of the lemmas that are held out."""
 
     def __init__(self, model: SenseConfig, context: TrainingContext) -> None:
         self._context, self._dropped = context, 0
         tagged = {name: self._tagged(name) for name in model.tagged}
         has_keys = any("%" in item.keys[0] for some in tagged.values() for item in some)
-        self.table, self.lessons = SenseTable(self._wordnet if has_keys else None), dict[str, Lessons]()
+        self.table, self.lessons = SenseVocabulary(self._wordnet if has_keys else None), dict[str, Examples]()
         if has_keys:
             tagged = {name: without_mistyped_keys(items, self._wordnet, name) for name, items in tagged.items()}
         scored_sentences, self.checked_tasks = context.scored_sentences(model.benchmarks)
@@ -54,11 +54,11 @@ class Syllabus:
             by_sentence = (list(alike) for _, alike in groupby(items, key=lambda item: item.use.words))
             kept = [some for some in by_sentence if self._is_new(some[0].use)]
             senses = [self.table.add(item) for some in kept for item in some]
-            self.lessons[name] = Lessons(([item.use for item in some] for some in kept), senses)
+            self.lessons[name] = Examples(([item.use for item in some] for some in kept), senses)
         for name, split in context.further_pairs().items():
             self.lessons[f"{name} pairs"] = self._pairs(split, (lambda use: True) if name == "wic" else self._is_new)
         if model.sentences:
-            self.lessons["corpus"] = Lessons(islice(self._corpus(), model.sentences))
+            self.lessons["corpus"] = Examples(islice(self._corpus(), model.sentences))
             self._report_corpus()
         self.lessons = {name: lessons for name, lessons in self.lessons.items() if len(lessons)}
         if not self.lessons:
@@ -93,10 +93,10 @@ class Syllabus:
             for entry in entries if len(entries) > 1 else ():
                 yield Tagged(definition_use(self._wordnet, entry), (entry.key,), lemma)
 
-    def _pairs(self, split: Split, is_allowed: Callable[[Use], bool]) -> Lessons:
+    def _pairs(self, split: Split, is_allowed: Callable[[Use], bool]) -> Examples:
         kept = split.part([at for at, pair in enumerate(split.pairs) if all(map(is_allowed, pair.uses))])
         reach = (self._context.data.max_length - 1) // 2
-        return Lessons(([windowed(use, reach) for use in pair.uses] for pair in kept.pairs), labels=kept.labels)
+        return Examples(([windowed(use, reach) for use in pair.uses] for pair in kept.pairs), labels=kept.labels)
 
     def _corpus(self) -> Iterator[list[Use]]:
         """The content words of one sentence from each file in turn, of files that are spread over each source."""

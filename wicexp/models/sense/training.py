@@ -19,11 +19,11 @@ from wicexp.models.hf.encoder import HfEncoder
 from wicexp.models.sense.config import SenseConfig
 from wicexp.models.sense.datamodule import SenseDataModule
 from wicexp.models.sense.encoder import SENSE, SenseEncoder
-from wicexp.models.sense.examples import UNTAGGED, Lessons
+from wicexp.models.sense.examples import UNTAGGED, Examples
 from wicexp.models.sense.frozen import frozen_vectors
 from wicexp.models.sense.head import SenseHead
 from wicexp.models.sense.lightning_module import SenseTuner
-from wicexp.models.sense.sources import Syllabus
+from wicexp.models.sense.sources import SenseDataset
 from wicexp.models.states import states_in
 from wicexp.nn.devices import usable_device
 from wicexp.nn.linears import has_int8
@@ -49,16 +49,18 @@ class SenseTraining(Training):
         for state in set(states_for(states_in(context.state))) - {SENSE}:
             base.width(state)
         self._teacher = self._for_encoding(context.teacher) if context.teacher else None
-        self.facts = {"the model": _digest(start), "the teacher": self._teacher and _digest(self._teacher)}
+        self.fingerprints = {"the model": _digest(start), "the teacher": self._teacher and _digest(self._teacher)}
         self._tunable = _with_layers(base, model.layers)
-        self.syllabus = syllabus = Syllabus(model, context)
+        self.syllabus = syllabus = SenseDataset(model, context)
         self.checked_tasks = syllabus.checked_tasks
         self.sources = [Path(name).name for name in syllabus.lessons]
         sources = list(syllabus.lessons.values())
-        self.facts["the corpus"] = hashlib.sha256(" ".join(lessons.digest for lessons in sources).encode()).hexdigest()
+        self.fingerprints["the corpus"] = hashlib.sha256(
+            " ".join(lessons.digest for lessons in sources).encode()
+        ).hexdigest()
         self._held = syllabus.triples.lessons if syllabus.triples else None
         self.data = SenseDataModule(sources, syllabus.table, self._held, context.data.batch_size, context.seed)
-        self.usual_epochs = _TUNED_EPOCHS if self._tunable else _FROZEN_EPOCHS
+        self.default_epochs = _TUNED_EPOCHS if self._tunable else _FROZEN_EPOCHS
         self.batches_in_a_check = 1.0 if self._held else 0
 
     def module(self) -> SenseTuner:
@@ -97,7 +99,7 @@ class SenseTraining(Training):
     def _opened(self, location: str, device: str = "cpu") -> Encoder:
         folder = store.find_model(location)
         store.refuse_overlap(folder, self._context.run_folder)
-        return store.load_encoder(folder, device, self._context.paths.offline)
+        return store.load_encoder(folder, device, offline=self._context.paths.offline)
 
     def _for_encoding(self, location: str) -> Encoder:
         """A copy that never learns, on the best device and in model.precision."""
@@ -108,21 +110,23 @@ class SenseTraining(Training):
             return encoder
         if precision == "int8" and not has_int8():
             lack = "model.precision=int8 needs oneDNN, which this build of PyTorch lacks."
-            if "model.precision" in self._context.given:
+            if "model.precision" in self._context.overridden_keys:
                 raise WicexpError(f"{lack} Give model.precision=32.")
             log.info(f"{lack} This run encodes in fp32, which is slower.")
             return encoder
-        return store.load_encoder(store.find_model(location), device, self._context.paths.offline, precision)
+        return store.load_encoder(
+            store.find_model(location), device, offline=self._context.paths.offline, precision=precision
+        )
 
-    def _ask_teacher(self, teacher: Encoder, reached: dict[Lessons, Sequence[int]]) -> None:
+    def _ask_teacher(self, teacher: Encoder, reached: dict[Examples, Sequence[int]]) -> None:
         cache = self._context.paths.cache_folder
         found = frozen_vectors(teacher, [[_teachers_state(teacher)]], reached, cache, "The teacher's vectors")
         sample = np.concatenate([found[lessons][lessons.rows(some[:2000])] for lessons, some in reached.items()])
         for lessons, targets in found.items():
             # An untuned encoder's vectors all point much the same way, and that part would teach nothing.
-            lessons.targets = targets if teacher.usual_state == SENSE else targets - sample.mean(0, np.float32)
+            lessons.targets = targets if teacher.default_state == SENSE else targets - sample.mean(0, np.float32)
 
-    def _prepare(self, module: SenseTuner, reached: dict[Lessons, Sequence[int]]) -> None:
+    def _prepare(self, module: SenseTuner, reached: dict[Examples, Sequence[int]]) -> None:
         """Standardise the head's inputs, freeze what they do not depend on, and take the teacher's meanings."""
         spread = [[at, index] for at, some in enumerate(reached.values()) for index in some[:: len(some) // 64 + 1]]
         inputs = module.inputs(self.data.batch(self.data.sources, spread))
@@ -143,7 +147,7 @@ class SenseTraining(Training):
 
 def _teachers_state(teacher: Encoder) -> str:
     """A transformer without a head for senses is distilled from its last layer."""
-    return "hidden" if isinstance(teacher, HfEncoder) else teacher.usual_state
+    return "hidden" if isinstance(teacher, HfEncoder) else teacher.default_state
 
 
 def _digest(encoder: Encoder) -> str:

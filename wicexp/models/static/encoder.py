@@ -25,13 +25,13 @@ class StaticEncoder(Encoder):
     reads_context = False
 
     def __init__(
-        self, vectors: Vectors, vocabulary: Vocabulary, tokenizer: Tokenizer, random_unknowns: bool = False
+        self, vectors: Vectors, vocabulary: Vocabulary, tokenizer: Tokenizer, *, random_unknowns: bool = False
     ) -> None:
         """With `random_unknowns`, each unknown word has a fixed random vector of its own instead of <UNK>'s."""
         self.vectors, self.vocabulary, self.tokenizer = vectors, vocabulary, tokenizer
         self.random_unknowns, self._usual_tokenizer = random_unknowns, tokenizer
         if type(tokenizer) is Tokenizer:
-            self.tokenizer = EntryTokenizer(tokenizer.lowercase, vocabulary.ids)
+            self.tokenizer = EntryTokenizer(lowercase=tokenizer.lowercase, entries=vocabulary.ids)
         self.layers = 1
         self.state_widths = dict.fromkeys(STATES, int(vectors.shape[1]))
 
@@ -50,7 +50,7 @@ class StaticEncoder(Encoder):
         with saved.damage_to(folder / saved.CONFIG):
             vectors = saved.load_weights(folder / saved.WEIGHTS)["vectors"].numpy()
             random_unknowns = typed(config["random_unknowns"], bool, folder / saved.CONFIG, "random_unknowns")
-            return cls(vectors, *saved.load_words(folder, config, len(vectors)), random_unknowns)
+            return cls(vectors, *saved.load_words(folder, config, len(vectors)), random_unknowns=random_unknowns)
 
     def pieces(self, words: Sequence[str]) -> list[list[str]]:
         """A word or a phrase that has an entry of its own stays whole."""

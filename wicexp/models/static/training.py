@@ -86,12 +86,14 @@ class Word2Vec(StepModule):
         vocabulary = self._corpus.vocabulary
         vectors = np.zeros((len(vocabulary), self._settings.width), np.float32)
         vectors[UNK:] = self._gensim.wv[vocabulary.tokens[UNK:]]
-        return StaticEncoder(vectors, vocabulary, self._corpus.tokenizer, self._settings.random_unknowns)
+        return StaticEncoder(
+            vectors, vocabulary, self._corpus.tokenizer, random_unknowns=self._settings.random_unknowns
+        )
 
 
 class Word2VecTraining(Training):
     watched = "valid/perplexity"
-    usual_epochs = 5
+    default_epochs = 5
     batches_in_a_check = 0
 
     def __init__(self, model: Word2VecConfig, context: TrainingContext, corpus: Corpus | None = None) -> None:
@@ -99,7 +101,7 @@ class Word2VecTraining(Training):
         require_memory(len(self._corpus.vocabulary) * model.width, "model.width")
         self.name, self.sources = model.name, list(self._corpus.train)
         self.data = WordDataModule(self._corpus, context.data.batch_size, context.seed, context.data.weights)
-        self.facts = {"the corpus": self._corpus.info["digest"]}
+        self.fingerprints = {"the corpus": self._corpus.info["digest"]}
 
     def module(self) -> Word2Vec:
         workers = 1 if self._context.trainer.deterministic else usable_cores()

@@ -35,7 +35,7 @@ def _addresses(tensors: Any) -> Any:
     return (c_void_p * len(tensors))(*(None if tensor is None else tensor.data_ptr() for tensor in tensors))
 
 
-def _lstm_memory(library: CDLL, shape: _LstmShape, is_backward: bool) -> tuple[int, int]:
+def _lstm_memory(library: CDLL, shape: _LstmShape, *, is_backward: bool) -> tuple[int, int]:
     saved, scratch = c_long(), c_long()
     library.lstm_memory(byref(shape), c_long(is_backward), byref(saved), byref(scratch))
     return saved.value, scratch.value
@@ -53,7 +53,7 @@ class _Lstm(torch.autograd.Function):
         shape.sizes, (shape.cell_clip, shape.projection_clip) = sizes.data_ptr(), clips
         if ids is not None:
             shape.words, shape.ids = len(inputs), ids.data_ptr()
-        saved, scratch = map(Block, ("saved", "scratch"), _lstm_memory(library, shape, False))
+        saved, scratch = map(Block, ("saved", "scratch"), _lstm_memory(library, shape, is_backward=False))
         library.lstm_forward(byref(shape), saved, scratch, _addresses(weights), _address(inputs), _address(outputs))
         ctx.save_for_backward(sizes, ids, *weights)
         ctx.library, ctx.shape, ctx.memory = library, shape, saved
@@ -65,7 +65,7 @@ class _Lstm(torch.autograd.Function):
         (_, ids, *weights), saved, ctx.memory = ctx.saved_tensors, ctx.memory, None
         if saved is None:
             raise RuntimeError("The compiled LSTM allows one backward pass for each forward pass.")
-        scratch = Block("scratch", _lstm_memory(ctx.library, ctx.shape, True)[1])
+        scratch = Block("scratch", _lstm_memory(ctx.library, ctx.shape, is_backward=True)[1])
         d_outputs = d_outputs.contiguous()
         d_inputs = d_outputs.new_empty(d_outputs.shape if ids is None else (2, ctx.shape.words, ctx.shape.width))
         d_weights = [None if weight is None else torch.empty_like(weight) for weight in weights]

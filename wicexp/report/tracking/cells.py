@@ -68,7 +68,7 @@ def _columns(section: Section, system: System, source: str) -> dict[str, Any]:
     subject = f"baseline {control}" + (f" of {model}" if model else "") if control else str(model)
     series = f"{subject}: {method}" if method else subject
     name = f"{series}, C={C:g}" if isinstance(C, int | float) else series
-    origin, chosen_C = system.first.run.origin, system.chosen_C
+    provenance, chosen_C = system.first.run.provenance, system.chosen_C
     return {
         SYSTEM: f"{name} [{source}]",
         SERIES: f"{series} [{source}]",
@@ -80,10 +80,10 @@ def _columns(section: Section, system: System, source: str) -> dict[str, Any]:
         "is_selected": system is section.winner,
         "seeds": len(system.trials),
         "model_label": model,
-        "model_name": origin.name if model else None,
-        "model_seed": origin.seed if model and len(system.trials) == 1 else None,
-        "objective": origin.settings.get("model.objective") if model else None,
-        "corpus": origin.settings.get("data.name") if model else None,
+        "model_name": provenance.name if model else None,
+        "model_seed": provenance.seed if model and len(system.trials) == 1 else None,
+        "objective": provenance.settings.get("model.objective") if model else None,
+        "corpus": provenance.settings.get("data.name") if model else None,
         "task_name": section.name,
         "main_metric": section.info.metric,
     }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from wicexp.components.component import Part
+from wicexp.components.component import Component
 from wicexp.errors import WicexpError
 from wicexp.results.records import Record
 from wicexp.results.stored_runs import Run
@@ -38,7 +38,7 @@ def summary_values(runs: Sequence[Run]) -> dict[str, Any]:
 class LightningLog:
     """Any Lightning logger, with the methods of `Tracker`. One that takes a `save_dir` gets the run folder."""
 
-    def __init__(self, part: Part, folder: Path) -> None:
+    def __init__(self, part: Component, folder: Path) -> None:
         from pytorch_lightning.loggers import Logger
 
         try:

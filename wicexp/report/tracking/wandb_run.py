@@ -90,9 +90,9 @@ class Tracker:
         """Log each task's results. A job by itself is also a row of the dashboard, while a sweep logs its own rows."""
         if not self._run:
             return
-        runs, origin = [run, *others], run.origin
-        columns = _model_columns(origin.name, origin.seed, origin.settings.get("model.objective"))
-        columns["corpus"] = origin.settings.get("data.name")
+        runs, provenance = [run, *others], run.provenance
+        columns = _model_columns(provenance.name, provenance.seed, provenance.settings.get("model.objective"))
+        columns["corpus"] = provenance.settings.get("data.name")
         columns |= next((_row_columns(record, run) for record in run.records if record.chosen), {})
         with self._guard():
             self._run.summary.update(summary_values(runs))

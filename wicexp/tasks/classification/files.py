@@ -53,7 +53,7 @@ def load_reviews(task: Source, places: Paths) -> Reviews:
     if not path.exists():
         raise WicexpError(f"{path}: no such file or folder.")
     is_imdb = path.is_dir() or _is_archive(path)
-    splits = _imdb(path, task.test) if is_imdb else _table(path)
+    splits = _imdb(path, wants_test=task.test) if is_imdb else _table(path)
     if "" in splits:
         splits["test"], splits["train"] = _held_out(splits.pop(""), 5)
     leaked = 0 if is_imdb else _drop_leaks(splits)
@@ -95,7 +95,9 @@ def _find_imdb(task: Source, places: Paths) -> Path:
     for pattern in ("imdb/aclImdb", "aclImdb", "imdb/train", "imdb/*.tar.gz", "aclImdb*.tar.gz"):
         for path in sorted(folder.glob(pattern)) if folder else ():
             return path.parent if path.name == "train" else path
-    return fetch("IMDB", task.url or URL, places.cache_folder / "imdb" / "aclImdb_v1.tar.gz", SHA256, places.offline)
+    return fetch(
+        "IMDB", task.url or URL, places.cache_folder / "imdb" / "aclImdb_v1.tar.gz", SHA256, offline=places.offline
+    )
 
 
 def _is_archive(path: Path) -> bool:
@@ -103,10 +105,10 @@ def _is_archive(path: Path) -> bool:
         return file.read(262).endswith(b"ustar")
 
 
-def _imdb(path: Path, wants_test: bool) -> dict[str, Labelled]:
+def _imdb(path: Path, *, wants_test: bool) -> dict[str, Labelled]:
     found = defaultdict(list)
     try:
-        for place, content in _files(path, wants_test):
+        for place, content in _files(path, wants_test=wants_test):
             found[place[1]].append(
                 (
                     place[0].lstrip("/"),
@@ -125,7 +127,7 @@ def _imdb(path: Path, wants_test: bool) -> dict[str, Labelled]:
     return {split: [(text, label) for _, text, label in sorted(reviews)] for split, reviews in found.items()}
 
 
-def _files(path: Path, wants_test: bool) -> Iterator[tuple[re.Match[str], bytes]]:
+def _files(path: Path, *, wants_test: bool) -> Iterator[tuple[re.Match[str], bytes]]:
     def wanted(name: str) -> re.Match[str] | None:
         return place if (place := _REVIEW.search(name)) and (wants_test or place[1] == "train") else None
 

@@ -24,7 +24,7 @@ from wicexp.models.classifier.passages import text_layers, text_tokens
 from wicexp.models.classifier.training import ClassifierTraining, Trained
 from wicexp.models.custom.encoder import fingerprint
 from wicexp.models.encoder import Encoder
-from wicexp.results.predictions import Answers, rounded
+from wicexp.results.predictions import SplitPredictions, rounded
 from wicexp.results.records import Record, accuracy_metrics
 from wicexp.tasks.base import Outcome, TaskContext
 from wicexp.tasks.classification.baselines import TF_IDF, tf_idf
@@ -69,7 +69,7 @@ class TextScorer:
         for split, scored in log_odds.items():
             texts, truths = splits[split]
             systems, openings = [rounded(scored), rounded(self._baseline[split])], [text[:_OPENING] for text in texts]
-            answers[split] = Answers(truths, systems, openings=openings, names=list(self._reviews.labels))
+            answers[split] = SplitPredictions(truths, systems, openings=openings, names=list(self._reviews.labels))
         return Outcome(records, predictions=answers, classifier=classifier)
 
     def _train(self, file: LayerFile) -> Trained:

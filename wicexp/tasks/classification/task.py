@@ -6,7 +6,7 @@ from typing import Any
 from wicexp.models.classifier.config import ClassifierConfig
 from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import ACCURACY
-from wicexp.results.predictions import Answers
+from wicexp.results.predictions import SplitPredictions
 from wicexp.tasks.base import Outcome, Task
 from wicexp.tasks.classification.files import load_reviews
 
@@ -39,7 +39,7 @@ class TextTask(ClassifierConfig, Task):
         return self.scorer.run(encoder)
 
     @staticmethod
-    def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
+    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
         from wicexp.tasks.reliability import reliability_plots
 
         return reliability_plots(answers, system, split)

@@ -14,7 +14,7 @@ from wicexp.errors import CannotScore
 from wicexp.models.cache import uses_digest
 from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import SPEARMAN
-from wicexp.results.predictions import Answers
+from wicexp.results.predictions import SplitPredictions
 from wicexp.similarity.fitted import cosines
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
@@ -71,7 +71,7 @@ class GradedTask(DataSetTask):
         yield Scores({"control": "word overlap"}, {"test": word_overlap(pairs)})
 
     @staticmethod
-    def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
+    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
         from wicexp.io.plotting import COLOURS, new_figure
 
         figure, (axes,) = new_figure(1, 3.6)

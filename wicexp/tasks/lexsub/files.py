@@ -36,13 +36,13 @@ class Substitutions(NamedTuple):
     left_out: dict[str, int]
 
 
-def read_items(location: Path, wants_test: bool) -> Substitutions:
+def read_items(location: Path, *, wants_test: bool) -> Substitutions:
     """From a folder, or from one of its files. The trial sentences are dev.
 
     Substitutes with a space or a hyphen are left out, and so are the items that have no other.
     """
     folder = location if location.is_dir() else location.parent
-    files = _gold_files(location, wants_test)
+    files = _gold_files(location, wants_test=wants_test)
     golds = {split: _read_gold(path) for split, path in files.items()}
     uses, pooled = _read_uses(folder, list(files.values())), defaultdict[str, set[str]](set)
     if path := _candidates_file(folder, list(files.values())):
@@ -69,7 +69,7 @@ def read_items(location: Path, wants_test: bool) -> Substitutions:
     return Substitutions(splits, [] if wants_test else uses.all, {"items without a substitute of one word": dropped})
 
 
-def _gold_files(location: Path, wants_test: bool) -> dict[str, Path]:
+def _gold_files(location: Path, *, wants_test: bool) -> dict[str, Path]:
     """By split. A file that is named stands for itself, or for the gold of the same name, and for no other."""
     if location.is_file() and (named := location.with_suffix(".gold")).is_file():
         return {"dev" if named.stem.endswith("trial") or not wants_test else "test": named}

@@ -42,7 +42,7 @@ class SubstitutionTask(DataSetTask):
 
     def prepare(self) -> None:
         with unpacked(self.locate(self.name, ["*.gold"])) as location:
-            self._splits, self._hidden_test, self.left_out = read_items(location, self.test)
+            self._splits, self._hidden_test, self.left_out = read_items(location, wants_test=self.test)
 
     def scored_uses(self) -> list[Use]:
         return [item.use for items in self._splits.values() for item in items] + self._hidden_test
@@ -67,7 +67,9 @@ class SubstitutionTask(DataSetTask):
         context = self.context
         for params, scored in context.encoders(encoder):
             alone = self._alone(scored, items)
-            states = dict.fromkeys(self._usable(scored, state) for state in context.ranked_states(scored, True))
+            states = dict.fromkeys(
+                self._usable(scored, state) for state in context.ranked_states(scored, is_large=True)
+            )
             for state in states:
                 is_blind = self._is_blind(scored, state)
                 words = [[_lemma(item)] + ([] if is_blind else item.candidates) for item in items]
@@ -105,7 +107,7 @@ class SubstitutionTask(DataSetTask):
 
     def _usable(self, encoder: Encoder, state: str) -> str:
         """A blind state is compared with the candidates' own vectors, so it must be as wide as those."""
-        options = (state, encoder.usual_state, encoder.stacked_states[0])
+        options = (state, encoder.default_state, encoder.stacked_states[0])
         return next(s for s in options if encoder.width(s) == encoder.layer_width or not self._is_blind(encoder, s))
 
 

@@ -61,7 +61,7 @@ class Fitter:
         selection_folds = np.array(benchmark.selection_folds or [])
         self._outer_rows: list[Rows] = [selection_folds == fold for fold in np.unique(selection_folds)]
 
-    def fit(self, fit: Fitting, vectors: SplitVectors, cross_validates: bool = False) -> System:
+    def fit(self, fit: Fitting, vectors: SplitVectors, *, cross_validates: bool = False) -> System:
         """Where dev is train again, its margins are the cross-validated ones."""
         similarity = fit(vectors["train"], self.labels["train"])
         margins = {name: similarity.margins(split) for name, split in vectors.items()}

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from wicexp.data.text.uses import sentence_key
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.states import states_in
-from wicexp.results.predictions import Answers, rounded
+from wicexp.results.predictions import SplitPredictions, rounded
 from wicexp.results.records import NESTED, SELECTION, Record, accuracy_metrics
 from wicexp.results.stats import calibration_error, logistic
 from wicexp.similarity.calibration import fit_platt_slope
@@ -44,6 +44,7 @@ class PairScorer:
         cache: Path | None = None,
         control_seed: int | None = None,
         settings: Any = None,
+        *,
         with_baselines: bool = False,
     ) -> None:
         """A `similarity` that is fitted already is scored as it is. `settings` has `folds` and `cross_validate`.
@@ -95,7 +96,7 @@ class PairScorer:
         splits = self._benchmark.splits
         train = splits["train"].pairs if "train" in splits and not self._benchmark.folds else None
         predictions = {
-            name: Answers(
+            name: SplitPredictions(
                 split.labels, [], split.pairs, slices(split.pairs, train, encoder), split.ids, has_idx=split.has_idx
             )
             for name, split in splits.items()
@@ -188,12 +189,12 @@ class PairScorer:
         tried = {}
         for C in tqdm(C_values or C_VALUES, "Fitting", leave=False, unit="C", disable=None):
             fit = partial(fit_features, combination, C)
-            tried[C] = system = self._fitter.fit(fit, features, self._cross_validates or not C_values)
+            tried[C] = system = self._fitter.fit(fit, features, cross_validates=self._cross_validates or not C_values)
             system.similarity = system.similarity and combination.with_weights(system.similarity)
         yield from tried.values() if C_values else [self._fitter.likeliest(tried)]
 
     def _fit(self, fit: Fitting, vectors: SplitVectors) -> System:
-        return self._fitter.fit(fit, vectors, self._cross_validates)
+        return self._fitter.fit(fit, vectors, cross_validates=self._cross_validates)
 
     def _controls(self, encoder: Encoder, seed: int) -> Iterator[System]:
         for name, control in encoder.controls(seed).items():

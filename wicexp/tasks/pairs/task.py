@@ -13,7 +13,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.download import NoNetwork
 from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import ACCURACY
-from wicexp.results.predictions import Answers
+from wicexp.results.predictions import SplitPredictions
 from wicexp.results.records import TITLES
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
@@ -77,11 +77,18 @@ class PairTask(DataSetTask):
         warn_of_one_class(self.benchmark)
         cache, seed = context.paths.cache_folder, context.control_seed
         self.scorer = PairScorer(
-            self.benchmark, context.state, similarity, context.C, cache, seed, self, context.with_baselines
+            self.benchmark,
+            context.state,
+            similarity,
+            context.C,
+            cache,
+            seed,
+            self,
+            with_baselines=context.with_baselines,
         )
 
-    def load(self, fits: bool = True) -> Benchmark:
-        return self._load(self.name, fits)
+    def load(self, *, fits: bool = True) -> Benchmark:
+        return self._load(self.name, fits=fits)
 
     def find(self, name: str) -> list[Path]:
         languages = self._languages()
@@ -121,7 +128,7 @@ class PairTask(DataSetTask):
         return replace(outcome, title=f"{self.title or self.name} ({', '.join(scored_languages)})")
 
     @staticmethod
-    def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
+    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
         from wicexp.tasks.reliability import reliability_plots
 
         return reliability_plots(answers, system, split)
@@ -137,7 +144,7 @@ class PairTask(DataSetTask):
             s: name.replace("{language}", first).replace("{other}", other or first) for s, name in self.files.items()
         }
 
-    def _load(self, name: str, fits: bool) -> Benchmark:
+    def _load(self, name: str, *, fits: bool) -> Benchmark:
         if self.needs_path:
             raise WicexpError(
                 f"task={name} needs task.path: a file of labelled pairs, or a folder with train, dev and test."
@@ -197,12 +204,12 @@ class WicOrSample(PairTask):
     def run(self, encoder: Encoder) -> Outcome:
         return replace(super().run(encoder), title=TITLES[self.benchmark.name])
 
-    def load(self, fits: bool = True) -> Benchmark:
+    def load(self, *, fits: bool = True) -> Benchmark:
         try:
-            return self._load("wic", fits)
+            return self._load("wic", fits=fits)
         except NoNetwork as error:
             if not self.context.paths.allows_samples:
                 raise NoNetwork(f"{error} To try this job on the built-in sample, give task=sample_pairs.") from error
             log.warning(f"{error}\nScoring the built-in, model-labelled sample instead.")
             self.is_stand_in = True
-            return self._load("sample_pairs", fits)
+            return self._load("sample_pairs", fits=fits)

@@ -15,7 +15,7 @@ from wicexp.errors import CannotScore
 from wicexp.models.cache import uses_digest
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import SPEARMAN
-from wicexp.results.predictions import Answers
+from wicexp.results.predictions import SplitPredictions
 from wicexp.similarity.clustering import cluster_labels, divergence, unit
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
@@ -75,7 +75,9 @@ class UsageGraphTask(DataSetTask):
         """Each system's params, its figure for each word and, if it has any, its score for each judged pair."""
         context, graphs = self.context, self._graphs
         for params, scored in context.encoders(encoder):
-            for state, rows in context.use_vectors(scored, self._uses, context.ranked_states(scored, True)).items():
+            for state, rows in context.use_vectors(
+                scored, self._uses, context.ranked_states(scored, is_large=True)
+            ).items():
                 vectors = np.split(rows, np.cumsum([len(graph.uses) for graph in graphs])[:-1])
                 for similarity in context.plain_similarities():
                     named = params | {"state": state, "similarity": similarity.kind}
@@ -110,7 +112,7 @@ class UsageGraphTask(DataSetTask):
             yield from ((some, periods == old, periods == new) for old, new in graph.changes)
 
     @staticmethod
-    def plots(answers: Answers, system: int, split: str) -> dict[str, Any]:
+    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
         from wicexp.io.plotting import COLOURS, new_figure
 
         figure, (axes,) = new_figure(1, 5)

@@ -111,7 +111,7 @@ class Inventory:
                 start = end
         return np.concatenate([sums, *held])
 
-    def _define(self, entries: Sequence[Entry], also_seen: bool = False) -> None:
+    def _define(self, entries: Sequence[Entry], *, also_seen: bool = False) -> None:
         new = [
             e for e in dict.fromkeys(entries) if e.key not in self._unseen and (also_seen or e.key not in self._rows)
         ]

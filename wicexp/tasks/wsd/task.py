@@ -122,7 +122,9 @@ class SenseTask(DataSetTask):
     def _choices(self, encoder: Encoder) -> Iterator[tuple[dict[str, str], list[str]]]:
         context, uses = self.context, [item.use for item in self._items]
         for params, scored in context.encoders(encoder):
-            for state, vectors in context.use_vectors(scored, uses, context.ranked_states(scored, True)).items():
+            for state, vectors in context.use_vectors(
+                scored, uses, context.ranked_states(scored, is_large=True)
+            ).items():
                 inventory = Inventory(scored, state, self._wordnet, self._tagged, context.paths.cache_folder)
                 if self.prior:
                     ways = {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
