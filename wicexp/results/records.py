@@ -34,6 +34,26 @@ class Record:
     chosen: bool = False
 
     @property
+    def state(self) -> str | None:
+        """The encoder's state that was scored, if the task has one."""
+        return self.params.get("state")
+
+    @property
+    def similarity(self) -> str | None:
+        """The name of the similarity that was scored, if the task has one."""
+        return self.params.get("similarity")
+
+    @property
+    def control(self) -> str | None:
+        """The name of the baseline that this record belongs to, or None for the model's own records."""
+        return self.params.get("control")
+
+    @property
+    def subset(self) -> str | None:
+        """The name of the items that were scored, such as a language, or None for all of them."""
+        return self.params.get("subset")
+
+    @property
     def is_scored(self) -> bool:
         """Whether it has a task's main metric. The others tell of the model itself: its training and perplexity."""
         return self.task not in ABOUT_THE_MODEL
