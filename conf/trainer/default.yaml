@@ -4,10 +4,11 @@ devices: 1
 num_nodes: 1
 precision: auto
 kernel: auto
-# With none of these three, one epoch (three for the sample).
+# With none of these four, one epoch (three for the sample).
 max_steps: null
 max_epochs: null
 max_time: null
+max_tokens: null
 accumulate_grad_batches: 1
 gradient_clip_val: 1.0
 val_check_interval: 2000

@@ -27,7 +27,7 @@ def test_every_value_in_a_config_file_reaches_the_run(path):
     settings = flat_settings(train_config([f"{group}={path.stem}"]))
     # The entries of these lists get their defaults filled in.
     keys = [key for key in plain if not key.endswith((".downloads", ".published"))]
-    assert plain and {key: settings[key] for key in keys}.items() <= plain.items()
+    assert plain and {key: settings.get(key) for key in keys}.items() <= plain.items()
 
 
 @pytest.mark.parametrize(("name", "corpus", "C"), [("", "wikipedia", 0.2), ("_books", "wikipedia_books", 0.02)])

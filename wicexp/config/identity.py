@@ -15,7 +15,7 @@ from wicexp.similarity.choice import outside_definitions, similarities_in
 from wicexp.tasks.outcomes import definition
 from wicexp.training.config import OptimizerConfig, TrainerConfig
 
-LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time")
+LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time", "trainer.max_tokens")
 _LIBRARIES = ("torch.", "pytorch_lightning.")
 """A run may be resumed under other versions of these, which it records."""
 _FREE_TO_CHANGE = (
@@ -151,4 +151,7 @@ def _of_optimizer(optimizer: OptimizerConfig) -> dict[str, Any]:
 
 
 def _of_trainer(trainer: TrainerConfig) -> dict[str, Any]:
-    return {key.name: getattr(trainer, key.name) for key in fields(trainer) if key.name != "further"} | trainer.further
+    settings = {key.name: getattr(trainer, key.name) for key in fields(trainer) if key.name != "further"}
+    if trainer.max_tokens is None:
+        del settings["max_tokens"]
+    return settings | trainer.further

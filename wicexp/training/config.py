@@ -73,6 +73,7 @@ class TrainerConfig:
     max_steps: int | None = None
     max_epochs: int | None = None
     max_time: str | None = None
+    max_tokens: int | None = field(default=None, kw_only=True)
     accumulate_grad_batches: int = 1
     gradient_clip_val: float | None = None
     val_check_interval: int | float = 1.0
@@ -95,7 +96,7 @@ class TrainerConfig:
         require_one_of("trainer.kernel", self.kernel, ["auto", "torch", "graph"])
         if isinstance(self.profiler, str):
             require_one_of("trainer.profiler", self.profiler, ["simple", "advanced", "pytorch"])
-        require_positive(self, "trainer.", "num_nodes", "max_epochs", "accumulate_grad_batches")
+        require_positive(self, "trainer.", "num_nodes", "max_epochs", "max_tokens", "accumulate_grad_batches")
         require_positive(self, "trainer.", "val_check_interval", "log_every_n_steps")
         for name in ("max_steps", "gradient_clip_val", "limit_val_batches"):
             require((getattr(self, name) or 0) >= 0, f"trainer.{name}", getattr(self, name), "0 or more")
