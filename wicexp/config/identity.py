@@ -5,6 +5,8 @@ from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+from omegaconf import OmegaConf
+
 from wicexp.components import registry
 from wicexp.components.component import TARGET, Component, code_digest, plain
 from wicexp.components.user_code import definition_digest
@@ -155,3 +157,13 @@ def _of_trainer(trainer: TrainerConfig) -> dict[str, Any]:
     if trainer.max_tokens is None:
         del settings["max_tokens"]
     return settings | trainer.further
+
+
+def config_yaml(config: RunConfig, command: str) -> str:
+    """Return the text of a run's config.yaml, from which the `command` can run it again."""
+    return OmegaConf.to_yaml(nested_settings(config))
+
+
+def recipe_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of a training's flat settings that its model's provenance records."""
+    return dict(settings)

@@ -1,9 +1,11 @@
 """A job's settings, as objects. Each section's type lives beside the code that reads it, and the values in conf/."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from wicexp.components.checks import is_positive, require
 from wicexp.components.component import Component
@@ -88,6 +90,28 @@ class RunConfig(Paths):
     def task_engine(self) -> EngineConfig:
         return EngineConfig()
 
+    def with_tasks(self, tasks: list[Task]) -> Self:
+        """Return a copy that scores these tasks."""
+        return replace(self, task=tasks[0] if len(tasks) == 1 else tasks or NoTask())
+
+    def with_samples(self, *, allowed: bool) -> Self:
+        """Return a copy in which the built-in samples may, or may not, stand in for data that cannot be had."""
+        return replace(self, allows_samples=allowed)
+
+    @contextmanager
+    def cache_as_default(self) -> Iterator[None]:
+        """Make `cache_dir` the default cache during a job, for code that has no config, such as the kernel loader."""
+        earlier = os.environ.get("WICEXP_CACHE")
+        if self.cache_dir:
+            os.environ["WICEXP_CACHE"] = self.cache_dir
+        try:
+            yield
+        finally:
+            if earlier is None:
+                os.environ.pop("WICEXP_CACHE", None)
+            else:
+                os.environ["WICEXP_CACHE"] = earlier
+
     def as_a(self, kind: type[Config], **changes: Any) -> Config:
         """The config of another command, with those of these settings that it takes."""
         shared = {key.name: getattr(self, key.name) for key in fields(kind) if hasattr(self, key.name)}
@@ -156,6 +180,15 @@ class EvaluateConfig(RunConfig):
     precision: str = field(default="32", kw_only=True)
 
     @property
+    def model_dirs(self) -> list[Any]:
+        models: list[Any] = []
+        for model in self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]:
+            model = str(model) if isinstance(model, int | float | Path) else model
+            if model is not None and model not in models:
+                models.append(model)
+        return models
+
+    @property
     def task_engine(self) -> EngineConfig:
         if self.device == "cpu":
             return replace(self.for_tasks, trainer=replace(self.for_tasks.trainer, accelerator="cpu"))
@@ -169,15 +202,6 @@ class SweepConfig(EvaluateConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.model_dir not in ([], ""), "model_dir", self.model_dir, "a model folder or a list of them")
-
-    @property
-    def model_dirs(self) -> list[Any]:
-        models: list[Any] = []
-        for model in self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]:
-            model = str(model) if isinstance(model, int | float | Path) else model
-            if model is not None and model not in models:
-                models.append(model)
-        return models
 
 
 @dataclass
@@ -198,6 +222,22 @@ class StudyConfig(SweepConfig, TrainConfig):
             super()._check_training()
 
     task_engine = TrainConfig.task_engine
+
+    @property
+    def evaluation(self) -> EvaluateConfig:
+        return self.as_a(EvaluateConfig, for_tasks=self.task_engine)
+
+    @property
+    def training(self) -> TrainConfig | None:
+        if self.model_dirs:
+            return None
+        scoring: dict[str, Any] = {"task": NoTask(), "state": "all", "similarity": "all", "C": "auto"}
+        return self.as_a(TrainConfig, overridden_keys=self.overridden_keys - scoring.keys(), **scoring)
+
+
+JobConfig = TypeVar("JobConfig", TrainConfig, EvaluateConfig, StudyConfig)
+TRAINING_KEYS = frozenset(key.name for key in fields(StudyConfig)) - {key.name for key in fields(EvaluateConfig)}
+"""The top-level keys of a sweep that only its training reads."""
 
 
 def _no_pairs() -> tuple[dict[str, Split], Split]:

@@ -51,7 +51,7 @@ class OptimizerConfig:
     warmup: float = 0.0
     decay: float = 1.0
     name: str = "adam"
-    part: Any = field(default=None, kw_only=True)
+    part: Component | None = field(default=None, kw_only=True)
     """A Part that makes an optimiser from outside wicexp. It gets all the weights, with dense gradients."""
 
     def __post_init__(self) -> None:
@@ -60,6 +60,14 @@ class OptimizerConfig:
         require_positive(self, "optimizer.", "lr", "embedding_lr", "softmax_lr", "damping")
         require(0 <= self.warmup <= 1, "optimizer.warmup", self.warmup, "a share of the run, from 0 to 1")
         require(0 <= self.decay <= 1, "optimizer.decay", self.decay, "a share of the run, from 0 to 1")
+
+    def embedding_settings(self) -> dict[str, float]:
+        """Return those of `embedding_lr`, `softmax_lr` and `damping` that are set, as keyword arguments."""
+        return {"embedding_lr": self.embedding_lr, "softmax_lr": self.softmax_lr, "damping": self.damping}
+
+    @property
+    def component(self) -> Component | None:
+        return self.part
 
 
 @dataclass

@@ -1,0 +1,53 @@
+"""What a setting affects, declared on its field, as in `keep: int = field(default=2, metadata=traits(Trait.FREE))`.
+
+A setting without traits affects the weights or the results. It identifies a run, and is recorded with a trained model.
+"""
+
+from dataclasses import fields
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+_METADATA_KEY = "wicexp.traits"
+
+
+class Trait(Enum):
+    """One way in which a setting is treated differently from the others."""
+
+    FREE = auto()
+    """It alters neither the weights nor the results, so it may change when a run is resumed."""
+    LIMIT = auto()
+    """It ends a training, and may grow when the run is resumed."""
+    INCIDENTAL = auto()
+    """It says where or how a training ran, not what was trained, so the model's provenance leaves it out."""
+    STORED_IF_SET = auto()
+    """A run stores it only when it is not None. This lets a new setting leave earlier runs comparable."""
+    INHERITED = auto()
+    """Continued pretraining takes it from the model that it starts from, unless the user gives it."""
+    SET_BY_MODEL = auto()
+    """Each file of the group `model` sets it, so a report does not list it between models of different names."""
+    SELF_EXPLANATORY = auto()
+    """A report's label shows its value without the key."""
+    SHARED_WITH_TASKS = auto()
+    """A training's value also holds for a task that trains a classifier afterwards."""
+    CORPUS_SOURCE = auto()
+    """It says which corpus is read."""
+    CORPUS_PREPARATION = auto()
+    """It has an effect only where a corpus is turned into shards."""
+    BILM_ONLY = auto()
+    """It has an effect only on a biLM."""
+    NEEDS_AUTOGRAD = auto()
+    """It has no effect on a model that is not trained by PyTorch, such as word2vec."""
+
+
+def traits(*declared: Trait) -> dict[str, frozenset[Trait]]:
+    """Return the `metadata` of a dataclass field whose setting has these traits."""
+    return {_METADATA_KEY: frozenset(declared)}
+
+
+def keys_with(trait: Trait, section: "type[DataclassInstance]", prefix: str = "") -> tuple[str, ...]:
+    """Return the names of the fields of `section` that have the trait, each after a `prefix` such as "trainer."."""
+    names = [field.name for field in fields(section) if trait in field.metadata.get(_METADATA_KEY, ())]
+    return tuple(prefix + name for name in names)
