@@ -98,6 +98,13 @@ class RunConfig(Paths):
         """Return a copy in which the built-in samples may, or may not, stand in for data that cannot be had."""
         return replace(self, allows_samples=allowed)
 
+    def as_job_of_sweep(self, group: str, swept: Mapping[str, str] | None = None) -> Self:
+        """Return a copy that leaves the report to its sweep, and logs in the sweep's W&B `group`."""
+        logger = self.logger
+        if isinstance(logger, LoggerConfig):
+            logger = replace(logger, group=logger.group or group)
+        return replace(self, report=False, logger=logger, swept=swept or self.swept or {})
+
     @contextmanager
     def cache_as_default(self) -> Iterator[None]:
         """Make `cache_dir` the default cache during a job, for code that has no config, such as the kernel loader."""

@@ -174,3 +174,6 @@ class EngineConfig:
     callbacks: dict[str, Component] = field(default_factory=dict)
     optimizer: OptimizerConfig | None = None
     """Gives the warm-up and the decay of the rates. Without it the module keeps its own schedule."""
+
+
+BILM_ONLY_KEYS = ("optimizer.embedding_lr", "optimizer.softmax_lr", "optimizer.damping", "trainer.kernel")
