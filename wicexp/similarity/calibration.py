@@ -1,25 +1,29 @@
-"""From a score's distance above its threshold to the log-odds of the same sense."""
+"""Calibration, which turns a score's distance above its threshold into the log-odds of the same sense."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.results.stats import logistic
 
-_GENTLEST = 1e-3
+_SMALLEST_SLOPE = 1e-3
 _NEWTON_STEPS = 50
 
 
 def fit_platt_slope(margins: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
-    """Platt's scaling without its intercept, so that the probability passes one half just where the verdict turns.
+    """Fit Platt scaling without its intercept, so that the probability passes one half exactly at the threshold.
 
     The slope stays above zero: a score that says nothing gives probabilities close to one half.
     """
     scale = float(np.sqrt(np.mean(margins**2))) or 1.0
-    values, trues = margins / scale, int(labels.sum())
-    # Platt's softened labels keep the slope finite when a few pairs are all answered rightly.
-    targets = np.where(labels, (trues + 1) / (trues + 2), 1 / (len(labels) - trues + 2))
+    scaled_margins = margins / scale
+    positives = int(labels.sum())
+    negatives = len(labels) - positives
+    # Platt's smoothed labels keep the slope finite when a few pairs are all predicted correctly.
+    targets = np.where(labels, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     slope = 0.0
     for _ in range(_NEWTON_STEPS):
-        said = logistic(slope * values)
-        slope += float((targets - said) @ values / (said * (1 - said) @ values**2 + 1e-12))
-    return max(slope, _GENTLEST) / scale
+        probabilities = logistic(slope * scaled_margins)
+        gradient = (targets - probabilities) @ scaled_margins
+        curvature = (probabilities * (1 - probabilities)) @ scaled_margins**2
+        slope += float(gradient / (curvature + 1e-12))
+    return max(slope, _SMALLEST_SLOPE) / scale

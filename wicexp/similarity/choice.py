@@ -1,70 +1,93 @@
-"""From the setting `similarity` to the similarities that it names."""
+"""Build the similarities that the setting `similarity` names."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
+import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.components import registry
 from wicexp.components.component import Component
 from wicexp.errors import WicexpError
-from wicexp.similarity.fitted import Similarity
+from wicexp.similarity.fitted import FloatArray, Similarity
 
 SIMILARITIES = ("weighted", "dot", "cosine")
-"""What similarity=all tries."""
+"""The similarities that `similarity=all` tries."""
 NEED_LABELS = ("weighted", "best")
-"""These have weights, which only a task with labelled pairs fits."""
+"""The similarities that have weights, which only a task with labelled pairs can fit."""
 
 
 @dataclass(frozen=True)
 class FunctionSimilarity(Similarity):
-    function: Callable[..., Any] | None = field(default=None, repr=False, compare=False)
+    """A similarity whose scores come from a user's function of two (pairs, width) arrays."""
 
-    def scores(self, vectors: NDArray[Any]) -> NDArray[Any]:
+    function: Callable[[FloatArray, FloatArray], NDArray[np.float64]] | None = field(
+        default=None, repr=False, compare=False
+    )
+
+    def scores(self, vectors: FloatArray) -> NDArray[np.float64]:
+        """Call the function on the first and the second vectors of the pairs, in float64."""
         assert self.function
-        return self.function(*vectors.astype(float).swapaxes(0, 1))
+        first, second = vectors.astype(np.float64).swapaxes(0, 1)
+        return self.function(first, second)
 
 
-def similarities_in(value: Any) -> list[Similarity]:
-    """Take a name, py:module.name, a function, a Similarity, or a list of these."""
-    values = value if isinstance(value, list | tuple) else [value]
-    values = [name for item in values for name in (SIMILARITIES if item == "all" else [item])]
-    found = [_named(item) if isinstance(item, str) else _given(item) for item in values]
-    if not found or len({similarity.kind for similarity in found}) < len(found):
+def similarities_in(setting: object) -> list[Similarity]:
+    """Build the similarities of a name, `py:module.name`, a function, a Similarity, or a list of these."""
+    items = setting if isinstance(setting, list | tuple) else [setting]
+    similarities = []
+    for item in items:
+        if item == "all":
+            similarities += [_from_name(name) for name in SIMILARITIES]
+        elif isinstance(item, str):
+            similarities.append(_from_name(item))
+        else:
+            similarities.append(_from_object(item))
+    kinds = {similarity.kind for similarity in similarities}
+    if not similarities or len(kinds) < len(similarities):
         raise WicexpError("similarity needs one name or more, and none twice. Give each function a name of its own.")
-    return found
+    return similarities
 
 
 def outside_definitions(similarities: list[Similarity]) -> dict[str, object]:
-    """The functions, classes and objects behind those that come from outside wicexp, by their kind."""
+    """Return the function, class or object behind each similarity from outside wicexp, by its kind."""
     definitions = {}
     for similarity in similarities:
+        definition: object = similarity
         if registry.is_registered("similarities", similarity.kind):
-            definitions[similarity.kind] = registry.find("similarities", similarity.kind)
-        else:
-            definitions[similarity.kind] = getattr(similarity, "function", similarity)
-    return {kind: definition for kind, definition in definitions.items() if not registry.is_ours(definition)}
+            definition = registry.find("similarities", similarity.kind)
+        elif isinstance(similarity, FunctionSimilarity):
+            definition = similarity.function
+        if not registry.is_ours(definition):
+            definitions[similarity.kind] = definition
+    return definitions
 
 
-def _named(name: str) -> Similarity:
+def _from_name(name: str) -> Similarity:
     if name.startswith(registry.PYTHON):
-        return _given(registry.import_component(name, f"similarity={name}"), name)
+        return _from_object(registry.import_component(name, f"similarity={name}"), kind=name)
     if not registry.is_registered("similarities", name):
         names = ", ".join([*registry.registered("similarities"), "all", "saved"])
         raise WicexpError(f"similarity={name} is not valid: give one of {names}, or py:my_module.my_function.")
-    found = registry.find("similarities", name)
-    return _given(found, name) if isinstance(found, type) and name not in NEED_LABELS else Similarity(kind=name)
+    registered = registry.find("similarities", name)
+    if isinstance(registered, type) and name not in NEED_LABELS:
+        return _from_object(registered, kind=name)
+    return Similarity(kind=name)
 
 
-def _given(value: Any, kind: str | None = None) -> Similarity:
-    label = kind or registry.PYTHON + registry.import_path(getattr(value, "func", value))
+def _from_object(value: object, kind: str | None = None) -> Similarity:
+    """Wrap a function, build a class, or take an object. Without a `kind` it is named by its import path."""
+    definition = value.func if isinstance(value, partial) else value
+    label = kind or registry.PYTHON + registry.import_path(definition)
     if isinstance(value, type):
         value = Component("similarity", value).build()
     if isinstance(value, Similarity):
         if not value.kind and type(value).scores is Similarity.scores:
             raise WicexpError(f"The similarity {label} has no method scores(vectors).")
-        return value if value.kind and not kind else value.changed(kind=label)
+        if value.kind and not kind:
+            return value
+        return value.changed(kind=label)
     if not callable(value):
         raise WicexpError(f"The similarity {label} is neither a function of two arrays nor a wicexp.Similarity.")
     Component(f"similarity={label}", value).check("first", "second")

@@ -1,76 +1,100 @@
 """Cluster the vectors of a word's uses."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wicexp.similarity.fitted import FloatArray, unit_vectors
+
+if TYPE_CHECKING:
+    from sklearn.cluster import KMeans
+
 MOST_CLUSTERS = 6
 FEWEST_USES = 4
-_COMPONENTS = 10
-_FOLLOWING_FORMS = 0.8
+_PRINCIPAL_COMPONENTS = 10
+_MOST_AGREEMENT_WITH_FORMS = 0.8
+"""The adjusted Rand index above which clusters count as a mere copy of the word's forms."""
+
+unit = unit_vectors
 
 
-def unit(vectors: NDArray[Any]) -> NDArray[Any]:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+def without_forms(vectors: FloatArray, forms: Sequence[str]) -> FloatArray:
+    """Subtract from (uses, width) vectors what each form of the word has in common, such as being plural.
+
+    A form's mean is shrunk towards zero, so that a rare form keeps more of it.
+    """
+    form_of_use = np.array(forms)
+    residuals = vectors - vectors.mean(0)
+    for form in set(forms):
+        has_form = form_of_use == form
+        residuals[has_form] -= residuals[has_form].sum(0) / (has_form.sum() + 1)
+    return residuals
 
 
-def without_forms(vectors: NDArray[Any], forms: Sequence[str]) -> NDArray[Any]:
-    """Take out what each form of the word has in common, such as being plural. A rare form keeps more of it."""
-    names, rest = np.array(forms), vectors - vectors.mean(0)
-    for is_form in (names == form for form in set(forms)):
-        rest[is_form] -= rest[is_form].sum(0) / (is_form.sum() + 1)
-    return rest
-
-
-def for_senses(vectors: NDArray[Any], forms: Sequence[str], seed: int = 0) -> NDArray[Any]:
-    """The vectors as they are, unless their clusters would all but repeat the word's forms.
+def for_senses(vectors: FloatArray, forms: Sequence[str], seed: int = 0) -> FloatArray:
+    """Return the vectors to cluster: as they are, or `without_forms` if their clusters would repeat the word's forms.
 
     A form often tells something of the sense, as in "arms", so it is not taken out without need.
     """
     from sklearn.metrics import adjusted_rand_score
 
-    if len(set(forms)) > 1 and adjusted_rand_score(forms, cluster_labels(vectors, seed)) > _FOLLOWING_FORMS:
-        return without_forms(vectors, forms)
-    return vectors
+    if len(set(forms)) < 2:
+        return vectors
+    agreement = adjusted_rand_score(forms, cluster_labels(vectors, seed))
+    return without_forms(vectors, forms) if agreement > _MOST_AGREEMENT_WITH_FORMS else vectors
 
 
-def components(vectors: NDArray[Any], count: int = _COMPONENTS) -> NDArray[np.float64]:
-    """The centred vectors at unit length, on their first principal components."""
+def components(vectors: FloatArray, count: int = _PRINCIPAL_COMPONENTS) -> NDArray[np.float64]:
+    """Project the centred, normalised vectors on their first principal components.
+
+    Returns (uses, count), with columns of zeros where there are fewer components.
+    """
     from sklearn.utils.extmath import randomized_svd
 
-    units = unit(vectors.astype(np.float64) - vectors.mean(0, np.float64))
-    left, values, _ = randomized_svd(units - units.mean(0), min(count, *units.shape), random_state=0)
-    return np.pad(left * values, ((0, 0), (0, count - len(values))))
+    units = unit_vectors(vectors.astype(np.float64) - vectors.mean(0, np.float64))
+    rank = min(count, *units.shape)
+    left_vectors, singular_values, _ = randomized_svd(units - units.mean(0), rank, random_state=0)
+    missing_columns = count - len(singular_values)
+    return np.pad(left_vectors * singular_values, ((0, 0), (0, missing_columns)))
 
 
-def distinct_count(vectors: NDArray[Any]) -> int:
-    return len({row.tobytes() for row in (vectors / (np.abs(vectors).max(initial=0) or 1)).round(4) + 0.0})
+def distinct_count(vectors: FloatArray) -> int:
+    """Count the vectors that differ from each other by more than rounding error."""
+    largest = np.abs(vectors).max(initial=0) or 1
+    rounded = (vectors / largest).round(4) + 0.0  # Adding zero turns -0.0, which has other bytes, into 0.0.
+    return len({row.tobytes() for row in rounded})
 
 
-def k_means(points: NDArray[np.float64], counts: range | list[int], seed: int) -> tuple[Any, float]:
-    """The fit with the best silhouette, and that silhouette."""
+def k_means(points: NDArray[np.float64], counts: range | list[int], seed: int) -> tuple["KMeans", float]:
+    """Fit k-means for each count of clusters. Return the fit with the best silhouette, and that silhouette."""
     from sklearn.cluster import KMeans
     from sklearn.metrics import pairwise_distances, silhouette_score
 
     distances = pairwise_distances(points)
     fits = [KMeans(count, n_init=3, random_state=seed).fit(points) for count in counts]
     silhouettes = [float(silhouette_score(distances, fit.labels_, metric="precomputed")) for fit in fits]
-    return fits[int(np.argmax(silhouettes))], max(silhouettes)
+    best = int(np.argmax(silhouettes))
+    return fits[best], silhouettes[best]
 
 
-def cluster_labels(vectors: NDArray[Any], seed: int = 0) -> NDArray[np.int64]:
-    """Uses that are too few or too alike to divide are one cluster."""
-    if (distinct := distinct_count(vectors)) < FEWEST_USES:
+def cluster_labels(vectors: FloatArray, seed: int = 0) -> NDArray[np.int64]:
+    """Return each use's cluster. Uses that are too few or too alike to divide form one cluster."""
+    distinct = distinct_count(vectors)
+    if distinct < FEWEST_USES:
         return np.zeros(len(vectors), np.int64)
-    return k_means(components(vectors), range(2, min(MOST_CLUSTERS, distinct // 2) + 1), seed)[0].labels_
+    most_clusters = min(MOST_CLUSTERS, distinct // 2)
+    fit, _ = k_means(components(vectors), range(2, most_clusters + 1), seed)
+    return fit.labels_
 
 
-def divergence(first: NDArray[Any], second: NDArray[Any]) -> float:
-    """The Jensen-Shannon distance between the shares of two samples' labels, from 0 to 1."""
+def divergence(first: NDArray[np.int64 | np.str_], second: NDArray[np.int64 | np.str_]) -> float:
+    """Return the Jensen-Shannon distance, from 0 to 1, between the distributions of two samples' cluster labels."""
     from scipy.spatial.distance import jensenshannon
 
     labels = np.union1d(first, second)
     with np.errstate(invalid="ignore"):
-        return float(np.nan_to_num(jensenshannon(*((some[:, None] == labels).mean(0) for some in (first, second)), 2)))
+        first_shares = (first[:, None] == labels).mean(0)
+        second_shares = (second[:, None] == labels).mean(0)
+        return float(np.nan_to_num(jensenshannon(first_shares, second_shares, base=2)))

@@ -2,106 +2,132 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.similarity.fitted import Similarity, cosines, regression
+from wicexp.similarity.fitted import FloatArray, Similarity, cosines, regression, unit_vectors
 
-FIT, FIT_STATES = "fit", ("predictor", "layer0")
-"""Beside states, similarity=best takes how well the word fits each context: the cosine of these two states."""
+FIT = "fit"
+"""The one feature that is no state: how well the word fits each context, as the cosine of the two `FIT_STATES`."""
+FIT_STATES = ("predictor", "layer0")
 
 C_VALUES = (1e-4, 3e-4, 1e-3, 3e-3)
-"""What `C=auto` tries. The features are standardised, so one grid suits every encoder."""
+"""The values that `C=auto` tries. The features are standardised, so one grid suits every encoder."""
 _C_OF_SIMILARITIES = 1.0
 _WEIGHT_OF_MEANS = 0.5
+_SMALLEST_STD = 1e-9
 
 
 @dataclass(frozen=True)
 class Combination(Similarity):
-    """It scores the vectors of its `states`, laid end to end."""
+    """A linear model over features of a pair. It scores the vectors of its `states`, concatenated in that order."""
 
     clues: list[str] = field(default_factory=list)
-    """States to compare, and `fit`. The first also has weights for each of its dimensions."""
+    """The states to compare, and perhaps `fit`. The first state also has weights for each of its dimensions."""
     moments: dict[str, list[list[float]]] = field(default_factory=dict)
     """Each state's mean and standard deviation over the training pairs."""
 
-    def with_weights(self, fitted: Similarity) -> "Combination":
+    def with_weights(self, fitted: Similarity) -> Self:
+        """Return a copy with the weights, the threshold and the C that `fit_features` gave."""
         return replace(self, threshold=fitted.threshold, weights=fitted.weights, C=fitted.C)
 
     @property
     def states(self) -> list[str]:
+        """The states that its features need, the main state first."""
         return states_for(self.clues)
 
-    def scores(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
+    def state_width(self, state: str) -> int:
+        """Return the number of dimensions of one of its states."""
+        mean, _ = self.moments[state]
+        return len(mean)
+
+    def scores(self, vectors: FloatArray) -> NDArray[np.float64]:
+        """Return the weighted sum of each pair's features."""
         return self.features(vectors) @ np.array(self.weights)
 
-    def features(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
-        """The few similarities, then the first state's products and its means. None depends on the pair's order."""
-        bounds = np.cumsum([len(self.moments[state][0]) for state in self.states])
-        raw = dict(zip(self.states, np.split(vectors, bounds[:-1], 2), strict=True))
+    def features(self, vectors: FloatArray) -> NDArray[np.float64]:
+        """Turn (pairs, 2, width) vectors into (pairs, features). No feature depends on the order within a pair.
 
-        def standard(state: str) -> NDArray[np.float64]:
-            mean, spread = np.array(self.moments[state])
-            return (raw[state] - mean) / spread
+        The columns are two similarities for each feature name, and then the main state's elementwise products and its
+        elementwise means.
+        """
+        ends = np.cumsum([self.state_width(state) for state in self.states])
+        by_state = dict(zip(self.states, np.split(vectors, ends[:-1], axis=2), strict=True))
 
-        few = []
-        for feature in self.clues:
-            if feature == FIT:
-                first, second = cosines(*map(standard, FIT_STATES)).T
-                few += [first + second, np.abs(first - second)]
+        def standardised(state: str) -> FloatArray:
+            mean, std = np.array(self.moments[state])
+            return (by_state[state] - mean) / std
+
+        similarities = []
+        for name in self.clues:
+            if name == FIT:
+                context_state, word_state = FIT_STATES
+                first_fit, second_fit = cosines(standardised(context_state), standardised(word_state)).T
+                similarities.append(first_fit + second_fit)
+                similarities.append(np.abs(first_fit - second_fit))
             else:
-                few += [
-                    cosines(*version.swapaxes(0, 1)) for version in (raw[feature].astype(np.float64), standard(feature))
-                ]
-        main = standard(self.states[0])
-        units = main / np.maximum(np.linalg.norm(main, axis=2, keepdims=True), 1e-12)
-        return np.column_stack([*few, units.prod(1), main.mean(1)])
+                for version in (by_state[name].astype(np.float64), standardised(name)):
+                    similarities.append(cosines(version[:, 0], version[:, 1]))
+        main_state = standardised(self.states[0])
+        products = unit_vectors(main_state).prod(axis=1)
+        return np.column_stack([*similarities, products, main_state.mean(axis=1)])
 
 
-def states_for(clues: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(state for feature in clues for state in (FIT_STATES if feature == FIT else [feature])))
+def states_for(feature_names: Sequence[str]) -> list[str]:
+    """Return the states that these features are computed from, each once and in order."""
+    states: list[str] = []
+    for name in feature_names:
+        states += FIT_STATES if name == FIT else [name]
+    return list(dict.fromkeys(states))
 
 
-def unfitted(name: str, clues: list[str], train: dict[str, NDArray[Any]]) -> Combination:
-    """Without weights, but ready to give features. `train` has each state's vectors."""
-    moments = {
-        state: [_short(train[state].mean((0, 1), np.float64)), _short(_or_one(train[state].std((0, 1), np.float64)))]
-        for state in states_for(clues)
-    }
-    return Combination(name, "best", 0.0, clues=clues, moments=moments)
+def unfitted(name: str, feature_names: list[str], train: dict[str, NDArray[np.float32]]) -> Combination:
+    """Build a combination that can compute features but has no weights. `train` has each state's training vectors."""
+    moments = {}
+    for state in states_for(feature_names):
+        mean = train[state].mean(axis=(0, 1), dtype=np.float64)
+        std = _safe_divisor(train[state].std(axis=(0, 1), dtype=np.float64))
+        moments[state] = [_six_digits(mean), _six_digits(std)]
+    return Combination(state=name, kind="best", threshold=0.0, clues=feature_names, moments=moments)
 
 
-class _OfFeatures(Similarity):
-    def scores(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
+class _FeatureWeights(Similarity):
+    """A combination's weights, applied to (pairs, features) that are already computed."""
+
+    def scores(self, vectors: FloatArray) -> NDArray[np.float64]:
         return vectors @ np.array(self.weights)
 
 
-def fit_features(combination: Combination, C: float, features: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
-    """One logistic regression, in which C regularises only the per-dimension weights.
+def fit_features(combination: Combination, C: float, features: FloatArray, labels: NDArray[np.bool_]) -> Similarity:
+    """Fit one logistic regression, in which C regularises only the per-dimension weights.
 
-    The few similarity features are left almost free. The result scores features,
-    which are then worked out only once for all folds and values of C.
+    The few similarity features are left almost free. The result scores features rather than vectors, so that these
+    are computed only once for all folds and values of C.
     """
-    width = len(combination.moments[combination.states[0]][0])
-    few, products, means = np.split(features, [-2 * width, -width], 1)
+    width = combination.state_width(combination.states[0])
+    similarities, products, means = np.split(features, [-2 * width, -width], axis=1)
+    # Scaling a column by the root of C has the effect of giving it that C.
     scales = np.concatenate(
         [
-            _C_OF_SIMILARITIES**0.5 / _or_one(few.std(0)),
-            np.full(width, C**0.5 / _or_one(products.std())),
-            np.full(width, _WEIGHT_OF_MEANS * C**0.5 / _or_one(means.std())),
+            _C_OF_SIMILARITIES**0.5 / _safe_divisor(similarities.std(0)),
+            np.full(width, C**0.5 / _safe_divisor(products.std())),
+            np.full(width, _WEIGHT_OF_MEANS * C**0.5 / _safe_divisor(means.std())),
         ]
     )
     centre = features.mean(0)
-    weights, bias = regression((features - centre) * scales, labels, 1.0, f"state={combination.state} C={C:g}")
-    weights = weights * scales
-    return _OfFeatures(combination.state, "best", float(centre @ weights - bias), weights.tolist(), C)
+    scaled_weights, bias = regression((features - centre) * scales, labels, 1.0, f"state={combination.state} C={C:g}")
+    weights = scaled_weights * scales
+    threshold = float(centre @ weights - bias)
+    return _FeatureWeights(state=combination.state, kind="best", threshold=threshold, weights=weights.tolist(), C=C)
 
 
-def _or_one(spread: Any) -> Any:
-    return np.where(spread > 1e-9, spread, 1.0)
+def _safe_divisor(std: FloatArray | np.floating) -> NDArray[np.float64]:
+    """Replace the standard deviation of a constant by 1."""
+    return np.where(std > _SMALLEST_STD, std, 1.0)
 
 
-def _short(values: NDArray[np.float64]) -> list[float]:
+def _six_digits(values: NDArray[np.float64]) -> list[float]:
+    """Round to six significant digits, which keeps similarity.json small."""
     return [float(f"{value:.6g}") for value in values.tolist()]

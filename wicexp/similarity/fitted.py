@@ -4,8 +4,9 @@ import copy
 import logging
 import math
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +16,36 @@ from wicexp.components.arrays import checked
 
 log = logging.getLogger(__name__)
 
+FloatArray = NDArray[np.floating]
+"""An array of float32, as encoders give, or of float64."""
+_Float = TypeVar("_Float", bound=np.floating)
+
 GRAINS = ("coarse", "fine")
+"""The granularities of sense that a sense-tuned model has a threshold for."""
 PROVENANCE_FIELDS = ("fitted_on", "fitted_pairs")
-"""The fields of a similarity that say what it was fitted on. They change no score."""
 _LOWEST_EFFECTIVE_C = 1e-5
-_MOST_ITERATIONS = 2000
+_C_GRID_SIZE = 5
+_MAX_ITERATIONS = 2000
+_SHORTEST_LENGTH = 1e-12
 
 
 @dataclass(frozen=True)
 class Similarity:
-    """A subclass needs only `scores`. It may override `fit` to learn more than a threshold."""
+    """A way to score two vectors of a word, with the threshold above which the word has the same sense.
+
+    A subclass needs only `scores`. It may override `fit` to learn more than a threshold.
+
+    Attributes:
+        state: The encoder's state whose vectors it compares.
+        kind: Its name, such as `cosine`.
+        threshold: The score above which a pair has the same sense. It is NaN until `fit` has set it.
+        weights: The learned weights of `weighted` and `best`.
+        C: The inverse strength of the regularisation under which the weights were fitted.
+        sharpness: The Platt slope, once calibrated: the log-odds of the same sense for each unit of score above the
+            threshold.
+        fitted_on: The title of the task whose pairs it was fitted on.
+        fitted_pairs: A hash of each of those pairs, with spaces between, so that none counts towards its accuracy.
+    """
 
     state: str = ""
     kind: str = ""
@@ -32,103 +53,139 @@ class Similarity:
     weights: list[float] | None = None
     C: float | None = None
     sharpness: float | None = None
-    """The Platt slope, once calibrated: the log-odds of the same sense, for each unit of score above the threshold."""
     fitted_on: str | None = field(default=None, repr=False, compare=False, kw_only=True)
-    """The title of the task whose pairs it was fitted on."""
     fitted_pairs: str = field(default="", repr=False, compare=False, kw_only=True)
-    """A hash of each of those pairs, with spaces between, so that none of them counts towards its accuracy."""
 
     @staticmethod
-    def of_grain(state: str, threshold: float, sharpness: float) -> "Similarity":
-        return Similarity(state, "cosine", threshold, sharpness=sharpness)
+    def of_grain(state: str, threshold: float, platt_slope: float) -> "Similarity":
+        """Build the calibrated cosine of a sense-tuned model's coarse or fine grain."""
+        return Similarity(state=state, kind="cosine", threshold=threshold, sharpness=platt_slope)
 
     @property
     def states(self) -> list[str]:
+        """The states whose vectors it scores, concatenated in this order."""
         return [self.state]
 
     @property
     def is_fitted(self) -> bool:
+        """Whether it has a threshold."""
         return not math.isnan(self.threshold)
 
-    def changed(self, **values: Any) -> Self:
-        """A copy with these attributes, whatever arguments a subclass takes."""
-        other = copy.copy(self)
-        vars(other).update(values)
-        return other
+    def changed(self, **attributes: object) -> Self:
+        """Return a copy with these attributes. Unlike `dataclasses.replace`, this calls no subclass's constructor."""
+        duplicate = copy.copy(self)
+        vars(duplicate).update(attributes)
+        return duplicate
 
-    def scores(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
-        """Score (pairs, 2, width) vectors. A higher score speaks for the same sense."""
+    def scores(self, vectors: FloatArray) -> NDArray[np.float64]:
+        """Score pairs of vectors.
+
+        Args:
+            vectors: The target word's vector in both sentences of each pair, as (pairs, 2, width).
+
+        Returns:
+            A score for each pair, which is higher for the same sense.
+        """
         first, second = vectors.astype(np.float64).swapaxes(0, 1)
         if self.kind == "weighted":
             return (first * second) @ np.array(self.weights)
         return registry.find("similarities", self.kind)(first, second)
 
-    def __call__(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
-        """`scores`, checked to be one finite number for each pair."""
+    def __call__(self, vectors: FloatArray) -> NDArray[np.float64]:
+        """Return the `scores` of (pairs, 2, width) vectors, checked to be one finite number for each pair."""
         return checked(self.scores(vectors), (len(vectors),), f"The similarity {self.kind}", "a score for each pair")
 
-    def fit(self, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Self:
-        """Set the threshold that gets the most labels right."""
+    def fit(self, vectors: FloatArray, labels: NDArray[np.bool_]) -> Self:
+        """Find the threshold that predicts the most labels correctly.
+
+        Args:
+            vectors: The training pairs, as (pairs, 2, width).
+            labels: Whether each pair has the same sense.
+
+        Returns:
+            A fitted copy. The similarity itself is not changed.
+        """
         return self.changed(threshold=best_threshold(self(vectors), labels))
 
-    def margins(self, vectors: NDArray[Any]) -> NDArray[np.float64]:
+    def margins(self, vectors: FloatArray) -> NDArray[np.float64]:
+        """Return each pair's score less the threshold, which is above zero for the same sense."""
         return self(vectors) - self.threshold
 
-    def same(self, vectors: NDArray[Any]) -> NDArray[np.bool_]:
+    def same(self, vectors: FloatArray) -> NDArray[np.bool_]:
         return self.margins(vectors) > 0
 
 
 def best_threshold(scores: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
-    """The one that gets the most labels right, midway between two scores. Of equals, the middle one."""
-    values, ranks = np.unique(scores, return_inverse=True)
-    gained = np.concatenate([[0], np.cumsum(np.bincount(ranks, np.where(labels, -1, 1)))])
-    thresholds = np.concatenate([[values[0] - 1], (values[:-1] + values[1:]) / 2, [values[-1] + 1]])
-    best = np.flatnonzero(gained == gained.max())
+    """Return the threshold that predicts the most labels correctly, midway between two scores.
+
+    Of several that are equally good, the middle one is taken.
+    """
+    distinct_scores, ranks = np.unique(scores, return_inverse=True)
+    midpoints = (distinct_scores[:-1] + distinct_scores[1:]) / 2
+    thresholds = np.concatenate([[distinct_scores[0] - 1], midpoints, [distinct_scores[-1] + 1]])
+    # Raising the threshold past a pair loses a correct prediction if its label is true, and gains one if it is false.
+    gain_at_score = np.bincount(ranks, weights=np.where(labels, -1, 1))
+    total_gains = np.concatenate([[0], np.cumsum(gain_at_score)])
+    best = np.flatnonzero(total_gains == total_gains.max())
     return float(thresholds[best[len(best) // 2]])
 
 
+def unit_vectors(vectors: NDArray[_Float]) -> NDArray[_Float]:
+    """Scale the vectors along the last axis to length 1. A vector of zeros stays as it is."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), _SHORTEST_LENGTH)
+
+
 def dot_products(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the dot products along the last axis."""
     return (first * second).sum(-1)
 
 
-def cosines(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
+def cosines(first: FloatArray, second: FloatArray) -> NDArray[np.float64]:
+    """Return the cosines along the last axis. That of a vector of zeros is 0."""
     lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
     return (first * second).sum(-1) / np.maximum(lengths, np.finfo(np.float64).tiny)
 
 
-def joined(vectors: dict[str, NDArray[Any]], states: list[str]) -> NDArray[Any]:
-    """These states' vectors, end to end."""
-    return np.concatenate([vectors[state] for state in states], -1) if len(states) > 1 else vectors[states[0]]
+def joined(vectors: Mapping[str, NDArray[_Float]], states: list[str]) -> NDArray[_Float]:
+    """Concatenate the vectors of these states along the last axis. Those of a single state are not copied."""
+    if len(states) == 1:
+        return vectors[states[0]]
+    return np.concatenate([vectors[state] for state in states], axis=-1)
 
 
-def fit_threshold(state: str, kind: str, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
+def fit_threshold(state: str, kind: str, vectors: FloatArray, labels: NDArray[np.bool_]) -> Similarity:
     return Similarity(state, kind).fit(vectors, labels)
 
 
-def C_grid(vectors: NDArray[Any]) -> list[float]:
-    """What `C=auto` tries: five of ..., 0.02, 0.2, 2, ..., placed by the vectors' size, on which C's effect rests."""
-    first = math.ceil(math.log10(_LOWEST_EFFECTIVE_C / _scaled_products(vectors)[1] ** 2 / 2))
-    return [float(f"2e{power}") for power in range(first, first + 5)]
+def C_grid(vectors: FloatArray) -> list[float]:
+    """Return the values that `C=auto` tries: five of ..., 0.02, 0.2, 2, ...
+
+    They are placed by the size of the vectors, on which the effect of C depends.
+    """
+    _, scale = _scaled_products(vectors)
+    first_power = math.ceil(math.log10(_LOWEST_EFFECTIVE_C / scale**2 / 2))
+    return [float(f"2e{power}") for power in range(first_power, first_power + _C_GRID_SIZE)]
 
 
-def _scaled_products(vectors: NDArray[Any]) -> tuple[NDArray[np.float64], float]:
-    products = vectors.astype(np.float64).prod(1)
+def _scaled_products(vectors: FloatArray) -> tuple[NDArray[np.float64], float]:
+    """Return each pair's elementwise product divided by the products' root mean square, and that divisor."""
+    products = vectors.astype(np.float64).prod(axis=1)
     scale = float(np.sqrt(np.mean(products**2))) or 1.0
     return products / scale, scale
 
 
-def fit_weights(state: str, C: float, vectors: NDArray[Any], labels: NDArray[np.bool_]) -> Similarity:
-    """L2 logistic regression on the two vectors' elementwise product."""
-    # The same problem in other units. On very small products the solver would stop before it had begun.
+def fit_weights(state: str, C: float, vectors: FloatArray, labels: NDArray[np.bool_]) -> Similarity:
+    """Fit the `weighted` similarity: an L2 logistic regression on the elementwise product of each pair's vectors."""
+    # This is the same problem in other units. On very small products the solver would stop before it had begun.
     products, scale = _scaled_products(vectors)
     weights, bias = regression(products, labels, C * scale**2, f"state={state} C={C:g}")
-    return Similarity(state, "weighted", -bias, (weights / scale).tolist(), C)
+    return Similarity(state=state, kind="weighted", threshold=-bias, weights=(weights / scale).tolist(), C=C)
 
 
 def regression(
-    features: NDArray[np.float64], labels: NDArray[np.bool_], C: float, name: str
+    features: FloatArray, labels: NDArray[np.bool_], C: float, name: str
 ) -> tuple[NDArray[np.float64], float]:
-    """The weights and the bias of an L2 logistic regression."""
+    """Fit an L2 logistic regression, and return its weights and its bias. A warning calls it by `name`."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
@@ -136,7 +193,7 @@ def regression(
     # One thread gives the same weights on any machine, and at this size it is also the fastest.
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)
-        fit = LogisticRegression(C=C, max_iter=_MOST_ITERATIONS, tol=1e-6).fit(features, labels)
-    if fit.n_iter_[0] >= _MOST_ITERATIONS:
-        log.warning(f"The weights for {name} had not settled after {_MOST_ITERATIONS} iterations.")
+        fit = LogisticRegression(C=C, max_iter=_MAX_ITERATIONS, tol=1e-6).fit(features, labels)
+    if fit.n_iter_[0] >= _MAX_ITERATIONS:
+        log.warning(f"The weights for {name} had not settled after {_MAX_ITERATIONS} iterations.")
     return fit.coef_[0], float(fit.intercept_[0])

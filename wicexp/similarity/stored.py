@@ -1,0 +1,113 @@
+"""A similarity as `similarity.json` holds it, and the encodings by which a stored run knows it again.
+
+Every stored key is spelt out here, so that the classes and their attributes can have other names.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, TypedDict
+
+from wicexp.components import registry
+from wicexp.components.checks import is_positive
+from wicexp.io.files import typed
+from wicexp.similarity.combined import Combination
+from wicexp.similarity.fitted import Similarity
+
+_SimilarityFile = TypedDict(  # noqa: UP013 (as strings, the keys cannot be taken for attributes)
+    "_SimilarityFile",
+    {
+        "state": str,
+        "kind": str,
+        "threshold": float,
+        "weights": list[float] | None,
+        "C": float | None,
+        "sharpness": float | None,
+        "fitted_on": str | None,
+        "fitted_pairs": str,
+    },
+    total=False,
+)
+_CombinationEntries = TypedDict(  # noqa: UP013
+    "_CombinationEntries", {"clues": list[str], "moments": dict[str, list[list[float]]]}, total=False
+)
+
+
+def to_stored(similarity: Similarity) -> dict[str, object]:
+    """Return the entries of `similarity.json`. The fields that a user's dataclass adds keep their own names."""
+    entries = _common_entries(similarity)
+    entries["fitted_on"] = similarity.fitted_on
+    entries["fitted_pairs"] = similarity.fitted_pairs
+    return entries | _subclass_entries(similarity, asdict(similarity))
+
+
+def from_stored(content: Mapping[str, Any], path: Path) -> Similarity:
+    """Build the similarity of a registered kind from the entries of the file at `path`, in any of its formats.
+
+    Raises a WicexpError for a value of the wrong type. Raises a LookupError, a TypeError or a ValueError if an entry
+    is missing, unknown or out of range.
+    """
+    registered = registry.find("similarities", content["kind"])
+    similarity_class: type[Similarity] = registered if isinstance(registered, type) else Similarity
+    typed(content, _SimilarityFile, path)
+    if similarity_class is Combination:
+        typed(content, _CombinationEntries, path)
+
+    entries = dict(content)
+    entries.pop("format", None)
+    arguments = {key: entries.pop(key) for key in ("state", "kind", "threshold")}
+    if "sharpness" in entries:
+        arguments |= dict(sharpness=entries.pop("sharpness"))  # noqa: C408
+    if similarity_class is Combination and "clues" in entries:
+        arguments["clues"] = entries.pop("clues")
+    # These are set afterwards, since a user's constructor may not take them.
+    provenance = {key: entries.pop(key) for key in ("fitted_on", "fitted_pairs") if key in entries}
+    similarity = similarity_class(**arguments, **entries).changed(**provenance)
+
+    if not math.isfinite(similarity.threshold):
+        raise ValueError("the threshold is not finite")
+    if similarity.sharpness is not None and not is_positive(similarity.sharpness):
+        raise ValueError("the Platt slope is not above zero")
+    return similarity
+
+
+def fingerprint_entries(similarity: Similarity) -> dict[str, object]:
+    """Return every attribute that decides a fitted similarity's scores, under the keys that `run.json` has."""
+    return _common_entries(similarity) | _subclass_entries(similarity, vars(similarity))
+
+
+def similarity_digest(similarity: Similarity) -> str:
+    """Return the SHA-256 of a fitted similarity, whose start names it in the records of `similarity=saved`."""
+    if isinstance(similarity, Combination):
+        text = _as_call("Combination", fingerprint_entries(similarity))
+    elif type(similarity) is Similarity:
+        text = _as_call("Similarity", _common_entries(similarity))
+    else:
+        # Only a user's class knows which of its attributes matter.
+        text = repr(similarity).replace(", platt_slope=", ", sharpness=", 1)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _common_entries(similarity: Similarity) -> dict[str, object]:
+    return {
+        "state": similarity.state,
+        "kind": similarity.kind,
+        "threshold": similarity.threshold,
+        "weights": similarity.weights,
+        "C": similarity.C,
+        "sharpness": similarity.sharpness,
+    }
+
+
+def _subclass_entries(similarity: Similarity, attributes: Mapping[str, object]) -> dict[str, object]:
+    if isinstance(similarity, Combination):
+        return {"clues": similarity.clues, "moments": similarity.moments}
+    inherited = {field.name for field in fields(Similarity)}
+    return {name: value for name, value in attributes.items() if name not in inherited}
+
+
+def _as_call(name: str, entries: Mapping[str, object]) -> str:
+    arguments = ", ".join(f"{key}={value!r}" for key, value in entries.items())
+    return f"{name}({arguments})"
