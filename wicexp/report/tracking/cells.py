@@ -13,7 +13,7 @@ FIRST_TASK = "first_task"
 """Stands in keys for a sweep's first task too, for a dashboard that does not know its name."""
 
 
-class Cell(NamedTuple):
+class RowRun(NamedTuple):
     system: System
     config: dict[str, Any]
     summary: dict[str, float]
@@ -30,7 +30,7 @@ def curve_key(task: str, metric: str) -> str:
     return f"table/{task}/dev/{metric}_over_C"
 
 
-def cells(study: Study, source: str) -> list[Cell]:
+def all_cells(study: Study, source: str) -> list[RowRun]:
     """One for each row that a terminal shows, at every C. `source` names the sweep, to keep it apart from others."""
     return [
         _cell(study, section, system, source)
@@ -40,12 +40,12 @@ def cells(study: Study, source: str) -> list[Cell]:
     ]
 
 
-def winners(study: Study, source: str) -> list[Cell]:
+def selected_cells(study: Study, source: str) -> list[RowRun]:
     """One for each task."""
     return [_cell(study, section, section.winner, source) for section in study.sections]
 
 
-def _cell(study: Study, section: Section, system: System, source: str) -> Cell:
+def _cell(study: Study, section: Section, system: System, source: str) -> RowRun:
     tasks, metric = [section.name], section.info.metric
     if section is study.sections[0] and not section.info.is_stand_in:
         tasks.append(FIRST_TASK)
@@ -59,7 +59,7 @@ def _cell(study: Study, section: Section, system: System, source: str) -> Cell:
     history = [
         {"C": C} | {curve_key(task, metric): value for task in tasks} for C, value in _curve(section, system).items()
     ]
-    return Cell(system, _columns(section, system, source), summary, history)
+    return RowRun(system, _columns(section, system, source), summary, history)
 
 
 def _columns(section: Section, system: System, source: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from wicexp.errors import WicexpError
 from wicexp.report.study import Study
 from wicexp.report.study_tables import results_table
-from wicexp.report.tracking.cells import FIRST_TASK, cells
+from wicexp.report.tracking.cells import FIRST_TASK, all_cells
 from wicexp.results.stored_runs import find_runs, load_runs
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def _study_in(folder: Path) -> Study | None:
 
 
 def _tasks_of(study: Study) -> list[TaskPanels]:
-    rows, tasks = cells(study, ""), []
+    rows, tasks = all_cells(study, ""), []
     for section in study.sections:
         has_C = any(row.history for row in rows if row.system in section.systems)
         table = results_table(section).name
@@ -85,7 +85,7 @@ def _tasks_of(study: Study) -> list[TaskPanels]:
 
 def _swept_keys(study: Study) -> list[str]:
     """The columns and the settings whose values differ between the models' rows."""
-    rows = [row for row in cells(study, "") if not row.system.recipe.control]
+    rows = [row for row in all_cells(study, "") if not row.system.recipe.control]
     values: list[dict[str, Any]] = []
     for row in rows:
         settings = row.system.first.run.settings

@@ -1,72 +1,68 @@
-"""What any logger is told of a run's results, and how one of Lightning's is told."""
+"""The log that goes to a Lightning logger, and the choice between that and W&B."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from typing_extensions import override
+
 from wicexp.components.component import Component
 from wicexp.errors import WicexpError
-from wicexp.results.records import Record
+from wicexp.report.tracking.base import RunDescription, RunLog, summary_values
+from wicexp.report.tracking.wandb_run import LoggerConfig, WandbLog
 from wicexp.results.stored_runs import Run
 
 
-def row_name(record: Record) -> str:
-    return "_".join(str(value) for value in record.params.values() if value is not None)
+def new_run_log(logger: LoggerConfig | Component, folder: Path) -> RunLog:
+    """Return the log that the setting `logger` asks for. It writes nothing into the run folder until it is started."""
+    if isinstance(logger, Component):
+        return LightningLog(logger, folder)
+    return WandbLog(logger, folder)
 
 
-def summary_values(runs: Sequence[Run]) -> dict[str, Any]:
-    """Each row under its own name, each task's winner under the task's, and the first task's under the plain names.
+class LightningLog(RunLog):
+    """This log goes to any Lightning logger. A logger that takes a `save_dir` is given the run folder."""
 
-    A sample that stands in for a benchmark never takes the plain names, where it would pass for that benchmark.
-    """
-    values: dict[str, Any] = {}
-    winners = (record for run in runs for record in run.scored if record.chosen and not run.info.is_stand_in)
-    first = next(winners, None)
-    for record in (record for run in runs for record in run.records):
-        if not record.is_scored or record is first:
-            values |= record.metrics
-        if record is first:
-            values |= {f"chosen/{name}": value for name, value in ({"task": record.task} | record.params).items()}
-        if record.chosen:
-            values |= {f"{record.task}/{name}": value for name, value in record.metrics.items()}
-            values |= {f"chosen/{record.task}/{name}": value for name, value in record.params.items()}
-        if record.is_scored and record.params:
-            values |= {f"{record.task}/{row_name(record)}/{name}": value for name, value in record.metrics.items()}
-    return values
-
-
-class LightningLog:
-    """Any Lightning logger, with the methods of `Tracker`. One that takes a `save_dir` gets the run folder."""
-
-    def __init__(self, part: Component, folder: Path) -> None:
+    def __init__(self, component: Component, folder: Path) -> None:
         from pytorch_lightning.loggers import Logger
 
+        defaults = {"save_dir": str(folder)} if component.takes("save_dir") else {}
         try:
-            self._logger = part.build(**{"save_dir": str(folder)} if part.takes("save_dir") else {})
+            logger = component.build(**defaults)
         except ModuleNotFoundError as error:  # Lightning's loggers look for their libraries as they are made.
-            raise WicexpError(f"The logger {part.name} lacks a library: {' '.join(str(error).split())}") from error
-        if not isinstance(self._logger, Logger):
-            raise WicexpError(f"The logger {part.name} is not a subclass of pytorch_lightning.loggers.Logger.")
-        self.loggers = (self._logger,)
+            cause = " ".join(str(error).split())
+            raise WicexpError(f"The logger {component.name} lacks a library: {cause}") from error
+        if not isinstance(logger, Logger):
+            raise WicexpError(f"The logger {component.name} is not a subclass of pytorch_lightning.loggers.Logger.")
+        self._logger = logger
+        self.loggers = (logger,)
 
-    def log_settings(self, settings: dict[str, Any]) -> None:
-        self._logger.log_hyperparams(settings)
+    @override
+    def start(self, description: RunDescription) -> None:
+        self._logger.log_hyperparams(description.flat_settings)
 
+    @override
     def log_step(self, step: int, metrics: dict[str, float]) -> None:
         self._logger.log_metrics(metrics, step)
 
-    def log_run(self, *runs: Run) -> None:
+    @override
+    def log_runs(self, runs: Sequence[Run]) -> None:
         values = summary_values(runs)
-        numbers = {name: value for name, value in values.items() if not name.startswith(("chosen/", "valid/"))}
-        self._logger.log_metrics(numbers, int(values.get("train/steps", 0)))
+        # The selected params are not numbers, and the validation metrics are in the history already.
+        metrics = {name: value for name, value in values.items() if not name.startswith(("chosen/", "valid/"))}
+        self._logger.log_metrics(metrics, int(values.get("train/steps", 0)))
 
-    def __enter__(self) -> "LightningLog":
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+    @override
+    def close(self, *, has_failed: bool) -> None:
         from pytorch_lightning.loggers import WandbLogger
 
         self._logger.save()
-        self._logger.finalize("failed" if kind else "success")
+        self._logger.finalize("failed" if has_failed else "success")
         if isinstance(self._logger, WandbLogger):  # Or the next job of a sweep would log into this run.
             self._logger.experiment.finish()
+
+    def log_settings(self, settings: dict[str, Any]) -> None:  # OLD
+        self._logger.log_hyperparams(settings)  # OLD
+
+    def log_run(self, *runs: Run) -> None:  # OLD
+        self.log_runs(runs)  # OLD

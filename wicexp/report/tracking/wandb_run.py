@@ -1,36 +1,45 @@
-"""Weights & Biases. It never prompts, and its failure costs nothing but the W&B log."""
+"""The log that goes to Weights & Biases. It never prompts, and its failure costs nothing but the W&B log."""
 
 import hashlib
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import yaml
+from typing_extensions import override
 
 from wicexp.components.checks import require_one_of
-from wicexp.report.answers import answer_rows, answer_rows_without_text, chosen_system
-from wicexp.report.leaderboard import leaderboard
 from wicexp.report.study import Study
-from wicexp.report.study_tables import results_table
 from wicexp.report.systems import System
 from wicexp.report.tracking import cells
-from wicexp.report.tracking.loggers import summary_values
-from wicexp.results.records import Record
+from wicexp.report.tracking.base import RunDescription, RunLog, summary_values
+from wicexp.report.tracking.wandb_tables import run_tables, study_tables
 from wicexp.results.stored_runs import MODEL, SETTINGS, Run
+
+if TYPE_CHECKING:
+    import wandb
 
 log = logging.getLogger(__name__)
 
-INIT_TIMEOUT, FINISH_TIMEOUT = 30, 120
-"""Seconds to wait for the server as a run starts, and for the uploads as it ends."""
+Mode = Literal["online", "offline", "disabled"]
+
+INIT_TIMEOUT = 30
+"""The seconds to wait for the server as a run starts."""
+FINISH_TIMEOUT = 120
+"""The seconds to wait for the uploads as a run ends."""
+_TABLES_JOB = "leaderboard"
+_ROW_JOB = "cell"
 
 
 @dataclass
 class LoggerConfig:
+    """These are the settings of `logger=wandb` and `logger=none`."""
+
     name: str = "wandb"
     project: str = "wicexp"
     entity: str | None = None
@@ -45,131 +54,132 @@ class LoggerConfig:
         require_one_of("logger.mode", self.mode, ["auto", "online", "offline"])
 
 
-class Tracker:
-    """Without a W&B run, every method does nothing."""
+class WandbLog(RunLog):
+    """This log calls W&B directly, so that scoring need not import Lightning.
 
-    loggers: tuple[Any, ...] = ()
-    """It needs none of Lightning's, so that scoring need not import Lightning."""
+    Under `logger=none`, and once W&B has failed, it has no W&B run, and every method does nothing.
+    """
 
-    def __init__(self) -> None:
-        self._run: Any = None
+    def __init__(self, config: LoggerConfig, folder: Path) -> None:
+        self._config = config
+        self._folder = folder
+        self._name = "/".join(folder.parts[-2:])
+        self._id = ""
+        self._is_in_sweep = False
+        self._mode: Mode = "disabled"
+        self._run: wandb.Run | None = None
 
-    def start(
-        self,
-        logger: LoggerConfig,
-        folder: Path,
-        run_id: str,
-        job_type: str,
-        config: dict[str, Any],
-        swept: Mapping[str, str] | None = None,
-    ) -> None:
-        """`swept` has a sweep's job's own values, and is None for a job by itself."""
-        if logger.name == "none":
+    @property
+    @override
+    def experiment(self) -> "wandb.Run | None":
+        return self._run
+
+    @override
+    def start(self, description: RunDescription) -> None:
+        if self._config.name == "none":
             return
-        self._logger, self._folder, self._is_in_sweep = logger, folder, swept is not None
-        self._id, self._name = run_id, "/".join(folder.parts[-2:])
+        self._id = description.id
+        self._is_in_sweep = description.swept is not None
+        settings = description.nested_settings
+        swept_values = [f"{key}={value}" for key, value in (description.swept or {}).items()]
         with self._guard():
-            self._mode = choose_mode(logger)
+            self._mode = choose_mode(self._config)
             if self._mode == "disabled":
                 return
-            name = " ".join([self._name, *(f"{key}={value}" for key, value in (swept or {}).items())])
-            self._open(run_id, name, job_type, config)
-            if "model" in config:
-                columns = _model_columns(config["model"]["name"], config["seed"], config["model"].get("objective"))
-                self._run.config.update(columns, allow_val_change=True)
+            run = self._open(description.id, " ".join([self._name, *swept_values]), description.command, settings)
+            if "model" in settings:
+                model = settings["model"]
+                columns = _model_columns(model["name"], settings["seed"], model.get("objective"))
+                run.config.update(columns, allow_val_change=True)
             # A step of our own, since a resumed run repeats those after its checkpoint, and W&B's may only rise.
-            self._run.define_metric("*", step_metric="step")
-            log.info(f"W&B: {self._run.url if self._mode == 'online' else f'offline, in {folder}/wandb'}")
+            run.define_metric("*", step_metric="step")
+            location = run.url if self._mode == "online" else f"offline, in {self._folder}/wandb"
+            log.info(f"W&B: {location}")
 
+    @override
     def log_step(self, step: int, metrics: dict[str, float]) -> None:
         if self._run:
             with self._guard():
                 self._run.log({"step": step, **metrics})
 
-    def log_run(self, run: Run, *others: Run) -> None:
-        """Log each task's results. A job by itself is also a row of the dashboard, while a sweep logs its own rows."""
-        if not self._run:
+    @override
+    def log_runs(self, runs: Sequence[Run]) -> None:
+        run = self._run
+        if not run:
             return
-        runs, provenance = [run, *others], run.provenance
-        columns = _model_columns(provenance.name, provenance.seed, provenance.settings.get("model.objective"))
-        columns["corpus"] = provenance.settings.get("data.name")
-        columns |= next((_row_columns(record, run) for record in run.records if record.chosen), {})
+        columns = _run_columns(runs[0])
+        model_folder = runs[0].folder / MODEL
         with self._guard():
-            self._run.summary.update(summary_values(runs))
+            run.summary.update(summary_values(runs))
+            # A job outside a sweep is itself a row of the dashboard. A sweep logs its rows when it ends.
             if not self._is_in_sweep or _has_agent():
                 study = Study(runs)
-                rows = cells.winners(study, self._name)
-                for row in rows:
-                    self._log_cell(row)
-                columns |= {key: row.config[key] for row in rows[:1] for key in (cells.SYSTEM, cells.SERIES)}
-                self._run.log(_study_tables(study))
-            self._run.config.update(columns, allow_val_change=True)
-            self._run.log(_run_tables(runs, with_text=self._logger.log_text))
-            if self._logger.log_model and (run.folder / MODEL).is_dir():
-                self._run.log_artifact(str(run.folder / MODEL), name=f"model-{self._id}", type="model")
+                selected_cells = cells.selected_cells(study, self._name)
+                for cell in selected_cells:
+                    _log_cell(run, cell)
+                if selected_cells:
+                    columns |= {key: selected_cells[0].config[key] for key in (cells.SYSTEM, cells.SERIES)}
+                run.log(study_tables(study))
+            run.config.update(columns, allow_val_change=True)
+            run.log(run_tables(runs, with_text=self._config.log_text))
+            if self._config.log_model and model_folder.is_dir():
+                run.log_artifact(str(model_folder), name=f"model-{self._id}", type="model")
 
-    def log_sweep(self, logger: LoggerConfig, folder: Path, study: Study) -> None:
-        """Log a sweep's tables in one run, and each of their rows in a small run of its own.
+    def log_study(self, study: Study) -> None:
+        """Log a sweep's tables in one W&B run, and each of their rows in a small run of its own.
 
         A row keeps its id when the sweep is repeated or extended, so that W&B updates it.
         """
-        if logger.name == "none" or _has_agent() or not study.sections:
-            return
-        logger = replace(logger, group=logger.group or folder.resolve().name)
-        sweep_id = _id_for(str(folder.resolve()))
-        self.start(logger, folder, f"{sweep_id}-tables", "leaderboard", {})
-        if not self._run:
+        sweep_id = _id_for(str(self._folder.resolve()))
+        self.start(RunDescription(id=f"{sweep_id}-tables", command=_TABLES_JOB, nested_settings={}, flat_settings={}))
+        run = self._run
+        if not run:
             return
         with self._guard():
-            self._run.log(_study_tables(study))
-            for cell in cells.cells(study, str(logger.group)):
+            run.log(study_tables(study))
+            for cell in cells.all_cells(study, str(self._config.group)):
+                self._finish(run, exit_code=0)
                 name = f"{cell.config['task_name']}: {cell.config[cells.SYSTEM]}"
-                self._finish(self._run, 0)
-                self._open(f"{sweep_id}-{_id_for(name)}", name, "cell", _job_settings(cell.system) | cell.config)
-                self._log_cell(cell)
+                settings = _job_settings(cell.system) | cell.config
+                run = self._open(f"{sweep_id}-{_id_for(name)}", name, _ROW_JOB, settings)
+                _log_cell(run, cell)
                 if not cell.system.info.is_stand_in:
-                    means = {name: cell.system.values(name) for name in cell.system.first.record.metrics}
-                    self._run.summary.update({name: fmean(values) for name, values in means.items() if values})
+                    run.summary.update(_mean_metrics(cell.system))
 
-    def _log_cell(self, cell: cells.Cell) -> None:
-        for point in cell.history:
-            self._run.log(point)
-        self._run.summary.update(cell.summary)
+    @override
+    def close(self, *, has_failed: bool) -> None:
+        run = self._run
+        self._run = None
+        if run:
+            with self._guard():
+                self._finish(run, exit_code=1 if has_failed else 0)
 
-    def _open(self, run_id: str, name: str, job_type: str, config: dict[str, Any]) -> None:
+    def _open(self, run_id: str, name: str, job_type: str, settings: dict[str, Any]) -> "wandb.Run":
         import wandb
 
-        settings = wandb.Settings(silent=True, console="off", init_timeout=INIT_TIMEOUT)
-        settings.finish_timeout, settings.finish_timeout_raises = FINISH_TIMEOUT, True
-        # By default W&B also takes the command line, the host's details, the packages, and the code with its git diff.
-        settings.x_disable_meta = settings.disable_git = settings.disable_code = True
-        settings.save_code = settings.x_save_requirements = False
-        settings.host = "not-recorded"
-        settings.x_disable_stats = job_type in ("cell", "leaderboard")
-        options: dict[str, Any] = {"name": name, "job_type": job_type, "group": self._logger.group, "resume": "allow"}
+        options: dict[str, Any] = {
+            "name": name,
+            "job_type": job_type,
+            "group": self._config.group,
+            "resume": "allow",
+            "dir": self._folder.resolve(),
+            "settings": _private_settings(logs_system_load=job_type not in (_TABLES_JOB, _ROW_JOB)),
+        }
         if not _has_agent():
-            options |= {"project": self._logger.project, "entity": self._logger.entity, "id": run_id}
-        options |= {"dir": self._folder.resolve(), "settings": settings}
+            options |= {"project": self._config.project, "entity": self._config.entity, "id": run_id}
         try:
-            self._run = wandb.init(mode=self._mode, **options)  # type: ignore[arg-type]
+            self._run = wandb.init(mode=self._mode, **options)
         except wandb.Error as error:
             if self._mode == "offline":
                 raise
             log.warning(f"W&B's server did not take this run, so it logs offline, for wandb sync: {error}")
             wandb.teardown()  # Its service still holds the id of the run that failed.
-            self._mode, self._run = "offline", wandb.init(mode="offline", **options)
-        self._run.config.update(config, allow_val_change=True)
+            self._mode = "offline"
+            self._run = wandb.init(mode="offline", **options)
+        self._run.config.update(settings, allow_val_change=True)
+        return self._run
 
-    def __enter__(self) -> "Tracker":
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        run, self._run = self._run, None
-        if run:
-            with self._guard():
-                self._finish(run, int(kind is not None))
-
-    def _finish(self, run: Any, exit_code: int) -> None:
+    def _finish(self, run: "wandb.Run", *, exit_code: int) -> None:
         try:
             run.finish(exit_code=exit_code)
         except TimeoutError:
@@ -178,20 +188,109 @@ class Tracker:
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
+        """Turn any failure of W&B into one warning, and end the W&B run."""
         try:
             yield
         except Exception as error:
-            log.warning(f"W&B failed, so this run goes on without it: {error}")
-            self.__exit__(type(error))
+            log.warning(f"W&B failed, so this run continues without it: {error}")
+            self.close(has_failed=True)
+
+
+def log_sweep(config: LoggerConfig, folder: Path, study: Study) -> None:
+    """Send a finished sweep's tables and rows to W&B, in a group that by default is named after the sweep's folder."""
+    if config.name == "none" or _has_agent() or not study.sections:
+        return
+    grouped = replace(config, group=config.group or folder.resolve().name)
+    with WandbLog(grouped, folder) as sweep_log:
+        sweep_log.log_study(study)
+
+
+def choose_mode(config: LoggerConfig) -> Mode:
+    """Return W&B's mode. It is online only with credentials at hand, since W&B would otherwise ask for them."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    wanted = wandb.setup().settings.mode if config.mode == "auto" else config.mode
+    if wanted == "disabled":
+        return "disabled"
+    if wanted in ("offline", "dryrun"):
+        return "offline"
+    if is_logged_in():
+        return "online"
+    if "online" in (config.mode, os.environ.get("WANDB_MODE")):
+        log.warning("You are not logged in to W&B, so this run logs offline. To log in: wandb login")
+    return "offline"
+
+
+def is_logged_in() -> bool:
+    """Return whether W&B finds a key, without a prompt and without contacting the server."""
+    import wandb
+
+    settings = wandb.setup().settings
+    earlier_mode = settings.mode
+    settings.mode = "online"  # After `wandb offline`, W&B would not look for a key.
+    try:
+        return wandb.login(prompt=False, verify=False)
+    except wandb.Error as error:
+        log.warning(f"W&B refuses your key: {error}")
+        return False
+    finally:
+        settings.mode = earlier_mode
+
+
+def _private_settings(*, logs_system_load: bool) -> "wandb.Settings":
+    """Return settings under which W&B takes no command line, host details, list of packages, code or git diff."""
+    import wandb
+
+    return wandb.Settings(
+        silent=True,
+        console="off",
+        init_timeout=INIT_TIMEOUT,
+        finish_timeout=FINISH_TIMEOUT,
+        finish_timeout_raises=True,
+        x_disable_meta=True,
+        disable_git=True,
+        disable_code=True,
+        save_code=False,
+        x_save_requirements=False,
+        host="not-recorded",
+        x_disable_stats=not logs_system_load,
+    )
+
+
+def _has_agent() -> bool:
+    """Return whether an agent of W&B Sweeps started this job. It has then made the one run that the job may have."""
+    return bool(os.environ.get("WANDB_SWEEP_ID"))
+
+
+def _log_cell(run: "wandb.Run", cell: cells.RowRun) -> None:
+    for point in cell.history:
+        run.log(point)
+    run.summary.update(cell.summary)
 
 
 def _model_columns(name: str, seed: int | None, objective: str | None) -> dict[str, Any]:
     return {"model_name": name, "model_seed": seed, "objective": objective}
 
 
-def _row_columns(record: Record, run: Run) -> dict[str, Any]:
-    recipe = " + ".join(str(record.params[key]) for key in ("state", "similarity") if record.params.get(key))
-    return record.params | {"recipe": recipe, "task_name": record.task, "main_metric": run.info.metric}
+def _run_columns(run: Run) -> dict[str, Any]:
+    """Return the plain columns of a job's config: its model, and the params that were selected on dev."""
+    provenance = run.provenance
+    columns = _model_columns(provenance.name, provenance.seed, provenance.settings.get("model.objective"))
+    columns["corpus"] = provenance.settings.get("data.name")
+    selected = next((record for record in run.records if record.chosen), None)
+    if selected:
+        columns |= selected.params
+        columns["recipe"] = " + ".join(str(name) for name in (selected.state, selected.similarity) if name)
+        columns["task_name"] = selected.task
+        columns["main_metric"] = run.info.metric
+    return columns
+
+
+def _mean_metrics(system: System) -> dict[str, float]:
+    """Return the mean of each metric that all of a system's seeds have."""
+    values_by_metric = {name: system.values(name) for name in system.first.record.metrics}
+    return {name: fmean(values) for name, values in values_by_metric.items() if values}
 
 
 def _id_for(name: str) -> str:
@@ -199,64 +298,28 @@ def _id_for(name: str) -> str:
 
 
 def _job_settings(system: System) -> dict[str, Any]:
-    """The settings of a row's first job, so that panels can show whichever keys were swept. A baseline has none."""
+    """Return the settings of a row's first job, so that panels can show whichever keys were swept.
+
+    A baseline without a model has none.
+    """
     path = system.first.run.folder / SETTINGS
-    return yaml.safe_load(path.read_text("utf-8")) if system.recipe.model and path.exists() else {}
+    if system.recipe.model and path.exists():
+        return yaml.safe_load(path.read_text("utf-8"))
+    return {}
 
 
-def _study_tables(study: Study) -> dict[str, Any]:
-    """The tables that the terminal shows."""
-    tables = [*map(results_table, study.sections), leaderboard(study)]
-    return {table.name: _wandb_table(*table.plain()) for table in tables if table.rows}
+class Tracker(WandbLog):  # OLD
+    def __init__(self) -> None:
+        super().__init__(LoggerConfig(name="none"), Path())
 
+    def start(self, logger: Any, folder: Any, run_id: Any, job_type: Any, config: Any, swept: Any = None) -> None:  # type: ignore[override]
+        super().__init__(logger, folder)
+        super().start(
+            RunDescription(id=run_id, command=job_type, nested_settings=config, flat_settings={}, swept=swept)
+        )
 
-def _run_tables(runs: list[Run], *, with_text: bool) -> dict[str, Any]:
-    """Every record, and each winner's answers on dev."""
-    rows = [record.row() for run in runs for record in run.records]
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    tables = {"results": _wandb_table(names, [[row.get(name) for name in names] for row in rows])}
-    rows_of = answer_rows if with_text else answer_rows_without_text
-    for run in (run for run in runs if "dev" in run.predictions):
-        name = "predictions" if run is runs[0] else f"predictions_{run.scored[0].task}"
-        tables[name] = _wandb_table(*rows_of(run.predictions["dev"], chosen_system(run)))
-    return tables
+    def log_run(self, *runs: Run) -> None:
+        self.log_runs(runs)
 
-
-def _wandb_table(columns: Any, rows: Any) -> Any:
-    import wandb
-
-    return wandb.Table(columns, rows, allow_mixed_types=True)
-
-
-def _has_agent() -> bool:
-    """Whether an agent of W&B Sweeps started this job. It has then made the one run that the job may have."""
-    return bool(os.environ.get("WANDB_SWEEP_ID"))
-
-
-def choose_mode(logger: LoggerConfig) -> str:
-    """Online only with credentials at hand, since W&B would otherwise ask for them."""
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    import wandb
-
-    wanted = wandb.setup().settings.mode if logger.mode == "auto" else logger.mode
-    if wanted in ("offline", "dryrun", "disabled"):
-        return "disabled" if wanted == "disabled" else "offline"
-    if is_logged_in():
-        return "online"
-    if "online" in (logger.mode, os.environ.get("WANDB_MODE")):
-        log.warning("You are not logged in to W&B, so this run logs offline. To log in: wandb login")
-    return "offline"
-
-
-def is_logged_in() -> bool:
-    import wandb
-
-    settings = wandb.setup().settings
-    mode, settings.mode = settings.mode, "online"  # After `wandb offline`, W&B would not look for a key.
-    try:
-        return wandb.login(prompt=False, verify=False)
-    except wandb.Error as error:
-        log.warning(f"W&B refuses your key: {error}")
-        return False
-    finally:
-        settings.mode = mode
+    def log_sweep(self, logger: LoggerConfig, folder: Path, study: Study) -> None:
+        log_sweep(logger, folder, study)
