@@ -1,6 +1,6 @@
 """What each system said about each item: the ground for paired tests, slices and lists of mistakes."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,10 @@ class SplitPredictions:
 
     def scores(self, system: int) -> NDArray[np.float64]:
         return np.array(self.log_odds[system])
+
+    def with_scores(self, scores: list[list[float]]) -> "SplitPredictions":
+        """Return a copy with the same items, and with these systems' scores in place of the stored ones."""
+        return replace(self, log_odds=scores)
 
     def right(self, system: int) -> NDArray[np.bool_]:
         return (self.scores(system) > 0) == np.array(self.labels)

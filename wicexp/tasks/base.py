@@ -108,9 +108,15 @@ class TaskContext:
     def controls(self, encoder: Encoder) -> dict[str, Encoder]:
         return {} if self.control_seed is None else encoder.controls(self.control_seed)
 
-    def vectors(self, encoder: Encoder, pairs: Sequence[Pair]) -> dict[str, Vectors]:
-        """For each of `states`, the focus words' (pairs, 2, width) vectors, from the cache where it has them."""
-        return cached_vectors(encoder, pairs, self.states(encoder), self.paths.cache_folder)
+    def vectors(
+        self, encoder: Encoder, pairs: Sequence[Pair] | Sequence[Use], states: Sequence[str] | None = None
+    ) -> dict[str, Vectors]:
+        """Encode the target words of pairs or of single uses, through the cache."""
+        states = self.states(encoder) if states is None else states
+        uses = [item for item in pairs if isinstance(item, Use)]
+        if uses:
+            return cached_uses(encoder, uses, states, self.paths.cache_folder)
+        return cached_vectors(encoder, [p for p in pairs if isinstance(p, Pair)], states, self.paths.cache_folder)
 
 
 class Task:

@@ -118,6 +118,9 @@ class PairTask(DataSetTask):
     def digest(self) -> str:
         return self.scorer.digest()
 
+    def wording_digest(self) -> str:
+        return self.scorer.wording_digest()
+
     def run(self, encoder: Encoder) -> Outcome:
         outcome = self.scorer.run(encoder)
         if not self.languages:
