@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from wicexp.data.text.ptb import make_tokenizer, tokenizer_settings
+from wicexp.data.text.stored_forms import make_tokenizer, tokenizer_settings
 from wicexp.data.text.tokenizer import VERSION, Tokenizer
 from wicexp.data.text.vocabulary import Vocabulary
 from wicexp.errors import WicexpError

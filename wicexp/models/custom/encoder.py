@@ -14,6 +14,8 @@ from wicexp.data.text.find_target import WINDOW
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder
+from wicexp.models.protocols import OpensByName
+from wicexp.models.spans import spans_of
 
 _PROBE = ["The", "bank", "raised", "its", "rates", "."]
 _LONG_PROBE = [*_PROBE, "She", "sat", "by", "a", "river", "in", "1908", ",", "and", "watched", "light", "play"]
@@ -30,7 +32,7 @@ def open_encoder(location: str, device: str = "cpu", *, offline: bool = False, p
         return as_encoder(registry.import_component(location, location))
     name, _, argument = location.partition(":")
     kind = registry.find("encoders", name)
-    if isinstance(kind, type) and issubclass(kind, Encoder):
+    if isinstance(kind, OpensByName):
         return as_encoder(kind.from_name(argument, device=device, offline=offline, precision=precision))
     return as_encoder(Component("model_dir", kind).build(*filter(None, [argument])))
 
@@ -57,7 +59,7 @@ def definition(encoder: Encoder) -> Any:
 
 def fingerprint(encoder: Encoder) -> str:
     """For an encoder without a digest: a hash of its class's source, and of its vectors for one sentence."""
-    ((_, states),) = encoder.encode_words([encoder.pieces(_PROBE)], list(encoder.state_widths))
+    states = _word_vectors(encoder, _PROBE)
     digest = hashlib.sha256(f"{registry.short_name(definition(encoder))} {code_digest(definition(encoder))}".encode())
     for vectors in states.values():
         digest.update(np.ascontiguousarray(vectors, np.float16).data)
@@ -85,9 +87,8 @@ def identity(encoder: Encoder, location: str = "") -> Identity | None:
     long_text = random.Random(0).choices(_LONG_PROBE, k=2 * WINDOW + 1)
     # An encoder may take only shorter texts. If a task has a longer one, the error shows there.
     with suppress(Exception):
-        for _, states in encoder.encode_words([encoder.pieces(long_text)], list(encoder.state_widths)):
-            for vectors in states.values():
-                digest.update(np.ascontiguousarray(vectors, np.float16).data)
+        for vectors in _word_vectors(encoder, long_text).values():
+            digest.update(np.ascontiguousarray(vectors, np.float16).data)
     model = digest.hexdigest()[:12]
     return Identity(model, f"{model} {attributes}")
 
@@ -100,3 +101,10 @@ class _Borrowed(Encoder):
         vars(self).update({name: getattr(original, name) for name in _BORROWED if hasattr(original, name)})
         if isinstance(getattr(original, "tokenizer", None), Tokenizer):
             self.tokenizer = original.tokenizer
+
+
+def _word_vectors(encoder: Encoder, words: list[str]) -> dict[str, Any]:
+    tokens_by_word = encoder.pieces(words)
+    tokens = [token for word in tokens_by_word for token in word]
+    ((_, states),) = encoder.encode_spans([tokens], [spans_of(tokens_by_word)], list(encoder.state_widths))
+    return states

@@ -25,6 +25,7 @@ from wicexp.models.encoder import Encoder, Tunable, Vectors
 from wicexp.models.hf.inputs import MOST_PIECES, PieceCutter, Pieces
 from wicexp.models.hf.layers import Layers
 from wicexp.models.hf.loading import card_languages, load_masked_model, load_pretrained
+from wicexp.models.spans import encoding_progress
 from wicexp.nn.allocator import keep_freed_memory
 from wicexp.nn.batches import by_length, of_equal_length
 from wicexp.nn.devices import full_precision
@@ -405,7 +406,7 @@ class HfEncoder(Encoder):
         if is_cpu and lengths.sum() > _CPU_BATCH_PIECES:
             keep_freed_memory()
         linears = self._linears if is_cpu and not self.is_tuned else nullcontext()
-        with self.progress(len(inputs)) as bar, torch.no_grad(), full_precision(device), linears:
+        with encoding_progress(len(inputs)) as bar, torch.no_grad(), full_precision(device), linears:
             for rows in map(np.ndarray.tolist, batches):
                 places = [place for row in rows for place in range(starts[row], starts[row + 1])]
                 vectors = self.word_states([inputs[row] for row in rows], list(map(self._layer, states)))

@@ -1,0 +1,149 @@
+"""What an encoder may offer beyond its vectors: tuning, word prediction and saving.
+
+An encoder has an ability if it defines the methods. It need not inherit from any of these protocols.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from wicexp.data.text.uses import Use
+from wicexp.errors import WicexpError
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from wicexp.models.encoder import Encoder, Vectors
+
+
+@dataclass(frozen=True)
+class Tunable:
+    """The differentiable side of an encoder, which fine-tuning and sense tuning train.
+
+    Attributes:
+        network: The weights. The embedding matrices are frozen, so that words which the training data lacks stay in
+            line with the rest.
+        default_state: The state that is tuned unless the user names another.
+        vectors: Takes uses and the names of states. Gives the target words' (uses, width) vectors in each state, with
+            their gradients.
+        layers: The network's layers from the lowest up, so that the upper ones can be tuned alone.
+    """
+
+    network: "nn.Module"
+    default_state: str
+    vectors: Callable[[Sequence[Use], Sequence[str]], dict[str, "Tensor"]]
+    layers: Sequence["nn.Module"] = ()
+
+    # OLD-BEGIN
+    @classmethod
+    def of(
+        cls,
+        network: "nn.Module",
+        default_state: str,
+        several: Callable[[Sequence[Use], Sequence[str]], list["Tensor"]],
+        layers: Iterable["nn.Module"],
+    ) -> "Tunable":
+        return cls(network, default_state, lambda u, s: dict(zip(s, several(u, s), strict=True)), list(layers))
+
+    def states(self, uses: Sequence[Use], state: str) -> "Tensor":
+        return self.vectors(uses, [state])[state]
+
+    # OLD-END
+
+
+@runtime_checkable
+class SupportsTuning(Protocol):
+    """An encoder whose network can be fine-tuned and sense-tuned."""
+
+    def tunable(self) -> Tunable:
+        """Hand the network over for training. Its vectors will change, so this also drops the encoder's `digest`."""
+
+
+@runtime_checkable
+class SupportsSubstitutes(Protocol):
+    """An encoder that predicts which words could stand in the place of a target word."""
+
+    def substitutes(self, use: Use) -> tuple[Sequence[str], "Vectors"]:
+        """Return the vocabulary, and each word's probability in the place of the target word."""
+
+
+@runtime_checkable
+class SupportsLoss(Protocol):
+    """An encoder that is a language model, which `task=lm` can score."""
+
+    def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
+        """Return, under the name of each perplexity, the summed cross-entropy and the number of predictions."""
+
+
+@runtime_checkable
+class SupportsSaving(Protocol):
+    """An encoder that writes itself into a model folder, and reads itself back."""
+
+    def to_folder(self, folder: Path) -> dict[str, Any]:
+        """Write the encoder's files into `folder`, and return its entries for config.json."""
+
+    @classmethod
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "Encoder":  # noqa: ANN401
+        """Open what `to_folder` wrote. The options are `device`, `offline` and `precision`."""
+
+
+@runtime_checkable
+class OpensByName(Protocol):
+    """A kind of encoder that `model_dir=KIND:ARGUMENT` opens in a way of its own, such as hf:NAME."""
+
+    @classmethod
+    def from_name(cls, argument: str, **options: Any) -> "Encoder":  # noqa: ANN401
+        """Open the encoder that `argument` names. The options are `device`, `offline` and `precision`."""
+
+
+@runtime_checkable
+class ChecksConfig(Protocol):
+    """A kind of encoder that can say which value in its config.json is wrong, which a checksum cannot."""
+
+    @staticmethod
+    def check_config(config: dict[str, Any], path: Path) -> None:
+        """Refuse stored values that `to_folder` cannot have written."""
+
+
+@runtime_checkable
+class HasFolderDigest(Protocol):
+    """An encoder that stored runs know by the files of its model folder, and not by its `digest`."""
+
+    def folder_digest(self, folder: Path) -> str:
+        """Hash the encoder's files in the model folder that it was read from."""
+
+
+@runtime_checkable
+class HasCopiedFiles(Protocol):
+    """An encoder whose files go unchanged from one model folder to the next, in place of being written anew."""
+
+    @property
+    def copied_files(self) -> Sequence[str]:
+        """The names of all the encoder's files, config.json among them."""
+
+
+def start_tuning(encoder: "Encoder") -> Tunable:
+    """Return the encoder's network for training, or refuse an encoder that has none."""
+    if not isinstance(encoder, SupportsTuning):
+        raise WicexpError(
+            f"The encoder {encoder.name} has no network to fine-tune. Give a biLM, ELMo or a Hugging Face model, "
+            "or make your own encoder a subclass of wicexp.TorchEncoder."
+        )
+    return encoder.tunable()
+
+
+def predict_substitutes(encoder: "Encoder", use: Use) -> tuple[Sequence[str], "Vectors"]:
+    """Return the vocabulary and each word's probability in the target's place, or refuse an encoder that has none."""
+    if not isinstance(encoder, SupportsSubstitutes):
+        raise WicexpError(f"The encoder {encoder.name} is no language model, so it cannot predict words.")
+    return encoder.substitutes(use)
+
+
+def as_language_model(encoder: "Encoder") -> SupportsLoss:
+    """Return the encoder if `task=lm` can score it, and refuse it otherwise."""
+    if not isinstance(encoder, SupportsLoss):
+        raise WicexpError(
+            f"task=lm needs a language model, and the encoder {encoder.name} has no method loss(examples)."
+        )
+    return encoder
