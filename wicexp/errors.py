@@ -19,4 +19,4 @@ class Interrupted(WicexpError):
 
 
 class CannotScore(WicexpError):
-    """A task has nothing to measure. Of several tasks, the others still run."""
+    """A task has nothing to measure. If the job has other tasks, they still run."""

@@ -7,22 +7,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wicexp.errors import WicexpError
-from wicexp.io.streams import open_bytes
+from wicexp.io.streams import ZIP_MAGIC, buffered, open_bytes
 
 LARGEST_UNPACKED = 2_000_000_000
-"""In bytes, for a workbook or a benchmark."""
+"""The most bytes that a workbook or a benchmark may unpack to."""
 
 
 def refuse_expansion(size: int, path: Path) -> None:
+    """Raise an error if an archive's unpacked `size`, in bytes, is over the limit."""
     if size > LARGEST_UNPACKED:
         raise WicexpError(f"{path} unpacks to {size / 1e9:,.1f} GB, and the limit is {LARGEST_UNPACKED / 1e9:g} GB.")
 
 
 @contextmanager
 def open_lone_member(path: Path) -> Iterator[io.BufferedReader]:
-    """Like `open_bytes`, but a zip gives the one file in it."""
+    """Open a file as `open_bytes` does or, if it is a zip, the one file in it."""
     with open_bytes(path) as file:
-        if not file.peek(4).startswith(b"PK\x03\x04"):
+        if not file.peek(4).startswith(ZIP_MAGIC):
             yield file
             return
         try:
@@ -32,6 +33,6 @@ def open_lone_member(path: Path) -> Iterator[io.BufferedReader]:
                     listed = ", ".join(name[:60] for name in names[:10])
                     raise WicexpError(f"{path} holds {len(names):,} files: {listed}. Unpack it, and give one of them.")
                 with archive.open(names[0]) as member:
-                    yield io.BufferedReader(member, 1 << 20)  # type: ignore[arg-type]
+                    yield buffered(member)
         except (zipfile.BadZipFile, RuntimeError) as error:
             raise WicexpError(f"{path} is a zip file that is damaged, cut short or locked. Copy it again.") from error

@@ -3,104 +3,150 @@
 import csv
 import io
 import json
+import math
 import re
 import warnings
 import zipfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from wicexp.errors import WicexpError
 from wicexp.io.archives import refuse_expansion
+from wicexp.io.streams import CHUNK_CHARACTERS
 
 LONGEST_CELL = 1_000_000
 LONGEST_LINE = 10_000_000
-"""In characters. A spreadsheet's cell holds 32,767 at most."""
+"""Both limits count characters. A spreadsheet's cell holds 32,767 at most."""
+BYTE_ORDER_MARK = "\ufeff"
 
 _DECODER = json.JSONDecoder(strict=False)
-_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+_BETWEEN_ITEMS = re.compile(r"[\s,]+")
 
 
 class Cells(NamedTuple):
+    """One row of a table: its number from 1, its cells, and what is wrong with it, if anything."""
+
     number: int
     values: list[str]
     fault: str | None = None
 
 
 def as_cell(value: object) -> str:
-    if isinstance(value, float) and (value != value or value.is_integer()):
-        return "" if value != value else str(int(value))
-    return "" if value is None else str(value)
+    """Return a workbook's or JSON's value as the text that a CSV file would have. None and NaN are empty."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
 
 
-def lines(pieces: Iterable[str], path: Path, longest: int = LONGEST_LINE) -> Iterator[str]:
-    """Each with its line end."""
-    number, begun, size = 1, list[str](), 0
-    for piece in pieces:
-        *whole, rest = piece.split("\n")
-        for line in whole:
-            if size + len(line) > longest:
-                raise _too_long(path, number, longest)
-            yield "".join([*begun, line, "\n"]).lstrip("\ufeff")
-            number, begun, size = number + 1, [], 0
-        begun.append(rest)
-        if (size := size + len(rest)) > longest:
-            raise _too_long(path, number, longest)
-    if size:
-        yield "".join([*begun, "\n"])
+def parse_number(text: str) -> float | None:
+    """Return the finite number in a cell, or None. A spreadsheet may have written it with a decimal comma."""
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def lines(chunks: Iterable[str], path: Path, longest: int = LONGEST_LINE) -> Iterator[str]:
+    """Regroup chunks of text into lines, each with its line end, and refuse a line of over `longest` characters."""
+    line_number = 1
+    pending: list[str] = []  # The start of a line whose end has not been read yet.
+    pending_length = 0
+    for chunk in chunks:
+        *line_endings, rest = chunk.split("\n")
+        for ending in line_endings:
+            if pending_length + len(ending) > longest:
+                raise _too_long(path, line_number, longest)
+            yield "".join([*pending, ending, "\n"]).lstrip(BYTE_ORDER_MARK)
+            line_number += 1
+            pending = []
+            pending_length = 0
+        pending.append(rest)
+        pending_length += len(rest)
+        if pending_length > longest:
+            raise _too_long(path, line_number, longest)
+    if pending_length:
+        yield "".join([*pending, "\n"])
 
 
 def _too_long(path: Path, number: int, longest: int) -> WicexpError:
     return WicexpError(f"{path}, line {number}: a line may have {longest:,} characters at most.")
 
 
-def delimited(text: Iterator[str], mark: str, width: int = 0, *, is_padded: bool = False) -> Iterator[Cells]:
-    """Rows, numbered as a spreadsheet does. A stray quote spoils its own row, and never swallows the next ones."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    waiting: deque[str] = deque()
-    taken: list[str] = []
+def delimited(text: Iterator[str], separator: str, width: int = 0, *, is_padded: bool = False) -> Iterator[Cells]:
+    """Split the lines of a CSV or TSV file into rows, numbered as a spreadsheet does.
 
-    def feed() -> Iterator[str]:
-        size = 0
-        while (size <= LONGEST_CELL or len(taken) < 2) and (line := waiting.popleft() if waiting else next(text, "")):
-            taken.append(line)
-            size += len(line)
+    A stray quote spoils only its own row. When it joins several lines, all but the first are put back and read again.
+
+    Args:
+        text: The lines, each with its line end.
+        separator: The character between cells.
+        width: The number of columns, or 0 if that is not known.
+        is_padded: Whether spaces follow the separator.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    put_back: deque[str] = deque()
+    row_lines: list[str] = []
+
+    def feed_row() -> Iterator[str]:
+        """Yield lines to the CSV reader, which stops asking at the end of a row, and note them in `row_lines`."""
+        length = 0
+        while length <= LONGEST_CELL or len(row_lines) < 2:
+            line = put_back.popleft() if put_back else next(text, "")
+            if not line:
+                return
+            row_lines.append(line)
+            length += len(line)
             yield line
 
     for number in count(1):
-        taken.clear()
+        row_lines.clear()
+        reader = csv.reader(feed_row(), delimiter=separator, strict=True, skipinitialspace=is_padded)
         try:
-            values = next(csv.reader(feed(), delimiter=mark, strict=True, skipinitialspace=is_padded))
-            # Lines were joined by two stray quotes if they make no whole row or, in TSV, if each is one by itself.
-            are_rows = mark == "\t" and 1 < width <= min(line.count(mark) for line in taken) + 1
-            if len(taken) == 1 or (width in (0, len(values)) and not are_rows):
-                yield Cells(number, values)
-                continue
+            values = next(reader)
         except StopIteration:
             return
         except csv.Error:
-            pass
-        waiting.extendleft(reversed(taken[1:]))
-        values = _loose(taken[0], mark, is_padded=is_padded)
-        is_sound = len(values) == width and (mark == "\t" or taken[0].count('"') % 2 == 0)
-        yield Cells(
-            number, values, None if is_sound else "it has a quote that is not closed, or not doubled inside a cell"
-        )
+            values = None
+        if values is not None and not _joined_by_stray_quotes(row_lines, values, separator, width):
+            yield Cells(number, values)
+        else:
+            put_back.extendleft(reversed(row_lines[1:]))
+            yield _row_with_stray_quotes(number, row_lines[0], separator, width, is_padded=is_padded)
 
 
-def _loose(line: str, mark: str, *, is_padded: bool) -> list[str]:
-    """A row whose quotes are part of its text, or have spaces after them."""
-    tidied = re.sub(rf'(?<!")" +(?={re.escape(mark)}|$)', '"', line)
+def _joined_by_stray_quotes(row_lines: list[str], values: list[str], separator: str, width: int) -> bool:
+    """Whether lines that were read as one row make no whole row together or, in TSV, each make one alone."""
+    if len(row_lines) == 1 or not width:
+        return False
+    if len(values) != width:
+        return True
+    fewest_cells = min(line.count(separator) + 1 for line in row_lines)
+    return separator == "\t" and width > 1 and fewest_cells >= width
+
+
+def _row_with_stray_quotes(number: int, line: str, separator: str, width: int, *, is_padded: bool) -> Cells:
+    """Read one line whose quotes belong to its text, or have spaces after them."""
+    quote_then_spaces = rf'(?<!")" +(?={re.escape(separator)}|$)'
+    tidied = re.sub(quote_then_spaces, '"', line)
     try:
-        return next(csv.reader([tidied], delimiter=mark, strict=True, skipinitialspace=is_padded))
+        values = next(csv.reader([tidied], delimiter=separator, strict=True, skipinitialspace=is_padded))
     except csv.Error:
-        return line.rstrip("\n").split(mark)
+        values = line.rstrip("\n").split(separator)
+    quotes_are_harmless = separator == "\t" or line.count('"') % 2 == 0
+    if len(values) == width and quotes_are_harmless:
+        return Cells(number, values)
+    return Cells(number, values, "it has a quote that is not closed, or not doubled inside a cell")
 
 
-def json_lines(text: Iterable[str]) -> Iterator[tuple[str, Any]]:
+def json_lines(text: Iterable[str]) -> Iterator[tuple[str, object]]:
+    """Yield each line's place, such as "line 7", and its JSON value, which is None if the line is not valid."""
     for number, line in enumerate(text, 1):
         if line.strip():
             try:
@@ -109,24 +155,30 @@ def json_lines(text: Iterable[str]) -> Iterator[tuple[str, Any]]:
                 yield f"line {number}", None
 
 
-def json_items(pieces: Iterator[str], path: Path) -> Iterator[tuple[str, Any]]:
-    """The items of one JSON list, however long it is."""
-    text, at, number = next(pieces).partition("[")[2], 0, 1
+def json_items(chunks: Iterator[str], path: Path) -> Iterator[tuple[str, object]]:
+    """Yield the place and value of each item of one JSON list, without holding the whole list in memory."""
+    _, _, text = next(chunks).partition("[")
+    position = 0
+    number = 1
     while True:
-        at = _BETWEEN_ITEMS.match(text, at).end()  # type: ignore[union-attr]
-        if text.startswith("]", at):
-            if text[at + 1 :].strip() or any(map(str.strip, pieces)):
+        gap = _BETWEEN_ITEMS.match(text, position)
+        if gap:
+            position = gap.end()
+        if text.startswith("]", position):
+            if text[position + 1 :].strip() or any(chunk.strip() for chunk in chunks):
                 raise WicexpError(f"{path} goes on after its JSON list has ended. Give one list a file.")
             return
         try:
-            item, at = _DECODER.raw_decode(text, at)
+            item, position = _DECODER.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
-            # As much again, so that a long item is not parsed over and over.
-            more = "".join(next(pieces, "") for _ in range(1 + (len(text) - at >> 16)))
-            if not more or len(text) - at > LONGEST_LINE:
+            # The item may continue in later chunks. Doubling the text keeps a long item from being parsed too often.
+            unparsed = text[position:]
+            more = "".join(islice(chunks, 1 + len(unparsed) // CHUNK_CHARACTERS))
+            if not more or len(unparsed) > LONGEST_LINE:
                 cause = f"it is cut short, is not valid JSON, or has over {LONGEST_LINE:,} characters"
                 raise WicexpError(f"{path}, item {number}: {cause}.") from error
-            text, at = text[at:] + more, 0
+            text = unparsed + more
+            position = 0
         else:
             yield f"item {number}", item
             number += 1
@@ -134,14 +186,15 @@ def json_items(pieces: Iterator[str], path: Path) -> Iterator[tuple[str, Any]]:
 
 @contextmanager
 def workbook(file: BinaryIO, path: Path) -> Iterator[dict[str, Iterator[Cells]]]:
-    """The rows of each sheet, by its name. A formula gives its saved value."""
+    """Open an xlsx file as the rows of each sheet, by the sheet's name. A formula gives its saved value."""
     import openpyxl
     from openpyxl.utils.escape import unescape
 
     refusal = WicexpError(f"{path} is not an xlsx workbook, or is damaged. Save it again as xlsx or CSV.")
 
-    def rows(sheet: Any) -> Iterator[Cells]:
+    def rows(name: str) -> Iterator[Cells]:
         try:
+            sheet = book[name]
             sheet.reset_dimensions()  # Some programs state them wrongly.
             for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
                 yield Cells(number, [unescape(as_cell(value)).replace("\r\n", "\n") for value in values])
@@ -149,7 +202,7 @@ def workbook(file: BinaryIO, path: Path) -> Iterator[dict[str, Iterator[Cells]]]
             raise refusal from error
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Of styles and extensions, which are not read.
+        warnings.simplefilter("ignore")  # openpyxl warns about styles and extensions, which we do not read.
         try:
             file = file if file.seekable() else io.BytesIO(file.read())
             with zipfile.ZipFile(file) as archive:
@@ -160,4 +213,4 @@ def workbook(file: BinaryIO, path: Path) -> Iterator[dict[str, Iterator[Cells]]]
         except Exception as error:
             raise refusal from error
     with closing(book):
-        yield {sheet.title: rows(sheet) for sheet in book.worksheets}
+        yield {sheet.title: rows(sheet.title) for sheet in book.worksheets}

@@ -20,7 +20,8 @@ TIMEOUT = 30
 RETRIES = 2
 LONGEST_WAIT = 120
 """Seconds that a busy server may ask us to wait before the next try."""
-_TO_CONNECT = 5
+_CONNECT_TIMEOUT = 5
+_MD5_LENGTH = 32
 _FIRST_BYTES = {".zip": b"PK", ".gz": b"\x1f\x8b", ".hdf5": b"\x89HDF", ".json": b"{"}
 
 
@@ -33,14 +34,17 @@ class NoNetwork(Unreachable):
 
 
 def fetch(name: str, url: str, path: Path, checksum: str, *, offline: bool) -> Path:
-    """`path`, downloaded first if it is missing or damaged. The checksum is empty where none is published."""
+    """Return `path`, after downloading it if it is missing or damaged.
+
+    The checksum is SHA-256, MD5 where that is what the data's keepers give, or empty where none is published.
+    """
     is_there = path.is_file()
     try:
         if not is_intact(path, checksum):
             if offline:
                 raise NoNetwork("this run is offline")
             log.info(f"Downloading {name} from {url}")
-            download(url, path, **{_hash_name(checksum): checksum})
+            download(url, path, checksum)
     except Unreachable as error:
         fault = "is damaged" if is_there else "is not on this machine"
         raise type(error)(f"{name} {fault}, and {error}. Download {url} and save it as {path}.") from error
@@ -48,55 +52,62 @@ def fetch(name: str, url: str, path: Path, checksum: str, *, offline: bool) -> P
 
 
 def is_intact(path: Path, checksum: str) -> bool:
-    """Whether the file is there with this checksum or, without one, begins as a file of its kind does."""
+    """Check that the file exists with this checksum or, without one, begins as a file of its kind does."""
     import pooch
 
     if not path.is_file():
         return False
     if checksum:
-        return bool(pooch.file_hash(path, _hash_name(checksum)) == checksum)
+        algorithm = "md5" if len(checksum) == _MD5_LENGTH else "sha256"
+        return bool(pooch.file_hash(path, algorithm) == checksum)
     with path.open("rb") as file:
         start = file.read(1024).lstrip()
     is_web_page = start.lower().startswith((b"<!doctype html", b"<html"))
     return bool(start) and not is_web_page and start.startswith(_FIRST_BYTES.get(path.suffix, b""))
 
 
-def download(url: str, path: Path, sha256: str = "", md5: str = "") -> None:
-    """The checksum is SHA-256, or MD5 where that is what the data's keepers give."""
-    import pooch
+def download(url: str, path: Path, checksum: str) -> None:
+    """Download a file, with retries. It appears at `path` only once it is intact."""
     import requests
 
-    pooch.get_logger().setLevel(logging.WARNING)
-    options = {"timeout": (min(_TO_CONNECT, TIMEOUT), TIMEOUT), "headers": {"User-Agent": "wicexp"}}
-    downloader = pooch.HTTPDownloader(sys.stderr.isatty(), 1 << 16, **options)
     for attempt in range(1, RETRIES + 2):
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".download-") as folder:
-                draft = Path(folder, path.name)
-                downloader(url, str(draft), None)
-                if not is_intact(draft, sha256 or md5):
-                    fault = "a file with the wrong checksum" if sha256 or md5 else "something else, such as a web page"
-                    raise Unreachable(f"{url} gave {fault}")
-                draft.replace(path)
+            _download_once(url, path, checksum)
             return
         except (requests.RequestException, Unreachable) as error:
-            wait = _requested_wait(error) or attempt
+            default_wait = attempt
+            wait = _requested_wait(error) or default_wait
             if attempt > RETRIES or wait > LONGEST_WAIT:
-                raise _explained(error, url) from error
-            if wait > attempt:
+                raise _explain_failure(error, url) from error
+            if wait > default_wait:
                 log.info(f"The server is busy, and asks for a wait of {wait:.0f} seconds.")
             time.sleep(wait)
         except OSError as error:
             raise WicexpError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def _hash_name(checksum: str) -> str:
-    return "md5" if len(checksum) == 32 else "sha256"
+def _download_once(url: str, path: Path, checksum: str) -> None:
+    import pooch
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    downloader = pooch.HTTPDownloader(
+        progressbar=sys.stderr.isatty(),
+        chunk_size=1 << 16,
+        timeout=(min(_CONNECT_TIMEOUT, TIMEOUT), TIMEOUT),
+        headers={"User-Agent": "wicexp"},
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".download-") as folder:
+        draft = Path(folder, path.name)
+        downloader(url, str(draft), None)
+        if not is_intact(draft, checksum):
+            fault = "a file with the wrong checksum" if checksum else "something else, such as a web page"
+            raise Unreachable(f"{url} gave {fault}")
+        draft.replace(path)
 
 
 def _requested_wait(error: Exception) -> float | None:
-    """The seconds in the answer's Retry-After header."""
+    """Return the seconds in the answer's Retry-After header."""
     from urllib3.exceptions import InvalidHeader
     from urllib3.util import Retry
 
@@ -108,7 +119,7 @@ def _requested_wait(error: Exception) -> float | None:
     return None
 
 
-def _explained(error: Exception, url: str) -> Unreachable:
+def _explain_failure(error: Exception, url: str) -> Unreachable:
     from requests import exceptions
 
     if isinstance(error, Unreachable):

@@ -11,7 +11,10 @@ from wicexp.errors import WicexpError
 
 
 class Drafts:
-    """Each file is written beside its place. All are moved there when the `with` block ends well, and else none."""
+    """A group of files that replace their earlier versions together.
+
+    Each is written under a temporary name. All are renamed when the `with` block succeeds, and otherwise none.
+    """
 
     def __init__(self) -> None:
         self._drafts: dict[Path, Path] = {}
@@ -32,7 +35,7 @@ class Drafts:
 
     @contextmanager
     def open(self, path: Path) -> Iterator[BinaryIO]:
-        """The draft of `path`, which is safely on disk once this block ends."""
+        """Open the draft of `path`, which is safely on disk once this block ends."""
         draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
         self._drafts[path] = draft
         with _writing(path):
@@ -61,6 +64,7 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
+    """Turn an OSError into a message that names the file."""
     try:
         yield
     except OSError as error:
@@ -68,11 +72,12 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def _remove_abandoned_drafts(path: Path) -> None:
-    """A process that was killed leaves its draft behind."""
+    """Delete the drafts of `path` that killed processes left behind."""
     for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
         import psutil
 
-        process = draft.name.removeprefix(f".{path.name}.").removesuffix(".tmp")
-        if process.isdecimal() and len(process) < 10 and not psutil.pid_exists(int(process)):
+        process_id = draft.name.removeprefix(f".{path.name}.").removesuffix(".tmp")
+        is_process_id = process_id.isdecimal() and len(process_id) < 10  # A longer number would overflow in psutil.
+        if is_process_id and not psutil.pid_exists(int(process_id)):
             with suppress(OSError):
                 draft.unlink()

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and that are checked when they are read."""
+"""Stored files and folders: their versions and checksums, and the checks when they are read."""
 
 import hashlib
 import json
@@ -13,15 +13,18 @@ from typing import Any, BinaryIO, TypeVar
 
 from wicexp.errors import WicexpError
 from wicexp.io.drafts import atomic_file
+from wicexp.io.streams import BLOCK_BYTES
 
 Typed = TypeVar("Typed")
 _CHECKSUMS = "checksums"
+_CHECKSUM_LENGTH = 8
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Fill a folder beside `path`, then put it in the place of whatever was there. The caller holds a lock."""
-    draft, old = path.with_name(f".{path.name}.tmp"), path.with_name(f".{path.name}.old")
+    draft = path.with_name(f".{path.name}.tmp")
+    old = path.with_name(f".{path.name}.old")
     try:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
@@ -50,14 +53,18 @@ def files_digest(paths: Iterable[Path]) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file that appears whole or not at all."""
     with atomic_file(path) as file:
         file.write(text.encode())
 
 
 def write_json(path: Path, version: int, content: dict[str, Any], indent: int | None = 1) -> None:
+    """Write a stored JSON file, with its format's `version` and a checksum for each entry."""
     content = {key: value for key, value in content.items() if key not in ("format", _CHECKSUMS)}
-    checksums = {"format": version} | _checksums(json.loads(json.dumps(content)))
-    write_text(path, json.dumps({"format": version, **content, _CHECKSUMS: checksums}, indent=indent) + "\n")
+    content_as_read_back = json.loads(json.dumps(content))  # JSON turns tuples into lists, and keys into strings.
+    checksums = {"format": version, **_checksums(content_as_read_back)}
+    stored = {"format": version, **content, _CHECKSUMS: checksums}
+    write_text(path, json.dumps(stored, indent=indent) + "\n")
 
 
 def read_json(path: Path, version: int, check: Callable[[dict[str, Any]], object] | None = None) -> dict[str, Any]:
@@ -67,7 +74,8 @@ def read_json(path: Path, version: int, check: Callable[[dict[str, Any]], object
     """
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
-        is_newer, stored = content["format"] > version, dict(content.pop(_CHECKSUMS, {}))
+        is_newer = content["format"] > version
+        stored_checksums = dict(content.pop(_CHECKSUMS, {}))
     except OSError as error:
         raise WicexpError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError, RecursionError) as error:
@@ -76,9 +84,11 @@ def read_json(path: Path, version: int, check: Callable[[dict[str, Any]], object
         raise WicexpError(f"{path} has format {content['format']}; this wicexp reads up to {version}. Upgrade wicexp.")
     if check:
         check(content)
-    if stored.pop("format", None) == content["format"]:
-        found = _checksums(content)
-        if changed := [key for key in stored | found if stored.get(key) != found.get(key)]:
+    if stored_checksums.pop("format", None) == content["format"]:
+        actual_checksums = _checksums(content)
+        keys = stored_checksums | actual_checksums
+        changed = [key for key in keys if stored_checksums.get(key) != actual_checksums.get(key)]
+        if changed:
             raise WicexpError(
                 f"{path} is damaged: its entry {changed[0]!r:.40} has changed since it was written. "
                 f'Copy it again or, if you edited it yourself, delete its entry "{_CHECKSUMS}".'
@@ -86,39 +96,48 @@ def read_json(path: Path, version: int, check: Callable[[dict[str, Any]], object
     return content
 
 
-def _checksums(content: dict[str, Any]) -> dict[str, Any]:
-    entries = ((key, json.dumps(value, sort_keys=True)) for key, value in content.items() if key != "format")
-    return {key: f"{zlib.crc32(text.encode()):08x}" for key, text in entries}
+def _checksums(content: dict[str, Any]) -> dict[str, str]:
+    checksums = {}
+    for key, value in content.items():
+        if key != "format":
+            text = json.dumps(value, sort_keys=True)
+            checksums[key] = f"{zlib.crc32(text.encode()):08x}"
+    return checksums
 
 
-def typed(value: Any, kind: type[Typed], path: Path, entry: str = "") -> Typed:
+def typed(value: object, kind: type[Typed], path: Path, entry: str = "") -> Typed:
     """Check stored values against a dataclass or an annotation, and convert them to it."""
     import msgspec
 
     try:
         return msgspec.convert(value, kind)
     except (msgspec.ValidationError, RecursionError) as error:
+        # msgspec writes places as `$.key`, where $ is the value that it was given.
         cause = str(error).replace("`", "").replace("$", entry).replace("at .", "at ")
         raise WicexpError(f"{path} is damaged: {cause[:200]}.") from error
 
 
 def checksum(path: Path, size: int | None = None) -> str:
-    """The CRC-32 of a file, or of its first `size` bytes. It finds damage, at the speed of the disk."""
+    """Compute the CRC-32 of a file, or of its first `size` bytes. It finds damage, at the speed of the disk."""
     value = 0
     try:
         with path.open("rb") as file:
-            while block := file.read(1 << 20 if size is None else min(1 << 20, size - file.tell())):
+            remaining = path.stat().st_size if size is None else size
+            while block := file.read(min(BLOCK_BYTES, remaining)):
                 value = zlib.crc32(block, value)
+                remaining -= len(block)
     except OSError as error:
         raise WicexpError(f"Cannot read {path}: {error.strerror}.") from error
     return f"{value:08x}"
 
 
 def folder_checksums(folder: Path) -> dict[str, str]:
+    """Compute the checksum of every file in a folder, by its path within the folder."""
     return {path.relative_to(folder).as_posix(): checksum(path) for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
 def require_unchanged(folder: Path, checksums: dict[str, str], advice: str) -> None:
+    """Raise an error, which ends with `advice`, if a file no longer has its entry of `folder_checksums`."""
     for name, expected in checksums.items():
         if not (folder / name).is_file() or checksum(folder / name) != expected:
             raise WicexpError(f"{folder / name} is missing, cut short or damaged. {advice}")
@@ -126,7 +145,7 @@ def require_unchanged(folder: Path, checksums: dict[str, str], advice: str) -> N
 
 @contextmanager
 def sealed_file(path: Path) -> Iterator[BinaryIO]:
-    """An `atomic_file` for the cache, which ends with the checksum of the rest."""
+    """Write a cache file as `atomic_file` does, and append the checksum of its content."""
     with atomic_file(path) as file:
         yield file
         file.flush()
@@ -134,17 +153,17 @@ def sealed_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def is_sealed(path: Path) -> bool:
-    """Whether the file is there, and is as `sealed_file` wrote it."""
+    """Check that the file exists, and is as `sealed_file` wrote it."""
     try:
         with path.open("rb") as file:
-            size = file.seek(-8, os.SEEK_END)
+            size = file.seek(-_CHECKSUM_LENGTH, os.SEEK_END)
             return file.read() == checksum(path, size).encode()
     except OSError:
         return False
 
 
 def is_whole_zip(path: Path) -> bool:
-    """Reading its members checks their checksums."""
+    """Check that a zip file has members, and that each matches its own checksum."""
     try:
         with zipfile.ZipFile(path) as archive:
             return bool(archive.namelist()) and archive.testzip() is None

@@ -11,7 +11,7 @@ from pathlib import Path
 from wicexp.errors import WicexpError
 
 _STAMP_REACH = 1 << 16
-"""A stamp stands within so many bytes of a file's start."""
+"""A stamp lies within this many bytes of a file's start."""
 
 
 def check_outputs(
@@ -49,7 +49,7 @@ def is_stream(path: Path) -> bool:
 
 
 def stamp_for(*fingerprints: str | bytes) -> str:
-    """A short text to put into an output, by which a later run knows that wicexp made it from these facts."""
+    """Make a short text to put into an output, by which a later run knows that wicexp made it from the same inputs."""
     digest = hashlib.sha256(ascii(fingerprints).encode()).hexdigest()
     return f"wicexp-{digest[:16]}"
 
@@ -69,7 +69,7 @@ def may_replace(path: Path, stamp: str) -> bool:
 
 
 def numbered_names(path: Path) -> Iterator[Path]:
-    """The path itself, and then NAME-2, NAME-3 and so on, with the same suffix."""
+    """Yield the path itself, and then NAME-2, NAME-3 and so on, with the same suffix."""
     yield path
     number = 2
     while True:
@@ -96,7 +96,7 @@ def _refuse_harm_to(source: Path, outputs: list[Path]) -> None:
 
 
 def _places_read(source: Path) -> set[Path]:
-    """The real path of a file or a folder, and those of all that links inside the folder lead to."""
+    """Return the real path of a file or a folder, and the targets of all symbolic links inside the folder."""
     places = {_real(source)}
     waiting = list(places)
     while waiting:
@@ -111,7 +111,7 @@ def _places_read(source: Path) -> set[Path]:
 
 def _would_match(output: Path, pattern: Path) -> bool:
     """Whether the glob will find the output, or a folder around it, once that exists."""
-    fixed_parts = list(takewhile(lambda part: not glob.has_magic(part), pattern.parts))
+    fixed_parts = list(takewhile(lambda name: not glob.has_magic(name), pattern.parts))
     fixed_start = glob.escape(str(_real(Path(*fixed_parts))))
     whole_pattern = str(Path(fixed_start, *pattern.parts[len(fixed_parts) :]))
     path = _real(output)

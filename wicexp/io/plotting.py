@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#777777"
-_WIDTH = 9.0
-_STYLE: Any = {
+_WIDTH_INCHES = 9.0
+_MAX_HEIGHT_INCHES = 100
+_STYLE: dict[Any, object] = {
     "font.size": 9.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -29,20 +30,20 @@ _STYLE: Any = {
 
 @contextmanager
 def style() -> Iterator[None]:
-    """Hold this while drawing and rendering."""
+    """Apply the shared style to the figures that are drawn and rendered inside this block."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
 def new_figure(panels: int, height: float, *, sharey: bool = False) -> tuple[Figure, list[Any]]:
-    """A figure as wide as the report, with its axes side by side. The height is in inches."""
-    figure = Figure((_WIDTH, min(height, 100)), layout="constrained")
+    """Make a figure as wide as the report, with its axes side by side. The height is in inches."""
+    figure = Figure((_WIDTH_INCHES, min(height, _MAX_HEIGHT_INCHES)), layout="constrained")
     return figure, list(figure.subplots(1, panels, squeeze=False, sharey=sharey)[0])
 
 
 def render(figure: Figure, kind: str, stamp: str | None = None) -> bytes:
-    """The figure as png, pdf or svg. A `stamp` goes into a PNG file's metadata."""
+    """Render the figure as png, pdf or svg. A `stamp` goes into a PNG file's metadata."""
     metadata = {"pdf": {"CreationDate": None}, "png": {"Comment": stamp}}.get(kind)
     content = io.BytesIO()
     figure.savefig(content, format=kind, dpi=130, metadata=metadata)

@@ -6,90 +6,131 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wicexp.errors import WicexpError
 from wicexp.io import streams
-from wicexp.io.cells import LONGEST_CELL, Cells, as_cell, delimited, json_items, json_lines, lines, workbook
+from wicexp.io.cells import (
+    BYTE_ORDER_MARK,
+    LONGEST_CELL,
+    Cells,
+    as_cell,
+    delimited,
+    json_items,
+    json_lines,
+    lines,
+    workbook,
+)
 
 _ROWS_ABOVE_HEADER = 50
-_TRUTHS = dict.fromkeys(["t", "true", "1", "1.0", "yes", "y"], True)
-_TRUTHS |= dict.fromkeys(["f", "false", "0", "0.0", "no", "n"], False)
+_TRUE_LABELS = frozenset({"t", "true", "1", "1.0", "yes", "y"})
+_FALSE_LABELS = frozenset({"f", "false", "0", "0.0", "no", "n"})
 _SEVERAL_WORDS = re.compile(r"\S\s+\S+\s+\S|[。！？]")
-_JSON_LINES, _JSON = re.compile(r'\s*\{\s*"'), re.compile(r"\s*\[\s*[{\]]")
+_JSON_LINES_START = re.compile(r'\s*\{\s*"')
+_JSON_LIST_START = re.compile(r"\s*\[\s*[{\]]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Names match whatever their case, spaces and underscores. An alias counts only where the name itself is absent."""
+    """The columns that a reader wants from a table.
+
+    Names match whatever their case, spaces and underscores. `aliases` maps another name to a wanted one. An alias
+    counts only where the wanted name itself is absent, and an earlier alias comes before a later one.
+    """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
 
-    def places(self, header: Sequence[str]) -> dict[str, int]:
-        names = list(map(_plain, header))
-        places = {name: names.index(alias) for alias, name in reversed(list(self.aliases.items())) if alias in names}
-        places |= {name: at for at, name in enumerate(names)}
-        return {name: places[name] for name in (*self.required, *self.optional) if name in places}
+    def indices(self, header: Sequence[str]) -> dict[str, int]:
+        """Return the index in `header` of each wanted column that it has."""
+        names = [_normalise_name(cell) for cell in header]
+        indices: dict[str, int] = {}
+        for alias, name in self.aliases.items():
+            if alias in names:
+                indices.setdefault(name, names.index(alias))
+        for index, name in enumerate(names):
+            indices[name] = index
+        return {name: indices[name] for name in (*self.required, *self.optional) if name in indices}
 
-    def found(self, header: Sequence[str]) -> int:
-        return len(self.places(header).keys() & set(self.required))
+    def count_required(self, header: Sequence[str]) -> int:
+        """Count the required columns that `header` has."""
+        return len(self.indices(header).keys() & set(self.required))
 
     def complaint(self, header: Sequence[str]) -> str | None:
-        names = list(map(_plain, header))
-        if missing := [name for name in self.required if name not in self.places(header)]:
-            found = ", ".join(cell.strip()[:30] for cell in header[:20] if cell.strip()) or "none"
-            return f"has no column {' or '.join(missing)}. The columns found are: {found}"
-        twice = [name for name in (*self.required, *self.optional) if names.count(name) > 1]
-        return f"has two columns named {twice[0]}. Rename one" if twice else None
+        """Say what is wrong with `header`, in words that follow the file's name. None means that it will do."""
+        indices = self.indices(header)
+        missing = [name for name in self.required if name not in indices]
+        if missing:
+            listed = ", ".join(cell.strip()[:30] for cell in header[:20] if cell.strip()) or "none"
+            return f"has no column {' or '.join(missing)}. The columns found are: {listed}"
+        names = [_normalise_name(cell) for cell in header]
+        repeated = [name for name in (*self.required, *self.optional) if names.count(name) > 1]
+        if repeated:
+            return f"has two columns named {repeated[0]}. Rename one"
+        return None
 
 
 class Row(NamedTuple):
+    """A row's cells by the names of their columns, and what is wrong with it, if anything."""
+
     place: str
-    """As the user's editor counts: "row 7"."""
+    """The row's place as the user's editor counts it, such as "row 7"."""
     cells: dict[str, str]
     fault: str | None = None
 
 
 class BadRows:
-    """Collects every bad row, so that all can be fixed at once."""
+    """Collects every bad row of a file, so that the user can fix them all at once."""
 
     def __init__(self, source: object) -> None:
-        self._source, self.lines = source, list[str]()
+        self._source = source
+        self.lines: list[str] = []
 
     def add(self, row: Row, cause: str) -> None:
-        row_id = f" (id {row.cells['id'].strip()[:40]})" if row.cells.get("id", "").strip() else ""
-        self.lines.append(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", f"{row.place}{row_id}: {cause.rstrip('.')}."))
+        """Note a bad row, by its place and any id."""
+        row_id = row.cells.get("id", "").strip()
+        place = f"{row.place} (id {row_id[:40]})" if row_id else row.place
+        self.lines.append(_CONTROL_CHARACTER.sub(" ", f"{place}: {cause.rstrip('.')}."))
 
     def __str__(self) -> str:
-        count = f"{len(self.lines):,} bad row{'s' * (len(self.lines) > 1)}"
-        return "\n  ".join([f"{self._source} has {count}:", *self.lines])
+        noun = "rows" if len(self.lines) > 1 else "row"
+        return "\n  ".join([f"{self._source} has {len(self.lines):,} bad {noun}:", *self.lines])
 
     def refuse(self, advice: str = "") -> None:
+        """Raise an error that lists the bad rows, if there are any."""
         if self.lines:
             raise WicexpError(f"{self}\n{advice}".rstrip())
 
 
 def truth(label: str) -> bool | None:
-    return _TRUTHS.get(label.strip().lower())
+    """Read a label such as T, false, 1 or yes. Any other text gives None."""
+    label = label.strip().lower()
+    if label in _TRUE_LABELS:
+        return True
+    if label in _FALSE_LABELS:
+        return False
+    return None
 
 
 def read_table(path: Path, columns: Columns) -> Iterator[Row]:
-    """Titles above the header and empty rows are passed over."""
+    """Yield the rows of a table in any format. Titles above the header and empty rows are skipped."""
     with opened(path) as content:
         yield from table_rows(content, path, columns)
 
 
 def read_lines(path: Path) -> Iterator[str]:
+    """Yield the lines of a text file, without their line ends."""
     with opened(path) as content:
         if content.sheets:
             raise WicexpError(f"{path} is a workbook. Give a text file, with one sentence a line.")
-        yield from (line[:-1] for line in lines(content.pieces, path))
+        for line in lines(content.pieces, path):
+            yield line.removesuffix("\n")
 
 
 class Content(NamedTuple):
-    """A workbook's sheets, or else the start of a text and the whole of it in pieces."""
+    """An open file: a workbook's sheets, or else a text's first chunk and an iterator over all its chunks."""
 
     sheets: dict[str, Iterator[Cells]]
     start: str = ""
@@ -98,129 +139,183 @@ class Content(NamedTuple):
 
 @contextmanager
 def opened(path: Path) -> Iterator[Content]:
+    """Open a workbook or a text file, so that a reader can look at its start before choosing a format."""
     if not path.exists():
         raise WicexpError(f"{path}: no such file.")
     if path.is_dir():
         raise WicexpError(f"{path} is a folder. Give a file.")
     with streams.open_bytes(path) as file:
-        if file.peek(4).startswith(b"PK\x03\x04"):
+        if file.peek(4).startswith(streams.ZIP_MAGIC):
             with workbook(file, path) as sheets:
                 yield Content(sheets)
             return
-        pieces = streams.decoded(file, path)
+        chunks = streams.decoded(file, path)
         try:
-            start = next(pieces, "").lstrip("\ufeff")
+            start = next(chunks, "").lstrip(BYTE_ORDER_MARK)
         except streams.NotText as error:
             raise WicexpError(
                 f"{path} is not a table that wicexp reads. Save it as CSV, TSV, xlsx or JSON Lines."
             ) from error
-        yield Content({}, start, chain([start], pieces))
+        yield Content({}, start, chain([start], chunks))
 
 
 def read_text_cells(path: Path) -> Iterator[str]:
-    """A table's prose: its column `text`, or else each cell below the header that has several words."""
+    """Yield a table's prose: its column `text`, or else each cell below the header that has several words."""
     with opened(path) as content:
-        header = content.start.lstrip().partition("\n")[0]
-        mark = max("\t,;|", key=header.count)
-        for sheet in content.sheets.values() or [delimited(lines(content.pieces, path), mark)]:
-            rows = (row for row in sheet if "".join(row.values).strip())
-            names = [_plain(name) for row in islice(rows, 1) for name in row.values]
-            for number, values, _ in rows:
-                if max(map(len, values)) > LONGEST_CELL:
-                    raise WicexpError(f"{path}, row {number}: a cell may have {LONGEST_CELL:,} characters at most.")
-                if "text" in names:
-                    yield from values[names.index("text") :][:1]
-                else:
-                    yield from (cell for cell in values if _SEVERAL_WORDS.search(cell))
+        if content.sheets:
+            for sheet in content.sheets.values():
+                yield from _text_cells(sheet, path)
+        else:
+            first_line, _, _ = content.start.lstrip().partition("\n")
+            separator = max("\t,;|", key=first_line.count)
+            yield from _text_cells(delimited(lines(content.pieces, path), separator), path)
+
+
+def _text_cells(sheet: Iterator[Cells], path: Path) -> Iterator[str]:
+    rows = (row for row in sheet if _has_text(row.values))
+    header = next(rows, Cells(0, []))
+    names = [_normalise_name(cell) for cell in header.values]
+    for row in rows:
+        if any(len(cell) > LONGEST_CELL for cell in row.values):
+            raise WicexpError(f"{path}, row {row.number}: a cell may have {LONGEST_CELL:,} characters at most.")
+        if "text" not in names:
+            yield from (cell for cell in row.values if _SEVERAL_WORDS.search(cell))
+        elif names.index("text") < len(row.values):
+            yield row.values[names.index("text")]
 
 
 def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
+    """Yield the rows of an open file, whose content tells its format."""
     if content.sheets:
-        rows = _under_header(_only_sheet(content.sheets, path, columns), path, columns, is_delimited=False)
-    elif _JSON_LINES.match(content.start):
+        sheet = _sheet_with_table(content.sheets, path, columns)
+        rows = _rows_under_header(sheet, path, columns, is_delimited=False)
+    elif _JSON_LINES_START.match(content.start):
         rows = object_rows(json_lines(lines(content.pieces, path)), columns)
-    elif _JSON.match(content.start):
+    elif _JSON_LIST_START.match(content.start):
         rows = object_rows(json_items(content.pieces, path), columns)
     else:
-        top = [f"{line}\n" for line in content.start.split("\n") if line.strip()][:_ROWS_ABOVE_HEADER]
-        headers = {mark: _header(delimited(iter(top), mark), columns).values for mark in ",\t;|"}
-        mark = max(headers, key=lambda separator: (columns.found(headers[separator]), len(headers[separator])))
-        is_padded = any(cell.startswith(" ") for cell in headers[mark][1:])
-        cells = delimited(lines(content.pieces, path), mark, len(headers[mark]), is_padded=is_padded)
-        rows = _under_header(cells, path, columns)
+        rows = _rows_under_header(_delimited_cells(content, path, columns), path, columns, is_delimited=True)
     for row in rows:
-        long = [name for name, cell in row.cells.items() if len(cell) > LONGEST_CELL]
-        yield row._replace(fault=f"{long[0]} has more than {LONGEST_CELL:,} characters") if long else row
+        too_long = [name for name, cell in row.cells.items() if len(cell) > LONGEST_CELL]
+        if too_long:
+            yield row._replace(fault=f"{too_long[0]} has more than {LONGEST_CELL:,} characters")
+        else:
+            yield row
 
 
-def _only_sheet(sheets: dict[str, Iterator[Cells]], path: Path, columns: Columns) -> Iterator[Cells]:
-    """The rows of the one sheet that has the table. Sheets of notes are passed over."""
-    tops = {name: list(islice(rows, _ROWS_ABOVE_HEADER)) for name, rows in sheets.items()}
-    headers = {name: _header(top, columns) for name, top in tops.items()}
-    filled = [
-        name
-        for name, header in headers.items()
-        if not columns.complaint(header.values)
-        and any(row.number > header.number and "".join(row.values).strip() for row in tops[name])
-    ]
-    if len(filled) > 1:
-        names = ", ".join(repr(name) for name in filled)
-        raise WicexpError(f"{path} has rows in the sheets {names}. Put them in one sheet, or save each as a file.")
-    best = filled[0] if filled else max(headers, key=lambda name: columns.found(headers[name].values))
-    return chain(tops[best], sheets[best])
+def _delimited_cells(content: Content, path: Path, columns: Columns) -> Iterator[Cells]:
+    """Split a text at the separator under which its header has the most required columns, and then the most cells."""
+    first_lines = [f"{line}\n" for line in content.start.split("\n") if line.strip()][:_ROWS_ABOVE_HEADER]
+    headers = {}
+    for candidate in ",\t;|":
+        headers[candidate] = _find_header(delimited(iter(first_lines), candidate), columns).values
+    separator = max(
+        headers, key=lambda candidate: (columns.count_required(headers[candidate]), len(headers[candidate]))
+    )
+    header = headers[separator]
+    is_padded = any(cell.startswith(" ") for cell in header[1:])
+    return delimited(lines(content.pieces, path), separator, len(header), is_padded=is_padded)
+
+
+def _sheet_with_table(sheets: dict[str, Iterator[Cells]], path: Path, columns: Columns) -> Iterator[Cells]:
+    """Return the rows of the one sheet that has the table. Sheets of notes are skipped."""
+    first_rows = {name: list(islice(rows, _ROWS_ABOVE_HEADER)) for name, rows in sheets.items()}
+    headers = {name: _find_header(rows, columns) for name, rows in first_rows.items()}
+    with_table = []
+    for name, header in headers.items():
+        has_data = any(row.number > header.number and _has_text(row.values) for row in first_rows[name])
+        if has_data and not columns.complaint(header.values):
+            with_table.append(name)
+    if len(with_table) > 1:
+        listed = ", ".join(repr(name) for name in with_table)
+        raise WicexpError(f"{path} has rows in the sheets {listed}. Put them in one sheet, or save each as a file.")
+    if with_table:
+        chosen = with_table[0]
+    else:
+        # The message about missing columns should describe the sheet that comes closest.
+        chosen = max(headers, key=lambda name: columns.count_required(headers[name].values))
+    return chain(first_rows[chosen], sheets[chosen])
 
 
 def tab_rows(content: Content, path: Path, names: Sequence[str] = (), fewest: int = 0) -> Iterator[Row]:
-    """Cells between tabs, where a quote is text like any other. Without `names`, the first line has them."""
+    """Yield rows of cells between tabs, in which a quote is text like any other.
+
+    Without `names`, the first line names the columns. A row with under `fewest` cells gets a fault.
+    """
     for number, line in enumerate(lines(content.pieces, path), 1):
+        if not line.strip():
+            continue
         values = line.rstrip("\n").split("\t")
         if not names:
-            names = [name.strip() for name in values] if line.strip() else ()
-        elif line.strip():
-            fault = f"it has {len(values)} cells between tabs, not {fewest}" if len(values) < fewest else None
-            yield Row(f"line {number}", dict(zip(names, values, strict=False)), fault)
+            names = [name.strip() for name in values]
+            continue
+        fault = f"it has {len(values)} cells between tabs, not {fewest}" if len(values) < fewest else None
+        yield Row(f"line {number}", dict(zip(names, values, strict=False)), fault)
 
 
-def object_rows(objects: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
-    """From places and their dictionaries."""
-    keys: list[str] | None = None
+def object_rows(objects: Iterable[tuple[str, object]], columns: Columns) -> Iterator[Row]:
+    """Turn dictionaries, such as JSON objects, into rows. Each comes with its place in the file."""
+    previous_keys: list[str] | None = None
     for place, content in objects:
         if not isinstance(content, Mapping):
             yield Row(place, {}, "it is not one whole JSON object")
             continue
-        if keys != (header := list(map(str, content))):
-            keys, places, complaint = header, columns.places(header), columns.complaint(header)
+        keys = [str(key) for key in content]
+        if keys != previous_keys:  # Matching names is slow, and most objects have the same keys.
+            indices = columns.indices(keys)
+            complaint = columns.complaint(keys)
+            previous_keys = keys
         values = list(content.values())
-        cells = {name: as_cell(values[at]) for name, at in places.items()}
-        nested = [name for name, at in places.items() if isinstance(values[at], list | dict)]
-        yield Row(place, cells, f"it {complaint}" if complaint else f"{nested[0]} is not text" if nested else None)
+        cells = {name: as_cell(values[index]) for name, index in indices.items()}
+        nested = [name for name, index in indices.items() if isinstance(values[index], list | dict)]
+        if complaint:
+            yield Row(place, cells, f"it {complaint}")
+        elif nested:
+            yield Row(place, cells, f"{nested[0]} is not text")
+        else:
+            yield Row(place, cells)
 
 
-def _plain(name: str) -> str:
+def _normalise_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name[:100].casefold())
 
 
-def _header(rows: Iterable[Cells], columns: Columns) -> Cells:
-    """The first row with the most of the columns."""
-    filled = (row for row in rows if "".join(row.values).strip())
-    return max(filled, key=lambda row: columns.found(row.values), default=Cells(0, []))
+def _has_text(cells: Sequence[str]) -> bool:
+    return bool("".join(cells).strip())
 
 
-def _under_header(rows: Iterator[Cells], path: Path, columns: Columns, *, is_delimited: bool = True) -> Iterator[Row]:
-    rows = (row for row in rows if row.fault or "".join(row.values).strip())
-    top = list(islice(rows, _ROWS_ABOVE_HEADER))
-    if not top:
+def _find_header(rows: Iterable[Cells], columns: Columns) -> Cells:
+    """Return the first of the rows that have the most required columns."""
+    candidates = (row for row in rows if _has_text(row.values))
+    return max(candidates, key=lambda row: columns.count_required(row.values), default=Cells(0, []))
+
+
+def _rows_under_header(rows: Iterator[Cells], path: Path, columns: Columns, *, is_delimited: bool) -> Iterator[Row]:
+    rows = (row for row in rows if row.fault or _has_text(row.values))
+    first_rows = list(islice(rows, _ROWS_ABOVE_HEADER))
+    if not first_rows:
         raise WicexpError(f"{path} is empty.")
-    header = _header(top, columns)
-    if complaint := columns.complaint(header.values):
+    header = _find_header(first_rows, columns)
+    complaint = columns.complaint(header.values)
+    if complaint:
         raise WicexpError(f"{path} {complaint}.")
-    places, names = columns.places(header.values), list(map(_plain, header.values))
+
+    indices = columns.indices(header.values)
+    names = [_normalise_name(cell) for cell in header.values]
     width = len(names)
-    for number, values, fault in chain((row for row in top if row.number > header.number), rows):
-        if len(values) == len(names) and all(_plain(cell) == name for cell, name in zip(values, names, strict=True)):
+    first_data_rows = [row for row in first_rows if row.number > header.number]
+    for number, values, fault in chain(first_data_rows, rows):
+        if _repeats_header(values, names):
             continue  # Two files were joined.
-        if is_delimited and "".join(values[width:]).strip():
+        if is_delimited and _has_text(values[width:]):
             fault = (
                 f"it has {len(values)} cells under {width} columns. Put quotes around text that has the separator in it"
             )
-        yield Row(f"row {number}", {name: values[at] if at < len(values) else "" for name, at in places.items()}, fault)
+        cells = {name: values[index] if index < len(values) else "" for name, index in indices.items()}
+        yield Row(f"row {number}", cells, fault)
+
+
+def _repeats_header(values: list[str], names: list[str]) -> bool:
+    if len(values) != len(names):
+        return False
+    return all(_normalise_name(cell) == name for cell, name in zip(values, names, strict=True))

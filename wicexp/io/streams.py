@@ -6,41 +6,47 @@ import gzip
 import io
 import logging
 import lzma
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, BinaryIO, cast
 
 from wicexp.errors import WicexpError
 
-_DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[BinaryIO], Any]] = {
+ZIP_MAGIC = b"PK\x03\x04"
+"""The first bytes of a zip file, and so of an xlsx workbook."""
+_DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[BinaryIO], IO[bytes] | gzip.GzipFile]] = {
     (b"\x1f\x8b",): gzip.open,
     tuple(b"BZh%d" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\x00",): lzma.open,
 }
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
-_SAMPLE, _PIECE = 1 << 20, 1 << 16
+BLOCK_BYTES = 1 << 20
+CHUNK_CHARACTERS = 1 << 16
 
 log = logging.getLogger(__name__)
 
 
 class NotText(WicexpError):
-    """The file holds something else than text, such as a picture."""
+    """The file holds something other than text, such as a picture."""
 
 
 @contextmanager
 def open_bytes(path: Path, on_open: Callable[[BinaryIO], None] | None = None) -> Iterator[io.BufferedReader]:
-    """Open and decompress. `on_open` gets the file on disk, whose position tells how far reading has come."""
+    """Open a file for reading, and decompress it if its first bytes are those of gzip, bzip2 or xz.
+
+    `on_open` is called with the file on disk, whose position tells how far reading has come.
+    """
     try:
         with ExitStack() as stack:
             file = stack.enter_context(path.open("rb"))
             if on_open:
                 on_open(file)
-            magic = file.peek(8)
-            opener = next((opener for magics, opener in _DECOMPRESSORS.items() if magic.startswith(magics)), None)
-            yield stack.enter_context(io.BufferedReader(opener(file), 1 << 20)) if opener else file
+            first_bytes = file.peek(8)
+            for magic_numbers, decompress in _DECOMPRESSORS.items():
+                if first_bytes.startswith(magic_numbers):
+                    file = stack.enter_context(buffered(decompress(file)))
+            yield file
     except EOFError as error:
         raise WicexpError(f"{path} is cut short. Copy or download it again, or remove it.") from error
     except (OSError, zlib.error, lzma.LZMAError) as error:
@@ -48,34 +54,43 @@ def open_bytes(path: Path, on_open: Callable[[BinaryIO], None] | None = None) ->
         raise WicexpError(f"Cannot read {path}: {cause}.") from error
 
 
+def buffered(file: IO[bytes] | gzip.GzipFile) -> io.BufferedReader:
+    """Wrap a stream in a large buffer, which also lets a reader `peek` at its first bytes."""
+    return io.BufferedReader(cast(io.RawIOBase, file), BLOCK_BYTES)
+
+
 def decoded(
     file: BinaryIO, path: object, errors: str = "strict", on_legacy: Callable[[str], None] | None = None
 ) -> Iterator[str]:
-    """The text in pieces, with all line ends as \\n. `on_legacy` is told of an encoding that is not Unicode's.
+    """Yield a file's text in chunks, with every line end as a line feed.
 
-    ASCII reads alike in any encoding, so chardet is asked about each megabyte until one has something else.
+    chardet names the encoding from the first megabyte. One that is not Unicode's is passed to `on_legacy`, or logged.
     """
     import chardet
 
-    encoding, decoder, lines = "ascii", None, io.IncrementalNewlineDecoder(None, translate=True)
+    block = file.read(BLOCK_BYTES)
+    encoding = chardet.detect(block, max_bytes=BLOCK_BYTES, prefer_superset=False)["encoding"]
+    if encoding is None:
+        raise NotText(f"{path} is not text, or is damaged.")
+    if encoding == "ascii":
+        encoding = "utf-8"
+    if not encoding.lower().startswith("utf"):
+        if on_legacy:
+            on_legacy(encoding)
+        else:
+            log.info(f"{path} is read as {encoding}.")
+
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
     try:
-        while sample := file.read(_SAMPLE):
-            if encoding == "ascii":
-                telling = sample.replace(b"\x1b[", b" [")  # A terminal's codes would pass for binary.
-                if telling[:_PIECE].isascii() and b"\0" not in telling and (other := _NOT_ASCII.search(telling)):
-                    telling = telling[other.start() - 200 :]  # chardet weighs only the start of what it is given.
-                encoding = chardet.detect(telling, max_bytes=_SAMPLE, prefer_superset=False)["encoding"] or ""
-                if not encoding:
-                    raise NotText(f"{path} is not text, or is damaged.")
-                if not encoding.lower().startswith(("ascii", "utf")):
-                    (on_legacy or (lambda name: log.info(f"{path} is read as {name}.")))(encoding)
-                decoder = codecs.getincrementaldecoder(encoding)(errors)
-            assert decoder
-            text = lines.decode(decoder.decode(sample))
-            yield from (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
-        if rest := lines.decode(decoder.decode(b"", True) if decoder else "", True):
-            yield rest
+        while block:
+            text = decoder.decode(block)
+            for start in range(0, len(text), CHUNK_CHARACTERS):
+                yield text[start : start + CHUNK_CHARACTERS]
+            block = file.read(BLOCK_BYTES)
+        rest = decoder.decode(b"", final=True)
     except UnicodeError as error:
         raise WicexpError(
-            f"{path} starts as {encoding} text, but is cut short or goes on in another encoding. Save it as UTF-8."
+            f"{path} starts as {encoding} text, but is cut short or continues in another encoding. Save it as UTF-8."
         ) from error
+    if rest:
+        yield rest

@@ -12,7 +12,9 @@ def escape_control_characters(text: str) -> str:
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
-class _BesideBars(logging.Handler):
+class _ProgressBarSafeHandler(logging.Handler):
+    """Writes each message to stderr, above any progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
@@ -21,6 +23,8 @@ class _BesideBars(logging.Handler):
 
 
 def start_logging(level: int = logging.INFO) -> None:
+    """Send wicexp's log to the terminal, in place of any earlier handler."""
     logger = logging.getLogger("wicexp")
-    logger.handlers, logger.propagate = [_BesideBars()], False
+    logger.handlers = [_ProgressBarSafeHandler()]
+    logger.propagate = False
     logger.setLevel(level)
