@@ -1,16 +1,24 @@
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test test-latest lint
+.PHONY: demo test test-slow test-latest lint bytecode
 
 demo: .venv/installed
 	$(BIN)/python train.py data=sample run_dir=runs/demo
 
-# Many tests start a process, which would compile the source again wherever Python keeps no bytecode.
-test: .venv/installed-extras
-	$(BIN)/python -m compileall -q wicexp
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+# The quick tier.
+test: bytecode
+	$(PYTEST) -m "not slow"
 
-# The same tests on the newest versions that pyproject.toml admits, which a plain pip install gives a user.
+# The tests that launch ranks, compile the kernels, build the wheel or read real data.
+test-slow: bytecode
+	$(PYTEST) -m slow
+
+# Many tests start a process, which would compile the source again wherever Python keeps no bytecode.
+bytecode: .venv/installed-extras
+	$(BIN)/python -m compileall -q wicexp
+
+# Both tiers on the newest versions that pyproject.toml admits, which a plain pip install gives a user.
 test-latest:
 	$(or $(PYTHON),python3) -m venv --clear .venv-latest
 	.venv-latest/bin/python -m pip install --disable-pip-version-check --upgrade --editable '.[hf,parquet,slurm,dev]'

@@ -26,6 +26,14 @@ settings.load_profile("seeded")
 REAL_DATA = Path(os.environ.get("WICEXP_DATA") or ROOT.parent / "shared" / "data").resolve()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Every test on real data belongs to the slow tier."""
+    for item in items:
+        if "real_data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     """No test sees the user's data, cache, cluster or W&B account, and none reaches past loopback."""
