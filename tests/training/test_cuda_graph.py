@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_map
 
 import wicexp
 from wicexp.models.bilm.cuda_graph import GraphedStep
+from wicexp.models.pretraining.batches import add_fixed_shapes
 from wicexp.training.optimizer import TableAdam
 
 
@@ -52,7 +53,7 @@ def test_two_steps_make_the_same_calls_and_neither_waits_for_a_value(tiny):
     corpus = prepared(*tiny)
     network, data = wicexp.LanguageModel(corpus, width=8, cells=16).network, wicexp.CorpusDataModule(corpus, 8)
     data.serve(40, None)
-    items = [data.with_fixed_shapes(data.training_batches(step, 0)[0]) for step in range(32)]
+    items = [add_fixed_shapes(data.training_batches(step, 0)[0], len(corpus.vocabulary)) for step in range(32)]
     alike = [item for item in items if item.fixed.ids.shape == items[0].fixed.ids.shape]
     other = next(item for item in alike if len(item.batch.words) != len(items[0].batch.words))
     tables = [(table, 0.1) for table in network.tables if table is not None]

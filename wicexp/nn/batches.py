@@ -1,7 +1,7 @@
-"""Examples as the tensors that the network reads."""
+"""Lay examples out as the tensors that a network reads, and group examples into batches by length."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,22 +12,58 @@ from wicexp.data.text.vocabulary import END, PAD, SPECIALS, START, UNK
 from wicexp.nn.characters import Spellings
 
 
-class Batch(NamedTuple):
+class PaddedBatch(NamedTuple):
+    """A batch with a row for each example, padded on the right, as a Transformer reads it.
+
+    The rows hold only words, with no <START> or <END>. `ids[mask]` equals the batch's `words`.
+
+    Attributes:
+        ids: (batch, length) int64 ids in the corpus's `Vocabulary`. Padding has the id 0, which is its <PAD>.
+        mask: (batch, length) booleans, True at words and False at padding.
+    """
+
     ids: Tensor
-    """(2, steps, batch): <START> and the words for one direction, <END> and the words reversed for the other."""
+    mask: Tensor
+
+
+class Batch(NamedTuple):
+    """Examples laid out for a network that reads them in both directions. `padded()` gives the plain layout.
+
+    Attributes:
+        ids: (2, steps, batch). The first direction has <START> and then the words. The second has <END> and then the
+            words in reverse. The longest example comes first.
+        lengths: (batch,), the number of steps of each example in `ids` before its padding, in falling order.
+        places: (words, 2). For each word and direction, the index in `ids.flatten()` of the token read just before it.
+        words: (words,), the ids of the words of all examples, end to end.
+    """
+
+    ids: Tensor
     lengths: Tensor
-    """The steps of each row before its padding. They never rise from one row to the next."""
     places: Tensor
-    """(words, 2): for each word and direction, the place in `ids.flatten()` that is read just before it."""
     words: Tensor
-    """(words,): their ids."""
+
+    def padded(self) -> PaddedBatch:
+        """Return the words as a padded (batch, length) matrix with its mask, on this batch's device.
+
+        Returns:
+            A row for each example, in the order of `words`. Examples without words come last.
+        """
+        return _pad(self)
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> "Batch":
-        return Batch(*map(move, self))
+        """Apply a function to each tensor, usually to move the batch to a device.
+
+        Args:
+            move: A function such as `lambda tensor: tensor.to("cuda")`.
+
+        Returns:
+            A new batch of the function's results.
+        """
+        return Batch(move(self.ids), move(self.lengths), move(self.places), move(self.words))
 
 
 class SpelledBatch(NamedTuple):
-    """A `Batch` for the character CNN: its `ids` refer to `spellings`, the batch's distinct words."""
+    """A `Batch` for the character CNN. Its `ids` index `spellings`, which has the batch's distinct words."""
 
     ids: Tensor
     lengths: Tensor
@@ -35,52 +71,91 @@ class SpelledBatch(NamedTuple):
     words: Tensor
     spellings: Spellings
 
+    def padded(self) -> PaddedBatch:
+        """Return the words as a padded (batch, length) matrix with its mask."""
+        return _pad(self)
+
     def moved(self, move: Callable[[Tensor], Tensor]) -> "SpelledBatch":
-        ids, lengths, places, words = map(move, self[:4])
-        return SpelledBatch(ids, lengths, places, words, self.spellings.moved(move))
+        """Return a new batch in which `move` has been applied to each tensor."""
+        spellings = self.spellings.moved(move)
+        return SpelledBatch(move(self.ids), move(self.lengths), move(self.places), move(self.words), spellings)
 
 
 AnyBatch = Batch | SpelledBatch
 
 
+def _pad(batch: AnyBatch) -> PaddedBatch:
+    """Scatter the words into rows. No shape depends on a tensor's values, so the host never waits for a GPU."""
+    _, length, batch_size = batch.ids.shape
+    columns = batch.places[:, 0] // batch_size
+    rows = (columns == 0).cumsum(0) - 1
+    ids = batch.words.new_full((batch_size, length), PAD)
+    ids[rows, columns] = batch.words
+    mask = torch.zeros_like(ids, dtype=torch.bool)
+    mask[rows, columns] = torch.ones_like(batch.words, dtype=torch.bool)
+    return PaddedBatch(ids, mask)
+
+
 def states_at(outputs: Tensor, places: Tensor) -> Tensor:
-    """Join both directions' outputs at (words, 2) `places` of (2, steps, batch, width), giving (words, 2 * width)."""
+    """Join both directions' (2, steps, batch, width) outputs at the (words, 2) places, giving (words, 2 * width)."""
     width = outputs.shape[-1]
     return outputs.view(-1, width).index_select(0, places.flatten()).view(-1, 2 * width)
 
 
-def known(tokens: NDArray[Any], vocabulary_size: int) -> NDArray[np.int64]:
-    """A shard's ids as the model's: those past the vocabulary become <UNK>."""
+def known(tokens: NDArray[np.integer], vocabulary_size: int) -> NDArray[np.int64]:
+    """Convert a shard's ids to the model's, in which every id past the vocabulary is <UNK>."""
     return np.where(tokens < vocabulary_size, tokens, UNK).astype(np.int64)
 
 
 def make_batch(
     words: Sequence[int] | NDArray[np.int64], sizes: Sequence[int] | NDArray[np.int64], read_last: bool = False
 ) -> Batch:
-    """Lay out examples that lie end to end in `words`. The batch's words keep that order.
+    """Lay examples out for both directions, as training does.
 
-    This is the one place where the two directions are shifted against the words. A direction's last word predicts
-    nothing, so it is read only if `read_last`, which the hidden state needs.
+    This is the one place where the two directions are shifted against the words.
+
+    Args:
+        words: The ids of the words of all examples, end to end, as from `Vocabulary.encode`.
+        sizes: The number of words in each example.
+        read_last: Whether each direction also reads its last word. That word predicts nothing, but the state `hidden`
+            needs it.
+
+    Returns:
+        A batch on the CPU, whose `words` and `places` keep the order of `words`.
     """
-    words, sizes = np.asarray(words), np.asarray(sizes)
-    order, batch = np.argsort(-sizes, kind="stable"), len(sizes)
-    steps = sizes[order[0]] + read_last
-    rows = np.repeat(np.argsort(order), sizes)
-    ahead = np.arange(len(words)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    behind = np.repeat(sizes, sizes) - 1 - ahead
-    ids = np.full((2, sizes[order[0]] + 1, batch), PAD, np.int64)
-    ids[0, 0], ids[1, 0] = START, END
-    ids[0, ahead + 1, rows] = ids[1, behind + 1, rows] = words
-    places = np.stack([ahead, steps + behind], axis=1) * batch + rows[:, None]
-    arrays = np.ascontiguousarray(ids[:, :steps]), sizes[order] + read_last, places, words
-    return Batch(*map(torch.from_numpy, arrays))
+    words = np.asarray(words)
+    sizes = np.asarray(sizes)
+    batch_size = len(sizes)
+    longest_first = np.argsort(-sizes, kind="stable")
+    longest = sizes[longest_first[0]]
+    extra_steps = 1 if read_last else 0
+    steps = longest + extra_steps
+
+    # For each word: its example's column in `ids`, and how many of the example's words stand on either side of it.
+    columns = np.repeat(np.argsort(longest_first), sizes)
+    example_starts = np.cumsum(sizes) - sizes
+    words_before = np.arange(len(words)) - np.repeat(example_starts, sizes)
+    words_after = np.repeat(sizes, sizes) - 1 - words_before
+
+    ids = np.full((2, longest + 1, batch_size), PAD, np.int64)
+    ids[0, 0] = START
+    ids[0, words_before + 1, columns] = words
+    ids[1, 0] = END
+    ids[1, words_after + 1, columns] = words
+    places = np.stack([words_before, steps + words_after], axis=1) * batch_size + columns[:, None]
+    return Batch(
+        ids=torch.from_numpy(np.ascontiguousarray(ids[:, :steps])),
+        lengths=torch.from_numpy(sizes[longest_first] + extra_steps),
+        places=torch.from_numpy(places),
+        words=torch.from_numpy(words),
+    )
 
 
 def number_words(tokens: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:
-    """A vocabulary of just these tokens, after the padding and the markers, and their ids in it."""
-    ids = {token: at for at, token in enumerate(SPECIALS[:UNK])}
-    numbers = np.array([ids.setdefault(token, len(ids)) for token in tokens], np.int64)
-    return list(ids), numbers
+    """Return a vocabulary of the padding, the markers and just these tokens, and each token's id in it."""
+    vocabulary = {token: index for index, token in enumerate(SPECIALS[:UNK])}
+    ids = [vocabulary.setdefault(token, len(vocabulary)) for token in tokens]
+    return list(vocabulary), np.array(ids, np.int64)
 
 
 def spell_batch(
@@ -89,23 +164,29 @@ def spell_batch(
     sizes: NDArray[np.int64],
     spell: Callable[[Sequence[str]], Spellings],
 ) -> SpelledBatch:
-    """A batch that reads each token's spelling, even where its target is <UNK>."""
-    words, ids = number_words(tokens)
-    return SpelledBatch(*make_batch(ids, sizes)[:3], torch.from_numpy(targets), spell(words))
+    """Make a batch that reads each token's spelling, even where the id to predict, in `targets`, is <UNK>."""
+    distinct_words, ids = number_words(tokens)
+    batch = make_batch(ids, sizes)
+    return SpelledBatch(batch.ids, batch.lengths, batch.places, torch.from_numpy(targets), spell(distinct_words))
 
 
-def by_length(lengths: NDArray[Any], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:
+def by_length(lengths: NDArray[np.integer], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:
     """Group indices into batches of similar length, of at most `budget` tokens with padding and `most` examples."""
-    order = np.argsort(-lengths, kind="stable")
+    longest_first = np.argsort(-lengths, kind="stable")
     start = 0
-    while start < len(order):
-        size = min(most, max(1, budget // (int(lengths[order[start]]) + 1)))
-        yield order[start : start + size]
+    while start < len(longest_first):
+        padded_length = int(lengths[longest_first[start]]) + 1
+        size = min(most, max(1, budget // padded_length))
+        yield longest_first[start : start + size]
         start += size
 
 
-def of_equal_length(lengths: NDArray[Any], budget: int) -> Iterator[NDArray[np.int64]]:
+def of_equal_length(lengths: NDArray[np.integer], budget: int) -> Iterator[NDArray[np.int64]]:
     """Group indices into batches that need no padding, each of about `budget` tokens at most."""
-    order = np.argsort(-lengths, kind="stable")
-    for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1) if len(order) else ():
-        yield from np.array_split(alike, min(len(alike), int(lengths[alike].sum()) // budget + 1))
+    if not len(lengths):
+        return
+    longest_first = np.argsort(-lengths, kind="stable")
+    boundaries = np.flatnonzero(np.diff(lengths[longest_first])) + 1
+    for group in np.split(longest_first, boundaries):
+        batch_count = int(lengths[group].sum()) // budget + 1
+        yield from np.array_split(group, min(len(group), batch_count))

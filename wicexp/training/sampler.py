@@ -1,75 +1,124 @@
-"""Which examples make up each training step: a pure function of the seed and the step, in constant memory."""
+"""Choose the examples of each training step, as a pure function of the seed and the step, in constant memory."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from enum import IntEnum
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-_WINDOW = 32
-_ROUNDS = 6
+_STEPS_IN_A_WINDOW = 32
+_FEISTEL_ROUNDS = 6
 
 
-class Examples(Protocol):
+class RandomStream(IntEnum):
+    """The number that is mixed with a run's seed for each use of randomness. Resuming depends on these values."""
+
+    SHUFFLE = 0
+    EXAMPLES_OF_A_SHARD = 1
+    STEPS_OF_A_WINDOW = 2
+    NEGATIVES = 3
+    DROPOUT = 4
+
+
+class ExampleLengths(Protocol):
+    """One source of training examples, of which the sampler needs only the number and the lengths."""
+
     def __len__(self) -> int: ...
 
-    def lengths(self, indices: NDArray[np.int64]) -> NDArray[np.int64]: ...
+    def lengths(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the number of tokens in each of these examples."""
 
 
 def permute(indices: NDArray[np.int64], size: int, seed: Sequence[int]) -> NDArray[np.int64]:
     """Look `indices` up in a random permutation of range(size) that is never stored.
 
-    A Feistel network permutes the next power of four; a result outside the range goes through it again.
+    A Feistel network permutes the next power of four. A result outside the range goes through it again.
     """
-    half = np.uint64(max(1, ((size - 1).bit_length() + 1) // 2))
-    mask = (np.uint64(1) << half) - np.uint64(1)
-    keys = np.random.SeedSequence(seed).generate_state(_ROUNDS, np.uint64)
-    values, pending = indices.astype(np.uint64), np.ones(len(indices), bool)
-    while pending.any():
-        left, right = values[pending] >> half, values[pending] & mask
-        for key in keys:
-            mixed = (right + key) * np.uint64(0x9E3779B97F4A7C15)
-            mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-            left, right = right, left ^ ((mixed >> np.uint64(32)) & mask)
-        values[pending] = (left << half) | right
-        pending = values >= size
+    half_bits = np.uint64(max(1, ((size - 1).bit_length() + 1) // 2))
+    half_mask = (np.uint64(1) << half_bits) - np.uint64(1)
+    round_keys = np.random.SeedSequence(seed).generate_state(_FEISTEL_ROUNDS, np.uint64)
+    values = indices.astype(np.uint64)
+    is_pending = np.ones(len(indices), bool)
+    while is_pending.any():
+        left = values[is_pending] >> half_bits
+        right = values[is_pending] & half_mask
+        for key in round_keys:
+            new_right = left ^ (_hash(right + key) & half_mask)
+            left = right
+            right = new_right
+        values[is_pending] = (left << half_bits) | right
+        is_pending = values >= size
     return values.astype(np.int64)
 
 
+def _hash(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Mix each value into 32 bits, with the constants of SplitMix64."""
+    mixed = values * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+    return mixed >> np.uint64(32)
+
+
+class _Window(NamedTuple):
+    epoch: int
+    number: int
+    steps: NDArray[np.int64]
+    """(steps, batch_size, 3): what `Order.examples` gives for each of the window's steps."""
+
+
 class Order:
-    """One shuffle an epoch over all shards, each of which counts `weight` times.
+    """The order of the examples: one shuffle an epoch over all shards, each of which counts `weight` times.
 
     Within a window of 32 steps the examples are regrouped by length, which leaves almost no padding.
+    `batch_size` is the number of examples in a whole step, over all ranks and accumulated batches.
     """
 
-    def __init__(self, shards: Sequence[Examples], weights: Sequence[float], batch_size: int, seed: int) -> None:
-        self._shards, self._seed = shards, seed
+    def __init__(self, shards: Sequence[ExampleLengths], weights: Sequence[float], batch_size: int, seed: int) -> None:
+        self._shards = shards
+        self._seed = seed
         sizes = [max(1, round(len(shard) * weight)) for shard, weight in zip(shards, weights, strict=True)]
-        self._starts = np.cumsum([0, *sizes])
+        self._shard_starts = np.cumsum([0, *sizes])
         self.examples_per_epoch = sum(sizes)
         self.batch_size = min(batch_size, self.examples_per_epoch)
         self.steps_per_epoch = self.examples_per_epoch // self.batch_size
-        self._window: tuple[tuple[int, int], NDArray[np.int64]] | None = None
+        self._latest_window: _Window | None = None
 
     def examples(self, step: int) -> NDArray[np.int64]:
-        """A row for each example of the step, over all ranks: its shard, its index there, and its length."""
-        epoch, step = divmod(step, self.steps_per_epoch)
-        window, step = divmod(step, _WINDOW)
-        latest = self._window
-        if latest is None or latest[0] != (epoch, window):
-            latest = self._window = (epoch, window), self._make_window(epoch, window)
-        return latest[1][step]
+        """Return (batch_size, 3): for each example of the step, its shard, its index there, and its length."""
+        epoch, step_in_epoch = divmod(step, self.steps_per_epoch)
+        number, step_in_window = divmod(step_in_epoch, _STEPS_IN_A_WINDOW)
+        window = self._latest_window  # Read once, since the loader's thread may replace it.
+        if window is None or (window.epoch, window.number) != (epoch, number):
+            window = self._make_window(epoch, number)
+            self._latest_window = window
+        return window.steps[step_in_window]
 
-    def _make_window(self, epoch: int, window: int) -> NDArray[np.int64]:
-        first, last = window * _WINDOW, min((window + 1) * _WINDOW, self.steps_per_epoch)
-        places = np.arange(first * self.batch_size, last * self.batch_size)
-        slots = permute(places, self.examples_per_epoch, [self._seed, 0, epoch])
-        rows = np.zeros((len(slots), 3), np.int64)
-        rows[:, 0] = np.searchsorted(self._starts, slots, side="right") - 1
-        for number, shard in enumerate(self._shards):
-            in_shard = rows[:, 0] == number
+    def steps_to_reach(self, tokens: int, *, max_steps: int | None = None) -> int:
+        """Count the steps from the start of a run until they hold this many tokens, or until `max_steps`."""
+        total = 0
+        steps = 0
+        while total < tokens and steps != max_steps:
+            total += int(self.examples(steps)[:, 2].sum())
+            steps += 1
+        return steps
+
+    def _make_window(self, epoch: int, number: int) -> _Window:
+        first_step = number * _STEPS_IN_A_WINDOW
+        end_step = min(first_step + _STEPS_IN_A_WINDOW, self.steps_per_epoch)
+        positions = np.arange(first_step * self.batch_size, end_step * self.batch_size)
+        # An epoch has a slot for each time that it reads an example, and each shard has a range of the slots.
+        slots = permute(positions, self.examples_per_epoch, [self._seed, RandomStream.SHUFFLE, epoch])
+        shard_numbers = np.searchsorted(self._shard_starts, slots, side="right") - 1
+        indices = np.zeros(len(slots), np.int64)
+        lengths = np.zeros(len(slots), np.int64)
+        for shard_number, shard in enumerate(self._shards):
+            in_shard = shard_numbers == shard_number
+            offsets = (slots[in_shard] - self._shard_starts[shard_number]) % len(shard)
             # Permuted again, so that a fractional weight draws on other examples in each epoch.
-            indices = permute((slots[in_shard] - self._starts[number]) % len(shard), len(shard), [self._seed, 1, epoch])
-            rows[in_shard, 1], rows[in_shard, 2] = indices, shard.lengths(indices)
-        steps = rows[np.argsort(-rows[:, 2], kind="stable")].reshape(last - first, self.batch_size, 3)
-        return np.random.default_rng([self._seed, 2, epoch, window]).permutation(steps)
+            indices[in_shard] = permute(offsets, len(shard), [self._seed, RandomStream.EXAMPLES_OF_A_SHARD, epoch])
+            lengths[in_shard] = shard.lengths(indices[in_shard])
+        examples = np.stack([shard_numbers, indices, lengths], axis=1)
+        longest_first = examples[np.argsort(-lengths, kind="stable")]
+        steps = longest_first.reshape(end_step - first_step, self.batch_size, 3)
+        generator = np.random.default_rng([self._seed, RandomStream.STEPS_OF_A_WINDOW, epoch, number])
+        return _Window(epoch, number, generator.permutation(steps))

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from wicexp.errors import WicexpError
 from wicexp.training.metrics import LossSums
-from wicexp.training.sampler import Examples, Order
+from wicexp.training.sampler import ExampleLengths, Order
 
 _STEPS_AHEAD = 2
 
@@ -22,7 +22,7 @@ class StepDataModule(LightningDataModule):
 
     examples_are = "training examples"
 
-    def __init__(self, shards: Sequence[Examples], weights: Sequence[float], batch_size: int, seed: int) -> None:
+    def __init__(self, shards: Sequence[ExampleLengths], weights: Sequence[float], batch_size: int, seed: int) -> None:
         """`batch_size` is for each device."""
         super().__init__()
         self._shards, self._weights, self.batch_size, self.seed = shards, weights, batch_size, seed

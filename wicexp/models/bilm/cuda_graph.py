@@ -3,50 +3,17 @@
 On a CPU the same step runs as it is, which is how it is tested.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from wicexp.data.text.vocabulary import PAD, UNK
+from wicexp.data.text.vocabulary import UNK
 from wicexp.models.bilm.network import BiLM, WordTables
+from wicexp.models.pretraining.batches import FixedBatch
 from wicexp.nn.batches import Batch
 from wicexp.nn.softmax import sampled_losses
 from wicexp.training.optimizer import TableAdam
-
-_STEPS_MULTIPLE, _VOCABULARY_MULTIPLE = 8, 2048
-
-
-class FixedBatch(NamedTuple):
-    ids: Tensor
-    places: Tensor
-    words: Tensor
-    """Like a `Batch`'s, with a word for each place in `ids`."""
-    shares: Tensor
-    """Each word's in the mean loss. The padding has none."""
-    vocabulary: Tensor
-    log_probs: Tensor
-
-
-def fixed_batch(batch: Batch, vocabulary: Tensor, log_probs: Tensor, size: int) -> FixedBatch:
-    """`size` is that of the real vocabulary. The step's own is filled up with words that it lacks, each once."""
-    (_, steps, rows), count = batch.ids.shape, len(batch.words)
-    more_steps, more_words = (
-        -steps % _STEPS_MULTIPLE,
-        min(-len(vocabulary) % _VOCABULARY_MULTIPLE, size - len(vocabulary)),
-    )
-    padding, is_unused = (steps + more_steps) * rows - count, np.ones(size, bool)
-    is_unused[vocabulary.numpy()] = False
-    return FixedBatch(
-        functional.pad(batch.ids, (0, 0, 0, more_steps), value=PAD),
-        functional.pad(batch.places + torch.tensor([0, more_steps * rows]), (0, 0, 0, padding)),
-        functional.pad(batch.words, (0, padding), value=UNK),
-        functional.pad(torch.full((count,), 1 / count), (0, padding)),
-        torch.cat([vocabulary, torch.from_numpy(np.flatnonzero(is_unused)[:more_words])]),
-        functional.pad(log_probs, (0, more_words)),
-    )
 
 
 class GraphedStep:
@@ -93,7 +60,7 @@ class GraphedStep:
             offsets = -batch.log_probs if bias is None else bias - batch.log_probs
             losses = sampled_losses(states, classes, weights, offsets, negatives)
         with torch.autocast(device, enabled=False):
-            loss = (losses.view(-1, sides).mean(1) * batch.shares).sum()
+            loss = (losses.view(-1, sides).mean(1) * batch.loss_weights).sum()
             gradients = [g.contiguous() for g in torch.autograd.grad(loss, [*dense, *(table for _, table in used)])]
             of_rows = [(indices, values) for (indices, _), values in zip(used, gradients[len(dense) :], strict=True)]
             of_dense = [gradient.clone() if gradient.dim() == 1 else gradient for gradient in gradients[: len(dense)]]

@@ -12,10 +12,10 @@ from wicexp.components.component import Component
 from wicexp.data.corpus.shards import Corpus
 from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.bilm.cuda_graph import GraphedStep
-from wicexp.models.bilm.datamodule import TrainingBatch, ValidationBatch
 from wicexp.models.bilm.encoder import BiLMEncoder
 from wicexp.models.bilm.gradient_exchange import Exchange
 from wicexp.models.bilm.network import Architecture, BiLM, WordTables, perplexity_name
+from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch
 from wicexp.training.metrics import perplexity
 from wicexp.training.optimizer import TableAdam, outside_optimizer
 from wicexp.training.steps import StepModule
@@ -80,6 +80,9 @@ class LanguageModel(StepModule):
         """The network as it stands, for `wicexp.evaluate` or `wicexp.Model`. It shares the module's weights."""
         corpus = self.corpus
         return BiLMEncoder(self.network, corpus.vocabulary, corpus.tokenizer, corpus.info["settings"]["max_length"])
+
+    def batch_options(self) -> BatchOptions:
+        return BatchOptions(self.negatives, self.spell, self.has_fixed_shapes)
 
     def setup(self, stage: str) -> None:
         if stage != "fit" or self.hparams["kernel"] != "graph":
@@ -173,7 +176,7 @@ class LanguageModel(StepModule):
         )
 
     def validation_step(self, item: ValidationBatch) -> None:
-        loss, predictions = self.network.loss(item.batch) if item.batch else (0.0, 0)
+        loss, predictions = self.network.loss(item.batch) if not item.is_repeat else (0.0, 0)
         self.valid_loss.update(loss, predictions, list(self.corpus.valid).index(item.source))
 
     def validation_metrics(self, sums: Tensor) -> dict[str, float]:

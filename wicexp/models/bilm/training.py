@@ -13,7 +13,7 @@ from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.bilm.encoder import BiLMEncoder
 from wicexp.models.bilm.lightning_module import LanguageModel
 from wicexp.models.bilm.network import perplexity_name
-from wicexp.models.custom.training import CorpusTraining, prepared_corpus
+from wicexp.models.pretraining.training import CorpusTraining, prepared_corpus
 from wicexp.nn.devices import full_precision
 from wicexp.results.records import Record
 from wicexp.training.trainable import TrainingContext

@@ -1,6 +1,5 @@
 """Training on a corpus: what the biLM shares with any LightningModule that a user brings."""
 
-import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,36 +7,14 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from wicexp.components.component import Component
-from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.shards import Corpus
-from wicexp.data.corpus.sources import find_sources
-from wicexp.data.text.tokenizer import Tokenizer
-from wicexp.data.text.vocabulary import Vocabulary
 from wicexp.errors import WicexpError
-from wicexp.models.bilm.datamodule import CorpusDataModule
 from wicexp.models.custom.encoder import as_encoder
 from wicexp.models.encoder import Encoder
+from wicexp.models.pretraining.training import CorpusTraining, prepared_corpus
 from wicexp.results.records import Record
 from wicexp.training.optimizer import outside_optimizer
 from wicexp.training.trainable import TABLE_KEYS, Trainable, Training, TrainingContext
-
-log = logging.getLogger(__name__)
-
-
-def prepared_corpus(context: TrainingContext, words: tuple[Vocabulary, Tokenizer] | None = None) -> Corpus:
-    corpus = prepare(find_sources(context.data, context.paths), context.data, context.paths.cache_folder, words)
-    log.info(corpus.summary())
-    return corpus
-
-
-class CorpusTraining(Training):
-    data: CorpusDataModule
-
-    def __init__(self, name: str, corpus: Corpus, context: TrainingContext) -> None:
-        self.name, self.corpus, self.sources = name, corpus, list(corpus.train)
-        self.data = CorpusDataModule(corpus, context.data.batch_size, context.seed, context.data.weights)
-        self.fingerprints = {"the corpus": corpus.info["digest"]}
-        self.batches_in_a_check = 4 if any(map(len, corpus.valid.values())) else 0
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""What all models that train on a corpus share: the data module, its batches, and their `Training`."""

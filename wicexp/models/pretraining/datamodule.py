@@ -1,0 +1,175 @@
+"""The LightningDataModule of a prepared corpus."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from typing_extensions import override
+
+from wicexp.data.corpus.shards import Corpus
+from wicexp.data.text.vocabulary import UNK
+from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch, add_fixed_shapes, pin_memory
+from wicexp.models.pretraining.negatives import NegativeSampler, unique_sorted
+from wicexp.nn.batches import AnyBatch, by_length, known, make_batch, spell_batch
+from wicexp.nn.characters import Spellings
+from wicexp.training.sampler import RandomStream
+from wicexp.training.steps import Batches, StepDataModule
+
+_VALIDATION_BATCH_TOKENS = 2500
+
+
+@runtime_checkable
+class ChoosesBatchOptions(Protocol):
+    """A LightningModule that needs more than plain batches."""
+
+    def batch_options(self) -> BatchOptions:
+        """Return what the data module must add to each batch."""
+
+
+class _StepVocabulary(NamedTuple):
+    """The words that one step reads or predicts. The first three fields are those of `TrainingBatch`."""
+
+    ids: Tensor
+    log_probs: Tensor | None
+    negatives: int
+    words: NDArray[np.int64]
+    """The step's running words, as indices into `ids`."""
+
+
+class _ValidationExamples(NamedTuple):
+    """The examples of one validation batch on one rank."""
+
+    source: str
+    indices: NDArray[np.int64]
+    is_repeat: bool
+
+
+class CorpusDataModule(StepDataModule):
+    """Serves a prepared corpus as `TrainingBatch` and `ValidationBatch` items.
+
+    A step's batches follow from the seed and the step alone, so two models with one seed and batch size read the same
+    words, and a resumed run needs no saved loader state.
+
+    Args:
+        corpus: The corpus, as from `wicexp.prepare`.
+        batch_size: The number of examples in a batch on each device.
+        seed: The seed of the shuffle and of the negative samples.
+        weights: How often an epoch reads each of the corpus's sources, by name. The default is once.
+    """
+
+    def __init__(
+        self, corpus: Corpus, batch_size: int = 64, seed: int = 0, weights: Mapping[str, float] | None = None
+    ) -> None:
+        weights = weights or {}
+        source_weights = [weights.get(name, 1) for name in corpus.train]
+        super().__init__(list(corpus.train.values()), source_weights, batch_size, seed)
+        self.corpus = corpus
+        self.serve(negatives=None, spell=None)
+
+    @override
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if self.trainer:
+            options = self._batch_options()
+            self.serve(options.negatives, options.spell)
+
+    def serve(self, negatives: int | None, spell: Callable[[Sequence[str]], Spellings] | None) -> None:
+        """Add a sample of `negatives` words to each step, and the words' spellings to each batch. None adds nothing."""
+        self._sampler = NegativeSampler(self.corpus.counts, negatives) if negatives else None
+        self._spell = spell
+
+    @override
+    def ready_batches(self, step: int) -> list[TrainingBatch]:
+        items = self.training_batches(step, self.rank)
+        if not self.trainer:
+            return items
+        if self._batch_options().fixed_shapes:
+            items = [add_fixed_shapes(item, len(self.corpus.vocabulary)) for item in items]
+        device = self.trainer.strategy.root_device
+        if device.type != "cuda":
+            return items
+        with torch.cuda.device(device):
+            return [pin_memory(item) for item in items]
+
+    @override
+    def transfer_batch_to_device(self, batch: object, device: torch.device, dataloader_idx: int) -> object:
+        if isinstance(batch, TrainingBatch) and batch.fixed:
+            return batch  # Its step copies it straight into the graph's own inputs.
+        return super().transfer_batch_to_device(batch, device, dataloader_idx)
+
+    @override
+    def training_batches(self, step: int, rank: int) -> list[TrainingBatch]:
+        examples = self.order.examples(step)
+        shards = list(self.corpus.train.values())
+        tokens = np.concatenate([shards[shard][index] for shard, index, _ in examples.tolist()])
+        lengths = examples[:, 2]
+        vocabulary = self._step_vocabulary(tokens, step)
+        items = []
+        for micro_batch in range(self.accumulate):
+            has_example = np.zeros(len(examples), bool)
+            has_example[self.rows_of(micro_batch, rank)] = True
+            has_token = np.repeat(has_example, lengths)
+            item = TrainingBatch(
+                batch=self._make_batch(tokens[has_token], vocabulary.words[has_token], lengths[has_example]),
+                vocabulary=vocabulary.ids,
+                log_probs=vocabulary.log_probs,
+                negatives=vocabulary.negatives,
+                step_tokens=len(tokens),
+                ends_step=micro_batch == self.accumulate - 1,
+                seed=self.dropout_seed(step, micro_batch, rank),
+            )
+            items.append(item)
+        return items
+
+    @override
+    def val_dataloader(self) -> Batches:
+        return self.validation_batches(self.rank, self.ranks)
+
+    def validation_batches(self, rank: int = 0, ranks: int = 1) -> Batches:
+        """Return one rank's share of each validation batch. The batches and their order do not depend on `ranks`."""
+        plan = []
+        for source, shard in self.corpus.valid.items():
+            for indices in by_length(np.diff(shard.offsets), _VALIDATION_BATCH_TOKENS):
+                if rank < len(indices):
+                    plan.append(_ValidationExamples(source, indices[rank::ranks], is_repeat=False))
+                else:
+                    plan.append(_ValidationExamples(source, indices[:1], is_repeat=True))
+        # Shuffled, so that a validation of only the first few batches has all lengths and sources.
+        order = np.random.default_rng(0).permutation(len(plan))
+        return Batches([plan[index] for index in order], self._make_validation_batch)
+
+    def _batch_options(self) -> BatchOptions:
+        module = self.trainer.lightning_module if self.trainer else None
+        return module.batch_options() if isinstance(module, ChoosesBatchOptions) else BatchOptions()
+
+    def _step_vocabulary(self, tokens: NDArray[np.integer], step: int) -> _StepVocabulary:
+        size = len(self.corpus.vocabulary)
+        words = known(tokens, size)
+        if not self._sampler:
+            return _StepVocabulary(torch.from_numpy(np.arange(size)), log_probs=None, negatives=0, words=words)
+        generator = np.random.default_rng([self.seed, RandomStream.NEGATIVES, step])
+        sample = self._sampler.sample(generator.random())
+        is_sampled = np.isin(words, sample, kind="table")
+        other_words = unique_sorted(np.sort(words[~is_sampled]))
+        ids = np.concatenate([np.arange(UNK), sample, other_words])
+        log_probs = self._sampler.log_probs[ids[UNK:] - UNK]
+        index_of_id = np.empty(size, np.int64)
+        index_of_id[ids] = np.arange(len(ids))
+        return _StepVocabulary(torch.from_numpy(ids), torch.from_numpy(log_probs), len(sample), index_of_id[words])
+
+    def _make_validation_batch(self, examples: _ValidationExamples) -> ValidationBatch:
+        shard = self.corpus.valid[examples.source]
+        tokens = np.concatenate([shard[index] for index in examples.indices])
+        words = known(tokens, len(self.corpus.vocabulary))
+        batch = self._make_batch(tokens, words, shard.lengths(examples.indices))
+        return ValidationBatch(batch, examples.source, examples.is_repeat)
+
+    def _make_batch(self, tokens: NDArray[np.integer], words: NDArray[np.int64], sizes: NDArray[np.int64]) -> AnyBatch:
+        """Lay out examples, given both as the shard's ids, which keep unknown spellings, and as the model's."""
+        if not self._spell:
+            return make_batch(words, sizes)
+        spelled_tokens = [self.corpus.spelling(token) for token in tokens.tolist()]
+        return spell_batch(spelled_tokens, words, sizes, self._spell)

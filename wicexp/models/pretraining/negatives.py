@@ -1,0 +1,34 @@
+"""Draw the negative samples of a sampled softmax."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wicexp.data.text.vocabulary import UNK
+
+_COUNT_EXPONENT = 0.75
+
+
+class NegativeSampler:
+    """Draws `size` different words, each with a known probability that grows as count^0.75 until it reaches 1."""
+
+    def __init__(self, counts: NDArray[np.int64], size: int) -> None:
+        weights = np.maximum(counts[UNK:], 1) ** _COUNT_EXPONENT
+        self.size = min(size, len(weights))
+        # If the k heaviest words are certain, the others share size - k. The right k gives the largest scale.
+        draws_left = self.size - np.arange(self.size)
+        weight_left = np.cumsum(np.sort(weights))[::-1][: self.size]
+        scale = (draws_left / weight_left).max()
+        probabilities = np.minimum(weights * scale, 1)
+        self._cumulative = np.cumsum(probabilities)
+        self.log_probs = np.log(probabilities).astype(np.float32)
+        """The log probability that a word is in a sample, for each word from <UNK> on."""
+
+    def sample(self, draw: float) -> NDArray[np.int64]:
+        """Return the ids of a systematic sample, in rising order. One number in [0, 1) decides all of it."""
+        indices = np.searchsorted(self._cumulative, draw + np.arange(self.size), side="right")
+        return UNK + unique_sorted(indices.clip(max=len(self._cumulative) - 1))
+
+
+def unique_sorted(ids: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Drop the repeats from ids that are sorted already, at a tenth of the cost of `np.unique`."""
+    return ids[np.diff(ids, prepend=-1) > 0]
