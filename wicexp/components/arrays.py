@@ -1,28 +1,36 @@
-"""Check the numbers that a part returns, before they can turn into a wrong figure."""
+"""Check the numbers that a component returns, before they can turn into a wrong figure."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from wicexp.errors import WicexpError
 
 
-def as_array(value: Any, part: str, expected: str, dtype: Any = np.float64) -> NDArray[Any]:
-    """Take an array, a tensor on any device, or lists of numbers."""
-    numbers = value.detach().cpu().double().numpy() if hasattr(value, "detach") else value
+def as_array(value: object, producer: str, expected: str, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Convert an array, a tensor on any device, or lists of numbers to a NumPy array.
+
+    The message for any other value names its `producer`, such as "The encoder A", and says what was `expected`.
+    """
+    message = f"{producer} returned {type(value).__name__}, which is no array of numbers. It must give {expected}."
+    if value is None:  # NumPy would turn it into NaN.
+        raise WicexpError(message)
+    if hasattr(value, "detach"):  # This recognises a tensor without importing PyTorch.
+        value = value.detach().cpu().double().numpy()
     try:
-        if numbers is not None:
-            return np.asarray(numbers, dtype)
-    except (TypeError, ValueError):
-        pass
-    raise WicexpError(f"{part} returned {type(value).__name__}, which is no array of numbers. It must give {expected}.")
+        return np.asarray(value, dtype)
+    except (TypeError, ValueError) as error:
+        raise WicexpError(message) from error
 
 
-def checked(value: Any, shape: tuple[int, ...], part: str, expected: str, dtype: Any = np.float64) -> NDArray[Any]:
-    array = as_array(value, part, expected, dtype)
+def checked(
+    value: object, shape: tuple[int, ...], producer: str, expected: str, dtype: DTypeLike = np.float64
+) -> NDArray[Any]:
+    """Convert a value as `as_array` does, and refuse it unless it has this shape and only finite numbers."""
+    array = as_array(value, producer, expected, dtype)
     if array.shape != shape:
-        raise WicexpError(f"{part} returned the shape {array.shape}. It must give {expected}: {shape}.")
+        raise WicexpError(f"{producer} returned the shape {array.shape}. It must give {expected}: {shape}.")
     if not np.isfinite(array).all():
-        raise WicexpError(f"{part} returned NaN or infinite numbers. It must give {expected}, and all finite.")
+        raise WicexpError(f"{producer} returned NaN or infinite numbers. It must give {expected}, and all finite.")
     return array

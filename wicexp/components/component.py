@@ -1,135 +1,168 @@
-"""A part that a user names or hands over, and what a run records of it."""
+"""A component that a user names in the settings or passes in Python, and what a run records of it."""
 
 import difflib
 import hashlib
 import inspect
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from os import PathLike
+from typing import Any, TypeGuard
 
 from wicexp.components import registry
 from wicexp.errors import WicexpError
 
 TARGET = "_target_"
+"""The key that names a section's class or function, as in Hydra: an import path, or GROUP:NAME if it is registered."""
+PARTIAL = "_partial_"
+"""The key that asks for a nested component to be passed uncalled, as in Hydra."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Component:
-    """A class or a function with its arguments, or else an object that is ready for use."""
+    """A class or a function with its arguments, or else an object that is ready for use.
+
+    Attributes:
+        key: The setting that it fills, such as `callbacks.stop`. Messages name it.
+        target: The class, the function or the object.
+        arguments: The keyword arguments for a class or a function.
+    """
 
     key: str
-    """The setting that it fills, such as callbacks.stop."""
     target: Any
     arguments: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, key: str, value: Any) -> "Component":
-        """From a section of settings that has a `_target_`, or from what was handed over in Python."""
+    def of(cls, key: str, value: object) -> "Component":
+        """Make a component from a section of settings that has a `_target_`, or from a value passed in Python."""
+        if isinstance(value, Component):
+            return value
         if isinstance(value, partial):
-            return cls(key, partial(value.func, *value.args) if value.args else value.func, dict(value.keywords))
+            target = partial(value.func, *value.args) if value.args else value.func
+            return cls(key, target, dict(value.keywords))
         if not isinstance(value, Mapping):
-            return value if isinstance(value, Component) else cls(key, value)
-        if TARGET not in value:
+            return cls(key, value)
+        if not value.get(TARGET):
             raise WicexpError(f"{key} needs a {TARGET}: the import path of its class, such as my_module.MyClass.")
-        arguments = {name: argument for name, argument in value.items() if name not in (TARGET, "_partial_")}
-        return cls(key, _imported(key, value[TARGET]), arguments)
+        arguments = {name: argument for name, argument in value.items() if name not in (TARGET, PARTIAL)}
+        return cls(key, _find_target(key, value[TARGET]), arguments)
+
+    def __repr__(self) -> str:
+        arguments = "".join(f", {name}={value!r}" for name, value in self.arguments.items())
+        return f"Component({self.key}: {registry.import_path(self._definition)}{arguments})"
 
     @property
     def is_factory(self) -> bool:
+        """Whether the target is a class or a function that `build` calls, and not a finished object."""
         return is_factory(self.target)
 
     @property
     def name(self) -> str:
+        """The name of the class or function, without its module."""
         return registry.short_name(self._definition)
 
     def takes(self, argument: str) -> bool:
-        """Whether it has a parameter of this very name."""
+        """Return whether the target has a parameter of this very name. `**kwargs` does not count."""
         return self.is_factory and argument in inspect.signature(self.target).parameters
 
-    def check(self, *leading: Any, **further: Any) -> None:
-        """Refuse arguments that don't fit, before any of the part's code runs."""
+    def check(self, *leading: object, **defaults: object) -> None:
+        """Refuse arguments that `build` could not call the target with, before any of its code runs."""
         if not self.is_factory:
             return
         signature = inspect.signature(self.target)
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
-            for name in self.arguments.keys() - signature.parameters.keys():
-                known = [f"{self.key}.{parameter}" for parameter in signature.parameters]
-                raise unknown_setting(f"{self.key}.{name}", known, f"{self.name} does not take it.")
+        takes_any_keyword = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+        unknown = sorted(self.arguments.keys() - signature.parameters.keys())
+        if unknown and not takes_any_keyword:
+            known = [f"{self.key}.{name}" for name in signature.parameters]
+            raise unknown_setting(f"{self.key}.{unknown[0]}", known, f"{self.name} does not take it.")
         try:
-            signature.bind(*leading, **(further | self.arguments))
+            signature.bind(*leading, **(defaults | self.arguments))
         except TypeError as error:
             raise WicexpError(f"{self.key}: {self.name} cannot be called with these settings: {error}.") from error
 
-    def build(self, *leading: Any, **defaults: Any) -> Any:
-        """An error inside the part's own code passes through untouched."""
+    def build(self, *leading: object, **defaults: object) -> Any:  # noqa: ANN401
+        """Call the target with `leading` and its arguments, which win over `defaults`. An object is returned as it is.
+
+        An error inside the component's own code passes through untouched, with its traceback.
+        """
         if not self.is_factory:
             return self.target
         self.check(*leading, **defaults)
-        arguments = {name: _built(f"{self.key}.{name}", value) for name, value in self.arguments.items()}
+        arguments = {name: _build_argument(f"{self.key}.{name}", value) for name, value in self.arguments.items()}
         return self.target(*leading, **(defaults | arguments))
 
     def settings(self) -> dict[str, Any]:
-        """As plain values. An object gives those of its attributes that its constructor has parameters for."""
+        """Return the import path and the arguments in JSON's types, as a run stores them.
+
+        The arguments of a finished object are those of its attributes that its constructor has parameters for.
+        """
         arguments = self.arguments
         if not self.is_factory:
-            names = inspect.signature(type(self.target).__init__).parameters
-            arguments = {name: value for name, value in getattr(self.target, "__dict__", {}).items() if name in names}
+            parameters = inspect.signature(type(self.target).__init__).parameters
+            attributes = getattr(self.target, "__dict__", {})
+            arguments = {name: value for name, value in attributes.items() if name in parameters}
         return {TARGET: registry.import_path(self._definition), **plain(arguments)}
 
     @property
-    def code_digest(self) -> str | None:
-        return code_digest(self._definition)
-
-    @property
-    def _definition(self) -> Any:
+    def _definition(self) -> object:
         return self.target.func if isinstance(self.target, partial) else self.target
 
 
-def is_factory(value: Any) -> bool:
+def is_factory(value: object) -> TypeGuard[Callable[..., Any]]:
+    """Return whether the value is a class, a function or a partial."""
     return inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial)
 
 
-def code_digest(part: Any) -> str | None:
-    """A hash of a class's or a function's source, so that a run notices an edit. None where there is no source."""
-    with suppress(OSError, TypeError):
-        source = inspect.getsource(part if is_factory(part) else type(part))
-        return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:12]
-    return None
+def code_digest(component: object) -> str | None:
+    """Hash the source of a function, a class, or an object's class. Returns None where there is no source."""
+    definition = component if is_factory(component) else type(component)
+    try:
+        source = inspect.getsource(definition)
+    except (OSError, TypeError):
+        return None
+    return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:12]
 
 
-def plain(value: Any) -> Any:
-    """The same in JSON's types. An object that has none stands as its import path."""
+def plain(value: object) -> Any:  # noqa: ANN401
+    """Convert a value to JSON's types. An object that has no such form is replaced by its import path."""
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if value is None or type(value) in (bool, int, float, str):
         return value
-    if hasattr(value, "__fspath__"):
+    if isinstance(value, PathLike):
         return str(value)
-    return value.item() if getattr(value, "shape", None) == () else registry.import_path(value)
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):  # A single number of NumPy's or PyTorch's.
+        return value.item()
+    return registry.import_path(value)
 
 
-def unknown_setting(key: str, known: Iterable[str], otherwise: str = "--help lists them.") -> WicexpError:
-    known = [name for name in known if name != key]
-    close = sorted(name for name in known if name.endswith(f".{key}")) or difflib.get_close_matches(key, known, 1, 0.8)
-    return WicexpError(f"There is no setting {key}. " + (f"Did you mean {close[0]}?" if close else otherwise))
+def unknown_setting(key: str, known: Iterable[str], otherwise: str = "--cfg job lists them.") -> WicexpError:
+    """Return the error for a key that does not exist. It suggests a similar `known` key, or else says `otherwise`."""
+    other_keys = [name for name in known if name != key]
+    suggestions = sorted(name for name in other_keys if name.endswith(f".{key}"))
+    if not suggestions:
+        suggestions = difflib.get_close_matches(key, other_keys, n=1, cutoff=0.8)
+    advice = f"Did you mean {suggestions[0]}?" if suggestions else otherwise
+    return WicexpError(f"There is no setting {key}. {advice}")
 
 
-def _imported(key: str, target: Any) -> Any:
-    found = registry.import_component(target, f"{key}.{TARGET}={target}") if isinstance(target, str) else target
-    if not callable(found):
-        raise WicexpError(f"{key}.{TARGET}={target} is neither a class nor a function.")
-    return found
+def _find_target(key: str, target: object) -> Callable[..., Any]:
+    label = f"{key}.{TARGET}={target}"
+    definition = registry.find_target(target, label) if isinstance(target, str) else target
+    if not callable(definition):
+        raise WicexpError(f"{label} is neither a class nor a function.")
+    return definition
 
 
-def _built(key: str, value: Any) -> Any:
-    """An argument may itself have a `_target_`, and `_partial_: true` to be left uncalled, as in Hydra."""
+def _build_argument(key: str, value: object) -> object:
+    """Build an argument that has a `_target_` of its own, and those in a list. Any other is returned as it is."""
     if isinstance(value, list):
-        return [_built(key, item) for item in value]
+        return [_build_argument(key, item) for item in value]
     if not (isinstance(value, dict) and TARGET in value):
         return value
-    part = Component.of(key, value)
-    return partial(part.build) if value.get("_partial_") else part.build()
+    component = Component.of(key, value)
+    if value.get(PARTIAL):
+        return partial(component.build)
+    return component.build()

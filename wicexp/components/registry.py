@@ -1,90 +1,152 @@
-"""Parts by name. wicexp's own and those of installed packages are registered alike, and imported only when used."""
+"""Components by name. wicexp's own and those of installed packages are registered alike, and imported when used."""
 
 import importlib
 import inspect
 import traceback
 from functools import cache, reduce
+from types import ModuleType
 from typing import Any
 
 from wicexp.components import user_modules
 from wicexp.errors import WicexpError
 
 PYTHON = "py:"
-"""Marks an import path where a setting takes a name, as in model_dir=py:my_module.MyEncoder."""
+"""The prefix of an import path where a setting takes a name, as in model_dir=py:my_module.MyEncoder."""
 GROUPS = ("encoders", "similarities", "metrics", "tasks", "models", "optimizers", "callbacks", "loggers")
-"""An installed package registers a part with an entry point in the group wicexp.encoders, and so on."""
+"""An installed package registers a component with an entry point in the group wicexp.encoders, and so on."""
 
-_parts: dict[str, dict[str, Any]] = {group: {} for group in GROUPS}
+_TARGET_ONLY = {"tasks:auto": "wicexp.tasks.pairs.task:WicOrSample"}
+"""Names that serve only as a `_target_`. Results record such a class under the registered name of its base class."""
+_RELEASED_TARGETS = {
+    "wicexp.training.bilm.settings.BiLMConfig": "models:bilm",
+    "wicexp.training.word2vec.settings.Word2VecConfig": "models:word2vec",
+    "wicexp.training.pairs.settings.FineTuneConfig": "models:finetune",
+    "wicexp.training.senses.settings.SenseConfig": "models:senses",
+    "wicexp.training.optimizer.TableAdam": "optimizers:adam",
+    "wicexp.training.optimizer.TableSgd": "optimizers:sgd",
+    "wicexp.report.tracker.LoggerConfig": "loggers:wandb",
+    "wicexp.tasks.texts.task.TextTask": "tasks:imdb",
+}
+"""The import paths in the YAML files that earlier releases wrote and shipped, and what they stand for."""
+
+_parts: dict[str, dict[str, object]] = {group: {} for group in GROUPS}
 
 
-def register(group: str, name: str, part: Any) -> None:
-    """Give a name to a class or a function, or to the import path of one."""
+def register(group: str, name: str, part: object) -> None:
+    """Give a component a name within this process, so that settings and model folders can refer to it.
+
+    Args:
+        group: The kind of component, such as "encoders", "similarities", "metrics", "tasks" or "models".
+        name: The name, which then works as a setting's value, as in `model=NAME`.
+        part: A class or a function, or its import path as "module:name". A path is imported on first use.
+
+    Raises:
+        WicexpError: If there is no such group, or wicexp has a component of its own under that name.
+    """
     if group not in GROUPS:
-        raise WicexpError(f"There is no group of parts called {group}: give one of {', '.join(GROUPS)}.")
+        raise WicexpError(f"There is no group of components called {group}: give one of {', '.join(GROUPS)}.")
     if is_ours(_parts[group].get(name)):
         raise WicexpError(f"wicexp has {name} among its own {group}. Register yours under another name.")
     _parts[group][name] = part
 
 
-def registered(group: str) -> dict[str, Any]:
-    """Every part of a group by its name, without importing any."""
+def registered(group: str) -> dict[str, object]:
+    """Return each component of a group, or its import path, by its name. Nothing is imported."""
     _read_entry_points()
     return dict(_parts[group])
 
 
 def is_registered(group: str, name: str) -> bool:
+    """Return whether the group has a component of this name."""
+    # The first test spares wicexp's own names the slow search for entry points.
     return name in _parts[group] or name in registered(group)
 
 
-def find(group: str, name: str) -> Any:
+def find(group: str, name: str) -> Any:  # noqa: ANN401
+    """Return the component that is registered under this name, and import it if necessary."""
     if not is_registered(group, name):
         raise WicexpError(
             f"{name!r:.80} is not among the registered {group}, which are {', '.join(registered(group)) or 'none'}. "
             "Install the package that provides it, or upgrade wicexp."
         )
-    part = _parts[group][name]
-    return import_component(part, f"{name} ({part})") if isinstance(part, str) else part
+    entry = _parts[group][name]
+    if isinstance(entry, str):
+        return import_component(entry, f"{name} ({entry})")
+    return entry
 
 
-def name_of(group: str, part: Any) -> str | None:
-    """The name under which this very class or function is registered."""
-    for name, candidate in registered(group).items():
-        is_likely = isinstance(candidate, str) and candidate.replace(":", ".").endswith(f".{short_name(part)}")
-        if candidate is part or (is_likely and find(group, name) is part):
+def find_target(target: str, label: str) -> object:
+    """Return what a `_target_` names, which is either GROUP:NAME or an import path. `label` names it in messages."""
+    target = _RELEASED_TARGETS.get(target, target)
+    group, _, name = target.partition(":")
+    if group in GROUPS and is_registered(group, name):
+        return find(group, name)
+    return import_component(_TARGET_ONLY.get(target, target), label)
+
+
+def builtin_target(group: str, component: object) -> str:
+    """Return the `_target_` for a class of wicexp's own: GROUP:NAME, which stays valid when the class moves."""
+    path = import_path(component)
+    for target, other_path in _TARGET_ONLY.items():
+        if other_path.replace(":", ".") == path:
+            return target
+    name = name_of(group, component)
+    return f"{group}:{name}" if name else path
+
+
+def name_of(group: str, component: object) -> str | None:
+    """Return the name under which this very class or function is registered, or None."""
+    for name, entry in registered(group).items():
+        if entry is component:
+            return name
+        # Only a path that ends in the right name is worth importing.
+        may_match = isinstance(entry, str) and entry.replace(":", ".").endswith(f".{short_name(component)}")
+        if may_match and find(group, name) is component:
             return name
     return None
 
 
-def import_component(path: str, label: str) -> Any:
-    """Import `module.name` or `module:name`. The working folder is searched last, so that it hides no library."""
+def import_component(path: str, label: str) -> Any:  # noqa: ANN401
+    """Import `module.name` or `module:name`. The user's folders are searched last, so that they hide no library."""
     names = path.removeprefix(PYTHON).replace(":", ".").split(".")
     if len(names) < 2 or not all(name.isidentifier() for name in names):
         raise WicexpError(f"Cannot import {label}: write the module and the name in it, as in my_module.MyClass.")
-    with user_modules.importing(names[0], label):
-        module, depth = _import_module(names[0], label), 1
-        while depth < len(names) - 1 and hasattr(module, "__path__") and not callable(vars(module).get(names[depth])):
-            module, depth = _import_module(".".join(names[: depth + 1]), label), depth + 1
+    module_name, *attributes = names
+    with user_modules.importing(module_name, label):
+        module = _import_module(module_name, label)
+        while len(attributes) > 1 and _may_have_submodule(module, attributes[0]):
+            module_name += f".{attributes.pop(0)}"
+            module = _import_module(module_name, label)
     try:
-        return reduce(getattr, names[depth:], module)
+        return reduce(getattr, attributes, module)
     except AttributeError as error:
-        raise WicexpError(f"Cannot import {label}: {module.__name__} has no {'.'.join(names[depth:])}.") from error
+        raise WicexpError(f"Cannot import {label}: {module.__name__} has no {'.'.join(attributes)}.") from error
 
 
-def import_path(part: Any) -> str:
-    """Of a class or a function. For any other object, that of its class."""
-    named = part if inspect.isclass(part) or inspect.isroutine(part) else type(part)
-    return f"{named.__module__}.{named.__qualname__}"
+def import_path(component: object) -> str:
+    """Return the dotted path of a class or a function. For any other object, return that of its class."""
+    definition = component if inspect.isclass(component) or inspect.isroutine(component) else type(component)
+    return f"{definition.__module__}.{definition.__qualname__}"
 
 
-def short_name(part: Any) -> str:
-    return import_path(part).rpartition(".")[2]
+def short_name(component: object) -> str:
+    """Return the last name in the component's import path."""
+    return import_path(component).rpartition(".")[2]
 
 
-def is_ours(part: Any) -> bool:
-    return (part if isinstance(part, str) else import_path(part)).startswith("wicexp.")
+def is_ours(component: object) -> bool:
+    """Return whether a component, or the import path of one, belongs to wicexp itself."""
+    path = component if isinstance(component, str) else import_path(component)
+    return path.startswith("wicexp.")
 
 
-def _import_module(name: str, label: str) -> Any:
+def _may_have_submodule(module: ModuleType, name: str) -> bool:
+    """Return whether the module is a package in which `name` is not already a class or a function."""
+    is_package = hasattr(module, "__path__")
+    return is_package and not callable(vars(module).get(name))
+
+
+def _import_module(name: str, label: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except SyntaxError as error:

@@ -17,15 +17,15 @@ class Trait(Enum):
     """One way in which a setting is treated differently from the others."""
 
     FREE = auto()
-    """It alters neither the weights nor the results, so it may change when a run is resumed."""
+    """The setting alters neither the weights nor the results, so it may change when a run is resumed."""
     LIMIT = auto()
-    """It ends a training, and may grow when the run is resumed."""
+    """The setting ends a training, and may grow when the run is resumed."""
     INCIDENTAL = auto()
-    """It says where or how a training ran, not what was trained, so the model's provenance leaves it out."""
+    """The setting says where or how a training ran, so the model's provenance leaves it out."""
     STORED_IF_SET = auto()
     """A run stores it only when it is not None. This lets a new setting leave earlier runs comparable."""
     INHERITED = auto()
-    """Continued pretraining takes it from the model that it starts from, unless the user gives it."""
+    """Continued pretraining takes the value from the model that it starts from, unless the user gives it."""
     SET_BY_MODEL = auto()
     """Each file of the group `model` sets it, so a report does not list it between models of different names."""
     SELF_EXPLANATORY = auto()
@@ -33,13 +33,13 @@ class Trait(Enum):
     SHARED_WITH_TASKS = auto()
     """A training's value also holds for a task that trains a classifier afterwards."""
     CORPUS_SOURCE = auto()
-    """It says which corpus is read."""
+    """The setting says which corpus is read."""
     CORPUS_PREPARATION = auto()
-    """It has an effect only where a corpus is turned into shards."""
+    """The setting has an effect only where a corpus is turned into shards."""
     BILM_ONLY = auto()
-    """It has an effect only on a biLM."""
+    """The setting has an effect only on a biLM."""
     NEEDS_AUTOGRAD = auto()
-    """It has no effect on a model that is not trained by PyTorch, such as word2vec."""
+    """The setting has no effect on a model that is not trained by PyTorch, such as word2vec."""
 
 
 def traits(*declared: Trait) -> dict[str, frozenset[Trait]]:

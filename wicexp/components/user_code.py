@@ -9,18 +9,23 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 _PLAIN_TYPES = (bool, int, float, complex, str, bytes, PurePath, np.generic, type(None))
-_DEEPEST = 12
-_MOST_ITEMS = 1000
+_MAX_DEPTH = 12
+"""Values that are nested deeper than this are not hashed."""
+_MAX_SETTING_ITEMS = 1000
+"""A longer list or dictionary is more likely a cache or a log than a setting."""
 
 
 def definition_digest(component: object, *, with_attributes: bool = False) -> str:
-    """A hash of what decides the behaviour of a class, a function or an object.
+    """Hash what decides the behaviour of a class, a function or an object.
 
     It covers the files of its module and of the user's modules that this imports, the values that a closure or a
     partial holds, and the constants, functions and classes that its code names. `with_attributes` adds an object's
@@ -31,7 +36,7 @@ def definition_digest(component: object, *, with_attributes: bool = False) -> st
 
 
 def arguments_digest(component: object) -> str:
-    """The same with only an object's arguments, so that it stays the same while the object fills a cache."""
+    """Hash an object's code and only its arguments, so that the hash stays the same while it fills a cache."""
     return _digest(component, _arguments_of)
 
 
@@ -44,25 +49,27 @@ def _digest(component: object, attributes: Callable[[object], dict[str, Any]]) -
 
 
 def source_files(component: object) -> list[Path]:
-    """The file that defines a component, and those of the user's modules that it imports."""
+    """Return the file that defines a component, and those of the user's modules that it imports."""
     return sorted(_imported_files(_module_of(component)))
 
 
 def is_library(module: ModuleType | None) -> bool:
-    """Whether the module is wicexp's, Python's own, or an installed package's."""
-    if module is None or module.__name__.partition(".")[0] in ("wicexp", *sys.stdlib_module_names):
+    """Return whether the module is wicexp's, Python's own, or an installed package's."""
+    if module is None or _package_of(module) in ("wicexp", *sys.stdlib_module_names):
         return True
     file = getattr(module, "__file__", None)
     if file is None:
         return module.__name__ != "__main__"
     path = Path(file)
-    return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(
-        sysconfig.get_path("stdlib")
-    )
+    is_installed = "site-packages" in path.parts or "dist-packages" in path.parts
+    return is_installed or path.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 class _Describer:
-    """Turns values into nested lists that are equal in any process, and notes the source files that they come from."""
+    """Turns values into nested lists that are equal in any process, and notes the files that their code is in.
+
+    Stored runs hold hashes of these lists, so their form must not change.
+    """
 
     def __init__(self, component: object, attributes: Callable[[object], dict[str, Any]]) -> None:
         self._attributes = attributes
@@ -71,22 +78,22 @@ class _Describer:
         # A component from an installed package is still the user's code, unlike the libraries that it uses.
         self._own_package = _package_of(_module_of(component))
 
-    def describe(self, value: Any, depth: int = 0) -> Any:
+    def describe(self, value: object, depth: int = 0) -> object:
         if isinstance(value, _PLAIN_TYPES):
             return repr(value)
-        if depth > _DEEPEST:
+        if depth > _MAX_DEPTH:
             return None
-        inner = partial(self.describe, depth=depth + 1)
+        describe_item = partial(self.describe, depth=depth + 1)
         if isinstance(value, Mapping):
-            return sorted((ascii(inner(key)), ascii(inner(item))) for key, item in value.items())
+            return sorted((ascii(describe_item(key)), ascii(describe_item(item))) for key, item in value.items())
         if isinstance(value, list | tuple):
-            return list(map(inner, value))
+            return list(map(describe_item, value))
         if isinstance(value, set | frozenset):
-            return sorted(ascii(inner(item)) for item in value)
+            return sorted(ascii(describe_item(item)) for item in value)
         if isinstance(value, partial):
-            return inner([value.func, value.args, value.keywords])
+            return describe_item([value.func, value.args, value.keywords])
         if isinstance(value, MethodType):
-            return inner([value.__func__, value.__self__])
+            return describe_item([value.__func__, value.__self__])
         if isinstance(value, ModuleType):
             self._note_files(value)
             return value.__name__
@@ -94,9 +101,9 @@ class _Describer:
             return _array_digest(value)
         if _is_code(value):
             return self._describe_code(value, depth)
-        return [inner(type(value)), inner(self._attributes(value))]
+        return [describe_item(type(value)), describe_item(self._attributes(value))]
 
-    def _describe_code(self, code: Any, depth: int) -> Any:
+    def _describe_code(self, code: object, depth: int) -> object:
         name = getattr(code, "__qualname__", "")
         module = _module_of(code)
         if id(code) in self._described or not self._is_users(module):
@@ -107,8 +114,8 @@ class _Describer:
             return [name, self.describe([code.__bases__, _members_of(code)], depth)]
         if not isinstance(code, FunctionType):
             return name
-        held = [_cell_value(cell) for cell in code.__closure__ or ()]
-        values = [code.__defaults__, code.__kwdefaults__, held, _globals_of(code)]
+        closure_values = [_cell_value(cell) for cell in code.__closure__ or ()]
+        values = [code.__defaults__, code.__kwdefaults__, closure_values, _globals_of(code)]
         return [name, _source(code), self.describe(values, depth)]
 
     def _is_users(self, module: ModuleType | None) -> bool:
@@ -124,53 +131,55 @@ def _is_code(value: object) -> bool:
     return inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial)
 
 
-def _is_array(value: object) -> bool:
-    torch = sys.modules.get("torch")
+def _is_array(value: object) -> TypeGuard["np.ndarray | Tensor"]:
+    torch = sys.modules.get("torch")  # If PyTorch has not been imported, there are no tensors.
     return isinstance(value, np.ndarray) or (torch is not None and isinstance(value, torch.Tensor))
 
 
 def _is_fixed(value: object) -> bool:
-    """Whether it is code, an array, or a value that cannot change."""
+    """Return whether the value is code, an array, or a value that cannot change."""
     if isinstance(value, tuple | frozenset):
         return all(map(_is_fixed, value))
     return isinstance(value, (*_PLAIN_TYPES, ModuleType)) or _is_code(value) or _is_array(value)
 
 
 def _is_setting(value: object) -> bool:
-    """Whether it is fixed, or a short list or dictionary of such values. A long one is more likely a cache or a log."""
+    """Return whether the value is fixed, or a short list, set or dictionary of fixed values."""
     if isinstance(value, list | set | dict):
         items = value.values() if isinstance(value, dict) else value
-        return len(value) <= _MOST_ITEMS and all(map(_is_fixed, items))
+        return len(value) <= _MAX_SETTING_ITEMS and all(map(_is_fixed, items))
     return _is_fixed(value)
 
 
 def _may_be_cache(value: object) -> bool:
-    """Whether it is a dictionary that is empty, or holds nothing but arrays."""
+    """Return whether the value is a dictionary that is empty, or holds nothing but arrays."""
     return isinstance(value, dict) and all(map(_is_array, value.values()))
 
 
 def _members_of(kind: type) -> dict[str, Any]:
-    """A class's methods, and its constants apart from Python's own, such as the docstring."""
-    members = {name: _unwrapped(member) for name, member in vars(kind).items()}
+    """Return a class's methods, and its constants apart from Python's own, such as the docstring."""
+    members = {name: _unwrap(member) for name, member in vars(kind).items()}
     methods = {name: member for name, member in members.items() if isinstance(member, FunctionType)}
     constants = {name: member for name, member in members.items() if _is_fixed(member) and not name.startswith("__")}
     return constants | methods
 
 
 def _globals_of(function: FunctionType) -> dict[str, Any]:
-    """The global values that its code names. A script's file is not hashed, so its dictionaries count too."""
+    """Return the global values that a function names. A script's file is not hashed, so its dictionaries count too."""
     is_in_script = function.__module__ == "__main__"
-    names = [name for name in _names_in(function.__code__) if not name.startswith("__")]
-    values = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    return {
-        name: value
-        for name, value in values.items()
-        if _is_fixed(value) or (is_in_script and isinstance(value, dict) and _is_setting(value))
-    }
+    values = {}
+    for name in _names_in(function.__code__):
+        if name.startswith("__") or name not in function.__globals__:
+            continue
+        value = function.__globals__[name]
+        is_script_setting = is_in_script and isinstance(value, dict) and _is_setting(value)
+        if _is_fixed(value) or is_script_setting:
+            values[name] = value
+    return values
 
 
 def _arguments_of(instance: object) -> dict[str, Any]:
-    """The attributes that are named like the constructor's parameters."""
+    """Return the attributes that are named like the constructor's parameters."""
     parameters: Mapping[str, Any] = {}
     with suppress(TypeError, ValueError):
         parameters = inspect.signature(type(instance).__init__).parameters
@@ -179,11 +188,13 @@ def _arguments_of(instance: object) -> dict[str, Any]:
 
 
 def _settings_of(instance: object) -> dict[str, Any]:
-    """Its arguments, and any other attribute that may hold one under another name."""
-    attributes = _attributes_of(instance).items()
-    others = {name: value for name, value in attributes if _is_setting(value) and not _may_be_cache(value)}
-    is_cached = [name for name in others if isinstance(getattr(type(instance), name, None), cached_property)]
-    return {name: value for name, value in others.items() if name not in is_cached} | _arguments_of(instance)
+    """Return an object's arguments, and any other attribute that may hold one under another name."""
+    settings = {}
+    for name, value in _attributes_of(instance).items():
+        is_cached = isinstance(getattr(type(instance), name, None), cached_property)
+        if _is_setting(value) and not _may_be_cache(value) and not is_cached:
+            settings[name] = value
+    return settings | _arguments_of(instance)
 
 
 def _attributes_of(instance: object) -> dict[str, Any]:
@@ -191,38 +202,45 @@ def _attributes_of(instance: object) -> dict[str, Any]:
     return {name: getattr(instance, name) for name in slots} | getattr(instance, "__dict__", {})
 
 
-def _unwrapped(member: Any) -> Any:
-    """The function behind a property, a cached property, a static method or a class method."""
+def _unwrap(member: object) -> object:
+    """Return the function behind a property, a cached property, a static method or a class method."""
     if isinstance(member, partial):
         return member
     for attribute in ("fget", "func", "__func__"):
-        if isinstance(function := getattr(member, attribute, None), FunctionType):
+        function = getattr(member, attribute, None)
+        if isinstance(function, FunctionType):
             return function
     return member
 
 
 def _names_in(code: CodeType) -> list[str]:
-    nested = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names_in(constant))
-    return sorted({*code.co_names, *nested})
+    """Return the global and attribute names that some code uses, with those of its inner functions."""
+    names = set(code.co_names)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names.update(_names_in(constant))
+    return sorted(names)
 
 
-def _cell_value(cell: Any) -> Any:
-    with suppress(ValueError):  # It is still empty.
+def _cell_value(cell: CellType) -> object:
+    try:
         return cell.cell_contents
-    return None
+    except ValueError:  # The variable has not been assigned yet.
+        return None
 
 
 def _source(function: FunctionType) -> str:
-    """Its bytecode stands in where there is no source, as at an interactive prompt."""
+    """Return a function's source, or its bytecode where there is no source, as at an interactive prompt."""
+    code = function.__code__
     try:
-        return inspect.getsource(function.__code__)
+        return inspect.getsource(code)
     except OSError:
-        code = function.__code__
-        return ascii([code.co_code, code.co_names, [c for c in code.co_consts if not isinstance(c, CodeType)]])
+        constants = [constant for constant in code.co_consts if not isinstance(constant, CodeType)]
+        return ascii([code.co_code, code.co_names, constants])
 
 
-def _array_digest(array: Any) -> str:
-    values = array.detach().cpu().double().numpy() if not isinstance(array, np.ndarray) else array
+def _array_digest(array: "np.ndarray | Tensor") -> str:
+    values = array if isinstance(array, np.ndarray) else array.detach().cpu().double().numpy()
     content = ascii(values.tolist()).encode() if values.dtype == object else values.tobytes()
     return hashlib.sha256(content).hexdigest()
 
@@ -230,8 +248,8 @@ def _array_digest(array: Any) -> str:
 def _module_of(component: object) -> ModuleType | None:
     while isinstance(component, partial):
         component = component.func
-    named = component if _is_code(component) else type(component)
-    return sys.modules.get(getattr(named, "__module__", None) or "")
+    definition = component if _is_code(component) else type(component)
+    return sys.modules.get(getattr(definition, "__module__", None) or "")
 
 
 def _package_of(module: ModuleType | None) -> str:
@@ -239,14 +257,18 @@ def _package_of(module: ModuleType | None) -> str:
 
 
 def _imported_files(module: ModuleType | None) -> set[Path]:
-    """The module's file, and all that it imports from its own folder or package, wherever the import stands."""
+    """Return the module's file, and all that it imports from its own folder or package, even inside functions."""
     file = Path(getattr(module, "__file__", None) or "")
     if module is None or file.suffix != ".py" or not file.is_file():
         return set()
     file = file.resolve()
-    root = file.parents[module.__name__.count(".") + (file.name == "__init__.py")]
+    package_depth = module.__name__.count(".")
+    if file.name == "__init__.py":
+        package_depth += 1
+    root = file.parents[package_depth]  # The folder that absolute imports start from.
     boundary = root / _package_of(module) if is_library(module) else root
-    files, waiting = {file}, [file]
+    files = {file}
+    waiting = [file]
     while waiting:
         for imported in _imports_in(waiting.pop(), root):
             is_own = imported.is_relative_to(boundary) and not imported.is_relative_to(root / "wicexp")
@@ -257,6 +279,7 @@ def _imported_files(module: ModuleType | None) -> set[Path]:
 
 
 def _imports_in(file: Path, root: Path) -> Iterator[Path]:
+    """Yield the files under `root` that the import statements in `file` may refer to."""
     try:
         statements = list(ast.walk(ast.parse(file.read_bytes())))
     except (SyntaxError, ValueError):  # It has been edited since it was imported.

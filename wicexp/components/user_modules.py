@@ -11,7 +11,7 @@ from wicexp.components.user_code import is_library
 from wicexp.errors import WicexpError
 
 _config_folders: list[Path] = []
-"""Those of the latest job."""
+"""The folders that the latest job named with --config-dir."""
 _imported: dict[str, tuple[Path, bytes]] = {}
 """The user's modules that wicexp imported, each with its file and what that held at the time."""
 
@@ -30,7 +30,7 @@ def start_job(config_folders: Sequence[Path]) -> None:
 
 @contextmanager
 def importing(top_module: str, label: str) -> Iterator[None]:
-    """Around the import of a component, whose path begins with `top_module`. `label` names it in messages."""
+    """Prepare to import from `top_module`, and record the user's modules that load. `label` is for messages."""
     _update_path()
     _refuse_other_module(top_module, label)
     already_loaded = set(sys.modules)
@@ -44,7 +44,7 @@ def importing(top_module: str, label: str) -> Iterator[None]:
 
 
 def _update_path() -> None:
-    """The folders come last in `sys.path`, so that they hide no library."""
+    """Put the job's folders last in `sys.path`, so that they hide no library."""
     wanted = list(dict.fromkeys(map(str, [*_config_folders, Path.cwd()])))
     kept = [folder for folder in sys.path if not isinstance(folder, _AddedFolder)]
     added = [_AddedFolder(folder) for folder in wanted if folder not in kept]
@@ -66,11 +66,13 @@ def _forget_modules() -> None:
 
 
 def _refuse_other_module(name: str, label: str) -> None:
-    """The program itself may have imported another file under the name of the one that the job means."""
+    """Refuse a module of the job's if the program itself has imported another file under the same name."""
     loaded = sys.modules.get(name)
     if is_library(loaded) or not (loaded and loaded.__file__):
         return
-    candidates = (folder / file for folder in _config_folders for file in (f"{name}.py", f"{name}/__init__.py"))
+    candidates = []
+    for folder in _config_folders:
+        candidates += [folder / f"{name}.py", folder / name / "__init__.py"]
     meant = next(filter(Path.is_file, candidates), None)
     if meant and meant.resolve() != Path(loaded.__file__).resolve():
         raise WicexpError(
