@@ -28,6 +28,11 @@ def start_job(config_folders: Sequence[Path]) -> None:
         _forget_modules()
 
 
+def config_folders() -> list[Path]:
+    """Return the folders that the user named with --config-dir, for the latest job."""
+    return list(_config_folders)
+
+
 @contextmanager
 def importing(top_module: str, label: str) -> Iterator[None]:
     """Prepare to import from `top_module`, and record the user's modules that load. `label` is for messages."""

@@ -14,7 +14,6 @@ from wicexp.config.schema import NOT_SETTINGS, EvaluateConfig, NoTask, RunConfig
 from wicexp.results.provenance import implied_settings
 from wicexp.results.stored_runs import CODE_OF, DEFINITION_OF
 from wicexp.similarity.choice import outside_definitions, similarities_in
-from wicexp.tasks.outcomes import definition
 from wicexp.training.config import OptimizerConfig, TrainerConfig
 
 LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time", "trainer.max_tokens")
@@ -110,7 +109,7 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, 
 
 def code_facts(config: RunConfig) -> dict[str, str | None]:
     """Hashes of each component from outside, so that a finished run stands for no edited code or other arguments."""
-    components: dict[str, object] = {f"the task {task.name}": definition(task) for task in config.tasks}
+    components: dict[str, object] = {f"the task {task.name}": getattr(task, "original", task) for task in config.tasks}
     if isinstance(config, TrainConfig):
         components["the model"] = config.model.part.target if config.model.part else config.model
         if config.optimizer.part:
@@ -139,7 +138,7 @@ def location_of(model: Any) -> Any:
 
 
 def _of_part(key: str, value: Any) -> dict[str, Any]:
-    original = definition(value) if key == "task" else value
+    original = getattr(value, "original", value)
     if isinstance(value, NoTask):
         return asdict(value)
     if value.part is None and is_dataclass(value) and registry.is_ours(original):
