@@ -88,11 +88,11 @@ def test_a_busy_server_is_waited_for_and_a_bad_certificate_is_named(server):
 def test_wordnet_and_semcor_come_from_their_second_address_when_the_first_has_moved(server, made_up, monkeypatch):
     url, requests, _ = server
     expected = tagged.load_tagged(
-        Paths(str(made_up), None, True), wordnet.load_wordnet(Paths(str(made_up), None, True))
+        Paths(str(made_up), None, True), wordnet.open_wordnet(Paths(str(made_up), None, True))
     )
     with_quotes = re.sub(r"=([^ >]+)", r'="\1"', (made_up / "semcor/brown1/tagfiles/br-a01").read_text())
     write("semcor/brown1/tagfiles/br-a01.xml", [with_quotes])
-    monkeypatch.setattr(wordnet, "_DEBIANS", Path("nowhere"))
+    monkeypatch.setattr(wordnet, "_DEBIAN_FOLDER", Path("nowhere"))
     for module, first, folder in ((wordnet, "DOWNLOAD", made_up / "wordnet"), (tagged, "SEMCOR", Path("semcor"))):
         archive = Path(shutil.make_archive(f"served/{folder.name}", "zip", folder))
         monkeypatch.setattr(module, first, Download(f"{url}/sign-in", "0" * 64))
@@ -100,14 +100,14 @@ def test_wordnet_and_semcor_come_from_their_second_address_when_the_first_has_mo
             module, "MIRROR", Download(f"{url}/{archive.name}", hashlib.md5(archive.read_bytes()).hexdigest())
         )
     for _ in range(2):
-        assert tagged.load_tagged(ONLINE, wordnet.load_wordnet(ONLINE)) == expected
+        assert tagged.load_tagged(ONLINE, wordnet.open_wordnet(ONLINE)) == expected
     assert requests.count("/semcor.zip") == 1 and requests.count("/sign-in") == 6
 
 
 def test_an_altered_copy_under_semcors_own_name_is_refused(made_up):
     shutil.make_archive("data/semcor/semcor3.0", "gztar", made_up / "semcor")
     with pytest.raises(WicexpError, match=r"does not hold the tags of SemCor 3\.0"):
-        tagged.load_tagged(Paths("data", None, True), wordnet.load_wordnet(Paths(str(made_up), None, True)))
+        tagged.load_tagged(Paths("data", None, True), wordnet.open_wordnet(Paths(str(made_up), None, True)))
 
 
 def xl_wic_lines(seed, count):

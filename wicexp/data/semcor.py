@@ -1,7 +1,8 @@
-"""Text whose words are tagged with WordNet's senses: SemCor's own files, and the XML of Raganato et al. (2017)."""
+"""Text whose words are tagged with senses: SemCor's own files, the XML of Raganato et al. (2017), and users' tables."""
 
 import hashlib
 import logging
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,11 +14,11 @@ from wicexp.data.datasets import NLTK_CORPORA, Download, find_data, find_file, r
 from wicexp.data.paths import Paths
 from wicexp.data.text.find_target import find_use
 from wicexp.data.text.lemmas import lemma as lemma_of
-from wicexp.data.text.tokenizer import Tokenizer
+from wicexp.data.text.tokenizer import Token, Tokenizer
 from wicexp.data.text.uses import Use, Words
-from wicexp.data.wordnet import Entry, WordNet
+from wicexp.data.wordnet import WordNet, WordNetSense, open_wordnet, part_of_speech_of_key
 from wicexp.errors import WicexpError
-from wicexp.io.rows import BadRows, Columns, read_lines, read_table
+from wicexp.io.rows import BadRows, Columns, Row, read_lines, read_table
 
 log = logging.getLogger(__name__)
 
@@ -27,59 +28,128 @@ SEMCOR = Download(
 )
 MIRROR = Download(f"{NLTK_CORPORA}/semcor.zip", "46c095f0ab7090132567f87252af724f")
 SEMCOR_TAGS_DIGEST = "3d4a22b0f3311a2798bbea94a0fcf44ee6172b90156817f523f4aab1aaef7141"
-"""Of the keys in the archive, however it was packed."""
-_TOKEN = re.compile(r'<(?:wf|punc)\b(?:[^>]*? lemma="?([^ >"]+)[^>]*? lexsn="?([^ >"]+))?[^>]*>([^<]+)<')
-"""The attributes have quotes only in NLTK's copy."""
-_LIKE_A_KEY = re.compile(r"\S+%\d\S*:\S*")
-_COLUMNS = Columns(
-    ("sentence", "sense"),
-    ("word", "start", "end"),
-    {"text": "sentence", "context": "sentence", "lemma": "word", "target": "word"}
-    | dict.fromkeys(["key", "label", "cluster"], "sense"),
+"""The digest of all sense keys in the archive, which does not depend on how it was packed."""
+
+_SEMCOR_TOKEN = re.compile(r'<(?:wf|punc)\b(?:[^>]*? lemma="?([^ >"]+)[^>]*? lexsn="?([^ >"]+))?[^>]*>([^<]+)<')
+"""Captures a token's lemma, senses and text. The attributes have quotes only in NLTK's copy."""
+_ADJECTIVE_POSITION = re.compile(r"\([a-z]+\)")
+_LIKE_A_SENSE_KEY = re.compile(r"\S+%\d\S*:\S*")
+_TABLE_COLUMNS = Columns(
+    required=("sentence", "sense"),
+    optional=("word", "start", "end"),
+    aliases={
+        "text": "sentence",
+        "context": "sentence",
+        "lemma": "word",
+        "target": "word",
+        "key": "sense",
+        "label": "sense",
+        "cluster": "sense",
+    },
 )
+_MOST_DIGITS_IN_AN_OFFSET = 12
 _CASED = Tokenizer(lowercase=False)
-_POSITION_MARK = re.compile(r"\([a-z]+\)")
-_AS_WRITTEN = {"``": '"', "''": '"', "`": "'", "-LRB-": "(", "-RRB-": ")"}
-_PARTS_OF_SPEECH = {"n": "noun", "v": "verb", "adj": "adj", "a": "adj", "j": "adj", "adv": "adv", "r": "adv"}
+_TREEBANK_ESCAPES = {"``": '"', "''": '"', "`": "'", "-LRB-": "(", "-RRB-": ")"}
+_PART_OF_SPEECH_BY_TAG = {"n": "noun", "v": "verb", "adj": "adj", "a": "adj", "j": "adj", "adv": "adv", "r": "adv"}
 
 
-class Tagged(NamedTuple):
+class TaggedWord(NamedTuple):
+    """A word in its sentence, with the sense that it has there.
+
+    Attributes:
+        use: The sentence's words and this word's index among them. A phrase such as "grand jury" is one word.
+        keys: The right sense keys. Nearly always there is one, and of several, any counts as right.
+        lemma: The lemma, with underscores for spaces.
+        part_of_speech: "noun", "verb", "adj" or "adv". `load_semcor` always sets it.
+        id: The instance's id, where the file has ids.
+    """
+
     use: Use
     keys: tuple[str, ...]
-    """Any one of them is right."""
     lemma: str
     part_of_speech: str | None = None
     id: str = ""
 
+    @property
+    def sense_key(self) -> str:
+        """The first of the right sense keys."""
+        return self.keys[0]
 
-def load_tagged(paths: Paths, wordnet: WordNet, path: str | None = None) -> list[Tagged]:
-    """The uses to learn senses from, with only the keys that WordNet has: SemCor, or those at `path`."""
-    found = find_data("semcor", "SemCor", path, ["br-*", "*.data.xml"], [SEMCOR], paths, MIRROR)
-    with unpacked(found) as location:
-        files = sorted(filter(Path.is_file, location.rglob("br-*")), key=lambda file: file.parts[-3:])
-        if files:
-            all_uses = list(_read_semcor(files))
+
+Tagged = TaggedWord
+
+
+class TaggedSentence(NamedTuple):
+    """A sentence of SemCor.
+
+    Attributes:
+        words: All its words and punctuation marks.
+        tagged_words: The words that are tagged with a sense, from left to right.
+    """
+
+    words: tuple[str, ...]
+    tagged_words: list[TaggedWord]
+
+    def __repr__(self) -> str:
+        return f"<TaggedSentence {' '.join(self.words)!r} with {len(self.tagged_words)} tagged words>"
+
+
+def load_semcor(data_dir: str | os.PathLike[str] | None = None) -> list[TaggedSentence]:
+    """Load SemCor from `data_dir`, or else by downloading it once. This needs WordNet too, which is found likewise.
+
+    Args:
+        data_dir: A folder that has SemCor 3.0's archive, its contents, or the XML of Raganato et al. in `semcor/`.
+            By default, `WICEXP_DATA`.
+
+    Returns:
+        The sentences that have a tagged word, in the corpus's order. Tags that WordNet 3.0 lacks are left out.
+    """
+    paths = Paths.from_environment(data_dir)
+    sentences: list[TaggedSentence] = []
+    for word in load_tagged(paths, open_wordnet(paths)):
+        # The uses of one sentence share one tuple. Comparing by identity keeps a repeated sentence apart.
+        if not sentences or sentences[-1].words is not word.use.words:
+            sentences.append(TaggedSentence(word.use.words, []))
+        part_of_speech = word.part_of_speech or part_of_speech_of_key(word.sense_key)
+        sentences[-1].tagged_words.append(word._replace(part_of_speech=part_of_speech))
+    return sentences
+
+
+def load_tagged(paths: Paths, wordnet: WordNet, path: str | None = None) -> list[TaggedWord]:
+    """Read the tagged words of SemCor, or of the corpus at `path`, keeping only the keys that WordNet has."""
+    locations = find_data("semcor", "SemCor", path, ["br-*", "*.data.xml"], [SEMCOR], paths, MIRROR)
+    source = locations[0]
+    with unpacked(locations) as location:
+        semcor_files = _semcor_files(location)
+        if semcor_files:
+            all_words = list(_read_semcor(semcor_files))
         else:
-            all_uses = read_instances(
-                find_file(location, "semcor.data.xml") or require_file(location, "*.data.xml", "train")
-            )
-    if found[0].name == SEMCOR.name and _tags_digest(all_uses) != SEMCOR_TAGS_DIGEST:
+            xml_file = find_file(location, "semcor.data.xml") or require_file(location, "*.data.xml", "train")
+            all_words = read_instances(xml_file)
+    if source.name == SEMCOR.name and _tags_digest(all_words) != SEMCOR_TAGS_DIGEST:
         raise WicexpError(
-            f"{found[0]} does not hold the tags of SemCor 3.0. Download it again or, if you altered it, rename it."
+            f"{source} does not hold the tags of SemCor 3.0. Download it again or, if you altered it, rename it."
         )
-    with_known_keys = (item._replace(keys=tuple(filter(wordnet.entry, item.keys))) for item in all_uses)
-    tagged = [item for item in with_known_keys if item.keys]
+
+    tagged = []
+    for word in all_words:
+        known_keys = tuple(key for key in word.keys if wordnet.sense(key))
+        if known_keys:
+            tagged.append(word._replace(keys=known_keys))
     if not tagged:
-        raise WicexpError(f"{found[0]} has no word that is tagged with a sense of WordNet 3.0.")
-    if path and not files and (unknown := len(all_uses) - len(tagged)):
-        log.warning(f"{unknown:,} tagged words of {found[0]} are left out, since WordNet 3.0 lacks their keys.")
+        raise WicexpError(f"{source} has no word that is tagged with a sense of WordNet 3.0.")
+    left_out = len(all_words) - len(tagged)
+    is_users_xml = path and not semcor_files
+    if is_users_xml and left_out:
+        log.warning(f"{left_out:,} tagged words of {source} are left out, since WordNet 3.0 lacks their keys.")
     return tagged
 
 
-def without_mistyped_keys(tagged: list[Tagged], wordnet: WordNet, source: str) -> list[Tagged]:
-    """A table may name its senses freely, but a name that looks like one of WordNet's keys is meant to be one."""
-    mistyped = {key for item in tagged for key in item.keys if _LIKE_A_KEY.fullmatch(key) and not wordnet.entry(key)}
-    kept = [item for item in tagged if mistyped.isdisjoint(item.keys)]
+def without_mistyped_keys(tagged: list[TaggedWord], wordnet: WordNet, source: str) -> list[TaggedWord]:
+    """Drop the rows whose sense looks like a sense key but is not in WordNet. Other names of senses are free."""
+    keys = {key for word in tagged for key in word.keys}
+    mistyped = {key for key in keys if _LIKE_A_SENSE_KEY.fullmatch(key) and not wordnet.sense(key)}
+    kept = [word for word in tagged if mistyped.isdisjoint(word.keys)]
     if mistyped:
         named = ", ".join(key[:60] for key in sorted(mistyped)[:5])
         count = len(tagged) - len(kept)
@@ -87,81 +157,121 @@ def without_mistyped_keys(tagged: list[Tagged], wordnet: WordNet, source: str) -
     return kept
 
 
-def read_instances(path: Path) -> list[Tagged]:
-    """NAME.data.xml, with the keys in NAME.gold.key.txt. An instance that has no line there has no keys."""
-    gold = path.with_name(path.name.removesuffix(".xml").removesuffix(".data") + ".gold.key.txt")
-    keys, instances = read_keys(gold), []
+def read_instances(path: Path) -> list[TaggedWord]:
+    """Read NAME.data.xml, with the keys in NAME.gold.key.txt. An instance that has no line there has no keys."""
+    name = path.name.removesuffix(".xml").removesuffix(".data")
+    gold = path.with_name(f"{name}.gold.key.txt")
+    keys = read_keys(gold)
+    instances: list[TaggedWord] = []
     try:
-        for _, sentence in ElementTree.iterparse(path):
-            if sentence.tag == "sentence":
-                words = tuple(_word(element.text or "") for element in sentence)
-                for index, element in enumerate(sentence):
-                    name = element.get("id", "")
-                    if name in keys or element.tag == "instance":
-                        part = element.get("pos", "").lower()
-                        part_of_speech = _PARTS_OF_SPEECH.get(part) or _PARTS_OF_SPEECH.get(part[:1])
-                        lemma = element.get("lemma", words[index])
-                        instances.append(Tagged(Use(words, index), keys.get(name, ()), lemma, part_of_speech, name))
-                sentence.clear()
+        for _, element in ElementTree.iterparse(path):
+            if element.tag == "sentence":
+                instances += _instances_in(element, keys)
+                element.clear()
     except ElementTree.ParseError as error:
         raise WicexpError(f"{path} is cut short or is not well-formed XML ({error}).") from error
-    if missing := keys.keys() - {instance.id for instance in instances}:
+    missing = keys.keys() - {instance.id for instance in instances}
+    if missing:
         raise WicexpError(f"{gold} has {len(missing):,} ids that are not in {path.name}, such as {min(missing)[:60]}.")
     if not keys:
         raise WicexpError(f"{gold} has no answers in it.")
     return instances
 
 
+def _instances_in(sentence: ElementTree.Element, keys: dict[str, tuple[str, ...]]) -> Iterator[TaggedWord]:
+    words = tuple(_as_written(element.text or "") for element in sentence)
+    for index, element in enumerate(sentence):
+        instance_id = element.get("id", "")
+        if instance_id in keys or element.tag == "instance":
+            tag = element.get("pos", "").lower()
+            yield TaggedWord(
+                use=Use(words, index),
+                keys=keys.get(instance_id, ()),
+                lemma=element.get("lemma", words[index]),
+                part_of_speech=_PART_OF_SPEECH_BY_TAG.get(tag) or _PART_OF_SPEECH_BY_TAG.get(tag[:1]),
+                id=instance_id,
+            )
+
+
 def read_keys(path: Path) -> dict[str, tuple[str, ...]]:
-    """The standard scorer's format: an id and its keys on each line."""
-    return {fields[0]: tuple(fields[1:]) for fields in map(str.split, read_lines(path)) if len(fields) > 1}
+    """Read the standard scorer's format, which has an instance's id and its sense keys on each line."""
+    keys = {}
+    for line in read_lines(path):
+        fields = line.split()
+        if len(fields) > 1:
+            keys[fields[0]] = tuple(fields[1:])
+    return keys
 
 
-def read_tagged_table(path: Path) -> list[Tagged]:
-    """The user's own, with any names for the senses. Such a name counts only within its word."""
-    bad, tagged = BadRows(path), []
-    for row in read_table(path, _COLUMNS):
-        word, sense, start, end = (row.cells.get(name, "").strip() for name in ("word", "sense", "start", "end"))
+def read_tagged_table(path: Path) -> list[TaggedWord]:
+    """Read a user's table, which may name its senses freely. Such a name counts only within its lemma."""
+    bad_rows = BadRows(path)
+    tagged = []
+    for row in read_table(path, _TABLE_COLUMNS):
         try:
-            if row.fault or not sense:
-                raise WicexpError(row.fault or "it has no sense")
-            if (start or end) and not (start.isdecimal() and end.isdecimal()):
-                raise WicexpError(f"start and end are {start[:20]!r} and {end[:20]!r}, not two whole numbers")
-            use = find_use(row.cells["sentence"], word or None, (int(start[:12]), int(end[:12])) if start else None)
+            tagged.append(_tagged_word_in(row))
         except WicexpError as error:
-            bad.add(row, str(error))
-            continue
-        tagged.append(Tagged(use, (sense,), lemma_of((word or use.words[use.focus]).lower())))
-    bad.refuse()
+            bad_rows.add(row, str(error))
+    bad_rows.refuse()
     if not tagged:
         raise WicexpError(f"{path} has no rows below its header.")
     return tagged
 
 
-def definition_use(wordnet: WordNet, entry: Entry) -> Use:
-    """The lemma at the head of its definition, as a dictionary has it."""
-    lemma = entry.lemma.replace("_", " ")
-    start = 3 if entry.part_of_speech == "verb" else 0
-    text = f"{'to ' * bool(start)}{lemma}: {wordnet.synset(entry.synset).unquoted_definition}"
-    end = start + len(lemma)
-    rest = [token for token in _CASED.tokenize(text) if token.start >= end]
-    return Use(Words.of(text, [*[("to", 0, 2)] * bool(start), (lemma, start, end), *rest]), int(bool(start)))
+def _tagged_word_in(row: Row) -> TaggedWord:
+    if row.fault:
+        raise WicexpError(row.fault)
+    sense = row.cells.get("sense", "").strip()
+    if not sense:
+        raise WicexpError("it has no sense")
+    start = row.cells.get("start", "").strip()
+    end = row.cells.get("end", "").strip()
+    span = None
+    if start or end:
+        if not (start.isdecimal() and end.isdecimal()):
+            raise WicexpError(f"start and end are {start[:20]!r} and {end[:20]!r}, not two whole numbers")
+        span = (int(start[:_MOST_DIGITS_IN_AN_OFFSET]), int(end[:_MOST_DIGITS_IN_AN_OFFSET]))
+    word = row.cells.get("word", "").strip()
+    use = find_use(row.cells["sentence"], word, span)
+    form = word or use.words[use.focus]
+    return TaggedWord(use, (sense,), lemma_of(form.lower()))
 
 
-def _read_semcor(files: list[Path]) -> Iterator[Tagged]:
+def definition_use(wordnet: WordNet, sense: WordNetSense) -> Use:
+    """Put the lemma at the head of its definition as a dictionary does, as in "to bank: tip laterally"."""
+    lemma = sense.lemma.replace("_", " ")
+    definition = wordnet.synset(sense.synset).unquoted_definition
+    prefix = "to " if sense.part_of_speech == "verb" else ""
+    text = f"{prefix}{lemma}: {definition}"
+    target = Token(lemma, len(prefix), len(prefix) + len(lemma))
+    before = _CASED.tokenize(prefix)
+    after = [token for token in _CASED.tokenize(text) if token.start >= target.end]
+    return Use(Words.of(text, [*before, target, *after]), len(before))
+
+
+def _semcor_files(location: Path) -> list[Path]:
+    """List files such as brown1/tagfiles/br-a01, in an order that does not depend on the folders above those."""
+    files = [path for path in location.rglob("br-*") if path.is_file()]
+    return sorted(files, key=lambda file: file.parts[-3:])
+
+
+def _read_semcor(files: list[Path]) -> Iterator[TaggedWord]:
     for file in files:
-        for sentence in file.read_text("utf-8", "replace").split("<s ")[1:]:
-            tokens = _TOKEN.findall(sentence)
-            words = tuple(_word(text) for _, _, text in tokens)
+        _header, *sentences = file.read_text("utf-8", "replace").split("<s ")
+        for sentence in sentences:
+            tokens = _SEMCOR_TOKEN.findall(sentence)
+            words = tuple(_as_written(text) for _, _, text in tokens)
             for index, (lemma, senses, _) in enumerate(tokens):
                 if senses:
-                    keys = tuple(intern(f"{lemma}%{sense}") for sense in _POSITION_MARK.sub("", senses).split(";"))
-                    yield Tagged(Use(words, index), keys, intern(lemma))
+                    key_endings = _ADJECTIVE_POSITION.sub("", senses).split(";")
+                    keys = tuple(intern(f"{lemma}%{ending}") for ending in key_endings)
+                    yield TaggedWord(Use(words, index), keys, intern(lemma))
 
 
-def _tags_digest(tagged: list[Tagged]) -> str:
-    return hashlib.sha256(" ".join(key for item in tagged for key in item.keys).encode()).hexdigest()
+def _tags_digest(tagged: list[TaggedWord]) -> str:
+    return hashlib.sha256(" ".join(key for word in tagged for key in word.keys).encode()).hexdigest()
 
 
-def _word(text: str) -> str:
-    return intern(_AS_WRITTEN.get(text) or text.replace("_", " "))
+def _as_written(token: str) -> str:
+    """Undo the corpus's escapes. The result is interned, since a few thousand words fill most of the corpus."""
+    return intern(_TREEBANK_ESCAPES.get(token) or token.replace("_", " "))

@@ -4,9 +4,10 @@ NLTK's reader needs files that Debian's copy lacks, and the package wn reads onl
 """
 
 import hashlib
+import os
 import re
 from collections import defaultdict
-from functools import lru_cache
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,133 +22,328 @@ DOWNLOAD = Download(
 )
 MIRROR = Download(f"{NLTK_CORPORA}/wordnet.zip", "b3f38606f626e54c6f060548546f71f0")
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
-_OF_TYPE = dict(zip("12345nvars", ["noun", "verb", "adj", "adv", "adj"] * 2, strict=True))
-_DEBIANS = Path("/usr/share/wordnet")
-_RELATIONS = {"@", "@i", "~", "&", "$", "+", "\\"}
+
+_DEBIAN_FOLDER = Path("/usr/share/wordnet")
+# Sense keys and pointers name the part of speech in different ways. Both count satellites apart from adjectives.
+_PART_OF_SPEECH_BY_DIGIT = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5": "adj"}
+_PART_OF_SPEECH_BY_LETTER = {"n": "noun", "v": "verb", "a": "adj", "r": "adv", "s": "adj"}
+_HYPERNYM_POINTERS = {"@", "@i"}
+_RELATED_POINTERS = _HYPERNYM_POINTERS | {"~", "&", "$", "+", "\\"}
 """Hypernyms, hyponyms, similar adjectives, verb groups, and derived words."""
-_EXAMPLES = re.compile(r'(?:^|[;:.,])\s*"(?![^()]*\))|;\s*"|(?<=\))\s+"')
-"""Where a gloss's examples begin. A quote within brackets or within a clause is part of the definition."""
+_FIELDS_IN_A_POINTER = 4
+_EXAMPLES_START = re.compile(r'(?:^|[;:.,])\s*"(?![^()]*\))|;\s*"|(?<=\))\s+"')
+"""Matches where a gloss's examples begin. A quote within brackets or within a clause belongs to the definition."""
+_EXAMPLE = re.compile(r'"([^"]*\w[^"]*)(?:"|$)')
+"""Matches one example. A few lack their closing quote."""
+_SHORTEST_INFLECTED_WORD = 4
 _SHORTEST_ADJECTIVE = 3
-_ENDINGS = {
-    "noun": "s> ses>s xes>x zes>z ches>ch shes>sh men>man ies>y",
-    "verb": "s> ies>y es>e es> ed>e ed> ing>e ing>",
-    "adj": "er> est> er>e est>e",
-    "adv": "",
+_SUFFIX_RULES = {
+    "noun": [
+        ("s", ""),
+        ("ses", "s"),
+        ("xes", "x"),
+        ("zes", "z"),
+        ("ches", "ch"),
+        ("shes", "sh"),
+        ("men", "man"),
+        ("ies", "y"),
+    ],
+    "verb": [("s", ""), ("ies", "y"), ("es", "e"), ("es", ""), ("ed", "e"), ("ed", ""), ("ing", "e"), ("ing", "")],
+    "adj": [("er", ""), ("est", ""), ("er", "e"), ("est", "e")],
+    "adv": [],
 }
+"""WordNet's rules of detachment: the ending of an inflected form, and what the lemma has in its place."""
 
 SynsetId = tuple[str, int]
-"""A part of speech, and a place in its file."""
-
-
-class Entry(NamedTuple):
-    key: str
-    synset: SynsetId
-    rank: int
-    """1 for the first sense of its lemma and part of speech."""
-
-    @property
-    def lemma(self) -> str:
-        return self.key.partition("%")[0]
-
-    @property
-    def part_of_speech(self) -> str:
-        return self.synset[0]
-
-    @property
-    def supersense(self) -> int:
-        """The number of its lexicographer's file: one of 45 coarse classes, such as noun.animal."""
-        return int(self.key.partition("%")[2][2:4])
+"""A part of speech, and a byte offset in its data file."""
 
 
 class Synset(NamedTuple):
+    """A set of synonyms, with their shared definition and their links to other synsets."""
+
     words: list[str]
     definition: str
-    """Whole, but without its example sentences."""
+    """The whole gloss without its example sentences."""
     unquoted_definition: str
     """What an encoder reads. It stops at the first quote, so that it holds no example: those are in WiC."""
+    examples: list[str]
     related: list[SynsetId]
     hypernyms: list[SynsetId]
 
 
+@dataclass(frozen=True, order=True, repr=False)
+class WordNetSense:
+    """One sense of one lemma in WordNet 3.0.
+
+    Attributes:
+        key: The sense key, such as "bank%1:17:01::". SemCor and the WSD benchmarks name senses by it.
+        synset: An id that synonymous senses share. It differs between copies of WordNet, so store keys instead.
+        rank: 1 for the first sense of its lemma and part of speech, which is the most frequent one in SemCor.
+    """
+
+    key: str
+    synset: SynsetId
+    rank: int
+    _wordnet: "WordNet" = field(compare=False)
+
+    def __repr__(self) -> str:
+        return f"WordNetSense(key={self.key!r}, gloss={self.gloss!r})"
+
+    @property
+    def lemma(self) -> str:
+        """The lemma as the key spells it: in lower case, with underscores for spaces."""
+        return self.key.partition("%")[0]
+
+    @property
+    def part_of_speech(self) -> str:
+        """The part of speech: "noun", "verb", "adj" or "adv"."""
+        return self.synset[0]
+
+    @property
+    def supersense(self) -> int:
+        """The number of the lexicographer's file, which is one of 45 coarse classes such as noun.animal."""
+        _, lexicographers_file, *_ = self.key.partition("%")[2].split(":")
+        return int(lexicographers_file)
+
+    @property
+    def gloss(self) -> str:
+        """The definition, without its example sentences."""
+        return self._wordnet.synset(self.synset).definition
+
+    @property
+    def examples(self) -> list[str]:
+        """The synset's example sentences, which may show a synonym in place of this lemma.
+
+        Many of WiC's sentences are among them, so a model that trains on them has seen WiC's dev and test text.
+        """
+        return self._wordnet.synset(self.synset).examples
+
+    @property
+    def synonyms(self) -> list[str]:
+        """The words of the synset, this lemma included, with WordNet's capitals and with spaces in phrases."""
+        return self._wordnet.synset(self.synset).words
+
+
+Entry = WordNetSense
+
+
 class WordNet:
+    """The senses of English words in WordNet 3.0. `load_wordnet` gives one."""
+
     def __init__(self, folder: Path) -> None:
-        index = find_file(folder, "index.sense") or require_file(folder, "index.sense")
+        """Read the files that lie beside index.sense, at any depth in `folder`."""
+        index_file = find_file(folder, "index.sense") or require_file(folder, "index.sense")
         try:
-            content = index.read_bytes()
-            self._data = {part: index.with_name(f"data.{part}").read_bytes() for part in PARTS_OF_SPEECH}
-            self._lines: dict[str, list[str]] = defaultdict(list)
-            for line in content.decode().splitlines():
-                self._lines[line.partition("%")[0]].append(line)
-            self._exceptions = {
-                (words[0], part): words[1:]
-                for part in PARTS_OF_SPEECH
-                if (path := index.with_name(f"{part}.exc")).exists()
-                for words in filter(None, map(str.split, path.read_text("utf-8").splitlines()))
-            }
+            index = index_file.read_bytes()
+            self._data_files = {name: index_file.with_name(f"data.{name}").read_bytes() for name in PARTS_OF_SPEECH}
+            self._index_lines = _lines_by_lemma(index.decode())
+            self._irregular_forms = _read_irregular_forms(index_file.parent)
         except (OSError, ValueError) as error:
             raise WicexpError(f"{folder} is not a whole copy of WordNet: {error}.") from error
-        self.digest, self._folder = hashlib.sha256(b"".join([content, *self._data.values()])).hexdigest(), folder
-        self._entries = lru_cache(None)(self._read_entries)
+        digest = hashlib.sha256(index)
+        for part_of_speech in PARTS_OF_SPEECH:
+            digest.update(self._data_files[part_of_speech])
+        self.digest = digest.hexdigest()
+        self._folder = folder
+        self._parsed_senses: dict[str, list[WordNetSense]] = {}
 
-    def senses(self, lemma: str, part_of_speech: str | None = None) -> list[Entry]:
-        """From the first sense on."""
-        entries = self._entries(lemma.lower().replace(" ", "_"))
-        return [entry for entry in entries if part_of_speech in (None, entry.part_of_speech)]
+    def __repr__(self) -> str:
+        return f"<WordNet of {len(self._index_lines):,} lemmas>"
 
-    def entry(self, key: str) -> Entry | None:
-        return next((entry for entry in self._entries(key.partition("%")[0]) if entry.key == key), None)
+    def lemmas(self) -> list[str]:
+        """List every lemma, in lower case and with underscores for spaces."""
+        return list(self._index_lines)
 
-    def senses_of_form(self, form: str, part_of_speech: str | None = None) -> list[Entry]:
-        """Those of each lemma that this may be a form of. In a phrase, the first or the last word is inflected."""
-        words, found = without_accents(form).lower().replace("’", "'").split(), []
-        for part in [part_of_speech] if part_of_speech else PARTS_OF_SPEECH if words else ():
-            lemmas = ["_".join([*words[:-1], base]) for base in self._bases(words[-1], part)]
-            lemmas += ["_".join([base, *words[1:]]) for base in self._bases(words[0], part)]
-            lemmas += [lemma.replace("-", "_") for lemma in lemmas if lemma not in self._lines]
-            found += [entry for lemma in dict.fromkeys(lemmas) for entry in self.senses(lemma, part)]
-        return found
+    def senses(self, lemma: str, part_of_speech: str | None = None) -> list[WordNetSense]:
+        """Look up the senses of a lemma.
+
+        Args:
+            lemma: A word or a phrase without inflection, in any case, with spaces or underscores.
+            part_of_speech: "noun", "verb", "adj" or "adv". By default, all four in that order.
+
+        Returns:
+            The senses in WordNet's order, or an empty list if it lacks the lemma.
+        """
+        senses = self._senses_of_lemma(lemma.lower().replace(" ", "_"))
+        if part_of_speech is None:
+            return list(senses)
+        _require_part_of_speech(part_of_speech)
+        return [sense for sense in senses if sense.part_of_speech == part_of_speech]
+
+    def sense(self, key: str) -> WordNetSense | None:
+        """Look up a sense by its key.
+
+        Args:
+            key: A sense key, such as "bank%1:17:01::".
+
+        Returns:
+            The sense, or None if WordNet 3.0 lacks the key.
+        """
+        for sense in self._senses_of_lemma(key.partition("%")[0]):
+            if sense.key == key:
+                return sense
+        return None
+
+    entry = sense
+
+    def senses_of_form(self, form: str, part_of_speech: str | None = None) -> list[WordNetSense]:
+        """Look up the senses of every lemma that an inflected word may be a form of.
+
+        Args:
+            form: A word as a text has it, such as "saw", or a phrase whose first or last word is inflected.
+            part_of_speech: "noun", "verb", "adj" or "adv". By default, all four in that order.
+
+        Returns:
+            The senses, lemma by lemma within each part of speech.
+        """
+        words = without_accents(form).lower().replace("’", "'").split()
+        if not words:
+            return []
+        parts_of_speech: tuple[str, ...] = PARTS_OF_SPEECH
+        if part_of_speech:
+            _require_part_of_speech(part_of_speech)
+            parts_of_speech = (part_of_speech,)
+        senses = []
+        for candidate in parts_of_speech:
+            for lemma in self._possible_lemmas(words, candidate):
+                senses += self.senses(lemma, candidate)
+        return senses
 
     def synset(self, synset: SynsetId) -> Synset:
-        data, start = self._data[synset[0]], synset[1]
+        """Read a synset from its line in a data file."""
+        part_of_speech, offset = synset
+        data = self._data_files[part_of_speech]
         try:
-            head, _, gloss = data[start : data.index(b"\n", start)].decode().partition("|")
-            fields = head.split()
-            if int(fields[0]) != start:
-                raise ValueError(start)
-            end = 4 + 2 * int(fields[3], 16)
-            pointers = [fields[at : at + 3] for at in range(end + 1, end + 1 + 4 * int(fields[end]), 4)]
-            links = [(kind, (_OF_TYPE[part], int(place))) for kind, place, part in pointers if kind in _RELATIONS]
+            line = data[offset : data.index(b"\n", offset)].decode()
+            return _parse_synset(line, offset)
         except (ValueError, LookupError) as error:
-            raise WicexpError(f"In {self._folder}, WordNet's data.{synset[0]} does not fit its index.sense.") from error
-        words = [word.partition("(")[0].replace("_", " ") for word in fields[4:end:2]]
-        hypernyms = [target for kind, target in links if kind[0] == "@"]
-        definition = _EXAMPLES.split(gloss, maxsplit=1)[0].strip(" ;:,")
-        unquoted_definition = gloss.partition('"')[0].strip(" ;:,(")
-        return Synset(words, definition, unquoted_definition, [target for _, target in links], hypernyms)
+            raise WicexpError(
+                f"In {self._folder}, WordNet's data.{part_of_speech} does not fit its index.sense."
+            ) from error
 
-    def _bases(self, word: str, part: str) -> list[str]:
-        rules = (rule.split(">") for rule in _ENDINGS[part].split())
-        regular = [
-            word.removesuffix(ending) + base for ending, base in rules if word.endswith(ending) and len(word) > 3
-        ]
-        if part == "adj":  # "lest" is no form of the numeral "l".
-            regular = [base for base in regular if len(base) >= _SHORTEST_ADJECTIVE]
-        return [word, *self._exceptions.get((word, part), [] if word.endswith("ss") else regular)]
+    def _possible_lemmas(self, words: list[str], part_of_speech: str) -> list[str]:
+        """Undo the inflection of the last word, or of the first. A hyphen may stand where WordNet has a space."""
+        lemmas = ["_".join([*words[:-1], base]) for base in self._base_forms(words[-1], part_of_speech)]
+        lemmas += ["_".join([base, *words[1:]]) for base in self._base_forms(words[0], part_of_speech)]
+        lemmas += [lemma.replace("-", "_") for lemma in lemmas if lemma not in self._index_lines]
+        return list(dict.fromkeys(lemmas))
 
-    def _read_entries(self, lemma: str) -> list[Entry]:
-        try:
-            entries = [
-                Entry(key, (_OF_TYPE[key.partition("%")[2][0]], int(place)), int(rank))
-                for key, place, rank, _ in map(str.split, self._lines.get(lemma, ()))
-            ]
-        except (ValueError, LookupError) as error:
-            raise WicexpError(f"In {self._folder}, WordNet's index.sense is damaged at {lemma!r:.40}.") from error
-        return sorted(entries, key=lambda entry: (PARTS_OF_SPEECH.index(entry.part_of_speech), entry.rank))
+    def _base_forms(self, word: str, part_of_speech: str) -> list[str]:
+        """List the word itself and what it may be an inflection of, whether or not WordNet has those."""
+        if (word, part_of_speech) in self._irregular_forms:
+            return [word, *self._irregular_forms[word, part_of_speech]]
+        if word.endswith("ss") or len(word) < _SHORTEST_INFLECTED_WORD:
+            return [word]
+        rules = _SUFFIX_RULES[part_of_speech]
+        bases = [word.removesuffix(ending) + replacement for ending, replacement in rules if word.endswith(ending)]
+        if part_of_speech == "adj":  # "lest" is no form of the numeral "l".
+            bases = [base for base in bases if len(base) >= _SHORTEST_ADJECTIVE]
+        return [word, *bases]
+
+    def _senses_of_lemma(self, lemma: str) -> list[WordNetSense]:
+        """Parse a lemma's lines of the index when they are first needed."""
+        if lemma not in self._index_lines:
+            return []
+        if lemma not in self._parsed_senses:
+            try:
+                senses = [self._parse_sense(line) for line in self._index_lines[lemma]]
+            except (ValueError, LookupError) as error:
+                raise WicexpError(f"In {self._folder}, WordNet's index.sense is damaged at {lemma!r:.40}.") from error
+            senses.sort(key=lambda sense: (PARTS_OF_SPEECH.index(sense.part_of_speech), sense.rank))
+            self._parsed_senses[lemma] = senses
+        return self._parsed_senses[lemma]
+
+    def _parse_sense(self, line: str) -> WordNetSense:
+        key, offset, rank, _count_in_semcor = line.split()
+        synset = (part_of_speech_of_key(key), int(offset))
+        return WordNetSense(key, synset, int(rank), self)
 
 
-def load_wordnet(paths: Paths) -> WordNet:
-    """From data_dir, or else from Debian's packages, or else downloaded."""
-    is_own = paths.data_folder and (paths.data_folder / "wordnet").exists()
-    path = str(_DEBIANS) if not is_own and (_DEBIANS / "index.sense").exists() else None
-    with unpacked(find_data("wordnet", "WordNet", path, ["index.sense"], [DOWNLOAD], paths, MIRROR)) as folder:
+def load_wordnet(data_dir: str | os.PathLike[str] | Paths | None = None) -> WordNet:
+    """Load WordNet 3.0 from `data_dir`, or else from Debian's packages, or else by downloading it once.
+
+    Args:
+        data_dir: A folder that has WordNet's archive or its contents in `wordnet/`. By default, `WICEXP_DATA`.
+
+    Returns:
+        The WordNet, whose `senses(lemma)` have keys, glosses and examples.
+    """
+    if isinstance(data_dir, Paths):
+        return open_wordnet(data_dir)
+    return open_wordnet(Paths.from_environment(data_dir))
+
+
+def open_wordnet(paths: Paths) -> WordNet:
+    """Load WordNet as `load_wordnet` does, with a job's own folders for data and for the cache."""
+    is_in_data_folder = paths.data_folder is not None and (paths.data_folder / "wordnet").exists()
+    debian_copy = None
+    if not is_in_data_folder and (_DEBIAN_FOLDER / "index.sense").exists():
+        debian_copy = str(_DEBIAN_FOLDER)
+    locations = find_data("wordnet", "WordNet", debian_copy, ["index.sense"], [DOWNLOAD], paths, MIRROR)
+    with unpacked(locations) as folder:
         return WordNet(folder)
+
+
+def part_of_speech_of_key(key: str) -> str:
+    """Return the part of speech that the digit after a sense key's % stands for."""
+    return _PART_OF_SPEECH_BY_DIGIT[key.partition("%")[2][0]]
+
+
+def _require_part_of_speech(name: str) -> None:
+    if name not in PARTS_OF_SPEECH:
+        raise WicexpError(f"part_of_speech={name!r} is not valid: give one of {', '.join(PARTS_OF_SPEECH)}.")
+
+
+def _lines_by_lemma(index: str) -> dict[str, list[str]]:
+    lines = defaultdict(list)
+    for line in index.splitlines():
+        lines[line.partition("%")[0]].append(line)
+    return dict(lines)
+
+
+def _read_irregular_forms(folder: Path) -> dict[tuple[str, str], list[str]]:
+    """Map each irregular form, with its part of speech, to its lemmas. A copy of WordNet may lack these files."""
+    irregular_forms = {}
+    for part_of_speech in PARTS_OF_SPEECH:
+        path = folder / f"{part_of_speech}.exc"
+        if not path.exists():
+            continue
+        for line in path.read_text("utf-8").splitlines():
+            if line.strip():
+                form, *lemmas = line.split()
+                irregular_forms[form, part_of_speech] = lemmas
+    return irregular_forms
+
+
+def _parse_synset(line: str, offset: int) -> Synset:
+    """Parse `offset file type word_count (word id)... pointer_count (symbol offset type words)... | gloss`."""
+    head, _, gloss = line.partition("|")
+    own_offset, _, _, hexadecimal_word_count, *fields = head.split()
+    if int(own_offset) != offset:
+        raise ValueError(f"no synset starts at byte {offset}")
+    words_end = 2 * int(hexadecimal_word_count, 16)
+    # An adjective may end with a mark of its position, as "galore(ip)" does.
+    words = [word.partition("(")[0].replace("_", " ") for word in fields[:words_end:2]]
+
+    pointer_count, *pointer_fields = fields[words_end:]
+    related = []
+    hypernyms = []
+    for number in range(int(pointer_count)):
+        start = number * _FIELDS_IN_A_POINTER
+        symbol, target_offset, target_type = pointer_fields[start : start + 3]
+        if symbol in _RELATED_POINTERS:
+            target = (_PART_OF_SPEECH_BY_LETTER[target_type], int(target_offset))
+            related.append(target)
+            if symbol in _HYPERNYM_POINTERS:
+                hypernyms.append(target)
+
+    examples_start = _EXAMPLES_START.search(gloss)
+    definition_end = examples_start.start() if examples_start else len(gloss)
+    return Synset(
+        words=words,
+        definition=gloss[:definition_end].strip(" ;:,"),
+        unquoted_definition=gloss.partition('"')[0].strip(" ;:,("),
+        examples=[example.strip() for example in _EXAMPLE.findall(gloss, definition_end)],
+        related=related,
+        hypernyms=hypernyms,
+    )

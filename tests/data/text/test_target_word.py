@@ -88,10 +88,8 @@ def test_a_phrase_in_bold_is_not_the_target(trained):
 )
 def test_a_mark_chooses_the_word_and_leaves_the_sentence(marked):
     for word in (None, "bank"):
-        assert wicexp.find_use(f"A bank on the {marked} fell.", word, None) == (
-            ("A", "bank", "on", "the", "bank", "fell", "."),
-            4,
-        )
+        use = wicexp.find_use(f"A bank on the {marked} fell.", word)
+        assert use == (("A", "bank", "on", "the", "bank", "fell", "."), 4)
 
 
 @pytest.mark.parametrize(
@@ -103,5 +101,34 @@ def test_a_mark_chooses_the_word_and_leaves_the_sentence(marked):
     ],
 )
 def test_regular_forms_and_split_verbs_are_found(word, sentence, focus):
-    use = wicexp.find_use(sentence, word, None)
+    use = wicexp.find_use(sentence, word)
     assert use.words[use.focus] == focus
+
+
+TWO_BANKS = "The bank lent to other banks."
+
+
+@pytest.mark.parametrize(("occurrence", "index"), [(0, 1), (1, 5), (-1, 5)])
+def test_an_occurrence_chooses_among_several_forms(occurrence, index):
+    assert wicexp.find_use(TWO_BANKS, "bank", occurrence=occurrence).focus == index
+
+
+def test_each_sentence_of_a_pair_has_its_own_occurrence():
+    pair = wicexp.find_pair(TWO_BANKS, TWO_BANKS, "bank", occurrence1=1, occurrence2=0)
+    assert [use.focus for use in pair.uses] == [5, 1]
+
+
+def test_several_occurrences_are_refused_unless_one_is_chosen():
+    with pytest.raises(WicexpError, match=r"(?s)occurs twice in sentence, at 4:8 .*find_use, occurrence=0"):
+        wicexp.find_use(TWO_BANKS, "bank")
+
+
+@pytest.mark.parametrize("occurrence", [2, -3, "first"])
+def test_an_occurrence_that_the_sentence_lacks_is_refused(occurrence):
+    with pytest.raises(WicexpError, match=f"occurrence={occurrence!r} is not valid: 'bank' occurs twice"):
+        wicexp.find_use(TWO_BANKS, "bank", occurrence=occurrence)
+
+
+def test_offsets_and_marks_come_before_an_occurrence():
+    assert wicexp.find_use(TWO_BANKS, "bank", (23, 28), occurrence=0).focus == 5
+    assert wicexp.find_use(TWO_BANKS.replace("banks", "<t>banks</t>"), "bank", occurrence=0).focus == 5

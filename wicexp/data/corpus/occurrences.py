@@ -16,9 +16,10 @@ from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.readers import read_documents
 from wicexp.data.corpus.sources import source_at
 from wicexp.data.text import forms
-from wicexp.data.text.find_target import UNSPACED, occurrences, use_at
+from wicexp.data.text.find_target import use_at
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.uses import Span, Use
+from wicexp.data.text.word_search import UNSPACED, occurrences
 from wicexp.errors import WicexpError
 from wicexp.io.files import checksum
 

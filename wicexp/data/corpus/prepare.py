@@ -25,7 +25,8 @@ from wicexp.data.corpus.packing import pack
 from wicexp.data.corpus.shards import FORMAT, SPLITS, Corpus, ShardWriter
 from wicexp.data.corpus.sources import Source
 from wicexp.data.corpus.workers import make_parts
-from wicexp.data.text.ptb import PtbTokenizer, make_tokenizer, tokenizer_settings
+from wicexp.data.text.ptb import PtbTokenizer
+from wicexp.data.text.stored_forms import make_tokenizer, tokenizer_settings
 from wicexp.data.text.tokenizer import VERSION as TOKENIZER_VERSION
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.vocabulary import SPECIALS, UNK, Vocabulary
@@ -210,13 +211,13 @@ class _CorpusWriter:
             self.counts += np.bincount(classes[~held], minlength=len(self.counts))
             for array in (classes, ends, is_held):
                 self.digest.update(array.tobytes())
-        return {"train_tokens": train.size, "valid_tokens": valid.size, "unknown_tokens": unknown}
+        return {"train_tokens": train.value_count, "valid_tokens": valid.value_count, "unknown_tokens": unknown}
 
     def _ids(self, words: list[str]) -> NDArray[np.uint32]:
         """Vocabulary ids, and for each unknown word a new id that leads to its spelling."""
         ids = np.fromiter(map(self._vocabulary.ids.get, words, repeat(-1)), np.int64, len(words))
         rare = np.flatnonzero(ids < 0)
-        ids[rare] = len(self._vocabulary) + self._rare.items + np.arange(len(rare))
+        ids[rare] = len(self._vocabulary) + self._rare.item_count + np.arange(len(rare))
         spellings = [words[index].encode() for index in rare.tolist()]
         self._rare.append(np.frombuffer(b"".join(spellings), np.uint8), np.array(list(map(len, spellings)), np.int64))
         return ids.astype("<u4")

@@ -1,43 +1,58 @@
 """A prepared corpus on disk: memory-mapped arrays, so that opening one costs the same at any size."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.data.text.ptb import make_tokenizer
+from wicexp.data.text.stored_forms import make_tokenizer
 from wicexp.data.text.vocabulary import UNK, Vocabulary
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, require_unchanged
 
 FORMAT = 1
 SPLITS = ("train", "valid")
+INFO_FILE = "corpus.json"
+VOCABULARY_FILE = "vocab.txt"
+RARE_WORDS = "rare"
+"""The name of the shard that holds the spellings of words outside the vocabulary, in UTF-8."""
+TOKEN_DTYPE = "<u4"
+_OFFSET_DTYPE = "<i8"
 
 
 class ShardWriter:
-    """Appends to a ragged array: `NAME.values` holds the items end to end, `NAME.offsets` where each one lies."""
+    """Appends to a ragged array: `NAME.values` holds the items end to end, and `NAME.offsets` their boundaries."""
 
     def __init__(self, folder: Path, name: str) -> None:
-        self._values, self._offsets = folder / f"{name}.values", folder / f"{name}.offsets"
-        self._values.write_bytes(b"")
-        self._offsets.write_bytes(bytes(8))
-        self.items = self.size = 0
+        self._values_file = folder / f"{name}.values"
+        self._offsets_file = folder / f"{name}.offsets"
+        self._values_file.write_bytes(b"")
+        self._offsets_file.write_bytes(np.zeros(1, _OFFSET_DTYPE).tobytes())
+        self.item_count = 0
+        self.value_count = 0
 
-    def append(self, values: NDArray[Any], lengths: NDArray[np.int64]) -> None:
-        for path, array in ((self._values, values), (self._offsets, (self.size + np.cumsum(lengths)).astype("<i8"))):
-            with path.open("ab") as file:
-                file.write(array.tobytes())
-        self.items += len(lengths)
-        self.size += len(values)
+    def append(self, values: NDArray[np.unsignedinteger], lengths: NDArray[np.int64]) -> None:
+        """Add one item for each of `lengths`. `values` holds them end to end."""
+        ends = self.value_count + np.cumsum(lengths)
+        with self._values_file.open("ab") as file:
+            file.write(values.tobytes())
+        with self._offsets_file.open("ab") as file:
+            file.write(ends.astype(_OFFSET_DTYPE).tobytes())
+        self.item_count += len(lengths)
+        self.value_count += len(values)
 
 
 class Shard:
-    def __init__(self, folder: Path, name: str, dtype: str = "<u4") -> None:
-        values, offsets = folder / f"{name}.values", folder / f"{name}.offsets"
+    """A ragged array that `ShardWriter` wrote. `shard[i]` is item i, such as the token ids of one example."""
+
+    def __init__(self, folder: Path, name: str, dtype: str = TOKEN_DTYPE) -> None:
+        values_file = folder / f"{name}.values"
         try:
-            self.offsets = np.asarray(np.memmap(offsets, "<i8", "r"))
-            self.values = np.asarray(np.memmap(values, dtype, "r")) if values.stat().st_size else np.empty(0, dtype)
+            self.offsets = np.asarray(np.memmap(folder / f"{name}.offsets", _OFFSET_DTYPE, "r"))
+            if values_file.stat().st_size:
+                self.values = np.asarray(np.memmap(values_file, dtype, "r"))
+            else:
+                self.values = np.empty(0, dtype)  # An empty file cannot be mapped.
             if self.offsets[-1] != len(self.values):
                 raise ValueError("sizes differ")
         except (OSError, ValueError) as error:
@@ -46,46 +61,81 @@ class Shard:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, index: int) -> NDArray[Any]:
+    def __getitem__(self, index: int) -> NDArray[np.uint32]:
         return self.values[self.offsets[index] : self.offsets[index + 1]]
 
+    def __repr__(self) -> str:
+        return f"<Shard of {len(self):,} examples>"
+
     def lengths(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the lengths of the items at these indices."""
         return self.offsets[indices + 1] - self.offsets[indices]
 
 
 class Corpus:
-    """One shard for each source and split. An id past the vocabulary stands for the spelling of an unknown word."""
+    """A tokenized corpus on disk. `wicexp.prepare` makes one, and a model to train is given one.
+
+    Args:
+        folder: A folder of shards, as `wicexp prepare` prints it.
+
+    Attributes:
+        vocabulary: The words that have an id of their own.
+        tokenizer: The tokenizer that the text was read with.
+        counts: How often each id of the vocabulary occurs in the training text, with shape (vocabulary size,).
+        train: Each source's training examples, by the source's name. An example is an array of token ids, without
+            `<START>` and `<END>`. An id past the vocabulary is an unknown word, whose text `spelling` gives.
+        valid: Each source's validation examples, in the same form.
+        folder: The folder of the shards.
+        info: The content of the folder's corpus.json.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.info = read_json(folder / "corpus.json", FORMAT)
+        self.info = read_json(folder / INFO_FILE, FORMAT)
         self.tokenizer = make_tokenizer(self.info["settings"])
-        self.vocabulary = Vocabulary.load(folder / "vocab.txt")
+        self.vocabulary = Vocabulary.load(folder / VOCABULARY_FILE)
         self.counts: NDArray[np.int64] = np.array(self.info["counts"], np.int64)
         self.train = {name: Shard(folder, f"{name}.train") for name in self.info["sources"]}
         self.valid = {name: Shard(folder, f"{name}.valid") for name in self.info["sources"]}
-        self._rare = Shard(folder, "rare", "u1")
+        self._rare_words = Shard(folder, RARE_WORDS, "u1")
 
-    def check(self) -> None:
-        """Refuse damaged shards. Those of the first release have no checksums, so only their form is checked."""
-        advice = f"Delete {self.folder} to make the shards again."
-        require_unchanged(self.folder, self.info.get("files", {}), advice)
-        for shard in () if "files" in self.info else (*self.train.values(), *self.valid.values()):
-            if np.diff(shard.offsets).min(initial=1) < 1 or shard.values.min(initial=UNK) < UNK:
-                raise WicexpError(f"The shards are damaged. {advice}")
+    def __repr__(self) -> str:
+        sources = " and ".join(self.train)
+        tokens = sum(len(shard.values) for shard in self.train.values())
+        return f"<Corpus of {sources}: {tokens:,} training tokens, vocabulary of {len(self.vocabulary):,}>"
 
-    def spelling(self, token: int) -> str:
-        known = self.vocabulary.tokens
-        return known[token] if token < len(known) else self._rare[token - len(known)].tobytes().decode()
+    def __reduce__(self) -> tuple[type["Corpus"], tuple[Path]]:
+        """Make a copy or a pickle reopen the folder, so that it does not read all the shards into memory."""
+        return Corpus, (self.folder,)
 
     @property
     def coverage(self) -> float:
-        """The share of its running words that are in the vocabulary."""
+        """The share of the running words that are in the vocabulary."""
         sources = self.info["sources"].values()
         total = sum(source["train_tokens"] + source["valid_tokens"] for source in sources)
-        return 1 - sum(source["unknown_tokens"] for source in sources) / total
+        unknown = sum(source["unknown_tokens"] for source in sources)
+        return 1 - unknown / total
+
+    def spelling(self, token: int) -> str:
+        """Look up the text of a token.
+
+        Args:
+            token: An id from one of the examples.
+
+        Returns:
+            The word, also if it is outside the vocabulary.
+        """
+        vocabulary_tokens = self.vocabulary.tokens
+        if token < len(vocabulary_tokens):
+            return vocabulary_tokens[token]
+        return self._rare_words[token - len(vocabulary_tokens)].tobytes().decode()
 
     def summary(self) -> str:
+        """Describe the corpus as `wicexp prepare` does.
+
+        Returns:
+            Lines with the counts of documents, words and unknown words, and with everything that was skipped.
+        """
         lines = [f"Vocabulary: {len(self.vocabulary):,} tokens"]
         for name, source in self.info["sources"].items():
             total = source["train_tokens"] + source["valid_tokens"]
@@ -95,3 +145,15 @@ class Corpus:
             )
             lines += [f"  {note}" for note in source["notes"] or ["nothing skipped"]]
         return "\n".join(lines)
+
+    def check(self) -> None:
+        """Refuse damaged shards. Those of the first release have no checksums, so only their form is checked."""
+        advice = f"Delete {self.folder} to make the shards again."
+        if "files" in self.info:
+            require_unchanged(self.folder, self.info["files"], advice)
+            return
+        for shard in [*self.train.values(), *self.valid.values()]:
+            has_empty_example = np.diff(shard.offsets).min(initial=1) < 1
+            has_special_token = shard.values.min(initial=UNK) < UNK
+            if has_empty_example or has_special_token:
+                raise WicexpError(f"The shards are damaged. {advice}")

@@ -1,1 +1,1 @@
-"""Tokenisers, lemmas, forms, the vocabulary, and finding the focus word."""
+"""Tokenizers, lemmas, inflected forms, the vocabulary, and finding the target word in a sentence."""

@@ -1,6 +1,6 @@
-"""Which English words carry a meaning of their own."""
+"""Tell which English words carry a meaning of their own."""
 
-_LISTED = """
+_FUNCTION_WORD_LIST = """
     a an the this that these those each every either neither some any no all both another such what which whose
     i me my you your yours he him his she her hers it its we us our ours they them their theirs who whom one
     myself yourself himself herself itself ourselves themselves thou thee thy anyone someone everyone nobody
@@ -11,10 +11,11 @@ _LISTED = """
     during for from in into of off on onto out over per since through to toward towards under until up upon via with
     within without
 """
-FUNCTION_WORDS = frozenset(_LISTED.split())
+FUNCTION_WORDS = frozenset(_FUNCTION_WORD_LIST.split())
 
 
 def is_content_word(word: str) -> bool:
-    return (
-        len(word) > 1 and word[0].isalpha() and word.replace("-", "").isalpha() and word.lower() not in FUNCTION_WORDS
-    )
+    """Tell whether a token is a word of letters and hyphens that is neither a single letter nor a function word."""
+    if len(word) < 2 or word.lower() in FUNCTION_WORDS:
+        return False
+    return word[0].isalpha() and word.replace("-", "").isalpha()

@@ -1,43 +1,59 @@
-"""A tokeniser for a vocabulary that someone else made, whose entries the usual tokens would cut apart or respell."""
+"""A tokenizer for someone else's vocabulary, whose entries the default tokenizer would split or respell."""
 
 import unicodedata
 from collections.abc import Container
+from dataclasses import dataclass, field
+
+from typing_extensions import override
 
 from wicexp.data.text.tokenizer import Token, Tokenizer
 
-_MOST_JOINED = 8
+_MOST_TOKENS_IN_AN_ENTRY = 8
 _PUNCTUATION = frozenset(".,;:!?()[]{}\"'")
 
 
+@dataclass(frozen=True)
 class EntryTokenizer(Tokenizer):
-    """Takes the longest run of the usual tokens that is an entry as it is written, such as x-ray or straße."""
+    """Takes the longest run of default tokens that is an entry as it is written, such as x-ray or straße."""
 
+    entries: Container[str] = field(kw_only=True, repr=False, compare=False)
     cuts_anew = True
-    entries: Container[str]
-
-    def __init__(self, *, lowercase: bool, entries: Container[str]) -> None:
-        vars(self).update(lowercase=lowercase, entries=entries)
 
     def entry(self, text: str) -> str | None:
-        """The entry that spells this word. Those of phrases have underscores for spaces."""
+        """Return the entry that spells this word or phrase, if any. Entries have underscores for spaces."""
         written = "_".join(text.split())
         composed = unicodedata.normalize("NFC", written)
-        spellings = written, composed, composed.lower(), composed.lower().replace("’", "'")
-        return next((spelling for spelling in spellings if spelling in self.entries), None)
+        lower_case = composed.lower()
+        for spelling in (written, composed, lower_case, lower_case.replace("’", "'")):
+            if spelling in self.entries:
+                return spelling
+        return None
 
+    @override
     def words(self, text: str) -> list[str]:
         return [token.text for token in self.tokenize(text)]
 
-    def _tokens(self, chunk: str, offset: int) -> list[Token]:
-        usual, tokens, first = super()._tokens(chunk, 0), [], 0
-        while first < len(usual):
-            word, start, end = usual[first]
-            last = first
-            for at in reversed(range(first, min(first + _MOST_JOINED, len(usual)))):
-                is_bare = not _PUNCTUATION & {usual[first].text, usual[at].text}  # "bank." is two tokens in any case.
-                if is_bare and (entry := self.entry(chunk[start : usual[at].end])):
-                    word, end, last = entry, usual[at].end, at
-                    break
+    @override
+    def _tokenize_chunk(self, chunk: str, offset: int) -> list[Token]:
+        default_tokens = super()._tokenize_chunk(chunk, 0)
+        tokens = []
+        first = 0
+        while first < len(default_tokens):
+            word, length = self._longest_entry(chunk, default_tokens[first : first + _MOST_TOKENS_IN_AN_ENTRY])
+            start = default_tokens[first].start
+            end = default_tokens[first + length - 1].end
             tokens.append(Token(word, offset + start, offset + end))
-            first = last + 1
+            first += length
         return tokens
+
+    def _longest_entry(self, chunk: str, tokens: list[Token]) -> tuple[str, int]:
+        """Return the longest entry that the tokens begin with, or else the first token, and its length in tokens."""
+        first = tokens[0]
+        for length in range(len(tokens), 0, -1):
+            last = tokens[length - 1]
+            if first.text in _PUNCTUATION or last.text in _PUNCTUATION:
+                continue  # "bank." is two tokens even if the vocabulary has it.
+            entry = self.entry(chunk[first.start : last.end])
+            if entry:
+                return entry, length
+        return first.text, 1

@@ -1,228 +1,274 @@
-"""From a user's sentence, and a word, a mark or character offsets, to the words that an encoder reads."""
+"""Turn a user's sentence, with a word, a mark or character offsets, into the use that an encoder reads."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 import regex
 
-from wicexp.data.text import forms
 from wicexp.data.text.languages import is_english_word
-from wicexp.data.text.marks import Unmarked, without_marks
+from wicexp.data.text.marks import Mark, Unmarked, without_marks
+from wicexp.data.text.offsets import intended_span
 from wicexp.data.text.targets import Target, require_on_word
 from wicexp.data.text.tokenizer import Token, Tokenizer
 from wicexp.data.text.uses import Pair, Span, Use, Words, words_between
+from wicexp.data.text.word_search import UNSPACED, occurrences
 from wicexp.errors import WicexpError
 
 WINDOW = 64
-"""The tokens that are read on each side of the focus word."""
-_CASED, _PLAIN = Tokenizer(lowercase=False), Tokenizer()
-UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-_WIDEST_CONTEXT = 2000
-"""In characters on each side, for text that has few spaces."""
-_MOST_LISTED = 5
-_MOST_MARKED_WORDS = 8
-_PARTICLES = regex.compile(
-    "about|across|along|apart|around|aside|away|back|by|down|forward|in|off|on|out|over|round|through|together|up"
-)
-_ADVICE = " If its parts stand far apart, give its offsets, or mark it as <t>word</t>."
-_MOST_BETWEEN = 4
-"""The words that may stand between a verb and its particle, as in "turn the old radio down"."""
+"""How many tokens are read on each side of the target word."""
+
+_WINDOW_IN_CHARACTERS = 2000
+"""A second limit on each side, for text that has few spaces."""
+_MOST_OCCURRENCES_LISTED = 5
+_MOST_WORDS_IN_A_MARK = 8
+_CASED = Tokenizer(lowercase=False)
 
 
-def find_use(sentence: str, word: str | None, span: Span | None, side: str = "") -> Use:
-    """Find a word by its offsets, by a mark or by its forms. `side` is the sentence's number, for messages."""
-    target = locate(sentence, word, span, side)
+def find_use(
+    sentence: str, word: str | None = None, span: Span | None = None, side: str = "", *, occurrence: int | None = None
+) -> Use:
+    """Tokenize a sentence and find its target word.
+
+    The target is at `span` if that is given, or else at a mark such as `<t>bank</t>`, or else at a form of `word`.
+
+    Args:
+        sentence: Raw text. Marks are removed from it.
+        word: The target word or phrase. Any English inflection of it is found, such as "ran" for "run".
+        span: The target's characters in `sentence`, as `(start, end)`.
+        occurrence: Which form of `word` to take where there is no span and no mark: 0 for the first, and -1 for the
+            last. By default, a sentence that has several is refused.
+
+    Returns:
+        The use, with at most 64 words on each side of the target.
+
+    Raises:
+        WicexpError: The target is missing or ambiguous, or the span or the mark is on another word than `word`.
+    """
+    target = locate(sentence, word, span, side, occurrence=occurrence)
     use = use_of(target)
     require_on_word([target])
     return use
 
 
-def locate(sentence: str, word: str | None, span: Span | None, side: str = "") -> Target:
-    """The sentence without its marks, and the target's characters there. Offsets come first, and then marks."""
-    name, word = f"sentence{side}", (word or "").strip()
+def find_pair(
+    sentence1: str,
+    sentence2: str,
+    word: str | None = None,
+    span1: Span | None = None,
+    span2: Span | None = None,
+    *,
+    occurrence1: int | None = None,
+    occurrence2: int | None = None,
+) -> Pair:
+    """Tokenize two sentences and find the target word in each, as `find_use` does.
+
+    Args:
+        sentence1: The first sentence, as raw text.
+        sentence2: The second sentence.
+        word: The target word or phrase. Any English inflection of it is found.
+        span1: The target's characters in the first sentence, as `(start, end)`.
+        span2: The same for the second sentence.
+        occurrence1: Which of several forms of `word` to take in the first sentence: 0 for the first, -1 for the last.
+        occurrence2: The same for the second sentence.
+
+    Returns:
+        The pair. Its lemma is `word`, or else the first sentence's target.
+
+    Raises:
+        WicexpError: A target is missing or ambiguous, or a span or a mark is on another word than `word`.
+    """
+    first_target = locate(sentence1, word, span1, "1", occurrence=occurrence1)
+    second_target = locate(sentence2, word, span2, "2", occurrence=occurrence2)
+    first = use_of(first_target)
+    second = use_of(second_target)
+    require_on_word([first_target, second_target])
+    return Pair(word or first.words[first.focus], "", (first, second))
+
+
+def locate(
+    sentence: str, word: str | None, span: Span | None, side: str = "", *, occurrence: int | None = None
+) -> Target:
+    """Remove a sentence's marks and find the target's characters: by its offsets, else by a mark, else by its forms.
+
+    `side` is "1" or "2" for a sentence of a pair, and serves only to name it in messages.
+    """
+    name = f"sentence{side}"
+    word = (word or "").strip()
     if not sentence.strip():
         raise WicexpError(f"{name} is empty.")
     unmarked = without_marks(sentence, name)
-    text = unmarked.text
     if span is not None:
-        start, end = _meant(sentence, unmarked, word, (span[0], span[1]))
-        if not 0 <= start < end <= len(text):
-            cause = "ends past" if max(span) > len(sentence) else "is not a stretch of"
-            raise WicexpError(f"The offset {span[0]}:{span[1]} {cause} {name}, which has {len(sentence):,} characters.")
-        is_exact = text[start:end].casefold() == word.casefold()
-        found = [(start, end)] if is_exact or not word else occurrences(text, word)
-        return Target(text, (start, end), word, found, name)
-    found = occurrences(text, word) if word else []
-    if marked := _marked(unmarked, word, found, name):
+        return _target_at_offsets(sentence, unmarked, word, (span[0], span[1]), name)
+
+    text = unmarked.text
+    word_spans = occurrences(text, word) if word else []
+    marked_span = _marked_span(unmarked, word, word_spans, name)
+    if marked_span:
         # A mark is the way to point at a form that wicexp cannot know, so it is trusted unless it is on another word.
-        is_trusted = not found and not is_english_word(text[slice(*marked)], text)
-        return Target(text, marked, word, [marked] if is_trusted else found, name)
+        start, end = marked_span
+        if not word_spans and not is_english_word(text[start:end], text):
+            word_spans = [marked_span]
+        return Target(text, marked_span, word, word_spans, name)
+
     if not word:
         raise WicexpError(
-            f"There is no focus word for {name}. Give the word or its offsets, or mark it as <t>word</t>."
+            f"There is no target word for {name}. Give the word or its offsets, or mark it as <t>word</t>."
         )
-    return Target(text, _only(found, text, word, side), word, found, name)
+    return Target(text, _choose_occurrence(text, word, word_spans, occurrence, side), word, word_spans, name)
 
 
 def use_of(target: Target) -> Use:
+    """Tokenize the sentence of a target that `locate` found."""
     return use_at(target.sentence, target.span, target.name)
 
 
 def use_at(sentence: str, span: Span, name: str = "the sentence") -> Use:
-    """The use of the word at these very characters."""
-    # Where words have no spaces between them, only the offsets can tell where one ends.
-    cuts = [at for at in span if 0 < at < len(sentence) and UNSPACED.search(sentence, at - 1, at + 1)]
-    tokens = [
-        Token(token.text, token.start + first, token.end + first)
-        for first, last in zip([0, *cuts], [*cuts, len(sentence)], strict=True)
-        for token in _CASED.tokenize(sentence[first:last])
-    ]
-    return _use(sentence, tokens, span, name)
+    """Return the use of the word at exactly these characters. All tokens that the span touches become one word."""
+    tokens = _tokens_around(sentence, span)
+    start, end = span
+    touched = [index for index, token in enumerate(tokens) if token.start < end and token.end > start]
+    if not touched:
+        raise WicexpError(f"The offset {start}:{end} points at no word of {name}.")
+    first = touched[0]
+    last = touched[-1]
+    target = tokens[first]
+    if last > first:
+        written = sentence[tokens[first].start : tokens[last].end]
+        target = Token(" ".join(written.split()), tokens[first].start, tokens[last].end)
+    words = Words.of(sentence, [*tokens[:first], target, *tokens[last + 1 :]])
+    return windowed(Use(words, first))
 
 
 def uses_at(text: str, spans: list[Span]) -> list[Use]:
-    """`use_at` for each of many spans in one text, in a time that grows only in step with their number."""
-    chunks = [chunk.span() for chunk in regex.finditer(r"\S+", text)]
-    chunk_starts = [start for start, _ in chunks]
+    """Return `use_at` for each of many spans in one text, tokenizing only the window around each."""
+    chunks = list(regex.finditer(r"\S+", text))
+    chunk_starts = [chunk.start() for chunk in chunks]
     uses = []
     for start, end in spans:
         # Each chunk between spaces has a token or more, so this many on each side fill the window.
         first_chunk = max(0, bisect_right(chunk_starts, start) - 1 - WINDOW)
         last_chunk = min(len(chunks), bisect_left(chunk_starts, end) + WINDOW) - 1
-        first = max(chunks[first_chunk][0], start - _WIDEST_CONTEXT)
-        last = min(chunks[last_chunk][1], end + _WIDEST_CONTEXT)
-        uses.append(use_at(text[first:last], (start - first, end - first)))
+        window_start = max(chunks[first_chunk].start(), start - _WINDOW_IN_CHARACTERS)
+        window_end = min(chunks[last_chunk].end(), end + _WINDOW_IN_CHARACTERS)
+        uses.append(use_at(text[window_start:window_end], (start - window_start, end - window_start)))
     return uses
 
 
-def _meant(sentence: str, unmarked: Unmarked, word: str, span: Span) -> Span:
-    """Offsets count characters. If they then miss the word, they may count without the marks, or as JavaScript does
-    in UTF-16, or in bytes."""
-    if (sentence.isascii() and not unmarked.cuts) or min(span) < 0:
-        return span
-    text, usual = unmarked.text, unmarked.moved(span)
-    in_utf16, in_bytes = (
-        unmarked.moved(_counted_in(sentence, span, *units)) for units in (("utf-16-le", 2), ("utf-8", 1))
-    )
-    readings = [usual, span, in_utf16, in_bytes]
-    marks = [mark.span for mark in unmarked.marks]
-    if len(set(readings)) == 1 or (not marks and text[slice(*usual)].casefold() == word.casefold() != ""):
-        return usual
-    for targets in (marks, occurrences(text, word) if word else []):
-        if hits := [reading for reading in readings if reading in targets]:
-            return hits[0]
-    return next((reading for reading in readings[:3] if _is_whole_words(text, reading)), usual)
-
-
-def _counted_in(sentence: str, span: Span, encoding: str, size: int) -> Span:
-    units = sentence.encode(encoding, "replace")
-    start, end = (len(units[: size * at].decode(encoding, "ignore")) + max(0, at - len(units) // size) for at in span)
-    return start, end
-
-
-def _is_whole_words(text: str, span: Span) -> bool:
-    start, end = span
-    if not (start < end <= len(text) and text[start].isalnum() and text[end - 1].isalnum()):
-        return False
-    return bool(UNSPACED.search(text, start, end)) or not (
-        text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
-    )
-
-
-def _marked(unmarked: Unmarked, word: str, found: list[Span], name: str) -> Span | None:
-    """Bold and the like mark the target only where they don't contradict the word."""
-    starts, ends = [start for start, _ in found], [end for _, end in found]
-    marks = [mark for mark in unmarked.marks if len(unmarked.text[slice(*mark.span)].split()) <= _MOST_MARKED_WORDS]
-    on_the_word = [mark for mark in marks if bisect_left(starts, mark.span[1]) > bisect_right(ends, mark.span[0])]
-    others = [] if found else [mark for mark in marks if not (word and mark.is_style)]
-    targets = [mark.span for mark in marks if mark.is_target]
-    spans = targets or [_word_within(mark.span, found) for mark in on_the_word] or [mark.span for mark in others]
-    if len(spans) < 2:
-        return next(iter(spans), None)
-    if " " in word.replace("_", " ") or not unmarked.text[spans[0][1] : spans[1][0]].strip(" -"):
-        return main_part(unmarked.text, spans)
-    raise WicexpError(f"{name} has {len(spans):,} marked words. Mark only the one that is meant.")
-
-
-def _word_within(marked: Span, found: list[Span]) -> Span:
-    """A phrase in bold tells which use of the word is meant, but is not itself the target."""
-    inside = [(start, end) for start, end in found if marked[0] <= start and end <= marked[1]]
-    return inside[0] if len(inside) == 1 else marked
-
-
-def main_part(sentence: str, spans: list[Span]) -> Span:
-    """Of a target in several parts: all of them if they stand together, and else the longest, such as the verb."""
-    spans = sorted(spans)
-    if not any(sentence[end:start].strip(" -'’") for (_, end), (start, _) in pairwise(spans)):
-        return spans[0][0], spans[-1][1]
-    return max(spans, key=lambda span: span[1] - span[0])
-
-
-def find_pair(
-    sentence1: str, sentence2: str, word: str | None = None, span1: Span | None = None, span2: Span | None = None
-) -> Pair:
-    """Find the focus word in two sentences, by any of its forms or by its characters."""
-    targets = locate(sentence1, word, span1, "1"), locate(sentence2, word, span2, "2")
-    first, second = map(use_of, targets)
-    require_on_word(targets)
-    return Pair(word or first.words[first.focus], "", (first, second))
-
-
-def occurrences(sentence: str, word: str) -> list[Span]:
-    """The spans of the word's forms."""
-    if UNSPACED.search(word):
-        return [match.span() for match in regex.finditer(regex.escape(word.strip()), sentence)]
-    return _occurrences(_CASED.tokenize(sentence), word)
-
-
 def windowed(use: Use, reach: int = WINDOW) -> Use:
+    """Shorten a use to at most `reach` words on each side of its target."""
     first = max(0, use.focus - reach)
     return Use(words_between(use.words, first, use.focus + reach + 1), use.focus - first)
 
 
-def _occurrences(tokens: list[Token], word: str) -> list[Span]:
-    wanted = _PLAIN.words(word.replace("_", " "))
-    words = [token.text.lower() if token.text.isascii() else "".join(_PLAIN.words(token.text)) for token in tokens]
-
-    def spans(matches: Callable[[str, str], bool]) -> list[Span]:
-        starts = [at for at in range(len(words) - len(wanted) + 1) if wanted and matches(words[at], wanted[0])]
-        whole = (at for at in starts if all(map(matches, words[at + 1 : at + len(wanted)], wanted[1:])))
-        return [(tokens[at].start, tokens[at + len(wanted) - 1].end) for at in whole]
-
-    def apart() -> list[Span]:
-        if len(wanted) != 2 or not _PARTICLES.fullmatch(wanted[1]):
-            return []
-        verbs = [at for at, form in enumerate(words) if forms.may_be_form(form, wanted[0])]
-        clauses = ((at, takewhile(_is_word, words[at + 1 : at + 2 + _MOST_BETWEEN])) for at in verbs)
-        return [(tokens[at].start, tokens[at].end) for at, clause in clauses if wanted[1] in clause]
-
-    return spans(forms.is_form) or spans(forms.may_be_form) or apart()
+def main_part(sentence: str, spans: list[Span]) -> Span:
+    """Return one span for a target that has several: their whole if they are adjacent, and else the longest."""
+    spans = sorted(spans)
+    gaps = [sentence[end:start] for (_, end), (start, _) in pairwise(spans)]
+    if not any(gap.strip(" -'’") for gap in gaps):
+        return spans[0][0], spans[-1][1]
+    return max(spans, key=lambda span: span[1] - span[0])
 
 
-def _is_word(token: str) -> bool:
-    return token[-1:].isalnum()
+def _target_at_offsets(sentence: str, unmarked: Unmarked, word: str, span: Span, name: str) -> Target:
+    text = unmarked.text
+    start, end = intended_span(sentence, unmarked, word, span)
+    if not 0 <= start < end <= len(text):
+        cause = "ends past" if max(span) > len(sentence) else "is not a stretch of"
+        raise WicexpError(f"The offset {span[0]}:{span[1]} {cause} {name}, which has {len(sentence):,} characters.")
+    if not word or text[start:end].casefold() == word.casefold():
+        word_spans = [(start, end)]
+    else:
+        word_spans = occurrences(text, word)
+    return Target(text, (start, end), word, word_spans, name)
 
 
-def _only(spans: list[Span], sentence: str, word: str, side: str) -> Span:
+def _marked_span(unmarked: Unmarked, word: str, word_spans: list[Span], name: str) -> Span | None:
+    """Return the span that the marks point at, or None if no mark is on the target."""
+    spans = _spans_of_target_marks(unmarked, word, word_spans)
     if not spans:
-        raise WicexpError(f"No form of {word[:60]!r} is in sentence{side}.{_ADVICE * (' ' in word)}")
-    if len(spans) > 1:
-        times = "twice" if len(spans) == 2 else f"{len(spans):,} times"
-        found = ", ".join(f"{start}:{end} ({sentence[start:end]})" for start, end in spans[:_MOST_LISTED])
-        raise WicexpError(
-            f"{word[:60]!r} occurs {times} in sentence{side}, at {found}{', ...' * (len(spans) > _MOST_LISTED)}. "
-            f"Say which is meant with start{side} and end{side}, or --span{side} {spans[0][0]}:{spans[0][1]}."
-        )
-    return spans[0]
+        return None
+    if len(spans) == 1:
+        return spans[0]
+    is_phrase = " " in word or "_" in word
+    first_gap = unmarked.text[spans[0][1] : spans[1][0]]
+    if is_phrase or not first_gap.strip(" -"):
+        return main_part(unmarked.text, spans)
+    raise WicexpError(f"{name} has {len(spans):,} marked words. Mark only the one that is meant.")
 
 
-def _use(sentence: str, tokens: list[Token], span: Span, name: str) -> Use:
-    """All tokens that the span touches become one word."""
-    touched = [at for at, token in enumerate(tokens) if token.start < span[1] and token.end > span[0]]
-    if not touched:
-        raise WicexpError(f"The offset {span[0]}:{span[1]} points at no word of {name}.")
-    first, last = touched[0], touched[-1]
-    focus = tokens[first].text if first == last else " ".join(sentence[tokens[first].start : tokens[last].end].split())
-    joined = Token(focus, tokens[first].start, tokens[last].end)
-    return windowed(Use(Words.of(sentence, [*tokens[:first], joined, *tokens[last + 1 :]]), first))
+def _spans_of_target_marks(unmarked: Unmarked, word: str, word_spans: list[Span]) -> list[Span]:
+    """Select the marks that point at the target. Bold and the like do so only where they don't contradict the word."""
+
+    def is_short(mark: Mark) -> bool:
+        start, end = mark.span
+        return len(unmarked.text[start:end].split()) <= _MOST_WORDS_IN_A_MARK
+
+    marks = [mark for mark in unmarked.marks if is_short(mark)]
+    if any(mark.is_target for mark in marks):
+        return [mark.span for mark in marks if mark.is_target]
+    if word_spans:
+        return [_word_within(mark.span, word_spans) for mark in _marks_on_the_word(marks, word_spans)]
+    if word:
+        return [mark.span for mark in marks if not mark.is_style]
+    return [mark.span for mark in marks]
+
+
+def _marks_on_the_word(marks: list[Mark], word_spans: list[Span]) -> list[Mark]:
+    """Select the marks that overlap a form of the word. Bisection keeps this quick in a long text."""
+    word_starts = [start for start, _ in word_spans]
+    word_ends = [end for _, end in word_spans]
+    overlapping = []
+    for mark in marks:
+        start, end = mark.span
+        started_before_its_end = bisect_left(word_starts, end)
+        ended_before_its_start = bisect_right(word_ends, start)
+        if started_before_its_end > ended_before_its_start:
+            overlapping.append(mark)
+    return overlapping
+
+
+def _word_within(marked_span: Span, word_spans: list[Span]) -> Span:
+    """Narrow a mark to the word in it: a phrase in bold tells which use is meant, but is not itself the target."""
+    mark_start, mark_end = marked_span
+    inside = [(start, end) for start, end in word_spans if mark_start <= start and end <= mark_end]
+    return inside[0] if len(inside) == 1 else marked_span
+
+
+def _choose_occurrence(sentence: str, word: str, spans: list[Span], occurrence: int | None, side: str) -> Span:
+    """Return the span that `occurrence` selects, or the only span if it is None."""
+    if not spans:
+        message = f"No form of {word[:60]!r} is in sentence{side}."
+        if " " in word:
+            message += " If its parts stand far apart, give its offsets, or mark it as <t>word</t>."
+        raise WicexpError(message)
+    if occurrence is None and len(spans) == 1:
+        return spans[0]
+    if isinstance(occurrence, int) and -len(spans) <= occurrence < len(spans):
+        return spans[occurrence]
+
+    times = {1: "once", 2: "twice"}.get(len(spans), f"{len(spans):,} times")
+    listed = ", ".join(f"{start}:{end} ({sentence[start:end]})" for start, end in spans[:_MOST_OCCURRENCES_LISTED])
+    if len(spans) > _MOST_OCCURRENCES_LISTED:
+        listed += ", ..."
+    places = f"{word[:60]!r} occurs {times} in sentence{side}, at {listed}."
+    if occurrence is not None:
+        raise WicexpError(f"occurrence{side}={occurrence!r} is not valid: {places} Count from 0, or back from -1.")
+    start, end = spans[0]
+    error = WicexpError(f"{places} Say which is meant with start{side} and end{side}, or --span{side} {start}:{end}.")
+    # A note shows in a traceback but not on the command line, which has no such option.
+    error.add_note(f"With {'find_pair' if side else 'find_use'}, occurrence{side}=0 takes the first.")
+    raise error
+
+
+def _tokens_around(sentence: str, span: Span) -> list[Token]:
+    """Tokenize a sentence. Where words have no spaces between them, the span's ends also end tokens."""
+    boundaries = [0]
+    for offset in span:
+        if 0 < offset < len(sentence) and UNSPACED.search(sentence, offset - 1, offset + 1):
+            boundaries.append(offset)
+    boundaries.append(len(sentence))
+    return [
+        Token(token.text, start + token.start, start + token.end)
+        for start, end in pairwise(boundaries)
+        for token in _CASED.tokenize(sentence[start:end])
+    ]

@@ -3,60 +3,72 @@
 import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import regex
 
 from wicexp.data.text.content_words import FUNCTION_WORDS
 from wicexp.data.text.lemmas import is_known
 
+if TYPE_CHECKING:
+    from py3langid.langid import LanguageIdentifier
+
 ENGLISH = "en"
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _ACCENT = regex.compile(r"\p{M}")
-_LONGEST_SAMPLE = 1000
-"""In characters."""
-_ENGLISH_SHARE, _FOREIGN_SHARE = 0.85, 0.34
-"""Of a text's words, the share that the English dictionary has."""
-_CLEAR_ODDS = 50
-"""Of the likeliest language against the model's."""
-_LIKELY, _DOUBTFUL = 0.5, 0.1
-"""Where few words are English, it is enough that one language is this likely, and the model's are this doubtful."""
+_CHARACTERS_READ = 1000
 _NO_LANGUAGE = "zxx"
+
+# The share of a text's words that the English dictionary has.
+_SURELY_ENGLISH_SHARE = 0.85
+_LITTLE_ENGLISH_SHARE = 0.34
+_FEWEST_WORDS_FOR_A_SHARE = 4
+
+# A text is foreign if another language is this many times as probable as the model's own.
+_CLEAR_ODDS = 50
+# With little English in the text, it is enough that another language is this likely, and the model's this doubtful.
+_LIKELY_PROBABILITY = 0.5
+_DOUBTFUL_PROBABILITY = 0.1
 
 
 def foreign_language(text: str, languages: Sequence[str]) -> str | None:
-    """The code of the text's language if that is clearly none of `languages`, and else None.
+    """Return the code of the text's language if that is clearly none of `languages`, and else None.
 
     A wrong refusal costs more than a missed one, so a short text that could be either counts as readable.
     """
-    sample = text[:_LONGEST_SAMPLE].encode(errors="replace").decode()
+    sample = text[:_CHARACTERS_READ].encode(errors="replace").decode()
     words = _WORD.findall(sample)
     if not words:
         return None
     has_little_english = False
     if ENGLISH in languages:
         english_share = sum(map(_is_english, words)) / len(words)
-        if english_share >= _ENGLISH_SHARE or _is_english_but_for_names(words):
+        if english_share >= _SURELY_ENGLISH_SHARE or _is_english_but_for_names(words):
             return None
-        has_little_english = english_share <= _FOREIGN_SHARE and len(words) > 3
+        has_little_english = english_share <= _LITTLE_ENGLISH_SHARE and len(words) >= _FEWEST_WORDS_FOR_A_SHARE
+
     probabilities = dict(_identifier().rank(sample))
-    if not probabilities.keys() >= set(languages):  # It could not recognise the model's own language.
+    if any(language not in probabilities for language in languages):
+        return None  # The identifier could not recognise the model's own language.
+    likeliest = max(probabilities, key=lambda language: probabilities[language])
+    if likeliest == _NO_LANGUAGE:
         return None
-    likeliest = max(probabilities, key=probabilities.__getitem__)
-    own = sum(probabilities[language] for language in languages)
-    is_clear = probabilities[likeliest] > _CLEAR_ODDS * own
-    is_likely = has_little_english and probabilities[likeliest] > _LIKELY and own < _DOUBTFUL
-    return likeliest if (is_clear or is_likely) and likeliest != _NO_LANGUAGE else None
+    own_probability = sum(probabilities[language] for language in languages)
+    is_clear = probabilities[likeliest] > _CLEAR_ODDS * own_probability
+    is_likely = probabilities[likeliest] > _LIKELY_PROBABILITY and own_probability < _DOUBTFUL_PROBABILITY
+    if is_clear or (is_likely and has_little_english):
+        return likeliest
+    return None
 
 
 def is_english_word(word: str, sentence: str) -> bool:
-    """Whether the English dictionary has the word, and the sentence around it is in no other language."""
+    """Tell whether the English dictionary has the word, and the sentence around it is in no other language."""
     return is_known(word.lower()) and foreign_language(sentence, [ENGLISH]) is None
 
 
 def without_accents(word: str) -> str:
-    """Also with plain letters for ligatures and the long s."""
+    """Remove a word's accents, and write its ligatures and any long s with plain letters."""
     return word if word.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", word))
 
 
@@ -66,12 +78,13 @@ def _is_english(word: str) -> bool:
 
 
 def _is_english_but_for_names(words: list[str]) -> bool:
-    others = [word for word in words if not word[0].isupper()]
-    return all(map(_is_english, others)) and not FUNCTION_WORDS.isdisjoint(others)
+    """Tell whether the words without a capital are all English, and include a function word."""
+    lower_case_words = [word for word in words if not word[0].isupper()]
+    return all(map(_is_english, lower_case_words)) and not FUNCTION_WORDS.isdisjoint(lower_case_words)
 
 
 @cache
-def _identifier() -> Any:
+def _identifier() -> "LanguageIdentifier":
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

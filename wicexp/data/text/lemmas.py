@@ -1,31 +1,37 @@
-"""English words without their inflection."""
+"""Words without their inflection. The lemmatiser is imported on first use, to keep start-up short."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
+from typing_extensions import override
+
 from wicexp.data.text.tokenizer import Token, Tokenizer
+
+_LONGEST_WORD = 49
 
 
 @lru_cache(1 << 16)
 def lemma(word: str) -> str:
-    """Of a word in lower case, whatever its context: "saw" has one lemma, as a tool and as a verb."""
+    """Return the English lemma of a lower-case word, whatever its context: "saw" has one, as a tool and as a verb."""
     import simplemma
 
-    return simplemma.lemmatize(word, lang="en").casefold() if 0 < len(word) < 50 and word.isalpha() else word
+    if not word.isalpha() or len(word) > _LONGEST_WORD:
+        return word
+    return simplemma.lemmatize(word, lang="en").casefold()
 
 
 def lemma_in(word: str, language: str) -> str:
-    """The same in another language, given by its code. Where the lemmatiser lacks that, it is the word itself."""
+    """Return a word's lemma in the language with this code, or the word itself if the lemmatiser lacks the language."""
     import simplemma
 
-    with suppress(ValueError):
+    try:
         return simplemma.lemmatize(word, lang=language).casefold()
-    return word.casefold()
+    except ValueError:
+        return word.casefold()
 
 
 def is_known(word: str) -> bool:
-    """Whether the lemmatiser's dictionary has it."""
+    """Tell whether the lemmatiser's English dictionary has the word."""
     import simplemma
 
     return bool(word) and simplemma.is_known(word, lang="en")
@@ -33,14 +39,19 @@ def is_known(word: str) -> bool:
 
 @dataclass(frozen=True)
 class LemmaTokenizer(Tokenizer):
-    """The same tokens with the same spans, each as its lemma."""
+    """Gives the default tokens with their spans, but spells each as its lemma."""
 
+    @override
     def words(self, text: str) -> list[str]:
         return [token.text for token in self.tokenize(text)]
 
-    def _tokens(self, chunk: str, offset: int) -> list[Token]:
-        return [token._replace(text=_one_token(token.text)) for token in super()._tokens(chunk, offset)]
+    @override
+    def _tokenize_chunk(self, chunk: str, offset: int) -> list[Token]:
+        tokens = super()._tokenize_chunk(chunk, offset)
+        return [token._replace(text=_lemma_as_one_token(token.text)) for token in tokens]
 
 
-def _one_token(word: str) -> str:
-    return base_form if (base_form := lemma(word)).isalpha() else word
+def _lemma_as_one_token(word: str) -> str:
+    """Keep the word itself where its lemma has a space or a mark, and so would be several tokens."""
+    base_form = lemma(word)
+    return base_form if base_form.isalpha() else word

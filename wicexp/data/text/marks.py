@@ -8,84 +8,137 @@ from typing import NamedTuple
 from wicexp.data.text.uses import Span
 from wicexp.errors import WicexpError
 
-_EDGE = re.compile(
-    r"<(?P<slash>/?)(?P<tag>[a-z][\w-]{0,20})(?:\s[^<>]{0,200})?>|\[(?P<bar>/?)(?P<label>tgt|target|word)\]"
-    r"|(?P<opener>(?<![\w*])\*\*(?=\w)|\[\[)|(?P<closer>(?<=\w)\*\*(?![\w*])|\]\])",
-    re.I,
+_DELIMITER = re.compile(
+    r"""
+      <(?P<tag_slash>/?)(?P<tag>[a-z][\w-]{0,20})(?:\s[^<>]{0,200})?>  # <b>, </b> or <head id="1">
+    | \[(?P<label_slash>/?)(?P<label>tgt|target|word)\]                # [TGT] or [/TGT]
+    | (?P<opener> (?<![\w*])\*\*(?=\w) | \[\[ )                        # Markdown's bold, or a wiki's link
+    | (?P<closer> (?<=\w)\*\*(?![\w*]) | \]\] )
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
-_OF_TARGETS = {"word", "target", "tgt", "t", "w", "head"}
-"""These mean nothing else, so one that is left open is a fault, and a second one without its slash closes it."""
-_OF_STYLE = {"i", "em", "u", "a", "p", "div", "span", "sup", "sub", "s", "code"}
+_TARGET_TAGS = {"word", "target", "tgt", "t", "w", "head"}
+"""Tags that can only mark a target. One that is left open is a fault, and a second one without a slash closes it."""
+_STYLE_TAGS = {"i", "em", "u", "a", "p", "div", "span", "sup", "sub", "s", "code"}
 
 
 class Mark(NamedTuple):
+    """A marked stretch of the text without marks, and the tag that marked it."""
+
     span: Span
-    name: str
+    tag: str
 
     @property
     def is_target(self) -> bool:
-        return self.name in _OF_TARGETS
+        """Whether the tag can mean nothing but the target."""
+        return self.tag in _TARGET_TAGS
 
     @property
     def is_style(self) -> bool:
-        """Whether it is more likely to be left over from a web page than to mark the target."""
-        return self.name in _OF_STYLE
+        """Whether the tag is more likely to be left over from a web page than to mark the target."""
+        return self.tag in _STYLE_TAGS
 
 
 class Unmarked(NamedTuple):
+    """A sentence without its marks, and where those were."""
+
     text: str
     marks: list[Mark]
-    """The innermost ones, in order."""
-    cuts: list[Span]
-    """What was taken out of the original."""
+    """The innermost marks, in order."""
+    removed: list[Span]
+    """The spans that were taken out of the original, in order."""
 
-    def moved(self, span: Span) -> Span:
-        """From the original's characters to those of `text`."""
-        start, end = (at - sum(min(b, at) - a for a, b in self.cuts if a < at) for at in span)
-        return start, end
+    def from_original(self, span: Span) -> Span:
+        """Convert offsets into the original sentence to offsets into `text`."""
+
+        def convert(offset: int) -> int:
+            return offset - sum(min(end, offset) - start for start, end in self.removed if start < offset)
+
+        return convert(span[0]), convert(span[1])
 
     def in_original(self, span: Span) -> Span:
-        """From the characters of `text` to those of the original."""
+        """Convert offsets into `text` to offsets into the original sentence."""
         start, end = span
-        for first, last in self.cuts:
-            start += last - first if first <= start else 0
-            end += last - first if first < end else 0
+        for removed_start, removed_end in self.removed:
+            if removed_start <= start:
+                start += removed_end - removed_start
+            if removed_start < end:
+                end += removed_end - removed_start
         return start, end
+
+
+class _DelimiterPair(NamedTuple):
+    opening: Span
+    closing: Span
+    tag: str
 
 
 def without_marks(sentence: str, name: str = "the sentence") -> Unmarked:
-    """A tag that has no partner, such as <br> or <unk>, is text like any other."""
-    opened: dict[str, Span] = {}
-    pairs: list[tuple[Span, Span, str]] = []
-    for edge in _EDGE.finditer(sentence):
-        tag = (edge["tag"] or edge["label"] or edge[0].replace("]", "[")).lower()
-        closes = edge["slash"] or edge["bar"] or edge["closer"] or (tag in _OF_TARGETS and tag in opened)
-        if closes and tag in opened:
-            pairs.append((opened.pop(tag), edge.span(), tag))
-        elif not closes or tag in _OF_TARGETS:
-            opened[tag] = edge.span()
-    if unclosed := _OF_TARGETS & opened.keys():
-        raise WicexpError(f"The mark {sentence[slice(*opened[min(unclosed)])][:30]} in {name} has no partner.")
-    cuts = sorted(cut for opening, closing, _ in pairs for cut in _with_padding(sentence, opening, closing))
-    cuts = [(max(a, before), b) for (a, b), (_, before) in zip(cuts, [(0, 0), *cuts], strict=False)]
-    ends, removed = [b for _, b in cuts], list(accumulate((b - a for a, b in cuts), initial=0))
-    text = "".join(sentence[a:b] for a, b in zip([0, *ends], [*(a for a, _ in cuts), None], strict=True))
+    """Take the marks out of a sentence. A tag that has no partner, such as <br> or <unk>, is text like any other."""
+    pairs = _delimiter_pairs(sentence, name)
+    delimiters = sorted(span for pair in pairs for span in _with_padding(sentence, pair))
+    removed = []
+    kept_text = []
+    previous_end = 0
+    for start, end in delimiters:
+        start = max(start, previous_end)  # Two delimiters may claim the same space.
+        removed.append((start, end))
+        kept_text.append(sentence[previous_end:start])
+        previous_end = end
+    text = "".join(kept_text) + sentence[previous_end:]
+    return Unmarked(text, _innermost_marks(text, pairs, removed), removed)
+
+
+def _delimiter_pairs(sentence: str, name: str) -> list[_DelimiterPair]:
+    """Match opening and closing delimiters. The pairs come in the order in which they close, so inner ones first."""
+    open_tags: dict[str, Span] = {}
+    pairs = []
+    for delimiter in _DELIMITER.finditer(sentence):
+        tag = (delimiter["tag"] or delimiter["label"] or delimiter[0].replace("]]", "[[")).lower()
+        is_closing = bool(delimiter["tag_slash"] or delimiter["label_slash"] or delimiter["closer"])
+        if tag in open_tags and (is_closing or tag in _TARGET_TAGS):
+            pairs.append(_DelimiterPair(open_tags.pop(tag), delimiter.span(), tag))
+        elif not is_closing or tag in _TARGET_TAGS:
+            open_tags[tag] = delimiter.span()
+    unclosed = _TARGET_TAGS & open_tags.keys()
+    if unclosed:
+        start, end = open_tags[min(unclosed)]
+        raise WicexpError(f"The mark {sentence[start:end][:30]} in {name} has no partner.")
+    return pairs
+
+
+def _with_padding(sentence: str, pair: _DelimiterPair) -> tuple[Span, Span]:
+    """Return the spans of the two delimiters. One that stands between two spaces takes the inner space along."""
+    opening_start, opening_end = pair.opening
+    closing_start, closing_end = pair.closing
+    has_room_for_padding = closing_start - opening_end > 2
+    if has_room_for_padding:
+        character_before = sentence[opening_start - 1 : opening_start]
+        character_after = sentence[closing_end : closing_end + 1]
+        if sentence[opening_end] == " " and not character_before.strip():
+            opening_end += 1
+        if sentence[closing_start - 1] == " " and not character_after.isalnum():
+            closing_start -= 1
+    return (opening_start, opening_end), (closing_start, closing_end)
+
+
+def _innermost_marks(text: str, pairs: list[_DelimiterPair], removed: list[Span]) -> list[Mark]:
+    """Locate each pair in the text without marks, leaving out those that are empty or enclose another."""
+    removed_ends = [end for _, end in removed]
+    removed_totals = list(accumulate((end - start for start, end in removed), initial=0))
+
+    def in_text(offset: int) -> int:
+        return offset - removed_totals[bisect_right(removed_ends, offset)]
+
     marks: list[Mark] = []
-    for (start, _), (_, end), tag in pairs:  # An inner pair closes first.
-        start, end = (at - removed[bisect_right(ends, at)] for at in (start, end))
-        if marks and marks[-1].span[0] >= start:
-            marks[-1] = (
-                marks[-1]._replace(name=tag) if marks[-1].span == (start, end) and tag in _OF_TARGETS else marks[-1]
-            )
+    for pair in pairs:
+        start = in_text(pair.opening[0])
+        end = in_text(pair.closing[1])
+        encloses_previous = bool(marks) and marks[-1].span[0] >= start
+        if encloses_previous:
+            # In <t><b>bank</b></t>, the outer tag is the one that tells what the mark means.
+            if marks[-1].span == (start, end) and pair.tag in _TARGET_TAGS:
+                marks[-1] = Mark((start, end), pair.tag)
         elif text[start:end].strip():
-            marks.append(Mark((start, end), tag))
-    return Unmarked(text, marks, cuts)
-
-
-def _with_padding(sentence: str, opening: Span, closing: Span) -> tuple[Span, Span]:
-    """A mark that stands between two spaces takes the inner one along."""
-    (a, b), (c, d) = opening, closing
-    if c - b > 2:
-        b += sentence[b] == " " and not sentence[a - 1 : a].strip()
-        c -= sentence[c - 1] == " " and not sentence[d : d + 1].isalnum()
-    return (a, b), (c, d)
+            marks.append(Mark((start, end), pair.tag))
+    return marks

@@ -1,12 +1,15 @@
 """Raw text as Mikolov's Penn Treebank would have it, for the models that were trained on that."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from wicexp.data.text.lemmas import LemmaTokenizer
+from typing_extensions import override
+
 from wicexp.data.text.tokenizer import SENTENCE_END, Token, Tokenizer
 
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
+_NUMBER_TOKEN = "N"
+_KEPT_SYMBOLS = ("$", "&", "#")
 
 
 @dataclass(frozen=True)
@@ -15,40 +18,41 @@ class PtbTokenizer(Tokenizer):
 
     cuts_anew = True
 
+    @override
     def words(self, text: str) -> list[str]:
         return [token.text for token in self.tokenize(text)]
 
-    def _tokens(self, chunk: str, offset: int) -> list[Token]:
-        if chunk in ("N", SENTENCE_END):
+    @override
+    def _tokenize_chunk(self, chunk: str, offset: int) -> list[Token]:
+        if chunk in (_NUMBER_TOKEN, SENTENCE_END):
             return [Token(chunk, offset, offset + len(chunk))]
-        joined: list[Token] = []
-        for token in super()._tokens(chunk, offset):
-            if len(joined) > 1 and joined[-1].text == "-" and joined[-2].text[-1].isalnum() and token.text[0].isalnum():
-                joined[-2:] = [Token(f"{joined[-2].text}-{token.text}", joined[-2].start, token.end)]
-            else:
-                joined.append(token)
-        kept: list[Token] = []
-        for token in joined:
-            text = _spelling(token.text)
-            if text and not (text == SENTENCE_END and kept and kept[-1].text == text):
-                kept.append(token._replace(text=text))
-        return kept
+        tokens: list[Token] = []
+        for token in _join_hyphenated(super()._tokenize_chunk(chunk, offset)):
+            spelling = _treebank_spelling(token.text)
+            repeats_sentence_end = spelling == SENTENCE_END and tokens and tokens[-1].text == SENTENCE_END
+            if spelling and not repeats_sentence_end:
+                tokens.append(token._replace(text=spelling))
+        return tokens
 
 
-def _spelling(word: str) -> str:
+def _join_hyphenated(tokens: list[Token]) -> list[Token]:
+    joined: list[Token] = []
+    for token in tokens:
+        follows_word_and_hyphen = len(joined) > 1 and joined[-1].text == "-" and joined[-2].text[-1].isalnum()
+        if follows_word_and_hyphen and token.text[0].isalnum():
+            first = joined[-2]
+            joined[-2:] = [Token(f"{first.text}-{token.text}", first.start, token.end)]
+        else:
+            joined.append(token)
+    return joined
+
+
+def _treebank_spelling(word: str) -> str:
+    """Return the word as Penn Treebank has it, which is empty for most punctuation."""
     if word in (".", "!", "?"):
         return SENTENCE_END
     if _NUMBER.fullmatch(word):
-        return "N"
-    return word if word in ("$", "&", "#") or not word.isascii() or any(map(str.isalnum, word)) else ""
-
-
-def make_tokenizer(settings: dict) -> Tokenizer:
-    """From what a model or a corpus has saved."""
-    kind = PtbTokenizer if settings.get("ptb") else LemmaTokenizer if settings.get("lemmatize") else Tokenizer
-    return kind(settings["lowercase"])
-
-
-def tokenizer_settings(tokenizer: Tokenizer) -> dict[str, bool]:
-    kinds = {"ptb": PtbTokenizer, "lemmatize": LemmaTokenizer}
-    return asdict(tokenizer) | {name: isinstance(tokenizer, kind) for name, kind in kinds.items()}
+        return _NUMBER_TOKEN
+    if word in _KEPT_SYMBOLS or not word.isascii() or any(map(str.isalnum, word)):
+        return word
+    return ""

@@ -1,7 +1,8 @@
-"""Check that offsets or marks point at a form of the word that was given."""
+"""Check that offsets or marks point at a form of the word that the user gave."""
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import product
 from typing import NamedTuple
 
 from wicexp.data.text import forms
@@ -10,23 +11,24 @@ from wicexp.data.text.lemmas import is_known, lemma_in
 from wicexp.data.text.uses import Span
 from wicexp.errors import WicexpError
 
-_CLITICS = ("'", "’", "n't", "n’t")
+_CLITIC_STARTS = ("'", "’", "n't", "n’t")
 _SHORTEST_STEM = 3
 _LEAST_LIKENESS = 0.5
-"""Of a word's spelling and that of an inflected form, in another language than English."""
+"""How alike the spellings of a word and of its inflected form must be, in a language other than English."""
+_MOST_CHARACTERS_COMPARED = 100
 
 
 class Target(NamedTuple):
-    """Where the user's offsets or marks put a word."""
+    """The place in a sentence where the user's offsets, marks or word put the target."""
 
     sentence: str
     span: Span
     word: str
-    """As the user gave it. Empty if there is none."""
-    found: list[Span]
+    """The word as the user gave it. It is empty if they gave none."""
+    word_spans: list[Span]
     """Where the sentence has an English form of that word."""
     name: str
-    """Of the sentence, for messages."""
+    """What messages call the sentence, such as "sentence1"."""
 
 
 def require_on_word(targets: Sequence[Target]) -> None:
@@ -37,51 +39,60 @@ def require_on_word(targets: Sequence[Target]) -> None:
     misses = [target for target in targets if target.word and not _is_on_word(target)]
     if not misses:
         return
-    is_english = {foreign_language(target.sentence, [ENGLISH]) is None for target in targets}
-    if len(misses) < len(targets) and len(is_english) > 1:
+    are_english = [foreign_language(target.sentence, [ENGLISH]) is None for target in targets]
+    is_cross_lingual = any(are_english) and not all(are_english)
+    if is_cross_lingual and len(misses) < len(targets):
         return
-    raise WicexpError(" ".join([*map(_complaint, misses), "For an irregular form, leave the word out."]))
+    complaints = " ".join(_complaint(target) for target in misses)
+    raise WicexpError(f"{complaints} For an irregular form, leave the word out.")
 
 
 def _complaint(target: Target) -> str:
     start, end = target.span
     pointed_at = _whole_words(target)
     complaint = f"In {target.name}, {start}:{end} is {pointed_at[:40]!r}, which is no form of {target.word[:40]!r}."
-    if target.found:
-        return f"{complaint} That word is at {target.found[0][0]}:{target.found[0][1]}."
+    if target.word_spans:
+        word_start, word_end = target.word_spans[0]
+        return f"{complaint} That word is at {word_start}:{word_end}."
     return complaint
 
 
 def _is_on_word(target: Target) -> bool:
+    """Tell whether the span is on a form of the word, trying the surest signs first."""
     start, end = target.span
-    if any(first < end and last > start for first, last in target.found):
+    if any(word_start < end and word_end > start for word_start, word_end in target.word_spans):
+        return True
+    if target.sentence[start:end].startswith(_CLITIC_STARTS):  # Such as 've for "have".
         return True
     written = without_accents(_whole_words(target)).casefold()
     word = without_accents(target.word).casefold().replace("_", " ")
-    if target.sentence[start:end].startswith(_CLITICS):  # Such as 've for "have".
-        return True
-    parts = [(form, part) for form in written.replace("-", " ").split() for part in word.replace("-", " ").split()]
-    if any(forms.may_be_form(form, part) for form, part in parts):
+    written_words = written.replace("-", " ").split()
+    wanted_words = word.replace("-", " ").split()
+    if any(forms.may_be_form(form, wanted) for form, wanted in product(written_words, wanted_words)):
         return True
     language = foreign_language(target.sentence, [ENGLISH])
     if language and lemma_in(_whole_words(target), language) == target.word.casefold():
         return True
-    if target.found:  # A mere likeness does not count where the word itself is elsewhere in the sentence.
+    if target.word_spans:  # A mere likeness does not count where the word itself is elsewhere in the sentence.
         return False
     if language:
-        return SequenceMatcher(None, written[:100], word[:100]).ratio() >= _LEAST_LIKENESS
+        matcher = SequenceMatcher(None, written[:_MOST_CHARACTERS_COMPARED], word[:_MOST_CHARACTERS_COMPARED])
+        return matcher.ratio() >= _LEAST_LIKENESS
+    return _looks_derived(written, word)
+
+
+def _looks_derived(written: str, word: str) -> bool:
+    """Tell whether an English word seems to be built on `word`, or to be short for it."""
+    if len(written) >= _SHORTEST_STEM and word.startswith(written):
+        return True
     if is_known(written):  # Such as "banker" or "riverbank" for "bank", but not "banana".
-        return written.startswith(word) or written.endswith(word) or _is_start_of(word, written)
+        return written.startswith(word) or written.endswith(word)
     stem = word[: max(_SHORTEST_STEM, len(word) - 1)]
-    return stem in written or _is_start_of(word, written)
-
-
-def _is_start_of(word: str, written: str) -> bool:
-    return len(written) >= _SHORTEST_STEM and word.startswith(written)
+    return stem in written
 
 
 def _whole_words(target: Target) -> str:
-    """The text at the span, with the rest of any word that it cuts in a script with spaces."""
+    """Return the text at the span, with the rest of any word that the span splits in a script with spaces."""
     sentence = target.sentence
     start, end = target.span
     while start > 0 and _is_cased(sentence[start - 1]) and _is_cased(sentence[start]):

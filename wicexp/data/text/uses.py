@@ -1,7 +1,4 @@
-"""Pairs of sentences that share a focus word.
-
-Stored runs know their data by a hash of these classes' reprs, so their names and their shown fields must stay.
-"""
+"""A word in its sentence, pairs of such uses, and a benchmark's splits of pairs."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,65 +6,91 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Span = tuple[int, int]
-_FOLLOWS_CLOSELY = re.compile(r"[.,;:!?)\]}%]+|'(?:s|re|ve|ll|d|m)", re.I)
+"""The offsets of a first character and of the one after the last, as in a slice."""
+
+_TAKES_NO_SPACE_BEFORE = re.compile(r"[.,;:!?)\]}%]+|'(?:s|re|ve|ll|d|m)", re.I)
+_OPENING_BRACKETS = ("(", "[")
 
 
 class Words(tuple[str, ...]):
-    """Words that keep the text that they were cut from, for the encoders that cut it in their own way."""
+    """A tuple of words that also keeps their raw text, for the encoders that tokenize it in their own way."""
 
     text: str
     spans: list[Span]
 
     @classmethod
     def of(cls, text: str, tokens: Iterable[tuple[str, int, int]]) -> "Words":
-        """From each word with its start and end in `text`."""
+        """Build the words of `text` from tokens, each of which is a word with its start and its end."""
         tokens = list(tokens)
         words = cls(word for word, _, _ in tokens)
-        words.text, words.spans = text, [(start, end) for _, start, end in tokens]
+        words.text = text
+        words.spans = [(start, end) for _, start, end in tokens]
         return words
 
 
 def as_written(words: Sequence[str]) -> tuple[str, list[Span]]:
-    """The raw sentence and each word's span in it. Words that came already split are spaced as a writer would."""
+    """Return the raw sentence and each word's span in it. Words that came already split are spaced as in prose."""
     if isinstance(words, Words):
         return words.text, words.spans
-    pieces, spans, end = [], [], 0
-    for at, word in enumerate(words):
-        gap = "" if not at or words[at - 1] in ("(", "[") or _FOLLOWS_CLOSELY.fullmatch(word) else " "
-        pieces.append(gap + word)
-        spans.append((end + len(gap), end := end + len(gap) + len(word)))
-    return "".join(pieces), spans
+    text = ""
+    spans = []
+    for index, word in enumerate(words):
+        if index > 0 and words[index - 1] not in _OPENING_BRACKETS and not _TAKES_NO_SPACE_BEFORE.fullmatch(word):
+            text += " "
+        spans.append((len(text), len(text) + len(word)))
+        text += word
+    return text, spans
 
 
 def sentence_key(words: tuple[str, ...]) -> tuple[str, ...]:
-    """Equal for two sentences only if they have the same words and were written alike."""
-    return (*words, "\n", words.text) if isinstance(words, Words) else words
+    """Return a key that two sentences share only if they have the same words and were written alike."""
+    if isinstance(words, Words):
+        return (*words, "\n", words.text)
+    return words
 
 
 def plain_sentence(words: Sequence[str]) -> str:
-    """Equal for two sentences that differ only in case, spacing and punctuation."""
+    """Return a key that two sentences share if they differ only in case, spacing and punctuation."""
     return "".join(filter(str.isalnum, "".join(words))).casefold()
 
 
 def words_between(words: tuple[str, ...], first: int, stop: int) -> tuple[str, ...]:
-    if not first and stop >= len(words):
+    """Return `words[first:stop]`, with the matching stretch of raw text if the words keep theirs."""
+    if first == 0 and stop >= len(words):
         return words
     if not isinstance(words, Words):
         return words[first:stop]
     spans = words.spans[first:stop]
-    start, end = spans[0][0], spans[-1][1]
-    kept = zip(words[first:stop], spans, strict=True)
-    return Words.of(words.text[start:end], ((word, a - start, b - start) for word, (a, b) in kept))
+    text_start = spans[0][0]
+    text_end = spans[-1][1]
+    tokens = [
+        (word, start - text_start, end - text_start)
+        for word, (start, end) in zip(words[first:stop], spans, strict=True)
+    ]
+    return Words.of(words.text[text_start:text_end], tokens)
 
 
 class Use(NamedTuple):
-    """A sentence, and which of its words is the focus."""
+    """One use of a word: a sentence, and which of its words is the target. `find_use` makes one from raw text.
+
+    Attributes:
+        words: The sentence's words and punctuation marks, in their own case. A target of several words is one item.
+        focus: The index of the target word in `words`.
+    """
 
     words: tuple[str, ...]
     focus: int
 
 
 class Pair(NamedTuple):
+    """Two uses of a word, whose meanings are to be compared. `find_pair` makes one from raw text.
+
+    Attributes:
+        lemma: The word that the two sentences share.
+        part_of_speech: "N", "V" or the data set's own tag. It is empty where none is known.
+        uses: The two uses.
+    """
+
     lemma: str
     part_of_speech: str
     uses: tuple[Use, Use]
@@ -75,13 +98,19 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Split:
+    """The pairs of one split of a benchmark, such as dev."""
+
     pairs: list[Pair]
     labels: list[bool] | None
+    """Whether the two uses of each pair have the same sense. It is None for an unlabelled split."""
     ids: list[str] = field(default_factory=list, repr=False, compare=False)
-    """Where the file has its own."""
+    """Each pair's id, where the split was read from a file."""
     has_idx: bool = field(default=False, repr=False, compare=False)
-    """Whether those are from a column idx, as SuperGLUE's are."""
+    """Whether the ids are from a column idx, as SuperGLUE's are."""
 
     def part(self, indices: list[int]) -> "Split":
-        labels, ids = self.labels and [self.labels[at] for at in indices], self.ids and [self.ids[at] for at in indices]
-        return Split([self.pairs[at] for at in indices], labels, ids, self.has_idx)
+        """Return a split of only the pairs at these indices."""
+        pairs = [self.pairs[index] for index in indices]
+        labels = [self.labels[index] for index in indices] if self.labels else self.labels
+        ids = [self.ids[index] for index in indices] if self.ids else []
+        return Split(pairs, labels, ids, has_idx=self.has_idx)

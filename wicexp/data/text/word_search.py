@@ -1,0 +1,77 @@
+"""Find the forms of a word or a phrase in a sentence."""
+
+from collections.abc import Callable
+from itertools import takewhile
+
+import regex
+
+from wicexp.data.text import forms
+from wicexp.data.text.tokenizer import Token, Tokenizer
+from wicexp.data.text.uses import Span
+
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+"""Matches a character of a script that puts no spaces between its words."""
+
+_CASED = Tokenizer(lowercase=False)
+_LOWERCASING = Tokenizer()
+_PARTICLE = regex.compile(
+    "about|across|along|apart|around|aside|away|back|by|down|forward|in|off|on|out|over|round|through|together|up"
+)
+_MOST_WORDS_BEFORE_A_PARTICLE = 4
+"""How many words may stand between a verb and its particle, as three do in "turn the old radio down"."""
+
+
+def occurrences(sentence: str, word: str) -> list[Span]:
+    """Return the spans of the word's forms, from left to right.
+
+    Doubtful forms count only if the sentence has no sure one, and a verb apart from its particle only after those.
+    """
+    if UNSPACED.search(word):
+        return [match.span() for match in regex.finditer(regex.escape(word.strip()), sentence)]
+    phrase = _LOWERCASING.words(word.replace("_", " "))
+    if not phrase:
+        return []
+    tokens = _CASED.tokenize(sentence)
+    spellings = [plain_spelling(token.text) for token in tokens]
+    return (
+        _phrase_spans(tokens, spellings, phrase, forms.is_form)
+        or _phrase_spans(tokens, spellings, phrase, forms.may_be_form)
+        or _split_verb_spans(tokens, spellings, phrase)
+    )
+
+
+def plain_spelling(word: str) -> str:
+    """Return a word in lower case, with the tokenizer's plain forms of its letters and marks."""
+    return word.lower() if word.isascii() else "".join(_LOWERCASING.words(word))
+
+
+def _phrase_spans(
+    tokens: list[Token], spellings: list[str], phrase: list[str], is_form: Callable[[str, str], bool]
+) -> list[Span]:
+    """Find the runs of tokens in which each is a form of the phrase's word in its place."""
+    spans = []
+    for first in range(len(tokens) - len(phrase) + 1):
+        stop = first + len(phrase)
+        if is_form(spellings[first], phrase[0]) and all(map(is_form, spellings[first + 1 : stop], phrase[1:])):
+            spans.append((tokens[first].start, tokens[stop - 1].end))
+    return spans
+
+
+def _split_verb_spans(tokens: list[Token], spellings: list[str], phrase: list[str]) -> list[Span]:
+    """Find a phrasal verb whose particle follows soon after, before any punctuation. The span is the verb's alone."""
+    if len(phrase) != 2 or not _PARTICLE.fullmatch(phrase[1]):
+        return []
+    verb, particle = phrase
+    spans = []
+    for index, token in enumerate(tokens):
+        if not forms.may_be_form(spellings[index], verb):
+            continue
+        latest_particle = index + 1 + _MOST_WORDS_BEFORE_A_PARTICLE
+        rest_of_clause = takewhile(_is_word, spellings[index + 1 : latest_particle + 1])
+        if particle in rest_of_clause:
+            spans.append((token.start, token.end))
+    return spans
+
+
+def _is_word(token: str) -> bool:
+    return token[-1:].isalnum()
