@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from support.made_up import write
-from support.running import ON_SAMPLE, TINY, refusal, results, run, snapshot, succeed
-from support.training import train
+from support.running import ON_SAMPLE, TINY, refusal, results, snapshot, succeed
 
 
 def test_a_finished_training_does_not_stand_for_other_labels(tiny, mine):
@@ -17,7 +16,7 @@ def test_a_finished_training_does_not_stand_for_other_labels(tiny, mine):
     gold = Path("mine/test.gold.txt")
     gold.write_text(gold.read_text().translate(str.maketrans("TF", "FT")))
     assert "the task's data has changed" in refusal(*command, "trainer.max_steps=1")
-    assert "Going on from step 1" in succeed(*command, "trainer.max_steps=2").err
+    assert "from step 1" in succeed(*command, "trainer.max_steps=2").err
 
 
 def test_a_repeat_writes_what_is_missing(trained):
@@ -28,10 +27,11 @@ def test_a_repeat_writes_what_is_missing(trained):
         content = Path("run", name).read_bytes()
         Path("run", name).unlink()
         succeed(*command)
-        assert Path("run", name).read_bytes() == content and results("run") == expected
+        assert Path("run", name).read_bytes() == content
+        assert results("run") == expected
 
 
-@pytest.mark.parametrize("name", ["plots/figure.png", "predictions-wic.json", "multirun.yaml"])
+@pytest.mark.parametrize("name", ["plots/figure.png", "predictions-wic.json", "config.yaml", "multirun.yaml"])
 def test_a_run_does_not_move_into_a_folder_with_a_file_of_one_of_its_names(trained, name):
     write(f"mine/{name}", ["precious"])
     flags = ["-m"] if name == "multirun.yaml" else []
@@ -57,21 +57,26 @@ def test_finished_run_is_never_overwritten_by_another(tiny, trained, change, cau
 
 def test_repeating_a_finished_run_shows_its_results(tiny, trained):
     before = snapshot(trained)
-    result = train(*tiny, "task=sample_pairs", "trainer.max_steps=30", f"run_dir={trained}")
-    assert "already finished" in result.out and "predictor" in result.out and snapshot(trained) == before
+    printed = succeed("train", *tiny, "task=sample_pairs", "trainer.max_steps=30", f"run_dir={trained}").out
+    assert "already finished" in printed
+    assert "predictor" in printed
+    assert snapshot(trained) == before
 
 
 def test_changed_corpus_is_refused(corpus_folder):
     shutil.copytree(corpus_folder, "corpus")
     arguments = [*TINY, "data.path=corpus", "trainer.max_steps=1", "run_dir=run"]
-    train(*arguments)
+    succeed("train", *arguments)
     Path("corpus/new.txt").write_text("One more line.")
     assert "the corpus has changed" in refusal("train", *arguments)
 
 
-def test_foreign_or_busy_folder_is_refused(tiny):
+def test_a_folder_with_a_model_but_no_run_is_refused(tiny):
     Path("foreign/model").mkdir(parents=True)
     assert "already holds model" in refusal("train", *tiny, "run_dir=foreign")
+
+
+def test_a_folder_in_which_a_job_is_running_is_refused(tiny):
     Path("busy").mkdir()
     with FileLock("busy/.lock"):
         assert "Another job is running" in refusal("train", *tiny, "run_dir=busy")
@@ -80,7 +85,9 @@ def test_foreign_or_busy_folder_is_refused(tiny):
 def test_a_run_from_before_a_key_existed_had_its_default(trained, tiny):
     shutil.copytree(trained, "old")
     state = json.loads(Path("old/run.json").read_text())
-    del state["settings"]["model.dropout"], state["checksums"]
+    del state["settings"]["model.dropout"]
+    del state["checksums"]
     Path("old/run.json").write_text(json.dumps(state))
     command = ["train", *tiny, "task=sample_pairs", "trainer.max_steps=30", "run_dir=old"]
-    assert "already finished" in run(*command).out and "model.dropout was 0.0" in refusal(*command, "model.dropout=0.3")
+    assert "already finished" in succeed(*command).out
+    assert "model.dropout was 0.0" in refusal(*command, "model.dropout=0.3")

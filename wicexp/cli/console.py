@@ -5,38 +5,29 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.io.terminal import escape_control_characters, start_logging
 
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
+"""A full disk, a quota, a limit on a file's size, and a closed file."""
+_SIGNAL_EXIT_BASE = 128
+"""A shell reports a death by a signal as this plus the signal's number."""
+_SIGPIPE = getattr(signal, "SIGPIPE", 13)  # Windows has none.
+_STDOUT_DESCRIPTOR = 1
+
 
 def show_error(error: WicexpError) -> None:
-    print(
-        escape_control_characters(str(error) if isinstance(error, Interrupted) else f"Error: {error}"), file=sys.stderr
-    )
-
-
-def show_results(job: Callable[[], Any]) -> None:
-    """Run a job and print its tables. A sweep in which some jobs fail still shows the others."""
-    try:
-        _print(job())
-    except WicexpError as error:
-        _print(getattr(error, "results", None))
-        raise
-
-
-def _print(results: Any) -> None:
-    if results is not None:
-        saved = "This run had already finished. It is saved in" if results.had_finished else "Saved in"
-        page = f". The report is {results.page}" if results.page else ""
-        print(escape_control_characters(f"\n{results}\n\n{saved} {results.run_dir}{page}"), flush=True)
+    """Print a mistake's one message, or the notice that a signal has stopped the work."""
+    message = str(error) if isinstance(error, Interrupted) else f"Error: {error}"
+    print(escape_control_characters(message), file=sys.stderr)
 
 
 @contextmanager
 def console() -> Iterator[None]:
+    """Run a command with its log on stderr, and turn the expected ways to end into a message and an exit code."""
     start_logging()
     try:
         if sys.stdout is None:
@@ -48,34 +39,40 @@ def console() -> Iterator[None]:
         show_error(error)
         sys.exit(error.exit_code)
     except BrokenPipeError:  # The reader has gone, as after `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(128 + getattr(signal, "SIGPIPE", 13))
+        _discard_output(sys.stdout.fileno())
+        sys.exit(_SIGNAL_EXIT_BASE + _SIGPIPE)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF):
+        if error.errno not in _CANNOT_WRITE:
             raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try to write the rest as it exits.
+        _discard_output(_STDOUT_DESCRIPTOR)
         show_error(WicexpError(f"The output cannot be written: {error.strerror}."))
         sys.exit(1)
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
-        sys.exit(128 + signal.SIGINT)
+        sys.exit(_SIGNAL_EXIT_BASE + signal.SIGINT)
+
+
+def _discard_output(descriptor: int) -> None:
+    """Python would otherwise try to write the rest as it exits, and fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 @contextmanager
 def _cleaning_up_on_sigterm() -> Iterator[None]:
-    """Python would die on the spot, and leave its drafts and temporary folders behind."""
+    """Turn SIGTERM into an exception. Python would die on the spot, and leave its drafts and temporary folders."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    process = os.getpid()
+    main_process_id = os.getpid()
 
-    def unwind(number: int, frame: object) -> None:
-        if os.getpid() != process:  # A forked worker owns none of those files.
-            os._exit(128 + number)
-        sys.exit(128 + number)
+    def unwind(signal_number: int, frame: object) -> None:
+        exit_code = _SIGNAL_EXIT_BASE + signal_number
+        if os.getpid() != main_process_id:  # A forked worker owns none of those files.
+            os._exit(exit_code)
+        sys.exit(exit_code)
 
-    previous = signal.signal(signal.SIGTERM, unwind)
+    previous_handler = signal.signal(signal.SIGTERM, unwind)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        signal.signal(signal.SIGTERM, previous_handler)

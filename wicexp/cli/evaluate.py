@@ -1,9 +1,10 @@
 """`wicexp evaluate`: score a model."""
 
-from wicexp.cli.hydra_main import run_jobs
+from wicexp.cli.hydra_main import HydraCommand
 from wicexp.config.schema import EvaluateConfig
-from wicexp.runs.sweep import evaluate_all
+from wicexp.runs.evaluate import run_evaluation
 
 
 def main(arguments: list[str]) -> None:
-    run_jobs("evaluate", "evaluate", EvaluateConfig, evaluate_all, arguments)
+    """Run the command with the arguments that follow its name."""
+    HydraCommand(name="evaluate", config_file="evaluate", schema=EvaluateConfig, run_job=run_evaluation).main(arguments)

@@ -6,26 +6,30 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Generic
 
 import hydra
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from wicexp.cli.console import show_error, show_results
+from wicexp.cli.console import show_error
+from wicexp.cli.job_help import asks_for_help, help_text
+from wicexp.cli.job_output import show_results
 from wicexp.cli.multirun import Multirun
 from wicexp.config import compose
-from wicexp.config.build import build_config, known_keys
-from wicexp.config.schema import Config
+from wicexp.config.build import known_keys
+from wicexp.config.job import hydra_job
+from wicexp.config.schema import JobConfig, StudyConfig
 from wicexp.data.paths import user_path
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.io.terminal import start_logging
+from wicexp.runs.command_line import typed_command
+from wicexp.runs.job_groups import surviving_failure
 from wicexp.runs.job_results import Results
-from wicexp.runs.sweep import as_one_of_many, one_of_many
+from wicexp.runs.notices import each_notice_once
 
 log = logging.getLogger(__name__)
 
@@ -44,84 +48,127 @@ _FLAGS_WITH_A_VALUE = (
 )
 
 
-def run_jobs(command: str, name: str, schema: type[Config], job: Callable[[Config], Any], arguments: list[str]) -> None:
-    """Compose conf/`name`.yaml with the arguments, and call `job` once or, under -m, once for each combination."""
-    single: list[Callable[[], Config]] = []
-    multirun = Multirun.latest = Multirun()
+@dataclass(frozen=True, kw_only=True)
+class HydraCommand(Generic[JobConfig]):
+    """A command that takes Hydra's settings."""
 
-    def start(composed: DictConfig) -> float | None:
-        """Under -m, a sweeper gets the job's figure on dev, or the worst there can be if the job failed."""
-        if not is_multirun():
-            try:
-                single.append(partial(build_config, schema, *_values(composed)))
-            except WicexpError as error:
-                single.append(partial(_raise, error))
-            return None
-        start_logging()  # A launcher may have started a fresh process.
-        current = HydraConfig.get()
-        log.info(f"Job {current.job.num}: {' '.join(current.overrides.task).replace('++', '')}")
+    name: str
+    config_file: str
+    """The name of its file in conf/, without .yaml."""
+    schema: type[JobConfig]
+    run_job: Callable[[JobConfig, str], Results | None]
+    """Runs one job. It takes the job's config and the command line."""
+    has_run_folder: bool = True
+
+    def main(self, arguments: list[str]) -> None:
+        """Compose the config file with the arguments, run the job or the jobs, and print their tables."""
+        if asks_for_help(arguments):
+            with compose.plain_errors(self.name, known_keys(self.schema)):
+                print(help_text(self.name, arguments))
+            return
+
+        launch = _Launch(self, typed_command(self.name, arguments))
+        multirun = launch.multirun
+        Multirun.latest = multirun
+        sys.argv = [f"wicexp {self.name}", *_flags_first(compose.usual_overrides(arguments))]
+        compose.offer_registered_parts()
         try:
-            with one_of_many(partial(multirun.note_failure, current.job.num)):
-                config = build_config(schema, *_values(composed))
-                if command == "prepare":  # It has no run folder, and nothing to sum up.
-                    return job(config)
-                folder = user_path(current.sweep.dir)
-                run_dir = str(folder / multirun.place(config, str(current.sweep.subdir)))
-                config = build_config(schema, *_values(composed, run_dir))
-                results = job(
-                    as_one_of_many(config, folder.resolve().name, multirun.own_values(current.overrides.task))
-                )
-                return results.dev_metric(config.optimized_metric) if isinstance(results, Results) else None
+            with _plain_errors(self.name, self.schema), each_notice_once():
+                hydra.main(str(compose.CONF), self.config_file, version_base="1.3")(launch.task_function())()
+        except Exception:  # A sweeper has given up. The jobs that it finished still count.
+            if multirun.has_jobs:
+                with suppress(WicexpError):
+                    multirun.sum_up()
+            raise
+
+        if multirun.folder:
+            multirun.sum_up()
+        elif launch.error:
+            raise launch.error
+        elif launch.build_config:  # There is none after a flag such as --cfg, which only prints.
+            show_results(partial(self.run_job, launch.build_config(), launch.command_line))
+
+
+@dataclass
+class _Launch(Generic[JobConfig]):
+    """What Hydra calls with each config that it has composed.
+
+    A job under -m runs at once. A job by itself is only noted here, to run outside Hydra, which would add a line of
+    its own to any error.
+    """
+
+    command: HydraCommand[JobConfig]
+    command_line: str
+    multirun: Multirun = field(default_factory=Multirun)
+    build_config: Callable[[], JobConfig] | None = None
+    error: WicexpError | None = None
+
+    def task_function(self) -> Callable[[DictConfig], float | None]:
+        """Give a plain function, since Hydra looks up the module that its task function comes from."""
+
+        def start(composed: DictConfig) -> float | None:
+            if is_multirun():
+                return self._run_one_of_many(composed)
+            try:
+                self.build_config = hydra_job(self.command.schema, composed)
+            except WicexpError as error:
+                self.error = error
+            return None
+
+        return start
+
+    def _run_one_of_many(self, composed: DictConfig) -> float | None:
+        """Give the sweeper the job's figure on dev, or the worst that there can be if the job has failed."""
+        if not logging.getLogger("wicexp").handlers:  # A launcher has started a fresh process.
+            start_logging()
+        hydra_config = HydraConfig.get()
+        overrides = " ".join(hydra_config.overrides.task).replace("++", "")
+        log.info(f"Job {hydra_config.job.num}: {overrides}")
+        try:
+            with surviving_failure(partial(self.multirun.note_failure, hydra_config.job.num)):
+                return self._run_in_own_folder(composed)
         except Interrupted as error:
             show_error(error)
             sys.exit(error.exit_code)
-        return _figure_of_failure(current.sweeper)
+        return _figure_of_failure(hydra_config.sweeper)
 
-    sys.argv = [f"wicexp {command}", *_flags_first(compose.usual_overrides(arguments))]
-    compose.offer_registered_parts()
-    try:
-        with _plain_errors(command, schema):
-            hydra.main(str(compose.CONF), name, version_base="1.3")(start)()
-    except Exception:  # A sweeper has given up. The jobs that it finished still count.
-        if multirun.has_jobs:
-            with suppress(WicexpError):
-                multirun.conclude()
-        raise
-    if multirun.folder:
-        multirun.conclude()
-    for make_config in single:  # Outside Hydra, which would add a line of its own to any error.
-        show_results(partial(job, make_config()))
+    def _run_in_own_folder(self, composed: DictConfig) -> float | None:
+        command = self.command
+        config = hydra_job(command.schema, composed)()
+        if not command.has_run_folder:
+            command.run_job(config, self.command_line)
+            return None
+
+        # The settings decide which folder the job gets, and others may refer to run_dir, so they are resolved again.
+        hydra_config = HydraConfig.get()
+        root = user_path(hydra_config.sweep.dir)
+        folder_name = self.multirun.choose_folder(config, default_name=str(hydra_config.sweep.subdir))
+        config = hydra_job(command.schema, composed, str(root / folder_name))()
+
+        swept = self.multirun.swept_values(hydra_config.overrides.task)
+        results = command.run_job(config.as_job_of_sweep(root.resolve().name, swept), self.command_line)
+        run_config = config.evaluation if isinstance(config, StudyConfig) else config
+        return results.dev_metric(run_config.optimized_metric) if results else None
+
+
+def is_multirun() -> bool:
+    """Return whether this is one of the jobs of a command with -m."""
+    return HydraConfig.initialized() and HydraConfig.get().mode == RunMode.MULTIRUN
 
 
 def _figure_of_failure(sweeper: DictConfig) -> float:
     """Optuna refuses NaN, and would end the search. Its sweeper is the one with a `direction`."""
     if "direction" not in sweeper:
         return math.nan
-    direction = getattr(sweeper.direction, "name", sweeper.direction)
+    direction = getattr(sweeper.direction, "name", sweeper.direction)  # It is an enum or a string.
     return -_WORST_FIGURE if direction == "maximize" else _WORST_FIGURE
-
-
-def is_multirun() -> bool:
-    """Whether this is one of the jobs of a command with -m."""
-    return HydraConfig.initialized() and HydraConfig.get().mode == RunMode.MULTIRUN
-
-
-def _values(composed: DictConfig, run_dir: str | None = None) -> tuple[dict[str, Any], set[str]]:
-    current, composed = HydraConfig.get(), deepcopy(composed)
-    if run_dir:
-        composed.run_dir = compose.literal(run_dir)
-    overrides, loader = list(current.overrides.task), GlobalHydra.instance().config_loader()
-    values = compose.plain_values(loader, str(current.job.config_name), overrides, composed, current.runtime.choices)
-    return values, compose.given_keys(overrides)
-
-
-def _raise(error: WicexpError) -> Any:
-    raise error
 
 
 def _flags_first(arguments: list[str]) -> list[str]:
     """Hydra wants its flags in one place, before or after all overrides."""
-    flags, overrides, remaining = [], [], iter(arguments)
+    flags = []
+    overrides = []
+    remaining = iter(arguments)
     for argument in remaining:
         if argument in _FLAGS_WITH_A_VALUE:
             flags += [argument, next(remaining, "")]
@@ -147,7 +194,8 @@ def _plain_errors(command: str, schema: type) -> Iterator[None]:
             raise
         raise WicexpError(f"Cannot write to {error.filename}: {error.strerror}.") from error
     except RuntimeError as error:
-        if not type(error).__module__.startswith("submitit") and '"srun"' not in str(error):
+        is_from_the_cluster = type(error).__module__.startswith("submitit") or '"srun"' in str(error)
+        if not is_from_the_cluster:
             raise
         raise WicexpError(f"The cluster did not run the jobs: {error}") from error
     finally:

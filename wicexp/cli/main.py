@@ -17,7 +17,7 @@ _COMMANDS = {
     "classify": "apply a model's text classifier",
     "train": "train a model, then score it",
     "evaluate": "score a model on one task or several",
-    "sweep": "the whole study: every state, similarity and C, beside the controls",
+    "sweep": "the whole study: every state, similarity and C, beside the baselines",
     "report": "compare finished runs, and write a page about them",
     "dashboard": "build the ablation workspace in W&B",
     "prepare": "turn a corpus into shards; train does this itself when needed",
@@ -26,16 +26,26 @@ _COMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser("wicexp", description="Experiments on word meaning in context.")
-    parser.add_argument("--version", action="version", version=_version() if "--version" in arguments else "")
+    """Run the command that the first argument names. Only its own module is imported, so that --help is quick."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+    parser = argparse.ArgumentParser(
+        "wicexp",
+        description="Experiments on word meaning in context.",
+        epilog="wicexp COMMAND --help says more about each.",
+    )
+    version = _version() if "--version" in arguments else ""  # Looking it up takes time.
+    parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in _COMMANDS.items():
         commands.add_parser(name, help=purpose)
+
+    # Each command parses the rest itself.
     command = parser.parse_args(arguments[:1] or ["--help"]).command
+    module_name = "bench.command" if command == "bench" else command
     with console():
-        module = "bench.command" if command == "bench" else command
-        importlib.import_module(f"wicexp.cli.{module}").main(arguments[1:])
+        module = importlib.import_module(f"wicexp.cli.{module_name}")
+        module.main(arguments[1:])
 
 
 def _version() -> str:

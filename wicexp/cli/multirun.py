@@ -2,8 +2,8 @@
 
 import secrets
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -12,86 +12,113 @@ from typing import Any, ClassVar
 
 from filelock import FileLock
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, QuotedString
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
+from typing_extensions import override
 
-from wicexp.cli.console import show_error, show_results
+from wicexp.cli.console import show_error
+from wicexp.cli.job_output import show_results
 from wicexp.config.build import build_logger
 from wicexp.config.compose import resolved
 from wicexp.config.identity import differences, flat_settings, tells_runs_apart
-from wicexp.config.schema import RunConfig
+from wicexp.config.schema import RunConfig, StudyConfig
 from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
 from wicexp.io.outputs import check_outputs, may_replace
 from wicexp.report.files import check_report_files
 from wicexp.report.tracking.wandb_run import LoggerConfig
-from wicexp.runs.sweep import conclude, sweep_page
+from wicexp.runs.job_groups import group_page, sum_up_jobs
 
 FORMAT = 1
+"""The version of sweep.json. Its `jobs` map a job's folder to its settings, and its `failures` map a job's number to
+the attempt in which it failed and the message."""
 _FILE = "sweep.json"
 _CORPUS_KEYS = ("data.path", "data.books_path")
+_MARK_IN_HYDRAS_FILE = "wicexp.cli.multirun"
+"""A multirun.yaml of ours names the callback in this module."""
 
 
 @dataclass
 class Multirun:
-    """A launcher may copy this into other processes, so the jobs tell of themselves through sweep.json."""
+    """One command with -m. A launcher may copy this into other processes, so the jobs report through sweep.json."""
 
     latest: ClassVar["Multirun"]
+    """The one of the current command, for `MultirunStart`, which Hydra builds without any argument."""
 
     folder: Path | None = None
+    """The folder that holds the jobs. It stays None for a command without -m."""
     wants_report: bool = True
-    swept: list[str] = field(default_factory=list)
+    swept_keys: list[str] = field(default_factory=list)
     logger: LoggerConfig | None = None
     attempt: str = field(default_factory=lambda: secrets.token_hex(6))
-
-    def place(self, config: RunConfig, usual: str) -> str:
-        """The folder that this job had before, whatever its number was then. Else `usual`, or the next free number."""
-        settings = flat_settings(config)
-        del settings["run_dir"]
-        with self._state() as state:
-            jobs = state["jobs"]
-            changed = {name: differences(earlier, settings) for name, earlier in jobs.items()}
-            alike = [
-                name for name, keys in changed.items() if not any(k in self.swept or tells_runs_apart(k) for k in keys)
-            ]
-            if alike:
-                name = min(alike, key=lambda job: len(changed[job]))
-            else:
-                name = usual if usual not in jobs else next(n for n in map(str, count()) if n not in jobs)
-            jobs[name] = settings
-        return name
+    """Tells this command's failures from those of earlier commands in the same folder."""
 
     @property
     def has_jobs(self) -> bool:
+        """Whether any job, of this command or an earlier one, has started in the folder."""
         return self.folder is not None and (self.folder / _FILE).exists()
 
-    def own_values(self, overrides: Sequence[str]) -> dict[str, str]:
-        """One job's values of the keys that are swept."""
-        keys_and_values = (override.lstrip("+").partition("=") for override in overrides)
-        return {key: value for key, _, value in keys_and_values if key in self.swept}
+    def choose_folder(self, config: RunConfig | StudyConfig, default_name: str) -> str:
+        """Name a job's folder: the one it had before, under any number, else `default_name`, else a free number."""
+        settings = flat_settings(config)
+        del settings["run_dir"]
+        with self._editing_state() as state:
+            jobs = state["jobs"]
+            name = self._earlier_folder(jobs, settings)
+            if name is None and default_name not in jobs:
+                name = default_name
+            if name is None:
+                name = next(str(number) for number in count() if str(number) not in jobs)
+            jobs[name] = settings
+        return name
 
-    def note_failure(self, number: int, message: str) -> None:
-        with self._state() as state:
-            failures = {job: entry for job, entry in state["failures"].items() if entry[0] == self.attempt}
-            state["failures"] = failures | {str(number): [self.attempt, message]}
+    def swept_values(self, overrides: Sequence[str]) -> dict[str, str]:
+        """Give one job's values of the keys that are swept."""
+        values = {}
+        for text in overrides:
+            key, _, value = text.lstrip("+").partition("=")
+            if key in self.swept_keys:
+                values[key] = value
+        return values
 
-    def conclude(self) -> None:
-        """Sum up every job in the folder, those of earlier commands too."""
+    def note_failure(self, job_number: int, message: str) -> None:
+        """Record that a job has failed, and forget the failures of earlier commands."""
+        with self._editing_state() as state:
+            failures = self._own_failures(state)
+            failures[job_number] = message
+            state["failures"] = {str(number): [self.attempt, text] for number, text in failures.items()}
+
+    def sum_up(self) -> None:
+        """Print the tables of every job in the folder, those of earlier commands too, and list the failures."""
         assert self.folder
-        with self._state() as state:
-            failures = sorted(
-                (int(n), text) for n, (attempt, text) in state["failures"].items() if attempt == self.attempt
-            )
-        folders = [self.folder / name for name in state["jobs"]]
-        causes = {f"job {number}": text for number, text in failures}
+        with self._editing_state() as state:
+            job_folders = [self.folder / name for name in state["jobs"]]
+            failures = self._own_failures(state)
+        messages = {f"job {number}": failures[number] for number in sorted(failures)}
         show_results(
-            partial(conclude, self.folder, folders, causes, wants_report=self.wants_report, logger=self.logger)
+            partial(sum_up_jobs, self.folder, job_folders, messages, wants_report=self.wants_report, logger=self.logger)
         )
 
+    def _earlier_folder(self, jobs: Mapping[str, Mapping[str, Any]], settings: Mapping[str, Any]) -> str | None:
+        """Find the job that differs least from these settings, and only in keys that make no other run of it."""
+        change_counts = {}
+        for name, earlier_settings in jobs.items():
+            changed_keys = differences(earlier_settings, settings)
+            if not any(key in self.swept_keys or tells_runs_apart(key) for key in changed_keys):
+                change_counts[name] = len(changed_keys)
+        return min(change_counts, key=lambda name: change_counts[name], default=None)
+
+    def _own_failures(self, state: Mapping[str, Any]) -> dict[int, str]:
+        """Give the messages of this command's failed jobs, by their numbers."""
+        return {
+            int(number): message for number, (attempt, message) in state["failures"].items() if attempt == self.attempt
+        }
+
     @contextmanager
-    def _state(self) -> Iterator[dict[str, Any]]:
+    def _editing_state(self) -> Iterator[dict[str, Any]]:
+        """Lock and read sweep.json, and write it back after the block."""
         assert self.folder
         path = self.folder / _FILE
         try:
@@ -105,46 +132,55 @@ class Multirun:
 
 
 class MultirunStart(Callback):
-    """Hydra shows the whole sweep only to a callback. conf/run.yaml names this one."""
+    """Fills in `Multirun.latest`, since Hydra shows the whole sweep only to a callback. conf/run.yaml names it."""
 
-    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        multirun = Multirun.latest
-        multirun.folder, multirun.wants_report = user_path(config.hydra.sweep.dir), bool(config.report)
+    @override
+    def on_multirun_start(self, config: DictConfig, **kwargs: object) -> None:
         overrides = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
-        multirun.swept = [item.key_or_group for item in overrides if item.is_sweep_override()]
-        multirun.swept += list(config.hydra.sweeper.get("params") or [])
-        multirun.swept += [f"{group}.name" for group in multirun.swept]
+        multirun = Multirun.latest
+        multirun.folder = user_path(config.hydra.sweep.dir)
+        multirun.wants_report = bool(config.report)
+        multirun.swept_keys = _swept_keys(config, overrides)
         try:
             multirun.logger = _wandb_settings(config)
             _check_folder(multirun.folder, _corpora(config, overrides), wants_report=multirun.wants_report)
         except WicexpError as error:
             show_error(error)
-            sys.exit(error.exit_code)  # Hydra would turn any other exception into a warning, and go on.
+            sys.exit(error.exit_code)  # Hydra would turn any other exception into a warning, and continue.
+
+
+def _swept_keys(config: DictConfig, overrides: list[Override]) -> list[str]:
+    """List the keys that the command line or the sweeper varies. A group's choice is stored as GROUP.name."""
+    keys = [item.key_or_group for item in overrides if item.is_sweep_override()]
+    keys += list(config.hydra.sweeper.get("params") or [])
+    return keys + [f"{group}.name" for group in keys]
 
 
 def _wandb_settings(config: DictConfig) -> LoggerConfig | None:
-    """None for a logger of Lightning's, and for settings that each job will refuse itself."""
-    if "logger" not in config:  # It is swept itself.
+    """Give None for a logger of Lightning's, and for settings that each job will refuse itself."""
+    if "logger" not in config:  # The group is itself swept.
         return None
-    with suppress(WicexpError):
+    try:
         logger = build_logger(resolved(config.logger))
-        return logger if isinstance(logger, LoggerConfig) else None
-    return None
+    except WicexpError:
+        return None
+    return logger if isinstance(logger, LoggerConfig) else None
 
 
 def _corpora(config: DictConfig, overrides: list[Override]) -> list[Path]:
-    """Every value that the command gives to the keys that name a corpus."""
+    """List every value that the command gives to the keys that name a corpus."""
     locations = [OmegaConf.select(config, key, throw_on_resolution_failure=False) for key in _CORPUS_KEYS]
-    for override in overrides:
-        if override.key_or_group in _CORPUS_KEYS and override.is_choice_sweep():
-            locations += [getattr(value, "text", value) for value in override.sweep_iterator()]
+    for item in overrides:
+        if item.key_or_group in _CORPUS_KEYS and item.is_choice_sweep():
+            for value in item.sweep_iterator():
+                locations.append(value.text if isinstance(value, QuotedString) else value)
     return [user_path(str(location)) for location in locations if location]
 
 
 def _check_folder(folder: Path, corpora: list[Path], *, wants_report: bool) -> None:
-    """Before Hydra writes its own file there."""
+    """Refuse the sweep's folder before Hydra writes its own file there."""
     check_outputs([], corpora, folders=[folder])
-    if not may_replace(folder / "multirun.yaml", "wicexp.cli.multirun"):
+    if not may_replace(folder / "multirun.yaml", _MARK_IN_HYDRAS_FILE):
         raise WicexpError(f"run_dir {folder} holds a multirun.yaml that is not wicexp's. Give a new one.")
     if wants_report:
-        check_report_files(sweep_page(folder, []))
+        check_report_files(group_page(folder, []))

@@ -1,16 +1,19 @@
 """`wicexp prepare`: make the shards that `train` would, given the same arguments."""
 
-from dataclasses import replace
-
-from wicexp.cli.hydra_main import run_jobs
+from wicexp.cli.hydra_main import HydraCommand, is_multirun
 from wicexp.config.schema import TrainConfig
-from wicexp.runs.jobs import prepared
+from wicexp.runs.inputs import prepared
+from wicexp.runs.jobs import allowing_samples
 
 
 def main(arguments: list[str]) -> None:
-    run_jobs("prepare", "train", TrainConfig, _prepare, arguments)
+    """Run the command with the arguments that follow its name."""
+    command = HydraCommand(
+        name="prepare", config_file="train", schema=TrainConfig, run_job=_prepare, has_run_folder=False
+    )
+    command.main(arguments)
 
 
-def _prepare(config: TrainConfig) -> None:
-    corpus = prepared(replace(config, allows_samples=not config.model_dir))
+def _prepare(config: TrainConfig, command_line: str) -> None:
+    corpus = prepared(allowing_samples(config, is_multirun=is_multirun()))
     print(f"{corpus.summary()}\nThe shards are in {corpus.folder}")

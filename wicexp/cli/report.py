@@ -8,6 +8,32 @@ from wicexp.runs.jobs import write_report
 
 
 def main(arguments: list[str]) -> None:
+    """Run the command with the arguments that follow its name."""
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+
+    # A file among the runs is another system's predictions.
+    prediction_files = [path for path in options.runs if path.is_file() and path.name != RESULTS]
+    runs = [path for path in options.runs if path not in prediction_files]
+    predictions = {}
+    for text in [*map(str, prediction_files), *options.predictions]:
+        name, file = _name_and_file(text)
+        if name in predictions:
+            parser.error("two files of predictions have the same name. Give each its own: --predictions NAME=FILE")
+        predictions[name] = file
+
+    tables = write_report(
+        runs,
+        page=options.output,
+        predictions=predictions,
+        compare=options.compare,
+        threshold=options.threshold,
+        metric=options.metric,
+    )
+    print(tables)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("wicexp report", description="Compare finished runs, and write a page about them.")
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run folder, or a folder that holds some")
     parser.add_argument(
@@ -20,7 +46,8 @@ def main(arguments: list[str]) -> None:
         action="append",
         default=[],
         metavar=("A", "B"),
-        help="test these two systems, by their # in the tables; may be repeated (default: the winner against the rest)",
+        help="test these two systems, by their # in the tables; may be repeated "
+        "(default: the system selected on dev against the rest)",
     )
     parser.add_argument(
         "--predictions",
@@ -33,15 +60,12 @@ def main(arguments: list[str]) -> None:
         "--threshold", type=float, help="above which its scores say yes (default: fitted on its train or dev rows)"
     )
     parser.add_argument("--metric", metavar="py:MODULE.NAME", help="to score it with, if the task's is not registered")
-    options = parser.parse_intermixed_args(arguments)
-    tables = [path for path in options.runs if path.is_file() and path.name != RESULTS]
-    named = [_named(text) for text in [*map(str, tables), *options.predictions]]
-    if len(dict(named)) < len(named):
-        parser.error("two files of predictions have the same name. Give each its own: --predictions NAME=FILE")
-    runs = [path for path in options.runs if path not in tables]
-    print(write_report(runs, options.output, dict(named), options.compare, options.threshold, options.metric))
+    return parser
 
 
-def _named(text: str) -> tuple[str, str]:
-    name, _, path = text.partition("=")
-    return (name, path) if path and not Path(text).exists() else (Path(text).name.partition(".")[0], text)
+def _name_and_file(text: str) -> tuple[str, str]:
+    """Read [NAME=]FILE. A file without a name lends its own, and a file's own name may hold an equals sign."""
+    name, _, file = text.partition("=")
+    if file and not Path(text).exists():
+        return name, file
+    return Path(text).name.partition(".")[0], text

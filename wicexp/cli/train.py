@@ -1,18 +1,17 @@
 """`wicexp train`: train a model, score it, and save it."""
 
-from dataclasses import replace
-
-from wicexp.cli.hydra_main import is_multirun, run_jobs
+from wicexp.cli.hydra_main import HydraCommand, is_multirun
 from wicexp.config.schema import TrainConfig
 from wicexp.runs.job_results import Results
-from wicexp.runs.train import train
+from wicexp.runs.jobs import allowing_samples
+from wicexp.runs.train import run_training
 
 
 def main(arguments: list[str]) -> None:
-    run_jobs("train", "train", TrainConfig, _train, arguments)
+    """Run the command with the arguments that follow its name."""
+    HydraCommand(name="train", config_file="train", schema=TrainConfig, run_job=_train).main(arguments)
 
 
-def _train(config: TrainConfig) -> Results | None:
-    # A first run should finish on a machine with no data and no network. Any other job is after a real figure.
-    is_plain = not (is_multirun() or config.model_dir or config.teacher)
-    return train(replace(config, allows_samples=is_plain), is_apart=is_multirun())
+def _train(config: TrainConfig, command_line: str) -> Results | None:
+    config = allowing_samples(config, is_multirun=is_multirun())
+    return run_training(config, command_line, in_own_process=is_multirun())

@@ -1,13 +1,14 @@
-"""Score an encoder on some tasks."""
+"""An evaluation job: open a model, score it on the tasks, and save the results with what was fitted."""
 
 import logging
 import os
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from wicexp.api.model import Model
 from wicexp.components.component import plain
+from wicexp.config.identity import location_of
 from wicexp.config.schema import EvaluateConfig
 from wicexp.config.unused import warn_of_unused
 from wicexp.errors import WicexpError
@@ -15,112 +16,198 @@ from wicexp.models.custom.encoder import as_encoder, fingerprint, identity
 from wicexp.models.states import states_in
 from wicexp.results.provenance import Provenance, load_provenance
 from wicexp.results.stored_runs import DEFINITION_OF, model_name
-from wicexp.runs.finished_tasks import Progress
+from wicexp.runs.finished_tasks import FinishedTasks
 from wicexp.runs.folder import RunFolder
+from wicexp.runs.job_groups import check_group_outputs, group_logger, record_group, sum_up_jobs, surviving_failure
 from wicexp.runs.job_results import Results
-from wicexp.runs.scoring import fitted_parts, prepared_tasks, score, task_fingerprints
+from wicexp.runs.notices import each_notice_once
+from wicexp.runs.scoring import (
+    ScoredTask,
+    fitted_classifier,
+    fitted_similarity,
+    prepared_tasks,
+    score_tasks,
+    task_context,
+    task_fingerprints,
+)
 from wicexp.runs.training_data import with_overlap_caveat
 from wicexp.similarity.combined import states_for
-from wicexp.similarity.fitted import PROVENANCE_FIELDS, Similarity
+from wicexp.similarity.fitted import Similarity
+from wicexp.similarity.stored import fingerprint_entries
+from wicexp.tasks.base import TaskContext
 
 log = logging.getLogger(__name__)
 
+_SECTIONS_FOR_TRAINING = ("trainer", "checkpoint", "callbacks")
 
-def evaluate(config: EvaluateConfig, command: str = "evaluate") -> Results:
-    """As part of the `command` sweep, the encoder's weaker relatives are scored too."""
+
+@dataclass(frozen=True)
+class _OpenModel:
+    """The model to score, with what tells it from any other."""
+
+    model: Model
+    source: Path | None
+    """Where this job read it from. It is None for a model that was handed over as an object."""
+    provenance: Provenance
+    fingerprints: dict[str, object]
+
+
+def run_evaluation(config: EvaluateConfig, command_line: str) -> Results:
+    """Score one model, or each of a list in a numbered run folder of its own."""
+    _refuse_unused_training_keys(config)
+    with config.cache_as_default():
+        if isinstance(config.model_dir, list):
+            return _evaluate_each(config, command_line)
+        return evaluate_model(config, command_line)
+
+
+def evaluate_model(
+    config: EvaluateConfig, command_line: str, *, command: str = "evaluate", with_controls: bool = False
+) -> Results:
+    """Score one model in one run folder, which run.json will say was made by `command`.
+
+    `with_controls` also scores the encoder's own baselines, such as its untrained network.
+    """
     folder = RunFolder(command, config)
-    _refuse_unused_trainer(config, command)
-    model, source, digest = _opened(config)
-    model_identity = identity(model.encoder, str(source or ""))
-    provenance = _origin(config, model, source, digest + model_identity.model if model_identity else digest)
+    opened = _open_model(config)
+    encoder = opened.model.encoder
     for state in states_for(states_in(config.state)):
-        model.encoder.width(state)
-    similarity = (model.similarity or "saved") if config.similarity == "saved" else config.similarity
-    tasks = prepared_tasks(
-        config,
-        is_required=True,
-        similarity=similarity,
-        control_seed=None if command != "sweep" else config.seed if provenance.seed is None else provenance.seed,
-        is_tuned=provenance.name == "finetune" or bool(provenance.settings.get("data.pairs")),
-        saved_states=model.similarity.states if model.similarity else (),
-        run_folder=folder.path,
-        checkpoints=folder.checkpoints,
-    )
-    fingerprints: dict[str, Any] = {
-        "the model": digest,
-        DEFINITION_OF + "the model": model_identity and model_identity.run,
-    }
-    fingerprints["the saved similarity"] = _saved_values(similarity)
-    folder.require_same(fingerprints | task_fingerprints(tasks))
+        encoder.width(state)  # This refuses a state that the encoder lacks.
+
+    context = _task_context(config, opened, folder, with_controls=with_controls)
+    tasks = prepared_tasks(config, context, is_required=True)
+    similarity_fingerprint = {"the saved similarity": _saved_values(context.similarity)}
+    folder.require_same({**opened.fingerprints, **similarity_fingerprint, **task_fingerprints(tasks)})
     warn_of_unused(config, tasks)
     if folder.is_finished:
         folder.restore_views()
         return Results(folder.path, had_finished=True)
-    with folder.claim(provenance=asdict(provenance)) as run_log:
-        scored = score(tasks, model.encoder, run_log.log_step, Progress(folder.progress))
-        scored = [with_overlap_caveat(task, provenance) for task in scored]
-        fitted, classifier = fitted_parts(scored)
-        if source and (fitted or classifier):
-            folder.save_model(model.encoder, fitted, classifier, source=source)
-        elif fitted or classifier:
-            training = provenance if provenance.settings else None
-            folder.save_model(model.encoder, fitted or model.similarity, classifier or model.classifier, training)
-        folder.save_results([record for task in scored for record in task.outcome.records], scored, run_log)
-    return Results(
-        folder.path, in_memory=Model(model.encoder, fitted or model.similarity, classifier or model.classifier)
-    )
+
+    with folder.claim(command_line, {"origin": asdict(opened.provenance)}) as run_log:
+        scored_tasks = score_tasks(tasks, encoder, run_log.log_step, FinishedTasks(folder.finished_tasks))
+        scored_tasks = [with_overlap_caveat(scored, opened.provenance) for scored in scored_tasks]
+        model = _save_what_was_fitted(folder, opened, scored_tasks)
+        records = [record for scored in scored_tasks for record in scored.outcome.records]
+        folder.save_results(records, scored_tasks, run_log)
+    return Results(folder.path, in_memory=model)
 
 
-def _opened(config: EvaluateConfig) -> tuple[Model, Path | None, str]:
-    """The model, the place that it was read from, and its digest."""
+def _evaluate_each(config: EvaluateConfig, command_line: str) -> Results:
+    root = config.run_folder
+    models = config.model_dirs
+    job_folders = [root / str(number) for number in range(len(models))]
+    check_group_outputs(config, job_folders)
+    record_group(root, config, "evaluate", command_line)
+    failures: dict[str, str] = {}
+    with each_notice_once():
+        for model, job_folder in zip(models, job_folders, strict=True):
+            name = str(location_of(model))
+            log.info(f"\nScoring {name}")
+            with surviving_failure(partial(failures.__setitem__, name), has_others=len(models) > 1):
+                job = replace(config.as_job_of_sweep(root.name), model_dir=model, run_dir=str(job_folder))
+                evaluate_model(job, command_line)
+    return sum_up_jobs(root, job_folders, failures, wants_report=config.report, logger=group_logger(config))
+
+
+def _refuse_unused_training_keys(config: EvaluateConfig) -> None:
+    if any(task.trains for task in config.tasks):
+        return
+    unused_keys = {key for key in config.overridden_keys if key.partition(".")[0] in _SECTIONS_FOR_TRAINING}
+    unused_keys.discard("trainer.accelerator")  # It also keeps the encoder on the CPU.
+    if unused_keys:
+        raise WicexpError(f"{min(unused_keys)} is a setting for training, and none of these tasks trains anything.")
+
+
+def _open_model(config: EvaluateConfig) -> _OpenModel:
+    if isinstance(config.model_dir, str | os.PathLike):
+        return _load_model(config)
+    return _adopt_model(config)
+
+
+def _load_model(config: EvaluateConfig) -> _OpenModel:
+    """Read the model at the location `model_dir`."""
     from wicexp.models import store
 
-    given: Any = config.model_dir
-    if not isinstance(given, str | os.PathLike):
-        model = given if isinstance(given, Model) else Model(given)
-        if model.folder:
-            store.refuse_overlap(model.folder, config.run_folder)
-        for key in sorted(config.overridden_keys & {"device", "precision"}):
-            log.warning(f"{key} has no effect on a model that is open already. Give it to wicexp.load.")
-        encoder = as_encoder(model.encoder)
-        digest = encoder.digest or fingerprint(encoder)
-        opened = Model(encoder, model.similarity, model.classifier)
-        opened.folder, opened.provenance = model.folder, model.provenance
-        return opened, None, digest
-    source = store.find_model(given)
+    source = store.find_model(config.model_dir)
     store.refuse_overlap(source, config.run_folder)
-    is_on_cpu = config.device == "auto" and config.task_engine.trainer.accelerator == "cpu"
-    encoder = store.load_encoder(
-        source, "cpu" if is_on_cpu else config.device, offline=config.offline, precision=config.precision
-    )
+    device = config.device
+    if device == "auto" and config.task_engine.trainer.accelerator == "cpu":
+        device = "cpu"
+    encoder = store.load_encoder(source, device, offline=config.paths.offline, precision=config.precision)
     digest = store.encoder_digest(source, encoder)
     try:
         similarity = store.load_similarity(source, encoder)
-    except WicexpError:  # This run may be the one that fits it again.
+    except WicexpError:  # A damaged similarity is no obstacle to a run that fits it again.
         if config.similarity == "saved":
             raise
         similarity = None
-    return Model(encoder, similarity), source, digest
+    name = model_name(os.fspath(config.model_dir))
+    return _identify(Model(encoder, similarity), source, digest, name, load_provenance(source))
 
 
-def _origin(config: EvaluateConfig, model: Model, source: Path | None, model_id: str) -> Provenance:
-    """How the model was trained or, where nothing says so, just its name and `model_id`."""
-    if source:
-        return load_provenance(source) or Provenance(model_id, model_name(os.fspath(config.model_dir)))
-    name = model_name(str(model.folder)) if model.folder else model.encoder.name
-    return model.training() or Provenance(model_id, name)
+def _adopt_model(config: EvaluateConfig) -> _OpenModel:
+    """Take the `Model` or the encoder that `model_dir` holds."""
+    from wicexp.models import store
+
+    model = config.model_dir if isinstance(config.model_dir, Model) else Model(config.model_dir)
+    if model.folder:
+        store.refuse_overlap(model.folder, config.run_folder)
+    for key in sorted(config.overridden_keys & {"device", "precision"}):
+        log.warning(f"{key} has no effect on a model that is open already. Give it to wicexp.load.")
+    encoder = as_encoder(model.encoder)
+    digest = encoder.digest or fingerprint(encoder)
+    name = model_name(str(model.folder)) if model.folder else encoder.name
+    return _identify(Model(encoder, model.similarity, model.classifier), None, digest, name, model.training())
 
 
-def _saved_values(similarity: object) -> Any:
-    """What decides the scores of a similarity that is fitted already. None for any other."""
+def _identify(model: Model, source: Path | None, digest: str, name: str, training: Provenance | None) -> _OpenModel:
+    """Add the model's fingerprints. One without a record of its `training` is known by its digest and `name`."""
+    own_code = identity(model.encoder, str(source or ""))  # It is None for wicexp's own encoders.
+    model_id = digest + own_code.model if own_code else digest
+    fingerprints: dict[str, object] = {
+        "the model": digest,
+        DEFINITION_OF + "the model": own_code.run if own_code else None,
+    }
+    return _OpenModel(model, source, training or Provenance(model_id, name), fingerprints)
+
+
+def _task_context(config: EvaluateConfig, opened: _OpenModel, folder: RunFolder, *, with_controls: bool) -> TaskContext:
+    """Add what the tasks must know of the model and the run folder to what the settings tell them."""
+    provenance = opened.provenance
+    saved_similarity = opened.model.similarity
+    context = replace(
+        task_context(config),
+        is_tuned=provenance.name == "finetune" or bool(provenance.settings.get("data.pairs")),
+        saved_states=saved_similarity.states if saved_similarity else (),
+        run_folder=folder.path,
+        checkpoints=folder.checkpoints,
+    )
+    if config.similarity == "saved" and saved_similarity:
+        context.similarity = saved_similarity
+    if with_controls:
+        # With the model's own seed, the untrained baseline is the very network that its training started from.
+        context.control_seed = config.seed if provenance.seed is None else provenance.seed
+    return context
+
+
+def _saved_values(similarity: object) -> object:
+    """Give what decides the scores of a similarity that is fitted already, and None for any other."""
     if not (isinstance(similarity, Similarity) and similarity.is_fitted):
         return None
-    values = vars(similarity).items()
-    return plain({name: value for name, value in values if name not in PROVENANCE_FIELDS})
+    return plain(fingerprint_entries(similarity))
 
 
-def _refuse_unused_trainer(config: EvaluateConfig, command: str) -> None:
-    keys = [key for key in config.overridden_keys if key.partition(".")[0] in ("trainer", "checkpoint", "callbacks")]
-    unused = sorted(set(keys) - {"trainer.accelerator"})
-    if command == "evaluate" and unused and not any(task.trains for task in config.tasks):
-        raise WicexpError(f"{unused[0]} is a setting for training, and none of these tasks trains anything.")
+def _save_what_was_fitted(folder: RunFolder, opened: _OpenModel, scored_tasks: list[ScoredTask]) -> Model:
+    """Give the model with the tasks' similarity and classifier, and save it in the run folder if they have any."""
+    similarity = fitted_similarity(scored_tasks)
+    classifier = fitted_classifier(scored_tasks)
+    before = opened.model
+    model = Model(before.encoder, similarity or before.similarity, classifier or before.classifier)
+    if not (similarity or classifier):
+        return model
+    if opened.source:
+        folder.save_model(model.encoder, similarity, classifier, source=opened.source)
+    else:
+        training = opened.provenance if opened.provenance.settings else None
+        folder.save_model(model.encoder, model.similarity, model.classifier, training)
+    return model

@@ -1,42 +1,53 @@
-"""The tasks that an unfinished run has scored, so that a repeat goes on after them."""
+"""The tasks that an unfinished run has scored, so that a repeat resumes after them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from wicexp.components import registry
 from wicexp.errors import WicexpError
-from wicexp.io.files import read_json, typed, write_json
+from wicexp.io.files import read_json, write_json
 from wicexp.results.predictions import load_predictions, save_predictions
-from wicexp.results.records import Record, TaskInfo
+from wicexp.results.records import TaskInfo, decode_records, decode_task_info, encode_record, encode_task_info
 from wicexp.tasks.base import Outcome
 
 FORMAT = 1
+_TASK_FILE = "task.json"
+_PREDICTIONS_FILE = "answers.json"
 
 
 @dataclass
-class Progress:
+class FinishedTasks:
+    """A folder with a subfolder for each task that has been scored."""
+
     folder: Path
 
-    def keep(self, task: str, outcome: Outcome, info: TaskInfo) -> None:
-        """Unless it fitted something that no file can hold."""
+    def save(self, task_name: str, outcome: Outcome, info: TaskInfo) -> None:
+        """Keep a task's outcome, unless it has a classifier or a similarity that no file can hold."""
         from wicexp.models import store
 
-        similarity, folder = outcome.similarity, self.folder / task
+        similarity = outcome.similarity
         if outcome.classifier or (similarity and not registry.is_registered("similarities", similarity.kind)):
             return
+        folder = self.folder / task_name
         if similarity:
             store.save_similarity(folder, similarity)
-        save_predictions(folder / "answers.json", outcome.predictions)
-        write_json(folder / "task.json", FORMAT, {"records": list(map(asdict, outcome.records)), "info": asdict(info)})
+        save_predictions(folder / _PREDICTIONS_FILE, outcome.predictions)
+        records = [encode_record(record) for record in outcome.records]
+        write_json(folder / _TASK_FILE, FORMAT, {"records": records, "info": encode_task_info(info)})
 
-    def kept(self, task: str) -> tuple[Outcome, TaskInfo] | None:
+    def load(self, task_name: str) -> tuple[Outcome, TaskInfo] | None:
+        """Give what `save` kept. It is None if the files are missing or damaged, and the task is then scored again."""
         from wicexp.models import store
 
-        folder = self.folder / task
+        folder = self.folder / task_name
+        task_file = folder / _TASK_FILE
         try:
-            content = read_json(path := folder / "task.json", FORMAT)
-            records = [Record(**record) for record in content["records"]]
-            outcome = Outcome(records, store.load_similarity(folder), load_predictions(folder / "answers.json"))
-            return outcome, typed(content["info"], TaskInfo, path)
+            content = read_json(task_file, FORMAT)
+            outcome = Outcome(
+                records=decode_records(content["records"], task_file),
+                similarity=store.load_similarity(folder),
+                predictions=load_predictions(folder / _PREDICTIONS_FILE),
+            )
+            return outcome, decode_task_info(content["info"], task_file)
         except (WicexpError, KeyError, TypeError):
             return None

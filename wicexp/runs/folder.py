@@ -1,19 +1,27 @@
-"""The one owner of a run folder. The same run may go on in it, and any other is refused."""
+"""The one owner of a run folder. The same run may resume in it, and any other is refused."""
 
 import logging
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
-from omegaconf import OmegaConf
 
 from wicexp.components import registry
-from wicexp.components.component import Component
-from wicexp.config.identity import LIMITS, code_facts, differences, flat_settings, is_free_to_change, nested_settings
+from wicexp.config.identity import (
+    LIMITS,
+    code_facts,
+    config_yaml,
+    differences,
+    flat_settings,
+    is_free_to_change,
+    nested_settings,
+    recipe_settings,
+)
 from wicexp.config.schema import RunConfig
 from wicexp.errors import WicexpError
 from wicexp.io.drafts import atomic_file
@@ -22,8 +30,8 @@ from wicexp.models.encoder import Encoder
 from wicexp.report.answers import write_answers
 from wicexp.report.files import check_report_files
 from wicexp.report.study import Study
-from wicexp.report.tracking.loggers import LightningLog
-from wicexp.report.tracking.wandb_run import Tracker
+from wicexp.report.tracking.base import RunDescription, RunLog
+from wicexp.report.tracking.loggers import new_run_log
 from wicexp.results.predictions import save_predictions
 from wicexp.results.provenance import Provenance
 from wicexp.results.records import Record, save_results
@@ -40,9 +48,10 @@ from wicexp.results.stored_runs import (
     load_state,
     predictions_file,
 )
+from wicexp.runs.command_line import record_command
 from wicexp.runs.inputs import check_job_outputs
-from wicexp.runs.scoring import Scored
-from wicexp.runs.versions import versions
+from wicexp.runs.scoring import ScoredTask
+from wicexp.runs.versions import code_versions
 from wicexp.similarity.fitted import Similarity
 
 if TYPE_CHECKING:
@@ -50,86 +59,121 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-RunLog = Tracker | LightningLog
-
-_CHECKPOINTS, _METRICS, _ANSWERS = "checkpoints", "metrics.csv", "predictions"
-_OUTPUTS = (MODEL, _CHECKPOINTS, RESULTS, _ANSWERS, "predictions*.json", REPORT, "report", PLOTS, _METRICS, SETTINGS)
-"""Globs of all that a run writes into its folder."""
+_CHECKPOINTS = "checkpoints"
+_METRICS = "metrics.csv"
+_PREDICTION_TABLES = "predictions"
+_OUTPUTS = (
+    MODEL,
+    _CHECKPOINTS,
+    RESULTS,
+    _PREDICTION_TABLES,
+    "predictions*.json",
+    REPORT,
+    "report",
+    PLOTS,
+    _METRICS,
+    SETTINGS,
+)
+"""Globs of all that a run would replace in its folder."""
+_MODEL_CONFIG = "config.json"
+"""A folder with this file is a model folder, and no place for a run."""
+_MARK_OF_A_SAVED_CONFIG = b"saved_by:"
+_RUN_ID_BYTES = 6
 
 
 class RunFolder:
-    """Making one refuses a folder whose run had other settings, limits aside, and writes nothing."""
+    """The folder of one run, and its run.json.
+
+    Making one writes nothing. It refuses a folder whose run had other settings, but for a training's limits.
+
+    Attributes:
+        earlier: What run.json held when this job began, or None in a new folder.
+    """
 
     def __init__(self, command: str, config: RunConfig) -> None:
         check_job_outputs(config)
         self.path = config.run_folder
-        self.model, self.checkpoints, self.metrics = self.path / MODEL, self.path / _CHECKPOINTS, self.path / _METRICS
-        self.progress = self.path / ".progress"
-        self._command, self._config, self._nested = command, config, nested_settings(config)
+        self.model = self.path / MODEL
+        self.checkpoints = self.path / _CHECKPOINTS
+        self.metrics = self.path / _METRICS
+        self.finished_tasks = self.path / ".progress"
+
+        self._command = command
+        self._config = config
         self._settings = {key: value for key, value in flat_settings(config).items() if not is_free_to_change(key)}
-        self._state: dict[str, Any] = {"command": command, "settings": self._settings}
-        self.earlier = self._read()
+        self._run_json: dict[str, Any] = {"command": command, "settings": self._settings, "facts": {}}
+
+        self.earlier = self._read_run_json()
         if self.earlier and self.earlier["command"] != command:
             raise self.refusal(f"it was made by {self.earlier['command']}, and this is {command}")
-        if changes := self._changes(of_limits=False):
-            raise self.refusal(changes)
-
-    def changed_limits(self) -> str:
-        return self._changes(of_limits=True)
-
-    def require_same(self, fingerprints: dict[str, Any], *, is_binding: bool = True) -> None:
-        """Record what the settings alone don't fix, such as a corpus's digest, under the name that a user knows."""
-        fingerprints = code_facts(self._config) | fingerprints
-        self._state["facts"] = self._state.get("facts", {}) | fingerprints
-        for name, value in fingerprints.items() if is_binding else ():
-            if self.earlier and self.earlier["facts"].get(name, value) != value:
-                raise self.refusal(f"{name} has changed")
+        changes = self._changed_settings()
+        if command == "train":  # Only the engine can tell whether a limit has grown.
+            changes = {key: change for key, change in changes.items() if key not in LIMITS}
+        if changes:
+            raise self.refusal("; ".join(changes.values()))
 
     @property
     def is_finished(self) -> bool:
-        """One that has lost its results or its predictions is scored again."""
+        """Whether the folder has a finished run. One that has lost its results or its predictions is scored again."""
         if not (self.earlier and self.earlier["finished"]):
             return False
-        return all((self.path / name).exists() for name in [RESULTS, *self.earlier.get("predictions", [])])
+        needed_files = [RESULTS, *self.earlier.get("predictions", [])]
+        return all((self.path / name).exists() for name in needed_files)
+
+    def changed_limits(self) -> str:
+        """Describe how this job's limits differ from those of the earlier run."""
+        return "; ".join(change for key, change in self._changed_settings().items() if key in LIMITS)
 
     def refusal(self, cause: str) -> WicexpError:
+        """Make the error for a job that differs from the earlier run."""
         return WicexpError(f"{self.path} holds another run: {cause}. Give a new run_dir, or repeat the first command.")
 
+    def note_fingerprints(self, fingerprints: Mapping[str, object]) -> None:
+        """Keep for run.json what the settings alone don't fix, such as a corpus's digest, by names that users know."""
+        self._run_json["facts"].update(fingerprints)
+
+    def require_same(self, fingerprints: Mapping[str, object]) -> None:
+        """Note these fingerprints and those of the user's code, and refuse any that the earlier run had otherwise."""
+        fingerprints = {**code_facts(self._config), **fingerprints}
+        self.note_fingerprints(fingerprints)
+        earlier_fingerprints = self.earlier["facts"] if self.earlier else {}
+        for name, value in fingerprints.items():
+            if name in earlier_fingerprints and earlier_fingerprints[name] != value:
+                raise self.refusal(f"{name} has changed")
+
     def new_log(self) -> RunLog:
-        """One that has not yet written anything."""
-        logger = self._config.logger
-        return LightningLog(logger, self.path) if isinstance(logger, Component) else Tracker()
+        """Make the run's logger, which has not yet written anything."""
+        return new_run_log(self._config.logger, self.path)
 
     @contextmanager
-    def claim(self, **notes: Any) -> Iterator[RunLog]:
-        """Lock the folder for this run, record the run in it with `notes`, and start the logger."""
+    def claim(self, command_line: str, entries: Mapping[str, object]) -> Iterator[RunLog]:
+        """Lock the folder, write down the run and its command, and start the logger. `entries` go into run.json."""
         if self._config.report:
             check_report_files(self.path / REPORT)
         run_log = self.new_log()
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / ".lock").acquire(timeout=0)
-        except Timeout as error:
-            raise WicexpError(f"Another job is running in {self.path}. Wait for it, or give a new run_dir.") from error
-        except OSError as error:
-            raise WicexpError(f"Cannot write to run_dir {self.path}: {error.strerror}.") from error
-        with lock, run_log:
-            if self._read() != self.earlier:
+        with self._lock(), run_log:
+            if self._read_run_json() != self.earlier:
                 raise WicexpError(f"Another job has just used {self.path}. Repeat the command, or give a new run_dir.")
-            self._state |= (
-                notes | {"id": self.earlier["id"] if self.earlier else secrets.token_hex(6)} | self._versions()
+            self._run_json.update(entries)
+            self._run_json["id"] = self.earlier["id"] if self.earlier else secrets.token_hex(_RUN_ID_BYTES)
+            self._note_versions()
+            write_json(self.path / STATE, FORMAT, {**self._run_json, "finished": False})
+            write_text(self.path / SETTINGS, config_yaml(self._config, self._command))
+            record_command(self.path, command_line)
+            description = RunDescription(
+                id=self._run_json["id"],
+                command=self._command,
+                nested_settings=nested_settings(self._config),
+                flat_settings=flat_settings(self._config),
+                swept=self._config.swept,
             )
-            write_json(self.path / STATE, FORMAT, self._state | {"finished": False})
-            write_text(self.path / SETTINGS, OmegaConf.to_yaml(self._nested))
-            if isinstance(run_log, LightningLog):
-                run_log.log_settings(flat_settings(self._config))
-            elif not isinstance(logger := self._config.logger, Component):
-                run_log.start(logger, self.path, self._state["id"], self._command, self._nested, self._config.swept)
+            run_log.start(description)
             yield run_log
 
-    def provenance(self, training: Record) -> Provenance:
-        """Of the model that this run has just trained."""
-        return Provenance.of_training(self.path, self._state, training.metrics)
+    def provenance(self, training_record: Record) -> Provenance:
+        """Give the provenance of the model that this run has just trained."""
+        run_json = {**self._run_json, "settings": recipe_settings(self._settings)}
+        return Provenance.of_training(self.path, run_json, training_record.metrics)
 
     def save_model(
         self,
@@ -153,79 +197,120 @@ class RunFolder:
         elif similarity or classifier:
             store.copy_model(source, self.model, similarity, classifier, encoder)
 
-    def save_results(self, records: list[Record], scored: Sequence[Scored], run_log: RunLog) -> None:
-        """`records` are all of them, and `scored` has each task's predictions. The run is then finished."""
-        for task in scored:
-            if predictions := task.outcome.predictions:
-                name = predictions_file(task.name if len(scored) > 1 else None)
-                save_predictions(self.path / name, predictions)
-                self._state.setdefault("predictions", []).append(name)
-            self._save_plots(task)
-        save_results(self.path / RESULTS, records, {task.name: task.info for task in scored})
-        if self._command == "train":  # For a model that no folder can hold.
-            self._state["origin"] = vars(self.provenance(records[0])) if not self.model.exists() else None
-        write_json(
-            self.path / STATE, FORMAT, {k: v for k, v in self._state.items() if v is not None} | {"finished": True}
-        )
-        shutil.rmtree(self.progress, ignore_errors=True)
+    def save_results(self, records: list[Record], scored_tasks: Sequence[ScoredTask], run_log: RunLog) -> None:
+        """Write all `records` and each task's predictions, mark the run as finished, and write and log its views."""
+        has_several_tasks = len(scored_tasks) > 1
+        for scored in scored_tasks:
+            if scored.outcome.predictions:
+                name = predictions_file(scored.name if has_several_tasks else None)
+                save_predictions(self.path / name, scored.outcome.predictions)
+                self._run_json.setdefault("predictions", []).append(name)
+            self._save_plots(scored)
+        save_results(self.path / RESULTS, records, {scored.name: scored.info for scored in scored_tasks})
+
+        if self._command == "train" and not self.model.exists():  # No model folder could hold the provenance.
+            self._run_json["origin"] = asdict(self.provenance(records[0]))
+        entries = {key: value for key, value in self._run_json.items() if value is not None}
+        write_json(self.path / STATE, FORMAT, {**entries, "finished": True})
+        shutil.rmtree(self.finished_tasks, ignore_errors=True)
+
         runs = load_runs(self.path)
-        self._write_views(runs, has_several_tasks=len(scored) > 1, keeps=False)
-        run_log.log_run(*runs)
+        self._write_views(runs, has_several_tasks=has_several_tasks, keeps_existing=False)
+        run_log.log_runs(runs)
 
     def restore_views(self) -> None:
-        """Write those that a finished run lacks."""
+        """Write the tables of predictions and the report, where a finished run lacks them."""
         runs = load_runs(self.path)
-        with suppress(WicexpError):  # Someone else's folder can still be read.
-            self._write_views(runs, has_several_tasks=len(runs) > 1, keeps=True)
+        with suppress(WicexpError):  # The results in someone else's folder can still be read.
+            self._write_views(runs, has_several_tasks=len(runs) > 1, keeps_existing=True)
 
-    def _save_plots(self, task: Scored) -> None:
-        if figures := task.draw():
-            for number, renderings in enumerate(figures.values(), 1):
-                for suffix, content in renderings.items():
-                    with atomic_file(self.path / PLOTS / f"{task.name}-{number}.{suffix}") as file:
-                        file.write(content)
-            write_json(self.path / PLOTS / f"{task.name}.json", FORMAT, {"captions": list(figures)})
+    def _lock(self) -> AbstractContextManager[object]:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            return FileLock(self.path / ".lock").acquire(timeout=0)
+        except Timeout as error:
+            raise WicexpError(f"Another job is running in {self.path}. Wait for it, or give a new run_dir.") from error
+        except OSError as error:
+            raise WicexpError(f"Cannot write to run_dir {self.path}: {error.strerror}.") from error
 
-    def _write_views(self, runs: list[Run], *, has_several_tasks: bool, keeps: bool) -> None:
-        for run in (run for run in runs if run.scored):
-            write_answers(run, self.path / _ANSWERS / (run.scored[0].task if has_several_tasks else ""), keeps=keeps)
-        if self._config.report and not (keeps and (self.path / REPORT).exists()):
-            from wicexp.report.page import write_report
-
-            check_report_files(self.path / REPORT)
-            write_report(Study(runs), self.path / REPORT)
-
-    def _versions(self) -> dict[str, Any]:
-        """A run that goes on under other versions also keeps the earlier ones."""
-        now, earlier = versions(), self.earlier or {}
-        others = [
-            used for used in [*earlier.get("earlier_versions", []), earlier.get("versions")] if used and used != now
-        ]
-        return {"versions": now} | ({"earlier_versions": others} if others else {})
-
-    def _read(self) -> dict[str, Any] | None:
-        # Looked for first: under torchrun, rank 0 may be writing run.json and then these at this very moment.
-        taken = [path.name for pattern in (*_OUTPUTS, "config.json") for path in self.path.glob(pattern)]
+    def _read_run_json(self) -> dict[str, Any] | None:
+        """Give None for a folder without one, and refuse such a folder if a run would replace any of its files."""
+        # These are looked for first: under torchrun, rank 0 may be writing run.json and then them at this very moment.
+        taken_names = [path.name for pattern in (*_OUTPUTS, _MODEL_CONFIG) for path in self.path.glob(pattern)]
         if (self.path / STATE).exists():
             return load_state(self.path)
-        if taken:
-            raise WicexpError(f"run_dir {self.path} is not a run folder, but already holds {taken[0]}. Give a new one.")
+        if SETTINGS in taken_names and is_saved_config(self.path / SETTINGS):  # A group of jobs has left it.
+            taken_names.remove(SETTINGS)
+        if taken_names:
+            raise WicexpError(
+                f"run_dir {self.path} is not a run folder, but already holds {taken_names[0]}. Give a new one."
+            )
         return None
 
-    def _changes(self, *, of_limits: bool) -> str:
+    def _changed_settings(self) -> dict[str, str]:
+        """Describe, by its key, each setting that differs from the earlier run's."""
         if not self.earlier:
-            return ""
-        changed = differences(self.earlier["settings"], self._settings)
-        if self._command == "train":
-            changed = {key: values for key, values in changed.items() if (key in LIMITS) == of_limits}
-        elif "versions" not in self.earlier:  # The release stored no trainer for a run that only scores.
-            changed = {key: values for key, values in changed.items() if not key.startswith("trainer.")}
-        return "; ".join(f"{key} was {_shown(old)} and is now {_shown(new)}" for key, (old, new) in changed.items())
+            return {}
+        # The first release stored no versions, and no trainer for a run that only scores.
+        lacks_trainer = self._command != "train" and "versions" not in self.earlier
+        changes = {}
+        for key, (old, new) in differences(self.earlier["settings"], self._settings).items():
+            if not (lacks_trainer and key.startswith("trainer.")):
+                changes[key] = f"{key} was {_as_typed(old)} and is now {_as_typed(new)}"
+        return changes
+
+    def _note_versions(self) -> None:
+        """A run that resumes under other versions also keeps the earlier ones."""
+        current = code_versions()
+        self._run_json["versions"] = current
+        if not self.earlier:
+            return
+        used_before = [*self.earlier.get("earlier_versions", []), self.earlier.get("versions")]
+        others = [versions for versions in used_before if versions and versions != current]
+        if others:
+            self._run_json["earlier_versions"] = others
+
+    def _save_plots(self, scored: ScoredTask) -> None:
+        plots = scored.render_plots()
+        if not plots:
+            return
+        for number, files in enumerate(plots.values(), 1):
+            for suffix, content in files.items():
+                with atomic_file(self.path / PLOTS / f"{scored.name}-{number}.{suffix}") as file:
+                    file.write(content)
+        write_json(self.path / PLOTS / f"{scored.name}.json", FORMAT, {"captions": list(plots)})
+
+    def _write_views(self, runs: list[Run], *, has_several_tasks: bool, keeps_existing: bool) -> None:
+        """Write the files that only show the stored results: the tables of predictions, and the report."""
+        for run in runs:
+            if not run.scored:
+                continue
+            folder = self.path / _PREDICTION_TABLES
+            if has_several_tasks:
+                folder = folder / run.scored[0].task
+            write_answers(run, folder, keeps=keeps_existing)
+
+        page = self.path / REPORT
+        if self._config.report and not (keeps_existing and page.exists()):
+            from wicexp.report.page import write_report  # It brings in matplotlib.
+
+            check_report_files(page)
+            write_report(Study(runs), page)
 
 
 def earlier_settings(folder: Path) -> dict[str, Any]:
+    """Give the settings of the run in a folder by their dotted keys, or none if it has no run."""
     return load_state(folder).get("settings", {})
 
 
-def _shown(value: object) -> str:
+def is_saved_config(path: Path) -> bool:
+    """Return whether wicexp wrote this config.yaml, so that it may be replaced."""
+    try:
+        return _MARK_OF_A_SAVED_CONFIG in path.read_bytes()
+    except OSError:
+        return False
+
+
+def _as_typed(value: object) -> str:
+    """Show a value as the user would type it."""
     return "null" if value is None else str(value)

@@ -3,23 +3,42 @@
 from pathlib import Path
 
 from wicexp.config.schema import RunConfig, TrainConfig
+from wicexp.data.corpus.prepare import prepare
+from wicexp.data.corpus.shards import Corpus
+from wicexp.data.corpus.sources import find_sources
 from wicexp.data.paths import user_path
 from wicexp.io.outputs import check_outputs
 from wicexp.tasks.lm.task import LanguageModelTask
 
 _FILES_OF_A_RUN = ("model/vocab.txt", "predictions/dev.csv", "metrics.csv", "results.json", "report.html")
-"""One of each kind that a corpus's glob might match."""
+"""One file of each kind that a corpus's glob might match."""
+_CORPORA_IN_DATA_DIR = ("wikipedia", "books")
+
+
+def prepared(config: TrainConfig) -> Corpus:
+    """Give the corpus that a training with this config reads, and make its shards if they are missing."""
+    check_job_outputs(config, has_run_folder=False)
+    with config.cache_as_default():
+        inherited_words = None
+        if config.model_dir and not config.model.is_tuned:  # Further pretraining keeps the model's vocabulary.
+            from wicexp.models import store
+
+            encoder = store.load_encoder(store.find_model(config.model_dir))
+            inherited_words = (encoder.vocabulary, encoder.tokenizer)  # type: ignore[attr-defined]
+        sources = find_sources(config.data, config.paths)
+        return prepare(sources, config.data, config.paths.cache_folder, inherited_words)
 
 
 def corpus_locations(config: RunConfig) -> list[Path]:
-    """The files, folders and globs of all the text that the job's settings name."""
+    """List the files, folders and globs of all the text that a job's settings name."""
     locations = [task.path for task in config.tasks if isinstance(task, LanguageModelTask)]
     if isinstance(config, TrainConfig):
         locations += [config.data.path, config.data.books_path]
-        locations += [name for name in getattr(config.model, "tagged", ()) if name != "semcor"]
+        sense_tagged_corpora = getattr(config.model, "tagged", ())  # Only sense tuning has this key.
+        locations += [name for name in sense_tagged_corpora if name != "semcor"]
     paths = [user_path(location) for location in locations if location]
-    if config.data_dir:
-        paths += [user_path(config.data_dir) / name for name in ("wikipedia", "books")]
+    if config.paths.data_dir:
+        paths += [user_path(config.paths.data_dir) / name for name in _CORPORA_IN_DATA_DIR]
     return paths
 
 
@@ -27,8 +46,7 @@ def check_job_outputs(config: RunConfig, *, has_run_folder: bool = True) -> None
     """Refuse a run folder, or a cache that the user named, inside a corpus."""
     corpora = corpus_locations(config)
     if has_run_folder:
-        files = [config.run_folder / name for name in _FILES_OF_A_RUN]
         check_outputs([], corpora, folders=[config.run_folder])
-        check_outputs(files, corpora)
+        check_outputs([config.run_folder / name for name in _FILES_OF_A_RUN], corpora)
     if "cache_dir" in config.overridden_keys:
-        check_outputs([], corpora, folders=[config.cache_folder])
+        check_outputs([], corpora, folders=[config.paths.cache_folder])

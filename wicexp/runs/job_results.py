@@ -1,5 +1,6 @@
 """What `wicexp.train`, `wicexp.evaluate` and `wicexp.sweep` return."""
 
+import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,101 +13,149 @@ from wicexp.report import study_tables
 from wicexp.report.leaderboard import leaderboard
 from wicexp.report.study import Study
 from wicexp.report.summary import run_summary
-from wicexp.report.tracking.loggers import summary_values
+from wicexp.report.tracking.base import summary_values
 from wicexp.results.records import Record
 from wicexp.results.stored_runs import MODEL, Run, load_runs
 
-_OF_VALIDATION = ("valid/pseudo_perplexity", "valid/perplexity", "valid/loss")
+_VALIDATION_METRICS = ("valid/pseudo_perplexity", "valid/perplexity", "valid/loss")
+"""A training without a task is judged by the first of these that it has."""
 
 
 @dataclass(repr=False)
 class Results:
-    """Of one run or several. Printing it gives the tables that the command prints."""
+    """The results of one run, or of all the runs of a sweep.
+
+    It prints as the command's tables, and shows them in a notebook. Wherever wicexp takes a path, it stands for
+    `run_dir`.
+
+    Attributes:
+        run_dir: The run folder, or the folder that holds a sweep's runs.
+        folders: The finished runs of a sweep. It is None for a run by itself.
+        in_memory: The model, once it is open. Use `model`, which opens it if need be.
+        had_finished: Whether the run was found finished, so that nothing was done.
+        page: A sweep's report, if it wrote one.
+        shows_C: Whether the tables include the accuracy at each C.
+    """
 
     run_dir: Path
     folders: Sequence[Path] | None = None
-    """The finished runs of a sweep."""
     in_memory: Model | None = None
     had_finished: bool = False
-    """Whether the run was found finished, so that nothing was done."""
     page: Path | None = None
-    """A sweep's report."""
     shows_C: bool = False
 
     @cached_property
     def runs(self) -> list[Run]:
-        return [
-            run for folder in ([self.run_dir] if self.folders is None else self.folders) for run in load_runs(folder)
-        ]
+        """What the run folders hold, with an entry for each task in each folder."""
+        folders = [self.run_dir] if self.folders is None else self.folders
+        return [run for folder in folders for run in load_runs(folder)]
+
+    @cached_property
+    def study(self) -> Study:
+        """The runs as the tables and the report compare them."""
+        return Study(self.runs)
 
     @property
     def records(self) -> list[Record]:
-        """Without the controls, so that no script takes one for the model."""
-        return [record for run in self._in_stored_order for record in run.records if "control" not in record.params]
+        """The model's own records. The baselines are apart, in `controls`, so that none is taken for the model."""
+        return [record for run in self._runs_in_stored_order() for record in run.records if not record.is_control]
 
     @property
     def controls(self) -> list[Record]:
-        return [record for run in self.runs for record in run.records if "control" in record.params]
+        """The baselines' records, each with the baseline's name in `params["control"]`."""
+        return [record for run in self.runs for record in run.records if record.is_control]
 
-    def rows(self, controls: bool = False) -> list[dict[str, Any]]:
-        """A flat dictionary for each record: its task, params and metrics, and the model with its seed."""
-        labels = Study(self.runs).labels
-        return [
-            {"task": record.task, "model": labels[run.provenance.id], "model_seed": run.provenance.seed} | record.row()
-            for run in self._in_stored_order
-            for record in run.records
-            if controls or "control" not in record.params
-        ]
+    def rows(self, controls: bool = False) -> list[dict[str, Any]]:  # noqa: FBT001, FBT002 (The docs show it so.)
+        """Give a flat dictionary for each record, for `pandas.DataFrame`.
+
+        Args:
+            controls: Whether to include the baselines' records.
+
+        Returns:
+            Rows with the keys `task`, `model`, `model_seed` and `chosen`, the record's params such as `state`, and
+            its metrics such as `test/accuracy`.
+        """
+        rows = []
+        for run in self._runs_in_stored_order():
+            model_columns = {"model": self.study.labels[run.provenance.id], "model_seed": run.provenance.seed}
+            for record in run.records:
+                if controls or not record.is_control:
+                    rows.append({"task": record.task, **model_columns, **record.row()})
+        return rows
 
     @property
     def has_model(self) -> bool:
+        """Whether `model` can give one."""
         return self.in_memory is not None or (self.run_dir / MODEL).exists()
 
     @property
     def model(self) -> Model:
-        """The encoder with what was fitted for it, also where no model folder could hold them."""
+        """The `Model`, with the similarity and the classifier fitted for it, even if no folder could hold them."""
         if not self.has_model:
             raise WicexpError(f"{self.run_dir} has no model folder. A sweep of several has one in each job's folder.")
-        self.in_memory = self.in_memory or load(self.run_dir / MODEL)
+        if self.in_memory is None:
+            self.in_memory = load(self.run_dir / MODEL)
         return self.in_memory
 
     def dev_metric(self, name: str | None = None) -> float | None:
-        """The figure for a sweeper to optimise. It never comes from test.
+        """Give the figure for a sweeper to optimise. By default it never comes from test.
 
-        By default it is the first task's main metric on dev, for the winner there, and without such a task the
-        validation's. A `name` is a key of the logger's summary, such as mcl_wic/dev/accuracy.
+        Args:
+            name: A key of the logger's summary, such as "mcl_wic/dev/accuracy".
+
+        Returns:
+            The named figure. Without a name, the main metric on dev of the first task that has a dev split, for the
+            system selected there. Without such a task, the validation's perplexity or loss, or else None.
+
+        Raises:
+            WicexpError: There is no figure of that name.
         """
         if name:
-            values = summary_values(self.runs)
-            if not isinstance(values.get(name), int | float):
-                known = [key for key in values if key.count("/") < 3 and ("dev/" in key or key.startswith("valid/"))]
-                raise WicexpError(f"optimized_metric={name} is not valid: give one of {', '.join(known)}.")
-            return values[name]
-        for section in Study(self.runs).sections:
+            return self._named_metric(name)
+        for section in self.study.sections:
             if section.has_dev:
                 return section.winner.mean("dev")
-        metrics = next((record.metrics for record in self.records if not record.is_scored), {})
-        return next((metrics[key] for key in _OF_VALIDATION if key in metrics), None)
+        training_metrics = next((record.metrics for record in self.records if not record.is_scored), {})
+        for key in _VALIDATION_METRICS:
+            if key in training_metrics:
+                return training_metrics[key]
+        return None
 
     def __str__(self) -> str:
         if self.folders is None:
             return run_summary(self.runs)
-        study = Study(self.runs)
+        study = self.study
         tables = study_tables.summary_tables(study)
-        tables += [study_tables.C_table(section) for section in study.sections if self.shows_C]
+        if self.shows_C:
+            tables += [study_tables.C_table(section) for section in study.sections]
         tables.append(leaderboard(study))
         return "\n\n".join(table.text() for table in tables if table.rows)
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        """Give the tables as HTML, for a notebook."""
+        return f"<pre>{html.escape(str(self))}</pre>"
 
     def __fspath__(self) -> str:
         return str(self.run_dir)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Another process sends it without the model."""
-        return vars(self) | {"in_memory": None}
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the model out, when a job's own process sends its results back."""
+        return {**vars(self), "in_memory": None}
 
-    @property
-    def _in_stored_order(self) -> list[Run]:
+    def _named_metric(self, name: str) -> float:
+        values = summary_values(self.runs)
+        value = values.get(name)
+        if isinstance(value, int | float):
+            return value
+        # The keys of single rows, TASK/ROW/SPLIT/METRIC, are too many to list.
+        short_keys = [key for key in values if key.count("/") < 3]
+        choices = [key for key in short_keys if "dev/" in key or key.startswith("valid/")]
+        raise WicexpError(f"optimized_metric={name} is not valid: give one of {', '.join(choices)}.")
+
+    def _runs_in_stored_order(self) -> list[Run]:
+        """Put each folder's record of the training first, as results.json has it."""
         folders = list(dict.fromkeys(run.folder for run in self.runs))
         return sorted(self.runs, key=lambda run: (folders.index(run.folder), bool(run.scored)))

@@ -1,201 +1,357 @@
-"""The jobs as functions: `train`, `evaluate`, `sweep`, `prepare` and `write_report`.
+"""The jobs as Python functions: `train`, `evaluate`, `sweep`, `prepare` and `write_report`.
 
-Each of the first four takes the command line's overrides as strings, and any top-level setting as a keyword. A
-keyword's value may be what the command line would take, a dictionary of a section's keys, or an object.
+The first four take the command line's overrides as strings, and any top-level setting as a keyword. A keyword's value
+is what the command line would take, a dictionary of a section's keys, or an object.
 """
 
+import enum
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypeAlias, cast
 
-from omegaconf import open_dict
-
+from wicexp.api.model import Model
 from wicexp.components.component import TARGET
-from wicexp.config import compose
-from wicexp.config.build import build_config, known_keys
-from wicexp.config.identity import flattened
-from wicexp.config.schema import Config, EvaluateConfig, StudyConfig, TrainConfig
-from wicexp.data.corpus import prepare as preparing
+from wicexp.config.job import compose_job
+from wicexp.config.schema import EvaluateConfig, StudyConfig, TrainConfig
 from wicexp.data.corpus.shards import Corpus
-from wicexp.data.corpus.sources import find_sources
 from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
-from wicexp.report import study_tables
-from wicexp.report.files import check_report_files
-from wicexp.report.leaderboard import leaderboard
-from wicexp.report.other_systems import add_predictions
-from wicexp.report.study import Study
+from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import Metric
-from wicexp.results.stored_runs import MODEL, REPORT, find_runs, load_runs
-from wicexp.runs import sweep as sweeping
-from wicexp.runs import train as training
-from wicexp.runs.inputs import check_job_outputs
+from wicexp.runs.command_line import equivalent_command
+from wicexp.runs.evaluate import run_evaluation
+from wicexp.runs.inputs import prepared
 from wicexp.runs.job_results import Results
+from wicexp.runs.reporting import report_on_runs
+from wicexp.runs.sweep import run_sweep
+from wicexp.runs.train import run_training
+from wicexp.tasks.base import Task
 
-Location = str | os.PathLike[str]
+Location: TypeAlias = str | os.PathLike[str]
+"""A path. `Results` is one too, and stands for its run folder."""
+ModelLike: TypeAlias = Location | Model | Encoder
+"""A model folder, a name such as hf:NAME or py:module.name, or a model that is open already."""
+TaskLike: TypeAlias = str | Task
+"""A name from the group `task`, or a task of your own."""
 
 _OVERRIDE = re.compile(r"[+~]*[A-Za-z_][\w.@]*=")
-_REFERRED_TO = {"run_dir", "seed", "data_dir", "cache_dir", "model_dir"}
-"""A file may use these, as in ${run_dir}, so they are set before it is resolved."""
-_FILES: dict[type, str] = {TrainConfig: "train", EvaluateConfig: "evaluate", StudyConfig: "sweep"}
 
 
-def train(*overrides: str, **settings: Any) -> Results:
-    """Train a model, score it, and save it in `run_dir`. Under torchrun or srun, all ranks but the first get None."""
-    return training.train(job_config(TrainConfig, overrides, settings))  # type: ignore[return-value]
+class _Default(enum.Enum):
+    """Marks a keyword that was left out, where None is a value of its own."""
+
+    DEFAULT = enum.auto()
+
+    def __repr__(self) -> str:
+        return "<default>"
 
 
-def evaluate(*arguments: Any, **settings: Any) -> Results:
-    """evaluate(model, tasks, *overrides, **settings): score a location, Model or encoder, or a list of them."""
-    return sweeping.evaluate_all(job_config(EvaluateConfig, *_sorted_out(arguments, settings)))
+def train(
+    *overrides: str,
+    model: object = None,
+    data: str | Mapping[str, object] | None = None,
+    task: TaskLike | Sequence[TaskLike] | Mapping[str, object] | None = None,
+    experiment: str | None = None,
+    trainer: str | Mapping[str, object] | None = None,
+    optimizer: object = None,
+    callbacks: object = None,
+    seed: int | None = None,
+    run_dir: Location | None = None,
+    logger: object = _Default.DEFAULT,
+    config_dir: Location | Sequence[Location] | None = None,
+    **settings: object,
+) -> Results:
+    """Train a model, score it on the tasks, and save it in a run folder, as `wicexp train` does.
+
+    A keyword that is left out takes its value from the overrides, or else its default.
+
+    Args:
+        *overrides: Settings as the command line takes them, such as "data.path=corpus/".
+        model: A name such as "bilm_joint_small", a dictionary of the model's keys, or your own LightningModule's class.
+        data: A name such as "text" or "wikipedia", or a dictionary such as {"path": "corpus/"}.
+        task: What to score afterwards: a name, a `Task`, or a list of them. The default is WiC, and "none" is nothing.
+        experiment: A preset of several settings, such as "finetune_wic".
+        trainer: A dictionary of the trainer's keys, such as {"max_steps": 100, "devices": 2}.
+        optimizer: A name, a dictionary such as {"lr": 0.002}, or an optimiser's class or `functools.partial`.
+        callbacks: A name such as "early_stopping", a Lightning callback, or a list of callbacks.
+        seed: Decides the first weights, the order of the examples, the negative samples and the dropout.
+        run_dir: The run folder; by default a new one in runs/. The same job with the same folder resumes.
+        logger: "wandb" (the default), "tensorboard", a Lightning logger, or None for no logger.
+        config_dir: A folder with your own YAML files and modules, or a list of them, like --config-dir.
+        **settings: Any other top-level setting, such as model_dir, state, similarity, data_dir or report.
+
+    Returns:
+        The run's `Results`. Under torchrun or srun, every rank but the first gets None.
+
+    Raises:
+        WicexpError: A setting or the data is not valid, or `run_dir` holds another run.
+
+    Examples:
+        >>> run = wicexp.train("data=text", "data.path=corpus/", trainer={"max_steps": 1000}, run_dir="runs/mine")
+        >>> run.model.embed(["She sat on the bank."])
+    """
+    keywords = _job_keywords(
+        settings,
+        logger,
+        model=model,
+        data=data,
+        task=task,
+        experiment=experiment,
+        trainer=trainer,
+        optimizer=optimizer,
+        callbacks=callbacks,
+        seed=seed,
+        run_dir=run_dir,
+        config_dir=config_dir,
+    )
+    config = compose_job(TrainConfig, overrides, keywords)
+    results = run_training(config, equivalent_command("train", overrides, keywords))
+    return cast(Results, results)  # Only the other ranks get None, and callers should not have to check for that.
 
 
-def sweep(*arguments: Any, **settings: Any) -> Results:
-    """sweep(models, tasks, *overrides, **settings): the whole study. Without models, it trains them first."""
-    return sweeping.sweep(job_config(StudyConfig, *_sorted_out(arguments, settings)))
+def evaluate(
+    model: ModelLike | Sequence[ModelLike] | None = None,
+    tasks: TaskLike | Sequence[TaskLike] | None = None,
+    *overrides: str,
+    state: str | None = None,
+    similarity: object = None,
+    C: float | Sequence[float] | Literal["auto"] | None = None,
+    device: str | None = None,
+    run_dir: Location | None = None,
+    logger: object = _Default.DEFAULT,
+    config_dir: Location | Sequence[Location] | None = None,
+    **settings: object,
+) -> Results:
+    """Score a model on one task or several, as `wicexp evaluate` does.
+
+    A keyword that is left out takes its value from the overrides, or else its default. An override may also stand in
+    the place of `model` or `tasks`, which is then left out.
+
+    Args:
+        model: A model folder, "hf:NAME", a `Model` or an `Encoder`. Each of a list gets a run folder of its own.
+            Without one, the default model is scored.
+        tasks: A name such as "wic", a `Task`, or a list of them. The default is WiC.
+        *overrides: Settings as the command line takes them, such as "task.test=false".
+        state: Which of the encoder's vectors to score, such as "hidden" or "layer2". The default is "all".
+        similarity: "cosine", "dot", "weighted", "all" (the default), "best", "saved", a function of two arrays of
+            vectors, a `Similarity`, or a list of these.
+        C: The inverse regularisation of "weighted" and "best". A list gives a row each, and "auto" selects on dev.
+        device: "auto" (a GPU if one works), "cpu", "cuda:1" and so on, for a model that is not open yet.
+        run_dir: The run folder; by default a new one in runs/. A finished run there is returned, not repeated.
+        logger: "wandb" (the default), "tensorboard", a Lightning logger, or None for no logger.
+        config_dir: A folder with your own YAML files and modules, or a list of them, like --config-dir.
+        **settings: Any other top-level setting, such as data_dir, precision, seed or report.
+
+    Returns:
+        The `Results`, with a record for each task, state and similarity.
+
+    Raises:
+        WicexpError: A setting, the model or the data is not valid, or `run_dir` holds another run.
+
+    Examples:
+        >>> results = wicexp.evaluate("runs/mine/model", ["wic", "mcl_wic"], state="predictor")
+        >>> pandas.DataFrame(results.rows())
+        >>> wicexp.evaluate(model=MyEncoder(), tasks="sample_pairs", similarity="cosine", logger=None)
+    """
+    keywords = _job_keywords(
+        settings, logger, state=state, similarity=similarity, C=C, device=device, run_dir=run_dir, config_dir=config_dir
+    )
+    all_overrides, keywords = _with_model_and_tasks([model, tasks, *overrides], keywords)
+    config = compose_job(EvaluateConfig, all_overrides, keywords)
+    return run_evaluation(config, equivalent_command("evaluate", all_overrides, keywords))
 
 
-def prepare(*overrides: str, **settings: Any) -> Corpus:
-    """The corpus that `train` would train on, for a LightningDataModule."""
-    return prepared(job_config(TrainConfig, overrides, settings))
+def sweep(
+    models: ModelLike | Sequence[ModelLike] | None = None,
+    tasks: TaskLike | Sequence[TaskLike] | None = None,
+    *overrides: str,
+    seeds: Sequence[int] | None = None,
+    state: str | None = None,
+    similarity: object = None,
+    C: float | Sequence[float] | Literal["auto"] | None = None,
+    run_dir: Location | None = None,
+    logger: object = _Default.DEFAULT,
+    config_dir: Location | Sequence[Location] | None = None,
+    **settings: object,
+) -> Results:
+    """Run the whole study, as `wicexp sweep` does: every state, similarity and C, beside the baselines.
+
+    A keyword that is left out takes its value from the overrides, or else its default. An override may also stand in
+    the place of `models` or `tasks`, which is then left out.
+
+    Args:
+        models: A model folder, "hf:NAME", a `Model` or an `Encoder`, or a list of them. Without any, a model is first
+            trained for each of `seeds`.
+        tasks: A name such as "wic", a `Task`, or a list of them. The default is WiC.
+        *overrides: Settings as the command line takes them, such as "task.test=false".
+        seeds: The seeds of the models to train, if `models` is left out.
+        state: One state, to narrow the study to it.
+        similarity: A similarity or a list of them, as for `evaluate`, to narrow or widen the study.
+        C: The grid of the inverse regularisation of "weighted" and "best".
+        run_dir: The folder of the study; by default a new one in runs/. A repeat runs only what is missing there.
+        logger: "wandb" (the default), "tensorboard", a Lightning logger, or None for no logger.
+        config_dir: A folder with your own YAML files and modules, or a list of them, like --config-dir.
+        **settings: Any other top-level setting. Without `models`, those of `train` too, such as model and trainer.
+
+    Returns:
+        The `Results` of all the models. Its `page` is the study's report.
+
+    Raises:
+        WicexpError: A setting is not valid, or a model has failed. If only some models have failed, the error's
+            `results` has those of the others.
+
+    Examples:
+        >>> study = wicexp.sweep(models=["runs/mine/model", "hf:bert-base-uncased"], tasks="wic")
+        >>> study = wicexp.sweep("data=text", "data.path=corpus/", seeds=[0, 1, 2], run_dir="runs/study")
+    """
+    keywords = _job_keywords(
+        settings, logger, seeds=seeds, state=state, similarity=similarity, C=C, run_dir=run_dir, config_dir=config_dir
+    )
+    all_overrides, keywords = _with_model_and_tasks([models, tasks, *overrides], keywords)
+    config = compose_job(StudyConfig, all_overrides, keywords)
+    return run_sweep(config, equivalent_command("sweep", all_overrides, keywords))
+
+
+def prepare(
+    *overrides: str,
+    data: str | Mapping[str, object] | None = None,
+    cache_dir: Location | None = None,
+    config_dir: Location | Sequence[Location] | None = None,
+    **settings: object,
+) -> Corpus:
+    """Give the corpus that `train` would train on with the same arguments, and make its shards if they are missing.
+
+    Args:
+        *overrides: Settings as the command line takes them, such as "data.path=corpus/".
+        data: A name such as "text" or "wikipedia", or a dictionary such as {"path": "corpus/", "min_count": 5}.
+        cache_dir: Where the shards are kept; by default WICEXP_CACHE, or the user's cache folder.
+        config_dir: A folder with your own YAML files and modules, or a list of them, like --config-dir.
+        **settings: Any other top-level setting of `train`, such as data_dir, or model for its vocabulary's size.
+
+    Returns:
+        The `Corpus`, with its `vocabulary`, for `CorpusDataModule` and `LanguageModel`.
+
+    Raises:
+        WicexpError: A setting is not valid, or the text cannot be read.
+
+    Examples:
+        >>> corpus = wicexp.prepare("data=text", "data.path=corpus/")
+        >>> data = wicexp.CorpusDataModule(corpus, batch_size=64)
+    """
+    keywords = _job_keywords(settings, _Default.DEFAULT, data=data, cache_dir=cache_dir, config_dir=config_dir)
+    return prepared(compose_job(TrainConfig, overrides, keywords))
 
 
 def write_report(
     runs: Location | Sequence[Location],
     page: Location | None = None,
-    predictions: Mapping[str, Location] | Sequence[Location] = (),
+    predictions: Mapping[str, Location] | Sequence[Location] | Location = (),
     compare: Sequence[Sequence[int]] = (),
     threshold: float | None = None,
     metric: Metric | str | None = None,
 ) -> str:
-    """Write one page about finished runs, given as folders or as `Results`, and return its tables as text.
+    """Write one page about finished runs, as `wicexp report` does, and give its tables as text.
 
-    `predictions` are other systems' tables of ids and scores, and `compare` pairs of numbers from the column #.
+    Args:
+        runs: A run folder, a folder that holds some, or `Results`; or a list of these.
+        page: The HTML file, or a folder that exists. The default is report.html, inside `runs` if that is one folder.
+        predictions: Other systems' tables with the columns id and score, by the systems' names. A file in a list
+            lends its own name.
+        compare: Pairs of systems to test against each other, by their numbers in the column #. By default the system
+            that was selected on dev is tested against each other one.
+        threshold: The score above which `predictions` say yes. By default it is fitted on their train or dev rows.
+        metric: The metric to score `predictions` with, if the task's own is not registered.
+
+    Returns:
+        The tables that the command prints, and a last line that says where the page is.
+
+    Raises:
+        WicexpError: A folder holds no finished run, or the page would replace a file that wicexp did not write.
+
+    Examples:
+        >>> print(wicexp.write_report(["runs/mine", "runs/other"], "both.html", compare=[(1, 2)]))
     """
-    from wicexp.report.page import write_report as write_page
-
-    locations = [user_path(location) for location in ([runs] if isinstance(runs, str | os.PathLike) else runs)]
-    path = Path(page) if page else (locations[0] if len(locations) == 1 and locations[0].is_dir() else Path())
-    is_named = not path.is_dir()
-    path = path if is_named else path / REPORT
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise WicexpError(f"{path} is not a page: give a name that ends in .html, or a folder that exists.")
-    other_systems = _named_files(predictions)
-    folders = find_runs(locations)
-    models = [folder / MODEL for folder in folders]
-    check_report_files(path, [*(file for _, file in other_systems), *models], is_named=is_named)
-    study = Study([run for folder in folders for run in load_runs(folder)])
-    for name, file in other_systems:
-        add_predictions(study, file, name, threshold, metric)
-    comparisons = study_tables.chosen_comparisons(study, compare)
-    write_page(study, path, comparisons)
-    tables = study_tables.summary_tables(study)
-    tables += [study_tables.comparisons_table(section, comparisons) for section in study.sections]
-    tables.append(leaderboard(study))
-    return "\n\n".join([*(table.text() for table in tables if table.rows), f"The report is {path}"])
+    locations = [runs] if isinstance(runs, str | os.PathLike) else runs
+    return report_on_runs(
+        [user_path(location) for location in locations],
+        page=Path(page) if page else None,
+        other_systems=_files_by_name(predictions),
+        compare=compare,
+        threshold=threshold,
+        metric=metric,
+    )
 
 
-def _named_files(predictions: Mapping[str, Location] | Sequence[Location]) -> list[tuple[str, Path]]:
-    """Each system's name and file, in the order of the names. A file without a name lends its own."""
-    if isinstance(predictions, Mapping):
-        return sorted((name, user_path(file)) for name, file in predictions.items())
-    files = [predictions] if isinstance(predictions, str | os.PathLike) else predictions
-    return sorted((path.name.partition(".")[0], path) for path in map(user_path, files))
+job_config = compose_job
 
 
-def prepared(config: TrainConfig) -> Corpus:
-    check_job_outputs(config, has_run_folder=False)
-    words = None
-    if config.model_dir and not config.model.is_tuned:
-        from wicexp.models import store
-
-        encoder: Any = store.load_encoder(store.find_model(config.model_dir))
-        words = encoder.vocabulary, encoder.tokenizer
-    return preparing.prepare(find_sources(config.data, config), config.data, config.cache_folder, words)
+def train_config(overrides: Sequence[str]) -> TrainConfig:
+    """Give the config that the command `wicexp train` would run with."""
+    return allowing_samples(compose_job(TrainConfig, overrides, {}))
 
 
-def train_config(overrides: list[str]) -> TrainConfig:
-    """What the command `train` would run with."""
-    config = job_config(TrainConfig, overrides, {})
-    return replace(config, allows_samples=not config.model_dir)
+def allowing_samples(config: TrainConfig, *, is_multirun: bool = False) -> TrainConfig:
+    """Let the built-in samples stand in for a missing corpus or WiC, if this could be someone's first command.
+
+    That command should finish on a machine with no data and no network. A job that starts from a model, one of a grid,
+    and a job in Python are all after a real figure, so they fail instead.
+    """
+    is_first_try = not (is_multirun or config.model_dir or config.teacher)
+    return config.with_samples(allowed=is_first_try)
 
 
-def job_config(schema: type[Config], overrides: Sequence[str], settings: Mapping[str, Any]) -> Config:
-    settings, name = {key: _without_paths(value) for key, value in settings.items()}, _FILES[schema]
-    folders = settings.pop("config_dir", None) or []
-    if not all(isinstance(override, str) for override in overrides):
-        raise WicexpError(f"wicexp.{name} takes overrides as strings, such as 'seed=1'. Give an object as a keyword.")
-    if settings.get("logger", True) in (None, False):
-        settings["logger"] = "none"
-    given = {*settings, *flattened(settings), *compose.given_keys(list(overrides))}
-    given -= {key for key, value in settings.items() if isinstance(value, dict) and TARGET not in value}
-    groups = {key: settings.pop(key) for key in compose.GROUPS if isinstance(settings.get(key), str)}
-    chosen = settings.pop("task") if "task" in settings and not _is_some_keys(settings["task"]) else None
-    # Parts that are handed over take the place of the default files, whose keys must not reach them.
-    groups |= {} if chosen is None else {"task": "none"}
-    arguments = compose.usual_overrides([*overrides, *(f"{key}={value}" for key, value in groups.items())])
-    with compose.plain_errors(name, known_keys(schema)):
-        loader = compose.new_loader(folders if isinstance(folders, list) else [folders])
-        composed = compose.compose(loader, name, arguments)
-        choices = dict(composed.hydra.runtime.choices)
-        with open_dict(composed):
-            for key in settings.keys() & _REFERRED_TO:
-                composed[key] = compose.literal(settings[key]) if isinstance(settings[key], str | int) else None
-        values = compose.plain_values(loader, name, arguments, composed, choices)
-        if chosen is not None:
-            values["task"] = {key: value for key, value in values["task"].items() if f"task.{key}" in given}
-            items = chosen if isinstance(chosen, list) else [chosen]
-            files = (compose.task_files(loader, item, composed) if isinstance(item, str) else [item] for item in items)
-            values[compose.SEVERAL] = [file for some in files for file in some]
-    for key, value in settings.items():
-        if key == "optimizer":
-            value = value if isinstance(value, dict) else {TARGET: value}
-        elif key == "callbacks" and not isinstance(value, dict | list):
-            value = [value]
-        if isinstance(value, dict) and (TARGET not in value or key == "optimizer"):
-            value = _merged(values.get(key) or {}, value)
-        values[key] = value
-    return build_config(schema, values, given)
+def _job_keywords(settings: Mapping[str, object], logger: object, **named: object) -> dict[str, object]:
+    """Join the keywords that the caller gave, with every path as a string. A named one that is None was left out."""
+    keywords = {key: value for key, value in named.items() if value is not None}
+    if logger is not _Default.DEFAULT:
+        keywords["logger"] = logger
+    keywords.update(settings)
+    return {key: _with_paths_as_strings(value) for key, value in keywords.items()}
 
 
-def _merged(section: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    nested = {
-        k: _merged(section[k], v)
-        for k, v in changes.items()
-        if isinstance(v, dict) and isinstance(section.get(k), dict)
-    }
-    return section | changes | nested
-
-
-def _is_some_keys(value: Any) -> bool:
-    return isinstance(value, dict) and TARGET not in value
-
-
-def _without_paths(value: Any) -> Any:
-    if isinstance(value, Results):
-        return str(value.run_dir)
+def _with_paths_as_strings(value: object) -> object:
+    """Tuples become lists too, as in a YAML file."""
     if isinstance(value, list | tuple):
-        return list(map(_without_paths, value))
+        return [_with_paths_as_strings(item) for item in value]
     if isinstance(value, dict):
-        return {key: _without_paths(item) for key, item in value.items()}
+        return {key: _with_paths_as_strings(item) for key, item in value.items()}
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _sorted_out(arguments: Sequence[Any], settings: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
-    """Tell the overrides from the model and the tasks."""
-
-    def is_override(argument: Any) -> bool:
-        return isinstance(argument, str) and bool(_OVERRIDE.match(argument)) and not os.path.exists(argument)  # noqa: PTH110
-
-    others = [argument for argument in arguments if not is_override(argument)]
+def _with_model_and_tasks(
+    arguments: Sequence[object], keywords: Mapping[str, object]
+) -> tuple[list[str], dict[str, object]]:
+    """Split the positional arguments into the overrides, and the model and the tasks, which join the keywords."""
+    overrides = [str(argument) for argument in arguments if _is_override(argument)]
+    others = [argument for argument in arguments if not _is_override(argument)]
     if len(others) > 2:
         raise WicexpError(f"After the model and the tasks come only overrides such as 'seed=1', not {others[2]!r:.40}.")
-    named = {key: value for key, value in zip(("model_dir", "task"), others, strict=False) if value is not None}
-    if "tasks" in settings:
-        named["task"] = settings.pop("tasks")
-    if "task" in named and _is_some_keys(settings.get("task")):
-        raise WicexpError("The tasks are given twice. Give their keys as overrides, such as 'task.test=false'.")
-    return list(filter(is_override, arguments)), settings | named
+    model, tasks = [*others, None, None][:2]
+
+    keywords = dict(keywords)
+    if model is not None:
+        keywords["model_dir"] = _with_paths_as_strings(model)
+    if tasks is not None:
+        task_keys = keywords.get("task")
+        if isinstance(task_keys, dict) and TARGET not in task_keys:
+            raise WicexpError("The tasks are given twice. Give their keys as overrides, such as 'task.test=false'.")
+        keywords["task"] = _with_paths_as_strings(tasks)
+    return overrides, keywords
+
+
+def _is_override(argument: object) -> bool:
+    """A folder may have a name such as lr=0.1 too, and is then the model."""
+    if not (isinstance(argument, str) and _OVERRIDE.match(argument)):
+        return False
+    return not os.path.exists(argument)  # noqa: PTH110 (Path.exists raises an error for a very long name.)
+
+
+def _files_by_name(files: Mapping[str, Location] | Sequence[Location] | Location) -> list[tuple[str, Path]]:
+    """Give each system's name and file, in the order of the names. A file without a name lends its own."""
+    if isinstance(files, Mapping):
+        return sorted((name, user_path(file)) for name, file in files.items())
+    locations = [files] if isinstance(files, str | os.PathLike) else files
+    paths = [user_path(location) for location in locations]
+    return sorted((path.name.partition(".")[0], path) for path in paths)

@@ -1,15 +1,16 @@
 """Prepare a job's tasks, and score an encoder on them."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from wicexp.config.schema import RunConfig, TrainConfig
 from wicexp.data.corpus import ptb
 from wicexp.errors import CannotScore, WicexpError
 from wicexp.models.encoder import Encoder
 from wicexp.results.records import Record, TaskInfo
-from wicexp.runs.finished_tasks import Progress
+from wicexp.runs.finished_tasks import FinishedTasks
 from wicexp.similarity.choice import NEED_LABELS
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome, Task, TaskContext
@@ -23,106 +24,190 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_TASKS_OF_A_SUITE = 3
+_FEWEST_TASKS_OF_A_SUITE = 3
+"""A run with this many tasks also measures the encoder's speed, for the leaderboard."""
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredTask:
+    """A task, with what scoring an encoder on it gave."""
+
     task: Task
     outcome: Outcome
     info: TaskInfo
 
     @property
     def name(self) -> str:
+        """The data set's name, as the records and the files have it."""
         return self.outcome.records[0].task
 
-    def draw(self) -> dict[str, dict[str, bytes]]:
-        """The winner's plots as PNG and PDF, by caption, where no registered kind could draw them later."""
-        labelled = {split: answers for split, answers in self.outcome.predictions.items() if answers.labels}
-        if self.info.kind or self.task.plots is Task.plots or not labelled:
+    def render_plots(self) -> dict[str, dict[str, bytes]]:
+        """Draw the selected system's plots, by caption and then by "png" and "pdf".
+
+        It gives none for a registered kind of task, since the report draws those itself.
+        """
+        labelled_splits = [split for split, answers in self.outcome.predictions.items() if answers.labels]
+        has_own_plots = self.task.plots is not Task.plots
+        if self.info.kind or not has_own_plots or not labelled_splits:
             return {}
         from wicexp.io import plotting
 
-        split = list(labelled)[-1]
-        winner = next(at for at, record in enumerate(self.outcome.records) if record.chosen)
+        split = labelled_splits[-1]  # Test, if it has labels.
+        selected = next(index for index, record in enumerate(self.outcome.records) if record.chosen)
         with plotting.style():
-            figures = self.task.plots(labelled[split], winner, split)
-            if not (isinstance(figures, dict) and all(hasattr(figure, "savefig") for figure in figures.values())):
+            figures = self.task.plots(self.outcome.predictions[split], selected, split)
+            are_figures = isinstance(figures, dict) and all(hasattr(figure, "savefig") for figure in figures.values())
+            if not are_figures:
                 raise WicexpError(f"The task {self.name} must return a dictionary of captions and figures from plots.")
             return {
-                caption: {kind: plotting.render(figure, kind) for kind in ("png", "pdf")}
+                caption: {suffix: plotting.render(figure, suffix) for suffix in ("png", "pdf")}
                 for caption, figure in figures.items()
             }
 
 
-def tasks_to_score(config: RunConfig) -> list[Task]:
-    """Without a corpus, task=lm is only the validation that training does itself.
-
-    After training on Penn Treebank, its corpus is by default that treebank's test text.
-    """
+def tasks_to_score(config: RunConfig, training: TrainConfig | None = None) -> list[Task]:
+    """List a job's tasks, without a task=lm that has no text to score. A sweep also gives its models' `training`."""
+    if isinstance(config, TrainConfig):
+        training = config
     tasks = []
     for task in config.tasks:
         if isinstance(task, LanguageModelTask):
-            if task.test and not task.path and isinstance(config, TrainConfig) and config.data.name == "ptb":
-                task = replace(task, path=str(ptb.find_file("test", config.data.path, config)))
-            if not task.test or (task.name == "lm" and not task.path and len(config.tasks) == 1):
+            task = _with_default_text(task, training)
+            # Alone and without a text, task=lm asks only for the validation that training does itself.
+            is_only_validation = task.name == "lm" and not task.path and len(config.tasks) == 1
+            if is_only_validation or not task.test:
                 continue
         tasks.append(task)
     return tasks
 
 
-def prepared_tasks(config: RunConfig, *, is_required: bool = False, **context: Any) -> list[Task]:
-    """`context` has what the job knows beyond its settings."""
+def task_context(config: RunConfig) -> TaskContext:
+    """Give what a job's settings tell each of its tasks."""
+    return TaskContext(
+        paths=config.paths,
+        seed=config.seed,
+        state=config.state,
+        similarity=config.similarity,
+        C=config.C,
+        engine=config.task_engine,
+    )
+
+
+def prepared_tasks(config: RunConfig, context: TaskContext | None = None, *, is_required: bool = False) -> list[Task]:
+    """Find and check the data of a job's tasks, each with a copy of `context`, by default `task_context(config)`.
+
+    A task with nothing to measure is left out with a warning, unless that leaves none. With `is_required`, a job that
+    names no task is refused.
+    """
     tasks = tasks_to_score(config)
     if is_required and not tasks:
         raise WicexpError("There is nothing to score. Give task=wic, or task=lm with the corpus in task.path.")
-    usual = TaskContext(config.paths, config.seed, config.state, config.similarity, config.C, engine=config.task_engine)
-    prepared = []
+    context = context or task_context(config)
+    prepared: list[Task] = []
     for task in tasks:
-        task.context = replace(usual, **context)
+        task.context = replace(context)
         try:
             task.prepare()
-            prepared.append(task)
-            for what, count in task.left_out.items():
-                if count:
-                    log.warning(f"{task.title or task.name} leaves out {what}: {count:,}.")
         except CannotScore as error:
             if task is tasks[-1] and not prepared:
                 raise
             log.warning(f"{error} The task {task.name} is left out.")
+            continue
+        prepared.append(task)
+        for what, count in task.left_out.items():
+            if count:
+                log.warning(f"{task.title or task.name} leaves out {what}: {count:,}.")
     return prepared
 
 
-def task_fingerprints(tasks: list[Task]) -> dict[str, str]:
-    """Digests of the tasks' data, under the names that a user knows."""
+def task_fingerprints(tasks: Sequence[Task]) -> dict[str, str]:
+    """Give digests of the prepared tasks' data. The names are keys in run.json, and a refusal shows them."""
     fingerprints = {}
     for task in tasks:
         name = "the task's data" if len(tasks) == 1 else f"the data of {task.name}"
         fingerprints[name] = str(task.digest())
         if isinstance(task, PairTask):
-            fingerprints[f"an id or a spelling in {name}"] = task.scorer.wording_digest()
+            fingerprints[f"an id or a spelling in {name}"] = task.wording_digest()
     return fingerprints
 
 
-def score(tasks: list[Task], encoder: Encoder, report: Any = None, progress: Progress | None = None) -> list[Scored]:
-    """`report` takes the steps of a task that trains something."""
-    scored, won_state = list[Scored](), None
+def score_tasks(
+    tasks: Sequence[Task],
+    encoder: Encoder,
+    log_step: Callable[[int, dict[str, float]], None],
+    finished: FinishedTasks | None = None,
+) -> list[ScoredTask]:
+    """Score an encoder on prepared tasks, in their order.
+
+    `log_step` gets the steps of a task that trains something. A task in `finished` is not scored again, and each
+    other one but the last is added to it.
+    """
+    scored_tasks = []
+    best_state = None
     for number, task in enumerate(tasks, 1):
-        task.context.report, task.context.won_state = report, won_state
-        if not (found := progress and progress.kept(task.name)):
+        task.context.report = log_step
+        task.context.won_state = best_state
+
+        earlier = finished.load(task.name) if finished else None
+        if earlier:
+            outcome, info = earlier
+        else:
             if len(tasks) > 1:
                 log.info(f"Task {number} of {len(tasks)}: {task.title or task.name}")
-            found = run_task(task, encoder)
-            if progress and number < len(tasks):
-                progress.keep(task.name, *found)
-        (outcome, info), path = found, getattr(task, "path", None)
-        scored.append(Scored(task, outcome, replace(info, path=path and str(path), digest=str(task.digest()))))
-        won_state = won_state or (_best_state(outcome, encoder) if isinstance(task, PairTask) else None)
-    if len(tasks) >= _TASKS_OF_A_SUITE:
-        context = tasks[-1].context
-        speed = words_per_second(encoder, context.ranked_states(encoder)[0], context.paths.cache_folder)
-        scored = [replace(task, info=replace(task.info, words_per_second=speed)) for task in scored]
-    return scored
+            outcome, info = run_task(task, encoder)
+            if finished and number < len(tasks):
+                finished.save(task.name, outcome, info)
+
+        info = replace(info, path=data_path(task), digest=str(task.digest()))
+        scored_tasks.append(ScoredTask(task, outcome, info))
+        if best_state is None and isinstance(task, PairTask):
+            best_state = _best_state(outcome, encoder)
+
+    if len(tasks) >= _FEWEST_TASKS_OF_A_SUITE:
+        return _with_speed(scored_tasks, encoder)
+    return scored_tasks
+
+
+def data_path(task: Task) -> str | None:
+    """Give the path of the user's own data for a task, or None. A kind of task need not have the key `path`."""
+    path = getattr(task, "path", None)
+    return str(path) if path else None
+
+
+def fitted_similarity(scored_tasks: Sequence[ScoredTask]) -> Similarity | None:
+    """Give the similarity for the model folder, from the first task that has one.
+
+    One that the task fitted is marked with the task's title. One that it only scored, under similarity=saved, is not.
+    """
+    for scored in scored_tasks:
+        similarity = scored.outcome.similarity
+        if similarity is not None:
+            was_only_scored = "saved" in scored.outcome.records[0].params
+            return similarity if was_only_scored else similarity.changed(fitted_on=scored.info.title)
+    return None
+
+
+def fitted_classifier(scored_tasks: Sequence[ScoredTask]) -> "Classifier | None":
+    """Give the classifier for the model folder, from the first task that trained one."""
+    for scored in scored_tasks:
+        if scored.outcome.classifier:
+            return scored.outcome.classifier
+    return None
+
+
+def _with_default_text(task: LanguageModelTask, training: TrainConfig | None) -> LanguageModelTask:
+    """After training on Penn Treebank, the text to score is by default that treebank's test text."""
+    if task.test and not task.path and training and training.data.name == "ptb":
+        return replace(task, path=str(ptb.find_file("test", training.data.path, training.paths)))
+    return task
+
+
+def _with_speed(scored_tasks: list[ScoredTask], encoder: Encoder) -> list[ScoredTask]:
+    """Add the encoder's speed, in the state that the last task would report, to what is known of each task."""
+    context = scored_tasks[-1].task.context
+    state = context.ranked_states(encoder)[0]
+    speed = words_per_second(encoder, state, context.paths.cache_folder)
+    return [replace(scored, info=replace(scored.info, words_per_second=speed)) for scored in scored_tasks]
 
 
 def _best_state(outcome: Outcome, encoder: Encoder) -> str | None:
@@ -138,17 +223,3 @@ def _best_state(outcome: Outcome, encoder: Encoder) -> str | None:
     records = (record for record in records if not record.is_nested)
     plain = [r for r in records if r.params.get("state") in states and r.params.get("similarity") not in NEED_LABELS]
     return max(plain, key=merit).params["state"] if plain else None
-
-
-def fitted_parts(scored: list[Scored]) -> tuple[Similarity | None, "Classifier | None"]:
-    """The similarity and the classifier for the model folder, each from the first task that fitted one."""
-    similarity = next(filter(None, map(_named_similarity, scored)), None)
-    return similarity, next(filter(None, (task.outcome.classifier for task in scored)), None)
-
-
-def _named_similarity(task: Scored) -> Similarity | None:
-    """One that this task fitted says so. One that was only scored stays as it is."""
-    similarity = task.outcome.similarity
-    if similarity is None or "saved" in task.outcome.records[0].params:
-        return similarity
-    return similarity.changed(fitted_on=task.info.title)

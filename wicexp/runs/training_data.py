@@ -13,7 +13,7 @@ from wicexp.data.text.uses import Split, plain_sentence
 from wicexp.errors import WicexpError
 from wicexp.io.download import Unreachable
 from wicexp.results.provenance import Provenance
-from wicexp.runs.scoring import Scored
+from wicexp.runs.scoring import ScoredTask, data_path
 from wicexp.tasks.base import Task, TaskContext
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.task import PairTask
@@ -22,50 +22,44 @@ from wicexp.training.trainable import ScoredSentences, TrainingContext
 
 log = logging.getLogger(__name__)
 
+_DIGEST_LENGTH = 12
+
 
 def training_context(config: TrainConfig, tasks: list[Task]) -> TrainingContext:
-    """`tasks` are prepared."""
+    """Give a training its settings, and the ways to read the pairs and the sentences of the prepared `tasks`."""
     benchmarks = [task.benchmark for task in tasks if isinstance(task, PairTask)]
-    sources = benchmarks, config.data.pairs, partial(_training_split, config)
+    context = config.training_context(partial(_labelled_pairs, config, benchmarks))
     return replace(
-        config.training_context(partial(labelled_pairs, config, benchmarks)),
-        further_pairs=partial(further_pairs, *sources),
+        context,
+        further_pairs=partial(further_pairs, benchmarks, config.data.pairs, partial(_training_split, config)),
         scored_sentences=partial(scored_sentences, config, tasks),
     )
 
 
 def scored_sentences(config: TrainConfig, tasks: list[Task], names: Sequence[str]) -> ScoredSentences:
-    """Those of the run's tasks, and of each task with one of these names that can be had."""
-    checked = list(tasks)
-    for task in (build_task({"name": name}) for name in names):
+    """Give the sentences that the run's tasks score, and those of each named task whose data can be had."""
+    checked_tasks = list(tasks)
+    for name in names:
+        task = build_task({"name": name})
         task.context = TaskContext(config.paths)
         try:
             task.prepare()
-            checked.append(task)
         except Unreachable as error:
             log.warning(
                 f"The training text cannot be checked for the sentences of {task.name}, so the model's scores there "
                 f"will be marked: {error}"
             )
-    sentences = (use.words for task in checked for use in task.scored_uses())
-    return ScoredSentences(sentences, sorted(set(map(_data_name, checked))))
+            continue
+        checked_tasks.append(task)
+    sentences = (use.words for task in checked_tasks for use in task.scored_uses())
+    data_names = {_data_name(task) for task in checked_tasks}
+    return ScoredSentences(sentences, sorted(data_names))
 
 
-def with_overlap_caveat(scored: Scored, provenance: Provenance) -> Scored:
+def with_overlap_caveat(scored: ScoredTask, provenance: Provenance) -> ScoredTask:
     """Mark the score of a model that learned senses from text which was never checked for this task's sentences."""
-    tagged, task = provenance.settings.get("model.tagged"), scored.task
-    checked = (
-        provenance.settings.get("model.benchmarks", [])
-        if provenance.checked_tasks is None
-        else provenance.checked_tasks
-    )
-    if tagged is None or _data_name(task) in checked or not any(True for _ in task.scored_uses()):
+    if not _may_overlap(scored, provenance):
         return scored
-    has_own_text = (
-        tagged != ["semcor"] or provenance.settings.get("model.sentences") or provenance.settings.get("data.pairs")
-    )
-    if not has_own_text and (getattr(task, "path", None) or scored.name == "sample_pairs"):
-        return scored  # SemCor is no source of a user's own test items.
     caveat = (
         f"The text that this model learned senses from was not checked for the sentences of {scored.info.title}, "
         "so its figures there may be too high."
@@ -74,26 +68,51 @@ def with_overlap_caveat(scored: Scored, provenance: Provenance) -> Scored:
     return replace(scored, info=replace(scored.info, caveats=[*scored.info.caveats, caveat]))
 
 
+def _may_overlap(scored: ScoredTask, provenance: Provenance) -> bool:
+    settings = provenance.settings
+    tagged_corpora = settings.get("model.tagged")
+    if tagged_corpora is None:  # The model has learned no senses.
+        return False
+
+    checked_tasks = provenance.checked_tasks
+    if checked_tasks is None:  # Format 2 of training.json has only the tasks that were asked for.
+        checked_tasks = settings.get("model.benchmarks", [])
+    if _data_name(scored.task) in checked_tasks:
+        return False
+    has_sentences = any(True for _ in scored.task.scored_uses())
+    if not has_sentences:
+        return False
+
+    # SemCor is no source of a user's own test items, nor of the sample's.
+    learned_beyond_semcor = (
+        tagged_corpora != ["semcor"] or settings.get("model.sentences") or settings.get("data.pairs")
+    )
+    is_published_benchmark = not data_path(scored.task) and scored.name != "sample_pairs"
+    return bool(learned_beyond_semcor) or is_published_benchmark
+
+
 def _data_name(task: Task) -> str:
     """A published benchmark goes by its name, and the user's own data also by a hash of its sentences."""
     name = task.benchmark.name if isinstance(task, PairTask) else task.name
-    if not getattr(task, "path", None):
+    if not data_path(task):
         return name
     sentences = sorted({plain_sentence(use.words) for use in task.scored_uses()})
-    return f"{name} {hashlib.sha256(ascii(sentences).encode()).hexdigest()[:12]}"
+    digest = hashlib.sha256(ascii(sentences).encode()).hexdigest()
+    return f"{name} {digest[:_DIGEST_LENGTH]}"
 
 
-def labelled_pairs(config: TrainConfig, benchmarks: list[Benchmark]) -> tuple[dict[str, Split], Split]:
-    """The pairs to fine-tune on by their source, and the first benchmark's dev pairs."""
+def _labelled_pairs(config: TrainConfig, benchmarks: list[Benchmark]) -> tuple[dict[str, Split], Split]:
+    """Give the pairs to fine-tune on, by their source, and the first benchmark's dev pairs."""
     sources = training_pairs(benchmarks, config.data.pairs, partial(_training_split, config))
     return sources, benchmarks[0].splits["dev"]
 
 
 def _training_split(config: TrainConfig, name: str) -> Split | None:
-    """Of the data set of this name, if there is one."""
+    """Give the training pairs of the task that an entry of data.pairs names, or None if no task has that name."""
     if name not in new_loader().get_group_options("task"):
         return None
-    if not isinstance(task := build_task({"name": name}), PairTask):
+    task = build_task({"name": name})
+    if not isinstance(task, PairTask):
         raise WicexpError(f"data.pairs names {name}, which is no task of labelled pairs.")
     if task.files and "train" not in task.files:
         raise WicexpError(f"data.pairs names {name}, which has no training split.")

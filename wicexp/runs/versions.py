@@ -2,34 +2,58 @@
 
 import platform
 import subprocess
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+_PACKAGES = ("wicexp", "torch", "pytorch-lightning")
+_GIT_STATUS = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
+_GIT_TIMEOUT_SECONDS = 10
 
 
-def versions() -> dict[str, Any]:
-    """`git_commit` is that of the working folder, where a user's parts usually are, or else of wicexp's checkout."""
-    found: dict[str, Any] = {name: installed_version(name) for name in ("wicexp", "torch", "pytorch-lightning")}
-    found["python"] = platform.python_version()
+class _GitState(NamedTuple):
+    commit: str
+    is_dirty: bool
+    """Whether tracked files differ from the commit."""
+
+
+def code_versions() -> dict[str, str | bool | None]:
+    """Give the versions of wicexp, its main libraries and Python, as run.json stores them.
+
+    `git_commit` is that of the working folder, where a user's components tend to be, or else of wicexp's checkout.
+    If the two differ, the checkout's is `wicexp_commit`.
+    """
+    versions: dict[str, str | bool | None] = {package: _installed_version(package) for package in _PACKAGES}
+    versions["python"] = platform.python_version()
+
     root = Path(__file__).resolve().parents[2]
-    checkout = _commit(root) if (root / "conf").is_dir() else None
-    commit, is_dirty = _commit(Path.cwd()) or checkout or (None, None)
-    found |= {"git_commit": commit, "git_dirty": is_dirty}
-    return found | ({"wicexp_commit": checkout[0]} if checkout and checkout[0] != commit else {})
+    is_checkout = (root / "conf").is_dir()
+    checkout = _git_state(root) if is_checkout else None
+    working_folder = _git_state(Path.cwd()) or checkout
+    versions["git_commit"] = working_folder.commit if working_folder else None
+    versions["git_dirty"] = working_folder.is_dirty if working_folder else None
+    if checkout and checkout.commit != versions["git_commit"]:
+        versions["wicexp_commit"] = checkout.commit
+    return versions
 
 
-def installed_version(package: str) -> str | None:
-    with suppress(metadata.PackageNotFoundError):
+def _installed_version(package: str) -> str | None:
+    """Give a package's version, or None if it is not installed."""
+    try:
         return metadata.version(package)
-    return None
+    except metadata.PackageNotFoundError:
+        return None
 
 
-def _commit(folder: Path) -> tuple[str, bool] | None:
-    """The commit, and whether tracked files differ from it."""
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
-    with suppress(OSError, subprocess.SubprocessError):
-        lines = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=10).stdout.splitlines()
-        if (commit := lines[0].split()[-1].decode()).isalnum():
-            return commit, any(not line.startswith(b"#") for line in lines)
-    return None
+def _git_state(folder: Path) -> _GitState | None:
+    """Give None without git, outside a repository, or before its first commit."""
+    try:
+        status = subprocess.run(_GIT_STATUS, cwd=folder, capture_output=True, check=True, timeout=_GIT_TIMEOUT_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    lines = status.stdout.splitlines()
+    commit = lines[0].split()[-1].decode()  # The first line is "# branch.oid COMMIT", or ends in "(initial)".
+    if not commit.isalnum():
+        return None
+    changed_files = [line for line in lines if not line.startswith(b"#")]
+    return _GitState(commit, is_dirty=bool(changed_files))
