@@ -7,7 +7,7 @@ import pytest
 import torch
 from support.elmo_files import options, write_elmo
 from support.networks import assert_matches_reference, network
-from support.running import QUIET, SENTENCES, TRAIN, perplexity, prepared, run, spawn
+from support.running import QUIET, SENTENCES, TRAIN, perplexity, run, spawn, succeed
 
 import wicexp
 from wicexp.models.bilm.datamodule import CorpusDataModule
@@ -21,6 +21,14 @@ from wicexp.runs.jobs import train_config
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 
 
+def word_vectors(model_folder, device):
+    return np.concatenate(wicexp.load(model_folder, device).embed(SENTENCES))
+
+
+def training_losses(run_dir):
+    return [loss for _, loss in load_provenance(Path(run_dir, "model")).curves["train/loss"]]
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
 @pytest.mark.parametrize("cells", [64, 192])
 def test_cudnn_matches_the_reference(cells, dtype):
@@ -29,24 +37,25 @@ def test_cudnn_matches_the_reference(cells, dtype):
 
 
 def test_vectors_are_the_same_as_on_the_cpu(trained):
-    on_cpu, on_gpu = (np.concatenate(wicexp.load(trained, device).embed(SENTENCES)) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
+    np.testing.assert_allclose(word_vectors(trained, "cuda"), word_vectors(trained, "cpu"), atol=1e-4)
 
 
 @pytest.mark.parametrize("precision", ["32", "auto", "16"])
 def test_training_follows_the_cpu(tiny, trained, precision):
     arguments = ["trainer.accelerator=cuda", f"trainer.precision={precision}", "task=sample_pairs"]
-    assert run("train", *tiny, *arguments, "trainer.max_steps=30", "run_dir=run").code == 0
+    succeed("train", *tiny, *arguments, "trainer.max_steps=30", "run_dir=run")
     assert perplexity("run") == pytest.approx(perplexity(trained), rel=0.1)
 
 
 def test_forward_and_backward_never_wait_for_the_device(tiny):
-    config, corpus = train_config(tiny), prepared(*tiny)
+    config = train_config(tiny)
+    corpus = wicexp.prepare(*tiny)
     data = CorpusDataModule(corpus, batch_size=8)
     data.serve(40, None)
     item = data.training_batches(0, 0)[0]
     model = BiLM(Architecture.of(config.model, len(corpus.vocabulary))).cuda()
-    batch, vocabulary = item.batch.moved(torch.Tensor.cuda), item.vocabulary.cuda()
+    batch = item.batch.moved(torch.Tensor.cuda)
+    vocabulary = item.vocabulary.cuda()
     log_probs = item.log_probs.cuda()
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -67,7 +76,8 @@ def test_the_character_network_and_the_classifier_agree_with_the_cpu():
     torch.manual_seed(0)
     shape = Architecture(20, "joint", 64, 64, 2, True, dense=64, filters=[(3, 16)])
     batch = spell_batch(["a", "bank", "日本"], np.array([4, 5, 3]), np.array([2, 1]), shape.spell)
-    layers, lengths = torch.randn(2, 3, 7, 8), torch.tensor([7, 2, 0])
+    layers = torch.randn(2, 3, 7, 8)
+    lengths = torch.tensor([7, 2, 0])
     losses = {
         BiLM(shape): lambda module, device: module.loss(batch.moved(lambda tensor: tensor.to(device)))[0],
         TextCnn(2, 8, [1, 3], 4).eval(): lambda module, device: module(layers.to(device), lengths.to(device)).sum(),
@@ -84,30 +94,29 @@ def test_the_character_network_and_the_classifier_agree_with_the_cpu():
 def test_fine_tuning_lowers_the_loss(request, base, precision):
     arguments = ["experiment=finetune_wic", f"model_dir={request.getfixturevalue(base)}", "task=sample_pairs", *QUIET]
     arguments += [f"trainer.precision={precision}", "optimizer.lr=0.01", "trainer.max_steps=60", "similarity=best"]
-    assert run("train", *arguments, "run_dir=run").code == 0
-    (_, first), *_, (_, last) = load_provenance(Path("run/model")).curves["train/loss"]
-    assert last < first - 0.03
+    succeed("train", *arguments, "run_dir=run")
+    losses = training_losses("run")
+    assert losses[-1] < losses[0] - 0.03
 
 
 @pytest.mark.parametrize("precision", ["32", "auto"])
-def test_replayed_steps_follow_the_usual_ones_and_resume(tiny, interrupt_at, precision):
+def test_replayed_steps_follow_the_plain_ones_and_resume(tiny, interrupt_at, precision):
     arguments = ["train", *tiny, "trainer.accelerator=cuda", f"trainer.precision={precision}", "trainer.max_steps=50"]
     arguments += ["trainer.val_check_interval=20"]
-    assert run(*arguments, "run_dir=usual").code == 0
+    succeed(*arguments, "run_dir=plain")
     interrupt_at(25)
     assert [run(*arguments, "trainer.kernel=graph", "run_dir=graph").code for _ in range(2)] == [143, 0]
-    assert perplexity("graph") == pytest.approx(perplexity("usual"), rel=0.02)
+    assert perplexity("graph") == pytest.approx(perplexity("plain"), rel=0.02)
 
 
 def test_elmo_agrees_with_the_cpu(tmp_path):
     path = write_elmo(tmp_path, options())
-    on_cpu, on_gpu = (np.concatenate(wicexp.load(path, device).embed(SENTENCES)) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-3)
+    np.testing.assert_allclose(word_vectors(path, "cuda"), word_vectors(path, "cpu"), atol=1e-3)
 
 
 @pytest.mark.parametrize("layers", [0, "all"])
 def test_senses_are_learned(bert, made_up, layers):
     arguments = [f"model_dir={bert}", f"data_dir={made_up}", f"model.layers={layers}", "model.benchmarks=[]", *QUIET]
-    assert run("train", "experiment=sense_tune", *arguments, "trainer.max_steps=60", "run_dir=run").code == 0
-    (_, first), *_, (_, last) = load_provenance(Path("run/model")).curves["train/loss"]
-    assert last < first
+    succeed("train", "experiment=sense_tune", *arguments, "trainer.max_steps=60", "run_dir=run")
+    losses = training_losses("run")
+    assert losses[-1] < losses[0]

@@ -9,6 +9,7 @@ import pytest
 from support.running import ROOT, results, spawn
 
 
+@pytest.mark.slow
 def test_wheel_trains_in_an_empty_folder(tiny, tmp_path):
     pytest.importorskip("build")
     for name in ("wicexp", "conf"):
@@ -20,7 +21,8 @@ def test_wheel_trains_in_an_empty_folder(tiny, tmp_path):
         wheel.extractall("site")
     sources = {path.relative_to("source") for path in Path("source/wicexp").rglob("*.*")}
     assert sources <= {path.relative_to("site") for path in Path("site").rglob("*")}
-    script = "import sys, wicexp.cli.main as m; assert '/site/' in m.__file__; m.main(sys.argv[1:])"
+
+    script = "import sys, wicexp.cli.main as cli; assert '/site/' in cli.__file__; cli.main(sys.argv[1:])"
     arguments = ["train", *tiny, "task=auto", "trainer.max_steps=2", "run_dir=run"]
     spawn([sys.executable, "-c", script, *arguments], PYTHONPATH=str(tmp_path / "site"))
     assert len(results("run")) == 7

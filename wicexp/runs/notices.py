@@ -7,7 +7,7 @@ import json
 import logging
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from typing_extensions import override
@@ -44,11 +44,13 @@ def each_notice_once() -> Iterator[None]:
     if shown_notices_file():
         yield
         return
-    with tempfile.TemporaryDirectory(prefix="wicexp-") as folder:
-        file = Path(folder, "notices")
-        file.touch()
-        with skipping_notices_in(file):
-            yield
+    with ExitStack() as stack:
+        with suppress(OSError):  # Without a folder for temporary files, the notices merely repeat.
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wicexp-"))
+            file = Path(folder, "notices")
+            file.touch()
+            stack.enter_context(skipping_notices_in(file))
+        yield
 
 
 def shown_notices_file() -> Path | None:
