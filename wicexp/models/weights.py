@@ -4,67 +4,105 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from wicexp.components import registry
 from wicexp.data.text.stored_forms import make_tokenizer, tokenizer_settings
 from wicexp.data.text.tokenizer import VERSION, Tokenizer
 from wicexp.data.text.vocabulary import Vocabulary
 from wicexp.errors import WicexpError
-from wicexp.io.files import typed
+from wicexp.io.files import require_unchanged, typed
 
-CONFIG, VOCABULARY, WEIGHTS = "config.json", "vocab.txt", "model.safetensors"
+CONFIG = "config.json"
+VOCABULARY = "vocab.txt"
+WEIGHTS = "model.safetensors"
+FILES_KEY = "files"
+"""The entry of a JSON file that has the checksums of the files beside it."""
+COPY_AGAIN = "Copy the model folder again."
 
 
-@dataclass
-class _TokenizerEntry:
+class _TokenizerEntry(TypedDict):
+    """The stored keys of a tokeniser."""
+
     version: int
     lowercase: bool
-    ptb: bool = False
-    lemmatize: bool = False
+    ptb: NotRequired[bool]
+    lemmatize: NotRequired[bool]
+
+
+class VocabularyAndTokenizer(NamedTuple):
+    """What turns text into a model's ids."""
+
+    vocabulary: Vocabulary
+    tokenizer: Tokenizer
+
+
+def registered_kind(group: str, name: object, path: Path) -> type:
+    """Return the registered class or function that the file at `path` names. Nothing else is ever imported."""
+    if not isinstance(name, str) or not registry.is_registered(group, name):
+        raise WicexpError(
+            f"{path} names the kind {name!r:.80}, which is not among the registered {group}: "
+            f"{', '.join(registry.registered(group))}. Install the package that provides it, or upgrade wicexp."
+        )
+    return registry.find(group, name)
+
+
+def require_stored_checksums(path: Path, content: dict[str, Any]) -> None:
+    """Refuse damage to the files whose checksums are in the JSON file at `path`. The first release stored none."""
+    checksums = typed(content.get(FILES_KEY, {}), dict[str, str], path, FILES_KEY)
+    require_unchanged(path.parent, checksums, COPY_AGAIN)
 
 
 def save_words(folder: Path, vocabulary: Vocabulary, tokenizer: Tokenizer) -> dict[str, Any]:
-    """Write the vocabulary, and give the tokeniser's entry for config.json."""
+    """Write the vocabulary, and return the tokeniser's entry for config.json."""
     vocabulary.save(folder / VOCABULARY)
     return {"tokenizer": {"version": VERSION, **tokenizer_settings(tokenizer)}}
 
 
-def load_words(folder: Path, config: dict[str, Any], size: int) -> tuple[Vocabulary, Tokenizer]:
-    if typed(config["tokenizer"], _TokenizerEntry, folder / CONFIG, "tokenizer").version > VERSION:
+def load_words(folder: Path, config: dict[str, Any], size: int) -> VocabularyAndTokenizer:
+    """Read what `save_words` wrote, for a model whose vocabulary must have `size` tokens."""
+    entry = typed(config["tokenizer"], _TokenizerEntry, folder / CONFIG, "tokenizer")
+    if entry["version"] > VERSION:
         raise WicexpError(f"{folder} needs a newer wicexp than this one.")
     vocabulary = Vocabulary.load(folder / VOCABULARY)
     if len(vocabulary) != size:
         raise WicexpError(
             f"{folder / VOCABULARY} has {len(vocabulary):,} tokens, but the model has {size:,}. Copy it again."
         )
-    return vocabulary, make_tokenizer(config["tokenizer"])
+    return VocabularyAndTokenizer(vocabulary, make_tokenizer(entry))
 
 
 def save_weights(path: Path, weights: dict[str, torch.Tensor]) -> None:
+    """Write tensors from any device as a safetensors file."""
     with writing(path):
         save_file({name: tensor.cpu().contiguous() for name, tensor in weights.items()}, path)
 
 
-def load_weights(path: Path) -> dict[str, torch.Tensor]:
+def read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    """Read a safetensors file, with each tensor in the type that it was stored in."""
     try:
-        weights = load_file(path)
+        return load_file(path)
     except OSError as error:
-        raise WicexpError(f"{path} is missing or unreadable. Copy the model folder again.") from error
+        raise WicexpError(f"{path} is missing or unreadable. {COPY_AGAIN}") from error
     except SafetensorError as error:
-        raise WicexpError(f"{path} is cut short or damaged. Copy the model folder again.") from error
-    weights = {name: tensor.float() for name, tensor in weights.items()}
+        raise WicexpError(f"{path} is cut short or damaged. {COPY_AGAIN}") from error
+
+
+def load_weights(path: Path) -> dict[str, torch.Tensor]:
+    """Read a safetensors file as float32, and refuse numbers that are not finite."""
+    weights = {name: tensor.float() for name, tensor in read_tensors(path).items()}
     if not all(tensor.sum().isfinite() for tensor in weights.values()):
-        raise WicexpError(f"{path} is damaged: some of its numbers are NaN or infinite. Copy the model folder again.")
+        raise WicexpError(f"{path} is damaged: some of its numbers are NaN or infinite. {COPY_AGAIN}")
     return weights
 
 
 def fill(network: torch.nn.Module, path: Path, description: str) -> None:
+    """Give a network the weights in a file. `description` is the name of the file that its sizes were read from."""
     try:
         network.load_state_dict(load_weights(path), assign=True)
     except RuntimeError as error:
@@ -72,7 +110,7 @@ def fill(network: torch.nn.Module, path: Path, description: str) -> None:
 
 
 def link(source: Path, target: Path) -> None:
-    """A hard link where the disk allows one, and else a copy."""
+    """Make a hard link where the disk allows one, and a copy otherwise."""
     try:
         target.hardlink_to(source.resolve())
     except OSError:
@@ -80,9 +118,13 @@ def link(source: Path, target: Path) -> None:
 
 
 def settle(folder: Path) -> None:
-    """Put the newly written weights safely on disk. safetensors would also let only the owner read them."""
+    """Flush the newly written weights to disk, and make them as readable as config.json.
+
+    safetensors would let only the owner read them.
+    """
     for path in folder.rglob("*.safetensors"):
-        if path.stat().st_nlink == 1:
+        is_hard_link = path.stat().st_nlink > 1
+        if not is_hard_link:
             shutil.copymode(folder / CONFIG, path)
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
@@ -90,6 +132,7 @@ def settle(folder: Path) -> None:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turn a failure of safetensors to write, as on a full disk, into a message that names `path`."""
     try:
         yield
     except SafetensorError as error:
@@ -98,7 +141,8 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def damage_to(path: Path) -> Iterator[None]:
+    """Report the errors of building something from stored values as damage to the file at `path`."""
     try:
         yield
     except (KeyError, TypeError, ValueError, RuntimeError, OverflowError) as error:
-        raise WicexpError(f"{path} is damaged: {error}. Copy the model folder again.") from error
+        raise WicexpError(f"{path} is damaged: {error}. {COPY_AGAIN}") from error

@@ -1,9 +1,10 @@
-"""Encoders that come from outside wicexp: by import path, by registered name, or as an object."""
+"""Encoders that come from outside wicexp: opening one, and telling one from another."""
 
 import hashlib
 import random
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,63 +12,76 @@ from wicexp.components import registry
 from wicexp.components.component import Component, code_digest
 from wicexp.components.user_code import arguments_digest, definition_digest
 from wicexp.data.text.find_target import WINDOW
-from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.errors import WicexpError
-from wicexp.models.encoder import Encoder
+from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.protocols import OpensByName
 from wicexp.models.spans import spans_of
 
+# Stored runs depend on these words.
 _PROBE = ["The", "bank", "raised", "its", "rates", "."]
 _LONG_PROBE = [*_PROBE, "She", "sat", "by", "a", "river", "in", "1908", ",", "and", "watched", "light", "play"]
-_BORROWED = ("encode", "encode_tokens", "state_widths", "digest")
 
 
 def names_a_kind(location: str) -> bool:
-    """Whether it is py:module.Name, KIND:ARGUMENT, or a registered kind alone."""
-    return location.startswith(registry.PYTHON) or registry.is_registered("encoders", location.partition(":")[0])
+    """Say whether a location is py:module.Name, KIND:ARGUMENT, or a registered kind alone."""
+    kind = location.partition(":")[0]
+    return location.startswith(registry.PYTHON) or registry.is_registered("encoders", kind)
 
 
 def open_encoder(location: str, device: str = "cpu", *, offline: bool = False, precision: str = "32") -> Encoder:
+    """Open a location that `names_a_kind`. A kind without `from_name` is called with the argument, if there is one."""
     if location.startswith(registry.PYTHON):
         return as_encoder(registry.import_component(location, location))
     name, _, argument = location.partition(":")
     kind = registry.find("encoders", name)
     if isinstance(kind, OpensByName):
         return as_encoder(kind.from_name(argument, device=device, offline=offline, precision=precision))
-    return as_encoder(Component("model_dir", kind).build(*filter(None, [argument])))
+    factory = Component("model_dir", kind)
+    return as_encoder(factory.build(argument) if argument else factory.build())
 
 
-def as_encoder(value: Any) -> Encoder:
-    """Take an Encoder, any object with one of its two methods, or a class or function that makes either."""
-    value = Component.of("model_dir", value).build()
-    value = getattr(value, "encoder", value) if registry.is_ours(value) else value  # A wicexp.Model.
-    encoder = value if isinstance(value, Encoder) else _Borrowed(value)
+def as_encoder(value: object) -> Encoder:
+    """Take an encoder, a `wicexp.Model`, or a class or function that makes either. Return the encoder, tried once."""
+    encoder = Component.of("model_dir", value).build()
+    if registry.is_ours(encoder):
+        encoder = getattr(encoder, "encoder", encoder)  # A Model, whose class lies in a higher layer.
+    if not isinstance(encoder, Encoder):
+        raise WicexpError(
+            f"The encoder {registry.short_name(encoder)} is not a subclass of wicexp.Encoder. "
+            "Subclass that, and write the method encode(words)."
+        )
     if not hasattr(encoder.tokenizer, "words"):
         raise WicexpError(
             f"The encoder {encoder.name} has a {type(encoder.tokenizer).__name__} as its attribute tokenizer, "
             "where wicexp looks for a wicexp.Tokenizer. Give yours another name."
         )
-    if encoder is not value or not registry.is_ours(value):
-        fingerprint(encoder)  # So that a fault shows before any work.
+    if not registry.is_ours(encoder):
+        probe_vectors(encoder)  # So that a fault shows before any work.
     return encoder
 
 
-def definition(encoder: Encoder) -> Any:
-    """The object that the user wrote."""
-    return encoder.original if isinstance(encoder, _Borrowed) else encoder
+def probe_vectors(encoder: Encoder, words: Sequence[str] = _PROBE) -> dict[str, Vectors]:
+    """Return the (words, width) vectors of one sentence, by default a fixed one, in each of the main states."""
+    tokens_by_word = encoder.pieces(words)
+    tokens = [token for word in tokens_by_word for token in word]
+    ((_, states),) = encoder.encode_spans([tokens], [spans_of(tokens_by_word)], list(encoder.state_widths))
+    return states
+
+
+def digest_of(encoder: Encoder) -> str:
+    """Return the encoder's own digest or, if it has none, its fingerprint."""
+    return encoder.digest or fingerprint(encoder)
 
 
 def fingerprint(encoder: Encoder) -> str:
-    """For an encoder without a digest: a hash of its class's source, and of its vectors for one sentence."""
-    states = _word_vectors(encoder, _PROBE)
-    digest = hashlib.sha256(f"{registry.short_name(definition(encoder))} {code_digest(definition(encoder))}".encode())
-    for vectors in states.values():
-        digest.update(np.ascontiguousarray(vectors, np.float16).data)
+    """Hash the source of an encoder's class, and its vectors for one sentence."""
+    digest = hashlib.sha256(f"{registry.short_name(encoder)} {code_digest(encoder)}".encode())
+    digest.update(_rounded_bytes(probe_vectors(encoder)))
     return digest.hexdigest()
 
 
 class Identity(NamedTuple):
-    """It tells apart the user's encoders that `fingerprint` cannot: by their arguments, helpers and a long text."""
+    """Hashes that tell apart the user's encoders which `fingerprint` cannot: by arguments, helpers and a long text."""
 
     model: str
     """Tells two models apart in a report."""
@@ -76,35 +90,24 @@ class Identity(NamedTuple):
 
 
 def identity(encoder: Encoder, location: str = "") -> Identity | None:
-    """`location` is the py:module.name that made it, if any. wicexp's own encoders need none, and give None."""
-    original = definition(encoder)
-    if registry.is_ours(original):
+    """Return the identity of a user's encoder, or None for one of wicexp's own.
+
+    `location` is the py:module.name that made it, if any.
+    """
+    if registry.is_ours(encoder):
         return None
-    attributes = definition_digest(original, with_attributes=True)
-    digest = hashlib.sha256(arguments_digest(original).encode())
+    attributes_digest = definition_digest(encoder, with_attributes=True)
+    digest = hashlib.sha256(arguments_digest(encoder).encode())
     if location.startswith(registry.PYTHON):
         digest.update(definition_digest(registry.import_component(location, location)).encode())
     long_text = random.Random(0).choices(_LONG_PROBE, k=2 * WINDOW + 1)
     # An encoder may take only shorter texts. If a task has a longer one, the error shows there.
     with suppress(Exception):
-        for vectors in _word_vectors(encoder, long_text).values():
-            digest.update(np.ascontiguousarray(vectors, np.float16).data)
-    model = digest.hexdigest()[:12]
-    return Identity(model, f"{model} {attributes}")
+        digest.update(_rounded_bytes(probe_vectors(encoder, long_text)))
+    model_digest = digest.hexdigest()[:12]
+    return Identity(model=model_digest, run=f"{model_digest} {attributes_digest}")
 
 
-class _Borrowed(Encoder):
-    def __init__(self, original: Any) -> None:
-        self.original, self.name = original, registry.short_name(original)
-        if isinstance(original, str | bytes) or not any(hasattr(original, name) for name in _BORROWED[:2]):
-            raise WicexpError(f"The encoder {self.name} has no method encode(words), and no encode_tokens.")
-        vars(self).update({name: getattr(original, name) for name in _BORROWED if hasattr(original, name)})
-        if isinstance(getattr(original, "tokenizer", None), Tokenizer):
-            self.tokenizer = original.tokenizer
-
-
-def _word_vectors(encoder: Encoder, words: list[str]) -> dict[str, Any]:
-    tokens_by_word = encoder.pieces(words)
-    tokens = [token for word in tokens_by_word for token in word]
-    ((_, states),) = encoder.encode_spans([tokens], [spans_of(tokens_by_word)], list(encoder.state_widths))
-    return states
+def _rounded_bytes(states: dict[str, Vectors]) -> bytes:
+    """Round vectors to half precision, so that their hash seldom depends on the machine."""
+    return b"".join(vectors.astype(np.float16).tobytes() for vectors in states.values())

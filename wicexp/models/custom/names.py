@@ -1,0 +1,105 @@
+"""The name under which a model folder knows a user's model, and the way from that name back to the user's code.
+
+A name is looked up as model/NAME.yaml in the folders that the user gave with --config-dir, and then among the
+registered models. So it is always the user, and never the model folder, who says what to import.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from wicexp.components import registry, user_modules
+from wicexp.components.component import TARGET, Component
+from wicexp.errors import WicexpError
+from wicexp.models.encoder import Encoder
+from wicexp.models.protocols import SupportsSaving
+
+_GROUP = "model"
+_NAME = re.compile(r"\w[\w.+-]{0,99}(/\w[\w.+-]{0,99}){0,9}")
+"""No step of a name begins with a dot, so it cannot lead out of the user's folder."""
+
+
+def find_user_model(name: str) -> Component | None:
+    """Import the user's model of this name, with the arguments of its YAML file. Return None if there is none."""
+    settings = _settings_in_file(name)
+    if TARGET in settings:
+        return Component.of(_GROUP, settings)
+    if registry.is_registered("models", name) and not registry.is_ours(registry.registered("models")[name]):
+        return Component(_GROUP, registry.find("models", name))
+    return None
+
+
+def name_of_user_model(target: object, run_name: str) -> str | None:
+    """Return a name that leads back to this very class, if there is one. The run's name for it is tried first."""
+    class_name = registry.short_name(target)
+    for name in (run_name, *_names_of_files()):
+        with suppress(WicexpError):  # A faulty file of another model is no matter here.
+            # This look at the file's text keeps the user's other models from being imported.
+            if not str(_settings_in_file(name).get(TARGET)).endswith(class_name):
+                continue
+            model = find_user_model(name)
+            if model and model.target is target:
+                return name
+    return registry.name_of("models", target)
+
+
+def self_saving_encoders(target: object) -> dict[str, type[SupportsSaving]]:
+    """Return, by their names, the encoder classes with `to_folder` that a model's Python files define or import."""
+    definitions = reversed(target.__mro__) if isinstance(target, type) else [target]
+    encoders: dict[str, type[SupportsSaving]] = {}
+    for definition in definitions:
+        python_module = sys.modules.get(getattr(definition, "__module__", ""))
+        if python_module is None:
+            continue
+        for value in vars(python_module).values():
+            if isinstance(value, type) and Encoder in value.__mro__ and issubclass(value, SupportsSaving):
+                encoders[value.__name__] = value
+    return encoders
+
+
+def _names_of_files() -> Iterator[str]:
+    for folder in user_modules.config_folders():
+        for path in sorted((folder / _GROUP).rglob("*.yaml")):
+            yield path.relative_to(folder / _GROUP).with_suffix("").as_posix()
+
+
+def _file_of(name: str) -> Path | None:
+    if not _NAME.fullmatch(name):
+        return None
+    for folder in user_modules.config_folders():
+        path = folder / _GROUP / f"{name}.yaml"
+        if path.is_file():
+            return path
+    return None
+
+
+def _settings_in_file(name: str, children: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Read the user's model/NAME.yaml over the files in its defaults list. `children` are the files that led here."""
+    path = _file_of(name)
+    if path is None or name in children:
+        return {}
+    content = _read_yaml(path)
+    settings: dict[str, Any] = {}
+    for parent in content.pop("defaults", None) or []:
+        if isinstance(parent, str):
+            settings |= _settings_in_file(parent, (*children, name))
+    is_global = re.search(r"^#\s*@package\s+_global_", path.read_text(encoding="utf-8"), re.MULTILINE)
+    own_settings = content.get(_GROUP) if is_global else content
+    return settings | (own_settings or {})
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    # OmegaConf reads numbers such as 1e-3 as Hydra does. It is slow to import.
+    from omegaconf import OmegaConf
+    from yaml import YAMLError
+
+    try:
+        content = OmegaConf.to_container(OmegaConf.load(path))
+    except (OSError, ValueError, YAMLError) as error:
+        raise WicexpError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise WicexpError(f"{path} must have keys and values, among them {TARGET}.")
+    return {str(key): value for key, value in content.items()}

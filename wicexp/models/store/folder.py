@@ -1,0 +1,219 @@
+"""The model folder: an encoder, what was fitted on top of it, and the record of its training.
+
+A folder holds no import path and runs no code of its own. It has only names, which are looked up among the registered
+kinds and, for a user's own model, in the folders that the user gave with --config-dir.
+"""
+
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from wicexp.components import registry
+from wicexp.errors import WicexpError
+from wicexp.io.files import atomic_folder, checksum, files_digest, folder_checksums, read_json, typed, write_json
+from wicexp.models import weights
+from wicexp.models.classifier.classifier import Classifier
+from wicexp.models.classifier.network import TextCnn
+from wicexp.models.custom import storage as user_models
+from wicexp.models.custom.encoder import as_encoder, digest_of
+from wicexp.models.encoder import Encoder
+from wicexp.models.protocols import ChecksConfig, HasCopiedFiles, HasFolderDigest, SupportsSaving
+from wicexp.models.store.similarity_file import load_similarity, save_similarity
+from wicexp.models.weights import CONFIG, FILES_KEY, WEIGHTS, registered_kind, require_stored_checksums
+from wicexp.results.provenance import Provenance, load_provenance
+from wicexp.similarity.fitted import Similarity
+
+log = logging.getLogger(__name__)
+
+FORMAT = 4
+"""The version of config.json. Format 1 has only the word-level biLM, 2 no lemmatised models, and 3 no languages and
+no second reading. The entry for a user's own model has a format of its own."""
+_KIND_KEY = "encoder"
+
+
+def is_model_folder(location: Path) -> bool:
+    """Tell one of wicexp's model folders from a Hugging Face folder, which also has a config.json."""
+    try:
+        return location.is_dir() and b'"model_type"' not in (location / CONFIG).read_bytes()
+    except OSError:
+        return True  # Reading it will say what is wrong.
+
+
+def open_model_folder(folder: Path, *, device: str, offline: bool, precision: str) -> Encoder:
+    """Check a model folder for damage, and open its encoder."""
+    path = folder / CONFIG
+    config = read_json(path, FORMAT, lambda entries: _check_entries(folder, entries))
+    require_stored_checksums(path, config)
+    return as_encoder(read_encoder(folder, config, device=device, offline=offline, precision=precision))
+
+
+def read_encoder(folder: Path, entries: dict[str, Any], **options: Any) -> Encoder:  # noqa: ANN401
+    """Open the encoder that `write_encoder` wrote and gave these entries for. The options go to its `from_folder`."""
+    if _is_found_through_its_model(entries):
+        return user_models.read_encoder(folder, entries, **options)
+    _check_entries(folder, entries)
+    encoder = _kind_of(folder, entries).from_folder(folder, entries, **options)
+    user_models.remember_model_name(encoder, entries, folder)
+    return encoder
+
+
+def _is_found_through_its_model(entries: dict[str, Any]) -> bool:
+    """Say whether the entries name a user's model, and no kind of encoder that is registered in this process."""
+    return user_models.ENTRY_KEY in entries and not registry.is_registered("encoders", str(entries.get(_KIND_KEY)))
+
+
+def _check_entries(folder: Path, entries: dict[str, Any]) -> None:
+    if _is_found_through_its_model(entries):
+        return  # The user's code is imported only once the checksums have passed.
+    kind = _kind_of(folder, entries)
+    if isinstance(kind, ChecksConfig):
+        kind.check_config(entries, folder / CONFIG)
+
+
+def _kind_of(folder: Path, entries: dict[str, Any]) -> type[SupportsSaving]:
+    kind = registered_kind("encoders", entries.get(_KIND_KEY), folder / CONFIG)
+    if not hasattr(kind, "from_folder"):
+        raise WicexpError(f"{folder} holds an encoder of the kind {entries[_KIND_KEY]}, which has no from_folder.")
+    return kind
+
+
+def encoder_digest(location: Path, encoder: Encoder) -> str:
+    """Return a hash that is equal for the same encoder, whatever its location and whatever was fitted there."""
+    if isinstance(encoder, HasFolderDigest) and location.is_dir():
+        return encoder.folder_digest(location)
+    # OLD-BEGIN
+    if type(encoder).__name__ == "BiLMEncoder" and location.is_dir():
+        return files_digest(location / name for name in (CONFIG, weights.VOCABULARY, WEIGHTS))
+    # OLD-END
+    return digest_of(encoder)
+
+
+def can_save(encoder: Encoder) -> bool:
+    """Say whether a model folder would give this very encoder back."""
+    return _obstacle_to_saving(encoder) is None
+
+
+def require_saveable(encoder: Encoder) -> None:
+    """Refuse an encoder that no model folder can hold, with the remedy."""
+    obstacle = _obstacle_to_saving(encoder)
+    if obstacle:
+        raise WicexpError(f"No model folder can hold {encoder.name}, so nothing could be kept. {obstacle}")
+
+
+def warn_if_unsaveable(encoder: Encoder) -> None:
+    """Tell the user if a run will write no model folder for this encoder, and the remedy."""
+    obstacle = _obstacle_to_saving(encoder)
+    if obstacle:
+        log.warning(f"No model folder is saved for {encoder.name}. {obstacle}")
+
+
+def _obstacle_to_saving(encoder: Encoder) -> str | None:
+    """Return sentences on why the encoder cannot be saved and what to do, or None if it can be."""
+    if _registered_name(encoder):
+        return None
+    origin = user_models.origin_of(encoder)
+    if origin:
+        return origin.obstacle
+    if isinstance(encoder, SupportsSaving):
+        return 'It is not a registered kind. Name it with wicexp.register("encoders", ...) or with an entry point.'
+    return "It is not a registered kind that can save itself. Give it to_folder and from_folder, and register it."
+
+
+def _registered_name(encoder: Encoder) -> str | None:
+    """Return the kind under which an encoder of this very class saves itself, if there is one."""
+    return registry.name_of("encoders", type(encoder)) if isinstance(encoder, SupportsSaving) else None
+
+
+def write_encoder(folder: Path, encoder: Encoder) -> dict[str, Any]:
+    """Write an encoder's files into a folder, and return its entries for config.json, with its kind."""
+    origin = user_models.origin_of(encoder)
+    if origin and not origin.obstacle:
+        kind = _registered_name(encoder) if isinstance(origin, user_models.SavesItself) else None
+        return {_KIND_KEY: kind or user_models.KIND, **origin.write(folder, encoder)}
+    if isinstance(encoder, SupportsSaving):
+        # A subclass that is not registered comes back as its nearest registered base class.
+        for base in type(encoder).__mro__:
+            kind = registry.name_of("encoders", base)
+            if kind:
+                return {_KIND_KEY: kind, **(encoder.to_folder(folder) or {})}
+    raise WicexpError(f"No model folder can hold the encoder {encoder.name}. {_obstacle_to_saving(encoder)}")
+
+
+def save_model(
+    folder: Path,
+    encoder: Encoder,
+    similarity: Similarity | None,
+    training: Provenance | None = None,
+    classifier: Classifier | None = None,
+) -> None:
+    """Write a model folder, which appears whole or not at all."""
+    with atomic_folder(folder) as draft:
+        _save_encoder(draft, encoder)
+        _save_beside_encoder(draft, similarity, training, classifier)
+
+
+def copy_model(
+    source: Path, folder: Path, similarity: Similarity | None, classifier: Classifier | None, encoder: Encoder
+) -> None:
+    """Write the model that was read from `source`, with what was newly fitted and with the rest as it was."""
+    with atomic_folder(folder) as draft:
+        if is_model_folder(source) and isinstance(encoder, HasCopiedFiles):
+            for name in encoder.copied_files:
+                place = weights.link if name == WEIGHTS else shutil.copyfile
+                place(source / name, draft / name)
+        # OLD-BEGIN
+        elif is_model_folder(source) and type(encoder).__name__ in ("BiLMEncoder", "StaticEncoder"):
+            for name in (CONFIG, weights.VOCABULARY):
+                shutil.copyfile(source / name, draft / name)
+            weights.link(source / WEIGHTS, draft / WEIGHTS)
+        # OLD-END
+        else:
+            _save_encoder(draft, encoder)
+        similarity = similarity or load_similarity(source)
+        classifier = classifier or load_classifier(source)
+        _save_beside_encoder(draft, similarity, load_provenance(source), classifier)
+
+
+def _save_encoder(folder: Path, encoder: Encoder) -> None:
+    entries = write_encoder(folder, encoder)
+    write_json(folder / CONFIG, FORMAT, {**entries, FILES_KEY: folder_checksums(folder)})
+
+
+def _save_beside_encoder(
+    folder: Path, similarity: Similarity | None, training: Provenance | None, classifier: Classifier | None
+) -> None:
+    if similarity:
+        save_similarity(folder, similarity)
+    if training:
+        training.save(folder)
+    if classifier:
+        save_classifier(folder, classifier)
+    weights.settle(folder)
+
+
+# OLD-BEGIN
+def save_classifier(folder: Path, classifier: Classifier) -> None:
+    content = {"labels": classifier.labels, "shape": classifier.network.shape}
+    weights.save_weights(folder / "classifier.safetensors", classifier.network.state_dict())
+    files = {"classifier.safetensors": checksum(folder / "classifier.safetensors")}
+    write_json(folder / "classifier.json", 1, {**content, FILES_KEY: files})
+
+
+def load_classifier(folder: Path, device: str = "cpu") -> Classifier | None:
+    path = folder / "classifier.json"
+    if not path.exists():
+        return None
+    content = read_json(path, 1)
+    require_stored_checksums(path, content)
+    with weights.damage_to(path):
+        with torch.device("meta"):
+            network = TextCnn(**content["shape"])
+        weights.fill(network, folder / "classifier.safetensors", path.name)
+        low, high = typed(content["labels"], list[str], path, "labels")
+        return Classifier(network.to(device), (low, high))
+
+
+# OLD-END

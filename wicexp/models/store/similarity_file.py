@@ -1,0 +1,58 @@
+"""A model folder's similarity.json, which names the registered kind of its similarity."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wicexp.components import registry
+from wicexp.errors import WicexpError
+from wicexp.io.files import read_json, write_json
+from wicexp.models.encoder import Encoder
+from wicexp.models.weights import registered_kind
+from wicexp.similarity.fitted import Similarity
+from wicexp.similarity.stored import from_stored, to_stored
+
+FORMAT = 5
+"""Format 1 has no calibration, 2 no combination, 3 no checksums and only wicexp's own kinds, and 4 no `fitted_*`."""
+_FILE = "similarity.json"
+
+
+def save_similarity(folder: Path, similarity: Similarity) -> None:
+    """Write a fitted similarity into a folder."""
+    write_json(folder / _FILE, FORMAT, to_stored(similarity))
+
+
+def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity | None:
+    """Read a folder's similarity, if it has one.
+
+    With an `encoder`, the similarity is checked to fit its states, and its coarse grain stands in for a missing file.
+    """
+    path = folder / _FILE
+    if not path.exists():
+        return _coarse_similarity(encoder) if encoder else None
+
+    def check_kind(content: dict[str, Any]) -> None:
+        registered_kind("similarities", content.get("kind"), path)
+
+    content = read_json(path, FORMAT, check_kind)
+    advice = f"Fit it again with: wicexp evaluate model_dir={folder}"
+    damage = WicexpError(f"{path} is damaged, or belongs to another model. {advice}")
+    try:
+        similarity = from_stored(content, path)
+    except (LookupError, TypeError, ValueError) as error:
+        raise damage from error
+    if encoder and registry.is_ours(registry.find("similarities", content["kind"])):
+        try:
+            width = sum(encoder.width(state) for state in similarity.states)
+            similarity(np.ones((1, 2, width)))
+        except (LookupError, TypeError, ValueError, WicexpError) as error:
+            raise damage from error
+    return similarity
+
+
+def _coarse_similarity(encoder: Encoder) -> Similarity | None:
+    if "coarse" not in encoder.grains:
+        return None
+    threshold, platt_slope = encoder.grains["coarse"]
+    return Similarity.of_grain(encoder.default_state, threshold, platt_slope)
