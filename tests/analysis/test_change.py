@@ -8,7 +8,7 @@ from support.made_up import LEMMAS
 from support.running import succeed, table
 
 import wicexp
-from wicexp.analysis.change import permutation_test
+from wicexp.analysis.permutation import permutation_test
 
 
 def test_only_a_change_of_meaning_is_flagged(corpora):

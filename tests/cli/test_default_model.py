@@ -22,7 +22,7 @@ def corpus():
 def opened(monkeypatch):
     """The models that commands ask for. Each gets the made-up one."""
     asked = []
-    monkeypatch.setattr("wicexp.cli.arguments.load", lambda name, *_: asked.append(name) or wicexp.load(ORACLE))
+    monkeypatch.setattr("wicexp.cli.arguments.load", lambda name, **_: asked.append(name) or wicexp.load(ORACLE))
     return asked
 
 

@@ -95,6 +95,6 @@ def test_a_model_folder_records_its_languages_and_a_benchmark_marks_the_row(engl
     found = wicexp.evaluate(english, "pairs", "task.path=mine.csv", *QUIET, similarity="cosine", run_dir="run")
     assert "Caution: The encoder reads only 'en'" in str(found)
     assert json.loads(Path("run/model/config.json").read_text())["languages"] == ["en"]
-    assert json.loads((Path(wicexp.__file__).parent / "data/ready/config.json").read_text())["base"]["languages"] == [
-        "en"
-    ]
+    assert json.loads((Path(wicexp.__file__).parent / "data/bundled/ready/config.json").read_text())["base"][
+        "languages"
+    ] == ["en"]

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support.running import prepared
 
 from wicexp.data.text.vocabulary import UNK
-from wicexp.models.bilm.datamodule import CorpusDataModule
-from wicexp.models.bilm.negatives import NegativeSampler
+from wicexp.models.pretraining.datamodule import CorpusDataModule
+from wicexp.models.pretraining.negatives import NegativeSampler
 from wicexp.nn.batches import by_length, known
 from wicexp.training.sampler import Order, permute
 

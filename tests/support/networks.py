@@ -24,7 +24,7 @@ def network(width=64, cells=128, objective="joint", tied=False):
 
 
 def batch(sentences=SENTENCES, read_last=False, device="cpu"):
-    made = make_batch(np.concatenate(sentences), list(map(len, sentences)), read_last)
+    made = make_batch(np.concatenate(sentences), list(map(len, sentences)), read_last=read_last)
     return type(made)(*(tensor.to(device) for tensor in made))
 
 

@@ -2,186 +2,240 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from tqdm import tqdm
 
-from wicexp.analysis.induction import Clustering, clustered
+from wicexp.analysis.induction import Clustering, cluster_vectors
+from wicexp.analysis.permutation import permutation_test, resampling_units
 from wicexp.data.corpus.occurrences import Occurrence, Place, Sample, count_words, sample_corpus
 from wicexp.data.corpus.sources import source_at
 from wicexp.data.text.content_words import is_content_word
 from wicexp.data.text.find_target import windowed
 from wicexp.data.text.lemmas import lemma
+from wicexp.data.text.uses import Use
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder
 from wicexp.models.language_check import LanguageCheck
 from wicexp.results.stats import holm
-from wicexp.similarity.clustering import unit, without_forms
+from wicexp.similarity.clustering import without_forms
+from wicexp.similarity.fitted import unit_vectors
 from wicexp.tasks.coverage import unread_caveat
 
 log = logging.getLogger(__name__)
 
 FEWEST_USES = 8
-"""In each corpus."""
-USUAL_WORDS = 100
-_FEWEST_UNITS = 8
-_STRETCHES = (50_000, 5_000, 500)
-"""In words. They stand in for documents where a corpus has too few."""
-_REACH = 30
+"""A word needs this many uses in each corpus."""
+DEFAULT_WORD_COUNT = 100
+_CONTEXT_WORDS = 30
+"""The encoder reads this many words on each side of the target."""
+_USES_FOR_COVERAGE = 3
+"""So many uses of each word in each corpus show whether the encoder knows the corpora's vocabulary."""
 
-Placed = list[tuple[Occurrence, str, Place]]
-"""Each use with the form that it is read as."""
+
+class SampledUse(NamedTuple):
+    """One use of a word in a corpus, with the spelling that the encoder is shown in its place."""
+
+    occurrence: Occurrence
+    form: str
+    place: Place
 
 
 @dataclass(frozen=True)
 class WordChange:
+    """How far one word's use differs between an old and a new corpus.
+
+    Attributes:
+        word: The word.
+        old_uses: The number of its uses in the old corpus.
+        new_uses: The number of its uses in the new corpus.
+        old_per_million: Its frequency in the old corpus.
+        new_per_million: Its frequency in the new corpus.
+        change: The cosine distance between its mean vectors in the two corpora, less what sampling alone would give.
+        p_value: The permutation test's p-value, corrected for the number of words by Holm's method.
+        uncorrected_p: The p-value before that correction.
+        senses: The clusters of both samples together. Their corpora are called `old` and `new`.
+        note: Why the word has no figures, if it has none.
+    """
+
     word: str
     old_uses: int
     new_uses: int
     old_per_million: float
     new_per_million: float
     change: float | None = None
-    """The cosine distance between its mean vectors in the two corpora, less what sampling alone would give."""
     p_value: float | None = None
-    """Corrected for the number of words, by Holm's method."""
     uncorrected_p: float | None = None
-    senses: Clustering | None = None
-    """Of both samples, which are its corpora `old` and `new`."""
+    senses: Clustering | None = field(default=None, repr=False)
     note: str = ""
-    """Why it has no figures."""
 
-    def row(self) -> dict[str, Any]:
-        row = {name: vars(self)[name] for name in ("word", "change", "p_value", "uncorrected_p")} | vars(self)
-        del row["senses"]
-        for side in ("old", "new"):
-            shares = self.senses.shares(side) if self.senses else []
-            row[f"{side}_shares"] = " ".join(f"{share:.2f}" for share in shares)
-        return row
+    def row(self) -> dict[str, str | float | None]:
+        """Return the word's row of change.csv, which also suits `pandas.DataFrame`."""
+        return {
+            "word": self.word,
+            "change": self.change,
+            "p_value": self.p_value,
+            "uncorrected_p": self.uncorrected_p,
+            "old_uses": self.old_uses,
+            "new_uses": self.new_uses,
+            "old_per_million": self.old_per_million,
+            "new_per_million": self.new_per_million,
+            "note": self.note,
+            "old_shares": self._shares_text("old"),
+            "new_shares": self._shares_text("new"),
+        }
+
+    def _shares_text(self, corpus: str) -> str:
+        shares = self.senses.shares(corpus) if self.senses else []
+        return " ".join(f"{share:.2f}" for share in shares)
 
 
 def measure_change(
     encoder: Encoder,
-    state: str,
-    old: str,
-    new: str,
+    old_corpus: str,
+    new_corpus: str,
     words: Sequence[str] | None,
-    most: int,
+    *,
+    state: str,
+    sample_size: int,
     seed: int,
     language_check: LanguageCheck,
 ) -> list[WordChange]:
-    """From the largest change down, and then the words that are too rare. `most` uses are read in each corpus."""
-    words = list(dict.fromkeys(map(str.strip, words))) if words is not None else commonest_words(old, new)
+    """Rank words from the largest change down. Those that are too rare follow, each with a note."""
+    if words is None:
+        words = commonest_words(old_corpus, new_corpus)
+    words = list(dict.fromkeys(word.strip() for word in words))
     if not words:
         raise WicexpError("There are no words to compare. Name some.")
-    for corpus in (old, new):
-        source_at("text", corpus)  # So that a wrong path shows before any reading.
-    (olds, old_size), (news, new_size) = (sample_corpus(words, corpus, most, seed) for corpus in (old, new))
-    for corpus, by_word in ((old, olds), (new, news)):
-        sentences = [use.sentence for word in sorted(by_word) for use in by_word[word].uses()]
-        language_check.require_most(sentences, f"The corpus {corpus}")
-    found, seen = [], []
+    for corpus in (old_corpus, new_corpus):
+        source_at("text", corpus)  # This refuses a wrong path before the other corpus is read.
+    old_samples, old_size = sample_corpus(words, old_corpus, sample_size, seed)
+    new_samples, new_size = sample_corpus(words, new_corpus, sample_size, seed)
+    _check_language(language_check, old_corpus, old_samples)
+    _check_language(language_check, new_corpus, new_samples)
+
+    # There are enough permutations that the smallest p-value is well below 0.05 after the correction.
+    permutations = min(max(2000, 100 * len(words)), 100_000)
+    measured = []
+    too_rare = []
+    uses_for_coverage = []
     for word in tqdm(words, "Comparing", unit="word", leave=False, disable=None):
-        counts = olds[word].counts.total(), news[word].counts.total()
-        result = WordChange(word, *counts, 1e6 * counts[0] / max(1, old_size), 1e6 * counts[1] / max(1, new_size))
-        samples = _matched(word, olds[word], news[word], most)
-        if min(map(len, samples)) >= FEWEST_USES:
-            # Enough permutations that the smallest p-value is well below 0.05 after the correction.
-            result = replace(
-                result, **_compared(encoder, state, samples, min(max(2000, 100 * len(words)), 10**5), seed)
-            )
-            seen += [use.use for use, _, _ in samples[0][:3] + samples[1][:3]]
-        else:
-            side, count = min(("old", len(samples[0])), ("new", len(samples[1])), key=lambda pair: pair[1])
-            rarity = f"in only {count} sentences of the {side} corpus, and needs {FEWEST_USES}"
-            result = replace(result, note=f"too rare: {rarity}" if count else f"absent from the {side} corpus")
-            log.warning(f"{word!r:.60} is {result.note}.")
-        found.append(result)
-    if not encoder.languages and (caveat := unread_caveat(encoder, seen, "the corpora")):
-        log.warning(caveat)
-    measured = [result for result in found if result.senses]
-    measured.sort(key=lambda result: (-(result.change or 0), result.word))
-    corrected = holm([result.uncorrected_p or 1 for result in measured])
-    return [replace(r, p_value=p) for r, p in zip(measured, corrected, strict=True)] + [r for r in found if r.note]
+        old_count = old_samples[word].counts.total()
+        new_count = new_samples[word].counts.total()
+        result = WordChange(
+            word,
+            old_uses=old_count,
+            new_uses=new_count,
+            old_per_million=1e6 * old_count / max(1, old_size),
+            new_per_million=1e6 * new_count / max(1, new_size),
+        )
+        old_uses, new_uses = _match_forms(word, old_samples[word], new_samples[word], sample_size)
+        if min(len(old_uses), len(new_uses)) < FEWEST_USES:
+            note = _rarity_note(len(old_uses), len(new_uses))
+            log.warning(f"{word!r:.60} is {note}.")
+            too_rare.append(replace(result, note=note))
+            continue
+        change, p_value, senses = _compare_samples(encoder, state, old_uses, new_uses, permutations, seed)
+        measured.append(replace(result, change=change, uncorrected_p=p_value, senses=senses))
+        first_uses = old_uses[:_USES_FOR_COVERAGE] + new_uses[:_USES_FOR_COVERAGE]
+        uses_for_coverage += [sampled.occurrence.use for sampled in first_uses]
+
+    if not encoder.languages:
+        caveat = unread_caveat(encoder, uses_for_coverage, "the corpora")
+        if caveat:
+            log.warning(caveat)
+    return _rank_and_correct(measured) + too_rare
 
 
-def commonest_words(old: str, new: str) -> list[str]:
-    """The content words that are commonest in the corpus where they are rarer."""
-    olds, news = count_words(old), count_words(new)
-    old_size, new_size = olds.total(), news.total()
-    shared = (word for word in olds if is_content_word(word) and min(olds[word], news[word]) >= FEWEST_USES)
-    by_lemma: dict[str, str] = {}
-    ranked = sorted(shared, key=lambda word: (-min(olds[word] / old_size, news[word] / new_size), word))
-    for word in ranked[: 3 * USUAL_WORDS]:
-        by_lemma.setdefault(lemma(word), word)
-    return list(by_lemma.values())[:USUAL_WORDS]
+def commonest_words(old_corpus: str, new_corpus: str) -> list[str]:
+    """Return the content words that are common in both corpora, with one form for each lemma."""
+    old_counts = count_words(old_corpus)
+    new_counts = count_words(new_corpus)
+    old_size = old_counts.total()
+    new_size = new_counts.total()
+    lower_frequency = {}
+    for word, old_count in old_counts.items():
+        if is_content_word(word) and min(old_count, new_counts[word]) >= FEWEST_USES:
+            lower_frequency[word] = min(old_count / old_size, new_counts[word] / new_size)
+    ranked = sorted(lower_frequency, key=lambda word: (-lower_frequency[word], word))
+    form_by_lemma: dict[str, str] = {}
+    for word in ranked[: 3 * DEFAULT_WORD_COUNT]:  # Several forms may share a lemma.
+        form_by_lemma.setdefault(lemma(word), word)
+    return list(form_by_lemma.values())[:DEFAULT_WORD_COUNT]
 
 
-def _matched(word: str, old: Sample, new: Sample, most: int) -> tuple[Placed, Placed]:
-    """As many uses of each form from one corpus as from the other. Where that leaves too few, all are read as one."""
-    shared = {form: (old.uses(form), new.uses(form)) for form in sorted(old.counts.keys() & new.counts.keys())}
-    weights = {
-        form: min(old.counts[form] / old.counts.total(), new.counts[form] / new.counts.total()) for form in shared
-    }
-    sides: tuple[Placed, Placed] = [], []
-    for form, both in shared.items():
-        count = min(*map(len, both), round(most * weights[form] / sum(weights.values())))
-        for side, uses in zip(sides, both, strict=True):
-            side += [(use, form, place) for use, place in list(uses.items())[:count]]
-    if len(sides[0]) >= FEWEST_USES:
-        return sides
-    first, second = ([(use, word, place) for use, place in sample.uses().items()] for sample in (old, new))
-    return first, second
+def _check_language(language_check: LanguageCheck, corpus: str, samples: dict[str, Sample]) -> None:
+    sentences = [occurrence.sentence for word in sorted(samples) for occurrence in samples[word].uses()]
+    language_check.require_most(sentences, f"The corpus {corpus}")
 
 
-def _compared(encoder: Encoder, state: str, samples: tuple[Placed, Placed], rounds: int, seed: int) -> dict[str, Any]:
-    both = samples[0] + samples[1]
-    # One spelling for each form. A phrase stays as it is, since only its first word has forms.
-    read = [use if " " in use.sentence[slice(*use.span)] else use.written_as(form) for use, form, _ in both]
-    vectors = unit(encoder.encode_uses([windowed(use.use, _REACH) for use in read], [state])[state].astype(np.float64))
-    forms = [form for _, form, _ in both]
-    old, new = _units([[place for _, _, place in sample] for sample in samples])
-    change, p = permutation_test(without_forms(vectors, forms), old, new, rounds, seed)
-    rows = list({use: at for at, (use, _, _) in enumerate(both)}.items())
-    senses = clustered([use for use, _ in rows], without_forms(vectors, forms)[[at for _, at in rows]], None, seed)
-    corpora = {side: [use for use, _, _ in sample] for side, sample in zip(("old", "new"), samples, strict=True)}
-    return {"change": change, "uncorrected_p": p, "senses": replace(senses, corpora=corpora)}
+def _match_forms(word: str, old: Sample, new: Sample, sample_size: int) -> tuple[list[SampledUse], list[SampledUse]]:
+    """Take as many uses of each inflected form from one corpus as from the other.
 
-
-def _units(sides: list[list[Place]]) -> list[NDArray[np.int64]]:
-    """The uses in one text resemble each other, so the largest pieces of which there are enough move together."""
-    units = []
-    for places in sides:
-        documents, words = np.array(places).T
-        ways = [documents, *(documents * 10**9 + words // size for size in _STRETCHES), np.arange(len(places))]
-        units.append(next(np.unique(way, return_inverse=True)[1] for way in ways if len(set(way)) >= _FEWEST_UNITS))
-    return units
-
-
-def permutation_test(
-    vectors: NDArray[np.float64], old: NDArray[np.int64], new: NDArray[np.int64], rounds: int, seed: int
-) -> tuple[float, float]:
-    """Half the squared distance between the two sides' means, and its p-value when their units are shuffled.
-
-    `old` and `new` number each use's unit from 0. Products within a unit are left out, so that the distance is
-    unbiased whatever the sizes of the samples.
+    A shift from singular to plural would otherwise pass for a change of meaning. Where matching leaves too few uses,
+    all are taken, and each is spelled as `word`.
     """
-    units = np.concatenate([old, new + old.max() + 1])
-    members = (units == np.arange(units.max() + 1)[:, None]).astype(np.float64)
-    sums, sizes, apart = members @ vectors, members.sum(1), 1 - np.eye(len(members))
-    products, pairs = sums @ sums.T * apart, np.outer(sizes, sizes) * apart
+    shared_forms = sorted(old.counts.keys() & new.counts.keys())
+    weights = {}
+    for form in shared_forms:
+        weights[form] = min(old.counts[form] / old.counts.total(), new.counts[form] / new.counts.total())
+    old_matched: list[SampledUse] = []
+    new_matched: list[SampledUse] = []
+    for form in shared_forms:
+        old_uses = _spelled_as(form, old.uses(form))
+        new_uses = _spelled_as(form, new.uses(form))
+        quota = round(sample_size * weights[form] / sum(weights.values()))
+        count = min(len(old_uses), len(new_uses), quota)
+        old_matched += old_uses[:count]
+        new_matched += new_uses[:count]
+    if len(old_matched) >= FEWEST_USES:
+        return old_matched, new_matched
+    return _spelled_as(word, old.uses()), _spelled_as(word, new.uses())
 
-    def distances(is_old: NDArray[np.float64]) -> NDArray[np.float64]:
-        def mean(left: NDArray[np.float64], right: NDArray[np.float64]) -> NDArray[np.float64]:
-            return (left @ products * right).sum(1) / (left @ pairs * right).sum(1)
 
-        return (mean(is_old, is_old) + mean(1 - is_old, 1 - is_old)) / 2 - mean(is_old, 1 - is_old)
+def _spelled_as(form: str, places: dict[Occurrence, Place]) -> list[SampledUse]:
+    return [SampledUse(occurrence, form, place) for occurrence, place in places.items()]
 
-    sides, chance = np.arange(len(members)) <= old.max(), np.random.default_rng(seed)
-    observed, as_large, done = float(distances(sides[None] * 1.0)[0]), 0, 0
-    while done < rounds and as_large < 100:  # By then the p-value is known to a tenth of itself.
-        as_large += int((distances(chance.permuted(np.tile(sides * 1.0, (1000, 1)), axis=1)) >= observed - 1e-12).sum())
-        done += 1000
-    return max(0.0, observed), (as_large + 1) / (done + 1)
+
+def _rarity_note(old_count: int, new_count: int) -> str:
+    corpus = "old" if old_count <= new_count else "new"
+    count = min(old_count, new_count)
+    if count == 0:
+        return f"absent from the {corpus} corpus"
+    return f"too rare: in only {count} sentences of the {corpus} corpus, and needs {FEWEST_USES}"
+
+
+def _compare_samples(
+    encoder: Encoder, state: str, old: list[SampledUse], new: list[SampledUse], permutations: int, seed: int
+) -> tuple[float, float, Clustering]:
+    """Return one word's change, its uncorrected p-value, and the clusters of both samples."""
+    both = old + new
+    encoded = encoder.encode_uses([_use_to_encode(sampled) for sampled in both], [state])[state]
+    vectors = without_forms(unit_vectors(encoded.astype(np.float64)), [sampled.form for sampled in both])
+    old_units = resampling_units([sampled.place for sampled in old])
+    new_units = resampling_units([sampled.place for sampled in new])
+    change, p_value = permutation_test(vectors, old_units, new_units, permutations, seed)
+
+    # A sentence that is in both corpora is clustered once.
+    row_by_occurrence = {sampled.occurrence: row for row, sampled in enumerate(both)}
+    senses = cluster_vectors(list(row_by_occurrence), vectors[list(row_by_occurrence.values())], None, seed)
+    corpora = {"old": [sampled.occurrence for sampled in old], "new": [sampled.occurrence for sampled in new]}
+    return change, p_value, replace(senses, corpora=corpora)
+
+
+def _use_to_encode(sampled: SampledUse) -> Use:
+    """Give the target one spelling for each form. A phrase stays as it is, since only its first word has forms."""
+    occurrence = sampled.occurrence
+    start, end = occurrence.span
+    is_phrase = " " in occurrence.sentence[start:end]
+    if not is_phrase:
+        occurrence = occurrence.written_as(sampled.form)
+    return windowed(occurrence.use, _CONTEXT_WORDS)
+
+
+def _rank_and_correct(results: list[WordChange]) -> list[WordChange]:
+    ranked = sorted(results, key=lambda result: (-(result.change or 0), result.word))
+    p_values = holm([result.uncorrected_p or 1 for result in ranked])
+    return [replace(result, p_value=p_value) for result, p_value in zip(ranked, p_values, strict=True)]

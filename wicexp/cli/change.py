@@ -1,5 +1,6 @@
 """`wicexp change`: rank words by how far their use differs between two corpora."""
 
+import argparse
 import os
 from pathlib import Path
 
@@ -14,24 +15,14 @@ from wicexp.io.rows import read_lines
 from wicexp.io.terminal import escape_control_characters
 from wicexp.report.table import aligned, one_line
 
-_SHOWN = 40
+_WORDS_SHOWN = 40
 _DEFAULT_FOLDER = Path("change")
 _PAGE = "change.html"
 
 
 def main(arguments: list[str]) -> None:
-    parser = model_parser("change", "Rank words by how far their use differs between two corpora.")
-    parser.add_argument("old", metavar="OLD_CORPUS", help="a file, a folder or a glob, in any corpus format")
-    parser.add_argument("new", metavar="NEW_CORPUS")
-    parser.add_argument("--words", nargs="+", default=[], help="default: the 100 commonest content words")
-    parser.add_argument("--words-file", type=input_file, metavar="FILE", help="a word on each line")
-    parser.add_argument("--uses", type=count, default=150, help="how many to sample in each corpus (default: 150)")
-    parser.add_argument("--state", help="default: that of the model's similarity")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="FOLDER", help="or a page NAME.html, beside NAME.csv (default: change)"
-    )
-    options = parser.parse_intermixed_args(arguments)
+    """Run the command with the arguments that follow its name."""
+    options = _parser().parse_intermixed_args(arguments)
 
     corpora_and_model = [user_path(options.old), user_path(options.new), *model_files(options)]
     stamp = stamp_for(*map(os.path.realpath, corpora_and_model))
@@ -40,9 +31,9 @@ def main(arguments: list[str]) -> None:
     check_outputs([page, table], [*corpora_and_model, options.words_file])
     _refuse_foreign_files(page, stamp, is_named=page == options.output)
 
-    words = [*options.words, *(filter(str.strip, read_lines(options.words_file)) if options.words_file else ())]
-    wanted = words if words or options.words_file else None
-    changes = opened_model(options).change(options.old, options.new, wanted, options.uses, options.state, options.seed)
+    words = _named_words(options)
+    model = opened_model(options)
+    changes = model.change(options.old, options.new, words, uses=options.uses, state=options.state, seed=options.seed)
     if not changes[0].senses:
         raise WicexpError("None of the words is common enough in both corpora.")
 
@@ -55,8 +46,30 @@ def main(arguments: list[str]) -> None:
     print(escape_control_characters(f"\nThe page is {page}, and the table {table}"))
 
 
+def _parser() -> argparse.ArgumentParser:
+    parser = model_parser("change", "Rank words by how far their use differs between two corpora.")
+    parser.add_argument("old", metavar="OLD_CORPUS", help="a file, a folder or a glob, in any corpus format")
+    parser.add_argument("new", metavar="NEW_CORPUS")
+    parser.add_argument("--words", nargs="+", default=[], help="default: the 100 commonest content words")
+    parser.add_argument("--words-file", type=input_file, metavar="FILE", help="a word on each line")
+    parser.add_argument("--uses", type=count, default=150, help="how many to sample in each corpus (default: 150)")
+    parser.add_argument("--state", help="default: that of the model's similarity")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FOLDER", help="or a page NAME.html, beside NAME.csv (default: change)"
+    )
+    return parser
+
+
+def _named_words(options: argparse.Namespace) -> list[str] | None:
+    """Return the words of --words and --words-file, or None if the user gave neither."""
+    if not options.words_file:
+        return options.words or None
+    return options.words + [line for line in read_lines(options.words_file) if line.strip()]
+
+
 def _page_path(output: Path | None, stamp: str) -> Path:
-    """Without `output`, the first of change/, change-2/ and so on that holds no other study."""
+    """Return the page's path. By default its folder is the first of change/, change-2/ and so on that is free."""
     if output:
         return output if output.suffix.lower() in (".html", ".htm") else output / _PAGE
     pages = (folder / _PAGE for folder in numbered_names(_DEFAULT_FOLDER) if not folder.is_file())
@@ -64,13 +77,13 @@ def _page_path(output: Path | None, stamp: str) -> Path:
 
 
 def _may_replace_table(page: Path) -> bool:
-    """A page holds the stamp of the table that was written with it, so an edited table is the user's own."""
+    """Whether the table beside a page is absent or unedited. The page holds the stamp of the table as written."""
     table = page.with_suffix(".csv")
     return not os.path.lexists(table) or (table.is_file() and has_stamp(page, stamp_for(table.read_bytes())))
 
 
 def _refuse_foreign_files(page: Path, stamp: str, *, is_named: bool) -> None:
-    """Only a page that the user named is replaced whatever it holds."""
+    """Refuse to replace a file that is not wicexp's own result, unless it is a page that the user named."""
     if not is_named and not may_replace(page, stamp):
         raise WicexpError(f"{page} exists, and is not wicexp's page for these corpora and this model. Give another -o.")
     if not _may_replace_table(page):
@@ -79,9 +92,9 @@ def _refuse_foreign_files(page: Path, stamp: str, *, is_named: bool) -> None:
 
 
 def _ranking(changes: list[WordChange]) -> str:
-    rows = [
-        [one_line(c.word), f"{c.change:.3f}", f"{c.p_value:.3f}", f"{c.old_uses:,}", f"{c.new_uses:,}"]
-        for c in changes[:_SHOWN]
-        if c.senses
-    ]
-    return aligned([["word", "change", "corrected p", "old uses", "new uses"], *rows])
+    rows = [["word", "change", "corrected p", "old uses", "new uses"]]
+    for result in changes[:_WORDS_SHOWN]:
+        if result.senses:
+            figures = [f"{result.change:.3f}", f"{result.p_value:.3f}", f"{result.old_uses:,}", f"{result.new_uses:,}"]
+            rows.append([one_line(result.word), *figures])
+    return aligned(rows)

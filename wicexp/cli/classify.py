@@ -25,6 +25,7 @@ _TEXTS_AT_ONCE = 500
 
 
 def main(arguments: list[str]) -> None:
+    """Run the command with the arguments that follow its name."""
     purpose = "Write id,label,probability for each text, with the classifier from task=imdb."
     parser = model_parser("classify", purpose)
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="the texts themselves, or one file")
@@ -41,8 +42,9 @@ def main(arguments: list[str]) -> None:
         require_file(path)
     check_csv_name(options.output)
     check_outputs([options.output], [path, *model_files(options)])
-    texts = read_texts(path) if path else ((str(number), text) for number, text in enumerate(options.texts, 1))
-    write_csv(options.output, ["id", "label", "probability"], _answers(opened_model(options), texts))
+    numbered_arguments = ((str(number), text) for number, text in enumerate(options.texts, 1))
+    texts = read_texts(path) if path else numbered_arguments
+    write_csv(options.output, ["id", "label", "probability"], _classified_rows(opened_model(options), texts))
 
 
 def _is_text(first_argument: str, *, is_last: bool) -> bool:
@@ -53,7 +55,7 @@ def _is_text(first_argument: str, *, is_last: bool) -> bool:
 
 
 def _named_file(texts: list[str]) -> Path | None:
-    """A mistyped file's name must not be classified as if it were the text."""
+    """Return the file that the first argument names, if any. A mistyped name must not be classified as a text."""
     if not names_a_file(texts[0]) or os.path.isdir(texts[0]):  # noqa: PTH112
         return None
     if len(texts) > 1:
@@ -61,7 +63,7 @@ def _named_file(texts: list[str]) -> Path | None:
     return input_file(texts[0])
 
 
-def _answers(model: Model, texts: Iterator[tuple[str, str]]) -> Iterator[list[str]]:
+def _classified_rows(model: Model, texts: Iterator[tuple[str, str]]) -> Iterator[list[str]]:
     languages = LanguageTally(model.language_check, "The input")
     while batch := list(islice(texts, _TEXTS_AT_ONCE)):
         batch_texts = [text for _, text in batch]

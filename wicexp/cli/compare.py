@@ -6,10 +6,11 @@ from wicexp.cli.arguments import add_grain, model_parser, opened_model, span
 
 
 def main(arguments: list[str]) -> None:
+    """Run the command with the arguments that follow its name."""
     parser = model_parser("compare", "Say whether a word means the same in two sentences.")
     parser.add_argument("sentence1")
     parser.add_argument("sentence2")
-    parser.add_argument("--word", help="the focus word, in any of its forms")
+    parser.add_argument("--word", help="the target word, in any of its forms")
     for side in "12":
         parser.add_argument(f"--span{side}", type=span, metavar="START:END", help=f"its characters in sentence{side}")
     add_grain(parser)
@@ -17,19 +18,17 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_intermixed_args(arguments)
     model = opened_model(options)
     verdict = model.compare(
-        options.sentence1, options.sentence2, options.word, options.span1, options.span2, options.grain
+        options.sentence1,
+        options.sentence2,
+        word=options.word,
+        span1=options.span1,
+        span2=options.span2,
+        grain=options.grain,
     )
     if options.json:
-        print(
-            json.dumps(
-                {
-                    "same": verdict.same,
-                    "probability": verdict.probability,
-                    "unknown": verdict.unknown,
-                    "score": verdict.score,
-                }
-            )
-        )
+        answer = verdict._asdict()
+        del answer["id"]
+        print(json.dumps(answer))
     elif verdict.same is None:
         print(f"score: {verdict.score:.4f}")
     else:

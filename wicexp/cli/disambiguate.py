@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -24,9 +25,10 @@ from wicexp.cli.arguments import (
 from wicexp.cli.writing import check_csv_name, write_csv
 from wicexp.data.content_uses import content_uses
 from wicexp.data.paths import Paths
-from wicexp.data.text.find_target import occurrences, uses_at
+from wicexp.data.text.find_target import uses_at
 from wicexp.data.text.marks import without_marks
 from wicexp.data.text.uses import Span, Use
+from wicexp.data.text.word_search import occurrences
 from wicexp.data.wordnet import PARTS_OF_SPEECH, WordNet
 from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs
@@ -36,11 +38,22 @@ from wicexp.report.table import aligned, one_line
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = ["line", "start", "end", "word", "lemma", "part_of_speech", "key", "probability", "definition"]
+_SENSE_COLUMNS = ["lemma", "part_of_speech", "key", "probability", "definition"]
+_COLUMNS = ["line", "start", "end", "word", *_SENSE_COLUMNS]
 _LINES_AT_ONCE = 500
 
 
+class _Target(NamedTuple):
+    """A word to tag: where it stands in the input, how it is written there, and its use."""
+
+    line_number: int
+    span: Span
+    text: str
+    use: Use
+
+
 def main(arguments: list[str]) -> None:
+    """Run the command with the arguments that follow its name."""
     options = _parser().parse_intermixed_args(arguments)
     path = input_file(options.text) if names_a_file(options.text) else None
     if path:
@@ -48,8 +61,8 @@ def main(arguments: list[str]) -> None:
     check_csv_name(options.output)
     if options.output:
         check_outputs([options.output], [path, *model_files(options), *_lexicon_folders(options.data_dir)])
-    is_one_word = not (path or options.output) and (options.word or options.span or _is_marked(options.text))
-    if is_one_word:
+    is_one_sentence_to_show = not path and not options.output
+    if is_one_sentence_to_show and (options.word or options.span or _is_marked(options.text)):
         _show_senses(opened_model(options), options)
     elif options.json or options.span:
         raise WicexpError(
@@ -57,13 +70,13 @@ def main(arguments: list[str]) -> None:
         )
     else:
         lines = read_lines(path) if path else iter([options.text])
-        write_csv(options.output, _COLUMNS, _tagged(opened_model(options), lines, options))
+        write_csv(options.output, _COLUMNS, _tagged_rows(opened_model(options), lines, options))
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = model_parser("disambiguate", "Give a word's WordNet senses, or tag a file with them.")
     parser.add_argument("text", metavar="TEXT", help="a sentence, or a file with one on each line, or -")
-    parser.add_argument("--word", help="the focus word, in any of its forms (default: every content word)")
+    parser.add_argument("--word", help="the target word, in any of its forms (default: every content word)")
     parser.add_argument("--span", type=span, metavar="START:END", help="or its characters in the sentence")
     parser.add_argument("--pos", choices=PARTS_OF_SPEECH, help="only senses of this part of speech")
     parser.add_argument("-n", "--count", type=count, help="senses for each word (default: all of one word, or else 1)")
@@ -84,48 +97,61 @@ def _is_marked(sentence: str) -> bool:
 
 
 def _show_senses(model: Model, options: argparse.Namespace) -> None:
-    senses = model.disambiguate(options.text, options.word, options.span, options.pos, options.state, options.data_dir)
+    senses = model.disambiguate(
+        options.text,
+        word=options.word,
+        span=options.span,
+        part_of_speech=options.pos,
+        state=options.state,
+        data_dir=options.data_dir,
+    )
+    senses = senses[: options.count]
     if options.json:
-        print(json.dumps([sense._asdict() for sense in senses[: options.count]]))
-    else:
-        rows = [[f"{s.probability:.3f}", s.key, s.part_of_speech, one_line(s.definition)] for s in senses]
-        print(aligned([["probability", "key", "as", "definition"], *rows[: options.count]], left=4))
+        print(json.dumps([sense._asdict() for sense in senses]))
+        return
+    rows = [["probability", "key", "as", "definition"]]
+    for sense in senses:
+        rows.append([f"{sense.probability:.3f}", sense.key, sense.part_of_speech, one_line(sense.definition)])
+    print(aligned(rows, left=4))
 
 
-def _tagged(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:
-    """The rows of the table: each word's likeliest senses, or one row without a sense."""
+def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:
+    """Yield the rows of the table: each word's likeliest senses, or one row without a sense."""
     disambiguator = model.disambiguator(options.state, options.data_dir)
-    numbered = iter(tqdm(enumerate(lines, 1), "Tagging", unit=" lines", leave=False, disable=None))
-    lacking = Counter[str]()
+    numbered_lines = iter(tqdm(enumerate(lines, 1), "Tagging", unit=" lines", leave=False, disable=None))
+    not_in_wordnet: Counter[str] = Counter()
     languages = LanguageTally(model.language_check, "The text")
-    while batch := list(islice(numbered, _LINES_AT_ONCE)):
-        readable = [(number, line) for number, line in batch if languages.is_readable(line)]
-        targets = [
-            (number, line, *target)
-            for number, line in readable
-            for target in _targets(line, f"line {number}", options.word, disambiguator.wordnet)
-        ]
-        answers = disambiguator.senses([use for *_, use in targets], options.pos)
-        for (number, line, (start, end), _), senses in zip(targets, answers, strict=True):
-            place: list[str | float] = [number, start, end, line[start:end]]
+    while batch := list(islice(numbered_lines, _LINES_AT_ONCE)):
+        targets = []
+        for line_number, line in batch:
+            if languages.is_readable(line):
+                targets += _find_targets(line, line_number, options.word, disambiguator.wordnet)
+        ranked_senses = disambiguator.senses([target.use for target in targets], options.pos)
+        for target, senses in zip(targets, ranked_senses, strict=True):
+            start, end = target.span
+            place: list[str | float] = [target.line_number, start, end, target.text]
             for sense in senses[: options.count or 1]:
                 probability = f"{sense.probability:.4f}"
                 yield [*place, sense.lemma, sense.part_of_speech, sense.key, probability, sense.definition]
             if not senses:
-                lacking[line[start:end]] += 1
-                yield place + [""] * 5
+                not_in_wordnet[target.text] += 1
+                yield place + [""] * len(_SENSE_COLUMNS)
     languages.conclude("They are not tagged.")
-    if lacking:
-        named = ", ".join(repr(text[:40]) for text, _ in lacking.most_common(5))
-        log.warning(f"{lacking.total():,} words get no sense, since WordNet lacks them: {named}.")
+    if not_in_wordnet:
+        listed = ", ".join(repr(text[:40]) for text, _ in not_in_wordnet.most_common(5))
+        log.warning(f"{not_in_wordnet.total():,} words get no sense, since WordNet lacks them: {listed}.")
 
 
-def _targets(line: str, name: str, word: str | None, wordnet: WordNet) -> list[tuple[Span, Use]]:
-    """The forms of `word`, or else the marked words, or else all content words, each with its span in the line."""
-    unmarked = without_marks(line, name)
+def _find_targets(line: str, line_number: int, word: str | None, wordnet: WordNet) -> list[_Target]:
+    """Find the forms of `word` in a line, or else its marked words, or else all its content words."""
+    unmarked = without_marks(line, f"line {line_number}")
     spans = occurrences(unmarked.text, word) if word else [mark.span for mark in unmarked.marks if mark.is_target]
     if word or spans:
-        targets = list(zip(spans, uses_at(unmarked.text, spans), strict=True))
+        spans_and_uses = list(zip(spans, uses_at(unmarked.text, spans), strict=True))
     else:
-        targets = content_uses(unmarked.text, wordnet)
-    return [(unmarked.in_original(place), use) for place, use in targets]
+        spans_and_uses = content_uses(unmarked.text, wordnet)
+    targets = []
+    for span_without_marks, use in spans_and_uses:
+        start, end = unmarked.in_original(span_without_marks)
+        targets.append(_Target(line_number, (start, end), line[start:end], use))
+    return targets

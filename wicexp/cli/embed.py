@@ -1,5 +1,6 @@
 """`wicexp embed`: the word vectors of each line of a file."""
 
+import argparse
 import json
 import logging
 import zipfile
@@ -9,19 +10,46 @@ from pathlib import Path
 
 import numpy as np
 
-from wicexp.api.model import TooLong
+from wicexp.api.model import Model
+from wicexp.api.sentences import SentenceTooLong
 from wicexp.cli.arguments import input_file, model_files, model_parser, opened_model, require_file
 from wicexp.cli.writing import whole_outputs
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
+from wicexp.models.encoder import Vectors
 from wicexp.models.language_check import LanguageTally
 
 log = logging.getLogger(__name__)
 
-_LINES_AT_ONCE, _CHARACTERS_AT_ONCE = 512, 100_000
+_LINES_AT_ONCE = 512
+_CHARACTERS_AT_ONCE = 100_000
+_ZIP64_BYTES = 1 << 30
+"""An array this large may not fit a plain zip entry."""
 
 
 def main(arguments: list[str]) -> None:
+    """Run the command with the arguments that follow its name."""
+    options = _parser().parse_intermixed_args(arguments)
+    require_file(options.sentences)
+    check_outputs([options.output, options.tokens], [options.sentences, *model_files(options)])
+    model = opened_model(options)
+    state = options.state or model.state_for_vectors()
+
+    outputs = [options.output, options.tokens] if options.tokens else [options.output]
+    line_count = 0
+    # An npz file is a zip of npy files. Writing them one by one keeps the memory constant, which np.savez would not.
+    with whole_outputs(*outputs) as files, zipfile.ZipFile(files[0], "w") as archive:
+        for line, vectors in _embed_lines(model, options.sentences, state):
+            with archive.open(f"arr_{line_count}.npy", "w", force_zip64=vectors.nbytes > _ZIP64_BYTES) as member:
+                np.lib.format.write_array(member, vectors, allow_pickle=False)
+            if options.tokens:
+                tokens = [token._asdict() for token in model.tokenize(line)]
+                files[1].write(json.dumps(tokens).encode() + b"\n")
+            line_count += 1
+    log.info(f"Saved the {state} vectors of {line_count:,} lines in {options.output}")
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = model_parser("embed", "Write an array for each line, arr_0, arr_1, ..., with a row for each of its words.")
     parser.add_argument(
         "sentences", type=input_file, metavar="SENTENCES", help="a text file, one sentence a line, or -"
@@ -33,34 +61,30 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--tokens", type=Path, metavar="FILE.jsonl", help="also write each line's words and their spans"
     )
-    options = parser.parse_intermixed_args(arguments)
-    require_file(options.sentences)
-    check_outputs([options.output, options.tokens], [options.sentences, *model_files(options)])
-    model, lines, done = opened_model(options), read_lines(options.sentences), 0
-    state = options.state or model.state_for_vectors()
-    languages = LanguageTally(model.language_check, str(options.sentences))
-    outputs = [options.output, options.tokens] if options.tokens else [options.output]
-    with whole_outputs(*outputs) as files, zipfile.ZipFile(files[0], "w") as archive:
-        tokens = files[1] if options.tokens else None
-        while some := list(_some(lines)):
-            languages.add(some)
-            try:
-                arrays = model.embed(some, state, check_language=False)
-            except TooLong as error:
-                raise TooLong(0, f"{options.sentences}, line {done + error.number + 1}") from error
-            for line, vectors in zip(some, arrays, strict=True):
-                with archive.open(f"arr_{done}.npy", "w", force_zip64=vectors.nbytes > 1 << 30) as member:
-                    np.lib.format.write_array(member, vectors, allow_pickle=False)
-                if tokens:
-                    tokens.write(json.dumps([token._asdict() for token in model.tokenize(line)]).encode() + b"\n")
-                done += 1
-        languages.conclude("Their vectors mean little.")
-    log.info(f"Saved the {state} vectors of {done:,} lines in {options.output}")
+    return parser
 
 
-def _some(lines: Iterator[str]) -> Iterator[str]:
+def _embed_lines(model: Model, path: Path, state: str) -> Iterator[tuple[str, Vectors]]:
+    languages = LanguageTally(model.language_check, str(path))
+    lines = read_lines(path)
+    first_line_number = 1
+    while batch := _next_batch(lines):
+        languages.add(batch)
+        try:
+            arrays = model.embed(batch, state, check_language=False)
+        except SentenceTooLong as error:
+            raise SentenceTooLong(error.index, f"{path}, line {first_line_number + error.index}") from error
+        yield from zip(batch, arrays, strict=True)
+        first_line_number += len(batch)
+    languages.conclude("Their vectors mean little.")
+
+
+def _next_batch(lines: Iterator[str]) -> list[str]:
+    batch = []
     characters = 0
     for line in islice(lines, _LINES_AT_ONCE):
-        yield line
-        if (characters := characters + len(line)) > _CHARACTERS_AT_ONCE:
-            return
+        batch.append(line)
+        characters += len(line)
+        if characters > _CHARACTERS_AT_ONCE:
+            break
+    return batch

@@ -5,44 +5,48 @@ import glob
 import logging
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from wicexp.analysis import induction as senses
-from wicexp.api.model import likeliest
+from wicexp.analysis.induction import Clustering
+from wicexp.api.model import likeliest_words
 from wicexp.cli.arguments import MODEL_HELP, count, is_model, model_files, model_parser, opened_model
 from wicexp.cli.writing import check_csv_name, csv_bytes, write_outputs
+from wicexp.data.corpus.occurrences import Occurrence
 from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs, may_replace, numbered_names, stamp_for
 from wicexp.io.terminal import escape_control_characters
 from wicexp.models.encoder import Encoder
+from wicexp.models.protocols import SupportsSubstitutes
 from wicexp.report.table import one_line
+from wicexp.similarity.clustering import MOST_CLUSTERS
 
 log = logging.getLogger(__name__)
 
 _USES_FOR_SUBSTITUTES = 20
+_SUBSTITUTES_SHOWN = 5
 _SHOWN_EACH_SIDE = 70
-_GIVEN = (
+_POSITIONALS_HELP = (
     f"MODEL is {MODEL_HELP}. "
     "A CORPUS is a file, a folder or a glob in any corpus format, such as a table with a column text"
 )
 
 
 def main(arguments: list[str]) -> None:
+    """Run the command with the arguments that follow its name."""
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
-    if len(options.given) < 2:
+    if len(options.positionals) < 2:
         parser.error("give a word and a corpus")
     if options.clusters == 1:
         parser.error("-k needs 2 or more")
     if options.output and options.output.suffix.lower() not in (".png", ".pdf", ".svg"):
         parser.error("the plot's name must end in .png, .pdf or .svg. For a table, give --csv")
-    if not options.model and _begins_with_a_model(options.given):
-        options.model = options.given.pop(0)
-    word, *corpora = options.given
+    if not options.model and _begins_with_a_model(options.positionals):
+        options.model = options.positionals.pop(0)
+    word, *corpora = options.positionals
 
     inputs = [*map(user_path, corpora), *model_files(options)]
     stamp = stamp_for(word, *sorted(map(os.path.realpath, inputs)))
@@ -51,9 +55,12 @@ def main(arguments: list[str]) -> None:
     check_outputs([plot, options.csv], inputs)
 
     model = opened_model(options)
-    clustering = model.senses(word, corpora, options.clusters, options.uses, options.state, options.seed)
+    clustering = model.senses(
+        word, corpora, clusters=options.clusters, uses=options.uses, state=options.state, seed=options.seed
+    )
     names = _cluster_names(model.encoder, clustering)
-    contents = {plot: _plot(word, clustering, names, plot.suffix.lower()[1:], stamp)}
+    image_format = plot.suffix.lower().removeprefix(".")
+    contents = {plot: _plot(word, clustering, names, image_format, stamp)}
     if options.csv:
         contents[options.csv] = csv_bytes(clustering.rows())
     try:
@@ -66,9 +73,9 @@ def main(arguments: list[str]) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = model_parser("senses", "Cluster a word's uses, and show typical sentences of each.", takes_model=False)
     parser.usage = "%(prog)s [MODEL] WORD CORPUS [CORPUS ...] [options]"
-    parser.add_argument("given", nargs="+", metavar="[MODEL] WORD CORPUS", help=_GIVEN)
+    parser.add_argument("positionals", nargs="+", metavar="[MODEL] WORD CORPUS", help=_POSITIONALS_HELP)
     parser.add_argument("--model", metavar="MODEL", help="the same as MODEL. The first argument is then the word")
-    parser.add_argument("-k", "--clusters", type=count, help=f"default: the clearest of 2 to {senses.MOST_CLUSTERS}")
+    parser.add_argument("-k", "--clusters", type=count, help=f"default: the clearest of 2 to {MOST_CLUSTERS}")
     parser.add_argument("--uses", type=count, default=1000, help="how many to sample (default: 1000)")
     parser.add_argument("--examples", type=count, default=4, help="sentences for each cluster (default: 4)")
     parser.add_argument("--state", help="default: that of the model's similarity")
@@ -78,11 +85,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _begins_with_a_model(given: list[str]) -> bool:
+def _begins_with_a_model(positionals: list[str]) -> bool:
     """Tell MODEL WORD CORPUS from WORD CORPUS CORPUS, and refuse where both fit or neither does."""
-    if len(given) < 3:
+    if len(positionals) < 3:
         return False
-    first, second = given[:2]
+    first, second = positionals[:2]
     if first == "ready" or re.search(r"[/:]", first):
         return True
     second_is_corpus = user_path(second).exists() or bool(glob.glob(str(user_path(second)), recursive=True))  # noqa: PTH207
@@ -100,31 +107,31 @@ def _begins_with_a_model(given: list[str]) -> bool:
 
 
 def _default_plot(word: str, stamp: str) -> Path:
-    """senses-WORD.png or, where that is not wicexp's plot of the same corpora and model, the next free name."""
+    """Return senses-WORD.png or, where that is not wicexp's plot of the same corpora and model, the next free name."""
     safe_word = re.sub(r"[^\w-]", "_", word)[:50]
     return next(path for path in numbered_names(Path(f"senses-{safe_word}.png")) if may_replace(path, stamp))
 
 
-def _plot(word: str, clustering: senses.Clustering, names: list[str], kind: str, stamp: str) -> bytes:
+def _plot(word: str, clustering: Clustering, names: list[str], image_format: str, stamp: str) -> bytes:
     from wicexp.io import plotting
     from wicexp.report import plots
 
     with plotting.style():
-        return plotting.render(plots.clusters(word, clustering.points, names), kind, stamp)
+        return plotting.render(plots.clusters(word, clustering.points, names), image_format, stamp)
 
 
-def _cluster_names(encoder: Encoder, clustering: senses.Clustering) -> list[str]:
-    """Each cluster's number and share and, for a language model, the words that it expects there."""
+def _cluster_names(encoder: Encoder, clustering: Clustering) -> list[str]:
+    """Name each cluster by its number, its share and, for a language model, the words that it expects there."""
     size = sum(map(len, clustering.clusters))
     names = []
     for number, cluster in enumerate(clustering.clusters, 1):
         name = f"{number}. {len(cluster) / size:.0%}"
-        expected = _expected(encoder, cluster)
+        expected = _likeliest_substitutes(encoder, cluster)
         names.append(f"{name}: {expected}" if expected else name)
     return names
 
 
-def _show(clustering: senses.Clustering, names: list[str], examples: int) -> None:
+def _show(clustering: Clustering, names: list[str], examples: int) -> None:
     clusters = clustering.clusters
     if len(clusters) == 1:
         log.warning(
@@ -132,17 +139,25 @@ def _show(clustering: senses.Clustering, names: list[str], examples: int) -> Non
         )
     sampled = f"{sum(map(len, clusters)):,} of {clustering.total:,} uses"
     print(f"{sampled}, in {len(clusters)} clusters (silhouette {clustering.silhouette:.2f})")
-    shares = {corpus: clustering.shares(corpus) for corpus in clustering.corpora if len(clustering.corpora) > 1}
+    shares_by_corpus = {corpus: clustering.shares(corpus) for corpus in clustering.corpora}
     for index, (name, cluster) in enumerate(zip(names, clusters, strict=True)):
-        lines = [", ".join(f"{share[index]:.0%} of {corpus}" for corpus, share in shares.items())] if shares else []
-        lines += ["{}[{}]{}".format(*use.shortened(_SHOWN_EACH_SIDE)) for use in cluster[:examples]]
-        print(f"\n{one_line(name)}", *(f"   {one_line(line)}" for line in lines), sep="\n")
+        print(f"\n{one_line(name)}")
+        if len(shares_by_corpus) > 1:
+            listed = ", ".join(f"{shares[index]:.0%} of {corpus}" for corpus, shares in shares_by_corpus.items())
+            print("   " + one_line(listed))
+        for use in cluster[:examples]:
+            before, target, after = use.shortened(_SHOWN_EACH_SIDE)
+            print("   " + one_line(f"{before}[{target}]{after}"))
 
 
-def _expected(encoder: Encoder, cluster: list[senses.Occurrence]) -> str:
-    """What the model would put in the word's place, if it is a language model."""
-    with suppress(WicexpError):
-        answers = [encoder.substitutes(occurrence.use) for occurrence in cluster[:_USES_FOR_SUBSTITUTES]]
-        probabilities = np.mean([answer for _, answer in answers], 0)
-        return ", ".join(word for word, _ in likeliest(answers[0][0], probabilities, 5))
-    return ""
+def _likeliest_substitutes(encoder: Encoder, cluster: list[Occurrence]) -> str:
+    """List what the model would put in the word's place in the cluster's most typical uses, if it can predict words."""
+    if not isinstance(encoder, SupportsSubstitutes):
+        return ""
+    try:
+        predictions = [encoder.substitutes(occurrence.use) for occurrence in cluster[:_USES_FOR_SUBSTITUTES]]
+    except WicexpError:  # A transformer without a language-model head refuses only when it is asked.
+        return ""
+    vocabulary, _ = predictions[0]
+    mean_probabilities = np.mean([probabilities for _, probabilities in predictions], axis=0)
+    return ", ".join(word for word, _ in likeliest_words(vocabulary, mean_probabilities, _SUBSTITUTES_SHOWN))

@@ -5,11 +5,14 @@ from wicexp.report.table import aligned, one_line
 
 
 def main(arguments: list[str]) -> None:
-    parser = model_parser("substitutes", "List the words that the model expects in the focus position.")
+    """Run the command with the arguments that follow its name."""
+    parser = model_parser("substitutes", "List the words that the model expects in the target word's place.")
     parser.add_argument("sentence")
-    parser.add_argument("--word", help="the focus word, in any of its forms")
+    parser.add_argument("--word", help="the target word, in any of its forms")
     parser.add_argument("--span", type=span, metavar="START:END", help="or its characters")
     parser.add_argument("-n", "--count", type=count, default=10, help="how many (default: 10)")
     options = parser.parse_intermixed_args(arguments)
-    words = opened_model(options).substitutes(options.sentence, options.word, options.span, options.count)
-    print(aligned([["word", "probability"], *([one_line(word), f"{chance:.4f}"] for word, chance in words)]))
+    model = opened_model(options)
+    substitutes = model.substitutes(options.sentence, word=options.word, span=options.span, count=options.count)
+    rows = [[one_line(word), f"{probability:.4f}"] for word, probability in substitutes]
+    print(aligned([["word", "probability"], *rows]))

@@ -22,13 +22,15 @@ _STDOUT = Path("-")
 @contextmanager
 def whole_outputs(*paths: Path | None) -> Iterator[list[BinaryIO]]:
     """Open each path, where None is standard output. Nothing is written unless the block succeeds."""
+    # These close from right to left: the files are finished, then renamed, and only then do the streams get anything.
     with ExitStack() as streams, Drafts() as drafts, ExitStack() as files:
         opened = []
         for path in paths:
             if path is None or is_stream(path):
                 opened.append(streams.enter_context(_spooled(path or _STDOUT)))
             else:
-                opened.append(files.enter_context(drafts.open(path.resolve() if path.is_symlink() else path)))
+                target = path.resolve() if path.is_symlink() else path
+                opened.append(files.enter_context(drafts.open(target)))
         yield opened
 
 
@@ -40,12 +42,13 @@ def write_outputs(contents: Mapping[Path, bytes]) -> None:
 
 
 def check_csv_name(path: Path | None) -> None:
+    """Refuse to write CSV under the suffix of another format."""
     if path and path.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl"):
         raise WicexpError(f"The output is CSV, which the name {path.name} would hide. Give a name that ends in .csv.")
 
 
 def write_csv(path: Path | None, header: list[str], rows: Iterable[Sequence[str | float | None]]) -> None:
-    """In constant memory, however many rows there are."""
+    """Write a table to a file or to standard output, in constant memory."""
     remaining = iter(rows)
     with whole_outputs(path) as (file,):
         file.write(csv_text([header]).encode())
@@ -54,13 +57,15 @@ def write_csv(path: Path | None, header: list[str], rows: Iterable[Sequence[str 
 
 
 def csv_bytes(rows: Sequence[Mapping[str, str | float | None]]) -> bytes:
-    """A table whose header has the keys of the first row."""
-    return csv_text([list(rows[0]), *(list(row.values()) for row in rows)]).encode(errors="replace")
+    """Format a table whose header has the keys of the first row."""
+    header = list(rows[0])
+    cells = [[row[column] for column in header] for row in rows]
+    return csv_text([header, *cells]).encode(errors="replace")
 
 
 @contextmanager
 def _spooled(stream: Path) -> Iterator[BinaryIO]:
-    """A temporary file, which is copied to the stream at the end."""
+    """Open a temporary file, which is copied to the stream at the end."""
     with tempfile.TemporaryFile() as spool:
         yield spool
         spool.seek(0)

@@ -14,7 +14,7 @@ from support.word_uses import WORD
 
 from wicexp.errors import WicexpError
 from wicexp.results.metrics import SPEARMAN
-from wicexp.tasks.graded.files import read_rated
+from wicexp.tasks.graded.files import read_rated_pairs
 
 
 def write_ratings(path, count, copies=1):
@@ -67,4 +67,4 @@ def test_spearmans_interval_is_that_of_a_plain_bootstrap_by_lemma():
 def test_spearman_agrees_with_raw_cs_own_figure(real_data):
     path = real_data / "raw_c" / "raw-c.csv"
     distances = [-float(row["distance_bert"]) for row in csv.DictReader(path.read_text("utf-8").splitlines())]
-    assert round(SPEARMAN.value(distances, read_rated(path, "table").ratings), 3) == 0.578
+    assert round(SPEARMAN.value(distances, read_rated_pairs(path, "table").ratings), 3) == 0.578

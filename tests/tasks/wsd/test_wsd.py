@@ -14,7 +14,7 @@ from support.word_uses import WORD
 import wicexp
 from wicexp.data.paths import Paths
 from wicexp.data.semcor import load_tagged, read_instances, read_keys
-from wicexp.data.wordnet import load_wordnet
+from wicexp.data.wordnet import open_wordnet
 from wicexp.errors import WicexpError
 from wicexp.results.metrics import F1
 from wicexp.similarity.fitted import Similarity
@@ -71,8 +71,8 @@ def test_a_definition_does_not_win_by_chance_over_a_sense_that_was_seen(made_up)
         def encode(self, words):
             return chance.normal(size=(len(words), 8))
 
-    wordnet = load_wordnet(paths)
-    first_senses = [item for item in load_tagged(paths, wordnet, None) if wordnet.entry(item.keys[0]).rank == 1]
+    wordnet = open_wordnet(paths)
+    first_senses = [item for item in load_tagged(paths, wordnet, None) if wordnet.sense(item.keys[0]).rank == 1]
     inventory = Inventory(Noise(), "hidden", wordnet, first_senses, None)
     candidates = [wordnet.senses(lemma) for lemma in LEMMAS] * 20
     scores = inventory.scores(chance.normal(size=(len(candidates), 8)), candidates, Similarity(kind="cosine"))

@@ -58,7 +58,7 @@ def _prepare(sources: list[Source], config: TrainConfig, cache: Path) -> tuple[P
 
 def _open(config: TrainConfig, folder: Path) -> dict[str, float]:
     """From a process's start to its first batch, and its memory after many, not counting mapped files."""
-    from wicexp.models.bilm.datamodule import CorpusDataModule
+    from wicexp.models.pretraining.datamodule import CorpusDataModule
 
     data = CorpusDataModule(Corpus(folder), config.data.batch_size, config.seed, config.data.weights)
     data.serve(getattr(config.model, "negatives", None), None)

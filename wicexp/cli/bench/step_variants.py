@@ -22,7 +22,13 @@ _VALIDATION_BATCHES = 4
 
 def trained(config: TrainConfig, shards: Path, listener: Any, **settings: Any) -> None:
     """With the trainer of `train.py`, in a folder that is thrown away."""
-    limits: dict[str, Any] = {"max_time": None, "max_steps": None, "max_epochs": None, "enable_progress_bar": False}
+    limits: dict[str, Any] = {
+        "max_time": None,
+        "max_steps": None,
+        "max_epochs": None,
+        "max_tokens": None,
+        "enable_progress_bar": False,
+    }
     config = replace(config, trainer=replace(config.trainer, **limits | settings))
     training = BiLMTraining(bilm(config), config.training_context(), Corpus(shards))
     with tempfile.TemporaryDirectory() as folder:

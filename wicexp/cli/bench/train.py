@@ -19,7 +19,7 @@ from wicexp.data.corpus.shards import Corpus
 from wicexp.data.text.vocabulary import UNK
 from wicexp.errors import WicexpError
 from wicexp.models.bilm.config import BiLMConfig
-from wicexp.models.bilm.negatives import NegativeSampler
+from wicexp.models.pretraining.negatives import NegativeSampler
 from wicexp.nn.batches import known
 from wicexp.training.hardware import Hardware
 
@@ -71,7 +71,7 @@ def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
     from wicexp.models.bilm.training import BiLMTraining
     from wicexp.training.engine import Engine
 
-    limits: dict[str, Any] = {"max_time": f"0:0:0:{seconds}", "max_steps": None, "max_epochs": None}
+    limits: dict[str, Any] = {"max_time": f"0:0:0:{seconds}", "max_steps": None, "max_epochs": None, "max_tokens": None}
     hardware = Hardware.choose(config.trainer)
     # Each report makes the host wait for a GPU, so there they keep their usual distance.
     every = config.trainer.log_every_n_steps if hardware.accelerator == "cuda" else 1

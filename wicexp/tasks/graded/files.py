@@ -1,81 +1,96 @@
 """Rated pairs from a table, and from Usim's and SCWS's own formats."""
 
-import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from wicexp.data.pair_files import PairRow, read_pairs
-from wicexp.data.text.find_target import find_use, windowed
+from wicexp.data.text.find_target import locate, use_of, windowed
 from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import WicexpError
+from wicexp.io.cells import parse_number
 from wicexp.io.rows import BadRows, Row, opened, tab_rows
 
+_USIM_COLUMNS = ("sentence", "index", "rating", "lemma")
+_SCWS_COLUMNS = ("id", "word1", "pos", "word2", "pos2", "text1", "text2", "rating")
 
-class Rated(NamedTuple):
+
+class RatedPairs(NamedTuple):
+    """Pairs of uses, each with an id and with people's rating of how alike the two meanings are."""
+
     pairs: list[Pair]
     ratings: list[float]
     ids: list[str]
 
 
-def read_rated(path: Path, layout: str) -> Rated:
-    bad, rated = BadRows(path), Rated([], [], [])
-    for row_id, pair, label, row in LAYOUTS[layout](path, bad):
-        if pair and "rating" not in row.cells and "label" not in row.cells:
+def read_rated_pairs(path: Path, layout: str) -> RatedPairs:
+    """Read a file in one of the `LAYOUTS`. One error lists all its bad rows."""
+    bad_rows = BadRows(path)
+    rated = RatedPairs(pairs=[], ratings=[], ids=[])
+    for row_id, pair, label, row in LAYOUTS[layout](path, bad_rows):
+        if not pair:
+            continue
+        if "rating" not in row.cells and "label" not in row.cells:
             raise WicexpError(
                 f"{path} has no column rating. Add one, with a higher number for uses that are more alike."
             )
-        if pair and (rating := _number(text := row.cells.get("rating", label))) is None:
-            bad.add(row, f"the rating is {text.strip()[:20]!r}, not a number")
-        elif pair and rating is not None:
-            rated.pairs.append(pair)
-            rated.ratings.append(rating)
-            rated.ids.append(row_id)
-    bad.refuse()
+        rating_text = row.cells.get("rating", label)
+        rating = parse_number(rating_text)
+        if rating is None:
+            bad_rows.add(row, f"the rating is {rating_text.strip()[:20]!r}, not a number")
+            continue
+        rated.pairs.append(pair)
+        rated.ratings.append(rating)
+        rated.ids.append(row_id)
+    bad_rows.refuse()
     return rated
 
 
-def _number(text: str) -> float | None:
-    with suppress(ValueError):
-        if math.isfinite(value := float(text.replace(",", "."))):  # A spreadsheet may have written a decimal comma.
-            return value
-    return None
-
-
-def _usim(path: Path, bad: BadRows) -> Iterator[PairRow]:
-    """Two lines a pair, each with a sentence, the index of its focus word, the rating and the lemma."""
+def _read_usim(path: Path, bad_rows: BadRows) -> Iterator[PairRow]:
+    """Read two lines a pair, each with a sentence, the index of its target word, the rating and the lemma."""
     with opened(path) as content:
-        rows = list(tab_rows(content, path, ("sentence", "index", "rating", "lemma"), 4))
+        rows = list(tab_rows(content, path, _USIM_COLUMNS, fewest=len(_USIM_COLUMNS)))
     if len(rows) % 2:
-        bad.add(rows.pop(), "it has no second line to make a pair")
-    for number, both in enumerate(zip(rows[::2], rows[1::2], strict=True), 1):
-        first, second = (_indexed(row, bad) for row in both)
-        if first and second:
-            lemma, _, part_of_speech = both[0].cells["lemma"].partition(" ")[0].partition(".")
-            yield PairRow(str(number), Pair(lemma, part_of_speech.upper(), (first, second)), "", both[0])
+        bad_rows.add(rows.pop(), "it has no second line to make a pair")
+    for number, (first_row, second_row) in enumerate(zip(rows[::2], rows[1::2], strict=True), 1):
+        first_use = _usim_use(first_row, bad_rows)
+        second_use = _usim_use(second_row, bad_rows)
+        if first_use and second_use:
+            tagged_lemma, _, _ = first_row.cells["lemma"].partition(" ")  # Such as bright.a
+            lemma, _, part_of_speech = tagged_lemma.partition(".")
+            pair = Pair(lemma, part_of_speech.upper(), (first_use, second_use))
+            yield PairRow(str(number), pair, "", first_row)
 
 
-def _indexed(row: Row, bad: BadRows) -> Use | None:
-    words, index = tuple(row.cells["sentence"].split(" ")), row.cells.get("index", "").strip()
-    if row.fault or not index.isdecimal() or int(index[:9]) >= len(words):
-        bad.add(row, row.fault or f"{index[:20]!r} is not the index of one of its {len(words)} words")
+def _usim_use(row: Row, bad_rows: BadRows) -> Use | None:
+    words = tuple(row.cells["sentence"].split(" "))
+    index = row.cells.get("index", "").strip()
+    is_valid_index = index.isdecimal() and len(index) < 10 and int(index) < len(words)
+    if row.fault or not is_valid_index:
+        bad_rows.add(row, row.fault or f"{index[:20]!r} is not the index of one of its {len(words)} words")
         return None
     return windowed(Use(words, int(index)))
 
 
-def _scws(path: Path, bad: BadRows) -> Iterator[PairRow]:
+def _read_scws(path: Path, bad_rows: BadRows) -> Iterator[PairRow]:
+    """Read one line a pair. The target words are marked in the texts."""
     with opened(path) as content:
-        for row in tab_rows(content, path, ("id", "word1", "pos", "word2", "pos2", "text1", "text2", "rating"), 8):
+        for row in tab_rows(content, path, _SCWS_COLUMNS, fewest=len(_SCWS_COLUMNS)):
+            if row.fault:
+                bad_rows.add(row, row.fault)
+                continue
             try:
-                if row.fault:
-                    raise WicexpError(row.fault)
-                first, second = (find_use(row.cells[f"text{side}"], None, None, side) for side in "12")
-                yield PairRow(
-                    row.cells["id"], Pair(row.cells["word1"], row.cells["pos"].upper(), (first, second)), "", row
-                )
+                first_use = use_of(locate(row.cells["text1"], word=None, span=None, side="1"))
+                second_use = use_of(locate(row.cells["text2"], word=None, span=None, side="2"))
             except WicexpError as error:
-                bad.add(row, str(error))
+                bad_rows.add(row, str(error))
+                continue
+            pair = Pair(row.cells["word1"], row.cells["pos"].upper(), (first_use, second_use))
+            yield PairRow(row.cells["id"], pair, "", row)
 
 
-LAYOUTS: dict[str, Callable[[Path, BadRows], Iterator[PairRow]]] = {"table": read_pairs, "usim": _usim, "scws": _scws}
+LAYOUTS: dict[str, Callable[[Path, BadRows], Iterator[PairRow]]] = {
+    "table": read_pairs,
+    "usim": _read_usim,
+    "scws": _read_scws,
+}

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
 from wicexp.components.checks import require_one_of
 from wicexp.data.datasets import require_file, unpacked
+from wicexp.data.text.stored_forms import ascii_bytes, spell_list, spell_pair
 from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import CannotScore
 from wicexp.models.cache import uses_digest
@@ -18,7 +20,7 @@ from wicexp.results.predictions import SplitPredictions
 from wicexp.similarity.fitted import cosines
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.graded.files import LAYOUTS, read_rated
+from wicexp.tasks.graded.files import LAYOUTS, read_rated_pairs
 from wicexp.tasks.pairs.audit import pair_hash
 from wicexp.tasks.pairs.baselines import word_overlap
 from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores, without_noise
@@ -26,51 +28,78 @@ from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores, without_noise
 
 @dataclass
 class GradedTask(DataSetTask):
+    """Graded similarity, as in Usim, RAW-C and SCWS: Spearman's correlation of the scores with people's ratings.
+
+    Nothing is fitted, and there is no dev split.
+
+    Attributes:
+        name: The task's name in tables and results. Without `path`, its data is looked for under this name.
+        path: A file, a folder or an archive with the data.
+        layout: "table" for a file of pairs with a column `rating`, or "usim" or "scws" for those data sets' formats.
+        file: The name of the file, where the data is a folder or an archive.
+    """
+
     name: str = "graded"
     layout: str = "table"
     file: str = ""
-    """Its name, where the data is a folder."""
 
     metric = SPEARMAN
 
     def __post_init__(self) -> None:
         require_one_of("task.layout", self.layout, list(LAYOUTS))
 
+    @override
     def prepare(self) -> None:
-        with unpacked(self.locate(self.name, [self.file] if self.file else [])) as location:
-            self.rated = read_rated(path := require_file(location, self.file or "*.?sv", "test"), self.layout)
-        if len(set(self.rated.ratings)) < 2:
-            raise CannotScore(
-                f"The {len(self.rated.ratings):,} ratings in {path} are all equal, so nothing can be ranked."
-            )
+        expected_files = [self.file] if self.file else []
+        with unpacked(self.locate(self.name, expected_files)) as location:
+            path = require_file(location, self.file or "*.?sv", "test")
+            self.rated = read_rated_pairs(path, self.layout)
+        ratings = self.rated.ratings
+        if len(set(ratings)) < 2:
+            raise CannotScore(f"The {len(ratings):,} ratings in {path} are all equal, so nothing can be ranked.")
         self._uses = [use for pair in self.rated.pairs for use in pair.uses]
 
+    @override
     def scored_uses(self) -> list[Use]:
         return self._uses
 
+    @override
     def digest(self) -> str:
-        return hashlib.sha256(ascii((uses_digest(self._uses), self.rated)).encode()).hexdigest()
+        # Stored runs know their data by the hash of exactly this text.
+        pairs = spell_list(spell_pair(pair) for pair in self.rated.pairs)
+        rated = f"Rated(pairs={pairs}, ratings={self.rated.ratings!r}, ids={self.rated.ids!r})"
+        return hashlib.sha256(ascii_bytes(f"({uses_digest(self._uses)!r}, {rated})")).hexdigest()
 
+    @override
     def run(self, encoder: Encoder) -> Outcome:
         pairs, ratings, ids = self.rated
-        items = Items(ratings, _resampling_groups(pairs), ids)
-        outcome = self.outcome({"test": items}, list(self._systems(encoder)))
+        items = Items(ratings, groups=_resampling_groups(pairs), ids=ids)
+        outcome = self.outcome({"test": items}, [*self._systems(encoder), *self._baselines(encoder)])
         outcome.predictions["test"].pairs = pairs
         return outcome
 
     def _systems(self, encoder: Encoder) -> Iterator[Scores]:
-        context, pairs = self.context, self.rated.pairs
-        for params, scored in context.encoders(encoder):
-            for state, rows in context.use_vectors(scored, self._uses, context.ranked_states(scored)).items():
+        """Score the pairs in each state and with each similarity."""
+        context = self.context
+        for params, scored_encoder in context.encoders(encoder):
+            states = context.ranked_states(scored_encoder)
+            for state, vectors in context.vectors(scored_encoder, self._uses, states).items():
+                pair_vectors = vectors.reshape(len(self.rated.pairs), 2, -1)
                 for similarity in context.plain_similarities():
-                    scores = without_noise(similarity(rows.reshape(len(pairs), 2, -1)))
+                    scores = without_noise(similarity(pair_vectors))
                     yield Scores(params | {"state": state, "similarity": similarity.kind}, {"test": scores})
-        alone, state = [Use((words[focus],), 0) for words, focus in self._uses], encoder.stacked_states[0]
-        rows = context.use_vectors(encoder, alone, [state])[state].astype(np.float64)
-        yield Scores({"control": "no context", "state": state}, {"test": without_noise(cosines(rows[::2], rows[1::2]))})
-        yield Scores({"control": "word overlap"}, {"test": word_overlap(pairs)})
+
+    def _baselines(self, encoder: Encoder) -> Iterator[Scores]:
+        """Score the pairs by the target words without their contexts, and by the words that the contexts share."""
+        words_alone = [Use((use.words[use.focus],), 0) for use in self._uses]
+        state = encoder.stacked_states[0]
+        vectors = self.context.vectors(encoder, words_alone, [state])[state].astype(np.float64)
+        scores = without_noise(cosines(vectors[::2], vectors[1::2]))
+        yield Scores({"control": "no context", "state": state}, {"test": scores})
+        yield Scores({"control": "word overlap"}, {"test": word_overlap(self.rated.pairs)})
 
     @staticmethod
+    @override
     def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
         from wicexp.io.plotting import COLOURS, new_figure
 
@@ -81,7 +110,7 @@ class GradedTask(DataSetTask):
 
 
 def _resampling_groups(pairs: list[Pair]) -> list[str]:
-    """Each pair's lemma. Too few lemmas would give too few different samples, so distinct pairs are then drawn."""
+    """Return each pair's lemma or, if there are too few lemmas to resample, a hash of the pair itself."""
     lemmas = [pair.lemma.casefold() for pair in pairs]
     if len(set(lemmas)) >= FEWEST_GROUPS:
         return lemmas

@@ -3,7 +3,7 @@
 import html
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,87 +14,119 @@ from wicexp.errors import CannotScore, WicexpError
 from wicexp.io.rows import read_lines
 
 _CONTEXT = re.compile(r'<instance id="([^"]*)">\s*<context>([^<]*)<head>([^<]*)</head>([^<]*)</context>')
-_GOLD = re.compile(r"(\S[^:]*) (\S+) ::(.*)")
-_SUBSTITUTE = re.compile(r"\s*(\S.*?) (\d{1,9})\s*")
+_GOLD_LINE = re.compile(r"(?P<lemma>\S[^:]*) (?P<id>\S+) ::(?P<substitutes>.*)")
+_SUBSTITUTE = re.compile(r"\s*(?P<word>\S.*?) (?P<votes>\d{1,9})\s*")
+_PREPROCESSED_LINE = re.compile(r"(?P<lemma>[^\t]*)\t(?P<id>[^\t]*)\t(?P<index>\d{1,9})\t(?P<sentence>[^\t]*)")
 _BROKEN_ENTITY = re.compile(r"(&#\d+) ;")
 
+Gold = dict[tuple[str, str], dict[str, int]]
+"""The one-word substitutes of each (lemma, id), with the number of people who gave each."""
 
-class Item(NamedTuple):
+
+class SubstitutionItem(NamedTuple):
+    """One sentence, with the substitutes that people gave for its target word and the candidates to rank."""
+
     id: str
     lemma: str
-    """With its part of speech, as in bright.a."""
+    """The lemma with its part of speech, as in bright.a."""
     use: Use
     gold: dict[str, int]
-    """Each substitute, with the number of people who gave it."""
+    """The number of people who gave each substitute."""
     candidates: list[str]
 
 
-class Substitutions(NamedTuple):
-    splits: dict[str, list[Item]]
+class SubstitutionData(NamedTuple):
+    """The items of each split, and the number of items that were left out, by the reason."""
+
+    splits: dict[str, list[SubstitutionItem]]
     hidden_test: list[Use]
-    """Under task.test=false, every other sentence of the data set."""
+    """All the data set's sentences if test is not scored, so that sense tuning can still avoid them."""
     left_out: dict[str, int]
 
 
-def read_items(location: Path, *, wants_test: bool) -> Substitutions:
-    """From a folder, or from one of its files. The trial sentences are dev.
+def read_items(location: Path, *, wants_test: bool) -> SubstitutionData:
+    """Read the data set from its folder, or from one of its files. The trial sentences are dev.
 
     Substitutes with a space or a hyphen are left out, and so are the items that have no other.
     """
     folder = location if location.is_dir() else location.parent
-    files = _gold_files(location, wants_test=wants_test)
-    golds = {split: _read_gold(path) for split, path in files.items()}
-    uses, pooled = _read_uses(folder, list(files.values())), defaultdict[str, set[str]](set)
-    if path := _candidates_file(folder, list(files.values())):
-        for lemma, _, words in (line.partition("::") for line in read_lines(path)):
-            pooled[_pool(lemma)].update(filter(_is_one_word, words.split(";")))
-    for entries in golds.values():
-        for (lemma, _), gold in entries.items():
-            pooled[lemma].update(gold)
-    splits = {}
-    for split, entries in golds.items():
-        if missing := [name for lemma, name in entries if not uses.find(lemma, name)]:
-            raise WicexpError(
-                f"{files[split]} has {len(missing):,} ids without a sentence, such as {min(missing)[:40]}."
-            )
-        has_unique_ids = len({name for _, name in entries}) == len(entries)
-        splits[split] = [
-            Item(name if has_unique_ids else f"{lemma} {name}", lemma, use, gold, sorted(pooled[lemma]))
-            for (lemma, name), gold in entries.items()
-            if gold and (use := uses.find(lemma, name))
-        ]
-        if not splits[split]:
-            raise CannotScore(f"{files[split]} has no item with a substitute of one word, and only those are ranked.")
-    dropped = sum(map(len, golds.values())) - sum(map(len, splits.values()))
-    return Substitutions(splits, [] if wants_test else uses.all, {"items without a substitute of one word": dropped})
+    gold_files = _gold_files(location, wants_test=wants_test)
+    golds = {split: _read_gold(path) for split, path in gold_files.items()}
+    sentences = _read_sentences(folder, list(gold_files.values()))
+    candidates = _pool_candidates(_candidates_file(folder, list(gold_files.values())), golds.values())
+    splits = {split: _make_items(gold, gold_files[split], sentences, candidates) for split, gold in golds.items()}
+    dropped = sum(len(golds[split]) - len(items) for split, items in splits.items())
+    hidden_test = [] if wants_test else sentences.all_uses()
+    return SubstitutionData(splits, hidden_test, {"items without a substitute of one word": dropped})
+
+
+def _make_items(
+    gold: Gold, gold_file: Path, sentences: "_SentenceIndex", candidates: dict[str, set[str]]
+) -> list[SubstitutionItem]:
+    has_unique_ids = len({item_id for _, item_id in gold}) == len(gold)
+    items = []
+    missing_ids = []
+    for (lemma, item_id), substitutes in gold.items():
+        use = sentences.find(lemma, item_id)
+        if use is None:
+            missing_ids.append(item_id)
+        elif substitutes:
+            unique_id = item_id if has_unique_ids else f"{lemma} {item_id}"
+            items.append(SubstitutionItem(unique_id, lemma, use, substitutes, sorted(candidates[lemma])))
+    if missing_ids:
+        example = min(missing_ids)[:40]
+        raise WicexpError(f"{gold_file} has {len(missing_ids):,} ids without a sentence, such as {example}.")
+    if not items:
+        raise CannotScore(f"{gold_file} has no item with a substitute of one word, and only those are ranked.")
+    return items
+
+
+def _pool_candidates(candidates_file: Path | None, golds: Iterable[Gold]) -> dict[str, set[str]]:
+    """Collect each lemma's candidates: those in the file, and every substitute that any of its sentences got."""
+    candidates: dict[str, set[str]] = defaultdict(set)
+    if candidates_file:
+        for line in read_lines(candidates_file):
+            lemma, _, words = line.partition("::")
+            candidates[_main_lemma(lemma)].update(word for word in words.split(";") if _is_one_word(word))
+    for gold in golds:
+        for (lemma, _), substitutes in gold.items():
+            candidates[lemma].update(substitutes)
+    return candidates
 
 
 def _gold_files(location: Path, *, wants_test: bool) -> dict[str, Path]:
-    """By split. A file that is named stands for itself, or for the gold of the same name, and for no other."""
-    if location.is_file() and (named := location.with_suffix(".gold")).is_file():
-        return {"dev" if named.stem.endswith("trial") or not wants_test else "test": named}
+    """Find each split's gold file. A file that the user named stands only for the gold of the same name."""
+    named_gold = location.with_suffix(".gold") if location.is_file() else None
+    if named_gold and named_gold.is_file():
+        is_dev = named_gold.stem.endswith("trial") or not wants_test
+        return {"dev" if is_dev else "test": named_gold}
     folder = location if location.is_dir() else location.parent
     files = {}
-    for split, pattern in (("dev", "*trial.gold"), ("test", "*test.gold")):
-        if find_file(folder, pattern) and (wants_test or split == "dev"):
-            files[split] = require_file(folder, pattern)
-    if not files and wants_test and find_file(folder, "*.gold"):
+    if find_file(folder, "*trial.gold"):
+        files["dev"] = require_file(folder, "*trial.gold")
+    if wants_test and find_file(folder, "*test.gold"):
+        files["test"] = require_file(folder, "*test.gold")
+    if wants_test and not files and find_file(folder, "*.gold"):
         files["test"] = require_file(folder, "*.gold")
     if not files:
         raise WicexpError(f"{folder} has no file of substitutes, such as lst_test.gold. Give the data set's folder.")
     return files
 
 
-def _candidates_file(folder: Path, golds: list[Path]) -> Path | None:
-    """One that is named after another gold file than these is that one's."""
-    own_names = {gold.name.partition(".")[0] for gold in golds}
-    other_names = {gold.name.partition(".")[0] for gold in folder.rglob("*.gold")} - own_names - {"lst"}
-    files = [path for path in highest_files(folder, "*.candidates") if path.name.partition(".")[0] not in other_names]
-    return next(iter(files), None)
+def _candidates_file(folder: Path, gold_files: list[Path]) -> Path | None:
+    """Find the file of candidates, skipping any that is named after another data set's gold file in the folder."""
+    own_names = {_base_name(path) for path in gold_files} | {"lst"}
+    other_names = {_base_name(path) for path in folder.rglob("*.gold")} - own_names
+    files = [path for path in highest_files(folder, "*.candidates") if _base_name(path) not in other_names]
+    return files[0] if files else None
 
 
-def _pool(lemma: str) -> str:
-    """bar.n.v shares its candidates with bar.n."""
+def _base_name(path: Path) -> str:
+    return path.name.partition(".")[0]
+
+
+def _main_lemma(lemma: str) -> str:
+    """Drop any second part of speech, so that bar.n.v shares its candidates with bar.n."""
     return ".".join(lemma.strip().split(".")[:2])
 
 
@@ -102,65 +134,91 @@ def _is_one_word(word: str) -> bool:
     return bool(word) and not re.search("[ -]", word)
 
 
-def _read_gold(path: Path) -> dict[tuple[str, str], dict[str, int]]:
-    """For each lemma and id, the substitutes of one word."""
-    entries: dict[tuple[str, str], dict[str, int]] = {}
+def _read_gold(path: Path) -> Gold:
+    gold: Gold = {}
     for number, line in enumerate(read_lines(path), 1):
-        if line.strip():
-            entry = _GOLD.fullmatch(line.strip())
-            given = [_SUBSTITUTE.fullmatch(part) for part in entry[3].split(";") if part.strip()] if entry else []
-            if not (entry and all(given)):
-                raise WicexpError(f"{path}, line {number}: expected a line such as: bright.a 1 :: clever 3;smart 1;")
-            if (key := (_pool(entry[1]), entry[2])) in entries:
-                raise WicexpError(f"{path}, line {number}: {entry[1][:40]} {entry[2][:40]} has come before.")
-            entries[key] = {m[1]: int(m[2]) for m in given if m and _is_one_word(m[1]) and int(m[2])}
-    return entries
+        if not line.strip():
+            continue
+        entry = _GOLD_LINE.fullmatch(line.strip())
+        votes = _parse_votes(entry["substitutes"]) if entry else None
+        if entry is None or votes is None:
+            raise WicexpError(f"{path}, line {number}: expected a line such as: bright.a 1 :: clever 3;smart 1;")
+        key = (_main_lemma(entry["lemma"]), entry["id"])
+        if key in gold:
+            raise WicexpError(f"{path}, line {number}: {entry['lemma'][:40]} {entry['id'][:40]} has come before.")
+        gold[key] = votes
+    return gold
 
 
-class _Uses:
-    """The sentences by their lemma and id, since the ids of some data sets begin anew with each lemma."""
+def _parse_votes(text: str) -> dict[str, int] | None:
+    """Parse "clever 3;smart 1;", keeping the single words that got a vote. Any other form of text gives None."""
+    votes = {}
+    for entry in text.split(";"):
+        if not entry.strip():
+            continue
+        substitute = _SUBSTITUTE.fullmatch(entry)
+        if substitute is None:
+            return None
+        if _is_one_word(substitute["word"]) and int(substitute["votes"]) > 0:
+            votes[substitute["word"]] = int(substitute["votes"])
+    return votes
+
+
+class _SentenceIndex:
+    """The sentences by their id and lemma, since the ids of some data sets begin anew with each lemma."""
 
     def __init__(self) -> None:
         self._by_id: dict[str, dict[str, Use]] = defaultdict(dict)
 
-    def add(self, lemma: str, name: str, use: Use) -> None:
-        self._by_id[name][_pool(lemma)] = windowed(use)
+    def add(self, lemma: str, item_id: str, use: Use) -> None:
+        self._by_id[item_id][_main_lemma(lemma)] = windowed(use)
 
-    def find(self, lemma: str, name: str) -> Use | None:
-        """An id that only one lemma has needs no lemma."""
-        by_lemma = self._by_id.get(name, {})
-        return next(iter(by_lemma.values())) if len(by_lemma) == 1 else by_lemma.get(lemma)
+    def find(self, lemma: str, item_id: str) -> Use | None:
+        """Return an item's use. If only one lemma has the id, `lemma` need not match."""
+        by_lemma = self._by_id.get(item_id, {})
+        if len(by_lemma) == 1:
+            (only_use,) = by_lemma.values()
+            return only_use
+        return by_lemma.get(lemma)
 
-    @property
-    def all(self) -> list[Use]:
+    def all_uses(self) -> list[Use]:
         return [use for by_lemma in self._by_id.values() for use in by_lemma.values()]
 
 
-def _read_uses(folder: Path, golds: list[Path]) -> _Uses:
-    """From the files that are named after the golds if each has one, and else from all. The cased XML wins."""
-    own_names = {gold.stem for gold in golds if not gold.stem.startswith("lst")}
+def _read_sentences(folder: Path, gold_files: list[Path]) -> _SentenceIndex:
+    """Read the files that are named after the gold files if each of those has one, and otherwise all files."""
+    # The XML is read last, so that its cased sentences replace the preprocessed ones.
     files = [*sorted(folder.rglob("*.preprocessed")), *sorted(folder.rglob("*.xml"))]
-    own_files = [path for path in files if path.stem in own_names]
-    uses = _Uses()
-    for path in own_files if {path.stem for path in own_files} == {gold.stem for gold in golds} else files:
-        for lemma, name, use in _xml_uses(path) if path.suffix == ".xml" else _preprocessed_uses(path):
-            uses.add(lemma, name, use)
-    return uses
+    gold_names = {path.stem for path in gold_files}
+    # SemEval's own files, lst_*, do not divide the sentences as its gold files do.
+    namesakes = [path for path in files if path.stem in gold_names and not path.stem.startswith("lst")]
+    if {path.stem for path in namesakes} == gold_names:
+        files = namesakes
+    sentences = _SentenceIndex()
+    for path in files:
+        read_uses = _xml_uses if path.suffix == ".xml" else _preprocessed_uses
+        for lemma, item_id, use in read_uses(path):
+            sentences.add(lemma, item_id, use)
+    return sentences
 
 
 def _preprocessed_uses(path: Path) -> Iterator[tuple[str, str, Use]]:
-    for number, cells in enumerate((line.split("\t") for line in read_lines(path)), 1):
-        if len(cells) == 4 and cells[2].isdecimal() and int(cells[2]) < len(words := tuple(cells[3].split(" "))):
-            yield cells[0], cells[1], Use(words, int(cells[2]))
-        elif "".join(cells).strip():
+    for number, line in enumerate(read_lines(path), 1):
+        if not line.strip():
+            continue
+        entry = _PREPROCESSED_LINE.fullmatch(line)
+        words = tuple(entry["sentence"].split(" ")) if entry else ()
+        if entry is None or int(entry["index"]) >= len(words):
             raise WicexpError(f"{path}, line {number}: expected a lemma, an id, a word's index and a sentence.")
+        yield entry["lemma"], entry["id"], Use(words, int(entry["index"]))
 
 
 def _xml_uses(path: Path) -> Iterator[tuple[str, str, Use]]:
-    """The file is not well-formed, so patterns read it."""
+    """Read SemEval's XML with patterns, since it is not well-formed and no XML parser accepts it."""
     content = _BROKEN_ENTITY.sub(r"\1;", "\n".join(read_lines(path)))
     for section in content.split('<lexelt item="'):
-        lemma = section.partition('"')[0]
-        for name, *texts in _CONTEXT.findall(section):
-            before, word, after = map(html.unescape, texts)
-            yield lemma, name, Use((*before.split(), word.strip(), *after.split()), len(before.split()))
+        lemma, _, _ = section.partition('"')
+        for item_id, before, target, after in _CONTEXT.findall(section):
+            words_before = html.unescape(before).split()
+            words = (*words_before, html.unescape(target).strip(), *html.unescape(after).split())
+            yield lemma, item_id, Use(words, len(words_before))

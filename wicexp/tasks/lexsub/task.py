@@ -1,139 +1,195 @@
 """The kind of task in which a lemma's candidate substitutes are ranked for each of its sentences."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import override
 
 from wicexp.data.datasets import unpacked
 from wicexp.data.text.find_target import windowed
+from wicexp.data.text.stored_forms import ascii_bytes, spell_list, spell_use
 from wicexp.data.text.uses import Use
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import GAP
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.lexsub.files import Item, read_items
+from wicexp.tasks.lexsub.files import SubstitutionItem, read_items
 from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores
 
-REACH = 12
-"""The words on each side that are read again with each candidate."""
+CONTEXT_WORDS = 12
+"""So many words on each side of the target are encoded again with each candidate."""
 _COSINE = Similarity(kind="cosine")
+_TIE_DECIMALS = 6
+
+CandidateScores = list[NDArray[np.float64]]
+"""The scores of each item's candidates."""
 
 
 def gap(ranked: Sequence[str], gold: Mapping[str, int]) -> float:
-    """Kishida's generalised average precision, of candidates from the best down."""
+    """Compute Kishida's generalised average precision (GAP) of candidates that are ranked from the best down."""
+    achieved = _summed_precision([gold.get(word, 0) for word in ranked])
+    best_possible = _summed_precision(sorted(gold.values(), reverse=True))
+    return achieved / best_possible
 
-    def summed(weights: Sequence[int]) -> float:
-        means = np.cumsum(weights) / np.arange(1, len(weights) + 1)
-        return float(means[np.array(weights) > 0].sum())
 
-    return summed([gold.get(word, 0) for word in ranked]) / summed(sorted(gold.values(), reverse=True))
+def _summed_precision(votes: Sequence[int]) -> float:
+    """Sum, over the ranks that hold a gold substitute, the mean number of votes down to that rank."""
+    running_means = np.cumsum(votes) / np.arange(1, len(votes) + 1)
+    return float(running_means[np.array(votes) > 0].sum())
 
 
 @dataclass
 class SubstitutionTask(DataSetTask):
+    """Lexical substitution, as in SemEval-2007: rank a lemma's candidate substitutes for each of its sentences.
+
+    Each candidate is put in the target's place, and its vector there is compared with the lemma's. The metric is GAP.
+
+    Attributes:
+        name: The task's name in tables and results. Without `path`, its data is looked for under this name.
+        path: A file, a folder or an archive with the data.
+        test: Whether to score the test split as well as dev.
+    """
+
     name: str = "lexsub"
     test: bool = True
 
     metric = GAP
 
+    @override
     def prepare(self) -> None:
         with unpacked(self.locate(self.name, ["*.gold"])) as location:
             self._splits, self._hidden_test, self.left_out = read_items(location, wants_test=self.test)
 
+    @override
     def scored_uses(self) -> list[Use]:
         return [item.use for items in self._splits.values() for item in items] + self._hidden_test
 
+    @override
     def digest(self) -> str:
-        return hashlib.sha256(ascii(self._splits).encode()).hexdigest()
+        # Stored runs know their data by the hash of exactly this text.
+        splits = [f"{split!r}: {spell_list(map(_spell_item, items))}" for split, items in self._splits.items()]
+        return hashlib.sha256(ascii_bytes("{" + ", ".join(splits) + "}")).hexdigest()
 
+    @override
     def run(self, encoder: Encoder) -> Outcome:
-        systems: dict[tuple[tuple[str, str], ...], dict[str, list[float]]] = {}
+        items_by_split = {}
+        gaps_by_system: dict[tuple[tuple[str, str], ...], dict[str, list[float]]] = defaultdict(dict)
         for split, items in self._splits.items():
-            for params, scores in self._scores(encoder, items):
-                systems.setdefault(tuple(params.items()), {})[split] = list(map(_gap_of, items, scores))
-        labelled = {
-            split: Items(["; ".join(i.gold) for i in items], _resampling_groups(items), [i.id for i in items])
-            for split, items in self._splits.items()
-        }
-        return self.outcome(labelled, [Scores(dict(params), splits) for params, splits in systems.items()])
+            labels = ["; ".join(item.gold) for item in items]
+            items_by_split[split] = Items(labels, groups=_resampling_groups(items), ids=[item.id for item in items])
+            for params, candidate_scores in self._systems(encoder, items):
+                gaps = [_item_gap(item, scores) for item, scores in zip(items, candidate_scores, strict=True)]
+                gaps_by_system[tuple(params.items())][split] = gaps
+        systems = [Scores(dict(params), gaps_by_split) for params, gaps_by_split in gaps_by_system.items()]
+        return self.outcome(items_by_split, systems)
 
-    def _scores(
-        self, encoder: Encoder, items: list[Item]
-    ) -> Iterator[tuple[dict[str, str], list[NDArray[np.float64]]]]:
-        context = self.context
-        for params, scored in context.encoders(encoder):
-            alone = self._alone(scored, items)
-            states = dict.fromkeys(
-                self._usable(scored, state) for state in context.ranked_states(scored, is_large=True)
-            )
+    def _systems(
+        self, encoder: Encoder, items: list[SubstitutionItem]
+    ) -> Iterator[tuple[dict[str, str], CandidateScores]]:
+        """Yield the params and the scores of each state and similarity, and of the baseline without context."""
+        for params, scored_encoder in self.context.encoders(encoder):
+            out_of_context = self._out_of_context_vectors(scored_encoder, items)
+            ranked_states = self.context.ranked_states(scored_encoder, is_large=True)
+            states = dict.fromkeys(self._usable_state(scored_encoder, state) for state in ranked_states)
             for state in states:
-                is_blind = self._is_blind(scored, state)
-                words = [[_lemma(item)] + ([] if is_blind else item.candidates) for item in items]
-                uses = [_with(item.use, word) for item, some in zip(items, words, strict=True) for word in some]
-                vectors = np.split(
-                    context.use_vectors(scored, uses, [state])[state], np.cumsum(list(map(len, words)))[:-1]
-                )
-                for similarity in context.plain_similarities():
-                    scores = [
-                        _standard(_against(similarity, out[0], out[1:]))
-                        + _standard(_against(similarity, rows[0], out[1:]))
-                        if is_blind
-                        else _against(similarity, rows[0], rows[1:])
-                        for rows, out in zip(vectors, alone, strict=True)
-                    ]
+                for similarity, scores in self._score_state(scored_encoder, state, items, out_of_context):
                     yield params | {"state": state, "similarity": similarity.kind}, scores
-            if not params:
-                control = {"control": "no context", "state": scored.stacked_states[0]}
-                yield control, [_against(_COSINE, rows[0], rows[1:]) for rows in alone]
+            if scored_encoder is encoder:
+                scores = [_compare(_COSINE, vectors[0], vectors[1:]) for vectors in out_of_context]
+                yield {"control": "no context", "state": encoder.stacked_states[0]}, scores
 
-    def _alone(self, encoder: Encoder, items: list[Item]) -> list[Vectors]:
-        """For each item, the vectors of its lemma and its candidates without any context."""
-        state = encoder.stacked_states[0]
-        words = {item.lemma: [_lemma(item), *item.candidates] for item in items}
-        uses = [Use((word,), 0) for some in words.values() for word in some]
-        vectors = self.context.use_vectors(encoder, uses, [state])[state]
-        by_lemma = dict(zip(words, np.split(vectors, np.cumsum(list(map(len, words.values())))), strict=False))
-        return [by_lemma[item.lemma] for item in items]
+    def _score_state(
+        self, encoder: Encoder, state: str, items: list[SubstitutionItem], out_of_context: list[Vectors]
+    ) -> Iterator[tuple[Similarity, CandidateScores]]:
+        """Score the candidates with each similarity. In every array of vectors, the lemma's comes first."""
+        ignores_target = self._ignores_target(encoder, state)
+        uses_by_item = []
+        for item in items:
+            words = [_bare_lemma(item)] if ignores_target else [_bare_lemma(item), *item.candidates]
+            uses_by_item.append([_with_target(item.use, word) for word in words])
+        in_context = self._encode_groups(encoder, state, uses_by_item)
 
-    def _is_blind(self, encoder: Encoder, state: str) -> bool:
-        """Whether the state ignores the word itself, so that all candidates would tie in it."""
+        for similarity in self.context.plain_similarities():
+            scores = []
+            for contextual, static in zip(in_context, out_of_context, strict=True):
+                if ignores_target:
+                    # Every candidate would get the same vector, so its own vector is compared instead.
+                    like_the_lemma = _standardise(_compare(similarity, static[0], static[1:]))
+                    fits_the_context = _standardise(_compare(similarity, contextual[0], static[1:]))
+                    scores.append(like_the_lemma + fits_the_context)
+                else:
+                    scores.append(_compare(similarity, contextual[0], contextual[1:]))
+            yield similarity, scores
+
+    def _out_of_context_vectors(self, encoder: Encoder, items: list[SubstitutionItem]) -> list[Vectors]:
+        """Return, for each item, the vectors of its lemma and its candidates when each is encoded alone."""
+        uses_by_lemma = {}
+        for item in items:
+            uses_by_lemma[item.lemma] = [Use((word,), 0) for word in [_bare_lemma(item), *item.candidates]]
+        vectors = self._encode_groups(encoder, encoder.stacked_states[0], list(uses_by_lemma.values()))
+        vectors_by_lemma = dict(zip(uses_by_lemma, vectors, strict=True))
+        return [vectors_by_lemma[item.lemma] for item in items]
+
+    def _encode_groups(self, encoder: Encoder, state: str, groups: list[list[Use]]) -> list[Vectors]:
+        """Encode all the groups of uses together, and return a (uses, width) array for each."""
+        uses = [use for group in groups for use in group]
+        vectors = self.context.vectors(encoder, uses, [state])[state]
+        group_ends = np.cumsum([len(group) for group in groups])
+        return np.split(vectors, group_ends[:-1])
+
+    def _ignores_target(self, encoder: Encoder, state: str) -> bool:
+        """Whether the state, like a biLM's predictor, is the same whichever word stands in the target's place."""
         uses = [Use(("to", "be", word, "here"), 2) for word in ("the", "of")]
-        first, second = self.context.use_vectors(encoder, uses, [state])[state]
-        return bool(np.allclose(first, second, 1e-4, 1e-6))
+        first, second = self.context.vectors(encoder, uses, [state])[state]
+        return bool(np.allclose(first, second, rtol=1e-4, atol=1e-6))
 
-    def _usable(self, encoder: Encoder, state: str) -> str:
-        """A blind state is compared with the candidates' own vectors, so it must be as wide as those."""
-        options = (state, encoder.default_state, encoder.stacked_states[0])
-        return next(s for s in options if encoder.width(s) == encoder.layer_width or not self._is_blind(encoder, s))
+    def _usable_state(self, encoder: Encoder, state: str) -> str:
+        """Return `state`, or another if it ignores the target and is not as wide as the candidates' own vectors."""
+        for candidate in (state, encoder.default_state):
+            if encoder.width(candidate) == encoder.layer_width or not self._ignores_target(encoder, candidate):
+                return candidate
+        return encoder.stacked_states[0]
 
 
-def _resampling_groups(items: list[Item]) -> list[str]:
-    """Each item's lemma, or its own id if there are too few lemmas to resample."""
+def _spell_item(item: SubstitutionItem) -> str:
+    return (
+        f"Item(id={item.id!r}, lemma={item.lemma!r}, use={spell_use(item.use)}, "
+        f"gold={item.gold!r}, candidates={item.candidates!r})"
+    )
+
+
+def _resampling_groups(items: list[SubstitutionItem]) -> list[str]:
+    """Return each item's lemma, or its own id if there are too few lemmas to resample."""
     lemmas = [item.lemma for item in items]
     return lemmas if len(set(lemmas)) >= FEWEST_GROUPS else [item.id for item in items]
 
 
-def _lemma(item: Item) -> str:
+def _bare_lemma(item: SubstitutionItem) -> str:
     return item.lemma.partition(".")[0]
 
 
-def _with(use: Use, word: str) -> Use:
-    words, focus = windowed(use, REACH)
-    return Use((*words[:focus], word, *words[focus + 1 :]), focus)
+def _with_target(use: Use, word: str) -> Use:
+    """Return a window of the use's sentence, with `word` in the target's place."""
+    words, index = windowed(use, CONTEXT_WORDS)
+    return Use((*words[:index], word, *words[index + 1 :]), index)
 
 
-def _against(similarity: Similarity, vector: Vectors, others: Vectors) -> NDArray[np.float64]:
-    return similarity(np.stack([np.broadcast_to(vector, others.shape), others], 1))
+def _compare(similarity: Similarity, vector: Vectors, others: Vectors) -> NDArray[np.float64]:
+    """Score one (width,) vector against each row of `others`."""
+    repeated = np.broadcast_to(vector, others.shape)
+    return similarity(np.stack([repeated, others], axis=1))
 
 
-def _standard(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+def _standardise(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     return (scores - scores.mean()) / (scores.std() + 1e-6)
 
 
-def _gap_of(item: Item, scores: NDArray[np.float64]) -> float:
-    """Candidates that tie stay in the order of the alphabet."""
-    return gap([item.candidates[at] for at in np.argsort(-scores.round(6), kind="stable")], item.gold)
+def _item_gap(item: SubstitutionItem, scores: NDArray[np.float64]) -> float:
+    """Rank the item's candidates by their scores, with ties in alphabetical order, and compute the GAP."""
+    best_first = np.argsort(-scores.round(_TIE_DECIMALS), kind="stable")
+    return gap([item.candidates[index] for index in best_first], item.gold)

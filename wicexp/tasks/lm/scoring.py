@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 from wicexp.data.corpus import ptb
-from wicexp.data.corpus.blocks import PartMaker
+from wicexp.data.corpus.blocks import Block, PartMaker
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.packing import pack
 from wicexp.data.corpus.readers import Document, read_documents
@@ -17,6 +16,7 @@ from wicexp.data.corpus.sources import Source
 from wicexp.data.text.ptb import PtbTokenizer
 from wicexp.models.bilm.encoder import BATCH_TOKENS
 from wicexp.models.encoder import Encoder
+from wicexp.models.protocols import as_language_model
 from wicexp.nn.batches import by_length
 
 log = logging.getLogger(__name__)
@@ -25,43 +25,64 @@ _CHARACTERS_AT_ONCE = 1_000_000
 
 
 def perplexities(encoder: Encoder, source: Source) -> dict[str, float]:
-    notes, sums, tokens, unknown = Notes(), defaultdict[str, NDArray[np.float64]](lambda: np.zeros(2)), 0, 0
+    """Return each perplexity that the encoder has on a corpus, and the numbers of tokens and of unknown tokens."""
+    language_model = as_language_model(encoder)
+    notes = Notes()
     notes.update(source.notes)
+    summed_losses: dict[str, float] = defaultdict(float)
+    prediction_counts: dict[str, int] = defaultdict(int)
+    token_count = 0
+    unknown_count = 0
     with tqdm(desc="Scoring", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
         for examples in _batches(encoder, source, notes):
-            for name, loss_and_count in encoder.loss(examples).items():
-                sums[name] += loss_and_count
-            unknown += sum(not encoder.knows_token(word) for words in examples for word in words)
-            tokens += (size := sum(map(len, examples)))
-            bar.update(size)
-    if not tokens:
+            for name, (loss, predictions) in language_model.loss(examples).items():
+                summed_losses[name] += float(loss)
+                prediction_counts[name] += predictions
+            tokens = [token for example in examples for token in example]
+            token_count += len(tokens)
+            unknown_count += sum(not encoder.knows_token(token) for token in tokens)
+            bar.update(len(tokens))
+    if not token_count:
         raise source.without_words(notes)
     for line in notes.lines():
         log.info(f"{source.location}: {line}")
-    metrics = {f"test/{name}": float(np.exp(loss / predictions)) for name, (loss, predictions) in sums.items()}
-    return metrics | {"test/tokens": tokens, "test/unknown_tokens": unknown}
+    metrics = {f"test/{name}": float(np.exp(loss / prediction_counts[name])) for name, loss in summed_losses.items()}
+    return metrics | {"test/tokens": token_count, "test/unknown_tokens": unknown_count}
 
 
 def _batches(encoder: Encoder, source: Source, notes: Notes) -> Iterator[list[list[str]]]:
-    """Examples packed as in training."""
-    maker = PartMaker(encoder.tokenizer)
-    parts = (maker.make(documents, notes) for documents in _documents(source, notes))
-    if isinstance(encoder.tokenizer, PtbTokenizer) and all(map(ptb.is_prepared, source.files)):
-        parts = (ptb.read_part([file]) for file in source.files)
-    for part in (part for part in parts if len(part.tokens)):
-        ends = pack(part.sentence_ends, part.document_ends, encoder.passage_length)
-        examples = np.split(np.array(part.words, object)[part.tokens], ends[:-1])
-        for indices in by_length(np.diff(ends, prepend=0), BATCH_TOKENS):
+    """Yield batches of examples, into which whole sentences are packed as in training."""
+    for block in _tokenized_blocks(encoder, source, notes):
+        if len(block.tokens) == 0:
+            continue
+        example_ends = pack(block.sentence_ends, block.document_ends, encoder.passage_length)
+        words = np.array(block.words, object)[block.tokens]
+        examples = np.split(words, example_ends[:-1])
+        example_lengths = np.diff(example_ends, prepend=0)
+        for indices in by_length(example_lengths, BATCH_TOKENS):
             yield [examples[index].tolist() for index in indices]
 
 
-def _documents(source: Source, notes: Notes) -> Iterator[list[Document]]:
-    documents, characters = [], 0
+def _tokenized_blocks(encoder: Encoder, source: Source, notes: Notes) -> Iterator[Block]:
+    """Tokenize the corpus a block at a time. Penn Treebank's own files keep their tokens."""
+    if isinstance(encoder.tokenizer, PtbTokenizer) and all(ptb.is_prepared(path) for path in source.files):
+        for path in source.files:
+            yield ptb.read_part([path])
+    else:
+        maker = PartMaker(encoder.tokenizer)
+        for documents in _document_groups(source, notes):
+            yield maker.make(documents, notes)
+
+
+def _document_groups(source: Source, notes: Notes) -> Iterator[list[Document]]:
+    documents = []
+    characters = 0
     for path in source.files:
         for document in read_documents(path, notes):
             documents.append(document)
             characters += len(document.text)
             if characters >= _CHARACTERS_AT_ONCE:
                 yield documents
-                documents, characters = [], 0
+                documents = []
+                characters = 0
     yield documents

@@ -1,9 +1,10 @@
 """The kind of task in which a language model predicts the words of a corpus."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
-from wicexp.data.corpus.sources import Source, source_at
+from typing_extensions import override
+
+from wicexp.data.corpus.sources import source_at
 from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest
 from wicexp.models.encoder import Encoder
@@ -14,26 +15,35 @@ from wicexp.tasks.base import Outcome, Task
 
 @dataclass
 class LanguageModelTask(Task):
-    """Under the name lm, the figure goes with the model's own. Under any other it has a table like any task's."""
+    """Language modelling: the perplexity of a corpus, or its pseudo-perplexity for a model that sees both sides.
+
+    Attributes:
+        path: The corpus: a file, a folder or a glob.
+        name: Under the name lm, the figure is shown with the model's training. Under any other it has a table.
+        title: The task's name in that table.
+        test: Has no effect, since the corpus is the only split.
+    """
 
     path: str | None = None
     name: str = "lm"
     title: str | None = None
     test: bool = True
 
-    @property
-    def needs_path(self) -> bool:
-        return not self.path
-
+    @override
     def prepare(self) -> None:
-        self._source  # noqa: B018
+        if not self.path:
+            raise WicexpError(f"task={self.name} needs the corpus in task.path.")
+        self._source = source_at("test", self.path)
 
+    @override
     def unused_keys(self) -> list[str]:
         return ["state", "similarity", "C", "seed"]
 
+    @override
     def digest(self) -> str:
         return files_digest(self._source.files)
 
+    @override
     def run(self, encoder: Encoder) -> Outcome:
         from wicexp.tasks.lm.scoring import perplexities
 
@@ -43,9 +53,3 @@ class LanguageModelTask(Task):
             return Outcome([Record("lm", {"objective": "joint" if is_joint else "separate"}, metrics)])
         metric = Metric("pseudo_perplexity" if is_joint else "perplexity", higher_is_better=False)
         return Outcome([Record(self.name, {}, metrics | {"test/n": metrics["test/tokens"]})], metric=metric)
-
-    @cached_property
-    def _source(self) -> Source:
-        if not self.path:
-            raise WicexpError(f"task={self.name} needs the corpus in task.path.")
-        return source_at("test", self.path)

@@ -2,153 +2,224 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import override
 
 from wicexp.data.datasets import unpacked
+from wicexp.data.text.stored_forms import ascii_bytes, spell_list, spell_use
 from wicexp.data.text.uses import Use
 from wicexp.errors import CannotScore
 from wicexp.models.cache import uses_digest
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import SPEARMAN
 from wicexp.results.predictions import SplitPredictions
-from wicexp.similarity.clustering import cluster_labels, divergence, unit
-from wicexp.similarity.fitted import Similarity
+from wicexp.similarity.clustering import cluster_labels, divergence
+from wicexp.similarity.fitted import Similarity, unit_vectors
 from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.pairs.baselines import context_words
 from wicexp.tasks.scores import Items, Scores, measured, without_noise
-from wicexp.tasks.usage_graphs.files import Graph, read_graphs
+from wicexp.tasks.usage_graphs.files import UsageGraph, read_graphs
+
+if TYPE_CHECKING:
+    from matplotlib.transforms import Bbox
 
 log = logging.getLogger(__name__)
 
-Matrix = NDArray[np.float64]
-"""The similarity of each use of a word to each other."""
+_MOST_WORDS_LABELLED = 60
+
+SimilarityMatrix = NDArray[np.float64]
+"""The (uses, uses) similarities of one word's uses."""
+Value = TypeVar("Value", bound=np.generic)
+
+
+class _ChangeScores(NamedTuple):
+    """A system's measure of each word's change and, if it compares uses, its score for each judged pair."""
+
+    params: dict[str, str]
+    changes: list[float]
+    pair_scores: Sequence[float] = ()
 
 
 @dataclass
 class UsageGraphTask(DataSetTask):
-    """The mean pairwise distance comes first, and so stands. It has led in the published comparisons."""
+    """Graded semantic change on word-usage graphs, such as DWUG: rank words by how far their meaning moved.
+
+    Change is measured by the mean pairwise distance, by the distance between prototypes, and by the divergence of
+    clusters. There is no dev split, so the first is reported: it has led in the published comparisons.
+
+    Attributes:
+        name: The task's name in tables and results. Without `path`, its data is looked for under this name.
+        path: A file, a folder or an archive with the data.
+    """
 
     name: str = "dwug"
 
     metric = SPEARMAN
 
+    @override
     def prepare(self) -> None:
-        with unpacked(found := self.locate(self.name, ["uses.?sv"])) as location:
-            self._graphs, self.left_out = read_graphs(location)
-        if lacking := [graph.word for graph in self._graphs if not graph.changes]:
-            named = ", ".join(lacking[:5])
-            log.warning(f"{len(lacking):,} words lack a gold or uses in both periods, and are not ranked: {named}.")
-        self._gold = [value for graph in self._graphs for value in graph.changes.values()]
+        locations = self.locate(self.name, ["uses.?sv"])
+        with unpacked(locations) as folder:
+            self._graphs, self.left_out = read_graphs(folder)
+        unranked = [graph.word for graph in self._graphs if not graph.changes]
+        if unranked:
+            listed = ", ".join(unranked[:5])
+            log.warning(f"{len(unranked):,} words lack a gold or uses in both periods, and are not ranked: {listed}.")
+        self._gold = [change for graph in self._graphs for change in graph.changes.values()]
         if len(set(self._gold)) < 2:
             raise CannotScore(
-                f"The {len(self._gold):,} gold changes in {found[0]} are all equal, so nothing can be ranked."
+                f"The {len(self._gold):,} gold changes in {locations[0]} are all equal, so nothing can be ranked."
             )
         self._uses = [use for graph in self._graphs for use in graph.uses]
 
+    @override
     def scored_uses(self) -> list[Use]:
         return self._uses
 
+    @override
     def digest(self) -> str:
-        return hashlib.sha256(ascii((uses_digest(self._uses), self._graphs)).encode()).hexdigest()
+        # Stored runs know their data by the hash of exactly this text.
+        graphs = spell_list(_spell_graph(graph) for graph in self._graphs)
+        return hashlib.sha256(ascii_bytes(f"({uses_digest(self._uses)!r}, {graphs})")).hexdigest()
 
+    @override
     def run(self, encoder: Encoder) -> Outcome:
-        graphs, systems = self._graphs, list(self._systems(encoder))
-        words = [graph.word for graph in graphs for _ in graph.changes]
-        ids = [g.word + f" {old}_{new}" * (len(g.changes) > 1) for g in graphs for old, new in g.changes]
-        scores = [Scores(params, {"test": without_noise(np.array(changes))}) for params, changes, _ in systems]
-        outcome = self.outcome({"test": Items(self._gold, words, ids)}, scores)
-        judgements = [value for graph in graphs for value in graph.judged.values()]
-        groups = [graph.word for graph in graphs for _ in graph.judged]
-        for record, (_, _, of_pairs) in zip(outcome.records, systems, strict=True):
-            if of_pairs and len(set(judgements)) > 1:
-                record.metrics |= measured("test/pair_spearman", SPEARMAN, np.round(of_pairs, 7), judgements, groups)
-                record.metrics["test/pairs"] = len(judgements)
+        systems = [*self._systems(encoder), *self._baselines()]
+        scores = [Scores(system.params, {"test": without_noise(np.array(system.changes))}) for system in systems]
+        outcome = self.outcome({"test": self._items()}, scores)
+        for record, system in zip(outcome.records, systems, strict=True):
+            record.metrics |= self._pair_metrics(system.pair_scores)
         return outcome
 
-    def _systems(self, encoder: Encoder) -> Iterator[tuple[dict[str, str], list[float], list[float]]]:
-        """Each system's params, its figure for each word and, if it has any, its score for each judged pair."""
-        context, graphs = self.context, self._graphs
-        for params, scored in context.encoders(encoder):
-            for state, rows in context.use_vectors(
-                scored, self._uses, context.ranked_states(scored, is_large=True)
-            ).items():
-                vectors = np.split(rows, np.cumsum([len(graph.uses) for graph in graphs])[:-1])
-                for similarity in context.plain_similarities():
-                    named = params | {"state": state, "similarity": similarity.kind}
-                    yield (
-                        named | {"measure": "pairwise"},
-                        *self._pairwise(_matrix(similarity, some) for some in vectors),
-                    )
-                    means = [[some[old].mean(0), some[new].mean(0)] for some, old, new in self._periods(vectors)]
-                    yield named | {"measure": "prototypes"}, (1 - similarity(np.array(means))).tolist(), []
-                labels = [_clusters(graph, some) for graph, some in zip(graphs, vectors, strict=True)]
-                shifts = [divergence(some[old], some[new]) for some, old, new in self._periods(labels)]
-                yield params | {"state": state, "measure": "clusters"}, shifts, []
-        yield {"control": "word overlap"}, *self._pairwise(map(_overlaps, graphs))
-        forms = [np.array([words[focus].casefold() for words, focus in graph.uses]) for graph in graphs]
-        yield (
-            {"control": "word forms"},
-            [divergence(some[old], some[new]) for some, old, new in self._periods(forms)],
-            [],
-        )
+    def _items(self) -> Items:
+        """Return an item for each word and each pair of periods."""
+        words = []
+        ids = []
+        for graph in self._graphs:
+            for old, new in graph.changes:
+                words.append(graph.word)
+                ids.append(f"{graph.word} {old}_{new}" if len(graph.changes) > 1 else graph.word)
+        return Items(self._gold, groups=words, ids=ids)
 
-    def _pairwise(self, matrices: Iterator[Matrix]) -> tuple[list[float], list[float]]:
-        changes, of_pairs = [], []
+    def _pair_metrics(self, pair_scores: Sequence[float]) -> dict[str, float]:
+        """Correlate a system's scores of the judged pairs with people's judgements."""
+        judgements = [rating for graph in self._graphs for rating in graph.judgements.values()]
+        if not pair_scores or len(set(judgements)) < 2:
+            return {}
+        words = [graph.word for graph in self._graphs for _ in graph.judgements]
+        metrics = measured("test/pair_spearman", SPEARMAN, np.round(pair_scores, 7), judgements, words)
+        return metrics | {"test/pairs": len(judgements)}
+
+    def _systems(self, encoder: Encoder) -> Iterator[_ChangeScores]:
+        word_ends = np.cumsum([len(graph.uses) for graph in self._graphs])
+        for params, scored_encoder in self.context.encoders(encoder):
+            states = self.context.ranked_states(scored_encoder, is_large=True)
+            for state, vectors in self.context.vectors(scored_encoder, self._uses, states).items():
+                yield from self._measures(params | {"state": state}, np.split(vectors, word_ends[:-1]))
+
+    def _measures(self, params: dict[str, str], vectors_by_word: list[Vectors]) -> Iterator[_ChangeScores]:
+        """Measure change in the three ways, from the (uses, width) vectors of each word in one state."""
+        for similarity in self.context.plain_similarities():
+            with_similarity = params | {"similarity": similarity.kind}
+            matrices = (_similarity_matrix(similarity, vectors) for vectors in vectors_by_word)
+            yield self._mean_pairwise_distances(with_similarity | {"measure": "pairwise"}, matrices)
+
+            prototypes = [[old.mean(axis=0), new.mean(axis=0)] for old, new in self._by_period(vectors_by_word)]
+            distances = 1 - similarity(np.array(prototypes))
+            yield _ChangeScores(with_similarity | {"measure": "prototypes"}, distances.tolist())
+
+        labels = [_cluster_uses(graph, vectors) for graph, vectors in zip(self._graphs, vectors_by_word, strict=True)]
+        divergences = [divergence(old, new) for old, new in self._by_period(labels)]
+        yield _ChangeScores(params | {"measure": "clusters"}, divergences)
+
+    def _baselines(self) -> Iterator[_ChangeScores]:
+        """Measure change by the words around the target, and by the target's inflected forms."""
+        overlaps = (_overlap_matrix(graph) for graph in self._graphs)
+        yield self._mean_pairwise_distances({"control": "word overlap"}, overlaps)
+        forms = [np.array([use.words[use.focus].casefold() for use in graph.uses]) for graph in self._graphs]
+        yield _ChangeScores({"control": "word forms"}, [divergence(old, new) for old, new in self._by_period(forms)])
+
+    def _mean_pairwise_distances(self, params: dict[str, str], matrices: Iterator[SimilarityMatrix]) -> _ChangeScores:
+        changes = []
+        pair_scores = []
         for graph, matrix in zip(self._graphs, matrices, strict=True):
             periods = np.array(graph.periods)
-            changes += [1 - matrix[periods == old][:, periods == new].mean() for old, new in graph.changes]
-            of_pairs += [matrix[pair] for pair in graph.judged]
-        return changes, of_pairs
+            for old, new in graph.changes:
+                across_periods = matrix[periods == old][:, periods == new]
+                changes.append(1 - across_periods.mean())
+            pair_scores += [matrix[pair] for pair in graph.judgements]
+        return _ChangeScores(params, changes, pair_scores)
 
-    def _periods(self, values: list[Any]) -> Iterator[tuple[Any, NDArray[np.bool_], NDArray[np.bool_]]]:
-        for graph, some in zip(self._graphs, values, strict=True):
+    def _by_period(self, values_by_word: list[NDArray[Value]]) -> Iterator[tuple[NDArray[Value], NDArray[Value]]]:
+        """Take an array for each word, with a row a use. Yield its old rows and its new rows for each item."""
+        for graph, values in zip(self._graphs, values_by_word, strict=True):
             periods = np.array(graph.periods)
-            yield from ((some, periods == old, periods == new) for old, new in graph.changes)
+            for old, new in graph.changes:
+                yield values[periods == old], values[periods == new]
 
     @staticmethod
+    @override
     def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
         from wicexp.io.plotting import COLOURS, new_figure
 
+        gold = np.array(answers.labels, float)
+        predicted = answers.scores(system)
         figure, (axes,) = new_figure(1, 5)
-        points = list(zip(answers.labels or (), answers.log_odds[system], strict=True))
-        axes.scatter(*zip(*points, strict=True), s=14, color=COLOURS[0])
+        axes.scatter(gold, predicted, s=14, color=COLOURS[0])
         axes.set(xlabel="change, by people's judgements", ylabel="change, by the system")
-        figure.draw_without_rendering()
-        taken: list[Any] = []
-        for word, point in zip(answers.ids[:60], points, strict=False):
-            label = axes.annotate(word[:30], point, (3, 2), textcoords="offset points", fontsize=7)
-            if (box := label.get_window_extent()).count_overlaps(taken):
+        figure.draw_without_rendering()  # The labels' boxes are known only after the layout.
+        label_boxes: list[Bbox] = []
+        for word, x, y in zip(answers.ids[:_MOST_WORDS_LABELLED], gold, predicted, strict=False):
+            label = axes.annotate(word[:30], (x, y), xytext=(3, 2), textcoords="offset points", fontsize=7)
+            box = label.get_window_extent()
+            if box.count_overlaps(label_boxes):
                 label.remove()
             else:
-                taken.append(box)
+                label_boxes.append(box)
         return {"Each word's measured change against the gold. A name that would cover another is left out.": figure}
 
 
-def _clusters(graph: Graph, vectors: Vectors) -> NDArray[np.int64]:
-    """Each use's cluster. k-means depends on the order of its points, so they are sorted by their text first."""
+def _spell_graph(graph: UsageGraph) -> str:
+    uses = spell_list(spell_use(use) for use in graph.uses)
+    return (
+        f"Graph(word={graph.word!r}, uses={uses}, periods={graph.periods!r}, "
+        f"judged={graph.judgements!r}, changes={graph.changes!r})"
+    )
+
+
+def _cluster_uses(graph: UsageGraph, vectors: Vectors) -> NDArray[np.int64]:
+    """Return each use's cluster. k-means depends on the order of its points, so they are sorted by their text first."""
     order = sorted(range(len(graph.uses)), key=lambda index: (graph.uses[index], graph.periods[index]))
     labels = np.empty(len(order), np.int64)
     labels[order] = cluster_labels(vectors[order])
     return labels
 
 
-def _matrix(similarity: Similarity, vectors: Vectors) -> Matrix:
-    if similarity.kind == "cosine":
-        return (units := unit(vectors.astype(np.float64))) @ units.T
-    return np.array([similarity(np.stack([np.broadcast_to(row, vectors.shape), vectors], 1)) for row in vectors])
+def _similarity_matrix(similarity: Similarity, vectors: Vectors) -> SimilarityMatrix:
+    if similarity.kind == "cosine":  # One matrix product is far quicker than a call for each row.
+        normalised = unit_vectors(vectors.astype(np.float64))
+        return normalised @ normalised.T
+    rows = []
+    for vector in vectors:
+        repeated = np.broadcast_to(vector, vectors.shape)
+        rows.append(similarity(np.stack([repeated, vectors], axis=1)))
+    return np.array(rows)
 
 
-def _overlaps(graph: Graph) -> Matrix:
-    contexts = list(map(context_words, graph.uses))
-    columns = {word: at for at, word in enumerate(set().union(*contexts))}
-    has = np.zeros((len(contexts), len(columns)))
+def _overlap_matrix(graph: UsageGraph) -> SimilarityMatrix:
+    """Return the Jaccard similarity of the context words of each two uses."""
+    contexts = [context_words(use) for use in graph.uses]
+    column_by_word = {word: column for column, word in enumerate(set().union(*contexts))}
+    has_word = np.zeros((len(contexts), len(column_by_word)))
     for row, words in enumerate(contexts):
-        has[row, [columns[word] for word in words]] = 1
-    shared = has @ has.T
-    return shared / np.maximum(1, has.sum(1)[:, None] + has.sum(1) - shared)
+        has_word[row, [column_by_word[word] for word in words]] = 1
+    intersections = has_word @ has_word.T
+    sizes = has_word.sum(axis=1)
+    unions = sizes[:, None] + sizes - intersections
+    return intersections / np.maximum(1, unions)

@@ -3,192 +3,210 @@
 import hashlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from wicexp.data.semcor import Tagged, definition_use
-from wicexp.data.wordnet import Entry, SynsetId, WordNet
+from wicexp.data.semcor import TaggedWord, definition_use
+from wicexp.data.wordnet import SynsetId, WordNet, WordNetSense
 from wicexp.models.cache import cached_arrays, uses_digest
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.vectors import cached_uses, use_vectors
+from wicexp.tasks.wsd.calibration import HeldOutUse, fit_softmax_weights, fit_unseen_margin, sense_features
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-"""Part of the key in the cache."""
+"""The version of the sense vectors in the cache."""
 _USES_AT_ONCE = 12_000
-_HELD_OUT = 2000
+_MOST_HELD_OUT = 2000
+_FEWEST_DEFINITIONS_CACHED = 501
+"""A few definitions are quicker to encode again than to keep."""
 _COSINE = Similarity(kind="cosine")
 
 
-class _Case(NamedTuple):
-    """A held-out use against its lemma's senses, whose vectors and counts are taken without it."""
-
-    entries: Sequence[Entry]
-    similarities: NDArray[np.float64]
-    counts: NDArray[np.int64]
-    is_right: NDArray[np.bool_]
-
-
 class Inventory:
-    """A sense that was seen has the mean of its uses. Any other has its definition's vector and its relatives'."""
+    """The sense vectors, and the scoring of uses against them.
+
+    A sense that occurs in the tagged text is "seen", and its vector is the mean of its uses. The vector of an unseen
+    sense is made from its definition and from the seen senses that are related to it.
+    """
 
     def __init__(
-        self, encoder: Encoder, state: str, wordnet: WordNet, tagged: Sequence[Tagged], cache: Path | None
+        self, encoder: Encoder, state: str, wordnet: WordNet, tagged: Sequence[TaggedWord], cache: Path | None
     ) -> None:
-        self._encoder, self._state, self._wordnet, self._cache = encoder, state, wordnet, cache
-        self._counts = Counter(key for item in tagged for key in item.keys)
-        self._rows = {key: row for row, key in enumerate(self._counts)}
-        self._held_rows = np.arange(0, len(tagged), len(tagged) // _HELD_OUT + 1)
-        self._held = [tagged[at] for at in self._held_rows.tolist()]
-        self._content = f"senses {FORMAT} {wordnet.digest} {tagged_digest(tagged)}"
-        built = cached_arrays(encoder, self._content, [state], lambda _: {state: self._encoded(tagged)}, cache)[state]
-        sums, held = np.split(built, [len(self._rows)])
-        counts = np.array(list(self._counts.values()), np.float32)[:, None]
-        self._means, self._held_vectors = sums / counts, held
-        self._rows_of: dict[SynsetId, list[int]] = defaultdict(list)
-        for key, row in self._rows.items():
-            self._rows_of[wordnet.entry(key).synset].append(row)  # type: ignore[union-attr]
-        self._unseen: dict[str, Vectors] = {}
+        self._encoder = encoder
+        self._state = state
+        self._wordnet = wordnet
+        self._cache = cache
+        self._cache_key = f"senses {FORMAT} {wordnet.digest} {tagged_digest(tagged)}"
+        self._use_counts = Counter(key for item in tagged for key in item.keys)
+        self._row_by_key = {key: row for row, key in enumerate(self._use_counts)}
+        self._rows_by_synset: dict[SynsetId, list[int]] = defaultdict(list)
+        for key, row in self._row_by_key.items():
+            entry = wordnet.sense(key)
+            assert entry is not None, "The reader of tagged text keeps only the keys that WordNet has."
+            self._rows_by_synset[entry.synset].append(row)
+        self._definition_vectors: dict[str, Vectors] = {}
+
+        # An even sample of the tagged uses serves for calibration.
+        self._held_out_rows = np.arange(0, len(tagged), len(tagged) // _MOST_HELD_OUT + 1)
+        self._held_out_items = [tagged[row] for row in self._held_out_rows.tolist()]
+        encoded = self._cached(state, lambda: self._encode_tagged_text(tagged))
+        sums, self._held_out_vectors = np.split(encoded, [len(self._row_by_key)])
+        use_counts = np.array(list(self._use_counts.values()), np.float32)
+        self._seen_vectors = sums / use_counts[:, None]
 
     def scores(
-        self, vectors: Vectors, candidates: Sequence[Sequence[Entry]], similarity: Similarity
+        self, vectors: Vectors, candidates: Sequence[Sequence[WordNetSense]], similarity: Similarity
     ) -> list[NDArray[np.float64]]:
-        """The similarities, less a margin for each unseen sense, whose vector is of another making than the rest."""
-        margin = self._margin(similarity)
-        found = zip(self._similarities(vectors, candidates, similarity), candidates, strict=True)
-        return [near - margin * (self._counts_of(entries) == 0) for near, entries in found]
+        """Return each use's similarity to its candidate senses.
 
-    def _similarities(
-        self, vectors: Vectors, candidates: Sequence[Sequence[Entry]], similarity: Similarity
+        Unseen senses lose a fitted margin, since vectors from definitions are not on the same scale as the others.
+        """
+        margin = fit_unseen_margin(self._held_out_uses(similarity))
+        scores = []
+        for similarities, senses in zip(self._similarities(vectors, candidates, similarity), candidates, strict=True):
+            is_unseen = self._counts_of(senses) == 0
+            scores.append(np.where(is_unseen, similarities - margin, similarities))
+        return scores
+
+    def probabilities(
+        self, vectors: Vectors, candidates: Sequence[Sequence[WordNetSense]]
     ) -> list[NDArray[np.float64]]:
-        """For each use, the similarity of its vector to that of each of its candidates."""
-        self._define([entry for entries in candidates if len(entries) > 1 for entry in entries])
-        found = []
-        for vector, entries in zip(vectors, candidates, strict=True):
-            senses = [self._vector(entry) for entry in entries] if len(entries) > 1 else [vector] * len(entries)
-            found.append(similarity(np.array([[vector, sense] for sense in senses])) if entries else np.zeros(0))
-        return found
-
-    def probabilities(self, vectors: Vectors, candidates: Sequence[Sequence[Entry]]) -> list[NDArray[np.float64]]:
-        """These also weigh how common each sense is."""
+        """Return each use's probabilities of its candidate senses, which also weigh how common each sense is."""
         from scipy.special import softmax
 
-        weights, scores = self._weights, zip(self._similarities(vectors, candidates, _COSINE), candidates, strict=True)
-        return [
-            softmax(_features(entries, near, self._counts_of(entries)) @ weights) if entries else near
-            for near, entries in scores
-        ]
+        weights = self._softmax_weights
+        probabilities = []
+        for similarities, senses in zip(self._similarities(vectors, candidates, _COSINE), candidates, strict=True):
+            if senses:
+                features = sense_features(senses, similarities, self._counts_of(senses))
+                probabilities.append(softmax(features @ weights))
+            else:
+                probabilities.append(np.zeros(0))
+        return probabilities
 
-    def _encoded(self, tagged: Sequence[Tagged]) -> Vectors:
-        """Each sense's sum, and then the vectors of the uses that calibration holds out."""
+    def _similarities(
+        self, vectors: Vectors, candidates: Sequence[Sequence[WordNetSense]], similarity: Similarity
+    ) -> list[NDArray[np.float64]]:
+        competing = [sense for senses in candidates if len(senses) > 1 for sense in senses]
+        self._encode_definitions([sense for sense in competing if sense.key not in self._row_by_key])
+        similarities = []
+        for vector, senses in zip(vectors, candidates, strict=True):
+            if not senses:
+                similarities.append(np.zeros(0))
+            elif len(senses) == 1:  # The only sense is the answer, so its vector is not needed.
+                similarities.append(_compare(similarity, vector, [vector]))
+            else:
+                similarities.append(_compare(similarity, vector, [self._sense_vector(sense) for sense in senses]))
+        return similarities
+
+    def _cached(self, name: str, compute: Callable[[], Vectors]) -> Vectors:
+        arrays = cached_arrays(self._encoder, self._cache_key, [name], lambda _: {name: compute()}, self._cache)
+        return arrays[name]
+
+    def _encode_tagged_text(self, tagged: Sequence[TaggedWord]) -> Vectors:
+        """Return one array for the cache: the sum of each seen sense's vectors, and then the held-out uses' vectors."""
+        log.info(f"Making sense vectors from {len(tagged):,} tagged words, in the state {self._state}.")
+        sums = np.zeros((len(self._row_by_key), self._encoder.width(self._state)), np.float32)
+        held_out_vectors = []
+        with tqdm(total=len(tagged), desc="Sense vectors", unit=" words", leave=False, disable=None) as bar:
+            for start, end in _batches_of_whole_sentences(tagged):
+                batch = tagged[start:end]
+                vectors = use_vectors(self._encoder, [item.use for item in batch], [self._state])[self._state]
+                sums += self._sum_by_sense(batch, vectors)
+                is_in_batch = (self._held_out_rows >= start) & (self._held_out_rows < end)
+                held_out_vectors.append(vectors[self._held_out_rows[is_in_batch] - start])
+                bar.update(len(batch))
+        return np.concatenate([sums, *held_out_vectors])
+
+    def _sum_by_sense(self, items: Sequence[TaggedWord], vectors: Vectors) -> Vectors:
         from scipy.sparse import csr_array
 
-        log.info(f"Making sense vectors from {len(tagged):,} tagged words, in the state {self._state}.")
-        sums, held, start = np.zeros((len(self._rows), self._encoder.width(self._state)), np.float32), [], 0
-        with tqdm(total=len(tagged), desc="Sense vectors", unit=" words", leave=False, disable=None) as bar:
-            while start < len(tagged):
-                end = min(start + _USES_AT_ONCE, len(tagged))
-                while end < len(tagged) and tagged[end].use.words is tagged[end - 1].use.words:
-                    end += 1
-                vectors = use_vectors(self._encoder, [item.use for item in tagged[start:end]], [self._state])[
-                    self._state
-                ]
-                places = [(self._rows[key], at) for at, item in enumerate(tagged[start:end]) for key in item.keys]
-                sums += (
-                    csr_array((np.ones(len(places), np.float32), np.transpose(places)), (len(sums), end - start))
-                    @ vectors
-                )
-                held.append(vectors[self._held_rows[(self._held_rows >= start) & (self._held_rows < end)] - start])
-                bar.update(end - start)
-                start = end
-        return np.concatenate([sums, *held])
+        sense_rows = [self._row_by_key[key] for item in items for key in item.keys]
+        use_columns = [column for column, item in enumerate(items) for _ in item.keys]
+        ones = np.ones(len(sense_rows), np.float32)
+        membership = csr_array((ones, (sense_rows, use_columns)), shape=(len(self._row_by_key), len(items)))
+        return membership @ vectors
 
-    def _define(self, entries: Sequence[Entry], *, also_seen: bool = False) -> None:
-        new = [
-            e for e in dict.fromkeys(entries) if e.key not in self._unseen and (also_seen or e.key not in self._rows)
-        ]
-        if not new:
+    def _encode_definitions(self, senses: Sequence[WordNetSense]) -> None:
+        """Make a vector for each of these senses that does not rest on the sense's own tagged uses."""
+        new_senses = [sense for sense in dict.fromkeys(senses) if sense.key not in self._definition_vectors]
+        if not new_senses:
             return
-        uses = [definition_use(self._wordnet, entry) for entry in new]
-        cache = self._cache if len(uses) > 500 else None
-        defined = cached_uses(self._encoder, uses, [self._state], cache)[self._state]
-        for entry, vector in zip(new, defined, strict=True):
-            synsets = [entry.synset, *self._wordnet.synset(entry.synset).related]
-            same, related = ([r for s in some for r in self._rows_of.get(s, ())] for some in (synsets[:1], synsets[1:]))
-            same = [row for row in same if row != self._rows.get(entry.key)]
-            parts = [vector, *(self._means[rows].mean(0) for rows in (same, related) if rows)]
-            self._unseen[entry.key] = np.mean(parts, 0)
+        uses = [definition_use(self._wordnet, sense) for sense in new_senses]
+        cache = self._cache if len(uses) >= _FEWEST_DEFINITIONS_CACHED else None
+        vectors = cached_uses(self._encoder, uses, [self._state], cache)[self._state]
+        for sense, vector in zip(new_senses, vectors, strict=True):
+            self._definition_vectors[sense.key] = np.mean([vector, *self._vectors_of_relatives(sense)], axis=0)
 
-    def _vector(self, entry: Entry) -> Vectors:
-        return self._means[self._rows[entry.key]] if entry.key in self._rows else self._unseen[entry.key]
+    def _vectors_of_relatives(self, sense: WordNetSense) -> list[Vectors]:
+        """Return the mean vector of the sense's seen synonyms, and that of its related synsets, where it has any."""
+        own_row = self._row_by_key.get(sense.key)
+        synonym_rows = [row for row in self._rows_by_synset.get(sense.synset, ()) if row != own_row]
+        related_synsets = self._wordnet.synset(sense.synset).related
+        related_rows = [row for synset in related_synsets for row in self._rows_by_synset.get(synset, ())]
+        return [self._seen_vectors[rows].mean(axis=0) for rows in (synonym_rows, related_rows) if rows]
 
-    def _counts_of(self, entries: Sequence[Entry]) -> NDArray[np.int64]:
-        return np.array([self._counts[entry.key] for entry in entries])
+    def _sense_vector(self, sense: WordNetSense) -> Vectors:
+        if sense.key in self._row_by_key:
+            return self._seen_vectors[self._row_by_key[sense.key]]
+        return self._definition_vectors[sense.key]
 
-    def _held_out(self, similarity: Similarity) -> Iterator[_Case]:
-        candidates = [self._wordnet.senses(item.lemma) for item in self._held]
-        rare = [entry for entries in candidates if len(entries) > 1 for entry in entries if self._counts[entry.key] < 2]
-        self._define(rare, also_seen=True)
-        for item, vector, entries in zip(self._held, self._held_vectors, candidates, strict=True):
-            is_right = np.array([entry.key in item.keys for entry in entries])
-            if len(entries) > 1 and is_right.any():
-                senses = [self._without(e, vector) if e.key in item.keys else self._vector(e) for e in entries]
-                near = similarity(np.array([[vector, sense] for sense in senses]))
-                yield _Case(entries, near, self._counts_of(entries) - is_right, is_right)
+    def _sense_vector_without(self, sense: WordNetSense, use_vector: Vectors) -> Vectors:
+        """Return the vector that a sense would have if one of its uses were not in the tagged text."""
+        count = self._use_counts[sense.key]
+        if count <= 1:
+            return self._definition_vectors[sense.key]
+        return (count * self._sense_vector(sense) - use_vector) / (count - 1)
 
-    def _margin(self, similarity: Similarity) -> float:
-        """The lead that an unseen sense needs over a seen one for the most held-out uses to come out right."""
-        leads, gains = [0.0], [0]
-        for _, near, counts, is_right in self._held_out(similarity):
-            seen, unseen = (int(np.argmax(np.where(is_kind, near, -np.inf))) for is_kind in (counts > 0, counts == 0))
-            if counts.any() and not counts.all() and near[unseen] > near[seen]:
-                leads.append(near[unseen] - near[seen])
-                gains.append(int(is_right[seen]) - int(is_right[unseen]))
-        order = np.argsort(leads)
-        return float(leads[order[np.argmax(np.cumsum(np.array(gains)[order]))]])
+    def _counts_of(self, senses: Sequence[WordNetSense]) -> NDArray[np.int64]:
+        return np.array([self._use_counts[sense.key] for sense in senses])
+
+    def _held_out_uses(self, similarity: Similarity) -> Iterator[HeldOutUse]:
+        """Score each held-out use of an ambiguous word, leaving the use itself out of its sense."""
+        candidates = [self._wordnet.senses(item.lemma) for item in self._held_out_items]
+        competing = [sense for senses in candidates if len(senses) > 1 for sense in senses]
+        # A sense with a single use becomes unseen when that use is left out.
+        self._encode_definitions([sense for sense in competing if self._use_counts[sense.key] <= 1])
+        for item, vector, senses in zip(self._held_out_items, self._held_out_vectors, candidates, strict=True):
+            is_right = np.array([sense.key in item.keys for sense in senses])
+            if len(senses) < 2 or not is_right.any():
+                continue
+            sense_vectors = [
+                self._sense_vector_without(sense, vector) if sense.key in item.keys else self._sense_vector(sense)
+                for sense in senses
+            ]
+            counts_without_use = self._counts_of(senses) - is_right.astype(np.int64)
+            yield HeldOutUse(senses, _compare(similarity, vector, sense_vectors), counts_without_use, is_right)
 
     @cached_property
-    def _weights(self) -> Vectors:
-        name = f"{self._state}-weights"
-        return cached_arrays(self._encoder, self._content, [name], lambda _: {name: self._calibrated()}, self._cache)[
-            name
-        ]
-
-    def _calibrated(self) -> Vectors:
-        """The weights of a softmax over each held-out use's senses."""
-        from scipy.optimize import minimize
-        from scipy.special import logsumexp
-
-        cases = [(_features(c.entries, c.similarities, c.counts), c.is_right) for c in self._held_out(_COSINE)]
-        usual, most = np.array([1.0, 1.0, 1.0, 0.0, 0.0]), max((len(right) for _, right in cases), default=1)
-        features, logs = np.zeros((len(cases), most, len(usual))), np.full((2, len(cases), most), -np.inf)
-        for at, (rows, is_right) in enumerate(cases):
-            features[at, : len(rows)], logs[0, at, : len(rows)], logs[1, at, np.flatnonzero(is_right)] = rows, 0, 0
-
-        def loss(weights: NDArray[np.float64]) -> float:
-            everything, right = logsumexp(features @ weights + logs, axis=2).sum(1) if cases else (0.0, 0.0)
-            return float(everything - right + ((weights - usual) ** 2).sum())
-
-        return minimize(loss, usual, method="L-BFGS-B").x.astype(np.float32)
-
-    def _without(self, entry: Entry, vector: Vectors) -> Vectors:
-        count = self._counts[entry.key]
-        return (count * self._vector(entry) - vector) / (count - 1) if count > 1 else self._unseen[entry.key]
+    def _softmax_weights(self) -> Vectors:
+        return self._cached(f"{self._state}-weights", lambda: fit_softmax_weights(list(self._held_out_uses(_COSINE))))
 
 
-def _features(entries: Sequence[Entry], near: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64]:
-    is_unseen, ranks = counts == 0, np.log([entry.rank for entry in entries])
-    return np.column_stack([10 * near * ~is_unseen, 10 * near * is_unseen, np.log1p(counts), is_unseen, ranks])
+def _compare(similarity: Similarity, vector: Vectors, sense_vectors: Sequence[Vectors]) -> NDArray[np.float64]:
+    return similarity(np.array([[vector, sense_vector] for sense_vector in sense_vectors]))
 
 
-def tagged_digest(tagged: Sequence[Tagged]) -> str:
+def _batches_of_whole_sentences(tagged: Sequence[TaggedWord]) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each batch. A sentence's uses stay together, so that it is encoded once."""
+    start = 0
+    while start < len(tagged):
+        end = min(start + _USES_AT_ONCE, len(tagged))
+        while end < len(tagged) and tagged[end].use.words is tagged[end - 1].use.words:
+            end += 1
+        yield start, end
+        start = end
+
+
+def tagged_digest(tagged: Sequence[TaggedWord]) -> str:
+    """Hash the sentences, ids, lemmas and sense keys of tagged words."""
     labels = "\n".join(" ".join([item.id, item.lemma, str(item.part_of_speech), *item.keys]) for item in tagged)
     return hashlib.sha256(f"{uses_digest(item.use for item in tagged)} {labels}".encode(errors="replace")).hexdigest()

@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import override
 
 from wicexp.data.datasets import find_file, require_file, unpacked
-from wicexp.data.semcor import Tagged, load_tagged, read_instances
+from wicexp.data.semcor import TaggedWord, load_tagged, read_instances
 from wicexp.data.text.ordering import natural_sort_key
 from wicexp.data.text.uses import Use, plain_sentence
-from wicexp.data.wordnet import load_wordnet
+from wicexp.data.wordnet import WordNetSense, open_wordnet
 from wicexp.errors import WicexpError
-from wicexp.models.encoder import Encoder
+from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import F1
 from wicexp.results.records import Record
 from wicexp.tasks.base import Outcome
@@ -24,59 +27,80 @@ from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
 
 log = logging.getLogger(__name__)
 
-_DEV = "semeval2007"
-_SETS = ("senseval2", "senseval3", _DEV, "semeval2013", "semeval2015")
+_DEV_SET = "semeval2007"
+_TEST_SETS = ("senseval2", "senseval3", _DEV_SET, "semeval2013", "semeval2015")
+_RIGHT = 1.0
+_WRONG = 0.0
+_UNANSWERED = -1.0
+_TIE = 1e-6
+"""Senses whose scores differ by less than this tie, and WordNet's earlier one is taken."""
+
+
+class _SenseChoices(NamedTuple):
+    """A system's sense key for each item. The key is empty where WordNet lacks the lemma."""
+
+    params: dict[str, str]
+    keys: list[str]
 
 
 @dataclass
 class SenseTask(DataSetTask):
-    """Test is all the items. Dev is SemEval-2007, which by custom is also among them."""
+    """All-words word sense disambiguation (WSD) on Raganato et al.'s five sets, by the nearest sense vector.
+
+    Test is all the items. Dev is SemEval-2007, which by custom is also among them. The metric is F1.
+
+    Attributes:
+        name: The task's name in tables and results. Without `path`, its data is looked for under this name.
+        path: A file, a folder or an archive with the data.
+        train: Sense-tagged text to make the sense vectors from, in place of SemCor.
+        prior: Whether to weigh how common each sense is, as `disambiguate` does.
+        test: Whether to score the test split as well as dev.
+    """
 
     name: str = "wsd"
     train: str | None = None
-    """Tagged text in place of SemCor."""
     prior: bool = False
-    """Whether to weigh how common each sense is, as `disambiguate` does."""
     test: bool = True
 
     metric = F1
 
+    @override
     def prepare(self) -> None:
         with unpacked(self.locate(self.name, ["*.data.xml"])) as location:
             path = find_file(location, "ALL.data.xml") or require_file(location, "*.data.xml", "test")
             instances = sorted(read_instances(path), key=_published_order)
-        self._wordnet = load_wordnet(self.context.paths)
+        self._wordnet = open_wordnet(self.context.paths)
         self._all_items = self._with_known_keys(instances, path)
-        self._items = [item for item in self._all_items if self.test or _set_of(item) == _DEV]
+        self._items = [item for item in self._all_items if self.test or _set_of(item) == _DEV_SET]
         if not self._items:
             raise WicexpError(f"With task.test=false, {self.name} needs SemEval-2007, which this data lacks.")
+
         tagged = load_tagged(self.context.paths, self._wordnet, self.train)
-        self._digest = " ".join(
-            [self._wordnet.digest[:16], *(tagged_digest(some)[:16] for some in (self._items, tagged))]
-        )
+        digests = [self._wordnet.digest, tagged_digest(self._items), tagged_digest(tagged)]
+        self._digest = " ".join(digest[:16] for digest in digests)
         self._tagged = self._without_test_sentences(tagged)
         self._candidates = [self._wordnet.senses(item.lemma, item.part_of_speech) for item in self._items]
-        if lacking := [item.lemma for item, found in zip(self._items, self._candidates, strict=True) if not found]:
-            named = ", ".join(repr(lemma[:40]) for lemma in list(dict.fromkeys(lacking))[:5])
-            log.warning(f"{len(lacking):,} items get no answer, since WordNet lacks their lemma: {named}.")
+        self._warn_of_missing_lemmas()
 
-    def _with_known_keys(self, instances: list[Tagged], path: Path) -> list[Tagged]:
-        """No answer could be right for the others."""
-        keyed = [item for item in instances if item.keys]
-        known = [item for item in keyed if any(map(self._wordnet.entry, item.keys))]
-        unknown_key = min((item.keys[0][:60] for item in set(keyed) - set(known)), default="")
+    def _with_known_keys(self, instances: list[TaggedWord], path: Path) -> list[TaggedWord]:
+        """Keep the instances that have a gold key in WordNet 3.0, since no answer could be right for the others."""
+        with_keys = [item for item in instances if item.keys]
+        known = [item for item in with_keys if any(self._wordnet.sense(key) for key in item.keys)]
+        unknown_key = min((item.keys[0][:60] for item in set(with_keys) - set(known)), default="")
         if not known:
             raise WicexpError(f"No key in the gold of {path.name} is one of WordNet 3.0's. One is {unknown_key}.")
         self.left_out = {
-            "instances without a key": len(instances) - len(keyed),
-            f"instances whose keys WordNet 3.0 lacks, such as {unknown_key}": len(keyed) - len(known),
+            "instances without a key": len(instances) - len(with_keys),
+            f"instances whose keys WordNet 3.0 lacks, such as {unknown_key}": len(with_keys) - len(known),
         }
         return known
 
-    def _without_test_sentences(self, tagged: list[Tagged]) -> list[Tagged]:
+    def _without_test_sentences(self, tagged: list[TaggedWord]) -> list[TaggedWord]:
         test_sentences = {plain_sentence(item.use.words) for item in self._all_items}
-        by_sentence = groupby(tagged, key=lambda item: item.use.words)
-        kept = [item for words, items in by_sentence if plain_sentence(words) not in test_sentences for item in items]
+        kept: list[TaggedWord] = []
+        for sentence, tagged_words in groupby(tagged, key=lambda item: item.use.words):
+            if plain_sentence(sentence) not in test_sentences:
+                kept += tagged_words
         if not kept:
             raise WicexpError(
                 f"Every tagged sentence of {self.train or 'SemCor'} is also a test sentence. "
@@ -85,80 +109,115 @@ class SenseTask(DataSetTask):
         self.left_out = {**self.left_out, "training words whose sentence is also in test": len(tagged) - len(kept)}
         return kept
 
+    def _warn_of_missing_lemmas(self) -> None:
+        missing = [item.lemma for item, senses in zip(self._items, self._candidates, strict=True) if not senses]
+        if missing:
+            distinct = list(dict.fromkeys(missing))
+            listed = ", ".join(repr(lemma[:40]) for lemma in distinct[:5])
+            log.warning(f"{len(missing):,} items get no answer, since WordNet lacks their lemma: {listed}.")
+
+    @override
     def scored_uses(self) -> list[Use]:
         return [item.use for item in self._all_items]
 
+    @override
     def digest(self) -> str:
         return self._digest
 
+    @override
     def run(self, encoder: Encoder) -> Outcome:
-        items, sets = self._items, np.array(list(map(_set_of, self._items)))
-        systems = list(self._choices(encoder))
-        first = [entries[0].key if entries else "" for entries in self._candidates]
-        systems.append(({"control": "first sense"}, first))
-        credits = [credits_of(choices, items) for _, choices in systems]
-        splits = {"dev": np.flatnonzero(sets == _DEV), "test": np.arange(len(items) * self.test)}
-        splits = {split: rows for split, rows in splits.items() if len(rows)}
-        outcome = self.outcome(
-            {split: _items([items[at] for at in rows]) for split, rows in splits.items()},
-            [
-                Scores(params, {s: credit[rows] for s, rows in splits.items()})
-                for (params, _), credit in zip(systems, credits, strict=True)
-            ],
-        )
-        for split, rows in splits.items():
-            outcome.predictions[split].choices = [[choices[at] for at in rows] for _, choices in systems]
+        first_senses = [senses[0].key if senses else "" for senses in self._candidates]
+        systems = [*self._systems(encoder), _SenseChoices({"control": "first sense"}, first_senses)]
+        credits_by_system = [credits_of(system.keys, self._items) for system in systems]
+
+        rows_by_split = self._rows_by_split()
+        items = {split: self._labelled_items(rows) for split, rows in rows_by_split.items()}
+        scores = []
+        for system, credits in zip(systems, credits_by_system, strict=True):
+            scores.append(Scores(system.params, {split: credits[rows] for split, rows in rows_by_split.items()}))
+        outcome = self.outcome(items, scores)
+        for split, rows in rows_by_split.items():
+            outcome.predictions[split].choices = [[system.keys[row] for row in rows] for system in systems]
         if not self.test:
             return outcome
-        is_not_first, parts = credits_of(first, items) == 0, []
-        for record, credit in zip(outcome.records, credits, strict=True):
-            if is_not_first.any():
-                record.metrics |= _f1("test/f1_not_first", credit[is_not_first])
-            for name in (name for name in _SETS if name in sets):
-                metrics = _f1("test/f1", credit[sets == name]) | {"test/n": int((sets == name).sum())}
-                parts.append(Record(self.name, record.params | {"subset": name}, metrics))
-        return replace(outcome, records=outcome.records + parts)
 
-    def _choices(self, encoder: Encoder) -> Iterator[tuple[dict[str, str], list[str]]]:
-        context, uses = self.context, [item.use for item in self._items]
-        for params, scored in context.encoders(encoder):
-            for state, vectors in context.use_vectors(
-                scored, uses, context.ranked_states(scored, is_large=True)
-            ).items():
-                inventory = Inventory(scored, state, self._wordnet, self._tagged, context.paths.cache_folder)
-                if self.prior:
-                    ways = {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
-                else:
-                    ways = {
-                        s.kind: inventory.scores(vectors, self._candidates, s) for s in context.plain_similarities()
-                    }
-                for kind, scores in ways.items():
-                    # Of senses that tie, the earlier one is taken.
-                    best = (np.argmax(row >= row.max() - 1e-6) if len(row) else 0 for row in scores)
-                    choices = [
-                        entries[at].key if entries else "" for at, entries in zip(best, self._candidates, strict=True)
-                    ]
-                    yield params | {"state": state, "similarity": kind}, choices
+        first_sense_is_wrong = credits_of(first_senses, self._items) == _WRONG
+        subset_records: list[Record] = []
+        for record, credits in zip(outcome.records, credits_by_system, strict=True):
+            if first_sense_is_wrong.any():
+                record.metrics |= _f1("test/f1_not_first", credits[first_sense_is_wrong])
+            subset_records += self._records_by_test_set(record, credits)
+        return replace(outcome, records=outcome.records + subset_records)
+
+    def _rows_by_split(self) -> dict[str, list[int]]:
+        rows_by_split = {}
+        dev_rows = [row for row, item in enumerate(self._items) if _set_of(item) == _DEV_SET]
+        if dev_rows:
+            rows_by_split["dev"] = dev_rows
+        if self.test:
+            rows_by_split["test"] = list(range(len(self._items)))
+        return rows_by_split
+
+    def _labelled_items(self, rows: list[int]) -> Items:
+        items = [self._items[row] for row in rows]
+        return Items([" ".join(item.keys) for item in items], ids=[item.id for item in items])
+
+    def _records_by_test_set(self, record: Record, credits: NDArray[np.float64]) -> Iterator[Record]:
+        set_names = np.array([_set_of(item) for item in self._items])
+        for name in _TEST_SETS:
+            set_credits = credits[set_names == name]
+            if len(set_credits):
+                metrics = _f1("test/f1", set_credits) | {"test/n": len(set_credits)}
+                yield Record(self.name, record.params | {"subset": name}, metrics)
+
+    def _systems(self, encoder: Encoder) -> Iterator[_SenseChoices]:
+        uses = [item.use for item in self._items]
+        for params, scored_encoder in self.context.encoders(encoder):
+            states = self.context.ranked_states(scored_encoder, is_large=True)
+            for state, vectors in self.context.vectors(scored_encoder, uses, states).items():
+                for similarity, scores in self._score_senses(scored_encoder, state, vectors).items():
+                    keys = [_best_key(senses, row) for senses, row in zip(self._candidates, scores, strict=True)]
+                    yield _SenseChoices(params | {"state": state, "similarity": similarity}, keys)
+
+    def _score_senses(self, encoder: Encoder, state: str, vectors: Vectors) -> dict[str, list[NDArray[np.float64]]]:
+        """Return, under each similarity's name, a score for each item's candidate senses."""
+        inventory = Inventory(encoder, state, self._wordnet, self._tagged, self.context.paths.cache_folder)
+        if self.prior:
+            return {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
+        return {
+            similarity.kind: inventory.scores(vectors, self._candidates, similarity)
+            for similarity in self.context.plain_similarities()
+        }
 
 
-def credits_of(choices: Sequence[str], items: Sequence[Tagged]) -> np.ndarray:
-    """1 for a right key, 0 for a wrong one, and -1 for none."""
-    return np.array([float(key in item.keys) if key else -1.0 for key, item in zip(choices, items, strict=True)])
+def credits_of(keys: Sequence[str], items: Sequence[TaggedWord]) -> NDArray[np.float64]:
+    """Mark each answer as the metric F1 expects: 1 for a right key, 0 for a wrong one, and -1 for none."""
+    credits = []
+    for key, item in zip(keys, items, strict=True):
+        if key:
+            credits.append(_RIGHT if key in item.keys else _WRONG)
+        else:
+            credits.append(_UNANSWERED)
+    return np.array(credits)
 
 
-def _items(items: list[Tagged]) -> Items:
-    return Items([" ".join(item.keys) for item in items], ids=[item.id for item in items])
+def _best_key(senses: Sequence[WordNetSense], scores: NDArray[np.float64]) -> str:
+    if not senses:
+        return ""
+    best_indices = np.flatnonzero(scores >= scores.max() - _TIE)
+    return senses[best_indices[0]].key
 
 
-def _f1(name: str, credits: np.ndarray) -> dict[str, float]:
-    return measured(name, F1, credits, credits)
+def _f1(name: str, credits: NDArray[np.float64]) -> dict[str, float]:
+    return measured(name, F1, credits, labels=credits)  # F1 needs only the credits, and ignores the labels.
 
 
-def _published_order(item: Tagged) -> tuple[int, list[str]]:
-    """By set and then by id, as ALL has its items. So the order of a file's sentences changes no interval."""
-    set_number = _SETS.index(_set_of(item)) if _set_of(item) in _SETS else len(_SETS)
+def _published_order(item: TaggedWord) -> tuple[int, list[str]]:
+    """Sort by set and then by id, as ALL has its items, so that the order of a file changes no interval."""
+    name = _set_of(item)
+    set_number = _TEST_SETS.index(name) if name in _TEST_SETS else len(_TEST_SETS)
     return set_number, natural_sort_key(item.id)
 
 
-def _set_of(item: Tagged) -> str:
+def _set_of(item: TaggedWord) -> str:
     return item.id.partition(".")[0]
