@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+import wicexp
 from wicexp.models.sense.held_out import is_held_out
 
 _NAMES = ["".join(letters) for letters in product("bdgkmp", "aiou", "lmnr", "ao")]
@@ -35,7 +36,7 @@ def write(path, lines):
     Path(path).write_text("".join(f"{line}\n" for line in lines))
 
 
-class Oracle:
+class Oracle(wicexp.Encoder):
     """An encoder that sees each word's topic."""
 
     def encode(self, words):
