@@ -1,4 +1,9 @@
 # What every command shares. docs/configuration.md explains each key.
+defaults:
+  - override hydra/callbacks: wicexp
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
 run_dir: runs/${now:%Y-%m-%d_%H-%M-%S_%f}
 seed: 0
 data_dir: ${oc.env:WICEXP_DATA,null}
@@ -18,16 +23,5 @@ hydra:
   sweep:
     dir: ${run_dir}
   output_subdir: null
-  callbacks:
-    wicexp:
-      _target_: wicexp.cli.multirun.MultirunStart
   job:
     chdir: false
-  help:
-    template: |
-      Give settings as key=value. With -m, each combination of key=a,b,... is a job of its own.
-
-      Choose one of each, as in task=wic:
-      $APP_CONFIG_GROUPS
-      The settings, as they stand with the arguments given:
-      $CONFIG

@@ -10,8 +10,6 @@ defaults:
   - logger: wandb
   - experiment: null
   - cluster: null
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
 
 model_dir: null  # The model to go on pretraining, or to tune.
 teacher: null

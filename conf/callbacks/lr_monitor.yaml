@@ -1,4 +1,4 @@
-# Log the rate of each group of weights.
+# Log the learning rate of each group of weights.
 lr_monitor:
   _target_: pytorch_lightning.callbacks.LearningRateMonitor
   logging_interval: step

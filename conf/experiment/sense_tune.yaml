@@ -1,5 +1,5 @@
 # @package _global_
-# Teach senses to a base-size transformer, or to the encoder in model_dir. See docs/senses.md.
+# Sense-tune a base-size transformer, or the encoder in model_dir. See docs/senses.md.
 defaults:
   - override /model: sense_tune
 

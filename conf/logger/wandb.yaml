@@ -1,5 +1,5 @@
 # Online if you are logged in, else offline.
-_target_: wicexp.report.tracking.wandb_run.LoggerConfig
+_target_: loggers:wandb
 name: wandb
 project: ${oc.env:WANDB_PROJECT,wicexp}
 entity: null

@@ -1,7 +1,7 @@
 # @package _global_
 # The character-level network of Shaarad and Sachan 2019. They give no sizes for the LSTMs or the dense layer.
 model:
-  _target_: wicexp.models.bilm.config.BiLMConfig
+  _target_: models:bilm
   name: bilm_char
   objective: joint
   characters: 32

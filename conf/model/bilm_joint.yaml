@@ -1,7 +1,7 @@
 # @package _global_
 # The network of Ansell et al. 2019. The paper gives no optimiser or batch size; these are ours.
 model:
-  _target_: wicexp.models.bilm.config.BiLMConfig
+  _target_: models:bilm
   name: bilm_joint
   objective: joint
   width: 256

@@ -1,7 +1,7 @@
 # @package _global_
 # The same network, sized to learn the most in minutes on a laptop.
 model:
-  _target_: wicexp.models.bilm.config.BiLMConfig
+  _target_: models:bilm
   name: bilm_joint_small
   objective: joint
   width: 192

@@ -1,5 +1,5 @@
 # @package _global_
-# The same for a small student, which also learns the teacher's vectors.
+# Sense tuning of a small student, which also learns the teacher's vectors.
 defaults:
   - sense_tune
   - _self_

@@ -1,7 +1,7 @@
 # @package _global_
 # The encoder in model_dir, tuned on the task's training pairs: for three epochs unless a limit is given.
 model:
-  _target_: wicexp.models.finetune.config.FineTuneConfig
+  _target_: models:finetune
   name: finetune
   objective: pairs
 model_dir: hf:google-bert/bert-base-uncased

@@ -1,7 +1,7 @@
 # @package _global_
 # The encoder in model_dir with a head that learns senses. docs/senses.md explains each key.
 model:
-  _target_: wicexp.models.sense.config.SenseConfig
+  _target_: models:senses
   name: sense_tune
   layers: auto
   tagged: [semcor]
@@ -13,6 +13,7 @@ model:
   network_lr: null
   precision: int8
   benchmarks: [wic, mcl_wic, usim, raw_c, scws, wsd, lexsub, dwug, am2ico]
+  loss: null
 
 model_dir: hf:FacebookAI/roberta-base
 

@@ -1,7 +1,7 @@
 # @package _global_
 # Trained by gensim, for five epochs unless a limit is given.
 model:
-  _target_: wicexp.models.static.config.Word2VecConfig
+  _target_: models:word2vec
   name: word2vec
   objective: skipgram
   width: 256

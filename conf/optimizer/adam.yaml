@@ -1,3 +1,3 @@
-# Adam, with row-wise Adagrad for the word tables.
-_target_: wicexp.training.optimizer.TableAdam
+# Adam, with row-wise Adagrad for the embedding matrices.
+_target_: optimizers:adam
 name: adam

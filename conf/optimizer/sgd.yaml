@@ -1,3 +1,3 @@
-# Plain SGD, for the word tables too.
-_target_: wicexp.training.optimizer.TableSgd
+# Plain SGD, for the embedding matrices too.
+_target_: optimizers:sgd
 name: sgd

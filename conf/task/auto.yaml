@@ -2,5 +2,5 @@
 defaults:
   - wic
   - _self_
-_target_: wicexp.tasks.pairs.task.WicOrSample
+_target_: tasks:auto
 name: auto

@@ -21,23 +21,27 @@ from wicexp.components import registry
         ("", "model_dir=py:mine", "write the module and the name"),
         ("import no_such_library", "model_dir=py:mine.A", "mine.py, line 4: No module named 'no_such_library'"),
         ("def broken(:", "model_dir=py:mine.A", "mine.py, line 4"),
-        ("class A: pass", "model_dir=py:mine.A", "The encoder A has no method encode"),
+        ("class A: pass", "model_dir=py:mine.A", "The encoder A "),
         ("class A(wicexp.Encoder): pass", "model_dir=py:mine.A", "The encoder A has no method encode"),
-        ("class A:\n def __init__(self, width): pass", "model_dir=py:mine.A", "A cannot be called"),
-        ("class A:\n def encode(self, w): return np.ones(4)", "model_dir=py:mine.A", "A returned the shape (4,)"),
+        ("class A(wicexp.Encoder):\n def __init__(self, width): pass", "model_dir=py:mine.A", "A cannot be called"),
         (
-            "class A:\n def encode(self, w): return np.ones((3, 4))",
+            "class A(wicexp.Encoder):\n def encode(self, w): return np.ones(4)",
+            "model_dir=py:mine.A",
+            "A returned the shape (4,)",
+        ),
+        (
+            "class A(wicexp.Encoder):\n def encode(self, w): return np.ones((3, 4))",
             "model_dir=py:mine.A",
             "A returned the shape (3, 4)",
         ),
-        ("class A:\n def encode(self, w): pass", "model_dir=py:mine.A", "A returned NoneType"),
+        ("class A(wicexp.Encoder):\n def encode(self, w): pass", "model_dir=py:mine.A", "A returned NoneType"),
         (
-            "class A:\n def encode(self, w): return np.full((len(w), 2), np.nan if len(w) > 9 else 1)",
+            "class A(wicexp.Encoder):\n def encode(self, w): return np.full((len(w), 2), np.nan if len(w) > 9 else 1)",
             "model_dir=py:mine.A",
             "The encoder A returned NaN",
         ),
         (
-            "class A:\n def encode_tokens(self, some, states): yield 0, np.ones((len(some[0]), 2))",
+            "class A(wicexp.Encoder):\n def encode_tokens(self, some, states): yield 0, np.ones((len(some[0]), 2))",
             "model_dir=py:mine.A",
             "A gave no vectors for",
         ),
@@ -46,11 +50,19 @@ from wicexp.components import registry
         ("def f(a): return a", "similarity=py:mine.f", "f cannot be called"),
         ("f = 3", "similarity=py:mine.f", "neither a function"),
         ("", "similarity=manhattan", "give one of weighted, dot, cosine, best"),
-        ("class T: pass", "task=t", "The task T has no method run"),
-        ("class T:\n def run(self, e): return 0.5", "task=t", "The task t returned 0.5"),
-        ("class T:\n def run(self, e): return {'f1': np.nan}", "task=t", "The task t returned nan as test/f1"),
-        ("class T:\n def run(self, e): return {'f1': 1, 'gap': 0}", "task=t", "The task t has no attribute metric"),
-        ("class T:\n def __init__(self, size): pass", "task=t", "missing a required argument: 'size'"),
+        ("class T(wicexp.Task): pass", "task=t", "The task T has no method run"),
+        ("class T(wicexp.Task):\n def run(self, e): return 0.5", "task=t", "The task t returned 0.5"),
+        (
+            "class T(wicexp.Task):\n def run(self, e): return {'f1': np.nan}",
+            "task=t",
+            "The task t returned nan as test/f1",
+        ),
+        (
+            "class T(wicexp.Task):\n def run(self, e): return {'f1': 1, 'gap': 0}",
+            "task=t",
+            "The task t has no attribute metric",
+        ),
+        ("class T(wicexp.Task):\n def __init__(self, size): pass", "task=t", "missing a required argument: 'size'"),
         ("", "task=t", "Cannot import task._target_=mine.T"),
         (
             "class T(wicexp.Task):\n metric = 'spearman'\n def run(self, e):\n"
@@ -60,7 +72,7 @@ from wicexp.components import registry
         ),
     ],
 )
-def test_a_faulty_part_gets_one_message_that_names_it(my_module, trained, source, setting, cause):
+def test_a_faulty_component_gets_one_message_that_names_it(my_module, trained, source, setting, cause):
     my_module(source)
     Path("conf/task").mkdir(parents=True)
     Path("conf/task/t.yaml").write_text("_target_: mine.T\n")
@@ -72,10 +84,10 @@ def test_a_faulty_part_gets_one_message_that_names_it(my_module, trained, source
     ("source", "setting"),
     [
         ("{}['key']", "model_dir=py:mine.A"),
-        ("class A:\n def __init__(self): {}['key']", "model_dir=py:mine.A"),
-        ("class A:\n def encode(self, words): {}['key']", "model_dir=py:mine.A"),
+        ("class A(wicexp.Encoder):\n def __init__(self): {}['key']", "model_dir=py:mine.A"),
+        ("class A(wicexp.Encoder):\n def encode(self, words): {}['key']", "model_dir=py:mine.A"),
         ("def f(a, b): {}['key']", "similarity=py:mine.f"),
-        ("class T:\n def __init__(self): {}['key']", "task=t"),
+        ("class T(wicexp.Task):\n def __init__(self): {}['key']", "task=t"),
     ],
 )
 def test_an_error_in_the_users_code_keeps_its_traceback(my_module, trained, source, setting):
@@ -88,23 +100,29 @@ def test_an_error_in_the_users_code_keeps_its_traceback(my_module, trained, sour
 
 
 @pytest.mark.usefixtures("_examples_at_hand")
-def test_an_installed_packages_entry_points_name_its_parts(corpus_folder, my_module):
+def test_an_installed_packages_entry_points_name_its_components(corpus_folder, my_module):
     groups = tomllib.loads((EXAMPLES / "gru/pyproject.toml").read_text())["project"]["entry-points"]
     groups |= {"wicexp.similarities": {"manhattan": "my_idea:manhattan"}, "wicexp.tasks": {"sizes": "mine:Sizes"}}
-    my_module("class Sizes:\n def run(self, encoder): return {'size': encoder.width('predictor')}")
+    my_module("class Sizes(wicexp.Task):\n def run(self, encoder): return {'size': encoder.width('predictor')}")
     Path("site/gru-1.dist-info").mkdir(parents=True)
     Path("site/gru-1.dist-info/METADATA").write_text("Name: gru\nVersion: 1\n")
-    lines = (f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in entries.items()) for group, entries in groups.items())
+    lines = []
+    for group, entries in groups.items():
+        lines.append(f"[{group}]\n")
+        lines += [f"{name} = {path}\n" for name, path in entries.items()]
     Path("site/gru-1.dist-info/entry_points.txt").write_text("".join(lines))
     sys.path += [str(Path("site").resolve()), str(EXAMPLES / "gru")]
     registry._read_entry_points.cache_clear()
     settings = [*OWN_MODEL, f"data.path={corpus_folder}", "model=gru", "model.width=8", "trainer.max_steps=2"]
     succeed("train", *settings, "task=[sample_pairs,sizes]", "similarity=manhattan", "run_dir=run")
-    assert not any(
-        b"gru_model" in path.read_bytes() or b"my_idea" in path.read_bytes() for path in Path("run/model").iterdir()
-    )
+    for path in Path("run/model").iterdir():
+        assert b"gru_model" not in path.read_bytes()
+        assert b"my_idea" not in path.read_bytes()
     succeed("evaluate", "model_dir=run", *SCORE, "similarity=saved", "run_dir=again")
     assert results("again")[0]["metrics"]["test/accuracy"] == results("run")[1]["metrics"]["test/accuracy"]
     assert results("run")[2]["metrics"] == {"test/size": 16}
+
+
+def test_a_name_of_wicexps_own_cannot_be_registered_again():
     with pytest.raises(wicexp.WicexpError, match="Register yours under another name"):
         wicexp.register("similarities", "cosine", min)

@@ -15,7 +15,8 @@ def write_ideas():
             f"{folder}/idea.py",
             [
                 "from helper import WIDTH",
-                "class Enc:",
+                "import wicexp",
+                "class Enc(wicexp.Encoder):",
                 " def encode(self, words):",
                 "  return [[len(word)] * WIDTH for word in words]",
             ],
@@ -27,8 +28,8 @@ def test_each_job_imports_from_the_folder_that_it_names():
     write_ideas()
     widths = []
     for folder in ("p1", "p2", "p1"):
-        found = wicexp.evaluate("py:idea.Enc", "sample_pairs", *QUIET, similarity="dot", config_dir=folder)
-        widths.append(found.model.encoder.width("hidden"))
+        results = wicexp.evaluate("py:idea.Enc", "sample_pairs", *QUIET, similarity="dot", config_dir=folder)
+        widths.append(results.model.encoder.width("hidden"))
     assert widths == [2, 3, 2]
 
 

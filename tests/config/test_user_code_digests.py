@@ -15,7 +15,7 @@ from wicexp.components.user_code import definition_digest
 from wicexp.errors import WicexpError
 
 ENCODER = """
-class Enc:
+class Enc(wicexp.Encoder):
     def encode(self, words):
         from helper import size
         return [[size(word), 1] for word in words]
@@ -25,15 +25,16 @@ def make():
 HELPER = ["def size(word):", "    return len(word) if len(word) < 9 else {}"]
 
 
-class Window:
+class Window(wicexp.Encoder):
     """On a short sentence, every reach gives the same vectors."""
 
     def __init__(self, reach):
         self.limits = [reach]
 
     def encode(self, words):
-        sizes, reach = np.array(list(map(len, words))), self.limits[0]
-        return [[sizes[max(0, at - reach) : at + reach].sum(), sizes[at]] for at in range(len(words))]
+        sizes = np.array([len(word) for word in words])
+        reach = self.limits[0]
+        return [[sizes[max(0, index - reach) : index + reach].sum(), size] for index, size in enumerate(sizes)]
 
 
 def distance(first, second, power):
@@ -57,7 +58,8 @@ def test_other_arguments_are_another_run_and_another_row(first, second):
     def evaluate(encoder, similarity, run_dir):
         return wicexp.evaluate(encoder, "sample_pairs", *QUIET, similarity=similarity, run_dir=run_dir)
 
-    assert not evaluate(*first, "run").had_finished and evaluate(*first, "run").had_finished
+    assert not evaluate(*first, "run").had_finished
+    assert evaluate(*first, "run").had_finished
     with pytest.raises(WicexpError, match="has changed"):
         evaluate(*second, "run")
     evaluate(*second, "other")
@@ -128,14 +130,14 @@ def test_an_edit_to_the_network_beside_a_lightning_module_is_noticed(corpus_fold
     assert "of the model has changed" in refusal(*command)
 
 
-@pytest.mark.usefixtures("_forget_modules")
+@pytest.mark.slow
 def test_a_script_is_known_by_the_code_that_its_encoder_uses_and_not_by_the_rest():
     script = """
 import wicexp
 LONGEST = {longest}
 def size(word):
     return min(len(word), LONGEST)
-class Enc:
+class Enc(wicexp.Encoder):
     def encode(self, words):
         return [[size(word), 1] for word in words]
 try:
@@ -148,11 +150,12 @@ except wicexp.WicexpError as error:
     for longest, comment in ((9, "first"), (9, "edited"), (10, "edited")):
         Path("script.py").write_text(script.format(longest=longest, comment=comment))
         printed.append(spawn([sys.executable, "script.py"]).out.strip())
-    assert printed[:2] == ["False", "True"] and "has changed" in printed[2]
+    assert printed[:2] == ["False", "True"]
+    assert "has changed" in printed[2]
 
 
 @pytest.mark.usefixtures("_examples_at_hand")
-def test_edited_code_is_never_answered_from_an_earlier_run_or_the_cache(my_module, trained):
+def test_edited_code_is_never_answered_from_an_earlier_run(my_module):
     command = ["evaluate", "model_dir=py:mine.Lengths", "similarity=py:mine.gap", *SCORE]
     my_module(LENGTHS + "def gap(a, b):\n    return -abs(a - b).sum(1)\n")
     succeed(*command, "run_dir=run")
@@ -162,14 +165,16 @@ def test_edited_code_is_never_answered_from_an_earlier_run_or_the_cache(my_modul
     assert "gap (2)" in succeed("report", "run", "edited").out
     my_module(LENGTHS.replace("len(words)", "1") + "def gap(a, b):\n    return -abs(a - b).sum(1)\n")
     assert "has changed" in refusal(*command, "run_dir=run")
+
+
+def test_a_subclass_of_a_saved_encoder_is_not_answered_from_that_ones_cache(trained):
     base = wicexp.load(trained).encoder
 
     class Blind(type(base)):
         def encode_tokens(self, sentences, states):
-            for index, found in super().encode_tokens(sentences, states):
-                yield index, {state: 0 * rows for state, rows in found.items()}
+            for index, vectors in super().encode_tokens(sentences, states):
+                yield index, {state: 0 * rows for state, rows in vectors.items()}
 
     blind = wicexp.evaluate(Blind(base.network, base.vocabulary, base.tokenizer, 50), *SCORE, similarity="dot")
-    assert {record.metrics["dev/accuracy"] for record in blind.records} == {0.5} and not (
-        blind.run_dir / "model"
-    ).exists()
+    assert {record.metrics["dev/accuracy"] for record in blind.records} == {0.5}
+    assert not (blind.run_dir / "model").exists()

@@ -7,12 +7,12 @@ from support.running import ROOT
 
 import wicexp
 from wicexp.config.build import known_keys
-from wicexp.config.schema import StudyConfig
+from wicexp.config.schema import SweepConfig
 
 
 def test_every_key_is_documented():
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "configuration.md").read_text()))
-    keys = {key for key in known_keys(StudyConfig) if not key.endswith(".name")} | {"model.window"}
+    keys = {key for key in known_keys(SweepConfig) if not key.endswith(".name")} | {"model.window"}
     assert keys - documented == set()
 
 

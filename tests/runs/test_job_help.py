@@ -9,9 +9,9 @@ from support.running import EXAMPLES, succeed
 from wicexp.cli.job_help import JOB_HELP
 from wicexp.config.build import known_keys
 from wicexp.config.job import compose_job
-from wicexp.config.schema import EvaluateConfig, StudyConfig, TrainConfig
+from wicexp.config.schema import EvaluateConfig, SweepConfig, TrainConfig
 
-SCHEMAS = {"train": TrainConfig, "evaluate": EvaluateConfig, "sweep": StudyConfig, "prepare": TrainConfig}
+SCHEMAS = {"train": TrainConfig, "evaluate": EvaluateConfig, "sweep": SweepConfig, "prepare": TrainConfig}
 
 
 @pytest.mark.parametrize("command", SCHEMAS)

@@ -22,7 +22,7 @@ from wicexp.cli.multirun import Multirun
 from wicexp.config import compose
 from wicexp.config.build import known_keys
 from wicexp.config.job import hydra_job
-from wicexp.config.schema import JobConfig, StudyConfig
+from wicexp.config.schema import JobConfig, SweepConfig
 from wicexp.data.paths import user_path
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.io.terminal import start_logging
@@ -147,7 +147,7 @@ class _Launch(Generic[JobConfig]):
 
         swept = self.multirun.swept_values(hydra_config.overrides.task)
         results = command.run_job(config.as_job_of_sweep(root.resolve().name, swept), self.command_line)
-        run_config = config.evaluation if isinstance(config, StudyConfig) else config
+        run_config = config.evaluation if isinstance(config, SweepConfig) else config
         return results.dev_metric(run_config.optimized_metric) if results else None
 
 

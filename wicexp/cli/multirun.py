@@ -22,7 +22,7 @@ from wicexp.cli.job_output import show_results
 from wicexp.config.build import build_logger
 from wicexp.config.compose import resolved
 from wicexp.config.identity import differences, flat_settings, tells_runs_apart
-from wicexp.config.schema import RunConfig, StudyConfig
+from wicexp.config.schema import RunConfig, SweepConfig
 from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
@@ -60,7 +60,7 @@ class Multirun:
         """Whether any job, of this command or an earlier one, has started in the folder."""
         return self.folder is not None and (self.folder / _FILE).exists()
 
-    def choose_folder(self, config: RunConfig | StudyConfig, default_name: str) -> str:
+    def choose_folder(self, config: RunConfig | SweepConfig, default_name: str) -> str:
         """Name a job's folder: the one it had before, under any number, else `default_name`, else a free number."""
         settings = flat_settings(config)
         del settings["run_dir"]

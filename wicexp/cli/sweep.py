@@ -2,7 +2,7 @@
 
 from wicexp.cli.hydra_main import HydraCommand
 from wicexp.config.compose import given_keys
-from wicexp.config.schema import StudyConfig
+from wicexp.config.schema import SweepConfig
 from wicexp.errors import WicexpError
 from wicexp.runs.sweep import run_sweep
 
@@ -11,4 +11,4 @@ def main(arguments: list[str]) -> None:
     """Run the command with the arguments that follow its name."""
     if "cluster" in given_keys(arguments):
         raise WicexpError("sweep runs on this machine. Train with train.py -m cluster=slurm, then sweep the models.")
-    HydraCommand(name="sweep", config_file="sweep", schema=StudyConfig, run_job=run_sweep).main(arguments)
+    HydraCommand(name="sweep", config_file="sweep", schema=SweepConfig, run_job=run_sweep).main(arguments)

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from typing import Any, TypeGuard
@@ -64,6 +64,11 @@ class Component:
     def takes(self, argument: str) -> bool:
         """Return whether the target has a parameter of this very name. `**kwargs` does not count."""
         return self.is_factory and argument in inspect.signature(self.target).parameters
+
+    def without_untaken(self, *names: str) -> "Component":
+        """Return a copy without those of the named arguments that the target has no parameter for."""
+        untaken = [name for name in names if not self.takes(name)]
+        return replace(self, arguments={name: value for name, value in self.arguments.items() if name not in untaken})
 
     def check(self, *leading: object, **defaults: object) -> None:
         """Refuse arguments that `build` could not call the target with, before any of its code runs."""

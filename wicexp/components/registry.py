@@ -56,6 +56,11 @@ def registered(group: str) -> dict[str, object]:
     return dict(_parts[group])
 
 
+def builtin_components(group: str) -> list[Any]:
+    """Import and return wicexp's own components of a group."""
+    return [find(group, name) for name, entry in _parts[group].items() if is_ours(entry)]
+
+
 def is_registered(group: str, name: str) -> bool:
     """Return whether the group has a component of this name."""
     # The first test spares wicexp's own names the slow search for entry points.
@@ -92,6 +97,12 @@ def builtin_target(group: str, component: object) -> str:
             return target
     name = name_of(group, component)
     return f"{group}:{name}" if name else path
+
+
+def is_builtin_target(target: str) -> bool:
+    """Return whether a `_target_` names one of wicexp's own components."""
+    group, _, name = target.partition(":")
+    return is_ours(target) or target in _TARGET_ONLY or is_ours(_parts.get(group, {}).get(name))
 
 
 def name_of(group: str, component: object) -> str | None:
@@ -191,10 +202,10 @@ register("tasks", "dwug", "wicexp.tasks.usage_graphs.task:UsageGraphTask")
 register("tasks", "pairs", "wicexp.tasks.pairs.task:PairTask")
 register("tasks", "imdb", "wicexp.tasks.classification.task:TextTask")
 register("tasks", "lm", "wicexp.tasks.lm.task:LanguageModelTask")
-register("models", "bilm", "wicexp.models.bilm.config:BiLMConfig")
-register("models", "word2vec", "wicexp.models.static.config:Word2VecConfig")
-register("models", "finetune", "wicexp.models.finetune.config:FineTuneConfig")
-register("models", "senses", "wicexp.models.sense.config:SenseConfig")
+register("models", "bilm", "wicexp.models.bilm.trainable:TrainableBiLM")
+register("models", "word2vec", "wicexp.models.static.trainable:TrainableWord2Vec")
+register("models", "finetune", "wicexp.models.finetune.trainable:TrainableFineTuning")
+register("models", "senses", "wicexp.models.sense.trainable:TrainableSenseTuning")
 register("optimizers", "adam", "wicexp.models.bilm.optimizer:TableAdam")
 register("optimizers", "sgd", "wicexp.models.bilm.optimizer:TableSgd")
 register("loggers", "wandb", "wicexp.report.tracking.wandb_run:LoggerConfig")

@@ -3,7 +3,7 @@
 A setting without traits affects the weights or the results. It identifies a run, and is recorded with a trained model.
 """
 
-from dataclasses import fields
+from dataclasses import Field, fields
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -16,10 +16,14 @@ _METADATA_KEY = "wicexp.traits"
 class Trait(Enum):
     """One way in which a setting is treated differently from the others."""
 
+    INTERNAL = auto()
+    """The field is no setting: wicexp fills it in, no user can give it, and no run stores it."""
     FREE = auto()
     """The setting alters neither the weights nor the results, so it may change when a run is resumed."""
     LIMIT = auto()
     """The setting ends a training, and may grow when the run is resumed."""
+    KEPT_ON_RESUME = auto()
+    """A resumed run keeps the value that it began with, unless the user gives another."""
     INCIDENTAL = auto()
     """The setting says where or how a training ran, so the model's provenance leaves it out."""
     STORED_IF_SET = auto()
@@ -28,8 +32,6 @@ class Trait(Enum):
     """Continued pretraining takes the value from the model that it starts from, unless the user gives it."""
     SET_BY_MODEL = auto()
     """Each file of the group `model` sets it, so a report does not list it between models of different names."""
-    SELF_EXPLANATORY = auto()
-    """A report's label shows its value without the key."""
     SHARED_WITH_TASKS = auto()
     """A training's value also holds for a task that trains a classifier afterwards."""
     CORPUS_SOURCE = auto()
@@ -49,5 +51,14 @@ def traits(*declared: Trait) -> dict[str, frozenset[Trait]]:
 
 def keys_with(trait: Trait, section: "type[DataclassInstance]", prefix: str = "") -> tuple[str, ...]:
     """Return the names of the fields of `section` that have the trait, each after a `prefix` such as "trainer."."""
-    names = [field.name for field in fields(section) if trait in field.metadata.get(_METADATA_KEY, ())]
-    return tuple(prefix + name for name in names)
+    return tuple(prefix + field.name for field in fields(section) if has_trait(field, trait))
+
+
+def setting_fields(section: "type[DataclassInstance] | DataclassInstance") -> list[Field[object]]:
+    """Return the fields of a dataclass that are settings: those of its constructor that are not internal."""
+    return [field for field in fields(section) if field.init and not has_trait(field, Trait.INTERNAL)]
+
+
+def has_trait(field: Field[object], trait: Trait) -> bool:
+    """Return whether a dataclass field was declared with the trait."""
+    return trait in field.metadata.get(_METADATA_KEY, ())

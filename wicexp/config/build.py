@@ -1,20 +1,29 @@
-"""From the plain values of a job's settings to its typed config. This is the one place where parts are built."""
+"""Build a job's typed config from the plain values of its settings. Components are built here and nowhere else."""
 
 import logging
-import os
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import fields, is_dataclass, make_dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import is_dataclass, replace
 from typing import Any
 
-from omegaconf import OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
-
 from wicexp.components import registry
-from wicexp.components.component import TARGET, Component, unknown_setting
-from wicexp.config.compose import SEVERAL, literal, new_loader, task_file
-from wicexp.config.identity import flattened
-from wicexp.config.schema import NOT_SETTINGS, Config, EvaluateConfig, NoTask, TrainConfig
+from wicexp.components.checks import require
+from wicexp.components.component import PARTIAL, TARGET, Component, unknown_setting
+from wicexp.components.traits import setting_fields
+from wicexp.config.compose import REGISTRY_GROUPS, new_loader
+from wicexp.config.convert import convert_section
+from wicexp.config.identity import SAVED_BY, flattened
+from wicexp.config.schema import (
+    COMMANDS,
+    PATH_KEYS,
+    TRAINING_KEYS,
+    EvaluateConfig,
+    JobConfig,
+    SweepConfig,
+    TrainConfig,
+)
+from wicexp.config.task_choice import TaskChoice, TaskFiles
 from wicexp.data.corpus.config import DataConfig
+from wicexp.data.paths import Paths
 from wicexp.errors import WicexpError
 from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.bilm.continuing import inherited_settings
@@ -26,238 +35,278 @@ from wicexp.training.trainable import Trainable
 
 log = logging.getLogger(__name__)
 
-_TYPES = {"data": DataConfig, "optimizer": OptimizerConfig, "trainer": TrainerConfig, "checkpoint": CheckpointConfig}
-_TYPES |= {"logger": LoggerConfig, "model": BiLMConfig}
-_NOT_KEYS = (*NOT_SETTINGS, "part", "further")
-_OBJECTS = ("task", "callbacks", "similarity", "model_dir", *_TYPES)
+_SECTION_SCHEMAS: dict[str, type] = {
+    "data": DataConfig,
+    "optimizer": OptimizerConfig,
+    "trainer": TrainerConfig,
+    "checkpoint": CheckpointConfig,
+    "logger": LoggerConfig,
+}
+"""The dataclass of each section that needs no `_target_`."""
+_ENGINE_SECTIONS = ("trainer", "checkpoint", "callbacks")
+_TRAINING_SECTIONS = ("model", "optimizer", "data", *_ENGINE_SECTIONS)
+_SCORING_KEYS = frozenset({"task", "state", "similarity", "C"})
 
 
-def build_config(schema: type[Config], values: dict[str, Any], given: Collection[str] = ()) -> Config:
-    """A section's value may also be an object that was handed over in Python."""
+def build_config(
+    schema: type[JobConfig], values: Mapping[str, Any], overridden_keys: Collection[str] = ()
+) -> JobConfig:
+    """Build a command's config from its top-level `values`. `overridden_keys` are those that the user typed.
+
+    A section's value is a dictionary, or an object that was passed in Python. That of `task` is a `TaskChoice`.
+    """
     values = dict(values)
-    if cache := values.get("cache_dir"):
-        os.environ["WICEXP_CACHE"] = str(cache)  # For the compiled kernels, which know no config.
-    if schema is TrainConfig and values.get("model_dir") and _is_bilm(values["model"]):
-        _inherit(values, given)
-    built: dict[str, Any] = {"overridden_keys": frozenset(given), "similarity": values.pop("similarity")}
-    built |= {
-        "task": _tasks(values.pop("task"), values.pop(SEVERAL, None)),
-        "logger": build_logger(values.pop("logger")),
+    saved_by = values.pop(SAVED_BY, None)
+    if saved_by not in (None, COMMANDS[schema]):
+        raise WicexpError(f"This config was saved by wicexp {saved_by}. Run it again with that command.")
+    if isinstance(values.get("model_dir"), int | float):
+        values["model_dir"] = str(values["model_dir"])
+    if schema is TrainConfig and values.get("model_dir") and _is_bilm(values.get("model")):
+        values |= _continue_pretraining(values, overridden_keys, is_rerun=saved_by is not None)
+
+    shared = {
+        "paths": convert_section(Paths, _pop_keys(values, PATH_KEYS)),
+        "tasks": _build_tasks(values.pop("task")),
+        "logger": build("logger", values.pop("logger", None)),
+        "overridden_keys": frozenset(overridden_keys),
     }
-    location = values.pop("model_dir", None)
-    built["model_dir"] = str(location) if isinstance(location, int | float) else location
-    engine = EngineConfig(
-        _trainer(values.pop("trainer", None) or {}),
-        _typed(CheckpointConfig, "checkpoint", values.pop("checkpoint", None) or {}),
-        _callbacks(values.pop("callbacks", None)),
-    )
     if issubclass(schema, TrainConfig):
-        built |= {"trainer": engine.trainer, "checkpoint": engine.checkpoint, "callbacks": engine.callbacks}
-        built |= {"model": build_model(values.pop("model")), "data": _typed(DataConfig, "data", values.pop("data"))}
-        built["optimizer"] = _optimizer(values.pop("optimizer"))
-    elif issubclass(schema, EvaluateConfig):
-        built["for_tasks"] = engine
-    scalars = [key for key in fields(schema) if key.name not in (*_OBJECTS, *_NOT_KEYS)]
-    plain = make_dataclass("Settings", [(key.name, key.type) for key in scalars])
-    defaults = {key.name: key.default for key in scalars if key.kw_only}
-    return schema(**vars(_typed(plain, "", defaults | values, list(known_keys(schema)))), **built)
+        training = _build_sections(values, _TRAINING_SECTIONS)
+        return convert_section(schema, values, known_keys=known_keys(schema), **shared, **training)
+    if issubclass(schema, EvaluateConfig):
+        engine = EngineConfig(**_build_sections(values, _ENGINE_SECTIONS))
+        return convert_section(schema, values, known_keys=known_keys(schema), engine=engine, **shared)
+    return _build_sweep(values, shared)
 
 
-def known_keys(schema: type) -> Iterator[str]:
-    for key in (key.name for key in fields(schema) if key.name not in _NOT_KEYS):
-        if key in _TYPES:
-            yield from (f"{key}.{inner.name}" for inner in fields(_TYPES[key]) if inner.name not in _NOT_KEYS)
+def build(group: str, section: object) -> Any:  # noqa: ANN401 (The type depends on the group.)
+    """Build the value of a group such as `model`, from its section of settings or from what was passed in Python.
+
+    wicexp's own settings become their dataclass, with checked types. A component from outside is checked against its
+    signature, and wrapped in whatever the rest of wicexp expects of that group.
+    """
+    if group == "callbacks":
+        return _name_callbacks(section)
+    if group == "trainer":
+        return _build_trainer(section)
+    if group == "optimizer":
+        return _build_optimizer(section)
+    has_no_target = isinstance(section, Mapping) and not section.get(TARGET)
+    if group not in _WRAPPERS or (has_no_target and group in _SECTION_SCHEMAS):
+        return convert_section(_SECTION_SCHEMAS[group], section, group)
+
+    component = Component.of(group, section)
+    target = component.target
+    if isinstance(target, type) and is_dataclass(target) and registry.is_ours(target):
+        return convert_section(target, component.arguments, group)
+    return _WRAPPERS[group](component)
+
+
+def build_task(changes: Mapping[str, Any]) -> Task:
+    """Build one of wicexp's own data sets. The key `name` chooses its file in conf/task/, and others change that."""
+    section = TaskFiles(new_loader()).read(changes["name"])
+    return as_task(build("task", section | dict(changes)))
+
+
+def build_logger(section: object) -> LoggerConfig | Component:
+    """Build the group `logger`: W&B's settings, or the component that makes one of Lightning's loggers."""
+    return build("logger", section)
+
+
+def known_keys(schema: type) -> list[str]:
+    """Return every key that the command takes with wicexp's own components, for the advice about a wrong key."""
+    if schema is SweepConfig:
+        return list(dict.fromkeys([*known_keys(TrainConfig), *known_keys(EvaluateConfig), "seeds"]))
+    keys = list(PATH_KEYS)
+    for setting in setting_fields(schema):
+        group = "task" if setting.name == "tasks" else setting.name
+        if group in ("task", "model"):
+            sections = registry.builtin_components(REGISTRY_GROUPS[group])
+        elif group in _SECTION_SCHEMAS:
+            sections = [_SECTION_SCHEMAS[group]]
         else:
-            yield from [f"task.{inner}" for inner in _keys_of_our("tasks")] if key == "task" else [key]
+            keys.append(group)
+            continue
+        for section in sections:
+            keys += [f"{group}.{key.name}" for key in setting_fields(section)]
+    keys.remove("paths")
+    return list(dict.fromkeys(keys))
 
 
-def build_task(section: Any) -> Task:
-    """From a section of settings, or from an object."""
-    if not isinstance(section, Mapping):
-        return as_task(Component.of("task", section).build())
-    section = dict(section)
-    if not section.get(TARGET):  # It only names one of wicexp's data sets.
-        if section.get("name") == "none":
-            return NoTask(path=section.get("path"))
-        section = task_file(new_loader(), str(section.get("name"))) | {k: v for k, v in section.items() if k != TARGET}
-    part = _part("task", section)
-    if _is_our_settings(part):
-        return as_task(_ours("tasks", part))
-    name, title = part.arguments.get("name"), part.arguments.get("title")
-    part = replace(
-        part, arguments={k: v for k, v in part.arguments.items() if k not in ("name", "title") or part.takes(k)}
-    )
-    task = as_task(part.build(), name, title)
-    task.part = part
+def _pop_keys(values: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: values.pop(key) for key in keys if key in values}
+
+
+def _build_sections(values: dict[str, Any], groups: Collection[str]) -> dict[str, Any]:
+    """Take the sections of these groups out of `values`, and build each. One that is missing counts as empty."""
+    built = {}
+    for group in groups:
+        section = values.pop(group, None)
+        built[group] = build(group, {} if section is None else section)
+    return built
+
+
+def _build_sweep(values: dict[str, Any], shared: dict[str, Any]) -> SweepConfig:
+    seeds = _pop_keys(values, ["seeds"])
+    training = None
+    if "model" in values:
+        training = _build_training_of_sweep(values, shared)
+        engine = training.task_engine
+    else:  # The config.yaml of one of a sweep's jobs says nothing about training.
+        engine = EngineConfig(**_build_sections(values, _ENGINE_SECTIONS))
+    evaluation = convert_section(EvaluateConfig, values, known_keys=known_keys(SweepConfig), engine=engine, **shared)
+    return convert_section(SweepConfig, seeds, evaluation=evaluation, training=training)
+
+
+def _build_training_of_sweep(values: dict[str, Any], shared: dict[str, Any]) -> TrainConfig:
+    """Take a sweep's settings for training out of `values`, and build a training that scores nothing."""
+    sections = _build_sections(values, _TRAINING_SECTIONS)
+    if sections["model"].is_tuned or sections["model"].takes_teacher:
+        raise WicexpError("sweep does not fine-tune. Do that with train.py -m seed=0,1,2, then sweep the models.")
+    settings = _pop_keys(values, TRAINING_KEYS)
+    settings |= {key: values[key] for key in ("run_dir", "seed", "report", "optimized_metric") if key in values}
+    without_scoring = dict(shared)
+    without_scoring["tasks"] = []
+    without_scoring["overridden_keys"] = shared["overridden_keys"] - _SCORING_KEYS
+    return convert_section(TrainConfig, settings, **without_scoring, **sections)
+
+
+def _build_tasks(choice: TaskChoice) -> list[Task]:
+    if choice.tasks:
+        return [as_task(build("task", _without_needless_test(section))) for section in choice.sections()]
+    path = choice.changes.get("path")
+    require(path is None, "task.path", path, "another task than none with it")
+    known = known_keys(EvaluateConfig)
+    for key in choice.changes:
+        if f"task.{key}" not in known:
+            raise unknown_setting(f"task.{key}", known)
+    return []
+
+
+def _without_needless_test(section: object) -> object:
+    """Drop `task.test` for one of wicexp's tasks that has a single split, so that one -m can mix both kinds."""
+    if not (isinstance(section, dict) and "test" in section):
+        return section
+    component = Component.of("task", section)
+    if component.takes("test") or not registry.is_ours(component.target):
+        return section
+    log.warning(f"task.test has no effect on {section.get('name', component.name)}, which has only one split.")
+    return {key: value for key, value in section.items() if key != "test"}
+
+
+def _wrap_task(component: Component) -> Task:
+    """Build a task from outside. Its file may give a `name` and a `title` that its constructor does not take."""
+    if not component.is_factory:
+        return as_task(component.target)
+    name = component.arguments.get("name")
+    title = component.arguments.get("title")
+    component = component.without_untaken("name", "title")
+    task = as_task(component.build(), name, title)
+    task.part = component
     return task
 
 
-def _tasks(section: Any, several: list[Any] | None) -> Task | list[Task]:
-    """With several, task.KEY goes to each that takes the key, and task.NAME.KEY to the one of that name."""
-    if several is None:
-        return build_task(section)
-    several, shared = [dict(item) if isinstance(item, Mapping) else item for item in several], dict(section)
-    files = [item for item in several if isinstance(item, dict) and item.get(TARGET)]
-    singly = {
-        item["name"]: shared.pop(item["name"]) for item in files if isinstance(shared.get(item.get("name")), Mapping)
-    }
-    for key, value in shared.items():
-        takers = [item for item in files if _part("task", item).takes(key)]
-        if key == "path" and len(takers) > 1:
-            takers = [item for item in takers if _lacks_data(item | singly.get(item["name"], {}))]
-            if len(takers) != 1:
-                raise WicexpError(
-                    "task.path could be meant for several of these tasks. Give task.NAME.path=... instead."
-                )
-        if key == "test" and not value and (others := [item for item in files if item not in takers]):
-            raise WicexpError(f"The task {others[0]['name']} has no key test, so task.test=false cannot hold for it.")
-        if not takers:
-            raise unknown_setting(
-                f"task.{key}", [f"task.{key}" for key in _keys_of_our("tasks")], "None of the tasks takes it."
-            )
-        for item in takers:
-            item[key] = value
-    for item in files:
-        item.update(singly.get(item["name"], {}))
-    tasks = list(map(build_task, several))
-    return tasks[0] if len(tasks) == 1 else tasks
-
-
-def _lacks_data(section: dict[str, Any]) -> bool:
-    return not any(section.get(key) for key in ("path", "files", "file", "downloads")) and section["name"] != "imdb"
-
-
-def build_model(section: Any) -> Trainable:
-    if isinstance(section, Trainable):
-        return section
-    if isinstance(section, Mapping) and not section.get(TARGET):  # Its name and objective tell which of ours it is.
-        is_static = section.get("name") == "word2vec" or section.get("objective") in ("skipgram", "cbow")
-        kind = "finetune" if section.get("name") == "finetune" else "word2vec" if is_static else "bilm"
-        section = {**section, TARGET: f"models:{kind}"}
-    part = _part("model", section)
-    if _is_our_settings(part):
-        return _ours("models", part)
-    name = part.arguments.get("name") or part.name
-    if not part.takes("name"):
-        part = replace(part, arguments={key: value for key, value in part.arguments.items() if key != "name"})
-    if isinstance(part.target, type) and issubclass(part.target, Trainable):
-        model = part.build()
-        model.name, model.part = name, part
+def _wrap_model(component: Component) -> Trainable:
+    """Build a way to train from outside: a `Trainable`, or else a LightningModule that trains on the corpus."""
+    if isinstance(component.target, Trainable):
+        return component.target
+    name = component.arguments.get("name") or component.name
+    component = component.without_untaken("name")
+    if isinstance(component.target, type) and issubclass(component.target, Trainable):
+        model = component.build()
+        model.name = name
+        model.part = component
         return model
     from wicexp.models.custom.training import CorpusModel  # It brings in Lightning, which is slow to import.
 
-    return CorpusModel(name, part)
+    return CorpusModel(name, component)
 
 
-def _is_bilm(section: Any) -> bool:
-    return isinstance(section, Mapping) and isinstance(build_model(section), BiLMConfig)
+def _wrap_logger(component: Component) -> Component:
+    """Check a logger's arguments. It is built later, once there is a run folder to give it as `save_dir`."""
+    supplied_later = {"save_dir": ""} if component.takes("save_dir") else {}
+    component.check(**supplied_later)
+    return component
 
 
-def _inherit(values: dict[str, Any], given: Collection[str]) -> None:
-    sections = {name: dict(values[name]) for name in ("model", "optimizer", "data")}
-    if not isinstance(values["model_dir"], str | int):
-        raise WicexpError("To go on pretraining, give model_dir as the path of one model folder.")
-    for key, value in inherited_settings(str(values["model_dir"]), flattened(sections), given).items():
-        name, _, inner = key.partition(".")
-        sections[name][inner] = value
-    values |= sections
+_WRAPPERS: dict[str, Callable[[Component], object]] = {"task": _wrap_task, "model": _wrap_model, "logger": _wrap_logger}
 
 
-def _optimizer(section: Mapping[str, Any]) -> OptimizerConfig:
-    """The keys that wicexp's own optimisers read stay here, and the rest go to the one from outside."""
-    section = dict(section)
-    name, target = section.get("name", "adam"), section.pop(TARGET, None)
-    if not target and not registry.is_ours(registry.registered("optimizers").get(name, "wicexp.")):
-        target = f"optimizers:{name}"
-    part = (
-        _part("optimizer", {TARGET: target})
-        if isinstance(target, str)
-        else target and Component.of("optimizer", target)
-    )
-    if not part or registry.is_ours(part.target):
-        ours = part and registry.name_of("optimizers", part.target)
-        return _typed(
-            OptimizerConfig, "optimizer", section | ({"name": ours} if "name" not in section and ours else {})
-        )
-    keys = {key.name for key in fields(OptimizerConfig)}
-    arguments = {key: value for key, value in section.items() if key not in keys and key != "_partial_"}
-    part = replace(part, arguments=arguments | part.arguments)
-    part.check("weights", **{"lr": 0} if part.takes("lr") else {})
-    settings = _typed(OptimizerConfig, "optimizer", {k: v for k, v in section.items() if k in keys and k != "name"})
-    return replace(settings, name=part.name, part=part)
+def _split_section(group: str, section: object) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Split a section into the keys that the group's dataclass has, and the others."""
+    if not isinstance(section, Mapping):
+        raise WicexpError(f"{group}={section!r:.40} is not valid: give its keys, as in {group}.KEY=...")
+    own_keys = {setting.name for setting in setting_fields(_SECTION_SCHEMAS[group])}
+    own = {key: value for key, value in section.items() if key in own_keys}
+    others = {key: value for key, value in section.items() if key not in own_keys}
+    return own, others
 
 
-def _trainer(section: Mapping[str, Any]) -> TrainerConfig:
-    keys = {key.name for key in fields(TrainerConfig)} - {"further"}
-    settings = _typed(TrainerConfig, "trainer", {key: value for key, value in section.items() if key in keys})
-    return replace(settings, further={key: value for key, value in section.items() if key not in keys})
+def _build_trainer(section: object) -> TrainerConfig:
+    own, for_lightning = _split_section("trainer", section)
+    return convert_section(TrainerConfig, own, "trainer", further=for_lightning)
 
 
-def build_logger(section: Any) -> LoggerConfig | Component:
-    if isinstance(section, LoggerConfig):
-        return section
-    if isinstance(section, Mapping) and not section.get(TARGET):
-        return _typed(LoggerConfig, "logger", section)
-    part = _part("logger", section)
-    if _is_our_settings(part):
-        return _ours("loggers", part)
-    part.check(**{"save_dir": ""} if part.takes("save_dir") else {})
-    return part
+def _build_optimizer(section: object) -> OptimizerConfig:
+    """Keep the keys that wicexp reads, such as `lr` and `warmup`. The others go to an optimiser from outside."""
+    own, arguments = _split_section("optimizer", section)
+    arguments.pop(PARTIAL, None)
+    target = arguments.pop(TARGET, None)
+    if not target and registry.is_registered("optimizers", str(own.get("name"))):
+        target = f"optimizers:{own['name']}"
+    if target in (None, "optimizers:adam", "optimizers:sgd"):  # Their names suffice, so PyTorch is not imported yet.
+        default_name = {"name": target.removeprefix("optimizers:")} if target else {}
+        return convert_section(OptimizerConfig, default_name | own | arguments, "optimizer")
+
+    component = Component.of("optimizer", {TARGET: target} if isinstance(target, str) else target)
+    if registry.is_ours(component.target):
+        default_name = {"name": registry.name_of("optimizers", component.target)}
+        return convert_section(OptimizerConfig, default_name | own | arguments, "optimizer")
+    component = replace(component, arguments=arguments | component.arguments)
+    supplied_later = {"lr": 0} if component.takes("lr") else {}
+    component.check("weights", **supplied_later)
+    return convert_section(OptimizerConfig, own | {"name": component.name}, "optimizer", part=component)
 
 
-def _callbacks(section: Any) -> dict[str, Component]:
-    """By their names. A file of the group may hold one callback, or several under names of their own."""
+def _name_callbacks(section: object) -> dict[str, Component]:
+    """Return each callback by its name. A section holds named callbacks, one without a name, or both."""
     if isinstance(section, list | tuple):
-        section = {f"{Component.of('callbacks', item).name}_{number}": item for number, item in enumerate(section, 1)}
-    section = dict(section or {})
-    if TARGET in section:
-        named = {key: value for key, value in section.items() if isinstance(value, Mapping) and TARGET in value}
-        section = {"callback": {key: value for key, value in section.items() if key not in named}} | named
-    parts = {name: _part(f"callbacks.{name}", value) for name, value in section.items() if value is not None}
-    for part in parts.values():
-        part.check()
-    return parts
+        named = {f"{Component.of('callbacks', item).name}_{number}": item for number, item in enumerate(section, 1)}
+    elif not isinstance(section, Mapping):
+        raise WicexpError(f"callbacks={section!r:.40} is not valid: give +callbacks.NAME={{{TARGET}: ...}}.")
+    elif TARGET in section:
+        others = {key: value for key, value in section.items() if isinstance(value, Mapping) and TARGET in value}
+        unnamed = {key: value for key, value in section.items() if key not in others}
+        named = {"callback": unnamed} | others
+    else:
+        named = dict(section)
+
+    callbacks = {}
+    for name, value in named.items():
+        if value is not None:  # callbacks.NAME=null turns one off.
+            callbacks[name] = Component.of(f"callbacks.{name}", value)
+            callbacks[name].check()
+    return callbacks
 
 
-def _part(key: str, section: Any) -> Component:
-    """A `_target_` is an import path, or GROUP:NAME for a registered part."""
-    if isinstance(section, Mapping):
-        group, _, name = str(section.get(TARGET)).partition(":")
-        if group in registry.GROUPS and registry.is_registered(group, name):
-            section = {**section, TARGET: registry.find(group, name)}
-    return Component.of(key, section)
+def _is_bilm(section: object) -> bool:
+    if not isinstance(section, Mapping):
+        return False
+    target = Component.of("model", section).target
+    return isinstance(target, type) and issubclass(target, BiLMConfig)
 
 
-def _is_our_settings(part: Component) -> bool:
-    return isinstance(part.target, type) and is_dataclass(part.target) and registry.is_ours(part.target)
-
-
-def _ours(group: str, part: Component) -> Any:
-    """A key that belongs to another of wicexp's kinds is passed over with a warning, as configs often share them."""
-    arguments, keys = dict(part.arguments), {key.name for key in fields(part.target)}
-    for key in sorted(arguments.keys() - keys):
-        if key in _keys_of_our(group) and arguments.pop(key) not in (None, False):
-            log.warning(f"{part.key}.{key} has no effect on {arguments.get('name', part.name)}.")
-    return _typed(part.target, part.key, arguments)
-
-
-def _keys_of_our(group: str) -> list[str]:
-    kinds = (registry.find(group, name) for name, part in registry.registered(group).items() if registry.is_ours(part))
-    return list(dict.fromkeys(key.name for kind in kinds for key in fields(kind)))
-
-
-def _typed(kind: Any, section: str, values: Any, known: list[str] | None = None) -> Any:
-    """Make a dataclass of settings, converting and checking each value's type."""
-    if isinstance(values, kind):
-        return values
-    prefix, keys = f"{section}." if section else "", [key.name for key in fields(kind) if key.name not in _NOT_KEYS]
-    if not isinstance(values, Mapping):
-        raise WicexpError(f"{section}={values!r:.40} is not valid: give its keys, as in {prefix}{keys[-1]}=...")
-    for key in values.keys() - set(keys):
-        raise unknown_setting(prefix + key, known or [prefix + name for name in keys])
-    try:
-        return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(kind), literal(dict(values))))
-    except MissingMandatoryValue as error:
-        raise WicexpError(f"{prefix}{error.full_key} is needed: give {prefix}{error.full_key}=...") from error
-    except OmegaConfBaseException as error:
-        raise WicexpError(f"{prefix}{error.full_key} is not valid: {str(error).splitlines()[0]}.") from error
+def _continue_pretraining(
+    values: dict[str, Any], overridden_keys: Collection[str], *, is_rerun: bool
+) -> dict[str, Any]:
+    """Return the sections `model`, `optimizer` and `data` with what they inherit from the biLM in `model_dir`."""
+    if not isinstance(values["model_dir"], str):
+        raise WicexpError("To go on pretraining, give model_dir as the path of one model folder.")
+    sections = {group: dict(values[group]) for group in ("model", "optimizer", "data")}
+    inherited = inherited_settings(
+        values["model_dir"], flattened(sections), overridden_keys, only_architecture=is_rerun
+    )
+    for key, value in inherited.items():
+        group, _, name = key.partition(".")
+        sections[group][name] = value
+    return sections

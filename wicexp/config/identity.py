@@ -1,168 +1,270 @@
 """A config as a run stores it, and which of its settings tell one run from another."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from omegaconf import OmegaConf
 
 from wicexp.components import registry
 from wicexp.components.component import TARGET, Component, code_digest, plain
+from wicexp.components.traits import Trait, has_trait, keys_with, setting_fields
 from wicexp.components.user_code import definition_digest
-from wicexp.config.schema import NOT_SETTINGS, EvaluateConfig, NoTask, RunConfig, TrainConfig
+from wicexp.config.compose import REGISTRY_GROUPS, SHARED_DEFAULTS, escape_references
+from wicexp.config.schema import PATH_KEYS, TRAINING_KEYS, EvaluateConfig, RunConfig, SweepConfig, TrainConfig
+from wicexp.config.task_choice import NO_TASK
+from wicexp.data.corpus.config import DataConfig
+from wicexp.models.sense.config import SenseConfig
 from wicexp.results.provenance import implied_settings
 from wicexp.results.stored_runs import CODE_OF, DEFINITION_OF
 from wicexp.similarity.choice import outside_definitions, similarities_in
-from wicexp.training.config import OptimizerConfig, TrainerConfig
+from wicexp.tasks.base import Task
+from wicexp.training.config import EMBEDDING_KEYS, FREE_LIGHTNING_KEYS, TrainerConfig
+from wicexp.training.trainable import Trainable
 
-LIMITS = ("trainer.max_steps", "trainer.max_epochs", "trainer.max_time", "trainer.max_tokens")
-_LIBRARIES = ("torch.", "pytorch_lightning.")
-"""A run may be resumed under other versions of these, which it records."""
-_FREE_TO_CHANGE = (
-    "run_dir",
-    "data_dir",
-    "cache_dir",
-    "offline",
-    "device",
-    "report",
-    "optimized_metric",
-    "logger.",
-    "checkpoint.",
-    "data.workers",
-    "trainer.enable_progress_bar",
-    "trainer.enable_model_summary",
-    "trainer.log_every_n_steps",
-)
-"""These alter neither the weights nor the results."""
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+SAVED_BY = "saved_by"
+"""The key in a run's config.yaml that names the command which can run it again."""
+
+_LIBRARIES = ("torch.", "pytorch_lightning.", "lightning.")
+"""A run may be resumed under other versions of these, which it records. So their code is not hashed."""
 
 
-def nested_settings(config: RunConfig) -> dict[str, Any]:
-    """As config.yaml has them."""
-    settings = {key.name: getattr(config, key.name) for key in fields(config) if key.name not in NOT_SETTINGS}
-    if isinstance(config.task, list):
-        tasks = {task.name: _of_part("task", task) for task in config.task}
-        settings["task"] = {"name": list(tasks), **tasks}
-    else:
-        settings["task"] = _of_part("task", config.task)
-    settings["logger"] = asdict(config.logger) if not isinstance(config.logger, Component) else config.logger.settings()
+def _keys_with(trait: Trait) -> frozenset[str]:
+    """Return the dotted keys that are declared with a trait, in the schemas and in the sections that every run has."""
+    top_level = keys_with(trait, TrainConfig) + keys_with(trait, EvaluateConfig)
+    in_sections = keys_with(trait, DataConfig, "data.") + keys_with(trait, TrainerConfig, "trainer.")
+    return frozenset(top_level + in_sections)
+
+
+LIMITS = _keys_with(Trait.LIMIT)
+"""The keys that end a training, and may grow when it is resumed."""
+_FREE_KEYS = _keys_with(Trait.FREE).union(PATH_KEYS, FREE_LIGHTNING_KEYS)
+
+
+def config_yaml(config: RunConfig | SweepConfig, command: str) -> str:
+    """Return the text of a run's config.yaml, from which Hydra's --config-path runs the `command` again."""
+    header = {"defaults": [SHARED_DEFAULTS, "_self_"], SAVED_BY: command}
+    return OmegaConf.to_yaml(escape_references(header | nested_settings(config)))
+
+
+def nested_settings(config: RunConfig | SweepConfig) -> dict[str, Any]:
+    """Return the settings in JSON's types, under the keys and in the sections that a user writes."""
+    if isinstance(config, SweepConfig):
+        return _sweep_settings(config)
+    settings = {key: getattr(config.paths, key) for key in PATH_KEYS}
+    for setting in setting_fields(config):
+        if setting.name == "tasks":
+            settings["task"] = _tasks_section(config.tasks)
+        elif setting.name != "paths":
+            settings[setting.name] = getattr(config, setting.name)
     if not isinstance(config.similarity, str):
         settings["similarity"] = [similarity.kind for similarity in similarities_in(config.similarity)]
     if isinstance(config, TrainConfig):
-        settings |= {"model": _of_part("model", config.model), "optimizer": _of_optimizer(config.optimizer)}
-        settings |= {"data": asdict(config.data), "checkpoint": asdict(config.checkpoint)}
-        settings["trainer"], callbacks = _of_trainer(config.trainer), config.callbacks
-    else:
-        engine, usual = config.task_engine, _of_trainer(TrainerConfig())
-        trainer, callbacks = _of_trainer(engine.trainer), engine.callbacks
-        if any(task.trains for task in config.tasks):
-            settings["trainer"] = {key: value for key, value in trainer.items() if usual.get(key) != value}
-    settings["callbacks"] = {name: part.settings() for name, part in callbacks.items()}
-    if isinstance(config, EvaluateConfig):
-        settings["model_dir"] = location_of(config.model_dir)
-    return plain({key: value for key, value in settings.items() if value != {}})
+        settings |= _training_sections(config)
+    elif isinstance(config, EvaluateConfig):
+        settings |= _evaluation_sections(config)
+    return {key: _stored_value(value) for key, value in settings.items() if value != {}}
 
 
-def flat_settings(config: RunConfig) -> dict[str, Any]:
-    """The import paths of wicexp's own parts are left out, since they may change from one release to the next."""
-    flat = flattened(nested_settings(config)).items()
-    return {key: value for key, value in flat if not (key.endswith(TARGET) and registry.is_ours(value))}
+def flat_settings(config: RunConfig | SweepConfig) -> dict[str, Any]:
+    """Return the settings under dotted keys, as run.json has them.
+
+    The `_target_` of each of wicexp's own components is left out, since it may change from one release to the next.
+    """
+    settings = flattened(nested_settings(config))
+    return {key: value for key, value in settings.items() if not _is_builtin_target(key, value)}
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turn nested dictionaries into one with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat
 
 
+def recipe_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a training's flat settings without those that only say where or how it ran."""
+    incidental = _keys_with(Trait.INCIDENTAL)
+    return {key: value for key, value in settings.items() if key not in incidental}
+
+
 def is_free_to_change(key: str) -> bool:
-    """A task's keys for finding its data are free too, since a run also records a digest of that data."""
-    finds_data = key.endswith((".url", ".downloads", ".languages", ".only_by_name")) or ".files." in key
-    describes_task = key.endswith((".title", ".published"))
-    return key.startswith(_FREE_TO_CHANGE) or (key.startswith("task.") and (finds_data or describes_task))
+    """Return whether a dotted key may change when a run is resumed, since it alters neither weights nor results.
+
+    A task's keys for finding its data are among them, since a run also records a digest of that data.
+    """
+    section, _, rest = key.partition(".")
+    if section != "task":
+        return key in _FREE_KEYS or section in _FREE_KEYS
+    # The key is task.KEY or task.NAME.KEY, and the value of a KEY such as `files` may have keys of its own.
+    names = rest.split(".")
+    return names[-1] in _free_task_keys() or "files" in names[:-1]
 
 
 def tells_runs_apart(key: str) -> bool:
-    return not is_free_to_change(key) and key not in (*LIMITS, "data.cleaning")
+    """Return whether two jobs that differ in this key are different runs, and not one run that is resumed."""
+    return not (is_free_to_change(key) or key in LIMITS or key in _keys_with(Trait.KEPT_ON_RESUME))
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Each key that differs, with both values.
+    """Return each key whose value differs between a stored run's flat settings and a new job's, with both values.
 
-    A key that only one side has is no difference where it is just newer than the other, or of another kind of part.
-    It is one in the sections that take any key: a user's own parts, the callbacks and the trainer.
+    A key that only one side has is no difference where it is just newer than the other, or belongs to another kind
+    of component. It is one in the sections that take any key: a user's own components, callbacks and the trainer.
     """
-    outside = [key.removesuffix(TARGET) for key in (*before, *now) if key.endswith(TARGET)]
-    open_sections, implied, found = ("trainer.", "callbacks.", *outside), implied_settings(), {}
-    for key in dict.fromkeys([*now, *before]):
-        if key.startswith(open_sections):
-            values = before.get(key), now.get(key)
+    keys = list(dict.fromkeys([*now, *before]))
+    outside_components = [key.removesuffix(TARGET) for key in keys if key.endswith(TARGET)]
+    open_sections = ("trainer.", "callbacks.", "model.loss.", *outside_components)
+    implied = implied_settings()
+    changed = {}
+    for key in keys:
+        if key.startswith(open_sections) and key not in EMBEDDING_KEYS:
+            old_value = before.get(key)
         elif key in now and (key in before or key in implied):
-            values = before.get(key, implied.get(key)), now[key]
+            old_value = before.get(key, implied.get(key))
         else:
             continue
-        if values[0] != values[1]:
-            found[key] = values
-    return found
+        if old_value != now.get(key):
+            changed[key] = (old_value, now.get(key))
+    return changed
 
 
 def code_facts(config: RunConfig) -> dict[str, str | None]:
-    """Hashes of each component from outside, so that a finished run stands for no edited code or other arguments."""
-    components: dict[str, object] = {f"the task {task.name}": getattr(task, "original", task) for task in config.tasks}
+    """Hash each component from outside, so that a finished run stands for no edited code or other arguments.
+
+    The keys, such as "the code of the model", are stored in run.json and appear in messages.
+    """
+    components: dict[str, object] = {f"the task {task.name}": task for task in config.tasks}
     if isinstance(config, TrainConfig):
-        components["the model"] = config.model.part.target if config.model.part else config.model
-        if config.optimizer.part:
-            components["the optimizer"] = config.optimizer.part.target
-        components |= {f"the callback {name}": part.target for name, part in config.callbacks.items()}
+        components |= _training_components(config)
     # The settings hold the arguments of all those. A similarity has its own only in its attributes.
     similarities = {} if config.similarity == "saved" else outside_definitions(similarities_in(config.similarity))
     fingerprints: dict[str, str | None] = {}
     for name, component in (components | similarities).items():
-        if not registry.is_ours(component) and not registry.import_path(component).startswith(_LIBRARIES):
-            # Earlier releases stored only the first, and their runs are still held to it.
-            fingerprints[CODE_OF + name] = code_digest(component)
-            fingerprints[DEFINITION_OF + name] = definition_digest(component, with_attributes=name in similarities)
+        if registry.is_ours(component) or registry.import_path(component).startswith(_LIBRARIES):
+            continue
+        # Earlier releases stored only the first, and their runs are still held to it.
+        fingerprints[CODE_OF + name] = code_digest(component)
+        fingerprints[DEFINITION_OF + name] = definition_digest(component, with_attributes=name in similarities)
     return fingerprints
 
 
-def location_of(model: Any) -> Any:
-    """What stands for a model that was handed over as an object."""
+def location_of(model: object) -> object:
+    """Return what a run stores for `model_dir`. A model that was passed as an object gives its folder or its class."""
     if isinstance(model, list):
-        return list(map(location_of, model))
+        return [location_of(item) for item in model]
     if model is None or isinstance(model, str | int | Path):
         return model
-    if registry.is_ours(model) and hasattr(model, "encoder"):  # A wicexp.Model.
+    # wicexp.Model is recognised by its attributes, since this layer does not import the API.
+    if registry.is_ours(model) and hasattr(model, "encoder") and hasattr(model, "folder"):
         return model.folder or location_of(model.encoder)
     return registry.PYTHON + registry.import_path(model)
 
 
-def _of_part(key: str, value: Any) -> dict[str, Any]:
-    original = getattr(value, "original", value)
-    if isinstance(value, NoTask):
-        return asdict(value)
-    if value.part is None and is_dataclass(value) and registry.is_ours(original):
-        return {TARGET: registry.import_path(value), **asdict(value)}  # type: ignore[arg-type]
-    return (value.part or Component.of(key, original)).settings() | {"name": value.name}
+@cache
+def _free_task_keys() -> frozenset[str]:
+    """Return the keys that wicexp's own tasks declare free. They are free in any task."""
+    declared = frozenset(key for task in registry.builtin_components("tasks") for key in keys_with(Trait.FREE, task))
+    return declared | {"url", "title", "downloads", "published", "languages", "only_by_name"}
 
 
-def _of_optimizer(optimizer: OptimizerConfig) -> dict[str, Any]:
-    settings = {key.name: getattr(optimizer, key.name) for key in fields(optimizer) if key.name != "part"}
-    return settings | (optimizer.part.settings() if optimizer.part else {})
+def _is_builtin_target(key: str, value: object) -> bool:
+    return key.endswith(TARGET) and isinstance(value, str) and registry.is_builtin_target(value)
 
 
-def _of_trainer(trainer: TrainerConfig) -> dict[str, Any]:
-    settings = {key.name: getattr(trainer, key.name) for key in fields(trainer) if key.name != "further"}
-    if trainer.max_tokens is None:
-        del settings["max_tokens"]
-    return settings | trainer.further
+def _training_components(config: TrainConfig) -> dict[str, object]:
+    model = config.model
+    components: dict[str, object] = {"the model": model.part.target if model.part else model}
+    if isinstance(model, SenseConfig) and model.loss:
+        components["the loss"] = model.loss.target
+    if config.optimizer.component:
+        components["the optimizer"] = config.optimizer.component.target
+    for name, callback in config.callbacks.items():
+        components[f"the callback {name}"] = callback.target
+    return components
 
 
-def config_yaml(config: RunConfig, command: str) -> str:
-    """Return the text of a run's config.yaml, from which the `command` can run it again."""
-    return OmegaConf.to_yaml(nested_settings(config))
+def _sweep_settings(config: SweepConfig) -> dict[str, Any]:
+    settings = nested_settings(config.evaluation)
+    if config.training:
+        training = nested_settings(config.training)
+        settings |= {key: value for key, value in training.items() if key in TRAINING_KEYS}
+    return settings | {"seeds": config.seeds}
 
 
-def recipe_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Return those of a training's flat settings that its model's provenance records."""
-    return dict(settings)
+def _training_sections(config: TrainConfig) -> dict[str, Any]:
+    optimizer = _own_settings(config.optimizer)
+    if config.optimizer.component:
+        optimizer |= config.optimizer.component.settings()
+    return {
+        "model": _component_section("model", config.model),
+        "optimizer": optimizer,
+        "trainer": _trainer_section(config.trainer),
+    }
+
+
+def _evaluation_sections(config: EvaluateConfig) -> dict[str, Any]:
+    """Return `model_dir`, the callbacks and, if a task trains, the trainer's settings that are not the defaults."""
+    engine = config.task_engine
+    sections = {"model_dir": location_of(config.model_dir), "callbacks": engine.callbacks}
+    if any(task.trains for task in config.tasks):
+        defaults = _trainer_section(TrainerConfig())
+        trainer = _trainer_section(engine.trainer)
+        sections["trainer"] = {key: value for key, value in trainer.items() if value != defaults.get(key)}
+    return sections
+
+
+def _tasks_section(tasks: list[Task]) -> dict[str, Any]:
+    """Return one task's settings or, for several, their names under `name` and each one's settings under its name."""
+    if not tasks:
+        return {"name": NO_TASK, "path": None}
+    if len(tasks) == 1:
+        return _component_section("task", tasks[0])
+    sections = {task.name: _component_section("task", task) for task in tasks}
+    return {"name": list(sections), **sections}
+
+
+def _component_section(group: str, value: Task | Trainable) -> dict[str, Any]:
+    if value.part is None and is_dataclass(value) and registry.is_ours(value):
+        return {TARGET: registry.builtin_target(REGISTRY_GROUPS[group], type(value)), **_own_settings(value)}
+    component = value.part or Component.of(group, value)
+    section = component.settings() | {"name": value.name}
+    if isinstance(value, Task) and value.title:
+        section.setdefault("title", value.title)
+    return section
+
+
+def _trainer_section(trainer: TrainerConfig) -> dict[str, Any]:
+    return _own_settings(trainer) | trainer.further
+
+
+def _own_settings(section: "DataclassInstance") -> dict[str, Any]:
+    """Return the settings in one of wicexp's dataclasses. Their names are the keys that users write and runs store."""
+    settings = {}
+    for setting in setting_fields(section):
+        value = getattr(section, setting.name)
+        if value is not None or not has_trait(setting, Trait.STORED_IF_SET):
+            settings[setting.name] = value
+    return settings
+
+
+def _stored_value(value: object) -> object:
+    """Convert a value to JSON's types, where a component or one of wicexp's dataclasses becomes its section."""
+    if isinstance(value, Component):
+        return value.settings()
+    if is_dataclass(value) and not isinstance(value, type) and registry.is_ours(value):
+        return _stored_value(_own_settings(value))
+    if isinstance(value, Mapping):
+        return {str(key): _stored_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_stored_value(item) for item in value]
+    return plain(value)

@@ -1,80 +1,159 @@
-"""The config of a job, from the command line or from the arguments of a Python function."""
+"""The config of a job, from Hydra's command line or from the arguments of a Python function."""
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, open_dict
+from omegaconf import DictConfig, OmegaConf
 
+from wicexp.components import user_modules
 from wicexp.components.component import TARGET
 from wicexp.config import compose
 from wicexp.config.build import build_config, known_keys
 from wicexp.config.identity import flattened
-from wicexp.config.schema import Config, EvaluateConfig, StudyConfig, TrainConfig
+from wicexp.config.schema import COMMANDS, JobConfig
+from wicexp.config.task_choice import NO_TASK, TaskChoice, TaskFiles, chosen_tasks, listed_tasks
 from wicexp.errors import WicexpError
 
-_REFERRED_TO = {"run_dir", "seed", "data_dir", "cache_dir", "model_dir"}
-_FILES: dict[type, str] = {TrainConfig: "train", EvaluateConfig: "evaluate", StudyConfig: "sweep"}
+_REFERRED_TO = ("run_dir", "seed", "data_dir", "cache_dir", "model_dir")
+"""A config file may refer to these, as in ${run_dir}, so their keywords are set before it is resolved."""
 
 
-def hydra_job(schema: type[Config], composed: DictConfig, run_dir: str | None = None) -> Callable[[], Config]:
-    current, composed = HydraConfig.get(), deepcopy(composed)
+def hydra_job(schema: type[JobConfig], composed: DictConfig, run_dir: str | None = None) -> Callable[[], JobConfig]:
+    """Read what `hydra.main` composed, and return a function that builds the config from it.
+
+    Call this inside the Hydra application. Its result may be called after Hydra has finished.
+    """
+    hydra_config = HydraConfig.get()
+    overrides = list(hydra_config.overrides.task)
+    composed = deepcopy(composed)
+    OmegaConf.set_struct(composed, value=False)
     if run_dir:
-        composed.run_dir = compose.literal(run_dir)
-    overrides, loader = list(current.overrides.task), GlobalHydra.instance().config_loader()
-    values = compose.plain_values(loader, str(current.job.config_name), overrides, composed, current.runtime.choices)
+        composed.run_dir = compose.escape_references(run_dir)
+    files = TaskFiles(GlobalHydra.instance().config_loader(), composed)
+    values = _resolve_values(files, str(hydra_config.job.config_name), overrides, hydra_config.runtime.choices)
     return partial(build_config, schema, values, compose.given_keys(overrides))
 
 
-def compose_job(schema: type[Config], overrides: Sequence[str], settings: Mapping[str, Any]) -> Config:
-    settings, name = dict(settings), _FILES[schema]
-    folders = settings.pop("config_dir", None) or []
+def compose_job(schema: type[JobConfig], overrides: Sequence[str], settings: Mapping[str, Any]) -> JobConfig:
+    """Build a config from the command line's `overrides` and a Python function's keyword `settings`.
+
+    A keyword's value is what the command line would take, a dictionary of some of a section's keys, or an object.
+    """
+    command = COMMANDS[schema]
     if not all(isinstance(override, str) for override in overrides):
-        raise WicexpError(f"wicexp.{name} takes overrides as strings, such as 'seed=1'. Give an object as a keyword.")
-    if settings.get("logger", True) in (None, False):
-        settings["logger"] = "none"
-    given = {*settings, *flattened(settings), *compose.given_keys(list(overrides))}
-    given -= {key for key, value in settings.items() if isinstance(value, dict) and TARGET not in value}
-    groups = {key: settings.pop(key) for key in compose.GROUPS if isinstance(settings.get(key), str)}
-    chosen = settings.pop("task") if "task" in settings and not _is_some_keys(settings["task"]) else None
-    # Parts that are handed over take the place of the default files, whose keys must not reach them.
-    groups |= {} if chosen is None else {"task": "none"}
-    arguments = compose.usual_overrides([*overrides, *(f"{key}={value}" for key, value in groups.items())])
-    with compose.plain_errors(name, known_keys(schema)):
-        loader = compose.new_loader(folders if isinstance(folders, list) else [folders])
-        composed = compose.compose(loader, name, arguments)
+        raise WicexpError(
+            f"wicexp.{command} takes overrides as strings, such as 'seed=1'. Give an object as a keyword."
+        )
+    keywords = dict(settings)
+    config_dirs = _as_list(keywords.pop("config_dir", None) or [])
+    if "logger" in keywords and keywords["logger"] in (None, False):
+        keywords["logger"] = "none"
+    overridden_keys = compose.given_keys(overrides) | _keys_of_keywords(keywords)
+
+    arguments = list(overrides)
+    for group in compose.GROUPS:
+        if isinstance(keywords.get(group), str):
+            arguments.append(f"{group}={keywords.pop(group)}")
+    passed_tasks = keywords.pop("task", None)
+    task_changes = {}
+    if _is_partial_section(passed_tasks):
+        task_changes = passed_tasks
+        passed_tasks = None
+    if passed_tasks is not None:
+        arguments.append(f"task={NO_TASK}")  # The keys in the default task's file must not reach these tasks.
+    arguments = compose.usual_overrides(arguments)
+
+    with compose.plain_errors(command, known_keys(schema)):
+        loader = compose.new_loader(config_dirs)
+        composed = compose.compose(loader, command, arguments)
+        OmegaConf.set_struct(composed, value=False)
         choices = dict(composed.hydra.runtime.choices)
-        with open_dict(composed):
-            for key in settings.keys() & _REFERRED_TO:
-                composed[key] = compose.literal(settings[key]) if isinstance(settings[key], str | int) else None
-        values = compose.plain_values(loader, name, arguments, composed, choices)
-        if chosen is not None:
-            values["task"] = {key: value for key, value in values["task"].items() if f"task.{key}" in given}
-            items = chosen if isinstance(chosen, list) else [chosen]
-            files = (compose.task_files(loader, item, composed) if isinstance(item, str) else [item] for item in items)
-            values[compose.SEVERAL] = [file for some in files for file in some]
-    for key, value in settings.items():
-        if key == "optimizer":
-            value = value if isinstance(value, dict) else {TARGET: value}
-        elif key == "callbacks" and not isinstance(value, dict | list):
-            value = [value]
-        if isinstance(value, dict) and (TARGET not in value or key == "optimizer"):
-            value = _merged(values.get(key) or {}, value)
-        values[key] = value
-    return build_config(schema, values, given)
+        _set_referred_keywords(composed, keywords)
+        files = TaskFiles(loader, composed)
+        values = _resolve_values(files, command, arguments, choices)
+        if passed_tasks is not None:
+            values["task"] = _passed_tasks(files, _as_list(passed_tasks), values["task"].changes, overridden_keys)
+
+    values["task"].changes = compose.merge_sections(values["task"].changes, task_changes)
+    for key, value in keywords.items():
+        values[key] = _apply_keyword(key, value, values.get(key))
+    return build_config(schema, values, overridden_keys)
 
 
-def _merged(section: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    nested = {
-        k: _merged(section[k], v)
-        for k, v in changes.items()
-        if isinstance(v, dict) and isinstance(section.get(k), dict)
-    }
-    return section | changes | nested
+def _resolve_values(
+    files: TaskFiles, config_name: str, overrides: list[str], choices: Mapping[str, str | None]
+) -> dict[str, Any]:
+    """Return the plain values of the composed config in `files.root`. `choices` has each group's chosen file."""
+    user_modules.start_job(_config_dirs(files.loader))
+    files.root.pop("hydra", None)
+    values = compose.resolved(files.root)
+    model_name = _file_name(choices.get("model"))
+    if model_name and values.get("model"):
+        values["model"].setdefault("name", model_name)
+    # Hydra records a group's choice only where that is a single file.
+    listed = None if "task" in choices else listed_tasks(files, config_name, overrides)
+    section = values.get("task") or {"name": NO_TASK}
+    values["task"] = listed or chosen_tasks(files, section, _file_name(choices.get("task")))
+    return values
 
 
-def _is_some_keys(value: Any) -> bool:
+def _config_dirs(loader: ConfigLoader) -> list[Path]:
+    return [Path(source.path) for source in loader.get_sources() if source.provider == "command-line"]
+
+
+def _file_name(choice: str | None) -> str | None:
+    """Return the name of a group's chosen file, without the subfolder that it may be in."""
+    return choice.rpartition("/")[2] if choice else None
+
+
+def _keys_of_keywords(keywords: dict[str, Any]) -> set[str]:
+    """Return the keys that keywords give. A dictionary of some keys gives those, but does not choose its group."""
+    keys = set(flattened(keywords))
+    keys.update(key for key, value in keywords.items() if not _is_partial_section(value))
+    return keys
+
+
+def _set_referred_keywords(composed: DictConfig, keywords: dict[str, Any]) -> None:
+    for key in _REFERRED_TO:
+        if key in keywords:
+            is_plain = isinstance(keywords[key], str | int)
+            composed[key] = compose.escape_references(keywords[key]) if is_plain else None
+
+
+def _passed_tasks(files: TaskFiles, tasks: list[Any], changes: dict[str, Any], overridden_keys: set[str]) -> TaskChoice:
+    """Return the names and objects passed as `task`. Of the `changes`, they get only those that the user typed."""
+    sections: list[Any] = []
+    for task in tasks:
+        if isinstance(task, str):
+            sections += files.read_all([task])
+        else:
+            sections.append(task)
+    typed_keys = {key.split(".")[1] for key in overridden_keys if key.startswith("task.")}
+    return TaskChoice(sections, {key: value for key, value in changes.items() if key in typed_keys})
+
+
+def _apply_keyword(key: str, value: object, composed_value: dict[str, Any] | None) -> object:
+    """Return a top-level setting's value under a keyword, which changes a section's keys or replaces the whole."""
+    if key == "optimizer":  # It keeps the composed learning rate and schedule, even if it is another class.
+        changes = value if isinstance(value, dict) else {TARGET: value}
+        return compose.merge_sections(composed_value or {}, changes)
+    if isinstance(value, dict) and TARGET not in value:
+        return compose.merge_sections(composed_value or {}, value)
+    if key == "callbacks" and not isinstance(value, dict):
+        return _as_list(value)
+    return value
+
+
+def _is_partial_section(value: object) -> bool:
+    """Return whether a keyword's value changes some keys of a section, and does not name another component."""
     return isinstance(value, dict) and TARGET not in value
+
+
+def _as_list(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

@@ -1,20 +1,24 @@
-"""A job's settings, as objects. Each section's type lives beside the code that reads it, and the values in conf/."""
+"""The settings of each command, as objects. A section's dataclass is beside the code that reads it.
+
+The default values are in conf/, and docs/configuration.md explains each key.
+"""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 from wicexp.components.checks import is_positive, require
 from wicexp.components.component import Component
+from wicexp.components.traits import Trait, keys_with, setting_fields, traits
 from wicexp.data.corpus.config import DataConfig
 from wicexp.data.paths import Paths, user_path
 from wicexp.data.text.uses import Split
 from wicexp.errors import WicexpError
 from wicexp.models.states import states_in
-from wicexp.models.static.config import NOT_APPLICABLE
+from wicexp.models.static.trainable import NOT_APPLICABLE, TrainableWord2Vec
 from wicexp.report.tracking.wandb_run import LoggerConfig
 from wicexp.similarity.choice import similarities_in
 from wicexp.similarity.combined import FIT
@@ -24,79 +28,75 @@ from wicexp.tasks.pairs.task import PairTask
 from wicexp.training.config import CheckpointConfig, EngineConfig, OptimizerConfig, TrainerConfig
 from wicexp.training.trainable import Trainable, TrainingContext
 
-Config = TypeVar("Config", bound="RunConfig")
-
-NOT_SETTINGS = ("overridden_keys", "for_tasks", "allows_samples", "swept")
-"""The fields of a config that wicexp fills in itself."""
-SHARED_WITH_TASKS = ("accelerator", "devices", "deterministic", "enable_progress_bar", "log_every_n_steps")
+PATH_KEYS = ("data_dir", "cache_dir", "offline")
+"""The top-level keys that make up a config's `paths`."""
+SHARED_WITH_TASKS = keys_with(Trait.SHARED_WITH_TASKS, TrainerConfig)
 """The keys of a training's `trainer` that also hold for a task that trains a classifier afterwards."""
 
-
-@dataclass
-class NoTask(Task):
-    name: str = "none"
-    path: str | None = None
-
-    def __post_init__(self) -> None:
-        require(self.path is None, "task.path", self.path, "another task than none with it")
+_SEED_LIMIT = 2**32
+_CACHE_VARIABLE = "WICEXP_CACHE"
 
 
-@dataclass
-class RunConfig(Paths):
-    run_dir: str
+@dataclass(kw_only=True)
+class RunConfig:
+    """The settings that training and evaluation share."""
+
+    paths: Paths
+    run_dir: str = field(metadata=traits(Trait.FREE))
     seed: int
-    task: Any
-    """A Task, or a list of several."""
-    logger: LoggerConfig | Component
-    state: str
-    similarity: Any
-    C: Any
-    report: bool = field(default=True, kw_only=True)
-    optimized_metric: str | None = field(default=None, kw_only=True)
-    overridden_keys: frozenset[str] = field(default=frozenset(), kw_only=True)
+    tasks: list[Task]
+    """The tasks that the group `task` chose, in their order. The list is empty for task=none."""
+    logger: LoggerConfig | Component = field(metadata=traits(Trait.FREE))
+    state: str = "all"
+    similarity: Any = "all"
+    """A name, a function, a `Similarity`, or a list of these."""
+    C: Any = "auto"
+    """A number, a list of numbers, or auto."""
+    report: bool = field(default=True, metadata=traits(Trait.FREE))
+    optimized_metric: str | None = field(default=None, metadata=traits(Trait.FREE))
+    overridden_keys: frozenset[str] = field(default=frozenset(), metadata=traits(Trait.INTERNAL))
     """The keys and groups that the user typed."""
-    swept: Mapping[str, str] | None = field(default=None, kw_only=True)
+    swept: Mapping[str, str] | None = field(default=None, metadata=traits(Trait.INTERNAL))
     """For a job of a sweep, its values of the keys that the sweep varies. None for a job by itself."""
 
     def __post_init__(self) -> None:
-        kinds = [] if self.similarity == "saved" else [s.kind for s in similarities_in(self.similarity)]
-        states, is_best = states_in(self.state), kinds == ["best"]
-        require(
-            is_best or (len(states) <= 1 and FIT not in states), "state", self.state, "one state, or similarity=best"
-        )
-        values = self.C if isinstance(self.C, list) else [self.C]
-        is_valid = self.C == "auto" or (bool(values) and all(map(is_positive, values)))
-        require(is_valid, "C", self.C, "auto, a number above 0, or a list of numbers")
-        require(0 <= self.seed < 2**32, "seed", self.seed, "a whole number from 0 to 4294967295")
-        is_fair = "test" not in (self.optimized_metric or "").split("/")
-        require(is_fair, "optimized_metric", self.optimized_metric, "a figure of dev or valid. Test must steer nothing")
+        self._check_scoring()
+        require(0 <= self.seed < _SEED_LIMIT, "seed", self.seed, f"a whole number from 0 to {_SEED_LIMIT - 1}")
+        if "test" in (self.optimized_metric or "").split("/"):
+            raise WicexpError(
+                f"optimized_metric={self.optimized_metric} is not valid: give a figure of dev or valid. "
+                "Test must steer nothing."
+            )
         names = [task.name for task in self.tasks]
-        are_apart = len(set(names)) == len(names) and (len(names) == 1 or "auto" not in names)
-        require(are_apart, "task", f"[{','.join(names)}]", "each task once, and wic in place of auto")
+        has_repeats = len(set(names)) < len(names)
+        has_auto_among_others = "auto" in names and len(names) > 1
+        if has_repeats or has_auto_among_others:
+            raise WicexpError(f"task=[{','.join(names)}] is not valid: give each task once, and wic in place of auto.")
 
-    @property
-    def tasks(self) -> list[Task]:
-        return [task for task in (self.task if isinstance(self.task, list) else [self.task]) if task.name != "none"]
+    def __getattr__(self, name: str) -> Any:
+        if name == "task":
+            return self.tasks[0]
+        if name in (*PATH_KEYS, "allows_samples", "data_folder", "cache_folder"):
+            return getattr(self.paths, name)
+        raise AttributeError(name)
 
     @property
     def run_folder(self) -> Path:
+        """The folder `run_dir`, with a leading ~ expanded."""
         return user_path(self.run_dir)
 
     @property
-    def paths(self) -> Paths:
-        return Paths(self.data_dir, self.cache_dir, self.offline, allows_samples=self.allows_samples)
-
-    @property
     def task_engine(self) -> EngineConfig:
+        """The engine's settings for a task that trains a classifier."""
         return EngineConfig()
 
     def with_tasks(self, tasks: list[Task]) -> Self:
         """Return a copy that scores these tasks."""
-        return replace(self, task=tasks[0] if len(tasks) == 1 else tasks or NoTask())
+        return replace(self, tasks=tasks)
 
     def with_samples(self, *, allowed: bool) -> Self:
         """Return a copy in which the built-in samples may, or may not, stand in for data that cannot be had."""
-        return replace(self, allows_samples=allowed)
+        return replace(self, paths=replace(self.paths, allows_samples=allowed))
 
     def as_job_of_sweep(self, group: str, swept: Mapping[str, str] | None = None) -> Self:
         """Return a copy that leaves the report to its sweep, and logs in the sweep's W&B `group`."""
@@ -108,144 +108,173 @@ class RunConfig(Paths):
     @contextmanager
     def cache_as_default(self) -> Iterator[None]:
         """Make `cache_dir` the default cache during a job, for code that has no config, such as the kernel loader."""
-        earlier = os.environ.get("WICEXP_CACHE")
-        if self.cache_dir:
-            os.environ["WICEXP_CACHE"] = self.cache_dir
+        earlier = os.environ.get(_CACHE_VARIABLE)
+        if self.paths.cache_dir:
+            os.environ[_CACHE_VARIABLE] = self.paths.cache_dir
         try:
             yield
         finally:
             if earlier is None:
-                os.environ.pop("WICEXP_CACHE", None)
+                os.environ.pop(_CACHE_VARIABLE, None)
             else:
-                os.environ["WICEXP_CACHE"] = earlier
+                os.environ[_CACHE_VARIABLE] = earlier
 
-    def as_a(self, kind: type[Config], **changes: Any) -> Config:
-        """The config of another command, with those of these settings that it takes."""
-        shared = {key.name: getattr(self, key.name) for key in fields(kind) if hasattr(self, key.name)}
-        return kind(**(shared | changes))
+    def _check_scoring(self) -> None:
+        similarities = [] if self.similarity == "saved" else similarities_in(self.similarity)
+        combines_states = [similarity.kind for similarity in similarities] == ["best"]
+        states = states_in(self.state)
+        is_one_state = len(states) <= 1 and FIT not in states
+        require(is_one_state or combines_states, "state", self.state, "one state, or similarity=best")
+        if self.C != "auto":
+            values = self.C if isinstance(self.C, list) else [self.C]
+            are_positive = len(values) > 0 and all(map(is_positive, values))
+            require(are_positive, "C", self.C, "auto, a number above 0, or a list of numbers")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class TrainConfig(RunConfig):
+    """The settings of `wicexp train` and `wicexp prepare`."""
+
     model: Trainable
     optimizer: OptimizerConfig
     data: DataConfig
     trainer: TrainerConfig
-    checkpoint: CheckpointConfig
-    model_dir: Any = field(default=None, kw_only=True)
-    teacher: str | None = field(default=None, kw_only=True)
-    callbacks: dict[str, Component] = field(default_factory=dict, kw_only=True)
+    checkpoint: CheckpointConfig = field(metadata=traits(Trait.FREE))
+    model_dir: Any = None
+    """The location of the model to start from, if there is one."""
+    teacher: str | None = None
+    callbacks: dict[str, Component] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_training()
-
-    def _check_training(self) -> None:
-        require(self.model.takes_teacher or not self.teacher, "teacher", self.teacher, "it only with experiment=distil")
-        if not self.model.is_tuned:
-            is_taken = self.model.takes_pairs or not self.data.pairs
-            require(is_taken, "data.pairs", self.data.pairs, "it only with experiment=finetune_wic or sense_tune")
-        elif not (self.tasks and isinstance(self.tasks[0], PairTask)):
-            name = self.tasks[0].name if self.tasks else "none"
-            raise WicexpError(f"task.name={name} has no labelled pairs to fine-tune on. Give a task such as wic first.")
-        elif self.tasks[0].files and "train" not in self.tasks[0].files:
-            raise WicexpError(f"task.name={self.tasks[0].name} has no training split. Give a task such as wic first.")
-        if self.model.is_word2vec and any(isinstance(task, LanguageModelTask) for task in self.tasks):
+        if self.teacher:
+            require(self.model.takes_teacher, "teacher", self.teacher, "it only with experiment=distil")
+        if self.model.is_tuned:
+            self._require_training_pairs()
+        elif self.data.pairs:
+            expected = "it only with experiment=finetune_wic or sense_tune"
+            require(self.model.takes_pairs, "data.pairs", self.data.pairs, expected)
+        needs_perplexity = any(isinstance(task, LanguageModelTask) for task in self.tasks)
+        if needs_perplexity and isinstance(self.model, TrainableWord2Vec):
             raise WicexpError(NOT_APPLICABLE)
         self.model.check(self.training_context())
-        self.model.trainer_config(self.trainer)
-
-    def training_context(self, labelled_pairs: Any = None) -> TrainingContext:
-        settings = self.data, self.optimizer, self.trainer, self.model_dir, self.state
-        return TrainingContext(
-            self.paths,
-            self.run_folder,
-            self.seed,
-            *settings,
-            labelled_pairs or _no_pairs,
-            self.teacher,
-            overridden_keys=self.overridden_keys,
-        )
+        self.model.trainer_config(self.trainer)  # It refuses devices that the model cannot use.
 
     @property
     def engine(self) -> EngineConfig:
-        return EngineConfig(self.model.trainer_config(self.trainer), self.checkpoint, self.callbacks, self.optimizer)
+        """The engine's settings for training the model."""
+        trainer = self.model.trainer_config(self.trainer)
+        return EngineConfig(
+            trainer=trainer, checkpoint=self.checkpoint, callbacks=self.callbacks, optimizer=self.optimizer
+        )
 
     @property
     def task_engine(self) -> EngineConfig:
+        """The engine's settings for a task that trains a classifier: this run's hardware, but not its limits."""
         shared = {key: getattr(self.trainer, key) for key in SHARED_WITH_TASKS}
-        return EngineConfig(TrainerConfig(**shared), self.checkpoint)
+        return EngineConfig(trainer=TrainerConfig(**shared), checkpoint=self.checkpoint)
+
+    def training_context(
+        self, labelled_pairs: Callable[[], tuple[dict[str, Split], Split]] | None = None
+    ) -> TrainingContext:
+        """Return the settings that the model's training gets. `labelled_pairs` loads the pairs to fine-tune on."""
+        return TrainingContext(
+            paths=self.paths,
+            run_folder=self.run_folder,
+            seed=self.seed,
+            data=self.data,
+            optimizer=self.optimizer,
+            trainer=self.trainer,
+            model_dir=self.model_dir,
+            state=self.state,
+            labelled_pairs=labelled_pairs or _refuse_labelled_pairs,
+            teacher=self.teacher,
+            overridden_keys=self.overridden_keys,
+        )
+
+    def _require_training_pairs(self) -> None:
+        """Refuse to fine-tune unless the first task has labelled pairs to train on."""
+        task = self.tasks[0] if self.tasks else None
+        if not isinstance(task, PairTask):
+            name = task.name if task else "none"
+            raise WicexpError(f"task.name={name} has no labelled pairs to fine-tune on. Give a task such as wic first.")
+        if task.files and "train" not in task.files:
+            raise WicexpError(f"task.name={task.name} has no training split. Give a task such as wic first.")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class EvaluateConfig(RunConfig):
+    """The settings of `wicexp evaluate`."""
+
     model_dir: Any
-    """A location, a Model or an encoder."""
-    for_tasks: EngineConfig = field(default_factory=EngineConfig, kw_only=True)
-    """`trainer`, `checkpoint` and `callbacks`, which here serve a task that trains a classifier."""
-    device: str = field(default="auto", kw_only=True)
-    precision: str = field(default="32", kw_only=True)
+    """A location, a `Model`, an encoder, or a list of these."""
+    device: str = field(default="auto", metadata=traits(Trait.FREE))
+    precision: str = "32"
+    engine: EngineConfig = field(default_factory=EngineConfig, metadata=traits(Trait.INTERNAL))
+    """The sections `trainer`, `checkpoint` and `callbacks`, which here serve a task that trains a classifier."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.model_dir not in ([], ""), "model_dir", self.model_dir, "a model folder or a list of them")
 
     @property
     def model_dirs(self) -> list[Any]:
-        models: list[Any] = []
-        for model in self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]:
-            model = str(model) if isinstance(model, int | float | Path) else model
+        """The models in `model_dir`, each once. The list is empty for a sweep that trains its own."""
+        listed = self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]
+        models = []
+        for model in listed:
+            if isinstance(model, int | float | Path):
+                model = str(model)
             if model is not None and model not in models:
                 models.append(model)
         return models
 
     @property
     def task_engine(self) -> EngineConfig:
+        """The engine's settings for a task that trains a classifier. With device=cpu it trains on the CPU."""
         if self.device == "cpu":
-            return replace(self.for_tasks, trainer=replace(self.for_tasks.trainer, accelerator="cpu"))
-        return self.for_tasks
+            return replace(self.engine, trainer=replace(self.engine.trainer, accelerator="cpu"))
+        return self.engine
 
 
-@dataclass
-class SweepConfig(EvaluateConfig):
-    """Of saved models."""
+@dataclass(kw_only=True)
+class SweepConfig:
+    """The settings of `wicexp sweep`, which scores the models that it is given, or else trains one for each seed."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self.model_dir not in ([], ""), "model_dir", self.model_dir, "a model folder or a list of them")
-
-
-@dataclass
-class StudyConfig(SweepConfig, TrainConfig):
-    """A sweep that trains its models if it is given none."""
-
-    seeds: list[int] | None
+    evaluation: EvaluateConfig
+    training: TrainConfig | None
+    """How to train a model where `evaluation` names none. It has no tasks, since the sweep scores the model."""
+    seeds: list[int] | None = None
 
     def __post_init__(self) -> None:
-        if self.model.is_tuned or self.model.takes_teacher:
-            raise WicexpError("sweep does not fine-tune. Do that with train.py -m seed=0,1,2, then sweep the models.")
-        super().__post_init__()
-        is_valid = self.seeds is None or (bool(self.seeds) and all(0 <= seed < 2**32 for seed in self.seeds))
-        require(is_valid, "seeds", self.seeds, "a list such as [0,1,2]")
+        if self.seeds is not None:
+            are_valid = len(self.seeds) > 0 and all(0 <= seed < _SEED_LIMIT for seed in self.seeds)
+            require(are_valid, "seeds", self.seeds, "a list such as [0,1,2]")
+        evaluation = self.evaluation
+        if evaluation.model_dirs:
+            return
+        if self.training is None:
+            raise WicexpError("model_dir is needed: give model_dir=...")
+        # Making this copy refuses a state or a task that the models will not suit, before any of them is trained.
+        replace(self.training, tasks=evaluation.tasks, state=evaluation.state, similarity=evaluation.similarity)
 
-    def _check_training(self) -> None:
-        if not self.model_dir:
-            super()._check_training()
-
-    task_engine = TrainConfig.task_engine
-
-    @property
-    def evaluation(self) -> EvaluateConfig:
-        return self.as_a(EvaluateConfig, for_tasks=self.task_engine)
-
-    @property
-    def training(self) -> TrainConfig | None:
-        if self.model_dirs:
-            return None
-        scoring: dict[str, Any] = {"task": NoTask(), "state": "all", "similarity": "all", "C": "auto"}
-        return self.as_a(TrainConfig, overridden_keys=self.overridden_keys - scoring.keys(), **scoring)
+    def as_job_of_sweep(self, group: str, swept: Mapping[str, str] | None = None) -> Self:
+        """Return a copy that leaves the report to the larger sweep that it belongs to, and logs in its W&B `group`."""
+        training = self.training.as_job_of_sweep(group, swept) if self.training else None
+        return replace(self, evaluation=self.evaluation.as_job_of_sweep(group, swept), training=training)
 
 
-JobConfig = TypeVar("JobConfig", TrainConfig, EvaluateConfig, StudyConfig)
-TRAINING_KEYS = frozenset(key.name for key in fields(StudyConfig)) - {key.name for key in fields(EvaluateConfig)}
+Config = TypeVar("Config", bound=RunConfig)
+JobConfig = TypeVar("JobConfig", TrainConfig, EvaluateConfig, SweepConfig)
+
+COMMANDS: dict[type, str] = {TrainConfig: "train", EvaluateConfig: "evaluate", SweepConfig: "sweep"}
+"""The command of each schema, which is also the name of its file in conf/."""
+
+_TRAIN_KEYS = {setting.name for setting in setting_fields(TrainConfig)}
+_EVALUATE_KEYS = {setting.name for setting in setting_fields(EvaluateConfig)}
+TRAINING_KEYS = frozenset({*(_TRAIN_KEYS - _EVALUATE_KEYS), "seeds"})
 """The top-level keys of a sweep that only its training reads."""
 
 
-def _no_pairs() -> tuple[dict[str, Split], Split]:
+def _refuse_labelled_pairs() -> NoReturn:
     raise WicexpError("This way to train needs labelled pairs, so its settings must have is_tuned = True.")

@@ -1,54 +1,91 @@
 """Tell the user of each setting that was given and has no effect."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+from wicexp.components.traits import setting_fields
 from wicexp.config.schema import RunConfig, TrainConfig
+from wicexp.data.corpus.config import WEIGHTED_SOURCES
+from wicexp.report.tracking.wandb_run import LoggerConfig
 from wicexp.tasks.base import Task
 from wicexp.tasks.pairs.task import PairTask
 
 log = logging.getLogger(__name__)
 
+Reasons = dict[str, str]
+"""For each unused key, the words that complete "KEY has no effect ..."."""
+
 
 def warn_of_unused(config: RunConfig, tasks: Sequence[Task], sources: Sequence[str] = ()) -> None:
-    """`tasks` are prepared, and `sources` are the names of what a training reads."""
-    for unused, subject in dict(_unused(config, tasks, sources)).items():
-        for key in sorted(
-            key for key in config.overridden_keys if key == unused or ("." in unused and key.startswith(f"{unused}."))
-        ):
-            log.warning(f"{key} has no effect {subject}.")
-
-
-def _unused(config: RunConfig, tasks: Sequence[Task], sources: Sequence[str]) -> Iterator[tuple[str, str]]:
-    by_task = {task.name: set(task.unused_keys()) for task in tasks}
-    by_all = set.intersection(*by_task.values()) if tasks else {"state", "similarity", "C"}
-    if {"C", "similarity"} <= set(config.swept or ()):  # C is meant for the sweep's other similarities.
-        by_all -= {"C"}
-    names = [task.benchmark.name if isinstance(task, PairTask) else task.name for task in tasks]
-    subject = f"on {' and '.join(names)} with these settings" if tasks else "without a task"
-    for name, keys in by_task.items():
-        yield from ((f"task.{name}.{key[5:]}", f"on {name}") for key in keys if key.startswith("task."))
-    if getattr(config.logger, "name", None) == "none":
-        yield from (
-            (f"logger.{key}", "with logger=none")
-            for key in ("project", "entity", "mode", "group", "log_model", "log_text")
-        )
+    """Warn of each key that the user gave to no effect. `tasks` are prepared, and a training reads the `sources`."""
+    reasons = _unused_by_logger(config)
     if isinstance(config, TrainConfig):
-        by_all -= {"seed", "state"} if config.model.is_tuned else {"seed"}
-        yield from _in_training(config, sources)
-    yield from ((key, subject) for key in by_all)
+        reasons |= _unused_by_training(config, sources)
+    reasons |= _unused_by_tasks(config, tasks)
+    for unused_key, reason in reasons.items():
+        for key in sorted(config.overridden_keys):
+            # A key such as data.weights covers those inside it. A whole group, such as data, covers only its choice.
+            is_inside = "." in unused_key and key.startswith(f"{unused_key}.")
+            if key == unused_key or is_inside:
+                log.warning(f"{key} has no effect {reason}.")
 
 
-def _in_training(config: TrainConfig, sources: Sequence[str]) -> Iterator[tuple[str, str]]:
-    for source in {"wikipedia", "books"} - set(sources):
-        yield f"data.weights.{source}", f"on a corpus without the source {source}"
-    if not {"wikipedia", "books"} & set(sources):
-        yield "data.weights", "on a corpus without the sources wikipedia and books"
+def _unused_by_logger(config: RunConfig) -> Reasons:
+    if not (isinstance(config.logger, LoggerConfig) and config.logger.name == "none"):
+        return {}
+    keys = [f"logger.{setting.name}" for setting in setting_fields(LoggerConfig) if setting.name != "name"]
+    return dict.fromkeys(keys, "with logger=none")
+
+
+def _unused_by_training(config: TrainConfig, sources: Sequence[str]) -> Reasons:
+    reasons = {}
+    missing_sources = [source for source in WEIGHTED_SOURCES if source not in sources]
+    if len(missing_sources) == len(WEIGHTED_SOURCES):
+        reasons["data.weights"] = "on a corpus without the sources wikipedia and books"
+    else:
+        for source in missing_sources:
+            reasons[f"data.weights.{source}"] = f"on a corpus without the source {source}"
     if config.data.name == "ptb":
-        yield from (
-            (f"data.{key}", "on Penn Treebank, which has its splits") for key in ("valid_fraction", "valid_tokens")
-        )
+        for key in ("data.valid_fraction", "data.valid_tokens"):
+            reasons[key] = "on Penn Treebank, which has its splits"
     if config.checkpoint.every_n_steps:
-        yield "checkpoint.every_n_minutes", "beside checkpoint.every_n_steps"
+        reasons["checkpoint.every_n_minutes"] = "beside checkpoint.every_n_steps"
     for key in config.model.unused_keys(config.training_context()):
-        yield key, f"on {config.model.name} with these settings"
+        reasons[key] = f"on {config.model.name} with these settings"
+    return reasons
+
+
+def _unused_by_tasks(config: RunConfig, tasks: Sequence[Task]) -> Reasons:
+    """Return the keys that no task uses, and each task.NAME.KEY that the task of that name does not."""
+    reasons = {}
+    if tasks:
+        unused_by_each = {task.name: set(task.unused_keys()) for task in tasks}
+        for name, keys in unused_by_each.items():
+            for key in sorted(keys):
+                if key.startswith("task."):
+                    reasons[f"task.{name}.{key.removeprefix('task.')}"] = f"on {name}"
+        unused_by_all = set.intersection(*unused_by_each.values())
+        reason = f"on {' and '.join(map(_benchmark_name, tasks))} with these settings"
+    else:
+        unused_by_all = {"state", "similarity", "C"}
+        if not config.tasks:
+            unused_by_all |= {key for key in config.overridden_keys if key.startswith("task.")}
+        reason = "without a task"
+    return reasons | dict.fromkeys(sorted(unused_by_all - _used_elsewhere(config)), reason)
+
+
+def _used_elsewhere(config: RunConfig) -> set[str]:
+    """Return the keys that have an effect even where no task of this job uses them."""
+    keys = set()
+    if "similarity" in (config.swept or {}):
+        keys.add("C")  # It is meant for the sweep's other similarities.
+    if isinstance(config, TrainConfig):
+        keys.add("seed")
+        if config.model.is_tuned:
+            keys.add("state")
+    return keys
+
+
+def _benchmark_name(task: Task) -> str:
+    """Return the name of the data that a task scores, which for task=auto is wic or sample_pairs."""
+    return task.benchmark.name if isinstance(task, PairTask) else task.name

@@ -2,7 +2,7 @@
 
 import csv
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,44 @@ FORMAT = 3
 FILE = "training.json"
 
 _SECTIONS = ("model.", "optimizer.", "data.", "trainer.", "callbacks.")
-_BESIDE_THE_POINT = (
+"""The sections of a run's settings that say how its model was trained."""
+_MAX_CURVE_POINTS = 200
+
+_IMPLIED: dict[str, dict[str, Any]] = {
+    "model": {
+        "width": 1,
+        "cells": 1,
+        "layers": 1,
+        "tied": False,
+        "softmax": "sampled",
+        "negatives": 2,
+        "dense": 0,
+        "dropout": 0.0,
+        "filter_widths": [],
+        "filters": [],
+        "characters": 32,
+        "character_width": 15,
+        "window": 5,
+        "random_unknowns": False,
+    },
+    "optimizer": {"embedding_lr": 1.0, "softmax_lr": 1.0, "damping": 1.0, "warmup": 0.0, "decay": 1.0, "name": "adam"},
+    "data": {"lemmatize": False, "pairs": [], "cleaning": 1},
+    "task": {
+        "language": "en",
+        "folds": 5,
+        "widths": [1, 2, 3],
+        "filters": 100,
+        "dropout": 0.3,
+        "lr": 0.005,
+        "lr_decay": 0.7,
+        "batch_size": 50,
+        "epochs": 10,
+        "patience": 2,
+        "cross_validate": False,
+    },
+}
+"""For each section, the values that a stored run had for the keys that it lacks."""
+_INCIDENTAL_IN_OLD_RUNS = (
     "data.path",
     "data.books_path",
     "trainer.accelerator",
@@ -29,93 +66,147 @@ _BESIDE_THE_POINT = (
     "trainer.detect_anomaly",
     "trainer.profiler",
 )
-_CURVE_POINTS = 200
-_IMPLIED: dict[str, dict[str, Any]] = {
-    "model": {"width": 1, "cells": 1, "layers": 1, "tied": False, "softmax": "sampled", "negatives": 2, "dense": 0}
-    | {"dropout": 0.0, "filter_widths": [], "filters": [], "characters": 32, "character_width": 15, "window": 5}
-    | {"random_unknowns": False},
-    "optimizer": {"embedding_lr": 1.0, "softmax_lr": 1.0, "damping": 1.0, "warmup": 0.0, "decay": 1.0, "name": "adam"},
-    "data": {"lemmatize": False, "pairs": [], "cleaning": 1},
-    "task": {"language": "en", "folds": 5, "widths": [1, 2, 3], "filters": 100, "dropout": 0.3, "lr": 0.005}
-    | {"lr_decay": 0.7, "batch_size": 50, "epochs": 10, "patience": 2, "cross_validate": False},
-}
+"""The keys that only say where or how a training ran, in the runs whose model has no training.json.
+
+A new setting is not added here. It declares `Trait.INCIDENTAL` on its field.
+"""
 
 
 def implied_settings() -> dict[str, Any]:
-    """What a stored run had for the keys that it lacks, which are newer than it or belong to another kind of part."""
-    sections = {f"{section}.{key}": value for section, values in _IMPLIED.items() for key, value in values.items()}
-    return sections | {"precision": "32"}
+    """Return what a stored run had for the keys that it lacks, which are newer or belong to another component."""
+    settings: dict[str, Any] = {}
+    for section, values in _IMPLIED.items():
+        settings |= {f"{section}.{key}": value for key, value in values.items()}
+    return settings | {"precision": "32"}
 
 
 @dataclass
 class Provenance:
+    """How a model was trained. Of a model that wicexp did not train, only the id and the name are known."""
+
     id: str
-    """Differs between any two trainings."""
+    """An identifier that differs between any two trainings."""
     name: str
     seed: int | None = None
     corpus: str | None = None
-    """Its digest."""
+    """The digest of the corpus."""
     settings: dict[str, Any] = field(default_factory=dict)
+    """The settings that decided the weights, under dotted keys."""
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     """For each metric, points of (tokens read, value)."""
     checked_tasks: list[str] | None = None
-    """Of a model that learned senses: the data sets whose sentences were found and left out of its text."""
+    """For a sense-tuned model, the data sets whose sentences were found and left out of its training text."""
 
     def __post_init__(self) -> None:
-        implied = {key: value for key, value in implied_settings().items() if key.startswith(_SECTIONS)}
-        self.settings = self.settings and self.settings | implied | self.settings
+        if not self.settings:
+            return
+        self.settings = dict(self.settings)
+        for key, value in implied_settings().items():
+            if key.startswith(_SECTIONS):
+                self.settings.setdefault(key, value)
 
     @classmethod
     def of_training(cls, folder: Path, run: dict[str, Any], metrics: dict[str, float]) -> "Provenance":
-        """From a run folder and what its run.json holds."""
-        settings = {}
-        for key, value in run["settings"].items():
-            if key.startswith(_SECTIONS) and key not in _BESIDE_THE_POINT:
-                # A model folder holds no import path, so a user's class is kept by its name alone.
-                settings[key.replace(TARGET, "class")] = value.rpartition(".")[2] if key.endswith(TARGET) else value
+        """Make the provenance from a run folder and its run.json, whose incidental settings the caller has removed."""
+        settings = _model_settings(run["settings"])
         settings["data.name"] = run.get("sources", settings["data.name"])
-        if start := run["settings"].get("model_dir"):
-            settings["model_dir"] = start.rpartition(".")[2] if start.startswith(PYTHON) else start
-        if teacher := run["settings"].get("teacher"):
-            settings["teacher"] = teacher
-        if settings.get("model.objective") == "pairs":
-            settings["state"] = run["settings"]["state"]
-        name, seed, corpus = settings.pop("model.name"), run["settings"]["seed"], run["facts"].get("the corpus")
-        curves = _curves(folder / "metrics.csv")
-        training_id = f"{run['id']}-{metrics.get('train/tokens', 0)}"
-        return cls(training_id, name, seed, corpus, settings, metrics, curves, run.get("checked_tasks"))
+        name = settings.pop("model.name")
+        return cls(
+            id=f"{run['id']}-{metrics.get('train/tokens', 0)}",
+            name=name,
+            seed=run["settings"]["seed"],
+            corpus=run["facts"].get("the corpus"),
+            settings=settings,
+            metrics=metrics,
+            curves=_read_curves(folder / "metrics.csv"),
+            checked_tasks=run.get("checked_tasks"),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the form that training.json and run.json store."""
+        return {
+            "id": self.id,
+            "name": self.name,
+            "seed": self.seed,
+            "corpus": self.corpus,
+            "settings": self.settings,
+            "metrics": self.metrics,
+            "curves": self.curves,
+            "checked_tasks": self.checked_tasks,
+        }
 
     def save(self, model: Path) -> None:
-        write_json(model / FILE, FORMAT, asdict(self))
+        """Write training.json into the model folder."""
+        write_json(model / FILE, FORMAT, self.to_json())
 
 
 def load_provenance(model: Path) -> Provenance | None:
-    """A model folder without a record of its own may still lie in the run folder that trained it."""
-    run = model.resolve().parent
+    """Read how the model in this folder was trained, or return None if nothing says."""
     try:
-        if (model / FILE).exists():
-            content = read_json(model / FILE, FORMAT)
-            typed(content, Provenance, model / FILE)
-            return Provenance(**{key: value for key, value in content.items() if key != "format"})
-        if model.resolve().name == "model" and (run / "run.json").exists() and (run / "results.json").exists():
-            state = read_json(run / "run.json", FORMAT)
-            if state["command"] == "train":
-                return Provenance.of_training(run, state, load_results(run / "results.json")[0].metrics)
+        if not (model / FILE).exists():
+            return _provenance_from_run(model)
+        content = read_json(model / FILE, FORMAT)
+        typed(content, Provenance, model / FILE)  # It only checks. Its result would have whole numbers as floats.
+        return Provenance(**{key: value for key, value in content.items() if key != "format"})
     except (KeyError, TypeError) as error:
         raise WicexpError(f"The record of how {model} was trained is damaged. Copy the folder again.") from error
-    return None
 
 
-def _curves(path: Path) -> dict[str, list[list[float]]]:
+def _provenance_from_run(model: Path) -> Provenance | None:
+    """Read the provenance of an early model without training.json, if it still lies in the run that trained it."""
+    model = model.resolve()
+    folder = model.parent
+    if not (model.name == "model" and (folder / "run.json").exists() and (folder / "results.json").exists()):
+        return None
+    run = read_json(folder / "run.json", FORMAT)
+    if run["command"] != "train":
+        return None
+    settings = {key: value for key, value in run["settings"].items() if key not in _INCIDENTAL_IN_OLD_RUNS}
+    training_record = load_results(folder / "results.json")[0]
+    return Provenance.of_training(folder, run | {"settings": settings}, training_record.metrics)
+
+
+def _model_settings(run_settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that decided the weights. A model folder holds no import path, so a class keeps its name."""
+    settings = {}
+    for key, value in run_settings.items():
+        if not key.startswith(_SECTIONS):
+            continue
+        if key.endswith(TARGET):
+            settings[key.replace(TARGET, "class")] = value.rpartition(".")[2]
+        else:
+            settings[key] = value
+    start = run_settings.get("model_dir")
+    if start:
+        settings["model_dir"] = start.rpartition(".")[2] if start.startswith(PYTHON) else start
+    if run_settings.get("teacher"):
+        settings["teacher"] = run_settings["teacher"]
+    if settings.get("model.objective") == "pairs":  # Fine-tuning trains one state.
+        settings["state"] = run_settings["state"]
+    return settings
+
+
+def _read_curves(path: Path) -> dict[str, list[list[float]]]:
+    """Read each loss and perplexity in metrics.csv against the tokens read. A damaged row costs only its point."""
+    if not path.exists():
+        return {}
+    complete_lines = path.read_text("utf-8", "replace").split("\n")[:-1]
     curves: dict[str, list[list[float]]] = {}
     tokens = 0.0
-    for row in csv.DictReader(path.read_text("utf-8", "replace").split("\n")[:-1] if path.exists() else []):
-        with suppress(ValueError):  # A damaged row costs only its point.
+    for row in csv.DictReader(complete_lines):
+        with suppress(ValueError):
             tokens = float(row.get("train/tokens") or tokens)
         for name, value in row.items():
             if value and name and name.endswith(("/loss", "perplexity")):
                 with suppress(ValueError):
-                    curves.setdefault(name, []).append([tokens, float(f"{float(value):.5g}")])
-    # Thinned from the end, so that the last point stays.
-    return {name: points[:: -(len(points) // _CURVE_POINTS + 1)][::-1] for name, points in curves.items()}
+                    rounded = float(f"{float(value):.5g}")
+                    curves.setdefault(name, []).append([tokens, rounded])
+    return {name: _thin_curve(points) for name, points in curves.items()}
+
+
+def _thin_curve(points: list[list[float]]) -> list[list[float]]:
+    """Keep evenly spaced points, counted from the end so that the last one stays."""
+    stride = len(points) // _MAX_CURVE_POINTS + 1
+    first = (len(points) - 1) % stride
+    return points[first::stride]

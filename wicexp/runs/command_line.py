@@ -11,7 +11,7 @@ from pathlib import Path
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from wicexp.components.component import TARGET
-from wicexp.config.compose import GROUPS, literal
+from wicexp.config.compose import GROUPS, escape_references
 from wicexp.io.files import write_text
 
 log = logging.getLogger(__name__)
@@ -160,4 +160,4 @@ def _hydra_text(value: object) -> str:
     looks_like_a_number = re.match(r"\.\d", value)
     if _NEEDS_NO_QUOTES.fullmatch(value) and value.lower() not in _HYDRA_CONSTANTS and not looks_like_a_number:
         return value
-    return QuotedString(literal(value), Quote.double).with_quotes()
+    return QuotedString(escape_references(value), Quote.double).with_quotes()

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -83,7 +83,7 @@ def evaluate_model(
         folder.restore_views()
         return Results(folder.path, had_finished=True)
 
-    with folder.claim(command_line, {"origin": asdict(opened.provenance)}) as run_log:
+    with folder.claim(command_line, {"origin": opened.provenance.to_json()}) as run_log:
         scored_tasks = score_tasks(tasks, encoder, run_log.log_step, FinishedTasks(folder.finished_tasks))
         scored_tasks = [with_overlap_caveat(scored, opened.provenance) for scored in scored_tasks]
         model = _save_what_was_fitted(folder, opened, scored_tasks)

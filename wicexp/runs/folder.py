@@ -5,7 +5,6 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -209,7 +208,7 @@ class RunFolder:
         save_results(self.path / RESULTS, records, {scored.name: scored.info for scored in scored_tasks})
 
         if self._command == "train" and not self.model.exists():  # No model folder could hold the provenance.
-            self._run_json["origin"] = asdict(self.provenance(records[0]))
+            self._run_json["origin"] = self.provenance(records[0]).to_json()
         entries = {key: value for key, value in self._run_json.items() if value is not None}
         write_json(self.path / STATE, FORMAT, {**entries, "finished": True})
         shutil.rmtree(self.finished_tasks, ignore_errors=True)

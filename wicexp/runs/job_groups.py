@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wicexp.config.identity import config_yaml
-from wicexp.config.schema import EvaluateConfig, RunConfig, StudyConfig
+from wicexp.config.schema import EvaluateConfig, RunConfig, SweepConfig
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.io.files import write_text
 from wicexp.report.files import check_report_files
@@ -60,7 +60,7 @@ def check_group_outputs(config: EvaluateConfig, job_folders: Sequence[Path]) -> 
         check_report_files(group_page(config.run_folder, job_folders))
 
 
-def record_group(folder: Path, config: EvaluateConfig | StudyConfig, command: str, command_line: str) -> None:
+def record_group(folder: Path, config: EvaluateConfig | SweepConfig, command: str, command_line: str) -> None:
     """Write the whole group's config.yaml and command into the folder that holds its jobs, so that it can be rerun.
 
     Nothing is written into the folder of a run, or over a config.yaml of the user's.

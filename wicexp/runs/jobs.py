@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias, cast
 from wicexp.api.model import Model
 from wicexp.components.component import TARGET
 from wicexp.config.job import compose_job
-from wicexp.config.schema import EvaluateConfig, StudyConfig, TrainConfig
+from wicexp.config.schema import EvaluateConfig, SweepConfig, TrainConfig
 from wicexp.data.corpus.shards import Corpus
 from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
@@ -210,7 +210,7 @@ def sweep(
         settings, logger, seeds=seeds, state=state, similarity=similarity, C=C, run_dir=run_dir, config_dir=config_dir
     )
     all_overrides, keywords = _with_model_and_tasks([models, tasks, *overrides], keywords)
-    config = compose_job(StudyConfig, all_overrides, keywords)
+    config = compose_job(SweepConfig, all_overrides, keywords)
     return run_sweep(config, equivalent_command("sweep", all_overrides, keywords))
 
 

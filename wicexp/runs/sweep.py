@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 from wicexp.api.model import Model
 from wicexp.config.compose import CONF, resolved
 from wicexp.config.identity import location_of
-from wicexp.config.schema import SHARED_WITH_TASKS, TRAINING_KEYS, EvaluateConfig, StudyConfig, TrainConfig
+from wicexp.config.schema import SHARED_WITH_TASKS, TRAINING_KEYS, EvaluateConfig, SweepConfig, TrainConfig
 from wicexp.errors import WicexpError
 from wicexp.results.stored_runs import MODEL
 from wicexp.runs.evaluate import evaluate_model
@@ -38,7 +38,7 @@ class _SweepJob:
     """A location, a `Model` or an encoder. It is None for a model that the sweep must first train with `seed`."""
 
 
-def run_sweep(config: StudyConfig, command_line: str) -> Results:
+def run_sweep(config: SweepConfig, command_line: str) -> Results:
     """Score each model with its baselines, after training it if none is given, and sum them all up."""
     evaluation = config.evaluation
     root = evaluation.run_folder

@@ -1,12 +1,16 @@
-"""The settings that every way to train shares: the optimiser, Lightning's Trainer, checkpoints and callbacks."""
+"""The settings that every way to train shares: the optimiser, Lightning's Trainer, checkpoints and callbacks.
+
+docs/configuration.md explains each key.
+"""
 
 import inspect
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from wicexp.components.checks import is_positive, require, require_one_of, require_positive
 from wicexp.components.component import Component, unknown_setting
+from wicexp.components.traits import Trait, keys_with, traits
 from wicexp.errors import WicexpError
 
 PRECISIONS = {
@@ -17,45 +21,63 @@ PRECISIONS = {
     "16": "16-mixed",
     "16-mixed": "16-mixed",
 }
+"""Lightning's name for each value of `trainer.precision`."""
 _CHOICES = {
     "accelerator": (
         ["auto", "cpu", "gpu", "cuda"],
-        "The word tables' sparse updates run on no other, so on a Mac give cpu",
+        "The embedding matrices' sparse updates run on no other, so on a Mac give cpu",
     ),
     "strategy": (["auto", "ddp"], "Exact resuming needs whole weights on each rank, and a process for each"),
     "precision": (["auto", *PRECISIONS], "The weights are always fp32"),
 }
-_REFUSED: dict[str, tuple[tuple[Any, ...], str]] = {
+"""For each of these keys: the values that it may take, and why it takes no others."""
+_REFUSED: dict[str, tuple[tuple[object, ...], str]] = {
     "logger": ((), "give logger=wandb, tensorboard, none, or a file in the group logger"),
     "callbacks": ((), "give +callbacks.NAME={_target_: ...}, or a file in the group callbacks"),
     "plugins": ((None,), "wicexp sets the precision, the checkpoint writer and the cluster's environment itself"),
     "default_root_dir": ((None,), "a run writes only into its run_dir"),
-    "enable_checkpointing": ((None, True), "a run needs its checkpoints to go on. See the settings in checkpoint"),
+    "enable_checkpointing": ((None, True), "a run needs its checkpoints to resume. See the settings in checkpoint"),
     "barebones": ((False,), "it turns off the checkpoints and the log that a run needs"),
     "use_distributed_sampler": ((False,), "the data modules share each step out between the ranks themselves"),
     "overfit_batches": ((0,), "a batch is a function of its step, so none comes again. Train on a small corpus"),
-    "gradient_clip_algorithm": ((None, "norm"), "the word tables' sparse gradients are clipped only by their norm"),
+    "gradient_clip_algorithm": ((None, "norm"), "sparse gradients are clipped only by their norm"),
     "limit_test_batches": ((None,), "the tasks score a model, and Lightning's test loop is not run"),
     "limit_predict_batches": ((None,), "Lightning's prediction loop is not run"),
     "model_registry": ((None,), "the model goes to run_dir/model, and with logger.log_model=true to W&B"),
 }
 """For each such argument of Lightning's Trainer: the values that do no harm, and why the others are refused."""
+_LOWEST_COUNTS = {
+    "fast_dev_run": 0,
+    "min_steps": 0,
+    "min_epochs": 0,
+    "check_val_every_n_epoch": 0,
+    "num_sanity_val_steps": -1,  # In Lightning, -1 means every batch.
+}
+"""The arguments of Lightning's Trainer that are counts, each with its lowest value."""
+_NO_LIMIT = -1
+"""Lightning's way to write None for `max_steps` and `max_epochs`."""
+FREE_LIGHTNING_KEYS = ("trainer.enable_model_summary",)
+"""The arguments of Lightning's Trainer that have no field here, and may change when a run is resumed."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class OptimizerConfig:
+    """The settings in the group `optimizer`."""
+
     lr: float
-    embedding_lr: float = 1.0
-    softmax_lr: float = 1.0
-    damping: float = 1.0
+    embedding_lr: float = field(default=1.0, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
+    softmax_lr: float = field(default=1.0, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
+    damping: float = field(default=1.0, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
     warmup: float = 0.0
+    """The share of the run over which the learning rates rise from zero."""
     decay: float = 1.0
+    """The share of the run, at its end, over which they fall."""
     name: str = "adam"
-    part: Component | None = field(default=None, kw_only=True)
-    """A Part that makes an optimiser from outside wicexp. It gets all the weights, with dense gradients."""
+    part: Component | None = field(default=None, metadata=traits(Trait.INTERNAL))
+    """Makes an optimiser from outside wicexp, which gets all the weights with dense gradients."""
 
     def __post_init__(self) -> None:
-        if self.part is None:
+        if self.component is None:
             require_one_of("optimizer.name", self.name, ["adam", "sgd"])
         require_positive(self, "optimizer.", "lr", "embedding_lr", "softmax_lr", "damping")
         require(0 <= self.warmup <= 1, "optimizer.warmup", self.warmup, "a share of the run, from 0 to 1")
@@ -63,7 +85,8 @@ class OptimizerConfig:
 
     def embedding_settings(self) -> dict[str, float]:
         """Return those of `embedding_lr`, `softmax_lr` and `damping` that are set, as keyword arguments."""
-        return {"embedding_lr": self.embedding_lr, "softmax_lr": self.softmax_lr, "damping": self.damping}
+        settings = {"embedding_lr": self.embedding_lr, "softmax_lr": self.softmax_lr, "damping": self.damping}
+        return {name: value for name, value in settings.items() if value is not None}
 
     @property
     def component(self) -> Component | None:
@@ -72,88 +95,115 @@ class OptimizerConfig:
 
 @dataclass
 class TrainerConfig:
-    accelerator: str = "auto"
-    strategy: str = "auto"
-    devices: Any = 1
+    """The settings in the group `trainer`. Most are arguments of Lightning's Trainer."""
+
+    accelerator: str = field(default="auto", metadata=traits(Trait.INCIDENTAL, Trait.SHARED_WITH_TASKS))
+    strategy: str = field(default="auto", metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD))
+    devices: int | list[int] | str = field(default=1, metadata=traits(Trait.SHARED_WITH_TASKS))
     num_nodes: int = 1
-    precision: str = "32"
-    kernel: str = "auto"
-    max_steps: int | None = None
-    max_epochs: int | None = None
-    max_time: str | None = None
-    max_tokens: int | None = field(default=None, kw_only=True)
-    accumulate_grad_batches: int = 1
-    gradient_clip_val: float | None = None
-    val_check_interval: int | float = 1.0
-    """Steps, or a share of an epoch."""
-    limit_val_batches: int | float | None = None
-    log_every_n_steps: int = 20
-    enable_progress_bar: bool = True
-    deterministic: Any = False
-    detect_anomaly: bool = False
-    profiler: Any = None
-    further: dict[str, Any] = field(default_factory=dict, kw_only=True)
-    """Lightning's other arguments, which are given like the rest: trainer.fast_dev_run=true."""
+    precision: str = field(default="32", metadata=traits(Trait.NEEDS_AUTOGRAD))
+    kernel: str = field(default="auto", metadata=traits(Trait.INCIDENTAL, Trait.BILM_ONLY))
+    max_steps: int | None = field(default=None, metadata=traits(Trait.LIMIT))
+    max_epochs: int | None = field(default=None, metadata=traits(Trait.LIMIT))
+    max_time: str | None = field(default=None, metadata=traits(Trait.LIMIT))
+    max_tokens: int | None = field(default=None, metadata=traits(Trait.LIMIT, Trait.STORED_IF_SET))
+    accumulate_grad_batches: int = field(default=1, metadata=traits(Trait.NEEDS_AUTOGRAD))
+    gradient_clip_val: float | None = field(default=None, metadata=traits(Trait.NEEDS_AUTOGRAD))
+    val_check_interval: int | float = field(default=1.0, metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD))
+    """An int counts steps, and a float is a share of an epoch."""
+    limit_val_batches: int | float | None = field(default=None, metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD))
+    """An int counts batches, and a float is a share of them."""
+    log_every_n_steps: int = field(default=20, metadata=traits(Trait.FREE, Trait.SHARED_WITH_TASKS))
+    enable_progress_bar: bool = field(default=True, metadata=traits(Trait.FREE, Trait.SHARED_WITH_TASKS))
+    deterministic: bool | Literal["warn"] | None = field(
+        default=False, metadata=traits(Trait.INCIDENTAL, Trait.SHARED_WITH_TASKS)
+    )
+    detect_anomaly: bool = field(default=False, metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD))
+    profiler: Any = field(default=None, metadata=traits(Trait.INCIDENTAL))
+    """The name of one of Lightning's profilers, a section with a `_target_`, or a profiler."""
+    further: dict[str, Any] = field(default_factory=dict, metadata=traits(Trait.INTERNAL))
+    """Lightning's other arguments, which a user gives like the rest, as in trainer.fast_dev_run=true."""
 
     def __post_init__(self) -> None:
-        self.max_steps = None if self.max_steps == -1 else self.max_steps
-        self.max_epochs = None if self.max_epochs == -1 else self.max_epochs
+        if self.max_steps == _NO_LIMIT:
+            self.max_steps = None
+        if self.max_epochs == _NO_LIMIT:
+            self.max_epochs = None
+        self._check_choices()
+        self._check_numbers()
+        self._check_devices()
+        self._check_further_values()
+        self._check_further_keys()
+
+    @property
+    def trial_steps(self) -> int:
+        """The number of steps that `fast_dev_run` asks for, or 0 in an ordinary run."""
+        return int(self.further.get("fast_dev_run") or 0)
+
+    @property
+    def max_seconds(self) -> int | None:
+        """The limit `max_time` in seconds, or None if there is none."""
+        if self.max_time is None:
+            return None
+        is_time = re.fullmatch(r"\d+(:\d+){3}", self.max_time)
+        require(is_time, "trainer.max_time", self.max_time, "DD:HH:MM:SS, such as 00:00:10:00 for ten minutes")
+        days, hours, minutes, seconds = map(int, self.max_time.split(":"))
+        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+    def _check_choices(self) -> None:
         for key, (choices, reason) in _CHOICES.items():
             value = getattr(self, key)
             require(value in choices, f"trainer.{key}", value, f"one of {', '.join(choices)}. {reason}")
         require_one_of("trainer.kernel", self.kernel, ["auto", "torch", "graph"])
         if isinstance(self.profiler, str):
             require_one_of("trainer.profiler", self.profiler, ["simple", "advanced", "pytorch"])
+
+    def _check_numbers(self) -> None:
         require_positive(self, "trainer.", "num_nodes", "max_epochs", "max_tokens", "accumulate_grad_batches")
         require_positive(self, "trainer.", "val_check_interval", "log_every_n_steps")
-        for name in ("max_steps", "gradient_clip_val", "limit_val_batches"):
-            require((getattr(self, name) or 0) >= 0, f"trainer.{name}", getattr(self, name), "0 or more")
-        batches = self.limit_val_batches
-        require(not isinstance(batches, float) or batches <= 1, "trainer.limit_val_batches", batches, "a whole number")
-        devices = self.devices
-        is_count = type(devices) is int and devices > 0
-        is_list = isinstance(devices, list) and bool(devices) and all(type(index) is int for index in devices)
-        require(is_count or is_list or devices in ("auto", -1), "trainer.devices", devices, "a count, a list or auto")
+        for key in ("max_steps", "gradient_clip_val", "limit_val_batches"):
+            value = getattr(self, key)
+            require(value is None or value >= 0, f"trainer.{key}", value, "0 or more")
+        for key in ("limit_val_batches", "val_check_interval"):
+            value = getattr(self, key)
+            require(value is None or _is_count_or_share(value), f"trainer.{key}", value, "a whole number")
         require(self.max_seconds != 0, "trainer.max_time", self.max_time, "a time above zero")
-        interval = self.val_check_interval
-        require(isinstance(interval, int) or interval <= 1, "trainer.val_check_interval", interval, "a whole number")
-        self._check_further()
 
-    def _check_further(self) -> None:
-        for key, value in self.further.items():
-            if key in _REFUSED and value not in _REFUSED[key][0]:
-                raise WicexpError(f"trainer.{key}={value} is refused: {_REFUSED[key][1]}.")
-        for key in ("fast_dev_run", "min_steps", "min_epochs", "check_val_every_n_epoch", "num_sanity_val_steps"):
+    def _check_devices(self) -> None:
+        devices = self.devices
+        is_count = isinstance(devices, int) and devices > 0
+        is_list = isinstance(devices, list) and len(devices) > 0
+        is_all = devices in ("auto", -1)
+        require(is_count or is_list or is_all, "trainer.devices", devices, "a count, a list or auto")
+
+    def _check_further_values(self) -> None:
+        for key, (harmless_values, reason) in _REFUSED.items():
+            if key in self.further and self.further[key] not in harmless_values:
+                raise WicexpError(f"trainer.{key}={self.further[key]} is refused: {reason}.")
+        for key, lowest in _LOWEST_COUNTS.items():
             value = self.further.get(key) or 0
-            require(isinstance(value, int) and value >= -(key[0] == "n"), f"trainer.{key}", value, "a whole number")
-        if (batches := self.further.get("limit_train_batches")) is not None:
-            is_valid = is_positive(batches) and (isinstance(batches, int) or batches <= 1)
+            require(isinstance(value, int) and value >= lowest, f"trainer.{key}", value, "a whole number")
+        batches = self.further.get("limit_train_batches")
+        if batches is not None:
+            is_valid = is_positive(batches) and _is_count_or_share(batches)
             require(is_valid, "trainer.limit_train_batches", batches, "a count above 0, or a share of an epoch")
-        if self.further:
-            from pytorch_lightning import Trainer
 
-            known = [*inspect.signature(Trainer).parameters, "kernel"]
-            for key in self.further.keys() - known:
-                raise unknown_setting(
-                    f"trainer.{key}", [f"trainer.{name}" for name in known], "Lightning has none either."
-                )
+    def _check_further_keys(self) -> None:
+        if not self.further:
+            return
+        from pytorch_lightning import Trainer  # It is slow to import.
 
-    @property
-    def trial_steps(self) -> int:
-        return int(self.further.get("fast_dev_run") or 0)
-
-    @property
-    def max_seconds(self) -> int | None:
-        if self.max_time is None:
-            return None
-        is_time = bool(re.fullmatch(r"\d+(:\d+){3}", self.max_time))
-        require(is_time, "trainer.max_time", self.max_time, "DD:HH:MM:SS, such as 00:00:10:00 for ten minutes")
-        days, hours, minutes, seconds = map(int, self.max_time.split(":"))
-        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+        known = [*inspect.signature(Trainer).parameters, "kernel", "max_tokens"]
+        unknown = sorted(self.further.keys() - known)
+        if unknown:
+            known_keys = [f"trainer.{name}" for name in known]
+            raise unknown_setting(f"trainer.{unknown[0]}", known_keys, "Lightning has none either.")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class CheckpointConfig:
+    """The settings in the section `checkpoint`."""
+
     every_n_steps: int | None = None
     every_n_minutes: float = 5
     keep: int = 2
@@ -162,18 +212,28 @@ class CheckpointConfig:
         require_positive(self, "checkpoint.", "every_n_steps", "every_n_minutes", "keep")
 
     def is_due(self, step: int, seconds_since_last: float) -> bool:
-        return step % self.every_n_steps == 0 if self.every_n_steps else seconds_since_last >= 60 * self.every_n_minutes
+        """Return whether to save a checkpoint after this step. A number of steps wins over the minutes."""
+        if self.every_n_steps:
+            return step % self.every_n_steps == 0
+        return seconds_since_last >= 60 * self.every_n_minutes
 
 
 @dataclass
 class EngineConfig:
-    """All that the engine reads."""
+    """All the settings that the training engine reads."""
 
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     callbacks: dict[str, Component] = field(default_factory=dict)
     optimizer: OptimizerConfig | None = None
-    """Gives the warm-up and the decay of the rates. Without it the module keeps its own schedule."""
+    """Gives the warm-up and the decay of the learning rates. Without it the module keeps its own schedule."""
 
 
-BILM_ONLY_KEYS = ("optimizer.embedding_lr", "optimizer.softmax_lr", "optimizer.damping", "trainer.kernel")
+EMBEDDING_KEYS = keys_with(Trait.BILM_ONLY, OptimizerConfig, "optimizer.")
+"""The settings of the optimiser of a biLM's embedding matrices."""
+BILM_ONLY_KEYS = EMBEDDING_KEYS + keys_with(Trait.BILM_ONLY, TrainerConfig, "trainer.")
+"""The settings outside the group `model` that have no effect on any model but the biLM."""
+
+
+def _is_count_or_share(value: float) -> bool:
+    return isinstance(value, int) or value <= 1

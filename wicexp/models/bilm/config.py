@@ -1,89 +1,77 @@
 """The settings of a biLM."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from wicexp.components.checks import require, require_memory, require_one_of, require_positive
-from wicexp.models.states import FURTHER_STATES, MOST_LAYERS, STATES, states_in
-from wicexp.similarity.combined import FIT
-from wicexp.training.trainable import TABLE_KEYS, Trainable, Training, TrainingContext
+from wicexp.components.traits import Trait, traits
+from wicexp.models.states import MOST_LAYERS
+
+_TYPICAL_ALPHABET = 1000
+"""The number of characters that the estimate of a model's memory assumes."""
 
 
 @dataclass
-class BiLMConfig(Trainable):
+class BiLMConfig:
+    """The keys of `model` for a biLM, which docs/configuration.md explains. The sizes default to bilm_joint_small's."""
+
     name: str = "bilm"
     objective: str = "joint"
-    width: int = 1
-    cells: int = 1
-    layers: int = 1
+    width: int = 192
+    cells: int = 192
+    layers: int = 2
     tied: bool = False
-    softmax: str = "sampled"
-    negatives: int = 2
+    softmax: str = field(default="sampled", metadata=traits(Trait.INHERITED))
+    negatives: int = field(default=1536, metadata=traits(Trait.INHERITED))
     dense: int = 0
-    dropout: float = 0.0
+    dropout: float = field(default=0.0, metadata=traits(Trait.INHERITED))
     filter_widths: list[int] = field(default_factory=list)
+    """Those of the character CNN. With none, the model has an embedding for each word."""
     filters: list[int] = field(default_factory=list)
     characters: int = 32
     character_width: int = 15
-
-    @property
-    def convolutions(self) -> list[tuple[int, int]]:
-        """Each one's width and count of filters."""
-        return list(zip(self.filter_widths, self.filters * len(self.filter_widths), strict=False))
 
     def __post_init__(self) -> None:
         require_one_of("model.objective", self.objective, ["joint", "separate"])
         require_positive(self, "model.", "width", "cells", "layers", "negatives", "character_width")
         require(self.dense >= 0, "model.dense", self.dense, "a width, or 0 for none")
         require(0 <= self.dropout < 1, "model.dropout", self.dropout, "a share from 0 to below 1")
-        require(self.characters >= 4, "model.characters", self.characters, "4 or more")
-        are_sound = all(0 < span <= self.characters for span in self.filter_widths)
-        require(are_sound, "model.filter_widths", self.filter_widths, "widths from 1 to model.characters")
-        are_sound = len(self.filters) in (1, len(self.filter_widths)) and all(count > 0 for count in self.filters)
-        require(are_sound, "model.filters", self.filters, "one count above 0, or one for each of model.filter_widths")
-        can_tie = not self.filter_widths and self.dense in (0, self.width)
-        require(can_tie or not self.tied, "model.tied", "true", "false, or word embeddings as wide as model.dense")
+        self._check_character_cnn()
+        if self.tied:
+            can_tie = not self.filter_widths and self.dense in (0, self.width)
+            require(can_tie, "model.tied", "true", "false, or word embeddings as wide as model.dense")
         require_one_of("model.softmax", self.softmax, ["sampled", "full", "paper"])
         require(self.cells >= self.width, "model.cells", self.cells, f"at least model.width, which is {self.width}")
         require(self.negatives >= 2, "model.negatives", self.negatives, "2 or more, or set model.softmax=full")
 
+    @property
+    def convolutions(self) -> list[tuple[int, int]]:
+        """The width and the number of filters of each convolution. A single number of filters holds for all."""
+        if len(self.filters) == 1:
+            return [(filter_width, self.filters[0]) for filter_width in self.filter_widths]
+        return list(zip(self.filter_widths, self.filters, strict=True))
+
     def require_memory(self, vocabulary_size: int = 0) -> None:
-        filters = sum(count for _, count in self.convolutions)
-        spelling = self.character_width * (1000 + sum(span * count for span, count in self.convolutions))
-        lstms = 2 * self.layers * self.cells * (9 * self.width + 8)
-        tables = vocabulary_size * (self.width + (0 if self.tied else self.dense or 2 * self.width))
-        # The word tables have no optimiser's state or dense gradient to speak of.
-        parameters = lstms + 2 * self.width * self.dense + (2 * filters**2 + spelling if filters else 0) + tables // 4
+        """Refuse sizes that this machine could not train, before any memory is allocated."""
+        lstm_parameters = 2 * self.layers * self.cells * (9 * self.width + 8)
+        dense_parameters = 2 * self.width * self.dense
+        softmax_width = 0 if self.tied else (self.dense or 2 * self.width)
+        embedding_parameters = vocabulary_size * (self.width + softmax_width)
+        # The embedding matrices count a quarter, since they have no dense gradient and next to no optimiser state.
+        parameters = lstm_parameters + dense_parameters + self._cnn_parameters() + embedding_parameters // 4
         require_memory(parameters, "model.width, model.cells, model.layers or the model's other sizes")
         require(self.layers <= MOST_LAYERS, "model.layers", self.layers, f"{MOST_LAYERS} at most")
 
-    def unused_keys(self, context: TrainingContext) -> Iterator[str]:
-        if self.filter_widths:
-            yield "optimizer.embedding_lr"
-        else:
-            yield from ("model.characters", "model.character_width", "model.filters")
-        if self.softmax != "sampled":
-            yield "model.negatives"
-        if self.softmax == "paper" and self.tied:
-            yield "optimizer.softmax_lr"
-        if context.optimizer.part:
-            yield from TABLE_KEYS
-        elif context.optimizer.name == "sgd":
-            yield "optimizer.damping"
+    def _cnn_parameters(self) -> int:
+        if not self.convolutions:
+            return 0
+        filter_count = sum(count for _, count in self.convolutions)
+        filter_positions = sum(filter_width * count for filter_width, count in self.convolutions)
+        highway_parameters = 2 * filter_count**2
+        return highway_parameters + self.character_width * (_TYPICAL_ALPHABET + filter_positions)
 
-    def check(self, context: TrainingContext) -> None:
-        self.require_memory()
-        names = (*STATES, *FURTHER_STATES)
-        for state in states_in(context.state):
-            layer = re.fullmatch(r"layer(\d+)", state)
-            expected = f"one of {', '.join(names)}, all, or a layer such as layer2"
-            require(bool(layer) or state in (*names, FIT), "state", context.state, expected)
-            require(
-                not layer or int(layer[1]) <= self.layers, "state", context.state, f"a layer up to layer{self.layers}"
-            )
-
-    def start(self, context: TrainingContext) -> Training:
-        from wicexp.models.bilm.training import BiLMTraining
-
-        return BiLMTraining(self, context)
+    def _check_character_cnn(self) -> None:
+        require(self.characters >= 4, "model.characters", self.characters, "4 or more")
+        widths_fit = all(0 < filter_width <= self.characters for filter_width in self.filter_widths)
+        require(widths_fit, "model.filter_widths", self.filter_widths, "widths from 1 to model.characters")
+        counts_fit = len(self.filters) in (1, len(self.filter_widths)) and all(count > 0 for count in self.filters)
+        require(counts_fit, "model.filters", self.filters, "one count above 0, or one for each of model.filter_widths")

@@ -1,50 +1,113 @@
-"""What a run takes from the biLM that it goes on from: its shape, its tokens, and by default its recipe."""
+"""What continued pretraining takes from the biLM that it starts from: its architecture, and by default its recipe."""
 
 import logging
 from collections.abc import Collection
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from wicexp.components.traits import Trait, keys_with
+from wicexp.data.corpus.config import DataConfig
+from wicexp.data.text.lemmas import LemmaTokenizer
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json
+from wicexp.models.bilm.config import BiLMConfig
 from wicexp.results.provenance import load_provenance
+
+if TYPE_CHECKING:
+    from wicexp.models.bilm.encoder import BiLMEncoder
 
 log = logging.getLogger(__name__)
 
-_RECIPE = ("model.softmax", "model.negatives", "model.dropout", "data.batch_size", "optimizer.")
+_INHERITED_KEYS = keys_with(Trait.INHERITED, BiLMConfig, "model.") + keys_with(Trait.INHERITED, DataConfig, "data.")
 
 
-def inherited_settings(model_dir: str, settings: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
-    """Give the keys that change. `settings` are the run's, flat, and `given` the keys and groups that were typed."""
+def inherited_settings(
+    model_dir: str, settings: dict[str, Any], overridden_keys: Collection[str], *, only_architecture: bool = False
+) -> dict[str, Any]:
+    """Return the dotted keys, with their values, that a run takes from the biLM in `model_dir`.
+
+    `settings` are the run's own under dotted keys, and `overridden_keys` are those that the user typed.
+    A saved config already has its whole recipe, and so takes `only_architecture`.
+    """
+    folder, encoder = _open_bilm(model_dir)
+    fixed = _fixed_settings(encoder, settings)
+    _refuse_other_architecture(model_dir, fixed, settings, overridden_keys)
+    for key in ("data.min_count", "data.max_vocab"):
+        if key in overridden_keys:
+            log.warning(f"{key} has no effect: the model keeps its vocabulary.")
+    if only_architecture:
+        return fixed
+
+    recipe: dict[str, Any] = {"data.max_length": encoder.max_length}
+    has_own_recipe = "model" in overridden_keys or "experiment" in overridden_keys
+    if not has_own_recipe:
+        recipe |= _stored_recipe(folder, encoder.network.architecture.objective, overridden_keys)
+    return {key: value for key, value in recipe.items() if key not in overridden_keys} | fixed
+
+
+def _open_bilm(model_dir: str) -> tuple[Path, "BiLMEncoder"]:
+    # These bring in PyTorch, which is slow to import.
     from wicexp.models import store
+    from wicexp.models.bilm.encoder import BiLMEncoder
 
     folder = store.find_model(model_dir)
+    # The kind is read first, so that a large model of another kind is not loaded only to be refused.
     config = read_json(folder / "config.json", store.FORMAT) if store.is_model_folder(folder) else {}
-    if config.get("encoder") != "bilm":
+    encoder = store.load_encoder(folder) if config.get("encoder") == "bilm" else None
+    if not isinstance(encoder, BiLMEncoder):
         raise WicexpError(
             f"Only a biLM can go on pretraining, and {model_dir} is none. To tune an encoder that has a network on "
             "labelled pairs, add experiment=finetune_wic."
         )
-    encoder: Any = store.load_encoder(folder)
-    shape, has_preset = encoder.network.architecture, "model" in given or "experiment" in given
-    fixed = {f"model.{key}": getattr(shape, key) for key in ("objective", "width", "cells", "layers", "tied", "dense")}
-    fixed |= {"model.filter_widths": [width for width, _ in shape.filters]}
-    fixed |= {"model.filters": [count for _, count in shape.filters]}
-    fixed |= {"model.characters": shape.characters, "model.character_width": shape.character_width}
-    fixed |= {f"data.{key}": config["tokenizer"].get(key, False) for key in ("lowercase", "lemmatize")}
-    if (settings.get("model.softmax") == "paper") == shape.softmax_bias:
-        fixed["model.softmax"] = "sampled" if shape.softmax_bias else "paper"
+    return folder, encoder
+
+
+def _fixed_settings(encoder: "BiLMEncoder", settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that the saved weights and vocabulary decide."""
+    architecture = encoder.network.architecture
+    fixed = {
+        "model.objective": architecture.objective,
+        "model.width": architecture.width,
+        "model.cells": architecture.cells,
+        "model.layers": architecture.layers,
+        "model.tied": architecture.tied,
+        "model.dense": architecture.dense,
+        "model.filter_widths": [width for width, _ in architecture.filters],
+        "model.filters": [count for _, count in architecture.filters],
+        "model.characters": architecture.characters,
+        "model.character_width": architecture.character_width,
+        "data.lowercase": encoder.tokenizer.lowercase,
+        "data.lemmatize": isinstance(encoder.tokenizer, LemmaTokenizer),
+    }
+    # A sampled and a full softmax have the same weights, but the paper's has no bias.
+    asks_for_bias = settings.get("model.softmax") != "paper"
+    if asks_for_bias != architecture.softmax_bias:
+        fixed["model.softmax"] = "sampled" if architecture.softmax_bias else "paper"
+    return fixed
+
+
+def _refuse_other_architecture(
+    model_dir: str, fixed: dict[str, Any], settings: dict[str, Any], overridden_keys: Collection[str]
+) -> None:
     for key, value in fixed.items():
+        was_asked_for = key in overridden_keys or ("model" in overridden_keys and key.startswith("model."))
         asked = settings.get(key, value)
-        is_alike = asked == value or (key == "model.filters" and set(asked) == set(value))
-        if not is_alike and (key in given or ("model" in given and key.startswith("model."))):
+        # One count of filters stands for the same count at every width.
+        is_same = set(asked) == set(value) if key == "model.filters" and isinstance(asked, list) else asked == value
+        if was_asked_for and not is_same:
             raise WicexpError(f"{key} is {value} in {model_dir}, and cannot become {asked}. Leave that setting out.")
-    for key in {"data.min_count", "data.max_vocab"}.intersection(given):
-        log.warning(f"{key} has no effect: the model keeps its vocabulary.")
-    recipe: dict[str, Any] = {"data.max_length": encoder.max_length}
+
+
+def _stored_recipe(folder: Path, objective: str, overridden_keys: Collection[str]) -> dict[str, Any]:
+    """Return the name and the training settings that the model records, unless it was tuned since its pretraining."""
     provenance = load_provenance(folder)
-    if provenance and not has_preset and provenance.settings.get("model.objective") == shape.objective:
-        recipe |= {key: value for key, value in provenance.settings.items() if key.startswith(_RECIPE)}
-        recipe["model.name"] = provenance.name
-    if "optimizer.class" in recipe or any(key in given for key in ("optimizer", "optimizer._target_")):
-        recipe = {key: value for key, value in recipe.items() if not key.startswith("optimizer.")}
-    return {key: value for key, value in recipe.items() if key not in given} | fixed
+    if not provenance or provenance.settings.get("model.objective") != objective:
+        return {}
+    recipe = {key: value for key, value in provenance.settings.items() if key in _INHERITED_KEYS}
+    recipe["model.name"] = provenance.name
+    # A model folder holds no import path, so an optimiser from outside cannot be made again.
+    had_outside_optimizer = "optimizer.class" in provenance.settings
+    has_new_optimizer = "optimizer" in overridden_keys or "optimizer._target_" in overridden_keys
+    if not (had_outside_optimizer or has_new_optimizer):
+        recipe |= {key: value for key, value in provenance.settings.items() if key.startswith("optimizer.")}
+    return recipe

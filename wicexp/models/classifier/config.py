@@ -7,6 +7,8 @@ from wicexp.components.checks import require, require_positive
 
 @dataclass
 class ClassifierConfig:
+    """The sizes of the convolutional classifier, and how it trains. docs/configuration.md explains each key."""
+
     widths: list[int] = field(default_factory=lambda: [1, 2, 3])
     filters: int = 100
     dropout: float = 0.3
@@ -18,5 +20,5 @@ class ClassifierConfig:
 
     def __post_init__(self) -> None:
         require_positive(self, "task.", "filters", "lr", "lr_decay", "batch_size", "epochs", "patience")
-        require(bool(self.widths) and min(self.widths) > 0, "task.widths", self.widths, "a list such as [3,4,5]")
+        require(self.widths and min(self.widths) > 0, "task.widths", self.widths, "a list such as [3,4,5]")
         require(0 <= self.dropout < 1, "task.dropout", self.dropout, "a share from 0 to below 1")
