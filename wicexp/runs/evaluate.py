@@ -12,7 +12,7 @@ from wicexp.config.identity import location_of
 from wicexp.config.schema import EvaluateConfig
 from wicexp.config.unused import warn_of_unused
 from wicexp.errors import WicexpError
-from wicexp.models.custom.encoder import as_encoder, fingerprint, identity
+from wicexp.models.custom.encoder import as_encoder, digest_of, identity
 from wicexp.models.states import states_in
 from wicexp.results.provenance import Provenance, load_provenance
 from wicexp.results.stored_runs import DEFINITION_OF, model_name
@@ -155,7 +155,7 @@ def _adopt_model(config: EvaluateConfig) -> _OpenModel:
     for key in sorted(config.overridden_keys & {"device", "precision"}):
         log.warning(f"{key} has no effect on a model that is open already. Give it to wicexp.load.")
     encoder = as_encoder(model.encoder)
-    digest = encoder.digest or fingerprint(encoder)
+    digest = digest_of(encoder)
     name = model_name(str(model.folder)) if model.folder else encoder.name
     return _identify(Model(encoder, model.similarity, model.classifier), None, digest, name, model.training())
 

@@ -186,7 +186,12 @@ class RunFolder:
         from wicexp.models import store
 
         if not store.can_save(encoder):
-            log.info(f"No model folder is saved, since {encoder.name} is not a registered kind that can save itself.")
+            if self._command == "train":
+                store.warn_if_unsaveable(encoder)
+            else:  # Nothing is lost but what was fitted, since the user has the encoder.
+                log.info(
+                    f"No model folder is saved, since {encoder.name} is not a registered kind that can save itself."
+                )
             return
         if similarity and not registry.is_registered("similarities", similarity.kind):
             log.info(f"The similarity {similarity.kind} is not registered, so no model folder can hold it.")

@@ -7,6 +7,8 @@ from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.shards import Corpus
 from wicexp.data.corpus.sources import find_sources
 from wicexp.data.paths import user_path
+from wicexp.data.text.tokenizer import Tokenizer
+from wicexp.data.text.vocabulary import Vocabulary
 from wicexp.io.outputs import check_outputs
 from wicexp.tasks.lm.task import LanguageModelTask
 
@@ -19,14 +21,10 @@ def prepared(config: TrainConfig) -> Corpus:
     """Give the corpus that a training with this config reads, and make its shards if they are missing."""
     check_job_outputs(config, has_run_folder=False)
     with config.cache_as_default():
-        inherited_words = None
-        if config.model_dir and not config.model.is_tuned:  # Further pretraining keeps the model's vocabulary.
-            from wicexp.models import store
-
-            encoder = store.load_encoder(store.find_model(config.model_dir))
-            inherited_words = (encoder.vocabulary, encoder.tokenizer)  # type: ignore[attr-defined]
+        continues_pretraining = config.model_dir and not config.model.is_tuned
+        words = _words_of_starting_model(config) if continues_pretraining else None
         sources = find_sources(config.data, config.paths)
-        return prepare(sources, config.data, config.paths.cache_folder, inherited_words)
+        return prepare(sources, config.data, config.paths.cache_folder, words)
 
 
 def corpus_locations(config: RunConfig) -> list[Path]:
@@ -50,3 +48,15 @@ def check_job_outputs(config: RunConfig, *, has_run_folder: bool = True) -> None
         check_outputs([config.run_folder / name for name in _FILES_OF_A_RUN], corpora)
     if "cache_dir" in config.overridden_keys:
         check_outputs([], corpora, folders=[config.paths.cache_folder])
+
+
+def _words_of_starting_model(config: TrainConfig) -> tuple[Vocabulary, Tokenizer]:
+    """Further pretraining keeps the vocabulary and the tokenizer of the model in `model_dir`."""
+    from wicexp.models import store
+    from wicexp.models.bilm.encoder import BiLMEncoder
+    from wicexp.models.custom.starting_model import StartingModel
+
+    encoder = store.load_encoder(store.find_model(config.model_dir))
+    if isinstance(encoder, BiLMEncoder):
+        return encoder.vocabulary, encoder.tokenizer
+    return StartingModel(config.model_dir, config.run_folder).words

@@ -2,12 +2,13 @@
 
 import html
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from wicexp.api.model import Model, load
+from wicexp.components import user_modules
 from wicexp.errors import WicexpError
 from wicexp.report import study_tables
 from wicexp.report.leaderboard import leaderboard
@@ -35,6 +36,7 @@ class Results:
         had_finished: Whether the run was found finished, so that nothing was done.
         page: A sweep's report, if it wrote one.
         shows_C: Whether the tables include the accuracy at each C.
+        config_folders: The job's `config_dir`, where the code of a user's own model is found.
     """
 
     run_dir: Path
@@ -43,6 +45,7 @@ class Results:
     had_finished: bool = False
     page: Path | None = None
     shows_C: bool = False
+    config_folders: list[Path] = field(default_factory=user_modules.config_folders)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -94,6 +97,7 @@ class Results:
         if not self.has_model:
             raise WicexpError(f"{self.run_dir} has no model folder. A sweep of several has one in each job's folder.")
         if self.in_memory is None:
+            user_modules.start_job(self.config_folders)  # A later job may have named other folders.
             self.in_memory = load(self.run_dir / MODEL)
         return self.in_memory
 

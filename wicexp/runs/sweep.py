@@ -142,8 +142,8 @@ def _train_model(config: TrainConfig, seed: int, command_line: str) -> str | Mod
         return str(folder / MODEL)
     if not results or not results.has_model:
         raise WicexpError(
-            f"The model in {folder} is not a registered kind, so it was not saved. Register it, or sweep on one device "
-            "in a new run_dir."
+            f"The model in {folder} could not be saved, and is no longer in memory. Make it one that can be saved, as "
+            "the warning after its training says, or sweep on one device in a new run_dir."
         )
     results.model.provenance = results.runs[0].provenance
     return results.model

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wicexp.api.model import Model
+from wicexp.components import user_modules
 from wicexp.config.schema import TrainConfig
 from wicexp.config.unused import warn_of_unused
 from wicexp.errors import WicexpError
@@ -55,7 +56,10 @@ def run_training(config: TrainConfig, command_line: str, *, in_own_process: bool
     trainer = config.engine.trainer
     if in_own_process or trainer.devices != 1 or trainer.num_nodes > 1:
         job_name = f"The job in {config.run_dir}"
-        return run_in_subprocess(job_name, _train_in_subprocess, config, command_line, shown_notices_file())
+        config_folders = user_modules.config_folders()
+        return run_in_subprocess(
+            job_name, _train_in_subprocess, config, command_line, config_folders, shown_notices_file()
+        )
     with config.cache_as_default():
         return train_here(config, command_line)
 
@@ -86,7 +90,11 @@ def train_here(config: TrainConfig, command_line: str) -> Results | None:
     return Results(job.folder.path, in_memory=model)
 
 
-def _train_in_subprocess(config: TrainConfig, command_line: str, shown_notices: Path | None) -> Results | None:
+def _train_in_subprocess(
+    config: TrainConfig, command_line: str, config_folders: list[Path], shown_notices: Path | None
+) -> Results | None:
+    """Take over from the calling process where the user's models are found, and which notices it has shown."""
+    user_modules.start_job(config_folders)
     with config.cache_as_default(), skipping_notices_in(shown_notices):
         return train_here(config, command_line)
 
