@@ -1,86 +1,106 @@
-"""A run's predictions as files for people and for leaderboards."""
+"""A run's predictions as files for people and for benchmarks' leaderboards."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from wicexp.io.files import write_text
-from wicexp.report.table import csv_text
+from wicexp.report.table import PlainValue, csv_text
 from wicexp.results.predictions import SplitPredictions
 from wicexp.results.stats import logistic
 from wicexp.results.stored_runs import Run
 
-_WORDS = {True: "true", False: "false"}
+ValuesByColumn = dict[str, Sequence[PlainValue]]
+"""A table's values, by the names of its columns."""
+
+_WORD = re.compile(r"[^\W\d_]{2,}")
 
 
-def answer_rows(answers: SplitPredictions, system: int) -> tuple[list[str], list[list[str | float | None]]]:
-    log_odds = np.array(answers.log_odds[system])
-    columns: dict[str, list] = {"id": answers.ids or list(range(1, len(log_odds) + 1))}
-    if answers.pairs:
-        columns["word"] = [pair.lemma for pair in answers.pairs]
-        for side in (0, 1):
-            columns[f"sentence{side + 1}"] = [" ".join(pair.uses[side].words) for pair in answers.pairs]
-    if answers.openings:
-        columns["text begins"] = answers.openings
-    if answers.is_yes_or_no:
-        if answers.labels:
-            columns["label"] = [answers.names[label] for label in answers.labels]
-        columns["same" if answers.pairs else "answer"] = [answers.names[same] for same in (log_odds > 0).tolist()]
-        columns["probability"] = logistic(log_odds).round(4).tolist()
+def selected_position(run: Run) -> int:
+    """Return the index, among a run's scored records, of the one that was selected on dev, or else 0."""
+    return next((position for position, record in enumerate(run.scored) if record.chosen), 0)
+
+
+def prediction_columns(predictions: SplitPredictions, position: int) -> ValuesByColumn:
+    """Return each item with its text, its label and its slices, and what the system at `position` predicted."""
+    scores = predictions.scores(position)
+    columns: ValuesByColumn = {"id": predictions.ids or range(1, len(scores) + 1)}
+    if predictions.pairs:
+        columns["word"] = [pair.lemma for pair in predictions.pairs]
+        columns["sentence1"] = [" ".join(pair.uses[0].words) for pair in predictions.pairs]
+        columns["sentence2"] = [" ".join(pair.uses[1].words) for pair in predictions.pairs]
+    if predictions.openings:
+        columns["text begins"] = predictions.openings
+    if predictions.is_yes_or_no:
+        no, yes = predictions.names
+        if predictions.labels:
+            columns["label"] = [yes if label else no for label in predictions.labels]
+        columns["same" if predictions.pairs else "answer"] = [yes if score > 0 else no for score in scores]
+        columns["probability"] = logistic(scores).round(4).tolist()
     else:
-        columns |= {"answer": answers.choices[system]} if answers.choices else {}
-        columns |= {"label": answers.labels or [None] * len(log_odds), "score": log_odds.tolist()}
-    columns |= answers.slices
-    return list(columns), list(map(list, zip(*columns.values(), strict=True)))
+        if predictions.choices:
+            columns["answer"] = predictions.choices[position]
+        columns["label"] = predictions.labels or [None] * len(scores)
+        columns["score"] = scores.tolist()
+    columns.update(predictions.slices)
+    return columns
 
 
-def answer_rows_without_text(
-    answers: SplitPredictions, system: int
-) -> tuple[list[str], list[list[str | float | None]]]:
-    """Only ids, numbers, and true or false. Ids that hold a word of the items give way to row numbers."""
-    texts = [*answers.openings, *answers.groups, *(pair.lemma for pair in answers.pairs)]
-    texts += [word for pair in answers.pairs for use in pair.uses for word in use.words]
-    holds_text = not _words_of(answers.ids).isdisjoint(_words_of(texts))
-    bare = replace(answers, pairs=[], openings=[], slices={}, choices=[], names=["false", "true"])
-    if holds_text:
-        bare.ids = []
-    if not all(isinstance(label, int | float) for label in answers.labels or ()):
-        bare.labels = None
-    columns, rows = answer_rows(bare, system)
-    return [("same" if name == "answer" and answers.pairs else name) for name in columns], rows
-
-
-def _words_of(texts: Iterable[str]) -> set[str]:
-    return set(re.findall(r"[^\W\d_]{2,}", " ".join(texts).casefold()))
-
-
-def chosen_system(run: Run) -> int:
-    return next((at for at, record in enumerate(run.scored) if record.chosen), 0)
+def prediction_columns_without_text(predictions: SplitPredictions, position: int) -> ValuesByColumn:
+    """Return only ids, numbers, and true or false. Ids that hold a word of the items give way to row numbers."""
+    texts = [*predictions.openings, *predictions.groups]
+    for pair in predictions.pairs:
+        texts += [pair.lemma, *pair.uses[0].words, *pair.uses[1].words]
+    ids_hold_text = bool(_words_in(predictions.ids) & _words_in(texts))
+    labels_are_numbers = all(isinstance(label, int | float) for label in predictions.labels or ())
+    without_text = replace(
+        predictions,
+        ids=[] if ids_hold_text else predictions.ids,
+        labels=predictions.labels if labels_are_numbers else None,
+        pairs=[],
+        openings=[],
+        slices={},
+        choices=[],
+        names=["false", "true"],
+    )
+    columns = prediction_columns(without_text, position)
+    if predictions.pairs:  # The column keeps the name that it has beside the sentences.
+        return {"same" if name == "answer" else name: values for name, values in columns.items()}
+    return columns
 
 
 def write_answers(run: Run, folder: Path, *, keeps: bool = False) -> None:
-    """The winner's answers on each split. With `keeps`, only the files that are missing."""
-    for split, answers in run.predictions.items():
-        for name, text in _files(answers, chosen_system(run), split):
+    """Write the selected system's predictions on each split. With `keeps`, write only the files that are missing."""
+    for split, predictions in run.predictions.items():
+        for name, text in _prediction_files(predictions, selected_position(run), split).items():
             if not (keeps and (folder / name).exists()):
                 write_text(folder / name, text)
 
 
-def _files(answers: SplitPredictions, system: int, split: str) -> Iterator[tuple[str, str]]:
-    """A table, and what the benchmark's own scorer reads."""
-    columns, rows = answer_rows(answers, system)
-    yield f"{split}.csv", csv_text([columns, *rows])
-    if answers.choices:
-        chosen = zip(answers.ids, answers.choices[system], strict=True)
-        yield f"{split}.key.txt", "".join(f"{name} {choice}\n" for name, choice in chosen if choice)
-    if answers.pairs and answers.is_yes_or_no:
-        verdicts = [value > 0 for value in answers.log_odds[system]]
-        yield f"{split}/output.txt", "".join("T\n" if same else "F\n" for same in verdicts)
-        if answers.has_idx and all(name.isascii() and name.isdigit() for name in answers.ids):
-            numbered = sorted(zip(map(int, answers.ids), verdicts, strict=True))
-            lines = (json.dumps({"idx": at, "label": _WORDS[same]}) + "\n" for at, same in numbered)
-            yield f"{split}/WiC.jsonl", "".join(lines)
+def _words_in(texts: Iterable[str]) -> set[str]:
+    return set(_WORD.findall(" ".join(texts).casefold()))
+
+
+def _prediction_files(predictions: SplitPredictions, position: int, split: str) -> dict[str, str]:
+    """Return the text of a table, and of what the benchmark's own scorer reads, by the files' names."""
+    columns = prediction_columns(predictions, position)
+    rows = zip(*columns.values(), strict=True)
+    files = {f"{split}.csv": csv_text([list(columns), *rows])}
+    if predictions.choices:
+        choices = zip(predictions.ids, predictions.choices[position], strict=True)
+        files[f"{split}.key.txt"] = "".join(f"{item_id} {choice}\n" for item_id, choice in choices if choice)
+    if predictions.pairs and predictions.is_yes_or_no:
+        predicted_same = (predictions.scores(position) > 0).tolist()
+        files[f"{split}/output.txt"] = "".join("T\n" if same else "F\n" for same in predicted_same)
+        if predictions.has_idx and all(item_id.isascii() and item_id.isdigit() for item_id in predictions.ids):
+            files[f"{split}/WiC.jsonl"] = _superglue_submission(predictions.ids, predicted_same)
+    return files
+
+
+def _superglue_submission(ids: Sequence[str], predicted_same: Sequence[bool]) -> str:
+    lines = []
+    for idx, same in sorted(zip(map(int, ids), predicted_same, strict=True)):
+        lines.append(json.dumps({"idx": idx, "label": "true" if same else "false"}) + "\n")
+    return "".join(lines)

@@ -11,19 +11,20 @@ from wicexp.io.outputs import check_outputs, may_replace
 
 _TITLE = "<title>wicexp report</title>"
 _LIST = ".wicexp"
-"""In the folder. Below its first line, it has the checksum and the name of each file that wicexp wrote there."""
+"""This file lies in the folder. Below its first line, it has the checksum and name of each file that wicexp wrote."""
 _LIST_HEADER = "wicexp may replace the files in this folder."
 _ADVICE = "Move it away, or use wicexp report -o with another name."
 
 
 def check_report_files(page: Path, inputs: Iterable[Path] = (), *, is_named: bool = False) -> None:
-    """Refuse a report that would replace a file of the user's own. A page that `is_named` by the user may."""
+    """Refuse a report that would replace a file of the user's own. A page that the user named may be replaced."""
     folder = page.with_suffix("")
     inputs = list(inputs)
     check_outputs([page], inputs, folders=[folder])
     if not is_named and not may_replace(page, _TITLE):
         raise WicexpError(f"The report would replace {page}, which wicexp did not write. {_ADVICE}")
-    if folder.is_dir() and any(_is_visible(path) for path in folder.iterdir()) and not (folder / _LIST).exists():
+    has_visible_files = folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir())
+    if has_visible_files and not (folder / _LIST).exists():
         raise WicexpError(
             f"The report's tables would go into {folder}, which has other files. "
             "Use wicexp report -o with another name."
@@ -42,9 +43,10 @@ def replace_report(page: Path, page_content: bytes, files: Mapping[str, bytes]) 
     folder = page.with_suffix("")
     earlier = _listed_checksums(folder)
     # A list that has only its first line is from an earlier release, and gives up every name in the folder.
-    for name in sorted(files.keys() - earlier.keys()) if earlier else ():
-        if (folder / name).exists():
-            raise WicexpError(f"The report would replace {folder / name}, which wicexp did not write. {_ADVICE}")
+    if earlier:
+        unlisted = [folder / name for name in sorted(files.keys() - earlier.keys()) if (folder / name).exists()]
+        if unlisted:
+            raise WicexpError(f"The report would replace {unlisted[0]}, which wicexp did not write. {_ADVICE}")
     lines = [_LIST_HEADER, *(f"{_checksum(content)} {name}" for name, content in files.items())]
     contents = {folder / name: content for name, content in files.items()}
     contents[folder / _LIST] = "".join(f"{line}\n" for line in lines).encode()
@@ -56,17 +58,15 @@ def replace_report(page: Path, page_content: bytes, files: Mapping[str, bytes]) 
 
 
 def _listed_checksums(folder: Path) -> dict[str, str]:
-    """The checksum of each file in the folder that is wicexp's own, by its name."""
+    """Return the checksum of each file in the folder that is wicexp's own, by its name."""
     if not (folder / _LIST).is_file():
         return {}
-    lines = (folder / _LIST).read_text("utf-8", "replace").splitlines()[1:]
-    entries = (line.partition(" ") for line in lines)
-    return {Path(name).name: checksum for checksum, _, name in entries}
+    checksums = {}
+    for line in (folder / _LIST).read_text("utf-8", "replace").splitlines()[1:]:
+        checksum, _, name = line.partition(" ")
+        checksums[Path(name).name] = checksum  # The last name alone, so that no entry leads out of the folder.
+    return checksums
 
 
 def _checksum(content: bytes) -> str:
     return f"{zlib.crc32(content):08x}"
-
-
-def _is_visible(path: Path) -> bool:
-    return not path.name.startswith(".")

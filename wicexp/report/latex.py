@@ -4,20 +4,27 @@ Widths are estimated from Computer Modern, which is wider than the style's Times
 """
 
 import re
-import textwrap
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from wicexp.report.table import Cell, Number, Table, one_line
+from wicexp.report.table import ROW_NUMBER, SELECTED, WORSE, Cell, Number, NumberedName, Table, one_line
+from wicexp.report.terminal import wrap_name
 
-_COLUMN, _PAGE, _HEIGHT = 218.0, 454.0, 690.0
-"""In points: a column is 7.7 cm wide, and the page 16 cm by 24.7."""
-_SIZES = {"small": (10.0, 12.0), "footnotesize": (9.25, 11.0), "scriptsize": (8.5, 9.5)}
-"""The em and the line's height in an 11-point document."""
-_PADDING = 3
-_EMS = {"il.,:;'!|[] ": 0.34, "fjrst()-I": 0.45, "mw%#@&+=<>": 0.85, "MW": 1.05}
-_BOLD = 1.15
+# Lengths are in points. A column is 7.7 cm wide, and the page's text is 16 cm by 24.7.
+_COLUMN_WIDTH = 218.0
+_PAGE_WIDTH = 454.0
+_PAGE_HEIGHT = 690.0
+_CELL_PADDING = 3
+_RULES_AND_SKIPS = 40
+_CAPTION_LINE_HEIGHT = 12
+_CAPTION_CHARACTER_WIDTH = 5.4
+_FEWEST_LINES = 10
+"""A float has room for this many lines, however long its caption is."""
+
+_EMS = {"il.,:;'!|[] ": 0.34, "fjrst()-I": 0.45, "mw%#@&+=<>±": 0.85, "MW": 1.05, WORSE: 0.5}
+"""The widths of the characters that are narrower or wider than the others of their kind."""
+_BOLD_STRETCH = 1.15
+_MINUS_EXTRA_EMS = 0.35
 _ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -28,144 +35,220 @@ _ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
+    "±": r"$\pm$",
+    "†": r"$\dagger$",
+    WORSE: r"$\downarrow$",
 }
 
 
-class _Layout(NamedTuple):
-    is_wide: bool
-    size: str
-    wrap: int
+class _Font(NamedTuple):
+    """A size of type, measured in an 11-point document."""
+
+    command: str
+    em: float
+    line_height: float
+
+
+_SMALL = _Font("small", em=10.0, line_height=12.0)
+_FOOTNOTE = _Font("footnotesize", em=9.25, line_height=11.0)
+
+
+class _FloatLayout(NamedTuple):
+    max_width: float
+    font: _Font
+    text_width: int = 60
     """The most characters in a line of a text cell."""
     stacks_intervals: bool = False
+    stacks_sd: bool = False
+
+
+_LAYOUTS = [
+    _FloatLayout(_COLUMN_WIDTH, _SMALL),
+    _FloatLayout(_COLUMN_WIDTH, _FOOTNOTE),
+    _FloatLayout(_PAGE_WIDTH, _SMALL),
+    *(_FloatLayout(_PAGE_WIDTH, _FOOTNOTE, text_width) for text_width in (60, 36, 28, 22)),
+    _FloatLayout(_PAGE_WIDTH, _SMALL, 36, stacks_intervals=True),
+    *(_FloatLayout(_PAGE_WIDTH, _FOOTNOTE, text_width, stacks_intervals=True) for text_width in (28, 22, 17)),
+    *(
+        _FloatLayout(_PAGE_WIDTH, _FOOTNOTE, text_width, stacks_intervals=True, stacks_sd=True)
+        for text_width in (28, 22, 17, 12)
+    ),
+]
+"""The layouts, from the most readable down. A table that fits none is divided, and never set in smaller type."""
 
 
 class _Line(NamedTuple):
-    """One line of one cell."""
+    """One line of one cell, with its estimated width."""
 
     source: str
     ems: float
 
 
-_LAYOUTS = [
-    _Layout(False, "small", 60),
-    _Layout(False, "footnotesize", 60),
-    _Layout(True, "small", 60),
-    *(_Layout(True, "footnotesize", wrap) for wrap in (60, 36, 28, 22)),
-    *(_Layout(True, "scriptsize", wrap) for wrap in (36, 28, 22, 17)),
-    *(_Layout(True, "scriptsize", wrap, True) for wrap in (28, 22, 17, 12)),
-]
-"""From the most readable down."""
-
-
 def latex_floats(table: Table) -> str:
-    """One float, or several where the table is too long or has too many columns for a page."""
+    """Return the table as one float, or as several where it is too long or too wide for a page."""
+    if table.brief and _first_fitting_layout(table) is None:
+        table = table.brief
+    table = _for_a_paper(table)
     label = "tab:" + re.sub(r"[^A-Za-z0-9-]+", "-", table.name)
-    floats = [r"% Needs \usepackage{booktabs}"]
-    for number, (part, layout, rows) in enumerate(_parts(table), 1):
-        caption = _caption(table) if number == 1 else f"{table.title}, continued."
-        floats.append(_float(part, layout, rows, caption, label if number == 1 else f"{label}-{number}"))
-    return "\n".join(floats) + "\n"
+    caption = _caption(table)
+    floats: list[str] = []
+    for block in _column_blocks(table):
+        layout = _first_fitting_layout(block) or _LAYOUTS[-1]
+        for page in _pages(block, layout, caption):
+            if floats:
+                floats.append(_float(page, layout, f"{table.title}, continued.", f"{label}-{len(floats) + 1}"))
+            else:
+                floats.append(_float(page, layout, caption, label))
+    return "\n".join([r"% Needs \usepackage{booktabs}", *floats]) + "\n"
 
 
-def escaped(text: str) -> str:
-    return "".join(_ESCAPES.get(character, character) for character in one_line(text))
-
-
-def _parts(table: Table) -> Iterator[tuple[Table, _Layout, list[list[list[_Line]]]]]:
-    layout = next(
-        (layout for layout in _LAYOUTS if _width(table, layout) <= (_PAGE if layout.is_wide else _COLUMN)), None
-    )
-    texts = 2 if table.is_numeric[1:2] == [False] else 1  # The columns that name a row, which each part repeats.
-    if layout is None and len(table.columns) > texts + 1:
-        middle = (texts + len(table.columns)) // 2
-        for kept in (range(middle), [*range(texts), *range(middle, len(table.columns))]):
-            rows = [[row[at] for at in kept] for row in table.rows]
-            yield from _parts(replace(table, columns=[table.columns[at] for at in kept], rows=rows))
-        return
-    layout = layout or _LAYOUTS[-1]
-    caption_lines = 2 + len(_caption(table)) // (85 if layout.is_wide else 40)
-    room = (_HEIGHT - 12 * caption_lines - 40) / _SIZES[layout.size][1] - max(map(len, _header(table, layout)))
-    page: list[list[list[_Line]]] = []
-    for row in table.rows:
-        cells = [_lines(cell, layout) for cell in row]
-        if page and sum(max(map(len, earlier)) for earlier in [*page, cells]) > room:
-            yield table, layout, page
-            page = []
-        page.append(cells)
-    yield table, layout, page
-
-
-def _width(table: Table, layout: _Layout) -> float:
-    rows = [_header(table, layout), *([_lines(cell, layout) for cell in row] for row in table.rows)]
-    ems = sum(max(line.ems for cell in column for line in cell) for column in zip(*rows, strict=True))
-    return ems * _SIZES[layout.size][0] + 2 * _PADDING * (len(table.columns) - 1)
-
-
-def _header(table: Table, layout: _Layout) -> list[list[_Line]]:
-    """A heading breaks between its words where it is longer than the cells under it."""
-    headings = []
-    for at, name in enumerate(table.columns):
-        longest = max((len(str(row[at] or "")) for row in table.rows), default=0)
-        words = textwrap.wrap(one_line(name), max(1, min(longest, layout.wrap)), break_long_words=False)
-        headings.append([_text(line) for line in words or [""]])
-    return headings
-
-
-def _lines(cell: Cell, layout: _Layout) -> list[_Line]:
-    if not isinstance(cell, Number):
-        return [_text(line) for line in textwrap.wrap(one_line(cell or ""), layout.wrap) or [""]]
-    value = _number(format(cell.value, cell.style))
-    if cell.is_best:
-        value = _Line(rf"\textbf{{{value.source}}}", _BOLD * value.ems)
-    if not cell.interval:
-        return [value]
-    low, high = (_number(format(end, cell.style)) for end in cell.interval)
-    interval = _Line(f"{{[}}{low.source}, {high.source}{{]}}", low.ems + high.ems + _text("[, ]").ems)
-    if layout.stacks_intervals:
-        return [value, interval]
-    return [_Line(f"{value.source} {interval.source}", value.ems + _text(" ").ems + interval.ems)]
-
-
-def _number(text: str) -> _Line:
-    source, ems = _text(text)
-    return _Line("$-$" + source[1:], ems + 0.35) if text.startswith("-") else _Line(source, ems)
-
-
-def _text(text: str) -> _Line:
-    def ems(character: str) -> float:
-        usual = 0.5 if character.isdigit() else 0.8 if character.isupper() else 0.56 if character.isascii() else 1.0
-        return next((width for characters, width in _EMS.items() if character in characters), usual)
-
-    return _Line(escaped(text), sum(map(ems, text)))
+def _for_a_paper(table: Table) -> Table:
+    """Drop the rows' numbers, and move the star of the row that was selected on dev to the end of its name."""
+    rows = [[cell.name if isinstance(cell, NumberedName) else cell for cell in row] for row in table.rows]
+    kept = [index for index, name in enumerate(table.columns) if name not in (ROW_NUMBER, SELECTED)]
+    if SELECTED in table.columns:
+        star = table.columns.index(SELECTED)
+        for row in rows:
+            names = [index for index in kept if table.names_the_rows(index) and isinstance(row[index], str)]
+            if row[star] and names:
+                row[names[-1]] = f"{row[names[-1]]} {row[star]}"
+    return replace(table, rows=[list(row) for row in rows]).with_columns(kept)
 
 
 def _caption(table: Table) -> str:
-    sizes = ", ".join(f"{name} n={n:,}" for name, n in table.sizes.items() if n and name in table.columns)
-    has_best = any(isinstance(cell, Number) and cell.is_best for row in table.rows for cell in row)
-    sentences = [f"{table.title} ({sizes})." if sizes else f"{table.title}.", table.note]
-    return " ".join(filter(None, [*sentences, "Bold is the best in its column." if has_best else ""]))
+    sizes = ", ".join(f"{name} n={size:,}" for name, size in table.sizes.items() if size and name in table.columns)
+    title = f"{table.title} ({sizes})." if sizes else f"{table.title}."
+    bold_note = table.bold_note if table.has_bold else ""
+    return " ".join(filter(None, [title, bold_note, table.note]))
 
 
-def _float(table: Table, layout: _Layout, rows: list[list[list[_Line]]], caption: str, label: str) -> str:
-    def source(cells: list[list[_Line]]) -> list[str]:
-        depths = range(max(map(len, cells)))
-        return [" & ".join(cell[at].source if at < len(cell) else "" for cell in cells) + r" \\" for at in depths]
+def _first_fitting_layout(table: Table) -> _FloatLayout | None:
+    return next((layout for layout in _LAYOUTS if _width(table, layout) <= layout.max_width), None)
 
-    environment = "table*" if layout.is_wide else "table"
-    columns = "".join("r" if is_numeric else "l" for is_numeric in table.is_numeric)
+
+def _column_blocks(table: Table) -> list[Table]:
+    """Halve a table's columns until each block fits across a page. Every block has the columns that name the rows."""
+    naming = [index for index in range(len(table.columns)) if table.names_the_rows(index)]
+    others = [index for index in range(len(table.columns)) if index not in naming]
+    if len(others) < 2 or _first_fitting_layout(table):
+        return [table]
+    middle = len(others) // 2
+    left = table.with_columns(naming + others[:middle])
+    right = table.with_columns(naming + others[middle:])
+    return _column_blocks(left) + _column_blocks(right)
+
+
+def _pages(table: Table, layout: _FloatLayout, caption: str) -> list[Table]:
+    """Divide a table's rows so that each group, with the header and the caption, fits down a page."""
+    caption_lines = 2 + len(caption) * _CAPTION_CHARACTER_WIDTH // layout.max_width
+    free_height = _PAGE_HEIGHT - _CAPTION_LINE_HEIGHT * caption_lines - _RULES_AND_SKIPS
+    header_lines = max(map(len, _header(table, layout)))
+    room = max(_FEWEST_LINES, free_height / layout.font.line_height - header_lines)
+    pages: list[list[list[Cell]]] = [[]]
+    used = 0
+    for row in table.rows:
+        row_lines = max(len(_cell_lines(cell, layout)) for cell in row)
+        if pages[-1] and used + row_lines > room:
+            pages.append([])
+            used = 0
+        pages[-1].append(row)
+        used += row_lines
+    return [replace(table, rows=rows) for rows in pages]
+
+
+def _width(table: Table, layout: _FloatLayout) -> float:
+    ems = 0.0
+    for index, heading in enumerate(_header(table, layout)):
+        lines = [line for cell in table.column(index) for line in _cell_lines(cell, layout)]
+        ems += max(line.ems for line in heading + lines)
+    return ems * layout.font.em + 2 * _CELL_PADDING * (len(table.columns) - 1)
+
+
+def _header(table: Table, layout: _FloatLayout) -> list[list[_Line]]:
+    """Return each heading's lines. A heading breaks between its words where it is longer than the cells under it."""
+    headings = []
+    for index in range(len(table.columns)):
+        heading = one_line(table.heading(index))
+        longest_cell = max((len(str(cell or "")) for cell in table.column(index)), default=0)
+        longest_word = max(map(len, heading.split()), default=1)
+        width = min(max(longest_cell, longest_word), layout.text_width)
+        headings.append([_text_line(line) for line in wrap_name(heading, width)])
+    return headings
+
+
+def _cell_lines(cell: Cell, layout: _FloatLayout) -> list[_Line]:
+    if not isinstance(cell, Number):
+        return [_text_line(line) for line in wrap_name(one_line(str(cell or "")), layout.text_width)]
+    value = _number_line(cell.value_text)
+    if cell.is_best:
+        value = _Line(rf"\textbf{{{value.source}}}", _BOLD_STRETCH * value.ems)
+    lines = [_Line(value.source + _escape(cell.mark), value.ems + _text_line(cell.mark).ems)]
+    for text, is_stacked in [(cell.sd_text, layout.stacks_sd), (cell.interval_text, layout.stacks_intervals)]:
+        if not text:
+            continue
+        addition = _number_line(text)
+        if is_stacked:
+            lines.append(addition)
+        else:
+            last = lines.pop()
+            lines.append(_Line(f"{last.source} {addition.source}", last.ems + _character_ems(" ") + addition.ems))
+    return lines
+
+
+def _number_line(text: str) -> _Line:
+    """Set numbers with real minus signs. The hyphen of an exponent stays."""
+    line = _text_line(text)
+    source, minus_signs = re.subn(r"(?<!e)-", "$-$", line.source)
+    return _Line(source, line.ems + minus_signs * _MINUS_EXTRA_EMS)
+
+
+def _text_line(text: str) -> _Line:
+    return _Line(_escape(text), sum(map(_character_ems, text)))
+
+
+def _character_ems(character: str) -> float:
+    for characters, ems in _EMS.items():
+        if character in characters:
+            return ems
+    if character.isdigit():
+        return 0.5
+    if character.isupper():
+        return 0.8
+    return 0.56 if character.isascii() else 1.0
+
+
+def _escape(text: str) -> str:
+    return "".join(_ESCAPES.get(character, character) for character in one_line(text))
+
+
+def _float(table: Table, layout: _FloatLayout, caption: str, label: str) -> str:
+    environment = "table*" if layout.max_width > _COLUMN_WIDTH else "table"
+    alignments = "".join("r" if table.is_numeric(index) else "l" for index in range(len(table.columns)))
+    body = []
+    for row in table.rows:
+        body += _row_source([_cell_lines(cell, layout) for cell in row])
     return "\n".join(
         [
             rf"\begin{{{environment}}}[tp]",
-            rf"\centering\{layout.size}\setlength{{\tabcolsep}}{{{_PADDING}pt}}",
-            rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+            rf"\centering\{layout.font.command}\setlength{{\tabcolsep}}{{{_CELL_PADDING}pt}}",
+            rf"\begin{{tabular}}{{@{{}}{alignments}@{{}}}}",
             r"\toprule",
-            *source(_header(table, layout)),
+            *_row_source(_header(table, layout)),
             r"\midrule",
-            *(line for cells in rows for line in source(cells)),
+            *body,
             r"\bottomrule",
             r"\end{tabular}",
-            rf"\caption{{{escaped(caption)}}}",
+            rf"\caption{{{_escape(caption)}}}",
             rf"\label{{{label}}}",
             rf"\end{{{environment}}}",
         ]
     )
+
+
+def _row_source(cells: list[list[_Line]]) -> list[str]:
+    """Return a row of the tabular for each line of the tallest cell."""
+    rows = []
+    for depth in range(max(map(len, cells))):
+        sources = [cell[depth].source if depth < len(cell) else "" for cell in cells]
+        rows.append(" & ".join(sources) + r" \\")
+    return rows

@@ -1,131 +1,226 @@
-"""Several tasks in one table: a row for each model."""
+"""Several tasks in one table: a row for each model, with its figures tested against the best in each column."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import NamedTuple
 
-from wicexp.report.study import Section, Study
-from wicexp.report.study_tables import figure, number
-from wicexp.report.systems import System, best_on_dev, selected
-from wicexp.report.table import Cell, Number, Table
+from wicexp.report.figures import integer, metric_number, system_figure
+from wicexp.report.notes import SEEDS_NOTE
+from wicexp.report.section import Section
+from wicexp.report.significance import LEVEL, corrected_p_of_all_pairs
+from wicexp.report.study import Study
+from wicexp.report.systems import Recipe, System, best_on_dev
+from wicexp.report.table import WORSE, Cell, Number, Table
+from wicexp.results.records import Published
 
-SPEED, MEAN, SEEDS = "words/s", "mean", "seeds"
+NO_MODEL = "no model"
+_MEAN = "mean"
+_SPEED = "words/s"
 _CAUTION = "†"
+_PUBLISHED_ROWS = {"published baseline": 0, "published, for reference": -1}
+"""The labels of the rows of published figures, with the index that each takes from a task's list of them."""
 
 
-class Standing(NamedTuple):
+@dataclass
+class Standing:
+    """A standing is one measured row of the leaderboard. Its lists have an entry for each section of the study."""
+
     name: str
     systems: list[System | None]
-    """For each section, the one that was chosen without a look at test."""
-    mean: float | None
-    """Of its figures, out of 100, where it has all of them and all are shares or correlations."""
-    speed: float | None
+    """The system that was selected without a look at test, or None where the task was not scored."""
+    figures: list[Number | None]
+    is_baseline: bool
+    mean: float | None = None
+    """The mean of its figures out of 100, where it has all of them and all are shares or correlations."""
+    speed: float | None = None
+    """The words that the encoder read in a second."""
 
 
 def standings(study: Study) -> list[Standing]:
-    """The models, and then a sweep's untrained networks and word vectors. Empty for fewer than two tasks."""
+    """Return the models, then a sweep's untrained networks and word vectors, and then the baselines without a model.
+
+    There are none for fewer than two tasks.
+    """
     sections = study.sections
     if len({section.task for section in sections}) < 2:
         return []
-    found = []
-    subjects = dict.fromkeys(
-        system.recipe[:2] for section in sections for system in section.systems if system.recipe.model
-    )
-    for model, control in sorted(subjects, key=lambda subject: bool(subject[1])):
-        own = ([system for system in section.systems if system.recipe[:2] == (model, control)] for section in sections)
-        systems = [selected(some) if some else None for some in own]
-        if control == "no context":
-            continue
-        figures = [system.mean(section.last_split) for section, system in zip(sections, systems, strict=True) if system]
-        has_mean = (
-            len(figures) == len(sections) and all(s.info.higher_is_better for s in sections) and max(figures) <= 1
-        )
-        speeds = [
-            trial.run.info.words_per_second for system in filter(None, systems) for trial in system.trials.values()
-        ]
-        speed = None if control or not any(speeds) else fmean(filter(None, speeds))
-        name = f"{control} ({model})" if control else str(model)
-        found.append(Standing(name, systems, 100 * fmean(figures) if has_mean else None, speed))
-    return found
+    subjects = dict.fromkeys(system.recipe.subject for section in sections for system in section.systems)
+    with_a_model = [subject for subject in subjects if subject.model and subject.baseline != "no context"]
+    with_a_model.sort(key=lambda subject: bool(subject.baseline))
+    rows = [_model_standing(study, subject) for subject in with_a_model]
+    baselines = [_baseline_without_a_model(section) for section in sections]
+    if rows and any(baselines):
+        rows.append(Standing(NO_MODEL, baselines, _figures(baselines, sections), is_baseline=True))
+    for index, section in enumerate(sections):
+        _test_against_the_best(rows, index, section)
+    return rows
 
 
 def leaderboard(study: Study) -> Table:
-    sections, models = study.sections, standings(study)
-    titles = list(map(_title, sections))
-    columns = ["model", SEEDS, *(column for title in titles for column in (title, f"{title} sd")), MEAN, SPEED]
-    has_seeds = any(len(system.trials) > 1 for model in models for system in model.systems if system)
-    rows = [_model_row(model, sections, shows_seeds=has_seeds) for model in models]
-    table = Table("leaderboard", "Leaderboard, with 95% intervals", columns, rows)
-    if not rows:
+    """Return the table of models by tasks, with published figures below. It has no rows for fewer than two tasks."""
+    sections = study.sections
+    measured = standings(study)
+    titles = [column_title(section) for section in sections]
+    table = Table("leaderboard", "Leaderboard, with 95% intervals", ["model", "seeds", *titles, _MEAN, _SPEED], [])
+    if not measured:
         return table
+
+    models = [standing for standing in measured if standing.name != NO_MODEL or not standing.is_baseline]
+    has_seeds = any(len(system.trials) > 1 for standing in models for system in standing.systems if system)
+    rows = [_row(standing, shows_seeds=has_seeds and standing in models) for standing in measured]
+    table = replace(table, rows=rows).with_best([_MEAN, _SPEED])
     for section, title in zip(sections, titles, strict=True):
         table = table.with_best([title], higher_is_better=section.info.higher_is_better)
-    table = table.with_best([MEAN, SPEED])
 
-    metrics = ", ".join(f"{section.info.metric} for {section.info.title}" for section in sections)
-    notes = [f"The metrics are {metrics}. The mean counts a correlation out of 100, like the rest."]
-    if has_seeds:
-        notes.append("Figures are means over all of a model's seeds, and sd is their standard deviation.")
-    notes += [f"{_CAUTION} {caveat}" for section in sections for caveat in section.caveats()]
-    for label, references in _references(sections).items():
-        if any(references):
-            cells: list[Cell] = []
-            for section, reference in zip(sections, references, strict=True):
-                cells += [number(section.info, reference.figure) if reference else None, None]
-            table.rows.append([label, None, *cells, None, None])
-            named = (f"{r.name} for {s.info.title}" for s, r in zip(sections, references, strict=True) if r)
-            notes.append(f"{label.capitalize()}: {', '.join(named)}.")
-    return replace(table, note="\n".join(notes)).compact()
+    notes = _notes(study, measured, has_seeds=has_seeds)
+    rows = list(table.rows)
+    for label, index in _PUBLISHED_ROWS.items():
+        entries = [_published(section, index) for section in sections]
+        if any(entries):
+            rows.append([label, None, *_published_figures(entries, sections), None, None])
+            notes.append(f"{label.capitalize()}: {_published_sources(entries, sections)}.")
+    bold_note = "Bold is the best in its column, leaving the published figures aside."
+    table = replace(table, rows=rows, note="\n".join(notes), bold_note=bold_note).compact()
+    return replace(table, brief=_without_intervals(table))
 
 
-def _title(section: Section) -> str:
-    return section.info.title + section.name.removeprefix(section.task) + " (dev)" * (section.last_split == "dev")
+def column_title(section: Section) -> str:
+    """Return a task's short title, which says so where the figure is from dev."""
+    title = section.info.title + section.name.removeprefix(section.task)
+    return f"{title} (dev)" if section.reported_split == "dev" else title
 
 
-def _model_row(model: Standing, sections: list[Section], *, shows_seeds: bool) -> list[Cell]:
-    scored = [system for system in model.systems if system]
-    row: list[Cell] = [f"{model.name} {_CAUTION}" if any(system.caveats for system in scored) else model.name]
-    seed_counts = [len(system.trials) for system in scored]
+def _model_standing(study: Study, subject: Recipe) -> Standing:
+    sections = study.sections
+    systems: list[System | None] = []
+    for section in sections:
+        selected = [system for system in section.selected_of_each_subject if system.recipe.subject == subject]
+        systems.append(selected[0] if selected else None)
+    name = study.printed(str(subject.model))
+    if subject.baseline:
+        name = f"{study.printed(subject.baseline)} ({name})"
+    standing = Standing(name, systems, _figures(systems, sections), is_baseline=bool(subject.baseline))
+
+    means = []
+    speeds = []
+    for section, system in zip(sections, systems, strict=True):
+        if system and system.figures(section.reported_split):
+            means.append(system.mean(section.reported_split))
+            speeds += [trial.run.info.words_per_second for trial in system.trials.values()]
+    if len(means) == len(sections) and max(means) <= 1 and all(section.info.higher_is_better for section in sections):
+        standing.mean = 100 * fmean(means)
+    if any(speeds) and not subject.baseline:
+        standing.speed = fmean(speed for speed in speeds if speed)
+    return standing
+
+
+def _baseline_without_a_model(section: Section) -> System | None:
+    baselines = [system for system in section.systems if not system.recipe.model]
+    return best_on_dev(baselines) if baselines else None
+
+
+def _figures(systems: list[System | None], sections: list[Section]) -> list[Number | None]:
+    return [
+        system_figure(system, section.reported_split) if system else None
+        for system, section in zip(systems, sections, strict=True)
+    ]
+
+
+def _test_against_the_best(rows: list[Standing], index: int, section: Section) -> None:
+    """Give each figure in one task's column its corrected p-value against the best there."""
+    values = {}
+    for row in rows:
+        figure = row.figures[index]
+        if figure:
+            values[row.systems[index]] = figure.value if section.info.higher_is_better else -figure.value
+    if len(values) < 2:
+        return
+    best = max(values, key=lambda system: values[system])
+    corrected_p_values = corrected_p_of_all_pairs(section)
+    for row in rows:
+        figure = row.figures[index]
+        system = row.systems[index]
+        if figure and system and best:
+            corrected_p = corrected_p_values.get(frozenset([system, best]))
+            is_worse = corrected_p is not None and corrected_p < LEVEL
+            row.figures[index] = figure._replace(corrected_p=corrected_p, is_worse=is_worse)
+
+
+def _row(standing: Standing, *, shows_seeds: bool) -> list[Cell]:
+    systems = [system for system in standing.systems if system]
+    name = f"{standing.name} {_CAUTION}" if _caveats(standing) else standing.name
+    seed_counts = [len(system.trials) for system in systems]
+    seeds: Cell
     if not shows_seeds:
-        row.append(None)
+        seeds = None
     elif len(set(seed_counts)) == 1:
-        row.append(Number(seed_counts[0], "d"))
+        seeds = integer(seed_counts[0])
     else:  # Some seeds were not scored on every task.
-        row.append("/".join(map(str, seed_counts)))
-    for section, system in zip(sections, model.systems, strict=True):
-        spread = system.spread(section.last_split) if system else None
-        row.append(figure(system, section.last_split) if system else None)
-        row.append(None if spread is None else number(section.info, spread))
-    row.append(None if model.mean is None else Number(model.mean))
-    row.append(None if model.speed is None else Number(float(f"{model.speed:.3g}"), ",.0f"))
-    return row
+        seeds = "/".join(map(str, seed_counts))
+    mean = None if standing.mean is None else Number(standing.mean)
+    # A speed is not measured to more than three digits.
+    speed = None if standing.speed is None else Number(float(f"{standing.speed:.3g}"), ",.0f")
+    return [name, seeds, *standing.figures, mean, speed]
 
 
-class _Reference(NamedTuple):
-    name: str
-    figure: float
+def _caveats(standing: Standing) -> dict[str, list[str]]:
+    """Return why a model's figures cannot be taken at face value, by the titles of the tasks."""
+    with_a_model = [system for system in standing.systems if system and system.recipe.model]
+    return {system.info.title: system.caveats for system in with_a_model if system.caveats}
 
 
-def _references(sections: list[Section]) -> dict[str, list[_Reference | None]]:
-    """The rows below the models, by their labels. Each has a figure for each section, or None."""
+def _notes(study: Study, measured: list[Standing], *, has_seeds: bool) -> list[str]:
+    sections = study.sections
+    metrics = ", ".join(f"{section.info.metric} for {section.info.title}" for section in sections)
+    notes = [f"The metrics are {metrics}."]
+    if any(standing.mean is not None for standing in measured):
+        notes[0] += " The mean counts a correlation out of 100, like the rest, and is not tested."
+    if has_seeds:
+        notes.append(SEEDS_NOTE)
+    if any(figure and figure.corrected_p is not None for standing in measured for figure in standing.figures):
+        notes.append(
+            f"{WORSE} is significantly worse than the best measured figure in its column: p < {LEVEL} in a paired test "
+            "over the items, after Holm's correction for all pairs of that task's models and baselines, shown or not. "
+            "The test does not cover the choice of seeds."
+        )
+    if any(section.hidden for section in sections):
+        notes.append("Not every system that was scored is shown.")
+    for standing in measured:
+        caveats = _caveats(standing)
+        if caveats and not standing.is_baseline:
+            first_task, *other_tasks = caveats
+            further = f" The tables of {', '.join(other_tasks)} have further cautions." if other_tasks else ""
+            notes.append(f"{_CAUTION} {standing.name}: {' '.join(caveats[first_task])}{further}")
 
-    def without_a_model(section: Section) -> _Reference | None:
-        system = _baseline(section)
-        return _Reference(str(system.recipe.control), system.mean(section.last_split)) if system else None
-
-    def published(section: Section, index: int) -> _Reference | None:
-        if not section.info.published or section.last_split != "test":
-            return None
-        entry = section.info.published[index]
-        return _Reference(f"{entry.system} ({entry.details})", entry.figure)
-
-    return {
-        "no model": list(map(without_a_model, sections)),
-        "published baseline": [published(section, 0) for section in sections],
-        "published, for reference": [published(section, -1) for section in sections],
-    }
+    baselines = []
+    for section in sections:
+        baseline = _baseline_without_a_model(section)
+        if baseline:
+            baselines.append(f"{section.subject(baseline)} for {section.info.title}")
+    if baselines:
+        notes.append(f"{NO_MODEL.capitalize()}: {', '.join(baselines)}.")
+    return notes
 
 
-def _baseline(section: Section) -> System | None:
-    controls = [system for system in section.systems if not system.recipe.model]
-    return best_on_dev(controls) if controls else None
+def _published(section: Section, index: int) -> Published | None:
+    has_comparable_figures = section.info.published and section.reported_split == "test"
+    return section.info.published[index] if has_comparable_figures else None
+
+
+def _published_figures(entries: list[Published | None], sections: list[Section]) -> list[Cell]:
+    return [
+        metric_number(section.info, entry.figure) if entry else None
+        for entry, section in zip(entries, sections, strict=True)
+    ]
+
+
+def _published_sources(entries: list[Published | None], sections: list[Section]) -> str:
+    return ", ".join(
+        f"{entry.system} ({entry.details}) for {section.info.title}"
+        for entry, section in zip(entries, sections, strict=True)
+        if entry
+    )
+
+
+def _without_intervals(table: Table) -> Table:
+    rows = [[cell._replace(interval=None) if isinstance(cell, Number) else cell for cell in row] for row in table.rows]
+    return replace(table, title="Leaderboard", rows=[list(row) for row in rows])

@@ -1,40 +1,58 @@
 """Predictions that another system made, as a table of ids and scores, scored beside a study's own."""
 
 import logging
-import math
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from wicexp.errors import WicexpError
+from wicexp.io.cells import parse_number
 from wicexp.io.rows import BadRows, Columns, read_table, truth
-from wicexp.report.study import Section, Study
-from wicexp.report.thresholds import Labelled, margins
+from wicexp.report.section import Section
+from wicexp.report.study import Study
+from wicexp.report.subsets import TARGET_WORD_SLICES
+from wicexp.report.thresholds import LabelledScores, margins
 from wicexp.results.metrics import ACCURACY, Metric
 from wicexp.results.predictions import SplitPredictions
 from wicexp.results.provenance import Provenance
 from wicexp.results.records import Record
 from wicexp.results.stored_runs import Run
 from wicexp.tasks.scores import add_system
+from wicexp.tasks.splits import split_named
 
 log = logging.getLogger(__name__)
 
-_ANSWER_COLUMNS = ("same", "answer")
 _COLUMNS = Columns(
-    ("id", "score"),
-    ("split", "task", "label", *_ANSWER_COLUMNS),
-    {"idx": "id"} | dict.fromkeys(["probability", "prediction", *_ANSWER_COLUMNS], "score"),
+    required=("id", "score"),
+    optional=("split", "task", "label", "same", "answer"),
+    aliases={"idx": "id", "probability": "score", "prediction": "score", "same": "score", "answer": "score"},
 )
-_SPLITS = {"val": "dev", "valid": "dev", "validation": "dev", "training": "train"}
+
+
+class _TaskAndSplit(NamedTuple):
+    """The task and the split that a file names for a row. Either is empty where the file lacks that column."""
+
+    task: str
+    split: str
 
 
 @dataclass
-class _Rows:
+class _FileRows:
     """A file's rows for one task and split, by their ids."""
 
     scores: dict[str, float] = field(default_factory=dict)
-    answers: dict[str, bool | None] = field(default_factory=dict)
+    predictions: dict[str, bool | None] = field(default_factory=dict)
     """The system's own yes or no, where the file has that beside the score."""
     labels: dict[str, bool | None] = field(default_factory=dict)
+
+
+class _ScoredSplit(NamedTuple):
+    """A split that the study has labelled predictions for, with its items' ids in order."""
+
+    section: Section
+    name: str
+    ids: list[str]
 
 
 def add_predictions(
@@ -44,130 +62,171 @@ def add_predictions(
     threshold: float | None = None,
     metric: Metric | str | None = None,
 ) -> None:
-    """A file without the columns `split` or `task` goes to the one split whose ids it has, and test before dev."""
+    """Score a file of another system's predictions, and add that system to the study.
+
+    A file without the columns `split` or `task` goes to the one split whose ids it has, and to test before dev.
+    """
     name = name or path.name.partition(".")[0]
-    rows_of = _read(path)
-    by_section: dict[str, dict[str, list[float]]] = {}
-    training_rows: dict[str, _Rows | None] = {}
-    for (task, split), rows in rows_of.items():
-        if split != "train":
-            section, split, ids = _place(study, path, task, split, rows.scores)
-            has_answers = threshold is None and None not in rows.answers.values()
-            scores = [float(bool(rows.answers[item])) if has_answers else rows.scores[item] for item in ids]
-            by_section.setdefault(section.name, {})[split] = scores
-            training_rows[section.name] = rows_of.get((task, "train"))
-    if not by_section:
+    file_rows = _read(path)
+    scores_by_section: dict[Section, dict[str, list[float]]] = {}
+    training_rows: dict[Section, _FileRows | None] = {}
+    for named, rows in file_rows.items():
+        if named.split == "train":
+            continue
+        split = _matching_split(study, path, named, rows.scores.keys())
+        if threshold is None and None not in rows.predictions.values():
+            scores = [1.0 if rows.predictions[item_id] else 0.0 for item_id in split.ids]
+        else:
+            scores = [rows.scores[item_id] for item_id in split.ids]
+        scores_by_section.setdefault(split.section, {})[split.name] = scores
+        training_rows[split.section] = file_rows.get(_TaskAndSplit(named.task, "train"))
+    if not scores_by_section:
         raise WicexpError(f"{path} has no predictions for dev or test.")
-    for section in [section for section in study.sections if section.name in by_section]:
+
+    for section in [section for section in study.sections if section in scores_by_section]:
         if name in section.models:
             raise WicexpError(f"The report already has a model called {name}. Name this one: NAME={path}")
-        scores_of = by_section[section.name]
-        saved = {split: answers for split in scores_of if (answers := _saved_answers(section, split))}
-        if all(answers.is_yes_or_no for answers in saved.values()):
-            scores_of = margins(path, scores_of, saved, _labelled(training_rows[section.name]), threshold)
-        study.add(section, _run(section, path, name, scores_of, saved, metric))
-
-
-def _read(path: Path) -> dict[tuple[str, str], _Rows]:
-    rows_of: dict[tuple[str, str], _Rows] = {}
-    bad = BadRows(path)
-    for row in read_table(path, _COLUMNS):
-        item, text, split, task = (row.cells.get(name, "").strip() for name in ("id", "score", "split", "task"))
-        rows = rows_of.setdefault((task, _SPLITS.get(split.lower(), split.lower())), _Rows())
-        if row.fault or (score := _number(text)) is None:
-            bad.add(row, row.fault or f"the score is {text[:20]!r}, not a finite number or true/false")
-        elif (item := _plain_id(item)) in rows.scores:
-            bad.add(row, "its id has come before. If the file has both dev and test, add a column split")
+        scores_by_split = scores_by_section[section]
+        saved = {split: own for split, own in _saved_predictions(section).items() if split in scores_by_split}
+        if all(predictions.is_yes_or_no for predictions in saved.values()):
+            train = _labelled_scores(training_rows[section])
+            scores_by_split = margins(path, scores_by_split, saved, train, threshold)
+            section_metric = ACCURACY
         else:
-            rows.scores[item] = score
-            rows.answers[item] = truth(row.cells.get("same") or row.cells.get("answer", ""))
-            rows.labels[item] = truth(row.cells.get("label", ""))
-    bad.refuse()
-    if not rows_of:
+            section_metric = _metric_with_function(section, path, metric)
+        study.add(section, _scored_run(section, path, name, scores_by_split, saved, section_metric))
+
+
+def _read(path: Path) -> dict[_TaskAndSplit, _FileRows]:
+    file_rows: dict[_TaskAndSplit, _FileRows] = {}
+    bad_rows = BadRows(path)
+    for row in read_table(path, _COLUMNS):
+        cells = {name: text.strip() for name, text in row.cells.items()}
+        split = cells.get("split", "").lower()
+        rows = file_rows.setdefault(_TaskAndSplit(cells.get("task", ""), split_named(split) or split), _FileRows())
+        item_id = _plain_id(cells.get("id", ""))
+        score_text = cells.get("score", "")
+        score = _parse_score(score_text)
+        if row.fault:
+            bad_rows.add(row, row.fault)
+        elif score is None:
+            bad_rows.add(row, f"the score is {score_text[:20]!r}, not a finite number or true/false")
+        elif item_id in rows.scores:
+            bad_rows.add(row, "its id has come before. If the file has both dev and test, add a column split")
+        else:
+            rows.scores[item_id] = score
+            rows.predictions[item_id] = truth(cells.get("same") or cells.get("answer", ""))
+            rows.labels[item_id] = truth(cells.get("label", ""))
+    bad_rows.refuse()
+    if not file_rows:
         raise WicexpError(f"{path} has no predictions in it.")
-    return rows_of
+    return file_rows
 
 
-def _labelled(rows: _Rows | None) -> Labelled | None:
-    """Runs keep no labels of their training split, so those rows count only with their own."""
+def _parse_score(text: str) -> float | None:
+    """Read a finite number, or true or false as 1 or 0."""
+    number = parse_number(text)
+    if number is not None:
+        return number
+    prediction = truth(text)
+    return None if prediction is None else float(prediction)
+
+
+def _plain_id(item_id: str) -> str:
+    """Remove the apostrophe that our own CSV files put before a formula."""
+    return item_id.removeprefix("'")
+
+
+def _labelled_scores(rows: _FileRows | None) -> LabelledScores | None:
+    """Return a file's training rows if they all have labels, since runs keep none of their training split."""
     if rows is None or None in rows.labels.values():
         return None
-    return Labelled(list(rows.scores.values()), [bool(label) for label in rows.labels.values()])
+    return LabelledScores(list(rows.scores.values()), [bool(label) for label in rows.labels.values()])
 
 
-def _number(text: str) -> float | None:
-    try:
-        value = float(text.replace(",", "."))  # A spreadsheet may have written a decimal comma.
-    except ValueError:
-        return None if (answer := truth(text)) is None else float(answer)
-    return value if math.isfinite(value) else None
+def _saved_predictions(section: Section) -> dict[str, SplitPredictions]:
+    """Return labelled predictions of any of the section's systems, by the split, with test first."""
+    saved = {}
+    for split in ("test", "dev"):
+        for system in section.systems:
+            predictions = system.first.labelled_predictions(split)
+            if predictions:
+                saved[split] = predictions
+                break
+    return saved
 
 
-def _plain_id(name: str) -> str:
-    """Without the apostrophe that our own CSV files put before a formula."""
-    return name.removeprefix("'")
+def _candidate_splits(study: Study, named: _TaskAndSplit) -> list[_ScoredSplit]:
+    candidates = []
+    for section in study.sections:
+        if named.task not in ("", section.task, section.name):
+            continue
+        for split, predictions in _saved_predictions(section).items():
+            if named.split in ("", split):
+                row_numbers = [str(number) for number, _ in enumerate(predictions.labels or (), 1)]
+                ids = [_plain_id(item_id) for item_id in predictions.ids] or row_numbers
+                candidates.append(_ScoredSplit(section, split, ids))
+    return candidates
 
 
-def _saved_answers(section: Section, split: str) -> SplitPredictions | None:
-    return next(filter(None, (system.first.answers(split) for system in section.systems)), None)
-
-
-def _place(study: Study, path: Path, task: str, split: str, scores: dict[str, float]) -> tuple[Section, str, list[str]]:
-    """The section and the split that have just these ids, and the ids in that split's order."""
-    fitting, nearest = [], None
-    for section in (section for section in study.sections if task in ("", section.task, section.name)):
-        for name in (name for name in ("test", "dev") if split in ("", name)):
-            if not (answers := _saved_answers(section, name)):
-                continue
-            ids = list(map(_plain_id, answers.ids)) or [str(number + 1) for number in range(len(answers.labels or ()))]
-            if scores.keys() == set(ids) and len(ids) == len(scores):
-                fitting.append((section, name, ids))
-            elif nearest is None or len(scores.keys() ^ set(ids)) < len(scores.keys() ^ set(nearest[2])):
-                nearest = section, name, ids
-    if len({section.name for section, *_ in fitting}) > 1:
-        names = " or ".join(dict.fromkeys(section.name for section, *_ in fitting))
-        raise WicexpError(f"The ids in {path} fit several tasks. Add a column task, with {names}.")
-    if len(fitting) > 1:
+def _matching_split(study: Study, path: Path, named: _TaskAndSplit, ids: Set[str]) -> _ScoredSplit:
+    """Return the split that has just these ids."""
+    candidates = _candidate_splits(study, named)
+    if not candidates:
+        wanted = f"{named.task} {named.split}".strip() or path
+        raise WicexpError(f"These runs have no labelled predictions for {wanted}.")
+    matches = [split for split in candidates if sorted(split.ids) == sorted(ids)]
+    if not matches:
+        nearest = min(candidates, key=lambda split: len(ids ^ set(split.ids)))
+        raise _other_ids_error(path, ids, nearest)
+    tasks = list(dict.fromkeys(split.section.name for split in matches))
+    if len(tasks) > 1:
+        raise WicexpError(f"The ids in {path} fit several tasks. Add a column task, with {' or '.join(tasks)}.")
+    if len(matches) > 1:
         log.warning(f"The ids in {path} fit both dev and test, and are taken for test. A column split says otherwise.")
-    if fitting:
-        return fitting[0]
-    if nearest is None:
-        raise WicexpError(f"These runs have no labelled predictions for {' '.join([task, split]).strip() or path}.")
-    section, name, ids = nearest
-    missing, unknown = [item for item in ids if item not in scores], sorted(scores.keys() - set(ids))
-    faults = [
-        f"{len(some):,} are {what}, such as {some[0][:30]!r}"
-        for some, what in ((missing, "missing"), (unknown, "unknown"))
-        if some
-    ]
+    return matches[0]
+
+
+def _other_ids_error(path: Path, ids: Set[str], split: _ScoredSplit) -> WicexpError:
+    missing = [item_id for item_id in split.ids if item_id not in ids]
+    unknown = sorted(ids - set(split.ids))
+    faults = []
+    if missing:
+        faults.append(f"{len(missing):,} are missing, such as {missing[0][:30]!r}")
+    if unknown:
+        faults.append(f"{len(unknown):,} are unknown, such as {unknown[0][:30]!r}")
     cause = " and ".join(faults) or "the split has an id twice"
-    raise WicexpError(
-        f"The ids in {path} are not those of {section.name}'s {name} split: {cause}. "
-        f"A run's predictions/{name}.csv lists them."
+    return WicexpError(
+        f"The ids in {path} are not those of {split.section.name}'s {split.name} split: {cause}. "
+        f"A run's predictions/{split.name}.csv lists them."
     )
 
 
-def _run(
+def _metric_with_function(section: Section, path: Path, users_metric: Metric | str | None) -> Metric:
+    """Return the user's metric, or else the task's registered one, under the name that the task gives it."""
+    metric = replace(Metric.of(users_metric or section.info.metric), name=section.info.metric)
+    if metric.function is None or metric == ACCURACY:
+        raise WicexpError(
+            f"The metric of {section.name}, {metric.name}, is not registered, so {path} cannot be scored. "
+            "Add --metric py:my_module.my_metric."
+        )
+    return metric
+
+
+def _scored_run(
     section: Section,
     path: Path,
     name: str,
-    splits: dict[str, list[float]],
+    scores: dict[str, list[float]],
     saved: dict[str, SplitPredictions],
-    given_metric: Metric | str | None,
+    metric: Metric,
 ) -> Run:
-    """`saved` has the study's own answers on the same splits."""
-    record, predictions = Record(section.task, {}, {}), {}
-    if all(answers.is_yes_or_no for answers in saved.values()):
-        metric = ACCURACY
-    else:
-        metric = replace(Metric.of(given_metric or section.info.metric), name=section.info.metric)
-        if metric.function is None or metric == ACCURACY:
-            raise WicexpError(
-                f"The metric of {section.name}, {metric.name}, is not registered, so {path} cannot be scored. "
-                "Add --metric py:my_module.my_metric."
-            )
-    for split, answers in saved.items():
-        slices = {way: parts for way, parts in answers.slices.items() if way != "focus word"}  # That is a model's own.
-        predictions[split] = replace(answers, log_odds=[], resampled=[], slices=slices)
-        record.metrics |= add_system(predictions[split], splits[split], metric, split)
+    """Return the system as a run of its own. `saved` has the study's predictions on the same splits, for the items."""
+    record = Record(section.task, {}, {})
+    predictions = {}
+    for split, own in saved.items():
+        # Whether a target word is known depends on the model.
+        slices = {attribute: values for attribute, values in own.slices.items() if attribute != TARGET_WORD_SLICES}
+        predictions[split] = replace(own.with_scores([]), resampled=[], slices=slices)
+        record.metrics |= add_system(predictions[split], scores[split], metric, split)
     return Run(path, Provenance(name, name), [record], predictions, stored_info=replace(section.info, caveats=[]))

@@ -5,122 +5,150 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
+from wicexp.data.text.uses import Pair
 from wicexp.io import plotting
-from wicexp.report import plots, study_tables
+from wicexp.report import notes, plots, study_tables, subsets
+from wicexp.report.figures import metric_name, system_figure
 from wicexp.report.files import replace_report
-from wicexp.report.leaderboard import leaderboard
-from wicexp.report.study import Section, Study
-from wicexp.report.study_tables import Comparison
+from wicexp.report.latex import latex_floats
+from wicexp.report.leaderboard import leaderboard, standings
+from wicexp.report.models_table import models_table
+from wicexp.report.section import Section
+from wicexp.report.significance import Comparison
+from wicexp.report.study import Study
 from wicexp.report.table import Table
-from wicexp.report.terms import definitions
+from wicexp.report.terms import new_definitions
 from wicexp.results.stats import logistic
 from wicexp.results.stored_runs import saved_plots
 
-_MISTAKES = 20
+_MOST_MISTAKES = 20
+
+
+class _Mistake(NamedTuple):
+    row: int
+    pair: Pair
+    predicted_same: bool
+    confidence: float
 
 
 @dataclass
-class _Files:
-    """Collects each table and plot for the report's folder, and gives what the page needs to show it."""
+class _ReportFolder:
+    """This collects the files for the report's folder, and returns what the page needs to show each."""
 
     contents: dict[str, bytes] = field(default_factory=dict)
 
-    def table(self, table: Table) -> Table | None:
+    def add_table(self, table: Table) -> Table | None:
+        """Keep a table in each format, and return it. One without rows is dropped."""
         if not table.rows:
             return None
-        for suffix, text in (("csv", table.csv()), ("md", table.markdown()), ("tex", table.latex())):
+        formats = {"csv": table.csv(), "md": table.markdown(), "tex": latex_floats(table)}
+        for suffix, text in formats.items():
             self.contents[f"{table.name}.{suffix}"] = text.encode(errors="replace")
         return table
 
-    def plot(self, name: str, figure: Figure | None) -> str | None:
+    def add_plot(self, name: str, figure: Figure | None) -> str | None:
+        """Keep a figure as PNG and PDF, and return the PNG as a data URL."""
         if figure is None:
             return None
-        return self.image(name, {kind: plotting.render(figure, kind) for kind in ("png", "pdf")})
+        return self.add_image(name, {suffix: plotting.render(figure, suffix) for suffix in ("png", "pdf")})
 
-    def image(self, name: str, renderings: dict[str, bytes]) -> str:
-        for kind, content in renderings.items():
-            self.contents[f"{name}.{kind}"] = content
-        return f"data:image/png;base64,{base64.b64encode(renderings['png']).decode()}"
+    def add_image(self, name: str, content_by_suffix: dict[str, bytes]) -> str:
+        """Keep a rendered figure, and return its PNG as a data URL."""
+        for suffix, content in content_by_suffix.items():
+            self.contents[f"{name}.{suffix}"] = content
+        return f"data:image/png;base64,{base64.b64encode(content_by_suffix['png']).decode()}"
 
 
 def write_report(study: Study, path: Path, comparisons: Sequence[Comparison] = ()) -> None:
-    """The caller has called `check_report_files`, before its own work."""
-    files = _Files()
+    """Write the page and its folder. Call `check_report_files` first, before any long work."""
+    folder = _ReportFolder()
+    rows = standings(study)
     with plotting.style():
         content = {
-            "leaderboard": files.table(leaderboard(study)),
-            "trade_off": files.plot("quality-and-speed", plots.quality_and_speed(study)),
-            "sections": [_section(section, files, comparisons) for section in study.sections],
-            "models": files.table(study_tables.models_table(study)),
-            "learning": files.plot("learning-curves", plots.learning_curves(study)),
-            "runs": len({run.folder for run in study.runs}),
+            "leaderboard": folder.add_table(leaderboard(study)),
+            "leaderboard_plot": folder.add_plot("leaderboard", plots.models_by_tasks(study, rows)),
+            "speed_plot": folder.add_plot("quality-and-speed", plots.quality_and_speed(rows)),
+            "sections": [_section_content(section, folder, comparisons) for section in study.sections],
+            "models": folder.add_table(models_table(study)),
+            "learning_curves": folder.add_plot("learning-curves", plots.learning_curves(study)),
+            "run_count": len({run.folder for run in study.runs}),
             "folder": path.stem,
         }
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
-    page = template.render(content, definitions=definitions, defined=set())
-    replace_report(path, page.encode(errors="replace"), files.contents)
+    page = template.render(content, new_definitions=new_definitions, defined=set())
+    replace_report(path, page.encode(errors="replace"), folder.contents)
 
 
-def _section(section: Section, files: _Files, comparisons: Sequence[Comparison]) -> dict[str, Any]:
-    winner, has_more = section.winner, len(section.main) < len(section.systems)
+def _section_content(section: Section, folder: _ReportFolder, comparisons: Sequence[Comparison]) -> dict[str, object]:
+    """Return the template's variables for one task."""
+    selected = section.selected
+    caveats = notes.tie_notes(section) + notes.hidden_notes(section) + notes.baseline_notes(section) + section.caveats()
+    has_more_rows = len(section.main) < len(section.systems)
     return {
         "title": section.title,
-        "metric": study_tables.metric_name(section.info),
-        "winner": section.describe(winner) if section.has_dev else None,
-        "is_nested": winner.is_nested,
-        "caveats": " ".join(
-            [study_tables.tie_note(section), *study_tables.control_notes(section), *section.caveats()]
-        ).strip(),
-        "figures": {split: study_tables.figure(winner, split) for split in section.sizes if winner.figures(split)},
-        "results": files.table(study_tables.results_table(section)),
-        "results_plot": files.plot(f"{section.name}-{section.info.metric}", plots.main_metric(section)),
-        "parts": files.table(study_tables.parts_table(section)),
-        "every_C": files.table(study_tables.results_table(section, every_C=True)) if has_more else None,
-        "seeds": files.table(study_tables.seeds_table(section)),
-        "comparisons": files.table(study_tables.comparisons_table(section, comparisons)),
-        "C": files.table(study_tables.C_table(section)),
-        "C_plot": files.plot(f"{section.name}-C", plots.over_C(section)),
-        "task_plots": _task_plots(section, files),
-        "subject": section.describe(winner),
-        "slices": files.table(study_tables.slices_table(section)),
-        "slices_plot": files.plot(f"{section.name}-slices", plots.by_slice(section)),
-        "mistakes": _mistakes(section),
+        "metric": metric_name(section.info),
+        "has_dev": section.has_dev,
+        "selected": section.describe(selected),
+        "is_nested": selected.is_nested,
+        "caveats": " ".join(caveats),
+        "figures": {split: system_figure(selected, split) for split in section.sizes if selected.figures(split)},
+        "results": folder.add_table(study_tables.results_table(section)),
+        "results_plot": folder.add_plot(f"{section.name}-{section.info.metric}", plots.main_metric(section)),
+        "subsets": folder.add_table(subsets.subsets_table(section)),
+        "every_C": folder.add_table(study_tables.results_table(section, every_C=True)) if has_more_rows else None,
+        "seeds": folder.add_table(study_tables.seeds_table(section)),
+        "comparisons": folder.add_table(study_tables.comparisons_table(section, comparisons)),
+        "C": folder.add_table(study_tables.C_table(section)),
+        "C_plot": folder.add_plot(f"{section.name}-C", plots.over_C(section)),
+        "task_plots": _task_plots(section, folder),
+        "slices": folder.add_table(subsets.slices_table(section)),
+        "slices_plot": folder.add_plot(f"{section.name}-slices", plots.by_slice(section)),
+        "mistakes": _most_confident_mistakes(section),
         "defined": set(),
     }
 
 
-def _task_plots(section: Section, files: _Files) -> dict[str, str | None]:
-    """By caption. A kind that is not registered drew its plots when it ran, since a report runs none of its code."""
+def _task_plots(section: Section, folder: _ReportFolder) -> dict[str, str | None]:
+    """Return the task's own plots by caption.
 
-    def name(number: int) -> str:
-        return f"{section.name}-scores" + (f"-{number + 1}" if number else "")
+    A kind of task that is not registered drew its plots when it ran, since a report runs none of its code.
+    """
 
-    if drawn := plots.of_the_kind(section):
-        return {caption: files.plot(name(at), figure) for at, (caption, figure) in enumerate(drawn.items())}
-    trial, images = section.winner.first, dict[str, str | None]()
-    for at, (caption, png) in enumerate(saved_plots(trial.run.folder, section.task).items()):
-        if trial.record.chosen and png.exists():
-            paths = [path for path in (png, png.with_suffix(".pdf")) if path.exists()]
-            images[caption] = files.image(name(at), {path.suffix[1:]: path.read_bytes() for path in paths})
+    def file_name(number: int) -> str:
+        return f"{section.name}-scores" if number == 1 else f"{section.name}-scores-{number}"
+
+    images: dict[str, str | None] = {}
+    for number, (caption, figure) in enumerate(plots.drawn_by_the_task(section).items(), 1):
+        images[caption] = folder.add_plot(file_name(number), figure)
+    trial = section.selected.first
+    if images or not trial.record.chosen:  # A run draws only the system that it selected itself.
+        return images
+    for number, (caption, png) in enumerate(saved_plots(trial.run.folder, section.task).items(), 1):
+        if png.exists():
+            paths = {"png": png, "pdf": png.with_suffix(".pdf")}
+            contents = {suffix: path.read_bytes() for suffix, path in paths.items() if path.exists()}
+            images[caption] = folder.add_image(file_name(number), contents)
     return images
 
 
-def _mistakes(section: Section) -> list[dict[str, Any]]:
-    """From dev, so that reading them cannot fit a system to test."""
-    trial = section.winner.first
-    answers = trial.answers("dev")
-    if not (answers and answers.pairs and answers.is_yes_or_no):
+def _most_confident_mistakes(section: Section) -> list[_Mistake]:
+    """Return the selected system's mistakes on dev, so that reading them cannot fit a system to test."""
+    trial = section.selected.first
+    predictions = trial.labelled_predictions("dev")
+    if not (predictions and predictions.pairs and predictions.is_yes_or_no):
         return []
-    log_odds, wrong = np.array(answers.log_odds[trial.position]), np.flatnonzero(~answers.right(trial.position))
-    worst = wrong[np.argsort(-np.abs(log_odds[wrong]), kind="stable")[:_MISTAKES]]
+    log_odds = predictions.scores(trial.position)
+    confidences = logistic(np.abs(log_odds))
+    wrong = np.flatnonzero(~predictions.right(trial.position)).tolist()
+    wrong.sort(key=lambda index: -abs(log_odds[index]))
     return [
-        {"row": at + 1, "pair": answers.pairs[at], "said": log_odds[at] > 0, "probability": logistic(abs(log_odds[at]))}
-        for at in worst.tolist()
+        _Mistake(index + 1, predictions.pairs[index], bool(log_odds[index] > 0), float(confidences[index]))
+        for index in wrong[:_MOST_MISTAKES]
     ]

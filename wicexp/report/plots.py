@@ -1,170 +1,295 @@
-"""The plots of a study. Each function gives None where it has nothing to draw."""
+"""The plots of a study. Each function returns None where it has nothing to draw."""
 
+import math
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
 from wicexp.components import registry
 from wicexp.io.plotting import COLOURS, GREY, new_figure
-from wicexp.report.leaderboard import standings
-from wicexp.report.study import Section, Study
-from wicexp.report.study_tables import figure as shown_figure
-from wicexp.report.study_tables import metric_name, number, percent, slice_accuracies
+from wicexp.report.ablations import published_ablation, published_figure
+from wicexp.report.figures import metric_name, metric_number, system_figure
+from wicexp.report.leaderboard import Standing, column_title
+from wicexp.report.section import Curve, Section
+from wicexp.report.study import Study
+from wicexp.report.subsets import slice_figures
+from wicexp.report.systems import System
 from wicexp.report.table import Number, one_line
+from wicexp.report.terminal import wrap_name
+from wicexp.results.provenance import Provenance
 
-_LINES = ["-", "--", ":", "-."]
+_LINE_STYLES = ["-", "--", ":", "-."]
+_MARKERS = "os^D"
+_LABEL_WIDTH = 44
+"""The most characters in one line of a label."""
+_LINE_HEIGHT = 0.17
+"""The height of a line of text, in inches."""
+_FEW_POINTS = 30
+"""A learning curve with fewer points has a marker on each."""
+_CLOSEST_C_LABELS = 1.9
+"""The smallest ratio of two labelled values of C. Where two grids interleave, their labels would overlap."""
+_LOSS_SETTINGS = ("model.objective", "model.softmax", "model.negatives")
+"""The settings that decide what the loss of a built-in model measures."""
 
 
 def main_metric(section: Section) -> Figure:
-    split, info = section.last_split, section.info
+    """Draw each main row's figure on the reported split, with its interval and its seeds."""
+    split = section.reported_split
     systems = [system for system in section.main if system.figures(split)]
-    figure, (axes,) = new_figure(1, 1.1 + 0.24 * len(systems))
-    has_intervals = any(system.interval(split) for system in systems)
-    marks = {"mean, with its 95% interval": Line2D([], [], color=GREY, marker="o")} if has_intervals else {}
+    labels = [_wrap_label(section.describe(system)) for system in systems]
+    figure, (axes,) = new_figure(1, 1.1 + _rows_height(labels))
+    ablation = published_ablation(section)
+    legend: dict[str, Artist] = {}
+    if any(system.interval(split) for system in systems):
+        legend["mean, with its 95% interval"] = Line2D([], [], color=GREY, marker="o")
     for row, system in enumerate(systems):
-        model, control = system.recipe[:2]
-        _interval(
-            axes, row, shown_figure(system, split), GREY if control else _colour(section.models.index(str(model)))
-        )
-        if len(seeds := [number(info, value).value for value in system.figures(split)]) > 1:
-            (marks["a seed"],) = axes.plot(seeds, [row] * len(seeds), "|", color="black", markersize=8)
-        if paper := section.paper(system):
-            (marks["Ansell et al. 2019"],) = axes.plot(
-                paper[split == "test"], row, "D", color="black", mfc="none", ms=5
-            )
-    axes.set_yticks(range(len(systems)), [_short(section.describe(system)) for system in systems])
-    label = f"{split} {metric_name(info)}"
-    if section.has_dev and section.winner in systems:
-        axes.get_yticklabels()[systems.index(section.winner)].set_fontweight("bold")
-        label += " (bold: the figure to quote)" if section.winner.is_nested else " (bold: the winner on dev)"
-    axes.set(xlabel=label, ylim=(len(systems) - 0.4, -0.6))
-    if marks:
-        figure.legend(marks.values(), marks, loc="outside upper right", ncols=3)
+        recipe = system.recipe
+        colour = GREY if recipe.baseline else _colour(section.models.index(str(recipe.model)))
+        _draw_interval(axes, row, system_figure(system, split), colour)
+        if len(system.trials) > 1:
+            legend["a seed"] = _draw_seeds(axes, row, system, split)
+        published = published_figure(section, system, split)
+        if ablation and published is not None:
+            value = metric_number(section.info, published).value
+            legend[ablation.source] = axes.plot(value, row, "D", color="black", fillstyle="none", markersize=5)[0]
+    _label_rows(axes, labels)
+
+    axis_label = f"{split} {metric_name(section.info)}"
+    if section.has_dev and section.selected in systems:
+        axes.get_yticklabels()[systems.index(section.selected)].set_fontweight("bold")
+        axis_label += " (bold: the figure to quote)" if section.selected.is_nested else " (bold: selected on dev)"
+    axes.set_xlabel(axis_label)
+    if legend:
+        figure.legend(legend.values(), legend.keys(), loc="outside upper right", ncols=3)
     return figure
 
 
-def quality_and_speed(study: Study) -> Figure | None:
-    models = [
-        (standing.speed, standing.mean, standing.name)
-        for standing in standings(study)
-        if standing.speed and standing.mean
-    ]
-    if not models:
+def models_by_tasks(study: Study, standings: list[Standing]) -> Figure | None:
+    """Draw the leaderboard, with a row for each model, and a panel with its own scale for each task."""
+    if not standings:
         return None
-    figure, (axes,) = new_figure(1, 4 + 0.1 * len(models))
-    for at, (speed, mean, name) in enumerate(models):
-        axes.plot(speed, mean, "os^D"[at // len(COLOURS) % 4], color=_colour(at), markersize=8, label=_short(name))
+    labels = [_wrap_label(standing.name, width=30) for standing in standings]
+    panel_height = 0.95 + _rows_height(labels)
+    figure, panels = _new_grid(len(study.sections), most_columns=4, panel_height=panel_height, share_rows=True)
+    legend: dict[str, Artist] = {"mean, with its 95% interval": Line2D([], [], color=GREY, marker="o")}
+    for index, (section, axes) in enumerate(zip(study.sections, panels, strict=True)):
+        for row, standing in enumerate(standings):
+            number = standing.figures[index]
+            system = standing.systems[index]
+            if not (number and system):
+                continue
+            _draw_interval(axes, row, number, GREY if standing.is_baseline else _colour(row))
+            if len(system.trials) > 1:
+                legend["a seed"] = _draw_seeds(axes, row, system, section.reported_split)
+            if number.is_worse:
+                hollow = Line2D([], [], color=GREY, marker="o", markerfacecolor="white")
+                legend["significantly worse than the task's best"] = hollow
+        _label_rows(axes, labels)
+        axes.set_title(_wrap_label(column_title(section), width=20), fontsize="medium", fontweight="bold")
+        direction = "" if section.info.higher_is_better else "\n(lower is better)"
+        axes.set_xlabel(metric_name(section.info) + direction)
+        axes.xaxis.set_major_locator(MaxNLocator(nbins=4, steps=[1, 2, 5, 10]))
+        axes.margins(x=0.08)
+    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def quality_and_speed(standings: list[Standing]) -> Figure | None:
+    """Draw each model's mean over the tasks against its speed."""
+    if not any(standing.speed and standing.mean for standing in standings):
+        return None
+    figure, (axes,) = new_figure(1, 4 + 0.1 * len(standings))
+    legend: dict[str, Artist] = {}
+    for index, standing in enumerate(standings):
+        if standing.speed and standing.mean:
+            marker = _MARKERS[index // len(COLOURS) % len(_MARKERS)]  # It changes when the colours run out.
+            (point,) = axes.plot(standing.speed, standing.mean, marker, color=_colour(index), markersize=8)
+            legend[_wrap_label(standing.name)] = point
     axes.set(xscale="log", xlabel="words encoded a second", ylabel="mean over the tasks, out of 100")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_minor_locator(NullLocator())
     axes.margins(0.1)
-    figure.legend(loc="outside lower center", ncols=2)
+    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=2)
     return figure
 
 
 def over_C(section: Section) -> Figure | None:
-    curves = {split: models for split in section.sizes if (models := section.over_C(split))}
-    if not curves:
+    """Draw the main metric at each C, with a panel for each split and a line for each model and state."""
+    curves_by_split = {split: section.curves_over_C(split) for split in section.sizes}
+    curves_by_split = {split: curves for split, curves in curves_by_split.items() if curves}
+    if not curves_by_split:
         return None
-    figure, panels = new_figure(len(curves), 3.6, sharey=True)
-    states = list(
-        dict.fromkeys(state for models in curves.values() for by_state in models.values() for state in by_state)
-    )
-    is_alone, lines = len(section.models) == 1, {}
-    for axes, (split, models) in zip(panels, curves.items(), strict=True):
-        for model, state, points in (
-            (m, s, points) for m, by_state in models.items() for s, points in by_state.items()
-        ):
-            colour = _colour(states.index(state) if is_alone else section.models.index(model))
-            mean, low, high = (
-                [number(section.info, sum_up(seeds)).value for seeds in points.values()] for sum_up in (fmean, min, max)
-            )
-            dashes = _LINES[states.index(state) % len(_LINES)]
-            label = _short(state if is_alone else f"{model}: {state}")
-            (lines[label],) = axes.plot(list(points), mean, dashes, marker="o", markersize=4, color=colour)
-            axes.fill_between(list(points), low, high, color=colour, alpha=0.12, linewidth=0)
-        values = sorted({C for by_state in models.values() for points in by_state.values() for C in points})
+    figure, panels = new_figure(len(curves_by_split), 3.6, sharey=True)
+    states = list(dict.fromkeys(state for curves in curves_by_split.values() for _, state in curves))
+    legend: dict[str, Artist] = {}
+    for axes, (split, curves) in zip(panels, curves_by_split.items(), strict=True):
+        for (model, state), curve in curves.items():
+            if len(section.models) == 1:
+                label = state
+                colour = _colour(states.index(state))
+            else:
+                label = f"{section.printed(model)}: {state}"
+                colour = _colour(section.models.index(model))
+            line_style = _LINE_STYLES[states.index(state) % len(_LINE_STYLES)]
+            legend[_wrap_label(label)] = _draw_curve_over_C(axes, section, curve, colour, line_style)
         axes.set(xscale="log", xlabel="C", ylabel=f"{split} {metric_name(section.info)}")
-        # Where two grids interleave, their labels would overlap.
-        spaced = [C for C, following in zip(values, [*values[1:], np.inf], strict=True) if following >= 1.9 * C]
-        axes.set_xticks(spaced, [f"{C:g}" for C in spaced])
+        values = sorted({C for curve in curves.values() for C in curve})
+        next_values = [*values[1:], math.inf]
+        ticks = [C for C, next_C in zip(values, next_values, strict=True) if next_C >= _CLOSEST_C_LABELS * C]
+        axes.set_xticks(ticks, [f"{C:g}" for C in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3)
+    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
     return figure
 
 
-def of_the_kind(section: Section) -> dict[str, Figure]:
-    """What the task's registered kind draws of the winner's first seed, by caption."""
-    split, trial, kind = section.last_split, section.winner.first, section.info.kind
-    if not (kind and registry.is_registered("tasks", kind)) or (answers := trial.answers(split)) is None:
+def drawn_by_the_task(section: Section) -> dict[str, Figure]:
+    """Return what the task's registered kind draws of the selected system's first seed, by caption."""
+    kind = section.info.kind
+    trial = section.selected.first
+    predictions = trial.labelled_predictions(section.reported_split)
+    if predictions is None or not kind or not registry.is_registered("tasks", kind):
         return {}
-    return registry.find("tasks", kind).plots(answers, trial.position, split)
+    return registry.find("tasks", kind).plots(predictions, trial.position, section.reported_split)
 
 
 def by_slice(section: Section) -> Figure | None:
-    split = section.last_split
-    found = [list(slice_accuracies(system, split)) for system in section.best_of_each_model]
-    rows = list(dict.fromkeys((way, part) for slices in found for way, part, *_ in slices))
+    """Draw the accuracy of each model's selected system on each slice."""
+    split = section.reported_split
+    systems = section.selected_of_each_model
+    figures_of_systems = [slice_figures(system, split) for system in systems]
+    rows = list(dict.fromkeys(item_slice for figures in figures_of_systems for item_slice in figures))
     if not rows:
         return None
-    figure, (axes,) = new_figure(1, 1.1 + (0.16 + 0.07 * len(found)) * len(rows))
-    for at, slices in enumerate(found):
-        for way, part, n, share in slices:
-            shift = 0.7 * ((at + 0.5) / len(found) - 0.5)
-            _interval(axes, rows.index((way, part)) + shift, percent(share, n), _colour(at))
-    axes.set_yticks(range(len(rows)), [_short(f"{way}: {part}") for way, part in rows])
-    axes.set(xlabel=f"{split} accuracy, %, with 95% intervals", ylim=(len(rows) - 0.4, -0.6))
-    handles = [Line2D([], [], color=_colour(at), marker="o") for at in range(len(found))]
-    names = [_short(section.describe(system)) for system in section.best_of_each_model]
+    figure, (axes,) = new_figure(1, 1.1 + (0.16 + 0.07 * len(systems)) * len(rows))
+    for index, figures in enumerate(figures_of_systems):
+        offset = 0.7 * ((index + 0.5) / len(systems) - 0.5)  # The systems lie side by side within a slice's row.
+        for item_slice, slice_figure in figures.items():
+            _draw_interval(axes, rows.index(item_slice) + offset, slice_figure.accuracy, _colour(index))
+    _label_rows(axes, [_wrap_label(f"{item_slice.attribute}: {item_slice.value}") for item_slice in rows])
+    axes.set_xlabel(f"{split} accuracy, %, with 95% intervals")
+    handles = [Line2D([], [], color=_colour(index), marker="o") for index in range(len(systems))]
+    names = [_wrap_label(section.describe(system)) for system in systems]
     figure.legend(handles, names, loc="outside lower center", ncols=2)
     return figure
 
 
+class _CurveScale(NamedTuple):
+    """Learning curves share a panel only where all of this is the same."""
+
+    metric: str
+    corpus: str | None
+    loss_definition: str
+
+
 def learning_curves(study: Study) -> Figure | None:
-    origins = [(label, provenance) for label, seeds in study.models.items() for provenance in seeds]
-    metrics = list(dict.fromkeys(name for _, provenance in origins for name in provenance.curves))
-    if not metrics:
+    """Draw a line for each seed over the tokens read. Metrics that cannot be compared get panels of their own."""
+    curves: dict[_CurveScale, list[tuple[str, Provenance]]] = {}
+    for label, seeds in study.models.items():
+        for provenance in seeds:
+            for metric in provenance.curves:
+                curves.setdefault(_curve_scale(metric, label, provenance), []).append((label, provenance))
+    if not curves:
         return None
-    (figure, panels), lines = new_figure(len(metrics), 3.3), {}
-    for axes, metric in zip(panels, metrics, strict=True):
-        for label, provenance in (pair for pair in origins if metric in pair[1].curves):
-            tokens, values = np.array(provenance.curves[metric]).T
-            colour, marker = _colour(list(study.models).index(label)), "o" if len(tokens) < 30 else ""
-            (lines[_short(label)],) = axes.plot(tokens, values, color=colour, marker=marker, ms=3, linewidth=1)
-        axes.set(xlabel="tokens read", ylabel=metric.replace("/", " ").replace("_", "-"), xlim=(0, None))
+    scales = sorted(curves, key=lambda scale: scale.metric)
+    figure, panels = _new_grid(len(scales), most_columns=3, panel_height=2.9, share_rows=False)
+    legend: dict[str, Artist] = {}
+    for axes, scale in zip(panels, scales, strict=True):
+        for label, provenance in curves[scale]:
+            tokens, values = np.array(provenance.curves[scale.metric]).T
+            colour = _colour(list(study.models).index(label))
+            marker = "o" if len(tokens) < _FEW_POINTS else ""
+            (line,) = axes.plot(tokens, values, color=colour, marker=marker, markersize=3, linewidth=1)
+            legend[_wrap_label(study.printed(label))] = line
+        axes.set(xlabel="tokens read", ylabel=scale.metric.replace("/", " ").replace("_", "-"), xlim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3)
+    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
     return figure
 
 
 def clusters(word: str, points: list[NDArray[np.float64]], names: list[str]) -> Figure:
+    """Draw a word's uses. `points` has one (uses, 2) array for each cluster."""
     figure, (axes,) = new_figure(1, 5.2 + 0.2 * len(names))
-    for at, (cluster, name) in enumerate(zip(points, names, strict=True)):
-        axes.scatter(*cluster.T, s=14, alpha=0.65, linewidths=0, color=_colour(at), label=_short(name))
-        axes.annotate(
-            str(at + 1), np.median(cluster, 0), ha="center", va="center", bbox={"boxstyle": "circle", "fc": "white"}
-        )
-    axes.set(title=_short(f"Uses of “{word}”"), xlabel="first principal component", ylabel="second principal component")
+    for index, (cluster, name) in enumerate(zip(points, names, strict=True)):
+        label = _wrap_label(name, width=100)
+        axes.scatter(cluster[:, 0], cluster[:, 1], s=14, alpha=0.65, linewidths=0, color=_colour(index), label=label)
+        centre = np.median(cluster, axis=0)
+        axes.annotate(str(index + 1), centre, ha="center", va="center", bbox={"boxstyle": "circle", "fc": "white"})
+    axes.set_title(_wrap_label(f"Uses of “{word}”", width=72))
+    axes.set(xlabel="first principal component", ylabel="second principal component")
     figure.legend(loc="outside lower center", markerscale=2)
     return figure
 
 
-def _interval(axes: Any, row: float, shown: Number | None, colour: str) -> None:
-    assert shown
-    if shown.interval:
-        axes.plot(shown.interval, [row, row], color=colour, linewidth=1.5)
-    axes.plot(shown.value, row, "o", color=colour, markersize=5)
+def _curve_scale(metric: str, label: str, provenance: Provenance) -> _CurveScale:
+    settings = provenance.settings
+    if metric.endswith("perplexity"):
+        definition = ""
+    elif "model.objective" in settings and "model.class" not in settings:
+        definition = str([settings.get(key) for key in _LOSS_SETTINGS])
+    else:  # Any setting of such a model may change what its loss measures.
+        definition = label
+    return _CurveScale(metric, provenance.corpus, definition)
 
 
-def _colour(at: int) -> str:
-    return COLOURS[at % len(COLOURS)]
+def _new_grid(count: int, *, most_columns: int, panel_height: float, share_rows: bool) -> tuple[Figure, list[Axes]]:
+    """Make a figure with `count` panels, spread evenly over as few rows as hold them."""
+    rows = math.ceil(count / most_columns)
+    columns = math.ceil(count / rows)
+    figure, (single_panel,) = new_figure(1, rows * panel_height + 0.4)
+    single_panel.remove()
+    panels = list(figure.subplots(rows, columns, squeeze=False, sharey=share_rows).flat)
+    for unused in panels[count:]:
+        unused.remove()
+    return figure, panels[:count]
 
 
-def _short(label: str) -> str:
-    return one_line(label if len(label) <= 72 else f"{label[:35]}…{label[-36:]}")
+def _draw_interval(axes: Axes, row: float, number: Number | None, colour: str) -> None:
+    if number is None:
+        return
+    if number.interval:
+        axes.plot(number.interval, [row, row], color=colour, linewidth=1.5)
+    face = "white" if number.is_worse else colour
+    axes.plot(number.value, row, "o", color=colour, markerfacecolor=face, markersize=5.5, zorder=3)
+
+
+def _draw_seeds(axes: Axes, row: int, system: System, split: str) -> Line2D:
+    values = [metric_number(system.info, value).value for value in system.figures(split)]
+    return axes.plot(values, [row] * len(values), "|", color="black", markersize=9)[0]
+
+
+def _draw_curve_over_C(axes: Axes, section: Section, curve: Curve, colour: str, line_style: str) -> Line2D:
+    """Draw the mean over the seeds as a line, and their range as a band."""
+    seeds = [[metric_number(section.info, value).value for value in values] for values in curve.values()]
+    means = [fmean(values) for values in seeds]
+    lows = [min(values) for values in seeds]
+    highs = [max(values) for values in seeds]
+    axes.fill_between(list(curve), lows, highs, color=colour, alpha=0.12, linewidth=0)
+    return axes.plot(list(curve), means, line_style, marker="o", markersize=4, color=colour)[0]
+
+
+def _label_rows(axes: Axes, labels: list[str]) -> None:
+    """Label the rows from the top down."""
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def _rows_height(labels: list[str]) -> float:
+    """Return the inches that rows of equal height need for these labels."""
+    most_lines = max((len(label.splitlines()) for label in labels), default=1)
+    return len(labels) * (0.07 + _LINE_HEIGHT * most_lines)
+
+
+def _colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def _wrap_label(label: str, width: int = _LABEL_WIDTH) -> str:
+    return "\n".join(wrap_name(one_line(label), width))

@@ -3,164 +3,236 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.results.predictions import SplitPredictions
 from wicexp.results.records import Record, TaskInfo
+from wicexp.results.selection import select_on_dev
 from wicexp.results.stats import wilson_interval
 from wicexp.results.stored_runs import Run
 
+_DIGITS = 12
+TIE = 10.0**-_DIGITS
+"""Two figures that are closer than this differ only by rounding."""
+
 
 class Recipe(NamedTuple):
+    """A recipe is all that sets a system apart from the others on the same items. Seeds share one."""
+
     model: str | None
-    control: str | None
-    state: str | None
-    similarity: str | None
-    C: float | str | None
+    """The model's label, or None for a baseline that needs no model."""
+    baseline: str | None = None
+    state: str | None = None
+    """The state, followed by any other params and settings that differ, as in `hidden, precision=bf16`."""
+    similarity: str | None = None
+    C: float | str | None = None
+    """A number, or "auto" where each seed selected its own on dev."""
+
+    @property
+    def subject(self) -> "Recipe":
+        """The model and the baseline alone, without the way in which they were scored."""
+        return Recipe(self.model, self.baseline)
+
+    @property
+    def without_C(self) -> "Recipe":
+        """The same recipe at any C."""
+        return self._replace(C=None)
+
+
+class Seed(NamedTuple):
+    """A system's trials differ in which training made the model, or in the seed of a task that trains."""
+
+    model_id: str | None = None
+    task_seed: int | None = None
 
 
 class Trial(NamedTuple):
-    """One seed of a system."""
+    """A trial is one seed of a system."""
 
     run: Run
     position: int
+    """The index of its record among the run's scored ones, which is also the index of its predictions."""
 
     @property
     def record(self) -> Record:
+        """The record with the trial's metrics."""
         return self.run.scored[self.position]
 
-    def answers(self, split: str) -> SplitPredictions | None:
-        """Where they were saved, and have labels."""
-        answers = self.run.predictions.get(split)
-        return answers if answers and answers.labels else None
+    def labelled_predictions(self, split: str) -> SplitPredictions | None:
+        """Return the run's predictions on a split, if they were saved and have labels."""
+        predictions = self.run.predictions.get(split)
+        return predictions if predictions and predictions.labels else None
 
 
 @dataclass(eq=False)
 class System:
+    """A system is one row of a results table: a recipe, with a trial for each seed."""
+
     recipe: Recipe
-    trials: dict[Any, Trial] = field(default_factory=dict)
+    trials: dict[Seed, Trial] = field(default_factory=dict)
     number: int = 0
+    """The number in the column #, which is unique in a study."""
     is_selected_per_seed: bool = False
     """Whether its seeds have different recipes: each the one that it selected."""
 
     @property
     def first(self) -> Trial:
+        """The trial that stands for all, wherever only one can be shown."""
         return next(iter(self.trials.values()))
 
     @property
     def info(self) -> TaskInfo:
+        """The description of the task that the system was scored on."""
         return self.first.run.info
 
     @property
     def is_nested(self) -> bool:
+        """Whether its figure on dev comes from nested cross-validation."""
         return all(trial.record.is_nested for trial in self.trials.values())
 
     @property
     def caveats(self) -> list[str]:
+        """The reasons why its figures cannot be taken at face value, each once."""
         return list(dict.fromkeys(caveat for trial in self.trials.values() for caveat in trial.run.info.caveats))
 
+    @property
+    def C_values(self) -> list[float]:
+        """The distinct values of C that its seeds were fitted with."""
+        values = [trial.record.params.get("C") for trial in self.trials.values() if not trial.record.is_nested]
+        return sorted({value for value in values if isinstance(value, int | float)})
+
     def values(self, metric: str) -> list[float]:
-        """One for each seed, or none unless all seeds have it."""
-        seeds = [trial.record.metrics for trial in self.trials.values()]
-        return [metrics[metric] for metrics in seeds] if all(metric in metrics for metrics in seeds) else []
+        """Return each seed's value of a metric such as dev/n, or nothing unless all seeds have it."""
+        records = [trial.record for trial in self.trials.values()]
+        if all(metric in record.metrics for record in records):
+            return [record.metrics[metric] for record in records]
+        return []
 
     def figures(self, split: str) -> list[float]:
-        """Each seed's main metric."""
+        """Return each seed's main metric on a split."""
         return self.values(f"{split}/{self.info.metric}")
 
     def mean(self, split: str = "dev") -> float:
+        """Return the main metric's mean over the seeds."""
         return fmean(self.figures(split))
 
-    accuracy = mean
+    def sd(self, split: str) -> float | None:
+        """Return the main metric's standard deviation over the seeds, if there are several."""
+        figures = self.figures(split)
+        return stdev(figures) if len(figures) > 1 else None
 
     def interval(self, split: str) -> tuple[float, float] | None:
-        """The mean's 95% interval over the choice of items, where the task gives one."""
-        lows, highs = (self.values(f"{split}/{self.info.metric}_{end}") for end in ("low", "high"))
-        if len(lows) > 1 and self.right(split) is not None:
-            return wilson_interval(self.mean(split), int(self.values(f"{split}/n")[0]))
-        return (fmean(lows), fmean(highs)) if lows and highs else None
+        """Return the mean's 95% interval over the choice of items, where the task gives one."""
+        lows = self.values(f"{split}/{self.info.metric}_low")
+        highs = self.values(f"{split}/{self.info.metric}_high")
+        if not (lows and highs):
+            return None
+        if len(lows) > 1 and self.correct(split) is not None:
+            item_count = int(self.values(f"{split}/n")[0])
+            return wilson_interval(self.mean(split), item_count)
+        return fmean(lows), fmean(highs)
 
-    def spread(self, split: str) -> float | None:
-        return stdev(figures) if len(figures := self.figures(split)) > 1 else None
-
-    def right(self, split: str) -> NDArray[np.bool_] | None:
-        """Where the answer is yes or no, as (seeds, items), if every seed's predictions were saved."""
-        saved = self._saved(split)
-        can_tell = saved and self.info.metric == "accuracy" and all(answers.is_yes_or_no for answers, _ in saved)
-        return np.array([answers.right(position) for answers, position in saved]) if can_tell else None
+    def correct(self, split: str) -> NDArray[np.bool_] | None:
+        """Return which predictions were right, as (seeds, items), if they are yes or no and every seed's were saved."""
+        rows = []
+        for trial in self.trials.values():
+            predictions = trial.labelled_predictions(split)
+            if not (predictions and predictions.is_yes_or_no and self.info.metric == "accuracy"):
+                return None
+            rows.append(predictions.right(trial.position))
+        return np.array(rows)
 
     def resampled(self, split: str) -> NDArray[np.float64] | None:
-        """For any other metric, its values as (seeds, bootstrap samples)."""
-        saved = self._saved(split)
-        can_tell = saved and all(answers.resampled for answers, _ in saved)
-        return np.array([answers.resampled[position] for answers, position in saved]) if can_tell else None
-
-    @property
-    def chosen_C(self) -> list[float]:
-        values = (trial.record.params.get("C") for trial in self.trials.values() if not trial.record.is_nested)
-        return sorted({value for value in values if isinstance(value, int | float)})
-
-    def _saved(self, split: str) -> list[tuple[SplitPredictions, int]]:
-        saved = [(answers, trial.position) for trial in self.trials.values() if (answers := trial.answers(split))]
-        return saved if len(saved) == len(self.trials) else []
+        """Return the main metric's values as (seeds, bootstrap samples), if every seed's were saved."""
+        rows = []
+        for trial in self.trials.values():
+            predictions = trial.labelled_predictions(split)
+            if not (predictions and predictions.resampled):
+                return None
+            rows.append(predictions.resampled[trial.position])
+        return np.array(rows)
 
 
-def selected(systems: Sequence[System]) -> System:
-    """The system to report for one model. It has all of the model's seeds, wherever any system does."""
-    if pooled := [system for system in systems if system.is_selected_per_seed]:
-        return best_on_dev(pooled)
-    if nested := [system for system in systems if system.is_nested]:
-        return best_on_dev(nested)
+def select_system(systems: Sequence[System]) -> System:
+    """Return the system to report, of one model's. It has all of the model's seeds, wherever any system does."""
+    pooled = [system for system in systems if system.is_selected_per_seed]
+    nested = [system for system in systems if system.is_nested]
     most_seeds = max(len(system.trials) for system in systems)
-    return best_on_dev(system for system in systems if len(system.trials) == most_seeds)
+    complete = [system for system in systems if len(system.trials) == most_seeds]
+    return best_on_dev(pooled or nested or complete)
+
+
+def best_on_dev(systems: Sequence[System]) -> System:
+    """Return the system with the best mean on dev.
+
+    Where none was scored on dev, it is one that its task marked as selected, or else the task's first.
+    """
+    ranked = sorted(systems, key=_preference)
+    if any(system.figures("dev") for system in ranked):
+        return select_on_dev(ranked, _dev_figure, higher_is_better=ranked[0].info.higher_is_better)
+    marked = [system for system in ranked if system.first.record.chosen]
+    return marked[0] if marked else min(ranked, key=lambda system: system.first.position)
 
 
 def with_all_seeds_pooled(systems: list[System]) -> list[System]:
-    """Give one model's systems. If none can be reported for every seed, add one that pools each seed's selection.
+    """Return one model's systems. If none can be reported for every seed, add one that pools each seed's selection.
 
     That happens where each seed brought another state from an earlier task, or was scored in other ways.
     """
-    seeds = list(dict.fromkeys(seed for system in systems for seed in system.trials))
-    own_selections: dict[Any, System] = {}
-    for seed in seeds:
+    selections: dict[Seed, System] = {}
+    for seed in dict.fromkeys(seed for system in systems for seed in system.trials):
         alone = [System(system.recipe, {seed: system.trials[seed]}) for system in systems if seed in system.trials]
-        own_selections[seed] = selected(alone)
-    recipes = {system.recipe for system in own_selections.values()}
-    can_select_on_dev = bool(systems[0].figures("dev")) and len(selected(systems).trials) == len(seeds)
-    if can_select_on_dev or len(recipes) == 1:
+        selections[seed] = select_system(alone)
+    recipes = {system.recipe for system in selections.values()}
+    has_dev = bool(systems[0].figures("dev"))
+    one_system_has_all_seeds = len(select_system(systems).trials) == len(selections)
+    if (has_dev and one_system_has_all_seeds) or len(recipes) == 1:
         return systems
 
-    def listed(values: Iterable[str | None]) -> str | None:
-        return "/".join(sorted(set(filter(None, values)))) or None
-
-    model, control, _, _, C = next(iter(recipes))
-    state, similarity = listed(recipe.state for recipe in recipes), listed(recipe.similarity for recipe in recipes)
-    recipe = Recipe(model, control, state, similarity, C if len({recipe.C for recipe in recipes}) == 1 else "auto")
-    trials = {seed: system.first for seed, system in own_selections.items()}
-    others = [
-        system for system in systems if not all(system.recipe == own_selections[seed].recipe for seed in system.trials)
-    ]
-    return [System(recipe, trials, is_selected_per_seed=True), *others]
-
-
-def best_on_dev(systems: Iterable[System]) -> System:
-    """Of systems without a dev figure, one that its task marked as chosen, or else the task's first."""
-    systems = list(systems)
-    if on_dev := [system for system in systems if system.figures("dev")]:
-        sign = -1 if on_dev[0].info.higher_is_better else 1
-        return min(on_dev, key=lambda system: (round(sign * system.mean(), 12), *_tie_break(system)))
-    if chosen := [system for system in systems if system.first.record.chosen]:
-        return min(chosen, key=_tie_break)
-    return min(systems, key=lambda system: (system.first.position, *_tie_break(system)))
+    C_values = {recipe.C for recipe in recipes}
+    pooled_recipe = systems[0].recipe._replace(
+        state=_alternatives(recipe.state for recipe in recipes),
+        similarity=_alternatives(recipe.similarity for recipe in recipes),
+        C=C_values.pop() if len(C_values) == 1 else "auto",
+    )
+    trials = {seed: system.first for seed, system in selections.items()}
+    pooled = [System(pooled_recipe, trials, is_selected_per_seed=True)]
+    for system in systems:
+        is_wholly_pooled = all(system.recipe == selections[seed].recipe for seed in system.trials)
+        if not is_wholly_pooled:
+            pooled.append(system)
+    return pooled
 
 
-def _tie_break(system: System) -> tuple[Any, ...]:
-    """It rests neither on test nor on the order in which the runs were named."""
-    _, _, state, similarity, C = system.recipe
+def _alternatives(names: Iterable[str | None]) -> str | None:
+    """Join the distinct names, as in `hidden/predictor`."""
+    return "/".join(sorted({name for name in names if name})) or None
+
+
+def _dev_figure(system: System) -> float | None:
+    return round(system.mean("dev"), _DIGITS) if system.figures("dev") else None
+
+
+class _Preference(NamedTuple):
+    """The order that breaks a tie. It rests neither on test nor on the order in which the runs were named."""
+
+    is_passed_over_by_its_runs: bool
+    state: str
+    similarity: str
+    C: float
+    models: list[tuple[str, str]]
+
+
+def _preference(system: System) -> _Preference:
+    recipe = system.recipe
     trials = system.trials.values()
-    is_passed_over = not any(trial.record.chosen for trial in trials)
-    names = sorted((trial.run.provenance.name, trial.run.provenance.id) for trial in trials)
-    return is_passed_over, state or "", similarity or "", C if isinstance(C, int | float) else 0, names
+    return _Preference(
+        is_passed_over_by_its_runs=not any(trial.record.chosen for trial in trials),
+        state=recipe.state or "",
+        similarity=recipe.similarity or "",
+        C=recipe.C if isinstance(recipe.C, int | float) else 0,
+        models=sorted((trial.run.provenance.name, trial.run.provenance.id) for trial in trials),
+    )

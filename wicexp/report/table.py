@@ -1,133 +1,309 @@
-"""A table, and its forms: terminal text, CSV, Markdown and LaTeX. In each of them, text stays text."""
+"""A table, and its forms as terminal text, CSV, Markdown and HTML. In each of them, a user's text stays text."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from html import escape
 from typing import NamedTuple
 
 from wicexp.io.terminal import escape_control_characters
+from wicexp.report.terminal import TextColumn, fit_columns, wrap_paragraphs
+
+ROW_NUMBER = "#"
+"""The column of the numbers that `--compare` takes."""
+SELECTED = "won"
+"""The column that has a star in the row selected on dev. It has this name in CSV files, and no printed heading."""
+WORSE = "↓"
+"""The mark of a figure that is significantly worse than the best in its column."""
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_|<>&$~]|\](?=[(\[:])")
 
 
 class Number(NamedTuple):
+    """A figure in a table, with what is known of its uncertainty."""
+
     value: float
     style: str = ".1f"
+    """The format of the value, of its interval and of its standard deviation."""
     interval: tuple[float, float] | None = None
+    sd: float | None = None
+    """The standard deviation over seeds."""
     is_best: bool = False
-    """Of its column. The page and LaTeX set it in bold."""
+    """Whether it is the best in its column. The page and LaTeX set it in bold."""
+    corrected_p: float | None = None
+    """The p-value of its difference from the best in its column, where that was tested."""
+    is_worse: bool = False
+    """Whether that difference is significant."""
+
+    @property
+    def value_text(self) -> str:
+        """The value alone, as it is printed."""
+        return format(self.value, self.style)
+
+    @property
+    def mark(self) -> str:
+        """The mark that follows the value, or an empty string."""
+        return WORSE if self.is_worse else ""
+
+    @property
+    def sd_text(self) -> str:
+        """The standard deviation as in `±0.4`, or an empty string."""
+        return "" if self.sd is None else f"±{self.sd:{self.style}}"
+
+    @property
+    def interval_text(self) -> str:
+        """The interval as in `[52.0, 56.1]`, or an empty string."""
+        if self.interval is None:
+            return ""
+        low, high = self.interval
+        return f"[{low:{self.style}}, {high:{self.style}}]"
 
     def __str__(self) -> str:
-        ends = ", ".join(format(end, self.style) for end in self.interval or ())
-        return format(self.value, self.style) + (f" [{ends}]" if ends else "")
+        return " ".join(filter(None, [self.value_text + self.mark, self.sd_text, self.interval_text]))
 
 
-Cell = str | Number | None
+class NumberedName(NamedTuple):
+    """A system's name after its row's number. LaTeX has no such numbers, and shows the name alone."""
+
+    number: int
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.number}. {self.name}"
+
+
+Cell = str | Number | NumberedName | None
+PlainValue = str | float | None
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table of results, in no particular form."""
+
     name: str
-    """Of its files."""
+    """The name of its files, without a suffix."""
     title: str
     columns: list[str]
+    """The names that CSV files and W&B have."""
     rows: list[list[Cell]]
     note: str = ""
     sizes: dict[str, int] = field(default_factory=dict)
-    """For the columns that are splits, their number of items."""
+    """The number of items, for the columns that are splits."""
+    headings: dict[str, str] = field(default_factory=dict)
+    """The printed headings of the columns that are not printed under their names."""
+    naming_columns: Sequence[str] = ()
+    """The columns that tell the rows apart, which each block of a divided table repeats. The first always does."""
+    bold_note: str = "Bold is the best in its column."
+    """The sentence that the forms with bold type add to the note."""
+    brief: "Table | None" = None
+    """A narrower form, which LaTeX takes where this one does not fit across a page."""
+
+    def column(self, index: int) -> list[Cell]:
+        """Return one column's cells."""
+        return [row[index] for row in self.rows]
+
+    def heading(self, index: int) -> str:
+        """Return a column's printed heading, without its number of items."""
+        name = self.columns[index]
+        return "" if name == SELECTED else self.headings.get(name, name)
+
+    def is_numeric(self, index: int) -> bool:
+        """Return whether a column holds numbers, which are aligned on the right."""
+        return any(isinstance(cell, Number) for cell in self.column(index))
+
+    def names_the_rows(self, index: int) -> bool:
+        """Return whether a column helps to tell the rows apart."""
+        return index == 0 or self.columns[index] in self.naming_columns
+
+    @property
+    def has_bold(self) -> bool:
+        """Whether any figure is marked as the best in its column."""
+        return any(isinstance(cell, Number) and cell.is_best for row in self.rows for cell in row)
+
+    def with_columns(self, indices: Sequence[int]) -> "Table":
+        """Return the table with only these columns."""
+        rows = [[row[index] for index in indices] for row in self.rows]
+        return replace(self, columns=[self.columns[index] for index in indices], rows=rows)
 
     def compact(self) -> "Table":
-        """Without the columns that hold nothing."""
-        kept = [at for at in range(len(self.columns)) if any(row[at] is not None for row in self.rows)]
-        rows = [[row[at] for at in kept] for row in self.rows]
-        return replace(self, columns=[self.columns[at] for at in kept], rows=rows)
+        """Return the table without the columns that hold nothing."""
+        indices = range(len(self.columns))
+        return self.with_columns([index for index in indices if any(cell is not None for cell in self.column(index))])
 
     def with_best(self, columns: Iterable[str], *, higher_is_better: bool = True) -> "Table":
-        """Mark the best figure in each of these columns, and any that reads the same."""
+        """Return the table with the best figure marked in each of these columns."""
         rows = [list(row) for row in self.rows]
-        for at in (self.columns.index(name) for name in columns if name in self.columns):
-            numbers = [(row, cell) for row in rows if isinstance(cell := row[at], Number)]
-            if len(numbers) > 1:
-                best = (max if higher_is_better else min)(cell.value for _, cell in numbers)
-                for row, cell in numbers:
-                    row[at] = cell._replace(is_best=format(cell.value, cell.style) == format(best, cell.style))
+        for index in [self.columns.index(name) for name in columns if name in self.columns]:
+            marked = mark_best(self.column(index), higher_is_better=higher_is_better)
+            for row, cell in zip(rows, marked, strict=True):
+                row[index] = cell
         return replace(self, rows=rows)
 
-    @property
-    def is_numeric(self) -> list[bool]:
-        return [any(isinstance(row[at], Number) for row in self.rows) for at in range(len(self.columns))]
-
-    @property
-    def shown(self) -> list[list[str]]:
-        """The header and the rows, as a reader sees them."""
-        header = [f"{name} (n={self.sizes[name]:,})" if self.sizes.get(name) else name for name in self.columns]
-        rows: list[Sequence[Cell]] = [header, *self.rows]
-        return [[one_line("" if cell is None else str(cell)) for cell in row] for row in rows]
-
     def text(self) -> str:
-        return "\n".join(filter(None, [one_line(self.title), aligned(self.shown, is_right=self.is_numeric), self.note]))
+        """Return the title, the table and the note for a terminal, with no line over 100 characters."""
+        columns = [self._text_column(index) for index in range(len(self.columns))]
+        note = escape_control_characters(self.note)
+        blocks = [wrap_paragraphs(one_line(self.title)), fit_columns(columns), wrap_paragraphs(note)]
+        return "\n".join(filter(None, blocks))
 
-    def plain(self) -> tuple[list[str], list[list[str | float | None]]]:
-        """For programs: numbers in full, and each end of an interval in a column of its own."""
-        columns: list[str] = []
-        rows: list[list[str | float | None]] = [[] for _ in self.rows]
-        for name, cells in zip(self.columns, zip(*self.rows, strict=True), strict=True):
-            has_interval = any(isinstance(cell, Number) and cell.interval for cell in cells)
-            columns += [name, f"{name} low", f"{name} high"] if has_interval else [name]
-            for row, cell in zip(rows, cells, strict=True):
-                values = [cell.value, *(cell.interval or (None, None))] if isinstance(cell, Number) else [cell] * 3
-                row += values[: 3 if has_interval else 1]
-        return columns, rows
+    def plain(self) -> tuple[list[str], list[list[PlainValue]]]:
+        """Return the names of the columns and the rows for programs, with numbers in full.
+
+        Each end of an interval, a standard deviation and a p-value get columns of their own.
+        """
+        names: list[str] = []
+        rows: list[list[PlainValue]] = [[] for _ in self.rows]
+        for index, name in enumerate(self.columns):
+            cells = [_plain_values(cell) for cell in self.column(index)]
+            for suffix in ("", " low", " high", " sd", " corrected p"):
+                if suffix == "" or any(suffix in values for values in cells):
+                    names.append(name + suffix)
+                    for row, values in zip(rows, cells, strict=True):
+                        row.append(values.get(suffix))
+        return names, rows
 
     def csv(self) -> str:
+        """Return the plain form as the text of a CSV file."""
         columns, rows = self.plain()
         return csv_text([columns, *rows])
 
     def markdown(self) -> str:
-        header, *rows = ([_markdown(cell) for cell in row] for row in self.shown)
-        rule = ["---:" if is_numeric else "---" for is_numeric in self.is_numeric]
+        """Return the title, the table and the note as Markdown."""
+        indices = range(len(self.columns))
+        header = [_escape_markdown(self._heading_with_size(index)) for index in indices]
+        rule = ["---:" if self.is_numeric(index) else "---" for index in indices]
+        rows = [[_escape_markdown(_cell_text(cell)) for cell in row] for row in self.rows]
         body = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
-        return f"**{_markdown(self.title)}**\n\n{body}" + (f"\n{_markdown(self.note)}\n" if self.note else "")
+        note = f"\n{_escape_markdown(self.note)}\n" if self.note else ""
+        return f"**{_escape_markdown(self.title)}**\n\n{body}{note}"
 
-    def latex(self) -> str:
-        from wicexp.report.latex import latex_floats
+    def html(self, *, with_title: bool = True) -> str:
+        """Return the table and its note as a fragment of HTML."""
+        classes = [' class="number"' if self.is_numeric(index) else "" for index in range(len(self.columns))]
+        lines = ['<div class="scroll"><table>']
+        if with_title:
+            lines.append(f"<caption>{escape(self.title)}</caption>")
+        header = ""
+        for index, css_class in enumerate(classes):
+            header += f'<th scope="col"{css_class}>{escape(self._heading_with_size(index))}</th>'
+        lines.append(f"<thead><tr>{header}</tr></thead><tbody>")
+        for row in self.rows:
+            is_selected = SELECTED in self.columns and row[self.columns.index(SELECTED)]
+            row_class = ' class="selected"' if is_selected else ""
+            cells = [f"<td{css_class}>{_cell_html(cell)}</td>" for css_class, cell in zip(classes, row, strict=True)]
+            lines.append(f"<tr{row_class}>{''.join(cells)}</tr>")
+        lines.append("</tbody></table></div>")
+        notes = self.note.splitlines()
+        if self.has_bold:
+            notes.insert(0, self.bold_note)
+        lines += [f'<p class="note">{escape(note)}</p>' for note in notes]
+        return "\n".join(lines)
 
-        return latex_floats(self)
+    def _heading_with_size(self, index: int) -> str:
+        heading = one_line(self.heading(index))
+        size = self.sizes.get(self.columns[index])
+        return f"{heading} (n={size:,})" if size else heading
+
+    def _text_column(self, index: int) -> TextColumn:
+        """Format a column so that its values, marks and standard deviations each line up."""
+        cells = self.column(index)
+        numbers = [cell for cell in cells if isinstance(cell, Number)]
+        mark_width = max((len(number.mark) for number in numbers), default=0)
+        sd_width = max((len(number.sd_text) for number in numbers), default=0)
+        texts = []
+        for cell in cells:
+            if not isinstance(cell, Number):
+                texts.append(_cell_text(cell))
+                continue
+            text = cell.value_text + cell.mark.ljust(mark_width)
+            texts.append(f"{text} {cell.sd_text.ljust(sd_width)}" if sd_width else text)
+        return TextColumn(
+            heading=self._heading_with_size(index),
+            cells=texts,
+            intervals=[cell.interval_text if isinstance(cell, Number) else "" for cell in cells],
+            is_numeric=bool(numbers),
+            names_the_row=self.names_the_rows(index),
+        )
 
 
-def aligned(rows: Sequence[Sequence[str]], left: int = 1, *, is_right: Sequence[bool] = ()) -> str:
-    """Columns with a rule under the first row. By default all but the first `left` are set right."""
-    is_right = is_right or [at >= left for at in range(len(rows[0]))]
+def mark_best(cells: Sequence[Cell], *, higher_is_better: bool) -> list[Cell]:
+    """Mark the best of two or more figures, and any that is printed the same."""
+    values = [cell.value for cell in cells if isinstance(cell, Number)]
+    if len(values) < 2:
+        return list(cells)
+    best = max(values) if higher_is_better else min(values)
+    return [
+        cell._replace(is_best=cell.value_text == format(best, cell.style)) if isinstance(cell, Number) else cell
+        for cell in cells
+    ]
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Return rows as columns with a rule under the first row. All but the first `left` are aligned on the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * width for width in widths]
     lines = []
-    for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
-        cells = [cell.rjust(widths[i]) if is_right[i] else cell.ljust(widths[i]) for i, cell in enumerate(row)]
+    for row in [rows[0], rule, *rows[1:]]:
+        cells = []
+        for index, cell in enumerate(row):
+            cells.append(cell.ljust(widths[index]) if index < left else cell.rjust(widths[index]))
         lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)
 
 
-def csv_text(rows: Iterable[Sequence[str | float | None]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+def csv_text(rows: Iterable[Sequence[PlainValue]]) -> str:
+    """Return rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([_inert(cell) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows([_csv_value(cell) for cell in row] for row in rows)
     return text.getvalue()
 
 
 def one_line(text: str) -> str:
-    """Without line breaks, or anything that a terminal would act on."""
-    return _CONTROL.sub(" ", text)
+    """Replace line breaks, and anything else that a terminal would act on, with spaces."""
+    return _CONTROL_CHARACTER.sub(" ", text)
 
 
-def _inert(cell: str | float | None) -> str | float | None:
+def _cell_text(cell: Cell) -> str:
+    return "" if cell is None else one_line(str(cell))
+
+
+def _cell_html(cell: Cell) -> str:
+    if not isinstance(cell, Number):
+        return escape(_cell_text(cell))
+    value = f"<strong>{cell.value_text}</strong>" if cell.is_best else cell.value_text
+    interval = f"<small>{cell.interval_text}</small>" if cell.interval else ""
+    return " ".join(filter(None, [value + cell.mark, cell.sd_text, interval]))
+
+
+def _plain_values(cell: Cell) -> dict[str, PlainValue]:
+    """Return a cell's values, by the suffixes of the columns that they go into."""
+    if not isinstance(cell, Number):
+        return {"": None if cell is None else str(cell)}
+    values: dict[str, PlainValue] = {"": cell.value}
+    if cell.interval:
+        values[" low"], values[" high"] = cell.interval
+    if cell.sd is not None:
+        values[" sd"] = cell.sd
+    if cell.corrected_p is not None:
+        values[" corrected p"] = cell.corrected_p
+    return values
+
+
+def _csv_value(cell: PlainValue) -> PlainValue:
+    if isinstance(cell, float):
+        return float(f"{cell:.10g}")
     if not isinstance(cell, str):
-        return float(f"{cell:.10g}") if isinstance(cell, float) else cell
-    cell = escape_control_characters(cell.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n"))
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+        return cell
+    encodable = cell.encode(errors="replace").decode()
+    text = escape_control_characters(encodable.replace("\r\n", "\n").replace("\r", "\n"))
+    is_formula = _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text
 
 
-def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_|<>&$~]|\](?=[(\[:])", r"\\\g<0>", one_line(text))
+def _escape_markdown(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text))

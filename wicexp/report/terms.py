@@ -2,14 +2,13 @@
 
 import re
 
-from wicexp.report.table import Table
+from wicexp.report.table import NumberedName, Table
 
 _TERMS = {
-    "dev": "The split on which systems are compared and chosen. The winner's figure there is a little optimistic.",
-    "test": "The split that chooses nothing, so its figure is the one to quote.",
+    "dev": "The split on which systems are selected. The selected system's figure there is a little optimistic.",
+    "test": "The split that selects nothing, so its figure is the one to quote.",
     "selected in each fold": "Nested cross-validation. For each fold, the state, the similarity and C are selected "
     "and fitted on the other folds alone.",
-    "sd": "The standard deviation over the seeds.",
     "train, by folds": "Cross-validation on the training split, with all the pairs of a lemma in one fold.",
     "95% intervals": "They cover the choice of items, and not the training seed.",
     "accuracy": "The share of items that got the right answer.",
@@ -21,11 +20,11 @@ _TERMS = {
     "pairwise": "The mean distance between a use from one period and a use from the other.",
     "prototypes": "The distance between the two periods' mean vectors.",
     "clusters": "The Jensen-Shannon distance between the two periods' shares of the clusters of all uses.",
-    "first sense": "A control without a model: always the sense that WordNet lists first.",
-    "no context": "A control: the encoder's vectors of the words read alone.",
-    "word forms": "A control without a model: how far the shares of the word's forms have moved.",
+    "first sense": "A baseline without a model: always the sense that WordNet lists first.",
+    "no context": "A baseline: the encoder's vectors of the words read alone.",
+    "word forms": "A baseline without a model: how far the shares of the word's forms have moved.",
     "words/s": "The words that the encoder reads in a second, on the machine that ran it.",
-    "state": "Which of the encoder's vectors stands for the focus word.",
+    "state": "Which of the encoder's vectors stands for the target word.",
     "predictor": "The state from which the model predicts the word. It sees the context, and not the word itself.",
     "hidden": "The state after the model has read the word, in its context.",
     "layer": "The output of that layer at the word. Layer 0 is the word alone, without its context.",
@@ -33,26 +32,28 @@ _TERMS = {
     "context": "The sum of the vectors of the sentence's other words, in which common words count little.",
     "average": "The mean of the vectors of all the sentence's words.",
     "mix": "A learned weighted sum of the encoder's layers, under a convolutional classifier.",
-    "similarity": "How the focus word's two vectors become one score. Where the answer is yes or no, a threshold is "
+    "similarity": "How the target word's two vectors become one score. Where the answer is yes or no, a threshold is "
     "fitted for it on the training split.",
     "cosine": "The cosine of the angle between the two vectors.",
     "dot": "The two vectors' dot product.",
     "weighted": "Logistic regression on the two vectors' elementwise product, so that each dimension has a weight.",
     "best": "Logistic regression on several similarities of several states.",
     "C": "The inverse strength of the regression's L2 penalty. A smaller C regularises more.",
-    "untrained": "A control: the same network, with the random weights that its training started from.",
-    "word vectors": "A control: the mean of the sentence's word vectors, which ignores their order and the focus word.",
-    "word overlap": "A control without a model: the share of the two contexts' words that occur in both.",
-    "majority class": "A control without a model: always the commoner label of the training split.",
-    "tf-idf": "A control without an encoder: logistic regression on the weighted counts of words and word pairs.",
-    "A less B": "System A's figure minus system B's on the same items, with its 95% interval.",
+    "untrained": "A baseline: the same network, with the random weights that its training started from.",
+    "word vectors": "A baseline: the mean of the sentence's word vectors, which ignores their order and the target.",
+    "word overlap": "A baseline without a model: the share of the two contexts' words that occur in both.",
+    "majority class": "A baseline without a model: always the commoner label of the training split.",
+    "tf-idf": "A baseline without an encoder: logistic regression on the weighted counts of words and word pairs.",
+    "A minus B": "System A's figure minus system B's on the same items, with its 95% interval.",
     "p": "How often a gap at least this large would arise if the two systems were equally good.",
     "corrected p": "The same, raised by Holm's method to allow for the number of comparisons in the table.",
     "within noise": "These items cannot tell the two systems apart. That does not show them to be equal.",
-    "word form": "Whether the focus word is spelled alike in both sentences.",
-    "focus word": "Whether the word that is asked about is in the model's vocabulary.",
+    "word form": "Whether the target word is spelled alike in both sentences.",
+    "target word": "Whether the word that is asked about is in the model's vocabulary.",
     "lemma in train": "Whether the training split has a pair for the same word.",
     "mean length": "The two sentences' mean number of words.",
+    "parameters": "The number of weights in the model's folder, without those of a classifier on top.",
+    "learning rate": "The optimiser's learning rate, before any warm-up or decay.",
     "tokens read": "The words and punctuation marks that training saw, counting each time that it saw them.",
     "pseudo-perplexity": "The exponential of the mean loss in predicting each word from both of its sides. Lower is "
     "better, and it cannot be compared with a perplexity.",
@@ -61,18 +62,16 @@ _TERMS = {
 }
 
 
-def definitions(table: Table, known: set[str]) -> dict[str, str]:
-    """Of the terms in this table that are not yet `known`, to which they are added."""
-    cells = [
-        table.title.rpartition(": ")[2],
-        *table.columns,
-        *(c for row in table.rows for c in row if isinstance(c, str)),
-    ]
-    text = "\n".join(cells)
-    found = {
-        term: meaning
-        for term, meaning in _TERMS.items()
-        if term not in known and re.search(rf"(?<![\w-]){re.escape(term)}\d*(?![\w-])", text)
-    }
-    known.update(found)
-    return found
+def new_definitions(table: Table, defined: set[str]) -> dict[str, str]:
+    """Return the meanings of the table's terms that are not yet in `defined`, and add those terms to it."""
+    texts = [table.title.rpartition(": ")[2]]  # What comes before the colon is the task's title.
+    texts += [table.heading(index) for index in range(len(table.columns))]
+    texts += [str(cell) for row in table.rows for cell in row if isinstance(cell, str | NumberedName)]
+    text = "\n".join(texts)
+    definitions = {}
+    for term, meaning in _TERMS.items():
+        # A term counts as a whole word, which may have a number after it, as layer2 does.
+        if term not in defined and re.search(rf"(?<![\w-]){re.escape(term)}\d*(?![\w-])", text):
+            definitions[term] = meaning
+    defined.update(definitions)
+    return definitions

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from typing_extensions import override
 
@@ -60,9 +59,3 @@ class LightningLog(RunLog):
         self._logger.finalize("failed" if has_failed else "success")
         if isinstance(self._logger, WandbLogger):  # Or the next job of a sweep would log into this run.
             self._logger.experiment.finish()
-
-    def log_settings(self, settings: dict[str, Any]) -> None:  # OLD
-        self._logger.log_hyperparams(settings)  # OLD
-
-    def log_run(self, *runs: Run) -> None:  # OLD
-        self.log_runs(runs)  # OLD

@@ -16,7 +16,7 @@ from typing_extensions import override
 from wicexp.components.checks import require_one_of
 from wicexp.report.study import Study
 from wicexp.report.systems import System
-from wicexp.report.tracking import cells
+from wicexp.report.tracking import row_runs
 from wicexp.report.tracking.base import RunDescription, RunLog, summary_values
 from wicexp.report.tracking.wandb_tables import run_tables, study_tables
 from wicexp.results.stored_runs import MODEL, SETTINGS, Run
@@ -38,7 +38,7 @@ _ROW_JOB = "cell"
 
 @dataclass
 class LoggerConfig:
-    """These are the settings of `logger=wandb` and `logger=none`."""
+    """The settings of `logger=wandb` and `logger=none`."""
 
     name: str = "wandb"
     project: str = "wicexp"
@@ -114,11 +114,11 @@ class WandbLog(RunLog):
             # A job outside a sweep is itself a row of the dashboard. A sweep logs its rows when it ends.
             if not self._is_in_sweep or _has_agent():
                 study = Study(runs)
-                selected_cells = cells.selected_cells(study, self._name)
-                for cell in selected_cells:
-                    _log_cell(run, cell)
-                if selected_cells:
-                    columns |= {key: selected_cells[0].config[key] for key in (cells.SYSTEM, cells.SERIES)}
+                selected_row_runs = row_runs.selected_row_runs(study, self._name)
+                for row_run in selected_row_runs:
+                    _log_row_run(run, row_run)
+                if selected_row_runs:
+                    columns |= {key: selected_row_runs[0].config[key] for key in (row_runs.SYSTEM, row_runs.SERIES)}
                 run.log(study_tables(study))
             run.config.update(columns, allow_val_change=True)
             run.log(run_tables(runs, with_text=self._config.log_text))
@@ -137,14 +137,14 @@ class WandbLog(RunLog):
             return
         with self._guard():
             run.log(study_tables(study))
-            for cell in cells.all_cells(study, str(self._config.group)):
+            for row_run in row_runs.all_row_runs(study, str(self._config.group)):
                 self._finish(run, exit_code=0)
-                name = f"{cell.config['task_name']}: {cell.config[cells.SYSTEM]}"
-                settings = _job_settings(cell.system) | cell.config
+                name = f"{row_run.config['task_name']}: {row_run.config[row_runs.SYSTEM]}"
+                settings = _job_settings(row_run.system) | row_run.config
                 run = self._open(f"{sweep_id}-{_id_for(name)}", name, _ROW_JOB, settings)
-                _log_cell(run, cell)
-                if not cell.system.info.is_stand_in:
-                    run.summary.update(_mean_metrics(cell.system))
+                _log_row_run(run, row_run)
+                if not row_run.system.info.is_stand_in:
+                    run.summary.update(_mean_metrics(row_run.system))
 
     @override
     def close(self, *, has_failed: bool) -> None:
@@ -263,10 +263,10 @@ def _has_agent() -> bool:
     return bool(os.environ.get("WANDB_SWEEP_ID"))
 
 
-def _log_cell(run: "wandb.Run", cell: cells.RowRun) -> None:
-    for point in cell.history:
+def _log_row_run(run: "wandb.Run", row_run: row_runs.RowRun) -> None:
+    for point in row_run.history:
         run.log(point)
-    run.summary.update(cell.summary)
+    run.summary.update(row_run.summary)
 
 
 def _model_columns(name: str, seed: int | None, objective: str | None) -> dict[str, Any]:
@@ -306,20 +306,3 @@ def _job_settings(system: System) -> dict[str, Any]:
     if system.recipe.model and path.exists():
         return yaml.safe_load(path.read_text("utf-8"))
     return {}
-
-
-class Tracker(WandbLog):  # OLD
-    def __init__(self) -> None:
-        super().__init__(LoggerConfig(name="none"), Path())
-
-    def start(self, logger: Any, folder: Any, run_id: Any, job_type: Any, config: Any, swept: Any = None) -> None:  # type: ignore[override]
-        super().__init__(logger, folder)
-        super().start(
-            RunDescription(id=run_id, command=job_type, nested_settings=config, flat_settings={}, swept=swept)
-        )
-
-    def log_run(self, *runs: Run) -> None:
-        self.log_runs(runs)
-
-    def log_sweep(self, logger: LoggerConfig, folder: Path, study: Study) -> None:
-        log_sweep(logger, folder, study)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from wicexp.report.answers import answer_rows, answer_rows_without_text, chosen_system
+from wicexp.report.answers import prediction_columns, prediction_columns_without_text, selected_position
 from wicexp.report.leaderboard import leaderboard
 from wicexp.report.study import Study
 from wicexp.report.study_tables import results_table
@@ -30,12 +30,12 @@ def run_tables(runs: Sequence[Run], *, with_text: bool) -> dict[str, "wandb.Tabl
     records = [record.row() for run in runs for record in run.records]
     names = list(dict.fromkeys(name for record in records for name in record))
     tables = {"results": _wandb_table(names, [[record.get(name) for name in names] for record in records])}
-    tabulate = answer_rows if with_text else answer_rows_without_text
+    tabulate = prediction_columns if with_text else prediction_columns_without_text
     for run in runs:
         if "dev" in run.predictions:
             key = "predictions" if run is runs[0] else f"predictions_{run.scored[0].task}"
-            columns, rows = tabulate(run.predictions["dev"], chosen_system(run))
-            tables[key] = _wandb_table(columns, rows)
+            columns = tabulate(run.predictions["dev"], selected_position(run))
+            tables[key] = _wandb_table(list(columns), list(zip(*columns.values(), strict=True)))
     return tables
 
 
