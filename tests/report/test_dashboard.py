@@ -124,11 +124,11 @@ def test_the_bars_are_the_tables_rows_with_their_intervals_and_baselines(
     assert any(label.startswith("baseline word overlap") for label in drawn)
 
 
-def test_the_highest_bar_is_the_terminals_winner_at_its_own_C(sweeps, monkeypatch):
+def test_the_highest_bar_is_the_row_selected_on_dev_at_its_own_C(sweeps, monkeypatch):
     monkeypatch.chdir(sweeps)
     drawn = bars(panels_of("grid")["Model-labelled sample, not WiC"]["dev accuracy"], offline_runs("runs/grid"))
-    (winner,) = [row for row in table("runs/grid/report/sample_pairs-all.csv") if row["won"]]
-    label = f"{winner['state']} + {winner['similarity']}" + (f", C={winner['C']}" if winner["C"] else "")
+    (selected,) = [row for row in table("runs/grid/report/sample_pairs-all.csv") if row["won"]]
+    label = f"{selected['state']} + {selected['similarity']}" + (f", C={selected['C']}" if selected["C"] else "")
     models = {name: figure for name, (figure,) in drawn.items() if not name.startswith("baseline")}
     assert len(models) == 6 and models[f"bilm_joint_small: {label} [grid]"] == max(models.values())
 
@@ -136,7 +136,8 @@ def test_the_highest_bar_is_the_terminals_winner_at_its_own_C(sweeps, monkeypatc
 def test_accuracy_over_C_has_a_line_for_each_state_and_similarity(sweeps, monkeypatch):
     monkeypatch.chdir(sweeps)
     panel = panels_of("grid")["Model-labelled sample, not WiC"]["dev accuracy over C"]
-    (metric,), lines = panel["metrics"], defaultdict(dict)
+    (metric,) = panel["metrics"]
+    lines = defaultdict(dict)
     for logged in offline_runs("runs/grid"):
         for point in (point for point in logged.history if metric in point):
             series = logged.config[panel["groupBy"].removesuffix(".value")]

@@ -1,4 +1,4 @@
-"""The headline names ties and controls that are not beaten."""
+"""The headline names ties and baselines that are not beaten."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ def test_a_tie_on_dev_is_named_and_does_not_rest_on_the_order(trained, my_module
         assert "a tie with" in tables and "tied_a" in next(line for line in tables.splitlines() if "  *  " in line)
 
 
-def test_the_headline_names_a_control_that_is_not_beaten_and_no_paper_stands_beside_word_vectors():
+def test_the_headline_names_a_baseline_that_is_not_beaten_and_no_paper_stands_beside_word_vectors():
     Path("words.vec").write_text("the 1 0\nbank 0 1\n")
     result = succeed(
         "evaluate",
@@ -29,5 +29,5 @@ def test_the_headline_names_a_control_that_is_not_beaten_and_no_paper_stands_bes
         "logger=none",
         "run_dir=run",
     )
-    headline = Path("run/report.html").read_text().partition("The winner on dev")[2].partition("</p>")[0]
-    assert "The control “majority class”" in headline and "paper" not in result.out
+    headline = Path("run/report.html").read_text().partition("The system selected on dev")[2].partition("</p>")[0]
+    assert "The baseline “majority class”" in headline and "paper" not in result.out

@@ -27,7 +27,8 @@ def test_they_join_the_table_and_the_paired_tests_in_any_order(trained, gold):
     (row,) = [row for row in table("all/sample_pairs-accuracy.csv") if row["model"] == "Theirs"]
     assert (float(row["test"]), row["dev"], row["#"]) == (90, "", "9")
     ours = np.array([row["same"] == row["label"] for row in table(trained / "predictions/test.csv")])
-    wins, losses = ours[:6].sum(), (~ours[6:]).sum()
+    wins = ours[:6].sum()
+    losses = (~ours[6:]).sum()
     (test,) = [row for row in table("all/sample_pairs-comparisons.csv") if "Theirs" in row["B"]]
     assert float(test["p"]) == pytest.approx(binomtest(wins, wins + losses).pvalue) and test["verdict"] == "B is better"
 
@@ -37,10 +38,9 @@ def test_a_runs_own_answers_tie_with_it_on_both_splits(trained):
     write("copy.csv", rows, "Split,ID,prediction")
     succeed("report", trained, "copy.csv", "-o", "all.html")
     shown = table("all/sample_pairs-accuracy.csv")
-    (winner,), (copy,) = (
-        [row for row in shown if row[key] == value] for key, value in (("won", "*"), ("model", "copy"))
-    )
-    assert (copy["dev"], copy["test"]) == (winner["dev"], winner["test"])
+    (selected,) = [row for row in shown if row["won"]]
+    (copy,) = [row for row in shown if row["model"] == "copy"]
+    assert (copy["dev"], copy["test"]) == (selected["dev"], selected["test"])
 
 
 def test_raw_scores_need_their_threshold(trained, gold):
@@ -70,9 +70,9 @@ def test_a_file_with_answers_beside_its_probabilities_needs_no_threshold(trained
 
 
 def test_they_are_scored_by_the_tasks_own_metric(trained, my_module):
-    found = wicexp.evaluate(trained, "ratings", *QUIET, config_dir=EXAMPLES / "ratings", run_dir="run")
+    evaluated = wicexp.evaluate(trained, "ratings", *QUIET, config_dir=EXAMPLES / "ratings", run_dir="run")
     write("copy.csv", [(row["id"], 10 * float(row["score"])) for row in table("run/predictions/test.csv")])
-    wicexp.write_report(found, "all.html", {"copy": "copy.csv"})
+    wicexp.write_report(evaluated, "all.html", {"copy": "copy.csv"})
     (copy,) = [row for row in table("all/ratings-spearman.csv") if row["model"] == "copy"]
     metrics = results("run")[0]["metrics"]
     assert [float(copy["test"]), float(copy["test low"])] == pytest.approx(

@@ -12,7 +12,7 @@ import pytest
 from scipy.stats import binomtest
 from support.running import QUIET, refusal, results, run, table
 
-from wicexp.report.models import model_labels
+from wicexp.report.latex import latex_floats
 from wicexp.report.table import Number, Table
 from wicexp.results.provenance import Provenance
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
@@ -23,7 +23,8 @@ HOSTILE = '=HYPERLINK("x") <script>alert(1)</script>'
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.text = [], ""
+        self.tags = []
+        self.text = ""
         self.feed(Path(path).read_text())
 
     def handle_starttag(self, tag, attributes):
@@ -40,7 +41,9 @@ def scored(trained, tmp_path_factory):
     shutil.copytree(SAMPLE_PAIRS, folder / "pairs")
     rows = [line.split("\t") for line in (SAMPLE_PAIRS / "dev.data.txt").read_text().splitlines()]
     for row in rows:
-        row[2:4] = re.sub(r"^\d+", lambda at: str(int(at[0]) + 2), row[2]), f"{HOSTILE} {row[3]}"
+        first_index, second_index = row[2].split("-")
+        row[2] = f"{int(first_index) + len(HOSTILE.split())}-{second_index}"
+        row[3] = f"{HOSTILE} {row[3]}"
     (folder / "pairs/dev.data.txt").write_text("".join("\t".join(row) + "\n" for row in rows))
     result = run(
         "evaluate", f"model_dir={trained}", f"task.path={folder}/pairs", "logger=none", f"run_dir={folder}/run"
@@ -63,23 +66,24 @@ def test_a_spreadsheet_gets_no_formula(scored):
     assert all(row["sentence1"].startswith(f"'{HOSTILE}") for row in table(scored / "predictions/dev.csv"))
     odd = Table("t", "T", ["=name", "x"], [["@a|b_&", Number(-1.5)], ["\t=1", Number(2)]])
     assert list(csv.reader(odd.csv().splitlines())) == [["'=name", "x"], ["'@a|b_&", "-1.5"], ["'\t=1", "2"]]
-    assert r"@a\|b\_\&" in odd.markdown() and r"@a\textbar{}b\_\&" in odd.latex()
+    assert r"@a\|b\_\&" in odd.markdown() and r"@a\textbar{}b\_\&" in latex_floats(odd)
 
 
-def test_submission_files_give_the_winners_accuracy(scored):
-    (winner,) = [row for row in results(scored) if row["chosen"]]
+def test_submission_files_give_the_selected_systems_accuracy(scored):
+    (selected,) = [row for row in results(scored) if row["chosen"]]
     gold = (SAMPLE_PAIRS / "test.gold.txt").read_text().split()
     said = (scored / "predictions/test/output.txt").read_text().split()
-    assert np.mean(np.array(said) == gold) == winner["metrics"]["test/accuracy"]
+    assert np.mean(np.array(said) == gold) == selected["metrics"]["test/accuracy"]
     assert not (scored / "predictions/test/WiC.jsonl").exists()  # SuperGLUE numbers the pairs in another order.
 
 
 def test_each_way_of_slicing_adds_up_to_the_whole(scored):
-    (winner,), rows = [row for row in results(scored) if row["chosen"]], table(scored / "report/wic-slices.csv")
+    (selected,) = [row for row in results(scored) if row["chosen"]]
+    rows = table(scored / "report/wic-slices.csv")
     assert len({row["by"] for row in rows}) == 5
     for way in {row["by"] for row in rows}:
         right = sum(float(row["test"] or 0) * float(row["test n"] or 0) for row in rows if row["by"] == way)
-        assert right / 6000 == pytest.approx(winner["metrics"]["test/accuracy"])
+        assert right / 6000 == pytest.approx(selected["metrics"]["test/accuracy"])
 
 
 def test_any_two_systems_can_be_compared_and_other_items_are_kept_apart(scored, trained):
@@ -87,7 +91,8 @@ def test_any_two_systems_can_be_compared_and_other_items_are_kept_apart(scored, 
     assert result.code == 0 and result.out.count("accuracy in %") == 2
     answers = json.loads((scored / "predictions.json").read_text())["splits"]["test"]
     right = (np.array(answers["log_odds"]) > 0) == answers["labels"]
-    wins, losses = (right[1] & ~right[3]).sum(), (right[3] & ~right[1]).sum()
+    wins = (right[1] & ~right[3]).sum()
+    losses = (right[3] & ~right[1]).sum()
     first, _ = table("both/wic-comparisons.csv")
     assert float(first["p"]) == pytest.approx(binomtest(wins, wins + losses).pvalue)
     assert "different items" in refusal("report", scored, trained, "--compare", 1, 9)
@@ -105,16 +110,6 @@ def test_unlabelled_test_pairs_get_predictions_and_no_accuracy(trained):
     assert run("evaluate", f"model_dir={trained}", "task.path=wic", *QUIET, "run_dir=run").code == 0
     assert Path("run/predictions/test/output.txt").read_text() == (trained / "predictions/test/output.txt").read_text()
     assert not any(name.startswith("test/") for row in results("run") for name in row["metrics"])
-
-
-def test_only_models_that_differ_in_seed_alone_are_pooled():
-    def provenance(number, corpus="a", **changes):
-        return Provenance(
-            str(number), "small", number, corpus, {"model.objective": "joint", "optimizer.lr": 1} | changes
-        )
-
-    origins = [provenance(0), provenance(1), provenance(2, **{"model.objective": "separate"}), provenance(3, "b")]
-    assert list(model_labels(origins).values()) == ["joint", "joint", "separate", "joint (2)"]
 
 
 def test_report_names_what_is_wrong(trained):

@@ -44,7 +44,8 @@ class Seeded(wicexp.Encoder):
     def encode(self, words):
         noise = np.random.default_rng(zlib.crc32(" ".join(words).encode()) + self.seed).normal(size=(len(words), 2))
         topics = np.array([[sum(word in topic for word in words) for topic in TOPICS]] * len(words))
-        good, bad = topics + (1 + self.seed) * noise, noise
+        good = topics + (1 + self.seed) * noise
+        bad = noise
         return {"hidden": good, "predictor": bad} if self.seed % 2 else {"hidden": bad, "predictor": good}
 
 
@@ -89,6 +90,7 @@ def test_runs_that_differ_only_in_precision_are_two_rows(bert):
 
 
 def test_a_published_figure_comes_with_its_supervision_split_and_source(made_up):
-    printed = str(wicexp.evaluate(Oracle(), ["wic", "lexsub"], *QUIET, data_dir=made_up))
+    evaluated = wicexp.evaluate(Oracle(), ["wic", "lexsub"], *QUIET, data_dir=made_up)
+    printed = " ".join(str(evaluated).split())
     assert "65.5 (only a threshold is fitted; on test; from Pilehvar" in printed and "trial and test" in printed
     assert "published, for reference" in printed and "best published" not in printed

@@ -11,7 +11,7 @@ from support.offline_runs import offline_runs
 from support.running import EXAMPLES, ROOT, TRAIN, refusal, results, run, spawn, succeed
 from support.wandb_server import wandb_server
 
-from wicexp.report.tracking import wandb_run as tracker
+from wicexp.report.tracking import wandb_run
 from wicexp.report.tracking.wandb_run import LoggerConfig, choose_mode
 
 KEY = "a" * 40
@@ -82,6 +82,7 @@ def test_a_resumed_job_continues_its_run_and_can_log_its_model(logged):
     }
 
 
+@pytest.mark.slow
 def test_two_ranks_log_one_run_without_a_prompt_or_a_warning(tiny):
     result = spawn([*TRAIN, *tiny, "logger=wandb", "trainer.max_steps=3", "trainer.devices=2", "run_dir=run"])
     assert "warn" not in result.err.lower() and "wandb:" not in result.err
@@ -131,7 +132,7 @@ def test_the_settings_file_is_obeyed(monkeypatch, fresh_wandb, mode):
 
 @pytest.mark.parametrize("is_up", [True, False])
 def test_a_run_goes_to_the_server_or_else_offline(trained, monkeypatch, fresh_wandb, is_up):
-    monkeypatch.setattr(tracker, "INIT_TIMEOUT", 30 if is_up else 1)
+    monkeypatch.setattr(wandb_run, "INIT_TIMEOUT", 30 if is_up else 1)
     with wandb_server(is_up) as (url, received):
         Path("netrc").write_text(f"machine {urlsplit(url).netloc} login user password {KEY}")
         for name in ("WANDB_BASE_URL", "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL"):
@@ -147,7 +148,8 @@ def test_a_run_goes_to_the_server_or_else_offline(trained, monkeypatch, fresh_wa
 
 
 def test_under_a_sweeps_agent_a_study_is_the_agents_one_run(trained, monkeypatch, fresh_wandb):
-    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep"), monkeypatch.setenv("WANDB_RUN_ID", "theirs")
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
+    monkeypatch.setenv("WANDB_RUN_ID", "theirs")
     succeed("sweep", f"model_dir={trained}", "task=sample_pairs", "similarity=dot", "report=false", "run_dir=run")
     assert [logged_run.info.run_id for logged_run in offline_runs("run")] == ["theirs"]
 
@@ -168,7 +170,8 @@ def test_each_task_of_an_outside_encoder_is_logged_by_its_main_metric():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(ROOT)
         succeed("evaluate", *encoder, "task=[ratings,sample_pairs]", "report=false", "run_dir=run")
-    (logged_run,), (rated, paired) = offline_runs("run"), results("run")
+    (logged_run,) = offline_runs("run")
+    rated, paired = results("run")
     assert (logged_run.config["main_metric"], logged_run.config["model_name"]) == ("spearman", "Neighbours")
     assert logged_run.summary["test/spearman"] == rated["metrics"]["test/spearman"]
     assert logged_run.summary["sample_pairs/dev/accuracy"] == paired["metrics"]["dev/accuracy"]

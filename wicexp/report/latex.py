@@ -103,7 +103,7 @@ def latex_floats(table: Table) -> str:
 
 
 def _for_a_paper(table: Table) -> Table:
-    """Drop the rows' numbers, and move the star of the row that was selected on dev to the end of its name."""
+    """Drop the rows' numbers, and move the star of the row that was selected on dev to its first name."""
     rows = [[cell.name if isinstance(cell, NumberedName) else cell for cell in row] for row in table.rows]
     kept = [index for index, name in enumerate(table.columns) if name not in (ROW_NUMBER, SELECTED)]
     if SELECTED in table.columns:
@@ -111,7 +111,7 @@ def _for_a_paper(table: Table) -> Table:
         for row in rows:
             names = [index for index in kept if table.names_the_rows(index) and isinstance(row[index], str)]
             if row[star] and names:
-                row[names[-1]] = f"{row[names[-1]]} {row[star]}"
+                row[names[0]] = f"{row[names[0]]} {row[star]}"
     return replace(table, rows=[list(row) for row in rows]).with_columns(kept)
 
 

@@ -12,7 +12,7 @@ from wicexp.report.systems import Recipe, System, best_on_dev
 from wicexp.report.table import WORSE, Cell, Number, Table
 from wicexp.results.records import Published
 
-NO_MODEL = "no model"
+_NO_MODEL = "no model"
 _MEAN = "mean"
 _SPEED = "words/s"
 _CAUTION = "†"
@@ -49,7 +49,7 @@ def standings(study: Study) -> list[Standing]:
     rows = [_model_standing(study, subject) for subject in with_a_model]
     baselines = [_baseline_without_a_model(section) for section in sections]
     if rows and any(baselines):
-        rows.append(Standing(NO_MODEL, baselines, _figures(baselines, sections), is_baseline=True))
+        rows.append(Standing(_NO_MODEL, baselines, _figures(baselines, sections), is_baseline=True))
     for index, section in enumerate(sections):
         _test_against_the_best(rows, index, section)
     return rows
@@ -64,9 +64,8 @@ def leaderboard(study: Study) -> Table:
     if not measured:
         return table
 
-    models = [standing for standing in measured if standing.name != NO_MODEL or not standing.is_baseline]
-    has_seeds = any(len(system.trials) > 1 for standing in models for system in standing.systems if system)
-    rows = [_row(standing, shows_seeds=has_seeds and standing in models) for standing in measured]
+    has_seeds = any(len(system.trials) > 1 for standing in measured for system in standing.systems if system)
+    rows = [_row(standing, shows_seeds=has_seeds) for standing in measured]
     table = replace(table, rows=rows).with_best([_MEAN, _SPEED])
     for section, title in zip(sections, titles, strict=True):
         table = table.with_best([title], higher_is_better=section.info.higher_is_better)
@@ -146,11 +145,10 @@ def _test_against_the_best(rows: list[Standing], index: int, section: Section) -
 
 
 def _row(standing: Standing, *, shows_seeds: bool) -> list[Cell]:
-    systems = [system for system in standing.systems if system]
     name = f"{standing.name} {_CAUTION}" if _caveats(standing) else standing.name
-    seed_counts = [len(system.trials) for system in systems]
+    seed_counts = [len(system.trials) for system in standing.systems if system and system.recipe.model]
     seeds: Cell
-    if not shows_seeds:
+    if not (shows_seeds and seed_counts):
         seeds = None
     elif len(set(seed_counts)) == 1:
         seeds = integer(seed_counts[0])
@@ -170,8 +168,8 @@ def _caveats(standing: Standing) -> dict[str, list[str]]:
 
 def _notes(study: Study, measured: list[Standing], *, has_seeds: bool) -> list[str]:
     sections = study.sections
-    metrics = ", ".join(f"{section.info.metric} for {section.info.title}" for section in sections)
-    notes = [f"The metrics are {metrics}."]
+    metrics = {section: section.info.metric for section in sections}
+    notes = [f"The metrics are {_by_task(metrics)}."]
     if any(standing.mean is not None for standing in measured):
         notes[0] += " The mean counts a correlation out of 100, like the rest, and is not tested."
     if has_seeds:
@@ -191,13 +189,13 @@ def _notes(study: Study, measured: list[Standing], *, has_seeds: bool) -> list[s
             further = f" The tables of {', '.join(other_tasks)} have further cautions." if other_tasks else ""
             notes.append(f"{_CAUTION} {standing.name}: {' '.join(caveats[first_task])}{further}")
 
-    baselines = []
+    baselines = {}
     for section in sections:
         baseline = _baseline_without_a_model(section)
         if baseline:
-            baselines.append(f"{section.subject(baseline)} for {section.info.title}")
+            baselines[section] = section.subject(baseline)
     if baselines:
-        notes.append(f"{NO_MODEL.capitalize()}: {', '.join(baselines)}.")
+        notes.append(f"{_NO_MODEL.capitalize()}: {_by_task(baselines)}.")
     return notes
 
 
@@ -214,11 +212,16 @@ def _published_figures(entries: list[Published | None], sections: list[Section])
 
 
 def _published_sources(entries: list[Published | None], sections: list[Section]) -> str:
-    return ", ".join(
-        f"{entry.system} ({entry.details}) for {section.info.title}"
-        for entry, section in zip(entries, sections, strict=True)
-        if entry
-    )
+    pairs = zip(entries, sections, strict=True)
+    return _by_task({section: f"{entry.system} ({entry.details})" for entry, section in pairs if entry})
+
+
+def _by_task(names: dict[Section, str]) -> str:
+    """List each name with its tasks, as in `accuracy for WiC; spearman for Usim, SCWS`."""
+    titles: dict[str, list[str]] = {}
+    for section, name in names.items():
+        titles.setdefault(name, []).append(section.info.title)
+    return "; ".join(f"{name} for {', '.join(titles[name])}" for name in titles)
 
 
 def _without_intervals(table: Table) -> Table:

@@ -33,8 +33,7 @@ _LINE_HEIGHT = 0.17
 """The height of a line of text, in inches."""
 _FEW_POINTS = 30
 """A learning curve with fewer points has a marker on each."""
-_CLOSEST_C_LABELS = 1.9
-"""The smallest ratio of two labelled values of C. Where two grids interleave, their labels would overlap."""
+_MOST_C_LABELS = 7
 _LOSS_SETTINGS = ("model.objective", "model.softmax", "model.negatives")
 """The settings that decide what the loss of a built-in model measures."""
 
@@ -94,7 +93,7 @@ def models_by_tasks(study: Study, standings: list[Standing]) -> Figure | None:
         _label_rows(axes, labels)
         axes.set_title(_wrap_label(column_title(section), width=20), fontsize="medium", fontweight="bold")
         direction = "" if section.info.higher_is_better else "\n(lower is better)"
-        axes.set_xlabel(metric_name(section.info) + direction)
+        axes.set_xlabel(f"{section.reported_split} {metric_name(section.info)}{direction}")
         axes.xaxis.set_major_locator(MaxNLocator(nbins=4, steps=[1, 2, 5, 10]))
         axes.margins(x=0.08)
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
@@ -113,10 +112,12 @@ def quality_and_speed(standings: list[Standing]) -> Figure | None:
             (point,) = axes.plot(standing.speed, standing.mean, marker, color=_colour(index), markersize=8)
             legend[_wrap_label(standing.name)] = point
     axes.set(xscale="log", xlabel="words encoded a second", ylabel="mean over the tasks, out of 100")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.margins(0.1)
+    axes.margins(y=0.1)
+    speeds = [standing.speed for standing in standings if standing.speed]
+    axes.set_xlim(min(speeds) / 2, max(speeds) * 2)  # Wide enough for two ticks, however close the speeds are.
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=2)
     return figure
 
@@ -141,9 +142,7 @@ def over_C(section: Section) -> Figure | None:
             line_style = _LINE_STYLES[states.index(state) % len(_LINE_STYLES)]
             legend[_wrap_label(label)] = _draw_curve_over_C(axes, section, curve, colour, line_style)
         axes.set(xscale="log", xlabel="C", ylabel=f"{split} {metric_name(section.info)}")
-        values = sorted({C for curve in curves.values() for C in curve})
-        next_values = [*values[1:], math.inf]
-        ticks = [C for C, next_C in zip(values, next_values, strict=True) if next_C >= _CLOSEST_C_LABELS * C]
+        ticks = _spaced_ticks(sorted({C for curve in curves.values() for C in curve}))
         axes.set_xticks(ticks, [f"{C:g}" for C in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
@@ -237,6 +236,16 @@ def _curve_scale(metric: str, label: str, provenance: Provenance) -> _CurveScale
     else:  # Any setting of such a model may change what its loss measures.
         definition = label
     return _CurveScale(metric, provenance.corpus, definition)
+
+
+def _spaced_ticks(values: list[float]) -> list[float]:
+    """Thin out rising values on a logarithmic axis, where two interleaved grids would have overlapping labels."""
+    smallest_ratio = (values[-1] / values[0]) ** (1 / _MOST_C_LABELS)
+    ticks = values[:1]
+    for value in values[1:]:
+        if value >= smallest_ratio * ticks[-1]:
+            ticks.append(value)
+    return ticks
 
 
 def _new_grid(count: int, *, most_columns: int, panel_height: float, share_rows: bool) -> tuple[Figure, list[Axes]]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 WIDTH = 100
-_GAP = "  "
 _CONTINUATION = "  "
 """The indent of a wrapped cell's further lines, which keeps them from being read as rows."""
 _UP_TO_A_BREAK = re.compile(r"[^ /_-]*[ /_-]|[^ /_-]+")
@@ -31,6 +30,7 @@ class _Layout(NamedTuple):
     """The most characters in one line of a text cell."""
     wraps_headings: bool = True
     stacks_intervals: bool = False
+    gap: str = "  "
 
 
 class _LaidOutColumn(NamedTuple):
@@ -46,6 +46,7 @@ _LAYOUTS = [
     _Layout(WIDTH, wraps_headings=False),
     *(_Layout(text_width) for text_width in (60, 44, 34, 26)),
     *(_Layout(text_width, stacks_intervals=True) for text_width in (44, 34, 26, 20)),
+    *(_Layout(text_width, stacks_intervals=True, gap=" ") for text_width in (20, 16, 13)),
 ]
 """The layouts that keep a table in one block, from the most readable down."""
 _BLOCK_LAYOUTS = [_Layout(text_width, stacks_intervals=True) for text_width in (26, 20, 12)]
@@ -96,7 +97,7 @@ def wrap_name(text: str, width: int) -> list[str]:
 
 
 def _fits(columns: Sequence[TextColumn], layout: _Layout) -> bool:
-    gaps = len(_GAP) * (len(columns) - 1)
+    gaps = len(layout.gap) * (len(columns) - 1)
     return gaps + sum(_lay_out(column, layout).width for column in columns) <= WIDTH
 
 
@@ -140,5 +141,5 @@ def _draw(columns: Sequence[TextColumn], layout: _Layout) -> str:
             for column, cell in zip(laid_out, row, strict=True):
                 text = cell[depth] if depth < len(cell) else ""
                 padded.append(text.rjust(column.width) if column.is_numeric else text.ljust(column.width))
-            lines.append(_GAP.join(padded).rstrip())
+            lines.append(layout.gap.join(padded).rstrip())
     return "\n".join(lines)
