@@ -46,7 +46,8 @@ def wandb_home(tmp_path, monkeypatch):
 def test_no_file_for_wandb_holds_a_word_of_the_pairs(trained, private_pairs, wandb_home, command):
     succeed(*command, f"model_dir={trained}", *private_pairs, "run_dir=run")
     content = uploaded("run", wandb_home)
-    assert b"dev/accuracy" in content and not [word for word in SECRETS if word.lower().encode() in content]
+    assert b"dev/accuracy" in content
+    assert not [word for word in SECRETS if word.lower().encode() in content]
     assert {logged.info.host for logged in offline_runs("run")} == {"not-recorded"}
     names = {path.name for path in Path("run").rglob("wandb/*/files/*")}
     assert not names & {"requirements.txt", "wandb-metadata.json", "diff.patch"}
@@ -130,7 +131,8 @@ def test_the_highest_bar_is_the_row_selected_on_dev_at_its_own_C(sweeps, monkeyp
     (selected,) = [row for row in table("runs/grid/report/sample_pairs-all.csv") if row["won"]]
     label = f"{selected['state']} + {selected['similarity']}" + (f", C={selected['C']}" if selected["C"] else "")
     models = {name: figure for name, (figure,) in drawn.items() if not name.startswith("baseline")}
-    assert len(models) == 6 and models[f"bilm_joint_small: {label} [grid]"] == max(models.values())
+    assert len(models) == 6
+    assert models[f"bilm_joint_small: {label} [grid]"] == max(models.values())
 
 
 def test_accuracy_over_C_has_a_line_for_each_state_and_similarity(sweeps, monkeypatch):
@@ -164,5 +166,7 @@ def test_the_dashboard_has_the_leaderboard_and_an_outside_models_loss(sweeps, mo
     monkeypatch.chdir(sweeps)
     view = succeed("dashboard", "--dry-run").out
     (summary,) = [logged for logged in offline_runs("runs/models") if logged.info.job_type == "leaderboard"]
-    assert '"leaderboard"' in view and "valid/loss" in view and "table/usim/test/spearman" in view
+    assert '"leaderboard"' in view
+    assert "valid/loss" in view
+    assert "table/usim/test/spearman" in view
     assert [row["seeds"] for row in summary.table("leaderboard")][:2] == [2, 1]

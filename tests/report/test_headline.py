@@ -15,7 +15,8 @@ def test_a_tie_on_dev_is_named_and_does_not_rest_on_the_order(trained, my_module
         )
     for order in ("ab", "ba"):
         tables = succeed("report", *order).out
-        assert "a tie with" in tables and "tied_a" in next(line for line in tables.splitlines() if "  *  " in line)
+        assert "a tie with" in tables
+        assert "tied_a" in next(line for line in tables.splitlines() if "  *  " in line)
 
 
 def test_the_headline_names_a_baseline_that_is_not_beaten_and_no_paper_stands_beside_word_vectors():
@@ -30,4 +31,5 @@ def test_the_headline_names_a_baseline_that_is_not_beaten_and_no_paper_stands_be
         "run_dir=run",
     )
     headline = Path("run/report.html").read_text().partition("The system selected on dev")[2].partition("</p>")[0]
-    assert "The baseline “majority class”" in headline and "paper" not in result.out
+    assert "The baseline “majority class”" in headline
+    assert "paper" not in result.out

@@ -30,7 +30,8 @@ def test_they_join_the_table_and_the_paired_tests_in_any_order(trained, gold):
     wins = ours[:6].sum()
     losses = (~ours[6:]).sum()
     (test,) = [row for row in table("all/sample_pairs-comparisons.csv") if "Theirs" in row["B"]]
-    assert float(test["p"]) == pytest.approx(binomtest(wins, wins + losses).pvalue) and test["verdict"] == "B is better"
+    assert float(test["p"]) == pytest.approx(binomtest(wins, wins + losses).pvalue)
+    assert test["verdict"] == "B is better"
 
 
 def test_a_runs_own_answers_tie_with_it_on_both_splits(trained):
@@ -92,4 +93,5 @@ def test_they_are_scored_by_the_tasks_own_metric(trained, my_module):
 )
 def test_a_file_that_does_not_fit_is_refused(trained, gold, change, cause):
     write("rival.csv", change([(item, 1) for item in gold]))
-    assert cause in refusal("report", trained, "rival.csv") and not Path("report.html").exists()
+    assert cause in refusal("report", trained, "rival.csv")
+    assert not Path("report.html").exists()

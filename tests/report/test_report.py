@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import shutil
 from html.parser import HTMLParser
 from pathlib import Path
@@ -14,7 +13,6 @@ from support.running import QUIET, refusal, results, run, table
 
 from wicexp.report.latex import latex_floats
 from wicexp.report.table import Number, Table
-from wicexp.results.provenance import Provenance
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script>'
@@ -55,8 +53,10 @@ def scored(trained, tmp_path_factory):
 def test_the_page_needs_no_other_file_and_keeps_text_as_text(scored):
     page = Page(scored / "report.html")
     images = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
-    assert len(images) == 5 and all(source.startswith("data:image/png") for source in images)
-    assert not {"script", "link"} & {tag for tag, _ in page.tags} and HOSTILE in page.text
+    assert len(images) == 5
+    assert all(source.startswith("data:image/png") for source in images)
+    assert not {"script", "link"} & {tag for tag, _ in page.tags}
+    assert HOSTILE in page.text
     assert "mark" in {tag for tag, _ in page.tags}
     for name in ("wic-accuracy.csv", "wic-accuracy.md", "wic-accuracy.tex", "wic-C.png", "learning-curves.pdf"):
         assert (scored / "report" / name).stat().st_size
@@ -66,7 +66,8 @@ def test_a_spreadsheet_gets_no_formula(scored):
     assert all(row["sentence1"].startswith(f"'{HOSTILE}") for row in table(scored / "predictions/dev.csv"))
     odd = Table("t", "T", ["=name", "x"], [["@a|b_&", Number(-1.5)], ["\t=1", Number(2)]])
     assert list(csv.reader(odd.csv().splitlines())) == [["'=name", "x"], ["'@a|b_&", "-1.5"], ["'\t=1", "2"]]
-    assert r"@a\|b\_\&" in odd.markdown() and r"@a\textbar{}b\_\&" in latex_floats(odd)
+    assert r"@a\|b\_\&" in odd.markdown()
+    assert r"@a\textbar{}b\_\&" in latex_floats(odd)
 
 
 def test_submission_files_give_the_selected_systems_accuracy(scored):
@@ -88,7 +89,8 @@ def test_each_way_of_slicing_adds_up_to_the_whole(scored):
 
 def test_any_two_systems_can_be_compared_and_other_items_are_kept_apart(scored, trained):
     result = run("report", scored, trained, "--compare", 2, 4, "--compare", 1, 3, "-o", "both.html")
-    assert result.code == 0 and result.out.count("accuracy in %") == 2
+    assert result.code == 0
+    assert result.out.count("accuracy in %") == 2
     answers = json.loads((scored / "predictions.json").read_text())["splits"]["test"]
     right = (np.array(answers["log_odds"]) > 0) == answers["labels"]
     wins = (right[1] & ~right[3]).sum()
@@ -102,7 +104,8 @@ def test_any_two_systems_can_be_compared_and_other_items_are_kept_apart(scored, 
 def test_a_run_without_predictions_or_a_record_of_training_still_gets_a_report(trained):
     shutil.copytree(trained, "old", ignore=shutil.ignore_patterns("predictions*", "training.json"))
     assert run("report", "old").code == 0
-    assert "bilm_joint_small" in Page("old/report.html").text and Path("old/report/learning-curves.png").exists()
+    assert "bilm_joint_small" in Page("old/report.html").text
+    assert Path("old/report/learning-curves.png").exists()
 
 
 def test_unlabelled_test_pairs_get_predictions_and_no_accuracy(trained):
@@ -118,5 +121,6 @@ def test_report_names_what_is_wrong(trained):
     assert "other files" in refusal("report", trained, "-o", "paper.html")
     assert Path("paper/models.tex").read_text() == "mine"
     Path("empty").mkdir()
-    assert "no such folder" in refusal("report", "absent") and "no finished run" in refusal("report", "empty")
+    assert "no such folder" in refusal("report", "absent")
+    assert "no finished run" in refusal("report", "empty")
     assert "ends in .html" in refusal("report", "empty", "-o", "results.json")

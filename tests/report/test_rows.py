@@ -33,7 +33,9 @@ def rows_of(table):
 def test_a_new_name_replaces_the_old_one_in_every_file_and_stays_text(study):
     choose_rows(study, rename=["width=3==<b>50%_$x^$", "predictor=Context", "overlap=Shared words"])
     write_report(study, Path("report.html"))
-    texts = {path.name: path.read_text() for path in Path().rglob("*") if path.suffix in (".html", ".csv", ".md", ".tex")}
+    texts = {
+        path.name: path.read_text() for path in Path().rglob("*") if path.suffix in (".html", ".csv", ".md", ".tex")
+    }
     for old_name in ("width=3", "predictor", "overlap"):
         assert [name for name, text in texts.items() if old_name in text] == []
     assert "=&lt;b&gt;50%_$x^$" in texts["report.html"]

@@ -69,7 +69,8 @@ def test_seeds_are_pooled_whatever_state_each_one_selected(seeds):
         figures = [scale * record["metrics"][f"test/{metric}"] for record in records]
         assert {record["params"]["state"] for record in records} == {"hidden", "predictor"}
         assert [float(row[title]), float(row[f"{title} sd"])] == pytest.approx([fmean(figures), stdev(figures)])
-    assert row["seeds"] == "2" and [row["seeds"] for row in table("all/usim-spearman.csv")][:2] == ["2", "1"]
+    assert row["seeds"] == "2"
+    assert [row["seeds"] for row in table("all/usim-spearman.csv")][:2] == ["2", "1"]
 
 
 def test_every_order_of_the_same_runs_gives_the_same_report(seeds):
@@ -86,11 +87,14 @@ def test_runs_that_differ_only_in_precision_are_two_rows(bert):
     Path("fitted/model/training.json").write_text(json.dumps({"format": 1, "id": "one", "name": "bert"}))
     grid = ["-m", "model_dir=fitted", "precision=32,bf16", "state=hidden", "similarity=dot", "run_dir=grid"]
     printed = succeed("evaluate", *grid, *ON_SAMPLE).out
-    assert "hidden, precision=32" in printed and "hidden, precision=bf16" in printed
+    assert "hidden, precision=32" in printed
+    assert "hidden, precision=bf16" in printed
 
 
 def test_a_published_figure_comes_with_its_supervision_split_and_source(made_up):
     evaluated = wicexp.evaluate(Oracle(), ["wic", "lexsub"], *QUIET, data_dir=made_up)
     printed = " ".join(str(evaluated).split())
-    assert "65.5 (only a threshold is fitted; on test; from Pilehvar" in printed and "trial and test" in printed
-    assert "published, for reference" in printed and "best published" not in printed
+    assert "65.5 (only a threshold is fitted; on test; from Pilehvar" in printed
+    assert "trial and test" in printed
+    assert "published, for reference" in printed
+    assert "best published" not in printed

@@ -32,26 +32,28 @@ def logged(trained, tiny, tmp_path_factory):
     assert run("train", *training, "trainer.max_steps=8", "logger.log_model=true").code == 0
     scoring = [f"model_dir={trained}", "task=sample_pairs", "report=false", "similarity=weighted"]
     result = run("evaluate", "-m", *scoring, "state=hidden,predictor", f"run_dir={folder}/grid")
-    assert result.code == 0 and "Warning" not in result.err
+    assert result.code == 0
+    assert "Warning" not in result.err
     assert run("sweep", *scoring, "state=hidden", "C=[1,2]", f"run_dir={folder}/study").code == 0
     return folder
 
 
 def test_each_job_is_a_run_with_plain_columns_in_its_sweeps_group(logged):
     runs = [logged_run for job in (0, 1) for logged_run in offline_runs(logged / f"grid/{job}")]
-    assert len({logged_run.info.run_id for logged_run in runs}) == 2 and {
-        logged_run.info.run_group for logged_run in runs
-    } == {"grid"}
+    assert len({logged_run.info.run_id for logged_run in runs}) == 2
+    assert {logged_run.info.run_group for logged_run in runs} == {"grid"}
     for job, logged_run in enumerate(runs):
         (record,) = results(logged / f"grid/{job}")
         columns = record["params"] | {"model_name": "bilm_joint_small", "seed": 0, "model_seed": 0}
-        assert columns.items() <= logged_run.config.items() and record["metrics"].items() <= logged_run.summary.items()
+        assert columns.items() <= logged_run.config.items()
+        assert record["metrics"].items() <= logged_run.summary.items()
         row, *baselines = logged_run.table("results")
         assert row == {"task": "sample_pairs", "chosen": True, "control": None, **record["params"], **record["metrics"]}
         assert [baseline["control"] for baseline in baselines] == ["majority class", "word overlap"]
         right = [row["same"] == row["label"] for row in logged_run.table("predictions")]
         assert sum(right) / 60 == logged_run.summary["dev/accuracy"]
-    assert "sample_pairs/hidden_weighted" in "".join(runs[0].summary) and "hidden" not in "".join(runs[1].summary)
+    assert "sample_pairs/hidden_weighted" in "".join(runs[0].summary)
+    assert "hidden" not in "".join(runs[1].summary)
 
 
 def test_each_cell_of_a_study_is_a_run(logged):
@@ -61,7 +63,8 @@ def test_each_cell_of_a_study_is_a_run(logged):
         if logged_run.info.job_type == "cell" and not logged_run.config["control"]
     }
     expected = {row["params"]["C"]: row["metrics"]["dev/accuracy"] for row in results(logged / "study")}
-    assert {C: logged_run.summary["dev/accuracy"] for C, logged_run in cells.items()} == expected and len(expected) == 2
+    assert {C: logged_run.summary["dev/accuracy"] for C, logged_run in cells.items()} == expected
+    assert len(expected) == 2
     assert {logged_run.info.run_group for logged_run in cells.values()} == {"study"}
 
 
@@ -85,7 +88,8 @@ def test_a_resumed_job_continues_its_run_and_can_log_its_model(logged):
 @pytest.mark.slow
 def test_two_ranks_log_one_run_without_a_prompt_or_a_warning(tiny):
     result = spawn([*TRAIN, *tiny, "logger=wandb", "trainer.max_steps=3", "trainer.devices=2", "run_dir=run"])
-    assert "warn" not in result.err.lower() and "wandb:" not in result.err
+    assert "warn" not in result.err.lower()
+    assert "wandb:" not in result.err
     (only,) = offline_runs("run")
     assert {"train/loss", "valid/pseudo_perplexity"} <= only.logged
 
@@ -127,7 +131,8 @@ def test_the_settings_file_is_obeyed(monkeypatch, fresh_wandb, mode):
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     Path("wandb").mkdir()
     Path("wandb/settings").write_text(f"[default]\nmode = {mode}\n")
-    assert choose_mode(LoggerConfig()) == mode and choose_mode(LoggerConfig(mode="online")) == "online"
+    assert choose_mode(LoggerConfig()) == mode
+    assert choose_mode(LoggerConfig(mode="online")) == "online"
 
 
 @pytest.mark.parametrize("is_up", [True, False])
@@ -144,7 +149,8 @@ def test_a_run_goes_to_the_server_or_else_offline(trained, monkeypatch, fresh_wa
     if is_up:
         assert "dev/accuracy" in "".join(received) and not offline_runs("run"), result.err
     else:
-        assert "logs offline" in result.err and "dev/accuracy" in offline_runs("run")[0].summary
+        assert "logs offline" in result.err
+        assert "dev/accuracy" in offline_runs("run")[0].summary
 
 
 def test_under_a_sweeps_agent_a_study_is_the_agents_one_run(trained, monkeypatch, fresh_wandb):
@@ -161,7 +167,8 @@ def test_a_wandb_failure_costs_no_result(tiny, monkeypatch, owner, method):
 
     monkeypatch.setattr(owner, method, fail)
     result = run("train", *tiny, "logger=wandb", "trainer.max_steps=3", "trainer.log_every_n_steps=1", "run_dir=run")
-    assert result.code == 0 and result.err.count("out of order") == 1
+    assert result.code == 0
+    assert result.err.count("out of order") == 1
     assert results("run")[0]["metrics"]["train/steps"] == 3
 
 
