@@ -126,7 +126,7 @@ def resolved(section: DictConfig | ListConfig) -> dict[str, Any]:
         raise WicexpError(f"{error.full_key or 'The config'} is not valid: {str(error).splitlines()[0]}.") from error
 
 
-def escape_references(value: object) -> object:
+def escape_references(value: object) -> Any:  # noqa: ANN401 (The result has the type of the value.)
     """Escape each ${ in a plain value, so that OmegaConf does not take it for a reference."""
     if isinstance(value, dict):
         return {key: escape_references(item) for key, item in value.items()}
