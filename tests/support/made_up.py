@@ -46,7 +46,7 @@ class Oracle(wicexp.Encoder):
         ]
 
 
-class Noise:
+class Noise(wicexp.Encoder):
     """Several states, none of which says anything."""
 
     def encode(self, words):
