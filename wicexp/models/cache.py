@@ -18,13 +18,15 @@ from wicexp.models.encoder import Encoder, Vectors
 log = logging.getLogger(__name__)
 
 FORMAT = 3
-"""Part of every key. Raise it with any change to the vectors that the same model gives."""
+"""A number in every key of the cache. Raise it with any change to the vectors that the same model gives."""
 
 
 def uses_digest(uses: Iterable[Use]) -> str:
+    """Hash the sentences of some uses and the positions of their target words, in order."""
     digest = hashlib.sha256()
-    for words, alike in groupby(uses, key=lambda use: sentence_key(use.words)):
-        digest.update(ascii((words, [use.focus for use in alike])).encode())
+    for key, uses_of_sentence in groupby(uses, key=lambda use: sentence_key(use.words)):
+        target_indices = [use.focus for use in uses_of_sentence]
+        digest.update(ascii((key, target_indices)).encode())
     return digest.hexdigest()
 
 
@@ -32,28 +34,39 @@ def cached_arrays(
     encoder: Encoder,
     content: str,
     names: Sequence[str],
-    make: Callable[[list[str]], dict[str, Vectors]],
+    compute: Callable[[list[str]], dict[str, Vectors]],
     cache: Path | None,
 ) -> dict[str, Vectors]:
-    """What `make` gives for the names that the cache lacks. A cache that fails only costs time."""
+    """Return an array for each name, from the cache or else from `compute`, which gets the names that it lacks.
+
+    `content` is a digest of the text. A cache that cannot be read or written only costs time.
+    """
     if cache is None or encoder.digest is None:
-        return make(list(names))
-    folder = cache / "vectors" / hashlib.sha256(f"{FORMAT} {encoder.digest} {content}".encode()).hexdigest()[:32]
+        return compute(list(names))
+    key = hashlib.sha256(f"{FORMAT} {encoder.digest} {content}".encode()).hexdigest()[:32]
+    folder = cache / "vectors" / key
     with ExitStack() as stack:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(folder / ".lock"))  # Jobs that run side by side wait for the first.
-        arrays = {name: np.load(path) for name in names if is_sealed(path := folder / f"{name}.npy")}
-        if missing := [name for name in names if name not in arrays]:
-            _save(folder, fresh := make(missing))
-            arrays |= fresh
+        arrays = _read_arrays(folder, names)
+        missing = [name for name in names if name not in arrays]
+        if missing:
+            computed = compute(missing)
+            _write_arrays(folder, computed)
+            arrays |= computed
     return {name: arrays[name] for name in names}
 
 
-def _save(folder: Path, vectors: dict[str, Vectors]) -> None:
+def _read_arrays(folder: Path, names: Sequence[str]) -> dict[str, Vectors]:
+    paths = {name: folder / f"{name}.npy" for name in names}
+    return {name: np.load(path) for name, path in paths.items() if is_sealed(path)}
+
+
+def _write_arrays(folder: Path, arrays: dict[str, Vectors]) -> None:
     try:
-        for state, values in vectors.items():
-            with sealed_file(folder / f"{state}.npy") as file:
-                np.save(file, values)
+        for name, array in arrays.items():
+            with sealed_file(folder / f"{name}.npy") as file:
+                np.save(file, array)
     except WicexpError as error:
-        log.warning(f"{error} The run goes on without keeping these vectors.")
+        log.warning(f"{error} The run continues without keeping these vectors.")

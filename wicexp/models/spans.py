@@ -1,4 +1,4 @@
-"""From an encoder's vectors for tokens to checked vectors for words, each of which is a span of tokens."""
+"""Check an encoder's vectors for tokens, and pool them into vectors for words, each of which is a span of tokens."""
 
 from __future__ import annotations
 

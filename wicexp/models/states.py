@@ -2,9 +2,12 @@
 
 STATES = ("predictor", "hidden")
 FURTHER_STATES = ("expected", "context")
+"""The states of a biLM that have to be asked for by name."""
 MOST_LAYERS = 100
 
 
 def states_in(state: str) -> list[str]:
-    """What a value of `state` names: nothing for all, and several as in layer9+hidden."""
-    return [] if state == "all" else list(dict.fromkeys(state.split("+")))
+    """Return the states that a value of the setting `state` names: none for all, and two for layer9+hidden."""
+    if state == "all":
+        return []
+    return list(dict.fromkeys(state.split("+")))

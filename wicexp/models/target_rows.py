@@ -1,4 +1,4 @@
-"""From the vectors of some sentences' tokens to those of their focus words, with gradients."""
+"""Pool the vectors of some sentences' tokens into those of their target words, with gradients."""
 
 from collections.abc import Iterable
 
@@ -11,18 +11,33 @@ from wicexp.data.text.uses import Span
 
 
 class FocusRows:
+    """The distinct sentences of some uses, and where each use's target word lies among their tokens.
+
+    Attributes:
+        sentences: The tokens of each sentence. A sentence that recurs is kept once.
+        sizes: The number of tokens in each of those.
+    """
+
     def __init__(self, uses: Iterable[tuple[tuple[str, ...], Span]]) -> None:
-        """Each use as its tokens and the focus word's span. A sentence that recurs is kept once."""
-        starts: dict[tuple[str, ...], int] = {}
-        rows, offsets, total = list[int](), [], 0
+        """Take each use as `spans.target_tokens` gives it."""
+        self.sentences: list[tuple[str, ...]] = []
+        first_row_of_sentence: dict[tuple[str, ...], int] = {}
+        token_count = 0
+        target_rows: list[int] = []  # The rows of every use's target tokens, end to end.
+        offsets = []  # Where each use begins in that list.
         for tokens, (start, end) in uses:
-            if tokens not in starts:
-                starts[tokens], total = total, total + len(tokens)
-            offsets.append(len(rows))
-            rows += range(starts[tokens] + start, starts[tokens] + end)
-        self.sentences, self.sizes = list(starts), np.array(list(map(len, starts)))
-        self._rows, self._offsets = torch.tensor(rows), torch.tensor(offsets)
+            if tokens not in first_row_of_sentence:
+                self.sentences.append(tokens)
+                first_row_of_sentence[tokens] = token_count
+                token_count += len(tokens)
+            first_row = first_row_of_sentence[tokens]
+            offsets.append(len(target_rows))
+            target_rows += range(first_row + start, first_row + end)
+        self.sizes = np.array([len(tokens) for tokens in self.sentences])
+        self._target_rows = torch.tensor(target_rows)
+        self._offsets = torch.tensor(offsets)
 
     def pooled(self, vectors: Tensor) -> Tensor:
-        """`vectors` has a row for each token of `sentences`, end to end."""
-        return functional.embedding_bag(self._rows.to(vectors.device), vectors, self._offsets.to(vectors.device))
+        """Turn the (tokens, width) vectors of `sentences`, end to end, into each target word's mean: (uses, width)."""
+        rows = self._target_rows.to(vectors.device)
+        return functional.embedding_bag(rows, vectors, self._offsets.to(vectors.device), mode="mean")

@@ -26,7 +26,8 @@ def find_user_model(name: str) -> Component | None:
     """Import the user's model of this name, with the arguments of its YAML file. Return None if there is none."""
     settings = _settings_in_file(name)
     if TARGET in settings:
-        return Component.of(_GROUP, settings)
+        model = Component.of(_GROUP, settings)
+        return None if registry.is_ours(model.target) else model
     if registry.is_registered("models", name) and not registry.is_ours(registry.registered("models")[name]):
         return Component(_GROUP, registry.find("models", name))
     return None

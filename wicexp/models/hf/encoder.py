@@ -1,81 +1,89 @@
-"""A Hugging Face model as an encoder. A word's state is the mean of its pieces'."""
+"""A Hugging Face model as an encoder. A word's state is the mean of its subwords' states."""
 
 import hashlib
 import logging
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property, lru_cache
-from itertools import accumulate, groupby, pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from typing_extensions import override
 
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.uses import Use, sentence_key
 from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest, typed
-from wicexp.models import weights as saved
-from wicexp.models.bag_of_words import AveragedVectors
-from wicexp.models.encoder import Encoder, Tunable, Vectors
-from wicexp.models.hf.inputs import MOST_PIECES, PieceCutter, Pieces
-from wicexp.models.hf.layers import Layers
-from wicexp.models.hf.loading import card_languages, load_masked_model, load_pretrained
-from wicexp.models.spans import encoding_progress
+from wicexp.models import weights
+from wicexp.models.encoder import AveragedVectors, Encoder, Vectors
+from wicexp.models.hf.batches import batch_indices, input_lengths, mean_over_subwords, pad_inputs
+from wicexp.models.hf.inputs import MOST_SUBWORDS, Subwords, SubwordTokenizer
+from wicexp.models.hf.int8 import quantise_linears
+from wicexp.models.hf.layers import LayerReader
+from wicexp.models.hf.loading import HubOptions, card_languages, load_masked_model, load_pretrained
+from wicexp.models.hf.masked_lm import MaskedLanguageModel
+from wicexp.models.protocols import Tunable
+from wicexp.models.spans import encoding_progress, spans_of
 from wicexp.nn.allocator import keep_freed_memory
 from wicexp.nn.batches import by_length, of_equal_length
 from wicexp.nn.devices import full_precision
 from wicexp.nn.linears import FastLinears
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
 log = logging.getLogger(__name__)
 
-_BATCH_PIECES = 2048
-_CPU_BATCH_PIECES = 768
-_PREDICTING_BATCH_PIECES = 512
-_TUNING_PIECES = 384
+_GPU_BATCH_SUBWORDS = 2048
+_CPU_BATCH_SUBWORDS = 768
+_CPU_TUNING_BATCH_SUBWORDS = 384
 _SENTENCES_AT_ONCE = 256
-_OTHER_WEIGHTS = (".h5", ".msgpack", ".onnx", ".ot", ".pt", ".pth")
-_FOLDER = "hf"
-_PROBE = (
-    "In 1908 , the old bank on the river Thames raised its rates by 3 % , and nobody knew why . "
-    "She said : I would not have played that part for all the money in the world ! Light travels fast ."
-)
-"""It fixes the scales of int8, so any change to it changes those vectors."""
-_CHECK = (
-    "The judge dismissed the case after two witnesses , both from Leeds , failed to appear . Water boils at 100 "
-    "degrees . Could you hold the line while I look for his file ? A grey seal swam past the rocks and dived ."
-)
-"""On this text, int8 is compared with fp32."""
-_LEAST_AGREEMENT = 0.99
-"""The mean cosine of a word's int8 and fp32 vectors, in the layer where it is lowest."""
-_ONE_PASS = "left_to_right"
-_OWN_PASS = ("predictor", _ONE_PASS)
+_WORDS_REMEMBERED = 1 << 17
+_UNUSED_WEIGHT_SUFFIXES = (".h5", ".msgpack", ".onnx", ".ot", ".pt", ".pth")
+_SUBFOLDER = "hf"
+"""Where a model folder has the Hugging Face files."""
+_LEFT_TO_RIGHT = "left_to_right"
+_STATES_WITH_OWN_PASS = ("predictor", _LEFT_TO_RIGHT)
 """The states that need another input than the layers do."""
+
+
+class _DistinctTargets(NamedTuple):
+    """Some uses, with each sentence and each of its target words listed once."""
+
+    sentences: list[Subwords]
+    word_indices: list[list[int]]
+    """The target words of each sentence, in rising order."""
+    rows: list[int]
+    """Each use's row among all those words, end to end."""
 
 
 def open_hf(
     name: str,
     revision: str | None = None,
+    *,
     device: str = "cpu",
     offline: bool = False,
     precision: str = "32",
-    *,
     may_read_twice: bool = True,
 ) -> "HfEncoder":
-    """A left-to-right model reads each sentence twice, unless what was fitted for it rests on a single reading."""
+    """Open a Hugging Face model by its name on the hub, or from a local folder.
+
+    A left-to-right model reads each sentence twice, unless what was fitted for it rests on a single reading.
+    """
     if precision == "int8" and torch.device(device).type != "cpu":
         raise WicexpError("precision=int8 runs only on a CPU. Give the device cpu, or precision=bf16.")
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    network, tokenizer, options = load_pretrained(name, revision, offline=offline, dtype=dtype)
-    encoder = HfEncoder(network.to(device), tokenizer, name, options, may_read_twice=may_read_twice)
+    network, tokenizer, hub_options = load_pretrained(name, revision, offline=offline, dtype=dtype)
+    encoder = HfEncoder(network.to(device), tokenizer, name, hub_options, may_read_twice=may_read_twice)
     encoder.is_offline = offline
     if precision == "int8":
         encoder.quantise()
-    if not (encoder.sees_ahead or encoder.cutter.reads_twice):
+    if not (encoder.sees_ahead or encoder.subwords.reads_twice):
         log.warning(
             f"This model folder was fitted for a single reading by {name}, in which a word's vector ignores all that "
             f"follows the word. To have it read each sentence twice, fit it again from hf:{name}."
@@ -84,8 +92,9 @@ def open_hf(
 
 
 class HfEncoder(Encoder):
-    """`hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word.
+    """A transformer from Hugging Face.
 
+    `hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word.
     A left-to-right model is read at the second of two copies of the sentence. Its state `left_to_right` is the last
     layer after a single copy.
     """
@@ -98,348 +107,387 @@ class HfEncoder(Encoder):
 
     def __init__(
         self,
-        network: Any,
-        splitter: Any,
+        network: "PreTrainedModel",
+        tokenizer: "PreTrainedTokenizerBase",
         name: str,
-        options: dict[str, Any],
-        seed: int | None = None,
+        hub_options: HubOptions,
+        untrained_seed: int | None = None,
         *,
         may_read_twice: bool = True,
     ) -> None:
-        """`splitter` is the model's tokeniser. A `seed` marks the network as untrained."""
-        self._whole = network.eval()
+        """Wrap a network and its own tokeniser. `untrained_seed` marks weights that were drawn with that seed."""
+        self.name = name
+        self._hub_options = hub_options
+        self._untrained_seed = untrained_seed
+        self._whole_model = network.eval()
         self.network = network.get_encoder() if network.config.is_encoder_decoder else network
-        self.name, self._options, self._seed = name, options, seed
         self.precision = "bf16" if network.dtype == torch.bfloat16 else "32"
-        positions = max(getattr(network.config.get_text_config(), "max_position_embeddings", 0) or 0, 0)
-        self.tokenizer, self.cutter = Tokenizer(lowercase=False), PieceCutter(splitter, positions or MOST_PIECES)
-        self._word_pieces = lru_cache(1 << 17)(self.cutter.word)
         self._linears = FastLinears()
         self._layers_kept_in_fp32 = 0
-        self._measure()
+
+        self.tokenizer = Tokenizer(lowercase=False)
+        self.subwords = SubwordTokenizer(tokenizer, _position_count(network))
+        self._word_ids = lru_cache(_WORDS_REMEMBERED)(self.subwords.word_ids)
+        self._find_states()
         if may_read_twice and not self.sees_ahead:
-            self.cutter.read_twice()
-            self.further_widths = {**self.further_widths, _ONE_PASS: self.state_widths["hidden"]}
-        self.passage_length = max(1, self.cutter.room // 2)
+            self.subwords.read_twice()
+            self.further_widths = {**self.further_widths, _LEFT_TO_RIGHT: self.state_widths["hidden"]}
+        self.passage_length = max(1, self.subwords.window_length // 2)
 
-    def quantise(self) -> None:
-        """From now on, encode with int8 products, in as many layers as leave the vectors close to those of fp32."""
-        probe, check = self.cutter.cut([_PROBE.split(), _CHECK.split()])
-        check_inputs = [next(self.cutter.windows(check, range(len(check.spans))))]
-        with torch.no_grad():
-            exact = self.word_states(check_inputs, None)
-
-        def disagreement() -> float:
-            rounded = self.word_states(check_inputs, None)
-            cosines = [torch.cosine_similarity(*states).mean() for states in zip(rounded, exact, strict=True)]
-            return 1 - float(min(cosines))
-
-        self._linears.quantise(lambda: self.word_states([next(self.cutter.windows(probe, [0]))], None))
-        total = self._linears.int8_layers
-        self._linears.keep_accurate(disagreement, 1 - _LEAST_AGREEMENT)
-        self._layers_kept_in_fp32 = total - self._linears.int8_layers
-        self.precision = "int8" if self._linears.int8_layers else "32"
-        if not self._linears.int8_layers:
-            log.warning(f"precision=int8 has no effect on {self.name}: none of its layers can run in int8.")
-        elif self._layers_kept_in_fp32:
-            kept = f"{self._layers_kept_in_fp32} of the {total} linear layers of {self.name}"
-            log.info(f"{kept} stay in fp32, since int8 would change its vectors too much.")
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if self.precision == "int8":
-            self.quantise()
-
-    def _measure(self) -> None:
-        """Two sentences that end differently show the layers' widths, and whether a word sees what follows it."""
-        sentences = self.cutter.cut([["a", "the"], ["a", "."]])
-        inputs = [next(self.cutter.windows(sentence, [0])) for sentence in sentences]
+    def _find_states(self) -> None:
+        """Run two sentences that end differently, to see the layers' widths and whether a word sees what follows it."""
+        sentences = self.subwords.tokenize([["a", "the"], ["a", "."]])
+        first_input, second_input = (next(self.subwords.windows(sentence, [0])) for sentence in sentences)
         try:
             with torch.no_grad():
-                self._layers = Layers(self.network, self._padded(inputs[:1])[0])
-                first, second = (self.word_states([item], None) for item in inputs)
+                trial_ids, _ = pad_inputs([first_input], self.subwords.pad_id, self.network.device)
+                self._layer_reader = LayerReader(self.network, trial_ids)
+                first_layers = self._word_states([first_input])
+                second_layers = self._word_states([second_input])
         except (ValueError, TypeError, AttributeError, IndexError) as error:
             raise WicexpError(f"{self.name} cannot encode text alone: {str(error).splitlines()[0]}") from error
         except RuntimeError as error:
             if self.precision != "bf16":
                 raise
             raise WicexpError(f"{self.name} cannot run in bf16. Give precision=32.") from error
-        self.layers = len(first)
-        self.sees_ahead = not torch.allclose(first[-1], second[-1], 1e-5, 1e-6) or inputs[0].ids == inputs[1].ids
-        self.further_widths = {name: state.shape[1] for name, state in zip(self.layer_names, first, strict=True)}
-        last = dict.fromkeys(["predictor"] * (self.cutter.mask is not None) + ["hidden"], first[-1].shape[1])
-        self.state_widths = last | {name: self.further_widths[name] for name in self.layer_names[1:-1]}
+
+        ignores_the_ending = torch.allclose(first_layers[-1], second_layers[-1], rtol=1e-5, atol=1e-6)
+        self.sees_ahead = not ignores_the_ending or first_input.ids == second_input.ids
+        self.layers = len(first_layers)
+        self.further_widths = {name: rows.shape[1] for name, rows in zip(self.layer_names, first_layers, strict=True)}
+        last_layer_states = ["hidden"] if self.subwords.mask_id is None else ["predictor", "hidden"]
+        self.state_widths = dict.fromkeys(last_layer_states, first_layers[-1].shape[1])
+        for name in self.layer_names[1:-1]:
+            self.state_widths[name] = self.further_widths[name]
+
+    def quantise(self) -> None:
+        """Encode with int8 products from now on, in as many layers as leave the vectors close to those of fp32."""
+        self._layers_kept_in_fp32 = quantise_linears(self._linears, self.subwords, self._word_states, self.name)
+        self.precision = "int8" if self._linears.int8_layers else "32"
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Quantise a copy again, since the int8 products cannot be copied."""
+        vars(self).update(state)
+        if self.precision == "int8":
+            self.quantise()
+
+    # OLD-BEGIN
+    @property
+    def cutter(self) -> Any:
+        from types import SimpleNamespace
+
+        subwords = self.subwords
+        return SimpleNamespace(cut=subwords.tokenize, windows=subwords.windows, tokenizer=subwords.tokenizer)
+
+    # OLD-END
+
+    # Its states and its words.
 
     @property
+    @override
     def layer_width(self) -> int:
         return self.further_widths["layer0"]
 
     @property
+    @override
     def stacked_states(self) -> list[str]:
         return [name for name in self.layer_names if self.further_widths[name] == self.layer_width]
 
     @property
     def default_state(self) -> str:
         """The layer at two thirds of the depth. The last ones serve the pretraining task more than word meaning."""
-        name = f"layer{round(2 * (self.layers - 1) / 3)}"
+        block_count = self.layers - 1
+        name = f"layer{round(2 * block_count / 3)}"
         return name if name in self.state_widths else "hidden"
-
-    @cached_property
-    def languages(self) -> Sequence[str] | None:
-        return card_languages(self.name, self.revision, is_offline=self.is_offline)
 
     @property
     def sense_inputs(self) -> list[list[str]]:
-        upper = self.stacked_states[-max(1, (self.layers - 1) // 3) :]
-        return [["hidden" if name == self.layer_names[-1] else name for name in upper]]
+        """The upper third of the layers, as one group that is averaged."""
+        block_count = self.layers - 1
+        upper_layers = self.stacked_states[-max(1, block_count // 3) :]
+        return [["hidden" if name == self.layer_names[-1] else name for name in upper_layers]]
+
+    @override
+    def computed_with(self, states: Sequence[str]) -> list[str]:
+        layer_indices = [self._layer_index(state) for state in states if state not in _STATES_WITH_OWN_PASS]
+        deepest = max(layer_indices, default=-1)
+        on_the_way = [
+            state for state in self.state_widths if state != "predictor" and self._layer_index(state) <= deepest
+        ]
+        return list(dict.fromkeys([*states, *on_the_way]))
+
+    def _layer_index(self, state: str) -> int:
+        """Return the layer that a state is read from. All but the states layer0, layer1 and so on read the last."""
+        return self.layer_names.index(state) if state in self.layer_names else self.layers - 1
 
     @property
     def blocks(self) -> list[torch.nn.Module]:
-        return self._layers.blocks
+        """The transformer's blocks, from the lowest up."""
+        return self._layer_reader.blocks
+
+    @cached_property
+    def languages(self) -> Sequence[str] | None:
+        """The languages that the model's card lists."""
+        return card_languages(self.name, self.revision, is_offline=self.is_offline)
+
+    def pieces(self, words: Sequence[str]) -> list[list[str]]:
+        """Keep each word whole, since the model's own tokeniser will split it."""
+        return [[word] for word in words]
+
+    @override
+    def knows_token(self, token: str) -> bool:
+        return self.subwords.tokenizer.unk_token_id not in self._word_ids(token)
+
+    @override
+    def controls(self, seed: int) -> dict[str, Encoder]:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            network = type(self._whole_model)(self._whole_model.config).to(self.network.device, self.network.dtype)
+        untrained = HfEncoder(
+            network,
+            self.subwords.tokenizer,
+            self.name,
+            self._hub_options,
+            untrained_seed=seed,
+            may_read_twice=self.subwords.reads_twice,
+        )
+        embeddings = self.network.get_input_embeddings().weight.detach().float().cpu().numpy()
+        width = embeddings.shape[1]
+
+        def word_vectors(tokens: Sequence[str]) -> Vectors:
+            return np.array([embeddings[self._word_ids(token)].mean(0) for token in tokens]).reshape(-1, width)
+
+        return {"untrained": untrained, "word vectors": AveragedVectors(self.tokenizer, word_vectors, width)}
+
+    # Encoding.
+
+    @override
+    def encode_tokens(
+        self, sentences: Sequence[Sequence[str]], states: Sequence[str]
+    ) -> Iterator[tuple[int, dict[str, Vectors]]]:
+        for first_index in range(0, len(sentences), _SENTENCES_AT_ONCE):
+            chunk = sentences[first_index : first_index + _SENTENCES_AT_ONCE]
+            every_word = [range(len(words)) for words in chunk]
+            end_to_end = self._encode_words(self.subwords.tokenize(chunk), every_word, states)
+            for index, (start, end) in enumerate(spans_of(chunk), start=first_index):
+                yield index, {state: vectors[start:end].copy() for state, vectors in end_to_end.items()}
+
+    @override
+    def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
+        targets = self._distinct_targets(uses)
+        end_to_end = self._encode_words(targets.sentences, targets.word_indices, states)
+        # Popping frees each state's array as soon as its rows are copied.
+        return {state: end_to_end.pop(state)[targets.rows] for state in states}
+
+    def _distinct_targets(self, uses: Sequence[Use]) -> _DistinctTargets:
+        sentence_indices: dict[Hashable, int] = {}
+        sentences: list[Sequence[str]] = []
+        positions = []  # For each use, the index of its sentence and that of its target word.
+        for use in uses:
+            key = sentence_key(use.words)
+            if key not in sentence_indices:
+                sentence_indices[key] = len(sentences)
+                sentences.append(use.words)
+            positions.append((sentence_indices[key], use.focus))
+
+        word_indices: list[list[int]] = [[] for _ in sentences]
+        row_of_position = {}
+        for row, (sentence_index, word_index) in enumerate(sorted(set(positions))):
+            word_indices[sentence_index].append(word_index)
+            row_of_position[sentence_index, word_index] = row
+        rows = [row_of_position[position] for position in positions]
+        return _DistinctTargets(self.subwords.tokenize(sentences), word_indices, rows)
+
+    def _encode_words(
+        self, sentences: list[Subwords], word_indices: Sequence[Sequence[int]], states: Sequence[str]
+    ) -> dict[str, Vectors]:
+        """Return the (words, width) vectors of the given words of each sentence, end to end, in each state."""
+        layer_states = [state for state in states if state not in _STATES_WITH_OWN_PASS]
+        passes = [layer_states] if layer_states else []
+        passes += [[state] for state in states if state in _STATES_WITH_OWN_PASS]
+        vectors: dict[str, Vectors] = {}
+        for states_of_pass in passes:
+            inputs = self._network_inputs(sentences, word_indices, states_of_pass[0])
+            vectors |= self._encode_inputs(inputs, states_of_pass)
+        return vectors
+
+    def _network_inputs(
+        self, sentences: list[Subwords], word_indices: Sequence[Sequence[int]], state: str
+    ) -> list[Subwords]:
+        """Return the inputs that give the state of these words. Their spans are those words, in the same order."""
+        inputs: list[Subwords] = []
+        for sentence, indices in zip(sentences, word_indices, strict=True):
+            if state == "predictor":
+                inputs += [self.subwords.masked(sentence, index) for index in indices]
+            else:
+                inputs += self.subwords.windows(sentence, indices, only_once=state == _LEFT_TO_RIGHT)
+        return inputs
+
+    def _encode_inputs(self, inputs: list[Subwords], states: list[str]) -> dict[str, Vectors]:
+        """Run the inputs in batches, without gradients. Return their words' (words, width) vectors, end to end."""
+        rows_of_input = [range(start, end) for start, end in spans_of([item.spans for item in inputs])]
+        word_count = sum(len(rows) for rows in rows_of_input)
+        vectors = {state: np.empty((word_count, self.width(state)), np.float32) for state in states}
+        layer_indices = [self._layer_index(state) for state in states]
+        lengths = input_lengths(inputs)
+        device = self.network.device
+        is_cpu = device.type == "cpu"
+        if is_cpu:
+            # Padding would cost a CPU time, and under bf16 and int8 it would change the rounding.
+            batches = of_equal_length(lengths, _CPU_BATCH_SUBWORDS)
+            if lengths.sum() > _CPU_BATCH_SUBWORDS:
+                keep_freed_memory()
+        else:
+            batches = by_length(lengths, _GPU_BATCH_SUBWORDS)
+        fast_linears = self._linears if is_cpu and not self.is_tuned else nullcontext()
+
+        with encoding_progress(len(inputs)) as bar, torch.no_grad(), full_precision(device), fast_linears:
+            for batch in batches:
+                indices = batch.tolist()
+                rows = [row for index in indices for row in rows_of_input[index]]
+                batch_states = self._word_states([inputs[index] for index in indices], layer_indices)
+                for state, batch_vectors in zip(states, batch_states, strict=True):
+                    if not batch_vectors.isfinite().all():
+                        raise WicexpError(f"{self.name} gives NaN or infinite numbers. Its weights may be damaged.")
+                    vectors[state][rows] = batch_vectors.cpu().numpy()
+                bar.update(len(indices))
+        return vectors
+
+    def _word_states(self, inputs: Sequence[Subwords], layer_indices: Sequence[int] | None = None) -> list[Tensor]:
+        """Run one batch. Return its words' (words, width) states, end to end, in these layers or in all."""
+        ids, attention_mask = pad_inputs(inputs, self.subwords.pad_id, self.network.device)
+        if layer_indices is None:
+            layer_states = self._layer_reader.states(ids, attention_mask)
+        else:
+            computed = self._layer_reader.states(ids, attention_mask, last_layer=max(layer_indices))
+            layer_states = [computed[index] for index in layer_indices]
+        return mean_over_subwords(layer_states, inputs, ids.device)
+
+    # Tuning.
+
+    def tunable(self) -> Tunable:
+        """Hand the network over for training, with its embedding matrix frozen."""
+        self.network.get_input_embeddings().requires_grad_(requires_grad=False)
+        self.is_tuned = True
+        self.digest = None
+        return Tunable(self.network, "hidden", self._target_vectors, self.blocks)
+
+    def _target_vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
+        """Return the target words' (uses, width) vectors in each state, with their gradients."""
+        if len(states) > 1 and any(state in _STATES_WITH_OWN_PASS for state in states):
+            return {state: self._target_vectors(uses, [state])[state] for state in states}
+        targets = self._distinct_targets(uses)
+        inputs = self._network_inputs(targets.sentences, targets.word_indices, states[0])
+        # On a CPU, padding costs more than small batches do.
+        is_cpu = self.network.device.type == "cpu"
+        batches = batch_indices(inputs, _CPU_TUNING_BATCH_SUBWORDS if is_cpu else _GPU_BATCH_SUBWORDS)
+        layer_indices = [self._layer_index(state) for state in states]
+        # In bf16 on a CPU, the backward pass of fused attention would take a third of the step.
+        with sdpa_kernel(SDPBackend.MATH) if torch.is_autocast_enabled("cpu") else nullcontext():
+            by_batch = [self._word_states([inputs[index] for index in batch], layer_indices) for batch in batches]
+
+        # Batching has shuffled the inputs. Sorting the words by their input's index puts them back in order.
+        input_order = np.concatenate(batches)
+        input_of_word = np.repeat(input_order, [len(inputs[index].spans) for index in input_order])
+        rows = np.argsort(input_of_word, kind="stable")[targets.rows]
+        vectors = {}
+        for position, state in enumerate(states):
+            vectors[state] = torch.cat([batch_states[position] for batch_states in by_batch])[rows]
+        return vectors
+
+    # Predicting words.
+
+    def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
+        """Return the vocabulary, and each entry's probability at one mask token in the place of the target word."""
+        return self._language_model.substitutes(use)
+
+    def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
+        """Return the summed cross-entropy of each subword with that one alone masked, and the number of subwords."""
+        return {"pseudo_perplexity": self._language_model.loss(examples)}
+
+    @cached_property
+    def _language_model(self) -> MaskedLanguageModel:
+        has_mask = self.subwords.mask_id is not None
+        network = load_masked_model(self.name, self._hub_options) if has_mask else None
+        if network is None:
+            raise WicexpError(f"{self.name} has no masked language model's head, so it cannot predict words.")
+        return MaskedLanguageModel(network.to(self.network.device), self.subwords)
+
+    # Its files.
 
     @property
     def revision(self) -> str | None:
-        """None for a local folder."""
-        return self._options.get("revision")
+        """The model's commit on the hub, or None for a local folder."""
+        return self._hub_options.get("revision")
 
-    @property
-    def files(self) -> list[Path]:
-        """Of a local folder."""
-        entries = sorted(Path(self.name).iterdir())
-        return [
-            path for path in entries if path.is_file() and path.name[0] != "." and path.suffix not in _OTHER_WEIGHTS
-        ]
+    def _local_files(self) -> list[Path]:
+        """Return the files of a local folder, but for hidden ones and the weights for other libraries."""
+        paths = sorted(path for path in Path(self.name).iterdir() if path.is_file())
+        return [path for path in paths if not path.name.startswith(".") and path.suffix not in _UNUSED_WEIGHT_SUFFIXES]
 
     @cached_property
     def digest(self) -> str | None:
-        content = f"{self.revision or files_digest(self.files)} {self._seed}"
+        """A hash of its commit or its files, and of all else that decides its vectors."""
+        content = f"{self.revision or files_digest(self._local_files())} {self._untrained_seed}"
         if self.precision != "32":
             content += f" {self.precision}"
         if self.precision == "int8" and self._layers_kept_in_fp32:
             content += f" but for {self._layers_kept_in_fp32} layers"
-        if self.cutter.reads_twice:
+        if self.subwords.reads_twice:
             content += " twice"
         return hashlib.sha256(content.encode()).hexdigest()
 
     @classmethod
-    def from_name(cls, argument: str, **options: Any) -> "HfEncoder":
+    def from_name(cls, argument: str, **options: Any) -> "HfEncoder":  # noqa: ANN401
+        """Open hf:NAME or hf:NAME@REVISION."""
         name, _, revision = argument.partition("@")
         return open_hf(name, revision or None, **options)
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
-        return self._save_network(folder) | {"languages": self.languages, "reads_twice": self.cutter.reads_twice}
-
-    def _save_network(self, folder: Path) -> dict[str, Any]:
-        """A model from the hub is only named. The files of one that is tuned or local go into the folder."""
+        """Write a model that is tuned or local into a model folder. One from the hub is only named there."""
+        subfolder = folder / _SUBFOLDER
         if self.is_tuned:
-            with saved.writing(folder / _FOLDER):
-                self.save(folder / _FOLDER)
-            return {"name": _FOLDER, "revision": None}
-        if self.revision:
-            return {"name": self.name, "revision": self.revision}
-        (folder / _FOLDER).mkdir()
-        # Files outside a model folder are copied, since training may later write over them in place.
-        place = saved.link if Path(self.name).name == _FOLDER else shutil.copyfile
-        for file in self.files:
-            place(file, folder / _FOLDER / file.name)
-        return {"name": Path(self.name).resolve().name, "revision": None}
+            with weights.writing(subfolder):
+                self._whole_model.save_pretrained(subfolder)
+                self.subwords.tokenizer.save_pretrained(subfolder)
+            name = _SUBFOLDER
+        elif self.revision:
+            name = self.name
+        else:
+            self._copy_local_files(subfolder)
+            name = Path(self.name).resolve().name
+        return {
+            "name": name,
+            "revision": None if self.is_tuned else self.revision,
+            "languages": self.languages,
+            "reads_twice": self.subwords.reads_twice,
+        }
+
+    def _copy_local_files(self, subfolder: Path) -> None:
+        subfolder.mkdir()
+        # Files outside a model folder get no hard link, since training may later write over them in place.
+        is_in_model_folder = Path(self.name).name == _SUBFOLDER
+        place = weights.link if is_in_model_folder else shutil.copyfile
+        for path in self._local_files():
+            place(path, subfolder / path.name)
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "HfEncoder":
-        with saved.damage_to(folder / saved.CONFIG):
-            name = config["name"] if config["revision"] else str(folder / _FOLDER)
-        if not (config["revision"] or Path(name).is_dir()):
-            raise WicexpError(f"{name} is missing. Copy the model folder again.")
-        path = folder / saved.CONFIG
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "HfEncoder":  # noqa: ANN401
+        """Open what `to_folder` wrote. A folder without the entry `reads_twice` was fitted on a single reading."""
+        path = folder / weights.CONFIG
+        with weights.damage_to(path):
+            revision = config["revision"]
+            name = config["name"] if revision else str(folder / _SUBFOLDER)
+        if not revision and not Path(name).is_dir():
+            raise WicexpError(f"{name} is missing. {weights.COPY_AGAIN}")
         reads_twice = typed(config.get("reads_twice", False), bool, path, "reads_twice")
-        encoder = open_hf(name, config["revision"], **options, may_read_twice=reads_twice)
+        encoder = open_hf(name, revision, **options, may_read_twice=reads_twice)
         if config.get("languages"):
             encoder.languages = typed(config["languages"], list[str], path, "languages")
         return encoder
 
-    def computed_with(self, states: Sequence[str]) -> list[str]:
-        last = max((self._layer(state) for state in states if state not in _OWN_PASS), default=-1)
-        passed = (state for state in self.state_widths if state != "predictor" and self._layer(state) <= last)
-        return list(dict.fromkeys([*states, *passed]))
 
-    def knows_token(self, token: str) -> bool:
-        return self.cutter.tokenizer.unk_token_id not in self._word_pieces(token)
-
-    def controls(self, seed: int) -> dict[str, Encoder]:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            network = type(self._whole)(self._whole.config).to(self.network.device, self.network.dtype)
-        table = self.network.get_input_embeddings().weight.detach().float().cpu().numpy()
-
-        def word_vectors(tokens: Sequence[str]) -> Vectors:
-            return np.array([table[self._word_pieces(token)].mean(0) for token in tokens]).reshape(-1, table.shape[1])
-
-        return {
-            "untrained": HfEncoder(
-                network, self.cutter.tokenizer, self.name, self._options, seed, may_read_twice=self.cutter.reads_twice
-            ),
-            "word vectors": AveragedVectors(self.tokenizer, word_vectors, table.shape[1]),
-        }
-
-    def pieces(self, words: Sequence[str]) -> list[list[str]]:
-        """The model's own tokeniser will split each word."""
-        return [[word] for word in words]
-
-    def encode_tokens(
-        self, sentences: Sequence[Sequence[str]], states: Sequence[str]
-    ) -> Iterator[tuple[int, dict[str, Vectors]]]:
-        for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
-            some = sentences[first : first + _SENTENCES_AT_ONCE]
-            found = self._encode(self.cutter.cut(some), [range(len(words)) for words in some], states)
-            for index, (start, end) in enumerate(pairwise(accumulate(map(len, some), initial=0)), first):
-                yield index, {state: rows[start:end].copy() for state, rows in found.items()}
-
-    def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
-        sentences, wanted, rows = self._distinct(uses)
-        found = self._encode(sentences, wanted, states)
-        return {state: found.pop(state)[rows] for state in states}
-
-    def _distinct(self, uses: Sequence[Use]) -> tuple[list[Pieces], list[list[int]], list[int]]:
-        """Each sentence once, the words that are wanted of it, and each use's place among all those words."""
-        numbers: dict[Any, int] = {}
-        sentences, places = list[Sequence[str]](), []
-        for words, focus in uses:
-            if (key := sentence_key(words)) not in numbers:
-                numbers[key] = len(sentences)
-                sentences.append(words)
-            places.append((numbers[key], focus))
-        rows = {place: row for row, place in enumerate(sorted(set(places)))}
-        wanted = [[focus for _, focus in alike] for _, alike in groupby(rows, key=lambda place: place[0])]
-        return self.cutter.cut(sentences), wanted, [rows[place] for place in places]
-
-    def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
-        ((_, logits),) = self._predict([self.cutter.masked(self.cutter.cut([use.words])[0], use.focus)])
-        return self._words, logits[0].softmax(0)[: len(self._words)].cpu().numpy()
-
-    @cached_property
-    def _words(self) -> list[str]:
-        """Each piece as a word, or "" if it is a marker or only continues a word."""
-        tokenizer, first = self.cutter.tokenizer, self._word_pieces("a")[0]
-        start, special = len(tokenizer.decode([first])), set(tokenizer.all_special_ids)
-        texts = tokenizer.batch_decode([[first, number] for number in range(len(tokenizer))])
-        return [
-            text[start:].strip() if text[start:].startswith(" ") and at not in special else ""
-            for at, text in enumerate(texts)
-        ]
-
-    def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
-        """Of each piece, with that piece alone masked."""
-        inputs, targets = [], []
-        for ids, _ in self.cutter.cut(examples):
-            each_alone = Pieces(ids, list(pairwise(range(len(ids) + 1))))
-            inputs += [self.cutter.masked(each_alone, at) for at in range(len(ids))]
-            targets += ids
-        losses = (
-            -logits.log_softmax(1)[range(len(rows)), [targets[row] for row in rows]].sum()
-            for rows, logits in self._predict(inputs)
-        )
-        return {"pseudo_perplexity": (float(sum(losses)), len(targets))}
-
-    def tunable(self) -> Tunable:
-        self.network.get_input_embeddings().requires_grad_(False)
-        self.is_tuned, self.digest = True, None
-        return Tunable.of(self.network, "hidden", self._focus_states, self.blocks)
-
-    def save(self, folder: Path) -> None:
-        self._whole.save_pretrained(folder)
-        self.cutter.tokenizer.save_pretrained(folder)
-
-    def word_states(self, inputs: Sequence[Pieces], layers: Sequence[int] | None) -> list[Tensor]:
-        """For these layers or for all, the (words, width) states of one batch's words, end to end."""
-        ids, mask = self._padded(inputs)
-        outputs = self._layers.states(ids, mask, None if layers is None else max(layers))
-        spans = np.array([(row, *span) for row, item in enumerate(inputs) for span in item.spans])
-        sizes = spans[:, 2] - spans[:, 1]
-        words = np.repeat(np.arange(len(spans)), sizes)
-        columns = np.arange(len(words)) - (np.cumsum(sizes) - spans[:, 2])[words]
-        word, row, column, size = (torch.from_numpy(a).to(ids.device) for a in (words, spans[words, 0], columns, sizes))
-        pieces = (outputs[layer][row, column].float() for layer in (range(len(outputs)) if layers is None else layers))
-        return [rows.new_zeros(len(size), rows.shape[1]).index_add(0, word, rows) / size[:, None] for rows in pieces]
-
-    def _layer(self, state: str) -> int:
-        return self.layer_names.index(state) if state in self.layer_names else self.layers - 1
-
-    def _focus_states(self, uses: Sequence[Use], states: Sequence[str]) -> list[Tensor]:
-        if len(states) > 1 and any(state in _OWN_PASS for state in states):
-            return [self._focus_states(uses, [state])[0] for state in states]
-        sentences, wanted, places = self._distinct(uses)
-        inputs = self._inputs(sentences, wanted, states[0])
-        # On a CPU, padding costs more than small batches do.
-        batches = list(_batches(inputs, _TUNING_PIECES if self.network.device.type == "cpu" else _BATCH_PIECES))
-        layers = list(map(self._layer, states))
-        # In bf16 on a CPU, the backward pass of fused attention would take a third of the step.
-        with sdpa_kernel(SDPBackend.MATH) if torch.is_autocast_enabled("cpu") else nullcontext():
-            found = [self.word_states([inputs[row] for row in rows], layers) for rows in batches]
-        order = np.concatenate(batches)
-        rows = np.argsort(np.repeat(order, [len(inputs[row].spans) for row in order]), kind="stable")[places]
-        return [torch.cat(parts)[rows] for parts in zip(*found, strict=True)]
-
-    def _inputs(self, sentences: list[Pieces], wanted: Sequence[Sequence[int]], state: str) -> list[Pieces]:
-        work = zip(sentences, wanted, strict=True)
-        if state == "predictor":
-            return [self.cutter.masked(sentence, at) for sentence, words in work for at in words]
-        return [window for item in work for window in self.cutter.windows(*item, only_once=state == _ONE_PASS)]
-
-    def _encode(
-        self, sentences: list[Pieces], wanted: Sequence[Sequence[int]], states: Sequence[str]
-    ) -> dict[str, Vectors]:
-        """The states of the wanted words of each sentence, end to end."""
-        found: dict[str, Vectors] = {}
-        layers = [state for state in states if state not in _OWN_PASS]
-        passes = [layers, *([state] for state in states if state in _OWN_PASS)]
-        for states_of_pass in filter(None, passes):
-            found |= self._pooled(self._inputs(sentences, wanted, states_of_pass[0]), states_of_pass)
-        return found
-
-    def _pooled(self, inputs: list[Pieces], states: list[str]) -> dict[str, Vectors]:
-        starts = list(accumulate((len(window.spans) for window in inputs), initial=0))
-        found = {state: np.empty((starts[-1], self.width(state)), np.float32) for state in states}
-        device, lengths = self.network.device, np.array([len(item.ids) for item in inputs])
-        # Padding would cost a CPU time, and under bf16 and int8 it would change the rounding.
-        is_cpu = device.type == "cpu"
-        batches = of_equal_length(lengths, _CPU_BATCH_PIECES) if is_cpu else by_length(lengths, _BATCH_PIECES)
-        if is_cpu and lengths.sum() > _CPU_BATCH_PIECES:
-            keep_freed_memory()
-        linears = self._linears if is_cpu and not self.is_tuned else nullcontext()
-        with encoding_progress(len(inputs)) as bar, torch.no_grad(), full_precision(device), linears:
-            for rows in map(np.ndarray.tolist, batches):
-                places = [place for row in rows for place in range(starts[row], starts[row + 1])]
-                vectors = self.word_states([inputs[row] for row in rows], list(map(self._layer, states)))
-                for state, values in zip(states, vectors, strict=True):
-                    if not values.isfinite().all():
-                        raise WicexpError(f"{self.name} gives NaN or infinite numbers. Its weights may be damaged.")
-                    found[state][places] = values.cpu().numpy()
-                bar.update(len(rows))
-        return found
-
-    def _predict(self, inputs: list[Pieces]) -> Iterator[tuple[list[int], Tensor]]:
-        network = self._language_model
-        for rows in _batches(inputs, _PREDICTING_BATCH_PIECES):
-            ids, mask = self._padded([inputs[row] for row in rows])
-            with torch.no_grad(), full_precision(network.device):
-                logits = network(ids, attention_mask=mask).logits
-            yield rows, logits[range(len(rows)), [inputs[row].spans[0][0] for row in rows]]
-
-    def _padded(self, inputs: Sequence[Pieces]) -> tuple[Tensor, Tensor]:
-        """The ids and the attention mask."""
-        lengths, device = np.array([len(item.ids) for item in inputs]), self.network.device
-        is_real = torch.from_numpy(np.arange(lengths.max()) < lengths[:, None])
-        ids = torch.full(is_real.shape, self.cutter.tokenizer.pad_token_id or 0)
-        ids[is_real] = torch.tensor([piece for item in inputs for piece in item.ids])
-        return ids.to(device), is_real.long().to(device)
-
-    @cached_property
-    def _language_model(self) -> Any:
-        if self.cutter.mask is None or not (network := load_masked_model(self.name, self._options)):
-            raise WicexpError(f"{self.name} has no masked language model's head, so it cannot predict words.")
-        return network.to(self.network.device)
-
-
-def _batches(inputs: Sequence[Pieces], budget: int) -> Iterator[list[int]]:
-    """Inputs of similar length."""
-    return (rows.tolist() for rows in by_length(np.array([len(item.ids) for item in inputs]), budget))
+def _position_count(network: "PreTrainedModel") -> int:
+    """Return the number of positions that a network reads. One with relative positions may give None, 0 or -1."""
+    positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+    return positions if positions and positions > 0 else MOST_SUBWORDS

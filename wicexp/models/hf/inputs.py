@@ -1,138 +1,201 @@
-"""From sentences to the pieces that a Hugging Face model reads, and to each word's place among them."""
+"""Turn sentences into the subwords that a Hugging Face model reads, and find each word's span among them."""
 
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
 from wicexp.data.text.tokenizer import UNKNOWN_TOKEN
 from wicexp.data.text.uses import Span, Words, as_written
-from wicexp.models.encoder import spans_of
+from wicexp.models.spans import spans_of
 
-MOST_PIECES = 512
+if TYPE_CHECKING:
+    from transformers import BatchEncoding, PreTrainedTokenizerBase
+
+MOST_SUBWORDS = 512
+"""No input is longer than this, whatever the model could read."""
+_RESERVED_POSITIONS = 2
+"""Some models count their positions from two."""
 _LETTER_VARIANT = regex.compile(
     r"(?P<letter>\p{Latin}\p{M}+|[ſĲĳﬀ-ﬆＡ-Ｚａ-ｚ\U0001d400-\U0001d6a3])"
     r"|(?<=\p{Latin})[\xad\u200b\u2060\ufeff]+(?=\p{Latin})"
 )
 
 
-class Pieces(NamedTuple):
+class Subwords(NamedTuple):
+    """A sentence, or one input for the network, as the ids of its subwords."""
+
     ids: list[int]
     spans: list[Span]
-    """The pieces of each word. Two words may share a piece."""
+    """The span of each word in `ids`. Two words may share a subword."""
 
 
-class PieceCutter:
-    def __init__(self, tokenizer: Any, positions: int) -> None:
-        self.tokenizer, self.mask = tokenizer, tokenizer.mask_token_id
-        marked, plain = tokenizer("a")["input_ids"], tokenizer("a", add_special_tokens=False)["input_ids"]
-        self._before, self._after = marked[: marked.index(plain[0])], marked[marked.index(plain[0]) + len(plain) :]
-        # Some models count their positions from two.
-        self.room = min(tokenizer.model_max_length, positions - 2, MOST_PIECES) - len(marked) + len(plain)
+class _WrittenSentence(NamedTuple):
+    text: str
+    word_spans: list[Span]
+    """The span of each word in the characters of `text`."""
+
+
+class SubwordTokenizer:
+    """A model's own tokeniser, with what it takes to align subwords with words and to fit them into the model."""
+
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase", positions: int) -> None:
+        """`positions` is the number of position embeddings that the model has."""
+        self.tokenizer = tokenizer
+        self.mask_id: int | None = tokenizer.mask_token_id
+        with_markers = tokenizer("a")["input_ids"]
+        without_markers = tokenizer("a", add_special_tokens=False)["input_ids"]
+        start = with_markers.index(without_markers[0])
+        self._start_markers: list[int] = with_markers[:start]
+        self._end_markers: list[int] = with_markers[start + len(without_markers) :]
+        longest_input = min(tokenizer.model_max_length, positions - _RESERVED_POSITIONS, MOST_SUBWORDS)
+        self.window_length: int = longest_input - len(self._start_markers) - len(self._end_markers)
         self.reads_twice = False
         self._between_copies: list[int] = []
 
+    @property
+    def pad_id(self) -> int:
+        """The id that pads a batch."""
+        return self.tokenizer.pad_token_id or 0
+
+    @property
+    def _unknown_id(self) -> int:
+        return self.tokenizer.unk_token_id or 0
+
     def read_twice(self) -> None:
-        """For a left-to-right model: feed each sentence twice, so that a word of the second copy has seen all of it.
+        """Feed each sentence twice from now on, so that in a left-to-right model the second copy has seen all of it.
 
         Such a model parks its attention on the first position, whose vector then says nothing of the word there. So
         the input begins with a start token, even where the tokeniser adds none.
         """
-        start_tokens = [
-            token for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id) if token is not None
-        ]
-        added_start = [] if self._before else start_tokens[:1]
-        self._before = added_start + self._before
-        self._between_copies = self._tokenized(["\n"])["input_ids"][0]
-        self.room = (self.room - len(added_start) - len(self._between_copies)) // 2
+        if not self._start_markers:
+            candidates = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
+            self._start_markers = [token_id for token_id in candidates if token_id is not None][:1]
+            self.window_length -= len(self._start_markers)
+        self._between_copies = self._call_tokenizer(["\n"])["input_ids"][0]
+        self.window_length = (self.window_length - len(self._between_copies)) // 2
         self.reads_twice = True
 
-    def cut(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
-        """The tokeniser reads each sentence as it was written. A word gets the pieces that overlap it."""
-        written = [
-            as_written(words if isinstance(words, Words) else ["" if w == UNKNOWN_TOKEN else w for w in words])
-            for words in sentences
-        ]
-        written = [_with_plain_letters(*sentence) for sentence in written]
+    def tokenize(self, sentences: Sequence[Sequence[str]]) -> list[Subwords]:
+        """Tokenize each sentence as it was written, without markers. A word gets the subwords that overlap it."""
+        written = [_with_plain_letters(_as_written(words)) for words in sentences]
         if not self.tokenizer.is_fast:
-            return [self._without_offsets(*sentence) for sentence in written]
+            return [self._tokenize_word_by_word(sentence) for sentence in written]
         if not written:
             return []
-        found = self._tokenized([text for text, _ in written], return_offsets_mapping=True)
-        return list(map(self._aligned, found["input_ids"], found["offset_mapping"], (spans for _, spans in written)))
-
-    def word(self, word: str) -> list[int]:
-        """Its pieces after a space."""
-        ids = self._tokenized([f" {word}"])["input_ids"][0] if word != UNKNOWN_TOKEN else []
-        return ids or [self.tokenizer.unk_token_id or 0]
-
-    def windows(self, sentence: Pieces, wanted: Sequence[int], *, only_once: bool = False) -> Iterator[Pieces]:
-        """Inputs for these words, in rising order: one if the sentence fits the model, and else several."""
-        ids, room = sentence.ids, self.room
-        reach = room if len(ids) <= room else max(1, room // 2)
-        spans = [(start, min(end, start + reach)) for start, end in (sentence.spans[at] for at in wanted)]
-        first = 0
-        while first < len(spans):
-            stop = first + 1
-            while stop < len(spans) and spans[stop][1] - spans[first][0] <= reach:
-                stop += 1
-            start = max(0, min((spans[first][0] + spans[stop - 1][1] - room) // 2, len(ids) - room))
-            window = ids[start : start + room]
-            first_copy = [*window, *self._between_copies] if self.reads_twice and not only_once else []
-            shift = len(self._before) + len(first_copy) - start
-            marked = [*self._before, *first_copy, *window, *self._after]
-            yield Pieces(marked, [(a + shift, b + shift) for a, b in spans[first:stop]])
-            first = stop
-
-    def masked(self, sentence: Pieces, word: int) -> Pieces:
-        """The input with one mask token in the word's place."""
-        start, end = sentence.spans[word]
-        before, after = sentence.ids[max(0, start - self.room) : start], sentence.ids[end : end + self.room]
-        return next(self.windows(Pieces([*before, self.mask, *after], [(len(before), len(before) + 1)]), [0]))
-
-    def _tokenized(self, texts: list[str], **options: bool) -> Any:
-        texts = [text.encode(errors="replace").decode() for text in texts]
-        return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False, **options)
-
-    def _aligned(self, ids: list[int], offsets: list[Span], words: list[Span]) -> Pieces:
-        """A word of which the tokeniser leaves nothing gets an unknown piece."""
-        starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-        spans, added = [], 0
-        for start, end in words:
-            first, stop = bisect_right(ends, start) + added, bisect_left(starts, end) + added
-            if first >= stop or start == end:
-                ids.insert(first, self.tokenizer.unk_token_id or 0)
-                stop, added = first + 1, added + 1
-            spans.append((first, stop))
-        return Pieces(ids, spans)
-
-    def _without_offsets(self, text: str, words: list[Span]) -> Pieces:
-        """For the few tokenisers that give none, each word is cut alone, with the space before it."""
-        texts = [
-            text[max(before, start - 1) : end]
-            for (_, before), (start, end) in zip([(0, 0), *words], words, strict=False)
+        encoded = self._call_tokenizer([sentence.text for sentence in written], return_offsets_mapping=True)
+        return [
+            self._align(ids, offsets, sentence.word_spans)
+            for ids, offsets, sentence in zip(encoded["input_ids"], encoded["offset_mapping"], written, strict=True)
         ]
-        found = self._tokenized(texts)["input_ids"] if texts else []
-        pieces = [ids or [self.tokenizer.unk_token_id or 0] for ids in found]
-        return Pieces(list(chain(*pieces)), spans_of(pieces))
+
+    def word_ids(self, word: str) -> list[int]:
+        """Return the ids of a word's subwords, as it is tokenized after a space."""
+        if word == UNKNOWN_TOKEN:
+            return [self._unknown_id]
+        return self._call_tokenizer([f" {word}"])["input_ids"][0] or [self._unknown_id]
+
+    def windows(self, sentence: Subwords, wanted: Sequence[int], *, only_once: bool = False) -> Iterator[Subwords]:
+        """Yield the network's inputs for the `wanted` words, whose indices must rise.
+
+        A sentence that fits the model is one input. In a longer one, each input is centred on some of those words.
+        With `only_once`, a left-to-right model gets a single copy.
+        """
+        fits = len(sentence.ids) <= self.window_length
+        # The wanted words of one input lie within this many subwords, which leaves the rest for their context.
+        reach = self.window_length if fits else max(1, self.window_length // 2)
+        group: list[Span] = []
+        for word_index in wanted:
+            start, end = sentence.spans[word_index]
+            end = min(end, start + reach)
+            if group and end - group[0][0] > reach:
+                yield self._window_around(sentence.ids, group, only_once=only_once)
+                group = []
+            group.append((start, end))
+        if group:
+            yield self._window_around(sentence.ids, group, only_once=only_once)
+
+    def masked(self, sentence: Subwords, word_index: int) -> Subwords:
+        """Return the network's input with one mask token in the place of a word. Its only span is that token's."""
+        assert self.mask_id is not None
+        start, end = sentence.spans[word_index]
+        before = sentence.ids[max(0, start - self.window_length) : start]
+        after = sentence.ids[end : end + self.window_length]
+        mask_span = (len(before), len(before) + 1)
+        return self._window_around([*before, self.mask_id, *after], [mask_span], only_once=False)
+
+    def _window_around(self, ids: list[int], spans: list[Span], *, only_once: bool) -> Subwords:
+        centred_start = (spans[0][0] + spans[-1][1] - self.window_length) // 2
+        window_start = max(0, min(centred_start, len(ids) - self.window_length))
+        window = ids[window_start : window_start + self.window_length]
+        prefix = list(self._start_markers)
+        if self.reads_twice and not only_once:
+            prefix += [*window, *self._between_copies]
+        shift = len(prefix) - window_start
+        return Subwords([*prefix, *window, *self._end_markers], [(start + shift, end + shift) for start, end in spans])
+
+    def _call_tokenizer(self, texts: list[str], **options: bool) -> "BatchEncoding":
+        """Tokenize without markers. Text that spells a special token, such as [MASK], stays ordinary text."""
+        without_surrogates = [text.encode(errors="replace").decode() for text in texts]
+        return self.tokenizer(
+            without_surrogates, add_special_tokens=False, split_special_tokens=True, verbose=False, **options
+        )
+
+    def _align(self, ids: list[int], offsets: list[Span], word_spans: list[Span]) -> Subwords:
+        """Find each word's subwords. A word of which the tokeniser leaves nothing gets an unknown subword."""
+        subword_starts = [start for start, _ in offsets]
+        subword_ends = [end for _, end in offsets]
+        spans = []
+        inserted_count = 0
+        for word_start, word_end in word_spans:
+            first = bisect_right(subword_ends, word_start) + inserted_count
+            stop = bisect_left(subword_starts, word_end) + inserted_count
+            if first >= stop or word_start == word_end:
+                ids.insert(first, self._unknown_id)
+                inserted_count += 1
+                stop = first + 1
+            spans.append((first, stop))
+        return Subwords(ids, spans)
+
+    def _tokenize_word_by_word(self, sentence: _WrittenSentence) -> Subwords:
+        """Tokenize each word alone, with the space before it, for the few tokenisers that give no offsets."""
+        texts = []
+        previous_end = 0
+        for start, end in sentence.word_spans:
+            texts.append(sentence.text[max(previous_end, start - 1) : end])
+            previous_end = end
+        if not texts:
+            return Subwords([], [])
+        ids_by_word = [ids or [self._unknown_id] for ids in self._call_tokenizer(texts)["input_ids"]]
+        return Subwords([subword for ids in ids_by_word for subword in ids], spans_of(ids_by_word))
 
 
-def _with_plain_letters(text: str, words: list[Span]) -> tuple[str, list[Span]]:
+def _as_written(words: Sequence[str]) -> _WrittenSentence:
+    if not isinstance(words, Words):
+        words = ["" if word == UNKNOWN_TOKEN else word for word in words]
+    text, word_spans = as_written(words)
+    return _WrittenSentence(text, word_spans)
+
+
+def _with_plain_letters(sentence: _WrittenSentence) -> _WrittenSentence:
     """Respell what only looks different, such as the long s, ligatures and soft hyphens, and move the words' spans."""
+    text = sentence.text
     if text.isascii():
-        return text, words
-    pieces, ends, shifts, position = [], [0], [0], 0
+        return sentence
+    segments = []
+    variant_ends = [0]
+    shifts = [0]  # How far the text after each of those ends has moved.
     for variant in _LETTER_VARIANT.finditer(text):
-        plain = unicodedata.normalize("NFKC", variant["letter"] or "")
-        pieces += [text[position : variant.start()], plain]
-        position = variant.end()
-        ends.append(position)
-        shifts.append(shifts[-1] + len(plain) - len(variant[0]))
+        respelled = unicodedata.normalize("NFKC", variant["letter"] or "")
+        segments += [text[variant_ends[-1] : variant.start()], respelled]
+        variant_ends.append(variant.end())
+        shifts.append(shifts[-1] + len(respelled) - len(variant[0]))
+    segments.append(text[variant_ends[-1] :])
 
-    def moved(index: int) -> int:
-        return index + shifts[bisect_right(ends, index) - 1]
+    def new_offset(offset: int) -> int:
+        return offset + shifts[bisect_right(variant_ends, offset) - 1]
 
-    return "".join([*pieces, text[position:]]), [(moved(start), moved(end)) for start, end in words]
+    word_spans = [(new_offset(start), new_offset(end)) for start, end in sentence.word_spans]
+    return _WrittenSentence("".join(segments), word_spans)

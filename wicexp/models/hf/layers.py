@@ -3,55 +3,78 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-_wanted: ContextVar[tuple[list[Tensor], int] | None] = ContextVar("wanted", default=None)
-"""The states so far, and how many are needed."""
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 
-class _Enough(Exception):
-    pass
+class _Recording(NamedTuple):
+    """The inputs of the blocks that a forward pass has reached, and how many of them are needed."""
+
+    states: list[Tensor]
+    needed_count: int
 
 
-class Layers:
-    """State k is what block k reads. Where a trial shows that a network is built otherwise, it always runs whole."""
+_recording: ContextVar[_Recording | None] = ContextVar("recording", default=None)
 
-    def __init__(self, network: Any, trial: Tensor) -> None:
-        """`trial` is a batch of ids."""
-        self._network, self._can_stop = network, False
-        whole = self.states(trial, None)
-        stacks = (module for module in network.modules() if isinstance(module, nn.ModuleList))
-        self.blocks: list[nn.Module] = next((list(stack) for stack in stacks if len(stack) == len(whole) - 1), [])
+
+class _RecordedEnough(Exception):
+    """Raised by a hook, to end the forward pass."""
+
+
+class LayerReader:
+    """Gives a transformer's states layer by layer, where state k is what block k reads.
+
+    A network that a trial shows to be built otherwise always runs whole.
+    """
+
+    def __init__(self, network: "PreTrainedModel", trial_ids: Tensor) -> None:
+        self._network = network
+        self._can_stop_early = False
+        all_states = self.states(trial_ids, None)
+        self.blocks = _find_blocks(network, block_count=len(all_states) - 1)
         for block in self.blocks:
-            block.register_forward_pre_hook(_note, with_kwargs=True)
-        found = self._up_to(trial, None, len(self.blocks))
-        self._can_stop = len(found) == len(self.blocks) and all(
-            isinstance(ours, Tensor) and torch.equal(ours, theirs) for ours, theirs in zip(found, whole, strict=False)
+            block.register_forward_pre_hook(_record_input, with_kwargs=True)
+        recorded = self._first_states(trial_ids, None, len(self.blocks))
+        self._can_stop_early = len(recorded) == len(self.blocks) and all(
+            isinstance(state, Tensor) and torch.equal(state, expected)
+            for state, expected in zip(recorded, all_states, strict=False)
         )
 
-    def states(self, ids: Tensor, mask: Tensor | None, last: int | None = None) -> Sequence[Tensor]:
-        """From the embeddings to the state `last` at least."""
-        if self._can_stop and last is not None and last < len(self.blocks):
-            return self._up_to(ids, mask, last + 1)
+    def states(self, ids: Tensor, mask: Tensor | None, last_layer: int | None = None) -> Sequence[Tensor]:
+        """Return the (batch, length, width) states from the embeddings up to `last_layer` at least, or all of them."""
+        if self._can_stop_early and last_layer is not None and last_layer < len(self.blocks):
+            return self._first_states(ids, mask, last_layer + 1)
         return self._network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
 
-    def _up_to(self, ids: Tensor, mask: Tensor | None, count: int) -> list[Tensor]:
-        found: list[Tensor] = []
-        token = _wanted.set((found, count))
+    def _first_states(self, ids: Tensor, mask: Tensor | None, count: int) -> list[Tensor]:
+        recording = _Recording([], count)
+        token = _recording.set(recording)
         try:
-            with suppress(_Enough):
+            with suppress(_RecordedEnough):
                 self._network(input_ids=ids, attention_mask=mask)
         finally:
-            _wanted.reset(token)
-        return found
+            _recording.reset(token)
+        return recording.states
 
 
-def _note(block: nn.Module, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
-    if wanted := _wanted.get():
-        found, count = wanted
-        found.append(arguments[0] if arguments else named.get("hidden_states"))  # type: ignore[arg-type]
-        if len(found) == count:
-            raise _Enough
+def _find_blocks(network: nn.Module, block_count: int) -> list[nn.Module]:
+    """Return the first list of modules that has one for each layer, or an empty list."""
+    for module in network.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == block_count:
+            return list(module)
+    return []
+
+
+def _record_input(block: nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    recording = _recording.get()
+    if recording is None:
+        return
+    state = arguments[0] if arguments else keywords.get("hidden_states")
+    recording.states.append(state)  # type: ignore[arg-type]  # The trial finds out whether it is a tensor.
+    if len(recording.states) == recording.needed_count:
+        raise _RecordedEnough

@@ -1,4 +1,7 @@
-"""Open a Hugging Face model and its tokeniser. No code from the model's repository is run."""
+"""Open a Hugging Face model and its tokeniser. No code from the model's repository is run.
+
+transformers and huggingface_hub are an optional extra, so they are imported only where they are used.
+"""
 
 import json
 import logging
@@ -6,24 +9,111 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 import torch
 
 from wicexp.data.paths import Paths
 from wicexp.errors import WicexpError
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
 log = logging.getLogger(__name__)
 
-_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+_SINGLE_WEIGHTS_FILE = "model.safetensors"
+_WEIGHTS_FILES = (
+    _SINGLE_WEIGHTS_FILE,
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 """A model has one of these. An index lists the shards of a large one."""
-_NOT_READ = ("pooler.", "decoder.")
+_UNUSED_WEIGHT_PREFIXES = ("pooler.", "decoder.")
+_COMMIT = re.compile("[0-9a-f]{40}")
 
 
-def load_pretrained(
-    name: str, revision: str | None, *, offline: bool, dtype: torch.dtype
-) -> tuple[Any, Any, dict[str, Any]]:
-    """From a local folder, or by name from the hub or its cache. Also gives the options that find it again."""
+class HubOptions(TypedDict, total=False):
+    """The arguments of `from_pretrained` that find the same model again. A local folder needs none."""
+
+    local_files_only: bool
+    revision: str
+
+
+class PretrainedModel(NamedTuple):
+    """What `load_pretrained` opened."""
+
+    network: "PreTrainedModel"
+    tokenizer: "PreTrainedTokenizerBase"
+    hub_options: HubOptions
+
+
+def load_pretrained(name: str, revision: str | None, *, offline: bool, dtype: torch.dtype) -> PretrainedModel:
+    """Open a model without its head, from a local folder, or by name from the hub or its cache."""
+    _set_up_libraries()
+    import transformers
+
+    hub_options = HubOptions()
+    try:
+        if not Path(name).is_dir():
+            is_pinned_and_cached = bool(_COMMIT.fullmatch(revision or "")) and _is_cached(name, revision)
+            hub_options["local_files_only"] = is_pinned_and_cached or _is_offline(is_run_offline=offline)
+            hub_options["revision"] = _find_commit(name, revision, is_local_only=hub_options["local_files_only"])
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **hub_options)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **hub_options)
+        has_text_encoder = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
+        auto_class = transformers.AutoModelForTextEncoding if has_text_encoder else transformers.AutoModel
+        network, loading_info = auto_class.from_pretrained(
+            name, dtype=dtype, trust_remote_code=False, output_loading_info=True, **hub_options
+        )
+    except Exception as error:
+        cause = _explain(error, name, revision, is_local_only=hub_options.get("local_files_only", False))
+        raise WicexpError(f"Cannot open the Hugging Face model {name}: {cause}") from error
+
+    missing = sorted(key for key in loading_info["missing_keys"] if not key.startswith(_UNUSED_WEIGHT_PREFIXES))
+    if missing:
+        raise WicexpError(f"{name} lacks weights that its network needs, such as {missing[0]}.")
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise WicexpError(f"{name} has no tokeniser's files. Save the tokeniser there too.")
+    return PretrainedModel(network, tokenizer, hub_options)
+
+
+def load_masked_model(name: str, hub_options: HubOptions) -> "PreTrainedModel | None":
+    """Open a model with its head for masked words. Return None if it has no such head."""
+    from transformers import AutoModelForMaskedLM
+
+    try:
+        network, loading_info = AutoModelForMaskedLM.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **hub_options
+        )
+    except ValueError:
+        return None
+    return None if loading_info["missing_keys"] else network.eval()
+
+
+def card_languages(name: str, revision: str | None, *, is_offline: bool) -> list[str] | None:
+    """Return the languages that the model's card lists. Return None for a multilingual model, or if no card says."""
+    from huggingface_hub import hf_hub_download, metadata_load
+
+    try:
+        if revision:
+            is_local_only = _is_offline(is_run_offline=is_offline)
+            card = Path(hf_hub_download(name, "README.md", revision=revision, local_files_only=is_local_only))
+        else:
+            card = Path(name, "README.md")
+        metadata = metadata_load(card) or {}
+        listed = metadata.get("language") or []
+    except Exception:  # A model works without its card, whatever keeps that from being read.
+        return None
+    if not isinstance(listed, list):
+        listed = [listed]
+    codes = [str(tag).lower().partition("-")[0] for tag in listed]
+    # A tag that is no two-letter code, such as "multilingual", leaves the languages open.
+    return codes if codes and all(len(code) == 2 for code in codes) else None
+
+
+def _set_up_libraries() -> None:
+    """Check that the hf extra is installed, and quieten its libraries."""
     try:
         import huggingface_hub
         import transformers
@@ -35,48 +125,28 @@ def load_pretrained(
     transformers.logging.disable_progress_bar()
     if sys.stderr.isatty():  # That has also turned off the bars of downloads, which can take minutes.
         huggingface_hub.utils.enable_progress_bars()
-    options: dict[str, Any] = {}
-    try:
-        if not Path(name).is_dir():
-            is_pinned = bool(re.fullmatch("[0-9a-f]{40}", revision or "")) and _is_cached(name, revision)
-            options["local_files_only"] = is_pinned or _is_offline(is_run_offline=offline)
-            path = huggingface_hub.hf_hub_download(name, "config.json", revision=revision, **options)
-            options["revision"] = Path(path).parent.name  # The commit, whatever branch or tag was asked for.
-            if not (options["local_files_only"] or _is_cached(name, options["revision"])):
-                _announce(name, options["revision"])
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
-        has_encoder = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
-        network, loading = (
-            transformers.AutoModelForTextEncoding if has_encoder else transformers.AutoModel
-        ).from_pretrained(name, dtype=dtype, trust_remote_code=False, output_loading_info=True, **options)
-    except Exception as error:
-        cause = _cause(error, name, revision, is_local_only=options.get("local_files_only", False))
-        raise WicexpError(f"Cannot open the Hugging Face model {name}: {cause}") from error
-    if missing := sorted(key for key in loading["missing_keys"] if not key.startswith(_NOT_READ)):
-        raise WicexpError(f"{name} lacks weights that its network needs, such as {missing[0]}.")
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise WicexpError(f"{name} has no tokeniser's files. Save the tokeniser there too.")
-    return network, tokenizer, options
 
 
-def card_languages(name: str, revision: str | None, *, is_offline: bool) -> list[str] | None:
-    """The languages that the model's card lists. None for a multilingual model, and where no card says."""
-    from huggingface_hub import hf_hub_download, metadata_load
+def _find_commit(name: str, revision: str | None, *, is_local_only: bool) -> str:
+    """Return the commit that a branch or a tag stands for, and announce a download of its weights."""
+    from huggingface_hub import hf_hub_download
 
-    try:
-        card = Path(name, "README.md")
-        if revision:
-            card = Path(
-                hf_hub_download(
-                    name, card.name, revision=revision, local_files_only=_is_offline(is_run_offline=is_offline)
-                )
-            )
-        listed = (metadata_load(card) or {}).get("language") or []
-    except Exception:  # A model works without its card, whatever keeps that from being read.
-        return None
-    codes = [str(code).lower().partition("-")[0] for code in (listed if isinstance(listed, list) else [listed])]
-    return codes if codes and all(len(code) == 2 for code in codes) else None
+    config_path = hf_hub_download(name, "config.json", revision=revision, local_files_only=is_local_only)
+    commit = Path(config_path).parent.name
+    if not is_local_only and not _has_cached_weights(name, commit):
+        _announce_download(name, commit)
+    return commit
+
+
+def _announce_download(name: str, commit: str) -> None:
+    """Say that weights are about to be downloaded, with their size if they are in one file."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    size = ""
+    with suppress(Exception):  # A notice must never fail a load.
+        metadata = get_hf_file_metadata(hf_hub_url(name, _SINGLE_WEIGHTS_FILE, revision=commit))
+        size = f" ({metadata.size / 1e6:,.0f} MB)"
+    log.info(f"Downloading {name} from Hugging Face{size}. It is kept for later runs.")
 
 
 def _is_offline(*, is_run_offline: bool) -> bool:
@@ -85,8 +155,8 @@ def _is_offline(*, is_run_offline: bool) -> bool:
     return is_run_offline or Paths.from_environment().offline or constants.HF_HUB_OFFLINE
 
 
-def _cause(error: BaseException, name: str, revision: str | None, *, is_local_only: bool) -> str:
-    """The first line of the hub's errors has only a status code, and transformers wraps them in its own."""
+def _explain(error: BaseException, name: str, revision: str | None, *, is_local_only: bool) -> str:
+    """Say why a model did not open. The hub's errors begin with only a status code, and transformers wraps them."""
     from huggingface_hub import errors
 
     inner: BaseException | None = error
@@ -103,51 +173,30 @@ def _cause(error: BaseException, name: str, revision: str | None, *, is_local_on
     if isinstance(error, errors.LocalEntryNotFoundError) or (is_local_only and isinstance(error, OSError)):
         fault = "this run is offline" if is_local_only else "the hub cannot be reached or refuses it"
         return f"it is not in the cache, and {fault}. Run this once with a network, or give a model's folder."
-    return (str(error).strip() or repr(error)).splitlines()[0]
+    message = str(error).strip() or repr(error)
+    return message.splitlines()[0]
 
 
 def _is_cached(name: str, revision: str | None) -> bool:
-    from huggingface_hub import try_to_load_from_cache
-
-    def has(file: str) -> bool:
-        return isinstance(try_to_load_from_cache(name, file, revision=revision), str)
-
-    return has("config.json") and has("tokenizer.json") and _has_cached_weights(name, revision)
+    has_descriptions = all(_cached_file(name, file, revision) for file in ("config.json", "tokenizer.json"))
+    return has_descriptions and _has_cached_weights(name, revision)
 
 
 def _has_cached_weights(name: str, revision: str | None) -> bool:
-    """An index counts only with all its shards, since a download may have been stopped."""
-    from huggingface_hub import try_to_load_from_cache
-
-    for file in _WEIGHTS:
-        path = try_to_load_from_cache(name, file, revision=revision)
-        if isinstance(path, str):
-            shards = json.loads(Path(path).read_bytes())["weight_map"].values() if file.endswith(".json") else []
-            return all(Path(path).with_name(shard).exists() for shard in shards)
+    """Say whether the weights are in the cache. An index counts only with all its shards, as downloads can stop."""
+    for file in _WEIGHTS_FILES:
+        path = _cached_file(name, file, revision)
+        if path is None:
+            continue
+        if path.suffix != ".json":
+            return True
+        shards = json.loads(path.read_bytes())["weight_map"].values()
+        return all(path.with_name(shard).exists() for shard in shards)
     return False
 
 
-def _announce(name: str, revision: str) -> None:
-    """Say that weights are about to be downloaded, with their size if they are in one file."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+def _cached_file(name: str, file: str, revision: str | None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
 
-    if _has_cached_weights(name, revision):
-        return
-    size = ""
-    with suppress(Exception):  # A notice must never fail a load.
-        metadata = get_hf_file_metadata(hf_hub_url(name, _WEIGHTS[0], revision=revision))
-        size = f" ({metadata.size / 1e6:,.0f} MB)"
-    log.info(f"Downloading {name} from Hugging Face{size}. It is kept for later runs.")
-
-
-def load_masked_model(name: str, options: dict[str, Any]) -> Any | None:
-    """The same model with its head for masked words, if it has one."""
-    from transformers import AutoModelForMaskedLM
-
-    try:
-        network, loading = AutoModelForMaskedLM.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **options
-        )
-    except ValueError:
-        return None
-    return None if loading["missing_keys"] else network.eval()
+    path = try_to_load_from_cache(name, file, revision=revision)
+    return Path(path) if isinstance(path, str) else None
