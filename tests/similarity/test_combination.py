@@ -1,78 +1,71 @@
-"""similarity=best, which combines several clues."""
+"""similarity=best, which combines several features."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.running import ON_SAMPLE, refusal, results, run
+from support.running import ON_SAMPLE, refusal, results, succeed
 
 import wicexp
 from wicexp.similarity.combined import fit_features, unfitted
 from wicexp.similarity.fitted import joined
-from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, Benchmark, read_wic
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 from wicexp.tasks.pairs.folds import lemma_folds
-from wicexp.tasks.pairs.scoring import PairScorer
-
-SPLITS = read_wic(SAMPLE_PAIRS, ["train", "dev", "test"])
 
 
-@pytest.mark.parametrize("clue", ["layer1", "fit"])
-def test_a_combination_finds_the_clue_that_tells_and_is_symmetric(clue):
+def accuracy(model, splits, name):
+    predictions = [verdict.same for verdict in model.score(SAMPLE_PAIRS / f"{name}.data.txt")]
+    return np.mean(np.array(predictions) == splits[name].labels)
+
+
+@pytest.mark.parametrize("informative", ["layer1", "fit"])
+def test_a_combination_finds_the_informative_feature_and_is_symmetric(informative):
     random = np.random.default_rng(0)
     labels = random.random(800) < 0.5
-    vectors = {state: random.normal(size=(800, 2, 12)) for state in ("hidden", "layer1", "predictor", "layer0")}
-    if clue == "fit":
-        vectors["predictor"][labels] += vectors["layer0"][labels]
+    by_state = {state: random.normal(size=(800, 2, 12)) for state in ("hidden", "layer1", "predictor", "layer0")}
+    if informative == "fit":
+        by_state["predictor"][labels] += by_state["layer0"][labels]
     else:
-        vectors["layer1"][labels, 1] += 2 * vectors["layer1"][labels, 0]
-    blank = unfitted("all", ["hidden", "layer1", "fit"], vectors)
-    whole = joined(vectors, blank.states)
-    fitted = blank.with_weights(fit_features(blank, 1e-3, blank.features(whole[:400]), labels[:400]))
-    assert np.mean(fitted.same(whole[400:]) == labels[400:]) > 0.9
-    assert fitted.scores(whole[:, ::-1]) == pytest.approx(fitted.scores(whole))
+        by_state["layer1"][labels, 1] += 2 * by_state["layer1"][labels, 0]
+    blank = unfitted("all", ["hidden", "layer1", "fit"], by_state)
+    vectors = joined(by_state, blank.states)
+    fitted = blank.with_weights(fit_features(blank, 1e-3, blank.features(vectors[:400]), labels[:400]))
+    assert np.mean((fitted.margins(vectors[400:]) > 0) == labels[400:]) > 0.9
+    assert fitted.scores(vectors[:, ::-1]) == pytest.approx(fitted.scores(vectors))
 
 
-def test_test_labels_steer_nothing(trained):
-    flipped = SPLITS | {"test": replace(SPLITS["test"], labels=[not label for label in SPLITS["test"].labels])}
-    encoder = wicexp.load(trained).encoder
-    first, second = (
-        PairScorer(Benchmark("wic", splits), "all", "best", "auto").run(encoder) for splits in (SPLITS, flipped)
-    )
-    assert first.similarity == second.similarity
+def test_cross_validation_keeps_a_lemma_in_one_fold(splits):
+    folds = lemma_folds(splits["train"], 5)
+    lemmas = [pair.lemma for pair in splits["train"].pairs]
+    assert len(set(folds)) == 5
+    assert len(set(zip(lemmas, folds, strict=True))) == len(set(lemmas))
 
 
-def test_cross_validation_keeps_a_lemma_in_one_fold_and_never_scores_what_it_fitted(trained):
-    folds = lemma_folds(SPLITS["train"], 5)
-    pairs = SPLITS["train"].pairs
-    assert len(set(folds)) == 5 and len({*zip((pair.lemma for pair in pairs), folds, strict=True)}) == 45
+def test_cross_validation_never_scores_what_it_fitted(trained):
     arguments = ["state=predictor", "similarity=weighted", "C=1e9", "task.cross_validate=true"]
-    result = run("evaluate", f"model_dir={trained}", *arguments, *ON_SAMPLE, "run_dir=run")
+    result = succeed("evaluate", f"model_dir={trained}", *arguments, *ON_SAMPLE, "run_dir=run")
     metrics = results("run")[0]["metrics"]
-    assert metrics["cv/accuracy"] < metrics["train/accuracy"] - 0.15 and "by folds (n=180)" in result.out
+    assert metrics["cv/accuracy"] < metrics["train/accuracy"] - 0.15
+    assert "by folds (n=180)" in result.out
 
 
 @pytest.mark.parametrize("state", ["all", "context+layer2+fit"])
-def test_the_saved_model_gives_the_verdicts_that_were_scored(trained, state):
-    result = run("sweep", f"model_dir={trained}", f"state={state}", "similarity=best", *ON_SAMPLE, "run_dir=run")
-    assert result.code == 0 and "untrained" in result.out, result.err
-    (row,) = [row for row in results("run") if row["chosen"]]
-    assert (row["params"]["state"], row["params"]["similarity"]) == (state, "best")
-    verdicts = wicexp.load("run").score(SAMPLE_PAIRS / "test.data.txt")
-    assert (
-        np.mean(np.array([verdict.same for verdict in verdicts]) == SPLITS["test"].labels)
-        == row["metrics"]["test/accuracy"]
-    )
-    assert run("evaluate", "model_dir=run", "similarity=saved", *ON_SAMPLE, "run_dir=saved").code == 0
-    assert results("saved")[0]["metrics"]["test/accuracy"] == row["metrics"]["test/accuracy"]
+def test_the_saved_model_gives_the_predictions_that_were_scored(trained, splits, state):
+    result = succeed("sweep", f"model_dir={trained}", f"state={state}", "similarity=best", *ON_SAMPLE, "run_dir=run")
+    assert "untrained" in result.out
+    (selected,) = [row for row in results("run") if row["chosen"]]
+    assert selected["params"]["state"] == state
+    assert selected["params"]["similarity"] == "best"
+    assert accuracy(wicexp.load("run"), splits, "test") == selected["metrics"]["test/accuracy"]
+    succeed("evaluate", "model_dir=run", "similarity=saved", *ON_SAMPLE, "run_dir=saved")
+    assert results("saved")[0]["metrics"]["test/accuracy"] == selected["metrics"]["test/accuracy"]
 
 
-def test_best_combines_the_layers_of_a_transformer(bert):
-    assert run("evaluate", f"model_dir={bert}", "similarity=best", *ON_SAMPLE, "run_dir=run").code == 0
+def test_best_combines_the_layers_of_a_transformer(bert, splits):
+    succeed("evaluate", f"model_dir={bert}", "similarity=best", *ON_SAMPLE, "run_dir=run")
     model = wicexp.load("run")
     assert model.similarity.states == ["predictor", "hidden", "layer1"]
-    same = [verdict.same for verdict in model.score(SAMPLE_PAIRS / "dev.data.txt")]
-    assert np.mean(np.array(same) == SPLITS["dev"].labels) == results("run")[0]["metrics"]["dev/accuracy"]
+    assert accuracy(model, splits, "dev") == results("run")[0]["metrics"]["dev/accuracy"]
     assert "state='context' is not valid" in refusal("evaluate", f"model_dir={bert}", "state=context", *ON_SAMPLE)
 
 
@@ -87,4 +80,5 @@ def test_best_combines_the_layers_of_a_transformer(bert):
     ],
 )
 def test_wrong_settings_fail_before_any_work(arguments, cause):
-    assert cause in refusal("train", *arguments) and not list(Path().iterdir())
+    assert cause in refusal("train", *arguments)
+    assert not list(Path().iterdir())

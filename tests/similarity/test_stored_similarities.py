@@ -26,7 +26,8 @@ class Shifted(wicexp.Similarity):
         ({"kind": "weighted"}, f"Similarity(state='hidden', kind='weighted', {FITTED})"),
         (
             {"kind": "best", "clues": ["hidden"], "moments": {"hidden": [[0.0], [1.0]]}},
-            f"Combination(state='hidden', kind='best', {FITTED}, clues=['hidden'], moments={{'hidden': [[0.0], [1.0]]}})",
+            f"Combination(state='hidden', kind='best', {FITTED}, "
+            "clues=['hidden'], moments={'hidden': [[0.0], [1.0]]})",
         ),
         ({"kind": "shifted", "shift": 2.0}, f"Shifted(state='hidden', kind='shifted', {FITTED}, shift=2.0)"),
     ],

@@ -32,7 +32,7 @@ def tuned_weights(folder):
 def test_the_states_that_are_tuned_are_those_that_are_used(base, state):
     encoder = wicexp.load(base).encoder
     used = encoder.encode_uses(USES, [state])[state]
-    assert encoder.tunable().states(USES, state).detach().numpy() == pytest.approx(used, abs=1e-4)
+    assert encoder.tunable().vectors(USES, [state])[state].detach().numpy() == pytest.approx(used, abs=1e-4)
 
 
 def test_tuning_learns_the_pairs_and_gives_a_model_folder_that_stands_alone(base):

@@ -26,6 +26,6 @@ def test_the_ready_made_model_is_small_and_pinned_and_says_what_it_needs(monkeyp
 
 def test_commands_without_a_model_take_the_ready_made_one(tuned, monkeypatch):
     shutil.copytree(tuned / "model", "data/ready")
-    monkeypatch.setattr("wicexp.models.store.BUNDLED", Path("data"))
+    monkeypatch.setattr("wicexp.models.store.locations.BUNDLED", Path("data"))
     assert "same: false" in succeed("compare", RIVER, MONEY, "--word", WORD).out
     assert wicexp.load().compare(RIVER, MUD, WORD).same

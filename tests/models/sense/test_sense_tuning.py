@@ -16,8 +16,8 @@ from support.sense_tuning import MONEY, MUD, RIVER, WORD
 
 import wicexp
 from wicexp.models.hf.encoder import HfEncoder
-from wicexp.models.sense.contamination import Scored
-from wicexp.models.sense.sources import SenseDataset
+from wicexp.models.sense.contamination import ContaminationFilter
+from wicexp.models.sense.dataset import SenseDataset
 from wicexp.runs.jobs import train_config
 from wicexp.runs.training_data import scored_sentences, training_context
 from wicexp.training.trainable import ScoredSentences
@@ -118,12 +118,12 @@ def test_settings_that_cannot_work_are_refused(small, bert, monkeypatch, argumen
 
 def test_a_sentence_of_a_benchmark_is_left_out_however_it_was_split(small, made_up, bert):
     long = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-    assert ["Do", "n't", "go", "!"] in Scored([["don't", "go"]]) and ["so", *long] in Scored([[*long, "more"]])
-    assert ["so", *long[1:]] not in Scored([[*long, "more"]])
+    assert ["Do", "n't", "go", "!"] in ContaminationFilter([["don't", "go"]]) and ["so", *long] in ContaminationFilter([[*long, "more"]])
+    assert ["so", *long[1:]] not in ContaminationFilter([[*long, "more"]])
     scored = (made_up / "usim" / "usim_en.txt").read_text().partition("\t")[0]
     write("mine.csv", ["word,sentence,sense", f"{LEMMAS[0]},{scored.upper()},1", f"{LEMMAS[0]},a {LEMMAS[0]},1"])
     config = train_config(["experiment=sense_tune", *small, "model.tagged=[mine.csv,semcor]"])
-    lessons = SenseDataset(config.model, training_context(config, [])).lessons
+    lessons = SenseDataset(config.model, training_context(config, [])).sources
     assert [use.words for use in lessons["mine.csv"].uses] == [("a", LEMMAS[0])]
     words = {word for some in lessons.values() for use in some.uses for word in use.words}
     assert "loan" in words and not words & {"example", *HELD_OUT}
@@ -138,7 +138,7 @@ def test_the_recipes_train_on_no_sentence_of_a_real_benchmark(real_data):
         training_context(config, []),
         scored_sentences=lambda some: ScoredSentences(chain(*map(sentences.get, some)), some),
     )
-    lessons = SenseDataset(config.model, context).lessons
+    lessons = SenseDataset(config.model, context).sources
 
     def letters(sentences):
         return {re.sub(r"[\W_]", "", "".join(words).lower()) for words in set(sentences)}

@@ -13,20 +13,28 @@ from wicexp.nn.devices import full_precision
 
 @dataclass(frozen=True)
 class Classifier:
+    """A network that sorts texts into two classes.
+
+    Attributes:
+        network: The scalar mix and the convolutions.
+        labels: The names of the classes, for log-odds below and above zero.
+    """
+
     network: TextCnn
     labels: tuple[str, str]
-    """For log-odds below and above zero."""
 
     def log_odds(self, encoder: Encoder, texts: Iterable[str]) -> Iterator[float]:
-        network, device = self.network.eval(), self.network.mean.device
+        """Yield the log-odds of the second label for each text. `encoder` is the one that it was trained on."""
+        self.network.eval()
+        device = self.network.mean.device
         for layers in text_layers(encoder, text_tokens(encoder, texts)):
+            batch_of_one = torch.from_numpy(layers).to(device)[:, None]
+            lengths = torch.tensor([layers.shape[1]], device=device)
             with torch.no_grad(), full_precision(device):
-                value = network(
-                    torch.from_numpy(layers).to(device)[:, None], torch.tensor([layers.shape[1]], device=device)
-                )
-            yield float(value)
+                log_odds = self.network(batch_of_one, lengths)
+            yield float(log_odds)
 
     def mixed(self, layers: Vectors) -> Vectors:
-        """ELMo vectors: (layers, words, width) under the mix that this classifier learned."""
+        """Reduce (layers, words, width) to ELMo's (words, width) vectors, by the scalar mix that it has learned."""
         with torch.no_grad():
             return self.network.mix(torch.from_numpy(layers).to(self.network.mean.device)).cpu().numpy()

@@ -1,4 +1,4 @@
-"""Stored vectors of labelled texts behind a LightningDataModule."""
+"""The LightningDataModule of the text classifier, over the stored vectors of labelled texts."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,32 +7,44 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from typing_extensions import override
 
 from wicexp.models.classifier.layer_file import LayerFile
 from wicexp.nn.batches import by_length
 from wicexp.training.steps import Batches, StepDataModule
 
-_MOST_NUMBERS = 30_000_000
+_MOST_NUMBERS_IN_A_BUCKET = 30_000_000
 
 
-class Padded(NamedTuple):
+class TextBucket(NamedTuple):
+    """Texts of similar length, padded together. `layers` is (layers, texts, words, width)."""
+
     layers: Tensor
-    """(layers, texts, words, width)."""
     lengths: Tensor
     labels: Tensor
 
 
 class TextBatch(NamedTuple):
-    pieces: list[Padded]
-    """Texts of similar length are padded together, so that one long text does not swell the whole batch."""
+    """One device's batch of texts.
+
+    Attributes:
+        buckets: The texts, in buckets by length, so that one long text does not swell the whole batch.
+        step_texts: The number of texts in the whole step, over all ranks and accumulated batches.
+        step_tokens: The number of tokens in the whole step.
+        seed: The seed of this batch's dropout.
+    """
+
+    buckets: list[TextBucket]
     step_texts: int = 0
     step_tokens: int = 0
     seed: int = 0
 
 
-class _First:
-    def __init__(self, file: LayerFile, count: int) -> None:
-        self._lengths = file.lengths[:count]
+class _TrainingTexts:
+    """The lengths of the training texts, as the sampler needs them."""
+
+    def __init__(self, lengths: NDArray[np.int64]) -> None:
+        self._lengths = lengths
 
     def __len__(self) -> int:
         return len(self._lengths)
@@ -41,29 +53,42 @@ class _First:
         return self._lengths[indices]
 
 
-class TextDataModule(StepDataModule):
+class ClassifierDataModule(StepDataModule):
+    """Batches from a file whose first `train_count` texts are to train on, and whose others are dev."""
+
     examples_are = "training texts"
 
     def __init__(
-        self, file: LayerFile, labels: NDArray[np.bool_], train: int, batch_size: int = 50, seed: int = 0
+        self, file: LayerFile, labels: NDArray[np.bool_], train_count: int, batch_size: int, seed: int
     ) -> None:
-        """The file's first `train` texts are to train on, and the rest are dev."""
-        super().__init__([_First(file, train)], [1], batch_size, seed)
-        self._file, self._labels, self.dev = file, labels, np.arange(train, len(labels))
+        super().__init__([_TrainingTexts(file.lengths[:train_count])], [1], batch_size, seed)
+        self._file = file
+        self._labels = labels
+        self.dev_indices = np.arange(train_count, len(labels))
 
+    @override
     def training_batches(self, step: int, rank: int) -> Iterator[TextBatch]:
-        rows = self.order.examples(step)
-        for turn in range(self.accumulate):
-            pieces = list(map(self.padded, self.groups(rows[self.rows_of(turn, rank), 1])))
-            yield TextBatch(pieces, len(rows), int(rows[:, 2].sum()), self.dropout_seed(step, turn, rank))
+        _, indices, lengths = self.order.examples(step).T
+        for micro_batch in range(self.accumulate):
+            share = indices[self.rows_of(micro_batch, rank)]
+            yield TextBatch(
+                buckets=[self.read_bucket(group) for group in self.group_by_length(share)],
+                step_texts=len(indices),
+                step_tokens=int(lengths.sum()),
+                seed=self.dropout_seed(step, micro_batch, rank),
+            )
 
+    @override
     def val_dataloader(self) -> Batches:
-        shares = [texts[self.rank :: self.ranks] for texts in self.groups(self.dev)]
-        return Batches(shares, lambda texts: TextBatch([self.padded(texts)] if len(texts) else []))
+        shares = [group[self.rank :: self.ranks] for group in self.group_by_length(self.dev_indices)]
+        return Batches(shares, lambda share: TextBatch([self.read_bucket(share)] if len(share) else []))
 
-    def groups(self, texts: NDArray[np.int64]) -> list[NDArray[np.int64]]:
-        words = _MOST_NUMBERS // (self._file.layers * self._file.width)
-        return [texts[group] for group in by_length(self._file.lengths[texts], words, self.batch_size)]
+    def group_by_length(self, indices: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+        """Divide these texts into groups of similar length, each small enough for one bucket."""
+        most_words = _MOST_NUMBERS_IN_A_BUCKET // (self._file.layers * self._file.width)
+        return [indices[group] for group in by_length(self._file.lengths[indices], most_words, self.batch_size)]
 
-    def padded(self, texts: NDArray[np.int64]) -> Padded:
-        return Padded(*self._file.batch(texts), torch.from_numpy(self._labels[texts]).float())
+    def read_bucket(self, indices: NDArray[np.int64]) -> TextBucket:
+        """Read these texts' vectors from the file."""
+        layers, lengths = self._file.batch(indices)
+        return TextBucket(layers, lengths, torch.from_numpy(self._labels[indices]).float())

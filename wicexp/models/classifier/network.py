@@ -1,4 +1,4 @@
-"""What is trained on top of a frozen encoder: ELMo's mix of layers, and a convolutional classifier."""
+"""What is trained on top of a frozen encoder: ELMo's scalar mix of layers, and a convolutional classifier."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,79 +7,120 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_LENGTH = 3
+_WORD_VECTOR_LENGTH = 3
+_RUNNING_MEAN_MOMENTUM = 0.1
+_RUNNING_MEAN_KEY = "usual"
+"""The key of `TextCnn.running_mean` in checkpoints and in classifier.safetensors."""
 
 
 class ScalarMix(nn.Module):
-    """gamma * sum(softmax(s)[j] * layer[j])."""
+    """ELMo's weighted sum of layers, gamma * sum(softmax(s)[j] * layer[j]), with the paper's names."""
 
     def __init__(self, layers: int) -> None:
         super().__init__()
-        self.s, self.gamma = nn.Parameter(torch.zeros(layers)), nn.Parameter(torch.ones(()))
+        self.s = nn.Parameter(torch.zeros(layers))
+        self.gamma = nn.Parameter(torch.ones(()))
 
     def forward(self, layers: Tensor) -> Tensor:
-        """From (layers, ...) to (...)."""
-        return torch.tensordot(self.gamma * self.s.softmax(0), layers, 1)
+        """Sum over the first axis, from (layers, ...) to (...)."""
+        return torch.tensordot(self.gamma * self.s.softmax(0), layers, dims=1)
 
 
 class TextCnn(nn.Module):
-    """The mix, convolutions of several widths, the maximum over positions, dropout, and a dense layer."""
+    """The scalar mix, convolutions of several sizes, the maximum over positions, dropout, and a dense layer."""
 
     mean: Tensor
+    """Each layer's mean vector over the training text, as (layers, width)."""
     whitening: Tensor
-    usual: Tensor
+    """A (width, width) map that is fixed from the training text. Convolutions learn far faster from its output."""
 
-    def __init__(self, layers: int, width: int, spans: Sequence[int], filters: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self, layers: int, width: int, kernel_sizes: Sequence[int], filters: int, dropout: float = 0.0
+    ) -> None:
+        """Each of the `kernel_sizes` gets so many `filters`."""
         super().__init__()
-        self.shape = {"layers": layers, "width": width, "spans": list(spans), "filters": filters}
-        self.mix, self.dropout, self._widest = ScalarMix(layers), nn.Dropout(dropout), max(spans)
-        # Fixed from the training text. The convolutions learn far faster from whitened vectors.
+        self.kernel_sizes = list(kernel_sizes)
+        self.filters = filters
+        self._widest_kernel = max(kernel_sizes)
+        feature_count = len(kernel_sizes) * filters
+        self.mix = ScalarMix(layers)
+        self.dropout = nn.Dropout(dropout)
         self.register_buffer("mean", torch.zeros(layers, width))
         self.register_buffer("whitening", torch.eye(width))
-        self.convolutions = nn.ModuleList(nn.Conv1d(width, filters, span) for span in spans)
-        self.register_buffer("usual", torch.zeros(len(spans) * filters))
-        self.dense = nn.Linear(len(spans) * filters, 1)
+        self.convolutions = nn.ModuleList(nn.Conv1d(width, filters, size) for size in kernel_sizes)
+        self.register_buffer(_RUNNING_MEAN_KEY, torch.zeros(feature_count))
+        self.dense = nn.Linear(feature_count, 1)
+
+    @property
+    def shape(self) -> dict[str, object]:
+        """The entry `shape` of classifier.json."""
+        layers, width = self.mean.shape
+        return {"layers": layers, "width": width, "spans": self.kernel_sizes, "filters": self.filters}
+
+    @property
+    def running_mean(self) -> Tensor:
+        """The moving average of the pooled features, which is subtracted from them before dropout.
+
+        A maximum over many words is always large. Dropout's noise would drown the little by which texts differ.
+        """
+        return self.get_buffer(_RUNNING_MEAN_KEY)
 
     def forward(self, layers: Tensor, lengths: Tensor) -> Tensor:
-        """The log-odds for each text, from (layers, texts, words, width), whatever the padding holds."""
+        """Return each text's log-odds from (layers, texts, words, width), whatever the padding holds."""
         is_padding = torch.arange(layers.shape[2], device=lengths.device) >= lengths[:, None]
-        words, margin = (self.mix(layers) - self.mix(self.mean)) @ self.whitening, self._widest
-        # Of equal length, or the maximum would nearly always fall on some rare word with a long vector.
-        scales = _LENGTH * self.mix.gamma * (words.square().sum(2) + 1e-6).rsqrt()
-        words = functional.pad(words * scales.masked_fill(is_padding, 0)[..., None], (0, 0, margin - 1, margin))
-        features = [_BestWindows.apply(words, conv.weight, lengths + margin) + conv.bias for conv in self.convolutions]
-        pooled = torch.cat(features, 1).relu()
-        # A maximum over many words is always large. Dropout's noise would drown the little by which texts differ.
+        words = (self.mix(layers) - self.mix(self.mean)) @ self.whitening
+        # All words get the same length, or the maximum would nearly always fall on some rare word with a long vector.
+        scales = _WORD_VECTOR_LENGTH * self.mix.gamma * (words.square().sum(2) + 1e-6).rsqrt()
+        words = words * scales.masked_fill(is_padding, 0)[..., None]
+        # With zeros at both ends, a window may overhang the text, and even an empty text has some.
+        words = functional.pad(words, (0, 0, self._widest_kernel - 1, self._widest_kernel))
+        window_counts = lengths + self._widest_kernel
+        maxima = [
+            _MaxPooledConvolution.apply(words, convolution.weight, window_counts) + convolution.bias
+            for convolution in self.convolutions
+        ]
+        features = torch.cat(maxima, dim=1).relu()
         if self.training:
-            self.usual.lerp_(pooled.detach().mean(0), 0.1 if self.usual.any() else 1.0)
-        return self.dense(self.dropout(pooled - self.usual))[:, 0]
+            is_first_batch = not self.running_mean.any()
+            self.running_mean.lerp_(features.detach().mean(0), 1.0 if is_first_batch else _RUNNING_MEAN_MOMENTUM)
+        return self.dense(self.dropout(features - self.running_mean))[:, 0]
 
 
-class _BestWindows(torch.autograd.Function):
-    """A convolution's maximum over each text's first `counts` windows.
+class _MaxPooledConvolution(torch.autograd.Function):
+    """A convolution's maximum over each text's first `window_counts` windows.
 
     Only one window of a text has a gradient for each filter, so the backward pass is two small sparse products.
     """
 
     @staticmethod
-    def forward(ctx: Any, words: Tensor, weight: Tensor, counts: Tensor) -> Tensor:
-        scores = functional.conv2d(words[:, None].permute(0, 3, 1, 2), weight[:, :, None])[:, :, 0].transpose(1, 2)
-        scores.masked_fill_(
-            (torch.arange(scores.shape[1], device=counts.device) >= counts[:, None])[..., None], -torch.inf
-        )
-        best, starts = scores.max(1)
-        ctx.save_for_backward(words, weight, starts)
-        return best
+    def forward(ctx: Any, words: Tensor, weight: Tensor, window_counts: Tensor) -> Tensor:  # noqa: ANN401
+        """Map (texts, words, width) and a (filters, width, kernel size) weight to (texts, filters)."""
+        # As an image of height 1 with its channels last, the input needs no transposed copy.
+        image = words[:, None].permute(0, 3, 1, 2)
+        scores = functional.conv2d(image, weight[:, :, None])[:, :, 0].transpose(1, 2)
+        is_past_the_end = torch.arange(scores.shape[1], device=window_counts.device) >= window_counts[:, None]
+        scores.masked_fill_(is_past_the_end[..., None], -torch.inf)
+        maxima, best_starts = scores.max(dim=1)
+        ctx.save_for_backward(words, weight, best_starts)
+        return maxima
 
     @staticmethod
-    def backward(ctx: Any, d_best: Tensor) -> tuple[Tensor, Tensor, None]:
-        words, weight, starts = ctx.saved_tensors
-        (texts, length, width), (filters, _, span) = words.shape, weight.shape
-        steps = torch.arange(max(texts, filters * span), device=words.device)
-        rows = (steps[:texts, None, None] * length + starts[..., None] + steps[:span]).flatten()
-        places = torch.stack([rows, steps[: filters * span].repeat(texts)])
-        values = d_best.repeat_interleave(span).flatten()
-        used = torch.sparse_coo_tensor(places, values, (texts * length, filters * span), check_invariants=False)
-        d_words = torch.sparse.mm(used, weight.transpose(1, 2).reshape(-1, width))
-        d_weight = torch.sparse.mm(used.t(), words.reshape(-1, width))
-        return d_words.view_as(words), d_weight.view(filters, span, width).transpose(1, 2), None
+    def backward(ctx: Any, maxima_gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # noqa: ANN401
+        """Return the gradients of the words and of the weight."""
+        words, weight, best_starts = ctx.saved_tensors
+        texts, length, width = words.shape
+        filters, _, kernel_size = weight.shape
+        # A sparse matrix links each word of a best window (a row) to the filter's tap that read it (a column).
+        text_starts = torch.arange(texts, device=words.device) * length
+        offsets_in_window = torch.arange(kernel_size, device=words.device)
+        rows = (text_starts[:, None, None] + best_starts[..., None] + offsets_in_window).flatten()
+        columns = torch.arange(filters * kernel_size, device=words.device).repeat(texts)
+        links = torch.sparse_coo_tensor(
+            torch.stack([rows, columns]),
+            maxima_gradient.repeat_interleave(kernel_size),
+            size=(texts * length, filters * kernel_size),
+            check_invariants=False,
+        )
+        words_gradient = torch.sparse.mm(links, weight.transpose(1, 2).reshape(-1, width))
+        taps_gradient = torch.sparse.mm(links.t(), words.reshape(-1, width))
+        return words_gradient.view_as(words), taps_gradient.view(filters, kernel_size, width).transpose(1, 2), None

@@ -1,48 +1,74 @@
-"""Every layer's vectors for texts of any length."""
+"""Every layer's vectors for texts of any length, which are encoded in passages of whole sentences."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from wicexp.data.corpus.packing import pack
 from wicexp.data.text.tokenizer import SENTENCE_END
 from wicexp.models.encoder import Encoder, Vectors
+from wicexp.models.spans import checked_states
 
-_ENDS = frozenset([".", "!", "?", SENTENCE_END])
+_SENTENCE_ENDS = frozenset([".", "!", "?", SENTENCE_END])
 _NUMBERS_AT_ONCE = 60_000_000
+_CHUNKS_REMEMBERED = 1 << 19
+
+
+class _Passage(NamedTuple):
+    text_index: int
+    start: int
+    end: int
 
 
 def text_tokens(encoder: Encoder, texts: Iterable[str]) -> Iterator[list[str]]:
-    words = lru_cache(1 << 19)(encoder.tokenizer.words)
-    return ([token for chunk in text.split() for token in words(chunk)] for text in texts)
+    """Yield each text's tokens. What stands between two spaces is tokenized only once."""
+    tokenize = lru_cache(_CHUNKS_REMEMBERED)(encoder.tokenizer.words)
+    for text in texts:
+        yield [token for chunk in text.split() for token in tokenize(chunk)]
 
 
 def text_layers(encoder: Encoder, texts: Iterable[list[str]]) -> Iterator[Vectors]:
-    """(layers, words, width) for each text in turn. It is read in passages of whole sentences, as in training."""
-    some, size = [], 0
+    """Yield each tokenized text's (layers, words, width) vectors. Many texts are encoded at a time."""
+    numbers_per_token = len(encoder.stacked_states) * encoder.layer_width
+    waiting = []
+    numbers = 0
     for tokens in texts:
-        some.append(tokens)
-        size += (len(tokens) + 1) * len(encoder.stacked_states) * encoder.layer_width
-        if size >= _NUMBERS_AT_ONCE:
-            yield from _encoded(encoder, some)
-            some, size = [], 0
-    yield from _encoded(encoder, some)
+        waiting.append(tokens)
+        numbers += (len(tokens) + 1) * numbers_per_token
+        if numbers >= _NUMBERS_AT_ONCE:
+            yield from _encode_texts(encoder, waiting)
+            waiting = []
+            numbers = 0
+    yield from _encode_texts(encoder, waiting)
 
 
-def _encoded(encoder: Encoder, texts: list[list[str]]) -> list[Vectors]:
-    places = [(at, *span) for at, tokens in enumerate(texts) for span in _passages(tokens, encoder.passage_length)]
-    layers = [np.empty((len(encoder.stacked_states), len(tokens), encoder.layer_width), np.float32) for tokens in texts]
-    for index, states in encoder.checked_states([texts[at][a:b] for at, a, b in places], encoder.stacked_states):
-        at, start, end = places[index]
-        for layer, name in enumerate(encoder.stacked_states):
-            layers[at][layer, start:end] = states[name]
+def _encode_texts(encoder: Encoder, texts: list[list[str]]) -> list[Vectors]:
+    states = encoder.stacked_states
+    passages = []
+    passage_tokens = []
+    for text_index, tokens in enumerate(texts):
+        for start, end in _passage_spans(tokens, encoder.passage_length):
+            passages.append(_Passage(text_index, start, end))
+            passage_tokens.append(tokens[start:end])
+    layers = [np.empty((len(states), len(tokens), encoder.layer_width), np.float32) for tokens in texts]
+    for index, encoded in checked_states(encoder, passage_tokens, states):
+        text_index, start, end = passages[index]
+        for layer, state in enumerate(states):
+            layers[text_index][layer, start:end] = encoded[state]
     return layers
 
 
-def _passages(tokens: list[str], room: int) -> Iterable[tuple[int, int]]:
-    if len(tokens) <= room:
-        return [(0, len(tokens))] if tokens else []
-    ends = np.array([*(at for at, token in enumerate(tokens[:-1], 1) if token in _ENDS), len(tokens)])
-    return pairwise([0, *pack(ends, ends[-1:], room).tolist()])
+def _passage_spans(tokens: list[str], max_length: int) -> list[tuple[int, int]]:
+    """Pack a text's sentences into passages of at most `max_length` tokens, as a training corpus's are."""
+    if not tokens:
+        return []
+    if len(tokens) <= max_length:
+        return [(0, len(tokens))]
+    inner_ends = [index + 1 for index, token in enumerate(tokens[:-1]) if token in _SENTENCE_ENDS]
+    sentence_ends = np.array([*inner_ends, len(tokens)])
+    text_end = sentence_ends[-1:]
+    passage_ends = pack(sentence_ends, text_end, max_length).tolist()
+    return list(pairwise([0, *passage_ends]))

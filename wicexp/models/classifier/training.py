@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from pytorch_lightning import Callback
 from pytorch_lightning.callbacks import EarlyStopping
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from typing_extensions import override
 
 from wicexp.components.checks import require_memory
 from wicexp.models.classifier.config import ClassifierConfig
-from wicexp.models.classifier.datamodule import TextDataModule
+from wicexp.models.classifier.datamodule import ClassifierDataModule
 from wicexp.models.classifier.layer_file import LayerFile
-from wicexp.models.classifier.lightning_module import TextClassifier
+from wicexp.models.classifier.lightning_module import BestEpoch, ClassifierLightningModule
 from wicexp.models.classifier.network import TextCnn
 from wicexp.training.config import EngineConfig
 from wicexp.training.control import Report
@@ -25,93 +26,119 @@ from wicexp.training.hardware import Hardware
 from wicexp.training.processes import run_in_subprocess
 from wicexp.training.trainable import Training
 
-_TEXTS_FOR_MOMENTS = 500
+_TEXTS_FOR_WHITENING = 500
 _SHRINKAGE = 0.01
-"""Keeps the directions in which the vectors hardly vary from being blown up."""
+"""This share of the mean variance is added to each, so that directions which hardly vary are not blown up."""
 
 
 class Trained(NamedTuple):
+    """A trained network, the epoch that was selected on dev and whose weights it has, and its dev log-odds."""
+
     network: TextCnn
     epoch: int
-    """The one that was best on dev, whose weights the network has."""
     dev_log_odds: NDArray[np.float64]
 
 
 class ClassifierTraining(Training):
+    """A training on a file whose first `train_count` texts are to train on, and whose others are dev."""
+
     name = "classifier"
     watched = "valid/accuracy"
     validates_at_the_end = False
-    data: TextDataModule
+    data: ClassifierDataModule
 
     def __init__(
-        self, file: LayerFile, labels: NDArray[np.bool_], train: int, settings: ClassifierConfig, seed: int
+        self, file: LayerFile, labels: NDArray[np.bool_], train_count: int, config: ClassifierConfig, seed: int
     ) -> None:
-        """The file's first `train` texts are to train on, and the rest are dev."""
-        require_memory(file.width * sum(settings.widths) * settings.filters, "task.filters or task.widths")
-        self._file, self._train, self._settings, self._seed = file, train, settings, seed
-        self.data, self.sources, self.fingerprints = (
-            TextDataModule(file, labels, train, settings.batch_size, seed),
-            [],
-            {},
-        )
+        require_memory(file.width * sum(config.widths) * config.filters, "task.filters or task.widths")
+        self._file = file
+        self._train_count = train_count
+        self._config = config
+        self._seed = seed
+        self.data = ClassifierDataModule(file, labels, train_count, config.batch_size, seed)
+        self.sources = []
+        self.fingerprints = {}
 
-    def module(self) -> TextClassifier:
-        file, settings = self._file, self._settings
+    @override
+    def module(self) -> ClassifierLightningModule:
+        config = self._config
         torch.manual_seed(self._seed)
-        network = TextCnn(file.layers, file.width, settings.widths, settings.filters, settings.dropout)
-        _set_moments(network, file, self._train)
-        return TextClassifier(network, settings.lr, settings.lr_decay)
+        network = TextCnn(self._file.layers, self._file.width, config.widths, config.filters, config.dropout)
+        _fit_whitening(network, self._file, self._train_count)
+        return ClassifierLightningModule(network, config.lr, config.lr_decay)
 
+    @override
     def callbacks(self) -> list[Callback]:
-        return [EarlyStopping(self.watched, mode="max", patience=self._settings.patience, strict=False)]
+        return [EarlyStopping(self.watched, mode="max", patience=self._config.patience, strict=False)]
 
     def run(
         self, config: EngineConfig, checkpoints: Path, run_folder: Path, listeners: Sequence[Report] = ()
     ) -> Trained:
-        """Several devices get processes of their own, whose progress goes only to the file beside the checkpoints."""
-        trainer = config.trainer
-        config = replace(config, trainer=replace(trainer, max_epochs=trainer.max_epochs or self._settings.epochs))
-        hardware = Hardware.on_this_machine(config.trainer)
-        arguments = config, hardware, checkpoints, run_folder
-        if hardware.ranks > 1:
-            best = run_in_subprocess("The classifier's training", self._best, *arguments, is_new_group=True)
-        else:
-            best = self._best(*arguments, listeners)
-        network = self.module().network.eval()
-        network.load_state_dict(best["weights"])
-        device = hardware.take_over()
-        network, log_odds = network.to(device), np.zeros(len(self._file.lengths))
-        with torch.no_grad():
-            for texts in self.data.groups(self.data.dev):
-                layers, lengths, _ = self.data.padded(texts)
-                log_odds[texts] = network(layers.to(device), lengths.to(device)).cpu().numpy()
-        return Trained(network, best["epoch"], log_odds[self.data.dev])
+        """Train, and return the network of the epoch that was best on dev.
 
-    def _best(
+        Several devices get processes of their own. Their progress goes only to the file beside the checkpoints, and
+        not to the `listeners`.
+        """
+        max_epochs = config.trainer.max_epochs or self._config.epochs
+        config = replace(config, trainer=replace(config.trainer, max_epochs=max_epochs))
+        hardware = Hardware.on_this_machine(config.trainer)
+        if hardware.ranks > 1:
+            best = run_in_subprocess(
+                "The classifier's training", self._fit, config, hardware, checkpoints, run_folder, is_new_group=True
+            )
+        else:
+            best = self._fit(config, hardware, checkpoints, run_folder, listeners)
+        assert best is not None
+        assert best.weights is not None
+        network = self.module().network.eval()
+        network.load_state_dict(best.weights)
+        network.to(hardware.take_over())
+        return Trained(network, best.epoch, self._dev_log_odds(network))
+
+    def _fit(
         self,
         config: EngineConfig,
         hardware: Hardware,
         checkpoints: Path,
         run_folder: Path,
         listeners: Sequence[Report] = (),
-    ) -> Any:
+    ) -> BestEpoch | None:
+        """Run the engine on this rank. Only the first rank returns a result."""
         engine = Engine(self, config, hardware, checkpoints, run_folder, LightningEnvironment())
-        if hardware.ranks > 1 and LightningEnvironment().local_rank():
-            return engine.follow()
-        module: Any = engine.run(checkpoints / "metrics.csv", listeners)[0]
-        if module.best["weights"] is None:  # There was no validation.
-            return {"epoch": module.current_epoch, "weights": module.network.cpu().state_dict()}
+        if hardware.ranks > 1 and LightningEnvironment().local_rank() > 0:
+            engine.follow()
+            return None
+        module, _ = engine.run(checkpoints / "metrics.csv", listeners)
+        assert isinstance(module, ClassifierLightningModule)
+        if module.best.weights is None:  # There was no validation.
+            return BestEpoch(epoch=module.current_epoch, weights=module.network.cpu().state_dict())
         return module.best
 
+    @torch.no_grad()
+    def _dev_log_odds(self, network: TextCnn) -> NDArray[np.float64]:
+        device = network.mean.device
+        log_odds = np.zeros(len(self._file.lengths))
+        for indices in self.data.group_by_length(self.data.dev_indices):
+            bucket = self.data.read_bucket(indices)
+            log_odds[indices] = network(bucket.layers.to(device), bucket.lengths.to(device)).cpu().numpy()
+        return log_odds[self.data.dev_indices]
 
-def _set_moments(network: TextCnn, file: LayerFile, train: int) -> None:
-    """The mean of each layer, and the map that whitens their even mix."""
-    sums, products, words = torch.zeros(file.layers, file.width), torch.zeros(file.width, file.width), 1e-9
-    for text in np.unique(np.linspace(0, train - 1, _TEXTS_FOR_MOMENTS, dtype=np.int64)):
-        layers = file.batch(text[None])[0][:, 0]
+
+def _fit_whitening(network: TextCnn, file: LayerFile, train_count: int) -> None:
+    """Set the mean of each layer, and the map that whitens the layers' even mix, from some of the training texts."""
+    layer_sums = torch.zeros(file.layers, file.width)
+    outer_product_sum = torch.zeros(file.width, file.width)
+    word_count = 1e-9  # All the texts may be empty.
+    for index in np.unique(np.linspace(0, train_count - 1, _TEXTS_FOR_WHITENING, dtype=np.int64)):
+        batch_of_one, _ = file.batch(np.array([index]))
+        layers = batch_of_one[:, 0]
         mixed = layers.mean(0)
-        sums, products, words = sums + layers.sum(1), products + mixed.T @ mixed, words + len(mixed)
-    mean = network.mean.copy_(sums / words).mean(0)
-    variances, axes = torch.linalg.eigh(products / words - mean.outer(mean))
+        layer_sums += layers.sum(1)
+        outer_product_sum += mixed.T @ mixed
+        word_count += len(mixed)
+    network.mean.copy_(layer_sums / word_count)
+    mixed_mean = network.mean.mean(0)
+    covariance = outer_product_sum / word_count - mixed_mean.outer(mixed_mean)
+    variances, axes = torch.linalg.eigh(covariance)
     variances = variances.clamp(min=0) + _SHRINKAGE * variances.mean().clamp(min=1e-12)
     network.whitening.copy_(axes * (variances * file.width).rsqrt() @ axes.T)

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -12,128 +11,167 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from typing_extensions import override
 
 from wicexp.data.paths import Paths, user_path
 from wicexp.data.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.data.text.uses import Use
 from wicexp.data.text.vocabulary import END, PAD, START
 from wicexp.errors import WicexpError
-from wicexp.io.files import typed
 from wicexp.models import weights as saved
-from wicexp.models.bag_of_words import AveragedVectors
-from wicexp.models.elmo.files import SIZES, check_shape, downloaded, read_elmo, weights_in
-from wicexp.models.elmo.network import PADDING, SENTENCE_END, SENTENCE_START, Elmo, ElmoShape
-from wicexp.models.encoder import Encoder, Tunable, Vectors
+from wicexp.models.elmo.files import PUBLISHED_MODELS, download_elmo, read_elmo, weights_in
+from wicexp.models.elmo.network import PADDING, SENTENCE_END, SENTENCE_START, Elmo
+from wicexp.models.elmo.shapes import checked_shape, shape_entry
+from wicexp.models.encoder import AveragedVectors, Encoder, Vectors
+from wicexp.models.protocols import Tunable
+from wicexp.models.spans import target_tokens
 from wicexp.models.states import STATES
 from wicexp.models.target_rows import FocusRows
 from wicexp.nn.batches import by_length, make_batch
 from wicexp.nn.devices import full_precision
 from wicexp.nn.linears import FastLinears
 
-_BATCH_TOKENS, _WORDS_AT_ONCE = 4096, 256
+_Spelling = Sequence[int]
+"""A word's characters: its bytes in UTF-8, or one of the characters that follow those."""
+
+_BATCH_TOKENS = 4096
+_BATCH_SENTENCES = 256
+_WORDS_AT_ONCE = 256
 _NUMBERS_REMEMBERED = 30_000_000
-_MARKERS = {PAD: (PADDING,), START: (SENTENCE_START,), END: (SENTENCE_END,)}
+_SPELLING_OF_SPECIAL_ID = {PAD: (PADDING,), START: (SENTENCE_START,), END: (SENTENCE_END,)}
 
 
 class ElmoEncoder(Encoder):
-    """`hidden` is the first LSTM layer at the word, and `predictor` the top layer just before it in each direction."""
+    """An ELMo network as an encoder.
+
+    The state `hidden` is the first LSTM layer at the word. `predictor` is the top layer just before the word, in each
+    direction.
+    """
 
     tokenizer = Tokenizer(lowercase=False)
 
     def __init__(self, network: Elmo, name: str = "ELMo") -> None:
-        self.network, self.name, self.layers = network.eval(), name, network.shape.layers + 1
+        self.network = network.eval()
+        self.name = name
+        self.layers = network.shape.layers + 1
         self.state_widths = dict.fromkeys(STATES, 2 * network.shape.width)
-        self._linears, self._known = FastLinears(), dict[Sequence[int], Vectors]()
+        self._fast_linears = FastLinears()
+        self._word_vector_cache: dict[_Spelling, Vectors] = {}
 
     @property
+    @override
     def sense_inputs(self) -> list[list[str]]:
         return [[name] for name in self.layer_names[1:]]
 
     @cached_property
+    @override
     def digest(self) -> str | None:
-        digest = hashlib.sha256(repr(asdict(self.network.shape)).encode())
+        digest = hashlib.sha256(str(shape_entry(self.network.shape)).encode())
         for weights in self.network.state_dict().values():
             digest.update(weights.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
     @classmethod
-    def from_name(cls, argument: str, **options: Any) -> "ElmoEncoder":
-        """A published size, or the path of a file of weights, a zip or a folder."""
-        path: Path | None = user_path(argument)
-        if argument in (*SIZES, "original_5.5B"):
-            path = downloaded(argument, offline=options.get("offline") or Paths.from_environment().offline)
-        elif argument and path and path.is_dir():
-            path = weights_in(path)
+    def from_name(cls, argument: str, **options: Any) -> "ElmoEncoder":  # noqa: ANN401
+        """Open `elmo:ARGUMENT`, which is a published model, or the path of a file of weights, a zip or a folder."""
+        path: Path | None
+        if argument in PUBLISHED_MODELS:
+            path = download_elmo(argument, offline=options.get("offline") or Paths.from_environment().offline)
+        else:
+            path = user_path(argument)
+            if argument and path.is_dir():
+                path = weights_in(path)
         if not (path and path.is_file()):
-            raise WicexpError(f"elmo:{argument} is not valid: give {', '.join(SIZES)}, original_5.5B or a file's path.")
+            raise WicexpError(f"elmo:{argument} is not valid: give {', '.join(PUBLISHED_MODELS)} or a file's path.")
         return cls(read_elmo(path).to(options.get("device", "cpu")))
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
+        """Write the weights, and return the shape as the entry for config.json."""
         saved.save_weights(folder / saved.WEIGHTS, self.network.state_dict())
-        return {"shape": asdict(self.network.shape)}
+        return {"shape": shape_entry(self.network.shape)}
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "ElmoEncoder":
-        shape = typed(config.get("shape"), ElmoShape, folder / saved.CONFIG, "shape")
-        check_shape(shape, folder / saved.CONFIG)
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "ElmoEncoder":  # noqa: ANN401
+        """Open what `to_folder` wrote, on the device that the options name."""
+        shape = checked_shape(config.get("shape"), folder / saved.CONFIG, "shape")
         with torch.device("meta"):
             network = Elmo(shape)
         saved.fill(network, folder / saved.WEIGHTS, saved.CONFIG)
         return cls(network.to(options["device"]))
 
+    @override
     def pieces(self, words: Sequence[str]) -> list[list[str]]:
-        """It can read any spelling, so a word stays as it was split."""
+        # ELMo can read any spelling, so a word stays as it was split.
         return [word.split() or [UNKNOWN_TOKEN] for word in words]
 
+    @override
     def controls(self, seed: int) -> dict[str, Encoder]:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             untrained = ElmoEncoder(Elmo(self.network.shape).to(self.network.device))
-        vectors = AveragedVectors(self.tokenizer, self.word_vectors, self.network.shape.width)
-        return {"untrained": untrained, "word vectors": vectors}
+        bag_of_words = AveragedVectors(self.tokenizer, self.word_vectors, self.network.shape.width)
+        return {"untrained": untrained, "word vectors": bag_of_words}
 
     def word_vectors(self, tokens: Sequence[str]) -> Vectors:
-        table, ids = self._table(tokens)
-        return table[ids].cpu().numpy()
+        """Return the character CNN's (tokens, width) vectors, which ignore the context."""
+        embeddings, ids = self._embed_distinct(tokens)
+        return embeddings[ids].cpu().numpy()
 
+    @override
     def encode_tokens(
         self, sentences: Sequence[Sequence[str]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
-        sizes = np.array(list(map(len, sentences)), np.int64)
-        table, ids = self._table(list(chain(*sentences)))
-        words = np.split(ids, np.cumsum(sizes))
-        for indices in by_length(sizes, _BATCH_TOKENS, 256):
-            with torch.no_grad(), full_precision(table.device):
-                found = self._states(np.concatenate([words[at] for at in indices]), sizes[indices], states, table)
-            split = {name: np.split(rows.cpu().numpy(), np.cumsum(sizes[indices])) for name, rows in found.items()}
-            for row, index in enumerate(indices.tolist()):
-                yield index, {name: parts[row].copy() for name, parts in split.items()}
+        lengths = np.array([len(sentence) for sentence in sentences], np.int64)
+        embeddings, ids = self._embed_distinct(list(chain.from_iterable(sentences)))
+        ids_by_sentence = np.split(ids, np.cumsum(lengths))
+        for indices in by_length(lengths, _BATCH_TOKENS, _BATCH_SENTENCES):
+            batch_ids = np.concatenate([ids_by_sentence[index] for index in indices])
+            with torch.no_grad(), full_precision(embeddings.device):
+                encoded = self._run_lstms(batch_ids, lengths[indices], states, embeddings)
+            ends = np.cumsum(lengths[indices])
+            by_sentence = {state: np.split(vectors.cpu().numpy(), ends) for state, vectors in encoded.items()}
+            for position, index in enumerate(indices.tolist()):
+                # A copy lets the batch's memory go while the caller keeps one sentence.
+                yield index, {state: vectors[position].copy() for state, vectors in by_sentence.items()}
 
     def tunable(self) -> Tunable:
-        self.network.requires_grad_(False).layers.requires_grad_(True)
+        """Hand over the LSTM layers for training. The character CNN stays frozen."""
+        self.network.requires_grad_(requires_grad=False)
+        self.network.layers.requires_grad_(requires_grad=True)
         self.digest = None
-        return Tunable.of(self.network, "hidden", self._focus_states, self.network.layers)
+        return Tunable(self.network, "hidden", self._target_vectors, list(self.network.layers))
 
-    def _focus_states(self, uses: Sequence[Use], states: Sequence[str]) -> list[Tensor]:
-        focus = FocusRows(self.focus_tokens(uses))
-        table, ids = self._table(list(chain(*focus.sentences)))
-        return list(map(focus.pooled, self._states(ids, focus.sizes, states, table).values()))
+    def _target_vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
+        targets = FocusRows(target_tokens(self, uses))
+        embeddings, ids = self._embed_distinct(list(chain.from_iterable(targets.sentences)))
+        encoded = self._run_lstms(ids, targets.sizes, states, embeddings)
+        return {state: targets.pooled(vectors) for state, vectors in encoded.items()}
 
-    def _states(
-        self, ids: NDArray[np.int64], sizes: NDArray[np.int64], states: Sequence[str], table: Tensor
+    def _run_lstms(
+        self, ids: NDArray[np.int64], lengths: NDArray[np.int64], states: Sequence[str], embeddings: Tensor
     ) -> dict[str, Tensor]:
-        batch = make_batch(ids, sizes, read_last=set(states) != {"predictor"} or not len(ids))
-        return self.network(batch.moved(lambda tensor: tensor.to(table.device)), states, table)
+        """Return each state's (tokens, width) vectors for sentences whose ids lie end to end."""
+        # The predictor state alone never needs a sentence's last word to be read.
+        batch = make_batch(ids, lengths, read_last=set(states) != {"predictor"} or len(ids) == 0)
+        return self.network(batch.moved(lambda tensor: tensor.to(embeddings.device)), states, embeddings)
 
-    def _table(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
-        """Word vectors, and each token's row there. The character CNN reads each distinct word once."""
-        rows: dict[Sequence[int], int] = {marker: row for row, marker in sorted(_MARKERS.items())}
-        ids = np.array([rows.setdefault(token.encode(errors="ignore"), len(rows)) for token in tokens], np.int64)
-        if len(self._known) * self.network.shape.width > _NUMBERS_REMEMBERED:
-            self._known = {}
-        known = self._known
-        new = sorted((word for word in rows if word not in known), key=len)
-        with torch.no_grad(), full_precision(self.network.device), self._linears:
-            for some in (new[at : at + _WORDS_AT_ONCE] for at in range(0, len(new), _WORDS_AT_ONCE)):
-                known.update(zip(some, self.network.word_vectors(some).cpu().numpy(), strict=True))
-        return torch.from_numpy(np.stack([known[word] for word in rows])).to(self.network.device), ids
+    def _embed_distinct(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
+        """Return an embedding matrix for these tokens, and each token's row in it.
+
+        The character CNN reads each distinct word once. The first rows are those of the special ids.
+        """
+        row_of_spelling: dict[_Spelling, int] = {}
+        for special_id, special_spelling in sorted(_SPELLING_OF_SPECIAL_ID.items()):
+            row_of_spelling[special_spelling] = special_id
+        ids = [row_of_spelling.setdefault(token.encode(errors="ignore"), len(row_of_spelling)) for token in tokens]
+
+        if len(self._word_vector_cache) * self.network.shape.width > _NUMBERS_REMEMBERED:
+            self._word_vector_cache = {}
+        cache = self._word_vector_cache  # Another thread may replace the attribute meanwhile.
+        unseen = sorted((spelling for spelling in row_of_spelling if spelling not in cache), key=len)
+        with torch.no_grad(), full_precision(self.network.device), self._fast_linears:
+            for start in range(0, len(unseen), _WORDS_AT_ONCE):
+                spellings = unseen[start : start + _WORDS_AT_ONCE]
+                cache.update(zip(spellings, self.network.word_vectors(spellings).cpu().numpy(), strict=True))
+        embeddings = np.stack([cache[spelling] for spelling in row_of_spelling])
+        return torch.from_numpy(embeddings).to(self.network.device), np.array(ids, np.int64)

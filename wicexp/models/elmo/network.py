@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
 from wicexp.nn.batches import Batch, states_at
 from wicexp.nn.characters import Highway
@@ -13,16 +14,38 @@ from wicexp.nn.lstm import TwoLstms
 from wicexp.nn.native.functions import lstm_layer
 from wicexp.nn.native.library import library_for
 
-SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, PADDING = range(256, 261)
-"""The characters that follow the 256 bytes."""
+# A word is spelt in UTF-8. These characters follow the 256 bytes.
+SENTENCE_START = 256
+SENTENCE_END = 257
+WORD_START = 258
+WORD_END = 259
+PADDING = 260
+CHARACTER_COUNT = 261
+
 ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
+_WORD_MARKS = 2
 
 
 @dataclass(frozen=True)
 class ElmoShape:
+    """The hyperparameters of an ELMo network.
+
+    Attributes:
+        character_width: The width of a character's embedding.
+        characters: The most characters of one word, with the marks of its start and its end.
+        filters: The kernel size and the number of filters of each convolution over characters.
+        activation: The name of the function that follows the convolutions.
+        highways: The number of highway layers.
+        width: The width of a word's vector, and of each LSTM's output after its projection.
+        cells: The number of cells in each LSTM.
+        layers: The number of LSTM layers in each direction.
+        cell_clip: The limit of a cell's values, or 0 for none.
+        projection_clip: The limit of the projected output's values, or 0 for none.
+        skip_connections: Whether each LSTM layer but the first adds its input to its output.
+    """
+
     character_width: int
     characters: int
-    """Of one word at most, with its two marks."""
     filters: list[tuple[int, int]]
     activation: str
     highways: int
@@ -31,77 +54,128 @@ class ElmoShape:
     layers: int
     cell_clip: float
     projection_clip: float
-    """Zero for none."""
     skip_connections: bool
+
+    @property
+    def filter_count(self) -> int:
+        """The number of filters in all the convolutions, which is the width of the highway layers."""
+        return sum(count for _, count in self.filters)
+
+    @property
+    def kernel_sizes(self) -> list[int]:
+        """The number of characters that each convolution reads at once."""
+        return [kernel_size for kernel_size, _ in self.filters]
 
 
 class ClippedLstms(TwoLstms):
+    """One layer of a forward and a backward LSTM, whose cells and projections are clipped."""
+
     def __init__(self, shape: ElmoShape) -> None:
         super().__init__(shape.width, shape.cells)
-        self._clips = shape.cell_clip, shape.projection_clip
+        self._cell_clip = shape.cell_clip
+        self._projection_clip = shape.projection_clip
 
+    @override
     def forward(
         self, inputs: Tensor, lengths: Tensor, native: bool, words: tuple[Tensor, Tensor] | None = None
     ) -> Tensor:
-        sizes = self.forwards.input_size, self.forwards.hidden_size
-        if native and not torch.is_grad_enabled() and (library := library_for(inputs, *sizes)):
-            return lstm_layer(library, (self.forwards, self.backwards), inputs, lengths, self._clips)
-        return torch.stack([self._read(self.forwards, inputs[0]), self._read(self.backwards, inputs[1])])
+        if native and not torch.is_grad_enabled():  # The compiled kernel has no gradient for the clipping.
+            library = library_for(inputs, self.forwards.input_size, self.forwards.hidden_size)
+            if library:
+                clips = (self._cell_clip, self._projection_clip)
+                return lstm_layer(library, (self.forwards, self.backwards), inputs, lengths, clips)
+        return torch.stack([self._run_lstm(self.forwards, inputs[0]), self._run_lstm(self.backwards, inputs[1])])
 
-    def _read(self, lstm: nn.LSTM, inputs: Tensor) -> Tensor:
-        """Step by step, since `nn.LSTM` cannot clip."""
-        weights, (cell_clip, projection_clip) = dict(lstm.named_parameters()), self._clips
-        output, cell, outputs = torch.zeros_like(inputs[0]), inputs.new_zeros(()), []
-        for sums in inputs @ weights["weight_ih_l0"].T + weights["bias_ih_l0"] + weights["bias_hh_l0"]:
-            enter, forget, candidate, leave = torch.addmm(sums, output, weights["weight_hh_l0"].T).chunk(4, 1)
-            cell = _clipped(forget.sigmoid() * cell + enter.sigmoid() * candidate.tanh(), cell_clip)
-            output = leave.sigmoid() * cell.tanh()
+    def _run_lstm(self, lstm: nn.LSTM, inputs: Tensor) -> Tensor:
+        """Run over (length, batch, width) inputs step by step, since `nn.LSTM` cannot clip."""
+        weights = dict(lstm.named_parameters())
+        input_terms = inputs @ weights["weight_ih_l0"].T + weights["bias_ih_l0"] + weights["bias_hh_l0"]
+        output = torch.zeros_like(inputs[0])
+        cell = inputs.new_zeros(())
+        outputs = []
+        for input_term in input_terms:
+            gates = torch.addmm(input_term, output, weights["weight_hh_l0"].T)
+            input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=1)
+            cell = _clip(forget_gate.sigmoid() * cell + input_gate.sigmoid() * candidate.tanh(), self._cell_clip)
+            output = output_gate.sigmoid() * cell.tanh()
             if lstm.proj_size:
-                output = _clipped(output @ weights["weight_hr_l0"].T, projection_clip)
+                output = _clip(output @ weights["weight_hr_l0"].T, self._projection_clip)
             outputs.append(output)
         return torch.stack(outputs).float()
 
 
-def _clipped(values: Tensor, limit: float) -> Tensor:
+def _clip(values: Tensor, limit: float) -> Tensor:
     return values.clamp(-limit, limit) if limit else values
 
 
 class Elmo(nn.Module):
+    """A character CNN with highway layers, under LSTM layers in both directions."""
+
     def __init__(self, shape: ElmoShape) -> None:
         super().__init__()
-        self.shape, self.native, features = shape, True, sum(count for _, count in shape.filters)
-        self.characters = nn.Parameter(torch.empty(PADDING + 1, shape.character_width).uniform_(-1, 1))
-        self.convolutions = nn.ModuleList(nn.Linear(span * shape.character_width, n) for span, n in shape.filters)
-        self.highways = nn.Sequential(*(Highway(features) for _ in range(shape.highways)))
-        self.projection = nn.Linear(features, shape.width) if features != shape.width else nn.Identity()
+        self.shape = shape
+        self.native = True
+        """Whether the compiled CPU kernel may run the LSTMs."""
+        self.characters = nn.Parameter(torch.empty(CHARACTER_COUNT, shape.character_width).uniform_(-1, 1))
+        self.convolutions = nn.ModuleList(
+            nn.Linear(kernel_size * shape.character_width, count) for kernel_size, count in shape.filters
+        )
+        self.highways = nn.Sequential(*(Highway(shape.filter_count) for _ in range(shape.highways)))
+        needs_projection = shape.filter_count != shape.width
+        self.projection = nn.Linear(shape.filter_count, shape.width) if needs_projection else nn.Identity()
         self.layers = nn.ModuleList(ClippedLstms(shape) for _ in range(shape.layers))
 
     @property
     def device(self) -> torch.device:
+        """The device that the weights are on."""
         return self.characters.device
 
     def word_vectors(self, words: Sequence[Sequence[int]], *, is_trimmed: bool = True) -> Tensor:
-        """From each word's characters. The filters also read the padding, where one window stands for all."""
-        shape, spans = self.shape, [span for span, _ in self.shape.filters]
-        length = min(shape.characters, max(map(len, words)) + 2 + max(spans)) if is_trimmed else shape.characters
-        codes = np.full((len(words), length), PADDING)
-        for row, word in zip(codes, words, strict=True):
-            marked = [WORD_START, *word[: shape.characters - 2], WORD_END]
-            row[: len(marked)] = marked
-        embedded = self.characters[torch.from_numpy(codes).to(self.device)]
-        windows = (embedded.unfold(1, span, 1).flatten(2) for span in spans)
-        pooled = [convolution(inputs).amax(1) for convolution, inputs in zip(self.convolutions, windows, strict=True)]
-        return self.projection(self.highways(ACTIVATIONS[shape.activation](torch.cat(pooled, 1))))
+        """Compute (words, width) vectors from each word's characters.
 
-    def forward(self, batch: Batch, names: Sequence[str], table: Tensor) -> dict[str, Tensor]:
-        """The named states of the batch's words, whose ids are rows of `table`. Each sentence starts from zero."""
-        named = {"predictor": len(self.layers), "hidden": 1}
-        depths = {name: named.get(name) or int(name.removeprefix("layer")) for name in names}
-        outputs = [table[batch.ids]]
+        The filters also read the padding after a word. All windows of pure padding are equal, so `is_trimmed` keeps
+        only enough padding for one.
+        """
+        shape = self.shape
+        length = shape.characters
+        if is_trimmed:
+            longest_word = max(len(word) for word in words)
+            length = min(length, longest_word + _WORD_MARKS + max(shape.kernel_sizes))
+        spellings = np.full((len(words), length), PADDING)
+        for spelling, word in zip(spellings, words, strict=True):
+            marked = [WORD_START, *word[: shape.characters - _WORD_MARKS], WORD_END]
+            spelling[: len(marked)] = marked
+        embedded = self.characters[torch.from_numpy(spellings).to(self.device)]
+        maxima = []
+        for convolution, kernel_size in zip(self.convolutions, shape.kernel_sizes, strict=True):
+            windows = embedded.unfold(1, kernel_size, 1).flatten(2)
+            maxima.append(convolution(windows).amax(1))
+        features = ACTIVATIONS[shape.activation](torch.cat(maxima, dim=1))
+        return self.projection(self.highways(features))
+
+    def forward(self, batch: Batch, states: Sequence[str], word_vectors: Tensor) -> dict[str, Tensor]:
+        """Return the batch's (words, 2 * width) vectors in each of these states.
+
+        The batch's ids are rows of `word_vectors`. The LSTMs start from zero in each sentence.
+        """
+        depths = {state: self._depth_of(state) for state in states}
+        outputs = [word_vectors[batch.ids]]
         for number, layer in enumerate(self.layers[: max(depths.values())]):
-            output = layer(outputs[-1], batch.lengths, self.native)
-            outputs.append(output + outputs[-1] if number and self.shape.skip_connections else output)
-        return {
-            name: states_at(outputs[depth], batch.places if name == "predictor" else batch.places + len(batch.lengths))
-            for name, depth in depths.items()
-        }
+            output = layer(outputs[-1], batch.lengths, native=self.native)
+            if number > 0 and self.shape.skip_connections:
+                output = output + outputs[-1]
+            outputs.append(output)
+        # `places` are just before each word. One step later, which is a whole batch of rows on, it has been read.
+        vectors = {}
+        for state, depth in depths.items():
+            places = batch.places if state == "predictor" else batch.places + len(batch.lengths)
+            vectors[state] = states_at(outputs[depth], places)
+        return vectors
+
+    def _depth_of(self, state: str) -> int:
+        """Return the number of LSTM layers beneath a state."""
+        if state == "predictor":
+            return len(self.layers)
+        if state == "hidden":
+            return 1
+        return int(state.removeprefix("layer"))

@@ -1,84 +1,114 @@
-"""Labelled pairs behind a LightningDataModule, for fine-tuning."""
+"""The LightningDataModule of fine-tuning, over labelled pairs."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from typing_extensions import override
 
 from wicexp.data.text.find_target import windowed
+from wicexp.data.text.stored_forms import ascii_bytes, spell_list, spell_use
 from wicexp.data.text.uses import Split, Use
 from wicexp.training.steps import Batches, StepDataModule
 
-_VALIDATION_BATCH = 64
+_VALIDATION_BATCH_SIZE = 64
 
 
 @dataclass
 class PairBatch:
+    """One device's batch of labelled pairs.
+
+    Attributes:
+        uses: The two uses of each pair, side by side.
+        labels: Whether each pair has the same sense.
+        sources: The number of each pair's source.
+        step_pairs: The number of pairs in the whole step, over all ranks and accumulated batches.
+        step_tokens: The number of tokens in the whole step.
+        seed: The seed of this batch's dropout.
+    """
+
     uses: list[Use]
-    """Each pair's two, side by side."""
     labels: list[bool]
     sources: list[int]
     step_pairs: int = 0
     step_tokens: int = 0
-    """Like `step_pairs`, over all ranks and accumulated batches."""
-    ends_step: bool = True
     seed: int = 0
 
 
-class Labelled:
-    """One source's pairs, each sentence cut to `reach` words on both sides of its focus."""
+class PairExamples:
+    """The pairs of one source, with each sentence cut to at most `max_length` words around its target word."""
 
-    def __init__(self, split: Split, reach: int) -> None:
-        self.uses = [[windowed(use, reach) for use in pair.uses] for pair in split.pairs]
+    def __init__(self, split: Split, max_length: int) -> None:
+        words_on_each_side = (max_length - 1) // 2
+        self.pairs = [[windowed(use, words_on_each_side) for use in pair.uses] for pair in split.pairs]
         self.labels = split.labels or []
-        self._lengths = np.array([sum(len(use.words) for use in uses) for uses in self.uses], np.int64)
+        self._lengths = np.array([len(first.words) + len(second.words) for first, second in self.pairs], np.int64)
 
     def __len__(self) -> int:
-        return len(self.uses)
+        return len(self.pairs)
 
     def lengths(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the number of words in both sentences of each of these pairs."""
         return self._lengths[indices]
 
+    def spelled(self) -> str:
+        """Return the text that stands for these pairs in a digest. Stored runs depend on every character."""
+        pairs = spell_list(spell_list(map(spell_use, uses)) for uses in self.pairs)
+        return f"({pairs}, {self.labels!r})"
 
-class PairDataModule(StepDataModule):
+
+class FineTuneDataModule(StepDataModule):
+    """Batches that mix the training pairs of all sources. Validation goes through the dev pairs."""
+
     examples_are = "training pairs"
 
-    def __init__(
-        self, train: Mapping[str, Split], dev: Split, batch_size: int = 32, max_length: int = 50, seed: int = 0
-    ) -> None:
-        """`train` has the pairs of each source. Of each sentence, `max_length` words around the focus are read."""
-        reach = (max_length - 1) // 2
-        self.sources, self._dev = {name: Labelled(split, reach) for name, split in train.items()}, Labelled(dev, reach)
-        super().__init__(list(self.sources.values()), [1] * len(train), batch_size, seed)
+    def __init__(self, train: Mapping[str, Split], dev: Split, batch_size: int, max_length: int, seed: int) -> None:
+        """`train` has the pairs of each source, by its name."""
+        sources = [PairExamples(split, max_length) for split in train.values()]
+        super().__init__(sources, [1] * len(sources), batch_size, seed)
+        self._sources = sources
+        self._dev = PairExamples(dev, max_length)
 
     @property
     def digest(self) -> str:
-        contents = [(source.uses, source.labels) for source in self.sources.values()]
-        return hashlib.sha256(ascii(contents).encode()).hexdigest()
+        """A hash of the training pairs and their labels, by which a stored run knows its data."""
+        text = spell_list(source.spelled() for source in self._sources)
+        return hashlib.sha256(ascii_bytes(text)).hexdigest()
 
+    @override
     def training_batches(self, step: int, rank: int) -> Iterator[PairBatch]:
-        rows, sources = self.order.examples(step), list(self.sources.values())
-        for turn in range(self.accumulate):
+        source_numbers, indices, lengths = self.order.examples(step).T
+        examples = list(zip(source_numbers.tolist(), indices.tolist(), strict=True))
+        for micro_batch in range(self.accumulate):
             yield replace(
-                _batch(sources, rows[self.rows_of(turn, rank), :2].tolist()),
-                step_pairs=len(rows),
-                step_tokens=int(rows[:, 2].sum()),
-                ends_step=turn == self.accumulate - 1,
-                seed=self.dropout_seed(step, turn, rank),
+                _batch(self._sources, examples[self.rows_of(micro_batch, rank)]),
+                step_pairs=len(examples),
+                step_tokens=int(lengths.sum()),
+                seed=self.dropout_seed(step, micro_batch, rank),
             )
 
+    @override
     def val_dataloader(self) -> Batches:
-        starts = range(0, len(self._dev), _VALIDATION_BATCH)
-        shares = [range(at + self.rank, min(at + _VALIDATION_BATCH, len(self._dev)), self.ranks) for at in starts]
-        return Batches(shares, lambda indices: _batch([self._dev], [[0, index] for index in indices]))
+        examples = [(0, index) for index in range(len(self._dev))]
+        shares = []
+        for start in range(0, len(examples), _VALIDATION_BATCH_SIZE):
+            whole_batch = examples[start : start + _VALIDATION_BATCH_SIZE]
+            shares.append(whole_batch[self.rank :: self.ranks])
+        return Batches(shares, lambda share: _batch([self._dev], share))
 
-    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+    @override
+    def transfer_batch_to_device(self, batch: object, device: torch.device, dataloader_idx: int) -> object:
         return batch  # It is text, which only the encoder can turn into tensors.
 
 
-def _batch(sources: list[Labelled], rows: list[list[int]]) -> PairBatch:
-    uses = [use for source, index in rows for use in sources[source].uses[index]]
-    return PairBatch(uses, [sources[source].labels[index] for source, index in rows], [source for source, _ in rows])
+def _batch(sources: Sequence[PairExamples], examples: Iterable[tuple[int, int]]) -> PairBatch:
+    """Gather pairs into a batch. Each is given as the number of its source and its index there."""
+    batch = PairBatch(uses=[], labels=[], sources=[])
+    for number, index in examples:
+        batch.uses += sources[number].pairs[index]
+        batch.labels.append(sources[number].labels[index])
+        batch.sources.append(number)
+    return batch

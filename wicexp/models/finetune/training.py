@@ -1,13 +1,15 @@
 """Fine-tune the encoder in `model_dir` on labelled pairs."""
 
-from typing import Any
+from pytorch_lightning import LightningModule
+from typing_extensions import override
 
 from wicexp.errors import WicexpError
 from wicexp.models import store
-from wicexp.models.custom.encoder import fingerprint
+from wicexp.models.custom.encoder import digest_of
 from wicexp.models.encoder import Encoder
-from wicexp.models.finetune.datamodule import PairDataModule
-from wicexp.models.finetune.lightning_module import PairTuner
+from wicexp.models.finetune.datamodule import FineTuneDataModule
+from wicexp.models.finetune.lightning_module import FineTuneLightningModule
+from wicexp.models.protocols import start_tuning
 from wicexp.models.states import states_in
 from wicexp.results.records import Record
 from wicexp.similarity.combined import states_for
@@ -15,33 +17,48 @@ from wicexp.training.trainable import Training, TrainingContext
 
 
 class PairTraining(Training):
+    """A fine-tuning on the task's training pairs and those of `data.pairs`. It changes the opened encoder in place."""
+
     default_epochs = 3
+    data: FineTuneDataModule
 
     def __init__(self, name: str, context: TrainingContext) -> None:
-        model = store.find_model(context.model_dir)
-        store.refuse_overlap(model, context.run_folder)
-        self._encoder = encoder = store.load_encoder(model, offline=context.paths.offline)
-        data = PairDataModule(*context.labelled_pairs(), context.data.batch_size, context.data.max_length, context.seed)
-        self.name, self.data, self.sources = name, data, list(data.sources)
-        self.fingerprints = {"the corpus": data.digest, "the model": encoder.digest or fingerprint(encoder)}
-        self._tunable, self._rates = encoder.tunable(), context.optimizer
-        for state in states_for(states_in(context.state)):
-            encoder.width(state)
-        can_tune = context.state in (*encoder.state_widths, *encoder.layer_names)
-        self._state = context.state if can_tune else self._tunable.default_state
+        self.name = name
+        folder = store.find_model(context.model_dir)
+        store.refuse_overlap(folder, context.run_folder)
+        encoder = store.load_encoder(folder, offline=context.paths.offline)
+        self._encoder = encoder
 
+        train, dev = context.labelled_pairs()
+        self.sources = list(train)
+        self.data = FineTuneDataModule(train, dev, context.data.batch_size, context.data.max_length, context.seed)
+        # The digest comes first, since an encoder that is handed over for tuning drops its own.
+        self.fingerprints = {"the corpus": self.data.digest, "the model": digest_of(encoder)}
+        tunable = start_tuning(encoder)
+        store.warn_if_unsaveable(encoder)
+
+        for state in states_for(states_in(context.state)):
+            encoder.width(state)  # This refuses a state that scoring would later miss.
+        can_tune_state = context.state in (*encoder.state_widths, *encoder.layer_names)
+        self._state = context.state if can_tune_state else tunable.default_state
+        self._module = FineTuneLightningModule(tunable, self._state, len(self.sources), context.optimizer)
+
+    @override
     def check(self) -> None:
-        self._module = PairTuner(self._tunable, self._state, len(self.sources), self._rates.lr, self._rates.part)
-        self._module.start_from(next(iter(self.data.training_batches(0, 0))))
-        if not any(weights.requires_grad for weights in self._tunable.network.parameters()):
+        first_batch = next(self.data.training_batches(step=0, rank=0))
+        self._module.initialise_from(first_batch)
+        if not any(weights.requires_grad for weights in self._module.network.parameters()):
             raise WicexpError(
                 f"state={self._state} depends on no weights that fine-tuning changes. Give a higher layer."
             )
 
-    def module(self) -> PairTuner:
+    @override
+    def module(self) -> FineTuneLightningModule:
         return self._module
 
-    def result(self, module: Any, metrics: dict[str, float]) -> tuple[Encoder, Record]:
-        module.eval().zero_grad()
+    @override
+    def result(self, module: LightningModule, metrics: dict[str, float]) -> tuple[Encoder, Record]:
+        module.eval()
+        module.zero_grad()
         self._encoder.digest = None  # Its vectors are no longer those in the cache.
         return self._encoder, Record("finetune", {"pairs": self.data.order.examples_per_epoch}, metrics)

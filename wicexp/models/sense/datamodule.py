@@ -1,86 +1,139 @@
-"""Lessons behind a LightningDataModule."""
+"""The LightningDataModule of sense tuning."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from typing_extensions import override
 
 from wicexp.data.text.uses import Use
-from wicexp.models.sense.examples import UNTAGGED, Examples
+from wicexp.models.sense.examples import UNTAGGED, SenseExamples
 from wicexp.models.sense.sense_vocabulary import ContrastiveBatch, SenseVocabulary
 from wicexp.training.steps import Batches, StepDataModule
 
-_VALIDATION_BATCH = 64
+_VALIDATION_BATCH_SIZE = 64
+
+
+class PairInBatch(NamedTuple):
+    """A labelled pair, whose uses are the batch's `first_row` and the row after it."""
+
+    first_row: int
+    source: int
+    is_same: bool
 
 
 @dataclass
-class SenseBatch:
+class ExampleBatch:
+    """One device's batch of examples.
+
+    Attributes:
+        uses: The uses of all the examples, end to end.
+        inputs: The head's (uses, width) inputs, if the network is frozen.
+        targets: The teacher's (uses, width) vectors, if there is one.
+        tagged_rows: The indices of the uses that have a sense tag.
+        contrast: The candidate senses of those uses.
+        pairs: The examples that are labelled pairs.
+        step_uses: The number of uses in the whole step, over all ranks and accumulated batches.
+        step_tokens: The number of tokens in the whole step.
+        seed: The seed of this batch's dropout.
+    """
+
     uses: list[Use]
     inputs: NDArray[np.float16] | None
-    targets: NDArray[np.float16] | None
-    tagged: NDArray[np.int64]
-    """The rows of `contrast`'s words."""
+    targets: NDArray[np.floating] | None
+    tagged_rows: NDArray[np.int64]
     contrast: ContrastiveBatch
-    pairs: list[tuple[int, int, bool]] = field(default_factory=list)
-    """Each one's first row, its source and its label."""
+    pairs: list[PairInBatch]
     step_uses: int = 0
     step_tokens: int = 0
-    """Like `step_uses`, over all ranks and accumulated batches."""
     seed: int = 0
 
 
 class SenseDataModule(StepDataModule):
+    """Batches that mix the examples of all sources. Validation goes through the triples of the held-out lemmas."""
+
     def __init__(
-        self, sources: Sequence[Examples], table: SenseVocabulary, triples: Examples | None, batch_size: int, seed: int
+        self,
+        sources: Sequence[SenseExamples],
+        vocabulary: SenseVocabulary,
+        triples: SenseExamples | None,
+        batch_size: int,
+        seed: int,
     ) -> None:
-        self.sources, self._table, self._triples = sources, table, triples
         super().__init__(sources, [1] * len(sources), batch_size, seed)
+        self.sources = sources
+        self._vocabulary = vocabulary
+        self._triples = triples
 
-    def reached(self, steps: int | None) -> dict[Examples, Sequence[int]]:
-        """The examples that a run of so many steps meets."""
+    def examples_reached(self, steps: int | None) -> dict[SenseExamples, Sequence[int]]:
+        """Return the indices of each source's examples that a run of so many steps trains on."""
         if steps is None or steps >= self.order.steps_per_epoch:
-            return {lessons: range(len(lessons)) for lessons in self.sources}
-        rows = np.concatenate([self.order.examples(step) for step in range(max(1, steps))])
-        return {lessons: sorted(rows[rows[:, 0] == at, 1].tolist()) for at, lessons in enumerate(self.sources)}
+            return {source: range(len(source)) for source in self.sources}
+        examples = np.concatenate([self.order.examples(step) for step in range(max(1, steps))])
+        source_numbers, indices, _ = examples.T
+        return {
+            source: sorted(indices[source_numbers == number].tolist()) for number, source in enumerate(self.sources)
+        }
 
-    def training_batches(self, step: int, rank: int) -> Iterator[SenseBatch]:
-        rows = self.order.examples(step)
-        for turn in range(self.accumulate):
+    @override
+    def training_batches(self, step: int, rank: int) -> Iterator[ExampleBatch]:
+        source_numbers, indices, lengths = self.order.examples(step).T
+        examples = list(zip(source_numbers.tolist(), indices.tolist(), strict=True))
+        step_uses = sum(len(self.sources[number].rows([index])) for number, index in examples)
+        for micro_batch in range(self.accumulate):
             yield replace(
-                self.batch(self.sources, rows[self.rows_of(turn, rank), :2].tolist()),
-                step_uses=sum(len(self.sources[source].rows([index])) for source, index, _ in rows.tolist()),
-                step_tokens=int(rows[:, 2].sum()),
-                seed=self.dropout_seed(step, turn, rank),
+                self.batch(self.sources, examples[self.rows_of(micro_batch, rank)]),
+                step_uses=step_uses,
+                step_tokens=int(lengths.sum()),
+                seed=self.dropout_seed(step, micro_batch, rank),
             )
 
+    @override
     def val_dataloader(self) -> Batches:
         return self.validation_batches(self.rank, self.ranks)
 
     def validation_batches(self, rank: int = 0, ranks: int = 1) -> Batches:
-        """None stands for a rank's empty share."""
-        held = [self._triples] if self._triples else []
-        every = [[0, index] for index in range(len(self._triples or ()))]
-        shares = [every[at : at + _VALIDATION_BATCH][rank::ranks] for at in range(0, len(every), _VALIDATION_BATCH)]
-        return Batches(shares, lambda share: self.batch(held, share) if share else None)
+        """Return this rank's share of each batch of triples. A share that is empty comes as None."""
+        sources = [self._triples] if self._triples else []
+        examples = [(0, index) for source in sources for index in range(len(source))]
+        shares = []
+        for start in range(0, len(examples), _VALIDATION_BATCH_SIZE):
+            whole_batch = examples[start : start + _VALIDATION_BATCH_SIZE]
+            shares.append(whole_batch[rank::ranks])
+        return Batches(shares, lambda share: self.batch(sources, share) if share else None)
 
-    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+    @override
+    def transfer_batch_to_device(self, batch: object, device: torch.device, dataloader_idx: int) -> object:
         return batch  # It holds text, so the module moves what it needs.
 
-    def batch(self, sources: Sequence[Examples], examples: list[list[int]]) -> SenseBatch:
-        uses, pairs, parts = list[Use](), [], []
-        for source, index in examples:
-            lessons = sources[source]
-            parts.append((lessons, rows := slice(*lessons.starts[index : index + 2])))
-            if lessons.labels:
-                pairs.append((len(uses), source, lessons.labels[index]))
-            uses += lessons.uses[rows]
-
-        def gathered(name: str) -> Any:
-            has_them = getattr(sources[0], name) is not None
-            return np.concatenate([getattr(lessons, name)[rows] for lessons, rows in parts]) if has_them else None
-
-        tagged = np.flatnonzero((senses := gathered("senses")) != UNTAGGED)
-        contrast = self._table.contrast(senses[tagged])
-        return SenseBatch(uses, gathered("inputs"), gathered("targets"), tagged, contrast, pairs)
+    def batch(self, sources: Sequence[SenseExamples], examples: Iterable[tuple[int, int]]) -> ExampleBatch:
+        """Gather examples into a batch. Each is given as the number of its source and its index there."""
+        uses: list[Use] = []
+        pairs = []
+        senses = []
+        inputs = []
+        targets = []
+        for number, index in examples:
+            source = sources[number]
+            rows = source.rows([index])
+            if source.labels:
+                pairs.append(PairInBatch(first_row=len(uses), source=number, is_same=source.labels[index]))
+            uses += [source.uses[row] for row in rows]
+            senses.append(source.senses[rows])
+            if source.inputs is not None:
+                inputs.append(source.inputs[rows])
+            if source.targets is not None:
+                targets.append(source.targets[rows])
+        all_senses = np.concatenate(senses)
+        tagged_rows = np.flatnonzero(all_senses != UNTAGGED)
+        return ExampleBatch(
+            uses=uses,
+            inputs=np.concatenate(inputs) if inputs else None,
+            targets=np.concatenate(targets) if targets else None,
+            tagged_rows=tagged_rows,
+            contrast=self._vocabulary.contrastive_batch(all_senses[tagged_rows]),
+            pairs=pairs,
+        )

@@ -1,34 +1,40 @@
-"""Another encoder with a head that has learned senses."""
+"""An encoder that adds a head for senses to another encoder."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
 
-from wicexp.components import registry
 from wicexp.data.text.uses import Span, Use
 from wicexp.errors import WicexpError
 from wicexp.io.files import typed
+from wicexp.models import store
 from wicexp.models import weights as saved
-from wicexp.models.encoder import Encoder, Tunable, Vectors
-from wicexp.models.sense.head import SenseHead, head_inputs
+from wicexp.models.encoder import Encoder, Vectors
+from wicexp.models.protocols import Tunable, predict_substitutes, start_tuning
+from wicexp.models.sense.head import SenseHead, head_input_width, head_inputs, states_of
+from wicexp.models.spans import checked_states
 
-SENSE, HEAD = "sense", "head.safetensors"
+SENSE = "sense"
+"""The name of the head's state."""
+HEAD_FILE = "head.safetensors"
 FORMAT = 1
-"""Of its entry in config.json."""
+"""The version of the entry `head` in config.json."""
 
 _USES_AT_ONCE = 12_000
 
 
 @dataclass
-class _Entry:
+class _HeadEntry:
+    """The entry `head` of config.json, with its stored keys."""
+
     format: int
     shape: dict[str, int]
     reads: list[list[str]]
@@ -36,116 +42,167 @@ class _Entry:
 
 
 class SenseEncoder(Encoder):
-    """Its state is `sense`. Those of the encoder beneath can still be asked for by name."""
+    """An encoder whose state `sense` is a unit vector. The base encoder's states can still be asked for by name."""
 
     def __init__(
-        self, base: Encoder, head: SenseHead, reads: list[list[str]], grains: Mapping[str, Sequence[float]]
+        self, base: Encoder, head: SenseHead, groups: list[list[str]], grains: Mapping[str, Sequence[float]]
     ) -> None:
-        self.base, self.head, self.reads, self.grains = base, head.eval(), reads, grains
-        self.name, self.state_widths = f"{base.name} with senses", {SENSE: head.shape["width"]}
-        self.further_widths = {state: base.width(state) for state in base.states}
-        for name in ("tokenizer", "layers", "passage_length", "reads_raw_text", "precision", "costly_states"):
-            setattr(self, name, getattr(base, name))
-        if sum(base.width(group[0]) for group in reads) != head.shape["inputs"]:
+        """The head reads these `groups` of the base's states."""
+        if head_input_width(base, groups) != head.shape["inputs"]:
             raise ValueError("its head does not fit its encoder")
+        self.base = base
+        self.head = head.eval()
+        self.groups = groups
+        self.grains = grains
+        self.name = f"{base.name} with senses"
+        self.state_widths = {SENSE: head.shape["width"]}
+        self.further_widths = {state: base.width(state) for state in base.states}
+        self.tokenizer = base.tokenizer
+        self.layers = base.layers
+        self.passage_length = base.passage_length
+        self.reads_raw_text = base.reads_raw_text
+        self.precision = base.precision
+        self.costly_states = base.costly_states
 
     @property
-    def network(self) -> Any:
-        return getattr(self.base, "network", None)
+    def network(self) -> nn.Module | None:
+        """The base encoder's network, if it has one."""
+        return network_of(self.base)
 
     @property
+    @override
     def layer_width(self) -> int:
         return self.base.layer_width
 
     @property
+    @override
     def stacked_states(self) -> list[str]:
         return self.base.stacked_states
 
     @property
+    @override
     def clues(self) -> list[str]:
         return [*self.base.clues, SENSE]
 
     @cached_property
+    @override
     def languages(self) -> Sequence[str] | None:
         return self.base.languages
 
     @cached_property
+    @override
     def digest(self) -> str | None:
         if self.base.digest is None:
             return None
-        digest = hashlib.sha256(f"{self.base.digest} {self.reads}".encode())
+        digest = hashlib.sha256(f"{self.base.digest} {self.groups}".encode())
         for weights in self.head.state_dict().values():
             digest.update(weights.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
-        base = {"encoder": registry.name_of("encoders", type(self.base)), **(self.base.to_folder(folder) or {})}
+        """Write the base encoder and the head side by side. The head is stored in fp16 if that loses nothing."""
+        base_entry = store.write_encoder(folder, self.base)
         weights = self.head.state_dict()
-        fits_half = all(torch.equal(values.half().float(), values) for values in weights.values())
-        saved.save_weights(folder / HEAD, {name: w.half() if fits_half else w for name, w in weights.items()})
-        head = {"format": FORMAT, "shape": self.head.shape, "reads": self.reads, "grains": dict(self.grains)}
-        return {"base": base, "head": head}
+        if all(torch.equal(tensor.half().float(), tensor) for tensor in weights.values()):
+            weights = {name: tensor.half() for name, tensor in weights.items()}
+        saved.save_weights(folder / HEAD_FILE, weights)
+        head_entry = {"format": FORMAT, "shape": self.head.shape, "reads": self.groups, "grains": dict(self.grains)}
+        return {"base": base_entry, "head": head_entry}
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "SenseEncoder":
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "SenseEncoder":  # noqa: ANN401
+        """Open what `to_folder` wrote. The options go to the base encoder."""
         path = folder / saved.CONFIG
-        entry, inner = typed(config.get("head"), _Entry, path, "head"), typed(config.get("base"), dict, path, "base")
-        if entry.format > FORMAT:
+        head_entry = typed(config.get("head"), _HeadEntry, path, "head")
+        base_entry = typed(config.get("base"), dict, path, "base")
+        if head_entry.format > FORMAT:
             raise WicexpError(f"{folder} needs a newer wicexp than this one.")
-        kind = registry.find("encoders", str(inner.get("encoder")))
-        kind.check_config(inner, path)
-        base = kind.from_folder(folder, inner, **options)
+        base = store.read_encoder(folder, base_entry, **options)
         with saved.damage_to(path):
             with torch.device("meta"):
-                head = SenseHead(**entry.shape)
-            saved.fill(head, folder / HEAD, saved.CONFIG)
-            return cls(base, head, entry.reads, entry.grains)
+                head = SenseHead(**head_entry.shape)
+            saved.fill(head, folder / HEAD_FILE, saved.CONFIG)
+            return cls(base, head, head_entry.reads, head_entry.grains)
 
+    @override
     def pieces(self, words: Sequence[str]) -> list[list[str]]:
         return self.base.pieces(words)
 
+    @override
     def knows_token(self, token: str) -> bool:
         return self.base.knows_token(token)
 
+    @override
     def controls(self, seed: int) -> dict[str, Encoder]:
         return {"without its head": self.base} | self.base.controls(seed)
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
-        return self.base.substitutes(use)
+        """Return the base encoder's vocabulary and its probabilities, if it is a language model."""
+        return predict_substitutes(self.base, use)
 
+    @override
     def encode_tokens(
         self, sentences: Sequence[Sequence[str]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
-        for index, found in self.base.checked_states(sentences, self._needed(states)):
-            yield index, self._completed(found, states)
+        for index, base_vectors in checked_states(self.base, sentences, self._base_states(states)):
+            yield index, self._apply_head(base_vectors, states)
 
+    @override
     def encode_spans(
         self, sentences: Sequence[Sequence[str]], spans: Sequence[Sequence[Span]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
-        for index, found in self.base.encode_spans(sentences, spans, self._needed(states)):
-            yield index, self._completed(found, states)
+        for index, base_vectors in self.base.encode_spans(sentences, spans, self._base_states(states)):
+            yield index, self._apply_head(base_vectors, states)
 
+    @override
     def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
-        starts = range(0, len(uses) or 1, size := len(uses) // (len(uses) // _USES_AT_ONCE + 1) + 1)
-        encoded = (self.base.encode_uses(uses[at : at + size], self._needed(states)) for at in starts)
-        parts = [self._completed(found, states) for found in encoded]
-        return {state: np.concatenate([part[state] for part in parts]) for state in states}
+        # The base's states are far wider than the head's, so they are held for one chunk of uses at a time.
+        chunk_count = len(uses) // _USES_AT_ONCE + 1
+        chunk_size = len(uses) // chunk_count + 1
+        chunks = []
+        for start in range(0, max(len(uses), 1), chunk_size):
+            base_vectors = self.base.encode_uses(uses[start : start + chunk_size], self._base_states(states))
+            chunks.append(self._apply_head(base_vectors, states))
+        return {state: np.concatenate([chunk[state] for chunk in chunks]) for state in states}
 
     def tunable(self) -> Tunable:
-        beneath, self.digest, self.grains = self.base.tunable(), None, {}
+        """Hand over the base's network with the head. The grains are dropped, since they will no longer fit."""
+        base = start_tuning(self.base)
+        self.digest = None
+        self.grains = {}
 
-        def several(uses: Sequence[Use], states: Sequence[str]) -> list[Tensor]:
-            found = beneath.vectors(uses, self._needed(states))
-            return [self.head(head_inputs(found, self.reads)) if state == SENSE else found[state] for state in states]
+        def vectors(uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
+            by_state = base.vectors(uses, self._base_states(states))
+            if SENSE in states:
+                by_state[SENSE] = self.head(head_inputs(by_state, self.groups))
+            return {state: by_state[state] for state in states}
 
-        return Tunable.of(nn.ModuleList([beneath.network, self.head]), SENSE, several, beneath.layers)
+        return Tunable(nn.ModuleList([base.network, self.head]), SENSE, vectors, base.layers)
 
-    def _needed(self, states: Sequence[str]) -> list[str]:
-        return list(dict.fromkeys(chain(*(chain(*self.reads) if state == SENSE else [state] for state in states))))
+    def _base_states(self, states: Sequence[str]) -> list[str]:
+        """Return the base encoder's states that these need, each once."""
+        needed: list[str] = []
+        for state in states:
+            needed += states_of(self.groups) if state == SENSE else [state]
+        return list(dict.fromkeys(needed))
 
-    def _completed(self, found: dict[str, Vectors], states: Sequence[str]) -> dict[str, Vectors]:
+    def _apply_head(self, base_vectors: dict[str, Vectors], states: Sequence[str]) -> dict[str, Vectors]:
+        """Return the vectors of these states, computing `sense` from the base's if it is among them."""
+        vectors = dict(base_vectors)
         if SENSE in states:
+            tensors = {state: torch.from_numpy(base_vectors[state]) for state in states_of(self.groups)}
             with torch.no_grad():
-                inputs = head_inputs({name: torch.from_numpy(found[name]) for name in chain(*self.reads)}, self.reads)
-                found[SENSE] = self.head(inputs.to(self.head.mean.device)).cpu().numpy()
-        return {state: found[state] for state in states}
+                inputs = head_inputs(tensors, self.groups).to(self.head.mean.device)
+                vectors[SENSE] = self.head(inputs).cpu().numpy()
+        return {state: vectors[state] for state in states}
+
+
+def without_head(encoder: Encoder) -> Encoder:
+    """Return the base of a sense-tuned encoder, or any other encoder as it is."""
+    return encoder.base if isinstance(encoder, SenseEncoder) else encoder
+
+
+def network_of(encoder: Encoder) -> nn.Module | None:
+    """Return the encoder's attribute `network`, if it has one that is a PyTorch module."""
+    network = getattr(encoder, "network", None)
+    return network if isinstance(network, nn.Module) else None

@@ -1,8 +1,7 @@
-"""What there is to learn from, as examples: a sentence with its tagged words, a definition, or a labelled pair."""
+"""The examples of sense tuning. Each is a sentence with its tagged words, a definition, or a labelled pair."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,34 +10,51 @@ from wicexp.data.text.uses import Use
 from wicexp.models.cache import uses_digest
 
 UNTAGGED = -1
+"""The sense number of a use that has no sense tag."""
 
 
-class Examples:
-    """One source's examples. Their uses lie end to end."""
+class SenseExamples:
+    """The examples of one source. An example is a list of uses, and all the uses lie end to end in `uses`.
+
+    Attributes:
+        uses: The uses of all examples. A row is an index into this list.
+        senses: Each use's number in the `SenseVocabulary`, or `UNTAGGED`.
+        labels: If the examples are pairs, whether each has the same sense.
+        inputs: The head's (uses, width) inputs, once a frozen network has encoded them.
+        targets: The teacher's (uses, width) vectors, once it has encoded them.
+    """
 
     def __init__(
-        self, examples: Iterable[Sequence[Use]], senses: Iterable[int] = (), labels: Sequence[bool] | None = None
+        self, examples: Iterable[Sequence[Use]], senses: Sequence[int] = (), labels: Sequence[bool] | None = None
     ) -> None:
-        """`senses` has each use's number in the `SenseVocabulary`. With `labels`, each example is a pair."""
-        examples = list(examples)
-        self.uses, self.labels = list(chain(*examples)), labels
-        self.starts = np.cumsum([0, *map(len, examples)])
-        self.senses = np.array(list(senses) or [UNTAGGED] * len(self.uses), np.int64)
-        self._lengths = np.array([len(uses[0].words) for uses in examples], np.int64)
+        self.uses: list[Use] = []
+        self._starts = [0]
+        sentence_lengths = []
+        for uses in examples:
+            self.uses += uses
+            self._starts.append(len(self.uses))
+            sentence_lengths.append(len(uses[0].words))
+        self._lengths = np.array(sentence_lengths, np.int64)
+        self.senses = np.array(senses or [UNTAGGED] * len(self.uses), np.int64)
+        self.labels = labels
         self.inputs: NDArray[np.float16] | None = None
-        self.targets: NDArray[np.float16] | None = None
-        """For each use: what the head reads from a frozen network, and the teacher's vector."""
+        self.targets: NDArray[np.floating] | None = None
 
     def __len__(self) -> int:
         return len(self._lengths)
 
     def lengths(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the number of words in the first sentence of each of these examples."""
         return self._lengths[indices]
 
-    def rows(self, examples: Iterable[int]) -> list[int]:
-        """Of their uses."""
-        return [row for at in examples for row in range(self.starts[at], self.starts[at + 1])]
+    def rows(self, indices: Iterable[int]) -> list[int]:
+        """Return the rows of all the uses of these examples."""
+        rows: list[int] = []
+        for index in indices:
+            rows += range(self._starts[index], self._starts[index + 1])
+        return rows
 
     @property
     def digest(self) -> str:
+        """A hash of the uses, their senses and the labels, by which a stored run knows its training data."""
         return hashlib.sha256(f"{uses_digest(self.uses)} {self.senses.tolist()} {self.labels}".encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The vectors of a network that does not learn: encoded once, in chunks, so that an interrupted run goes on."""
+"""The vectors of a frozen network. They are encoded once and cached in chunks, so an interrupted run loses little."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,31 +8,40 @@ import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from wicexp.data.text.uses import Use
 from wicexp.models.cache import cached_arrays, uses_digest
 from wicexp.models.encoder import Encoder, Vectors
-from wicexp.models.sense.examples import Examples
-from wicexp.models.sense.head import head_inputs
+from wicexp.models.sense.examples import SenseExamples
+from wicexp.models.sense.head import StateGroups, head_input_width, head_inputs, states_of
 
-_EXAMPLES_AT_ONCE = 2000
+_EXAMPLES_IN_A_CHUNK = 2000
 
 
 def frozen_vectors(
-    encoder: Encoder, reads: Sequence[Sequence[str]], wanted: Mapping[Examples, Sequence[int]], cache: Path, title: str
-) -> dict[Examples, NDArray[np.float16]]:
-    """The `head_inputs` of each use. Only the wanted examples are encoded, and the other rows stay zero."""
-    states, width = [state for group in reads for state in group], sum(encoder.width(group[0]) for group in reads)
-    found = {lessons: np.zeros((len(lessons.uses), width), np.float16) for lessons in wanted}
+    encoder: Encoder, groups: StateGroups, wanted: Mapping[SenseExamples, Sequence[int]], cache: Path, title: str
+) -> dict[SenseExamples, NDArray[np.float16]]:
+    """Return each source's `head_inputs`, as (uses, width), under a progress bar with this title.
 
-    def encode(_: list[str]) -> dict[str, Vectors]:
-        vectors = {state: torch.from_numpy(some) for state, some in encoder.encode_uses(uses, states).items()}
-        return {"inputs": head_inputs(vectors, reads).half().numpy()}
-
-    with tqdm(total=sum(map(len, wanted.values())), desc=title, unit=" sentences", leave=False, disable=None) as bar:
-        for lessons, examples in wanted.items():
-            for start in range(0, len(examples), _EXAMPLES_AT_ONCE):
-                rows = lessons.rows(chunk := examples[start : start + _EXAMPLES_AT_ONCE])
-                uses = [lessons.uses[row] for row in rows]
-                content = f"{reads} {uses_digest(uses)}"
-                found[lessons][rows] = cached_arrays(encoder, content, ["inputs"], encode, cache)["inputs"]
+    `wanted` has the indices of the examples to encode. The rows of the others stay zero.
+    """
+    width = head_input_width(encoder, groups)
+    example_count = sum(len(indices) for indices in wanted.values())
+    vectors = {}
+    with tqdm(total=example_count, desc=title, unit=" sentences", leave=False, disable=None) as bar:
+        for source, indices in wanted.items():
+            vectors[source] = np.zeros((len(source.uses), width), np.float16)
+            for start in range(0, len(indices), _EXAMPLES_IN_A_CHUNK):
+                chunk = indices[start : start + _EXAMPLES_IN_A_CHUNK]
+                rows = source.rows(chunk)
+                vectors[source][rows] = _cached_inputs(encoder, groups, [source.uses[row] for row in rows], cache)
                 bar.update(len(chunk))
-    return found
+    return vectors
+
+
+def _cached_inputs(encoder: Encoder, groups: StateGroups, uses: list[Use], cache: Path) -> Vectors:
+    def encode(_missing: list[str]) -> dict[str, Vectors]:
+        encoded = encoder.encode_uses(uses, states_of(groups))
+        tensors = {state: torch.from_numpy(vectors) for state, vectors in encoded.items()}
+        return {"inputs": head_inputs(tensors, groups).half().numpy()}
+
+    return cached_arrays(encoder, f"{groups} {uses_digest(uses)}", ["inputs"], encode, cache)["inputs"]

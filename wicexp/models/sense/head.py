@@ -1,4 +1,4 @@
-"""From an encoder's states of a word to a unit vector that stands for its sense."""
+"""The head that maps an encoder's states of a word to a unit vector for its sense."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,34 +6,59 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wicexp.models.encoder import Encoder
 
-def head_inputs(states: Mapping[str, Tensor], groups: Sequence[Sequence[str]]) -> Tensor:
-    """Each state normalised, those of a group averaged, and the groups laid end to end."""
-    normal = {name: functional.layer_norm(rows.float(), rows.shape[1:]) for name, rows in states.items()}
-    return torch.cat([torch.stack([normal[name] for name in group]).mean(0) for group in groups], 1)
+StateGroups = Sequence[Sequence[str]]
+"""The names of the states that a head reads. The states of one group are averaged."""
+
+_SMALLEST_STD = 1e-2
+
+
+def states_of(groups: StateGroups) -> list[str]:
+    """Return the states of all the groups, in order."""
+    return [state for group in groups for state in group]
+
+
+def head_input_width(encoder: Encoder, groups: StateGroups) -> int:
+    """Return the width of the `head_inputs` that these states of the encoder give."""
+    return sum(encoder.width(group[0]) for group in groups)
+
+
+def head_inputs(states: Mapping[str, Tensor], groups: StateGroups) -> Tensor:
+    """Layer-normalise each state's (words, width) vectors, average those of each group, and concatenate the groups."""
+    normalised = {name: functional.layer_norm(rows.float(), rows.shape[1:]) for name, rows in states.items()}
+    group_means = [torch.stack([normalised[name] for name in group]).mean(0) for group in groups]
+    return torch.cat(group_means, dim=1)
 
 
 class SenseHead(nn.Module):
-    """A linear map, and beside it a perceptron with one hidden layer."""
+    """The sum of a linear map and a perceptron with one hidden layer, scaled to unit length."""
 
     mean: Tensor
     spread: Tensor
+    """The standard deviation of each input. The names of the weights are the keys of head.safetensors."""
 
     def __init__(self, inputs: int, hidden: int, width: int) -> None:
         super().__init__()
         self.shape = {"inputs": inputs, "hidden": hidden, "width": width}
         self.register_buffer("mean", torch.zeros(inputs))
         self.register_buffer("spread", torch.ones(inputs))
-        self.linear, self.dropout = nn.Linear(inputs, width), nn.Dropout(0.0)
+        self.linear = nn.Linear(inputs, width)
+        self.dropout = nn.Dropout(0.0)
         self.perceptron = nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, width))
 
     @torch.no_grad()
-    def start_from(self, inputs: Tensor) -> None:
-        """A few of a transformer's dimensions are huge, so each is standardised by this sample."""
-        spread = inputs.std(0, correction=0)
-        self.mean.copy_(inputs.mean(0))
-        self.spread.copy_(spread.clamp(min=max(float(spread.median()), 1e-2)))
+    def fit_standardisation(self, sample: Tensor) -> None:
+        """Take each input's mean and standard deviation from a (words, inputs) sample.
+
+        A few of a transformer's dimensions are huge, and would drown the rest. No input is scaled up by more than the
+        median one.
+        """
+        std = sample.std(0, correction=0)
+        self.mean.copy_(sample.mean(0))
+        self.spread.copy_(std.clamp(min=max(float(std.median()), _SMALLEST_STD)))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        standard = self.dropout((inputs - self.mean) / self.spread)
-        return functional.normalize(self.linear(standard).float() + self.perceptron(standard), dim=1)
+        """Map (words, inputs) to (words, width) unit vectors."""
+        standardised = self.dropout((inputs - self.mean) / self.spread)
+        return functional.normalize(self.linear(standardised).float() + self.perceptron(standardised), dim=1)

@@ -1,4 +1,4 @@
-"""The lemmas of SemCor that are never trained on. They measure a training, and calibrate its two verdicts."""
+"""The lemmas of SemCor that are never trained on. They validate a training, and calibrate its two grains."""
 
 import random
 import re
@@ -6,100 +6,143 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.data.semcor import Tagged
+from wicexp.data.semcor import TaggedWord
 from wicexp.data.text.content_words import is_content_word
 from wicexp.data.text.lemmas import lemma as lemma_of
 from wicexp.data.text.uses import Use
-from wicexp.data.wordnet import Entry, WordNet
-from wicexp.models.sense.examples import Examples
+from wicexp.data.wordnet import WordNet, WordNetSense
+from wicexp.models.sense.examples import SenseExamples
 from wicexp.results.stats import calibration_error, logistic
 from wicexp.similarity.fitted import GRAINS, regression
 
 _HELD_OUT_ONE_IN = 10
-_TRIPLES_OF_A_LEMMA = {"coarse": 10, "fine": 4}
-_FEWEST_TRIPLES = 10
+_MOST_TRIPLES_OF_A_LEMMA = {"coarse": 10, "fine": 4}
+_MOST_TRIPLES_OF_TWO_SENSES = 3
+_FEWEST_TRIPLES_IN_A_FOLD = 10
+_CALIBRATION_C = 100
+_SMALLEST_SLOPE = 1e-3
+
+
+class GrainCalibration(NamedTuple):
+    """The cosine above which two uses have the same sense, and the log-odds for each unit above it."""
+
+    threshold: float
+    platt_slope: float
 
 
 def is_held_out(lemma: str) -> bool:
+    """Say whether a lemma is in the fixed tenth that is never trained on."""
     return zlib.crc32(lemma.encode(errors="replace")) % _HELD_OUT_ONE_IN == 0
 
 
-def are_unrelated(wordnet: WordNet, first: Entry, second: Entry) -> bool:
-    """Two senses of a noun in different coarse classes, whose synonyms, definitions and hypernyms share no word."""
+def are_unrelated(wordnet: WordNet, first: WordNetSense, second: WordNetSense) -> bool:
+    """Say whether two senses of a noun lie in different supersenses, and share no descriptive word but the lemma."""
+    if first.part_of_speech != "noun" or first.supersense == second.supersense:
+        return False
+    shared_words = _descriptive_words(wordnet, first) & _descriptive_words(wordnet, second)
+    return shared_words <= {lemma_of(first.lemma)}
 
-    def words(entry: Entry) -> set[str]:
-        own = wordnet.synset(entry.synset)
-        texts = (
-            text
-            for synset in (own, *map(wordnet.synset, own.hypernyms))
-            for text in (*synset.words, synset.unquoted_definition)
-        )
-        return {lemma_of(word) for word in re.findall("[a-z]+", " ".join(texts).lower()) if is_content_word(word)}
 
-    are_apart = first.part_of_speech == "noun" and first.supersense != second.supersense
-    return are_apart and words(first) & words(second) <= {lemma_of(first.lemma)}
+def _descriptive_words(wordnet: WordNet, entry: WordNetSense) -> set[str]:
+    """Return the lemmas of the content words in the synonyms and definitions of a sense and of its hypernyms."""
+    own_synset = wordnet.synset(entry.synset)
+    hypernyms = [wordnet.synset(hypernym) for hypernym in own_synset.hypernyms]
+    texts: list[str] = []
+    for synset in [own_synset, *hypernyms]:
+        texts += synset.words
+        texts.append(synset.unquoted_definition)
+    words = re.findall("[a-z]+", " ".join(texts).lower())
+    return {lemma_of(word) for word in words if is_content_word(word)}
 
 
 class Triples:
-    """Each is a use, another of the same sense, and one of another sense: for the coarse grain, an unrelated one."""
+    """Triples of uses of a lemma: an anchor, a use of the same sense, and a use of another sense.
 
-    def __init__(self, held: Sequence[Tagged], wordnet: WordNet) -> None:
-        by_lemma: dict[tuple[str, str], dict[Entry, list[Use]]] = defaultdict(lambda: defaultdict(list))
-        for item in held:
-            if len(item.keys) == 1 and (entry := wordnet.entry(item.keys[0])):
-                by_lemma[item.lemma, entry.part_of_speech][entry].append(item.use)
-        found = [
-            (grain, number, triple)
-            for number, senses in enumerate(by_lemma.values())
-            for grain in GRAINS
-            for triple in _triples(senses, grain, wordnet)
-        ]
-        self.lessons = Examples(triple for _, _, triple in found)
-        self._grains, self._lemmas = (np.array([row[at] for row in found]) for at in range(2))
+    For the coarse grain, that other sense is an unrelated one.
+    """
 
-    def calibrated(self, cosines: NDArray[np.float64]) -> tuple[dict[str, tuple[float, float]], dict[str, float]]:
-        """From each triple's two cosines: each grain's threshold and slope, and how well those do.
+    def __init__(self, held_out: Sequence[TaggedWord], wordnet: WordNet) -> None:
+        uses_by_lemma: dict[tuple[str, str], dict[WordNetSense, list[Use]]] = defaultdict(lambda: defaultdict(list))
+        for tagged in held_out:
+            entry = wordnet.sense(tagged.keys[0]) if len(tagged.keys) == 1 else None
+            if entry:
+                uses_by_lemma[tagged.lemma, entry.part_of_speech][entry].append(tagged.use)
+        triples = []
+        grains = []
+        lemma_numbers = []
+        for number, uses_by_sense in enumerate(uses_by_lemma.values()):
+            for grain in GRAINS:
+                for triple in _sample_triples(uses_by_sense, grain, wordnet):
+                    triples.append(triple)
+                    grains.append(grain)
+                    lemma_numbers.append(number)
+        self.examples = SenseExamples(triples)
+        self._grains = np.array(grains)
+        self._lemma_numbers = np.array(lemma_numbers)
 
-        For the second, each half of the lemmas is judged by what was fitted on the other half.
+    def calibrate(self, cosines: NDArray[np.float64]) -> tuple[dict[str, GrainCalibration], dict[str, float]]:
+        """Fit each grain on the (triples, 2) cosines. Return the fits, and metrics of how well they do.
+
+        The metrics are cross-validated: each half of the lemmas is judged by what was fitted on the other half. A
+        grain with too few triples is left out.
         """
-        grains, metrics = {}, {}
+        calibrations = {}
+        metrics: dict[str, float] = {}
         for grain in GRAINS:
-            scores, lemmas = cosines[self._grains == grain], self._lemmas[self._grains == grain]
-            halves = np.unique(lemmas, return_inverse=True)[1] % 2
-            if min(np.bincount(halves, minlength=2)) < _FEWEST_TRIPLES:
+            in_grain = self._grains == grain
+            _, lemma_ranks = np.unique(self._lemma_numbers[in_grain], return_inverse=True)
+            folds = lemma_ranks % 2
+            if np.bincount(folds, minlength=2).min() < _FEWEST_TRIPLES_IN_A_FOLD:
                 continue
-            grains[grain], chances = _fitted(scores), np.empty(scores.shape)
-            for half in range(2):
-                threshold, slope = _fitted(scores[halves != half])
-                chances[halves == half] = logistic(slope * (scores[halves == half] - threshold))
-            metrics[f"valid/{grain}_accuracy"] = float(np.mean((chances.ravel() > 0.5) == _labels(scores)))
-            metrics[f"valid/{grain}_calibration_error"] = calibration_error(chances.ravel(), _labels(scores))
+            scores = cosines[in_grain]
+            calibrations[grain] = _fit_grain(scores)
+            probabilities = _cross_validated_probabilities(scores, folds).ravel()
+            labels = _labels(scores)
+            metrics[f"valid/{grain}_accuracy"] = float(np.mean((probabilities > 0.5) == labels))
+            metrics[f"valid/{grain}_calibration_error"] = calibration_error(probabilities, labels)
             metrics[f"valid/{grain}_pairs"] = scores.size
-        return grains, metrics
+        return calibrations, metrics
 
 
-def _triples(senses: dict[Entry, list[Use]], grain: str, wordnet: WordNet) -> Iterator[list[Use]]:
-    chance = random.Random(next(iter(senses)).key)
-    contrasts = [
-        (senses[first], senses[second])
-        for first, second in permutations(senses, 2)
-        if len(senses[first]) > 1 and (grain == "fine" or are_unrelated(wordnet, first, second))
-    ]
-    draws = [contrast for contrast in contrasts for _ in range(min(len(contrast[0]) - 1, 3))]
-    for same, other in chance.sample(draws, min(len(draws), _TRIPLES_OF_A_LEMMA[grain])):
-        triple = [*chance.sample(same, 2), chance.choice(other)]
-        if len({use.words for use in triple}) == 3:
-            yield triple
+def _sample_triples(uses_by_sense: dict[WordNetSense, list[Use]], grain: str, wordnet: WordNet) -> Iterator[list[Use]]:
+    """Draw a few triples of one lemma, each from three different sentences. The draws depend on nothing else."""
+    first_sense = next(iter(uses_by_sense))
+    generator = random.Random(first_sense.key)
+    sense_pairs: list[tuple[WordNetSense, WordNetSense]] = []
+    for sense, other_sense in permutations(uses_by_sense, 2):
+        use_count = len(uses_by_sense[sense])
+        if use_count > 1 and (grain == "fine" or are_unrelated(wordnet, sense, other_sense)):
+            sense_pairs += [(sense, other_sense)] * min(use_count - 1, _MOST_TRIPLES_OF_TWO_SENSES)
+    triple_count = min(len(sense_pairs), _MOST_TRIPLES_OF_A_LEMMA[grain])
+    for sense, other_sense in generator.sample(sense_pairs, triple_count):
+        anchor, positive = generator.sample(uses_by_sense[sense], 2)
+        negative = generator.choice(uses_by_sense[other_sense])
+        if len({anchor.words, positive.words, negative.words}) == 3:
+            yield [anchor, positive, negative]
+
+
+def _cross_validated_probabilities(scores: NDArray[np.float64], folds: NDArray[np.int64]) -> NDArray[np.float64]:
+    probabilities = np.empty(scores.shape)
+    for fold in range(2):
+        in_fold = folds == fold
+        threshold, platt_slope = _fit_grain(scores[~in_fold])
+        probabilities[in_fold] = logistic(platt_slope * (scores[in_fold] - threshold))
+    return probabilities
 
 
 def _labels(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Return the labels of the flattened (triples, 2) scores, in which the same sense comes first."""
     return np.tile([True, False], len(scores))
 
 
-def _fitted(scores: NDArray[np.float64]) -> tuple[float, float]:
-    (slope,), bias = regression(scores.reshape(-1, 1), _labels(scores), 100, "the verdicts")
-    return (-bias / float(slope), float(slope)) if slope > 1e-3 else (float(np.median(scores)), 1e-3)
+def _fit_grain(scores: NDArray[np.float64]) -> GrainCalibration:
+    weights, bias = regression(scores.reshape(-1, 1), _labels(scores), _CALIBRATION_C, "the grains")
+    slope = float(weights[0])
+    if slope > _SMALLEST_SLOPE:
+        return GrainCalibration(-bias / slope, slope)
+    return GrainCalibration(float(np.median(scores)), _SMALLEST_SLOPE)  # The cosine says nothing.

@@ -1,112 +1,180 @@
-"""The LightningModule that teaches a head, and perhaps the network beneath it, to tell senses apart."""
+"""The LightningModule of sense tuning, which trains a head and perhaps the network beneath it."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
+from typing_extensions import override
 
-from wicexp.models.encoder import Tunable
+from wicexp.models.protocols import Tunable
 from wicexp.models.sense.config import SenseConfig
-from wicexp.models.sense.datamodule import SenseBatch
-from wicexp.models.sense.head import SenseHead, head_inputs
-from wicexp.models.sense.sense_vocabulary import CLASSES, ContrastiveBatch
+from wicexp.models.sense.datamodule import ExampleBatch, PairInBatch
+from wicexp.models.sense.head import SenseHead, StateGroups, head_inputs, states_of
+from wicexp.models.sense.loss import COSINE_SCALE, CustomLoss, SenseBatch, sense_loss
+from wicexp.models.sense.sense_vocabulary import SUPERSENSES
 from wicexp.training.config import OptimizerConfig
 from wicexp.training.optimizer import ScaledAdamW, outside_optimizer
 from wicexp.training.steps import StepModule
 
-_SLOPE = 12
-"""The log-odds for each unit of cosine."""
-_TABLE_RATE = 0.01
+_EMBEDDINGS_KEY = "table"
+"""The key of the sense embeddings in a checkpoint."""
+_EMBEDDING_STD = 0.01
+_EMBEDDING_LR = 0.01
+_LSTM_LR = 1e-3
+_TRANSFORMER_LR = 5e-5
+_FIRST_THRESHOLD = 0.6
 
 
-class SenseTuner(StepModule):
-    """Each tagged word is drawn to its meaning's vector, and away from its lemma's other meanings and the batch's.
+class SenseLightningModule(StepModule):
+    """A module that minimises the sum of three losses: on the tagged words, on the labelled pairs, and on a teacher's vectors.
 
-    Related meanings share parts of their vectors, so they stay nearer to each other than unrelated ones.
+    A sense's embedding is the sum of its own row, its hypernym's and its supersense's. So related senses stay nearer
+    to each other than unrelated ones.
     """
 
     def __init__(
         self,
         head: SenseHead,
-        reads: Sequence[Sequence[str]],
+        groups: StateGroups,
         tunable: Tunable | None,
-        sizes: tuple[int, int],
-        model: SenseConfig,
+        *,
+        embedding_count: int,
+        source_count: int,
+        config: SenseConfig,
         optimizer: OptimizerConfig,
     ) -> None:
-        """`sizes` counts the table's rows and the sources. Without a `tunable`, batches bring the head's inputs."""
-        super().__init__(2)
-        self.head, self.network = head, tunable.network if tunable else nn.Identity()
-        self._reads, self._tunable, self._model, self._optimizer = reads, tunable, model, optimizer
-        self.table = nn.Parameter(torch.randn(sizes[0], head.shape["width"]) * 0.01)
-        self.thresholds = nn.Parameter(torch.full((sizes[1],), 0.6))
-        head.dropout.p = model.dropout
+        """Without a `tunable` the network is frozen, and the batches bring the head's inputs."""
+        super().__init__(validation_sums=2)
+        self._groups = groups
+        self._tunable = tunable
+        self._config = config
+        self._optimizer = optimizer
+        self.head = head
+        self.head.dropout.p = config.dropout
+        self.network = tunable.network if tunable else nn.Identity()
+        width = head.shape["width"]
+        self.register_parameter(_EMBEDDINGS_KEY, nn.Parameter(torch.randn(embedding_count, width) * _EMBEDDING_STD))
+        # Each source of pairs has its own threshold, since some divide senses more finely than others.
+        self.thresholds = nn.Parameter(torch.full((source_count,), _FIRST_THRESHOLD))
+        self.tagged_loss: Callable[[SenseBatch], Tensor] = (
+            CustomLoss(getattr(config, "loss", None), width) if getattr(config, "loss", None) else sense_loss
+        )
 
-    def inputs(self, batch: SenseBatch) -> Tensor:
-        if not self._tunable:
-            return self._tensor(batch.inputs).float()
-        states = self._tunable.vectors(batch.uses, [state for group in self._reads for state in group])
-        return head_inputs(states, self._reads)
+    @property
+    def sense_embeddings(self) -> nn.Parameter:
+        """The (rows, width) matrix whose rows the `SenseVocabulary` numbers."""
+        return self.get_parameter(_EMBEDDINGS_KEY)
 
-    def training_step(self, batch: SenseBatch) -> Tensor:
+    def inputs(self, batch: ExampleBatch) -> Tensor:
+        """Return the head's (uses, width) inputs: from the network if it learns, and else from the batch."""
+        if self._tunable:
+            return head_inputs(self._tunable.vectors(batch.uses, states_of(self._groups)), self._groups)
+        assert batch.inputs is not None
+        return self._tensor(batch.inputs).float()
+
+    @override
+    def training_step(self, batch: ExampleBatch) -> Tensor:
         torch.manual_seed(batch.seed)
         vectors = self.head(self.inputs(batch))
-        loss = self._sense_loss(vectors[batch.tagged], batch.contrast) + self._pair_loss(vectors, batch.pairs)
+        loss = self.tagged_loss(self._tagged_words(vectors, batch)).sum()
+        loss = loss + self._pair_loss(vectors, batch.pairs)
         if batch.targets is not None:
             targets = functional.normalize(self._tensor(batch.targets).float(), dim=1)
-            loss = loss + self._model.imitation * (1 - (vectors * targets).sum(1)).sum()
+            cosine_distances = 1 - (vectors * targets).sum(1)
+            loss = loss + self._config.imitation * cosine_distances.sum()
         return self.step_loss(loss, len(batch.uses), batch.step_uses)
 
-    def cosines(self, batch: SenseBatch) -> Tensor:
-        """For each triple, its first use's to the other two."""
-        vectors = self.head(self.inputs(batch)).unflatten(0, (-1, 3))
-        return (vectors[:, :1] * vectors[:, 1:]).sum(2)
+    def triple_cosines(self, batch: ExampleBatch) -> Tensor:
+        """Return (triples, 2): the anchor's cosine to the use of the same sense, and to that of another sense."""
+        triples = self.head(self.inputs(batch)).unflatten(0, (-1, 3))
+        return (triples[:, :1] * triples[:, 1:]).sum(2)
 
-    def validation_step(self, batch: SenseBatch | None) -> None:
-        same, other = (self.cosines(batch) if batch else self.table.new_zeros(0, 2)).unbind(1)
-        self.valid_loss.update(functional.softplus(_SLOPE * (other - same)).sum(), len(same))
+    @override
+    def validation_step(self, batch: ExampleBatch | None) -> None:
+        cosines = self.triple_cosines(batch) if batch else self.sense_embeddings.new_zeros(0, 2)
+        same, other = cosines.unbind(1)
+        self.valid_loss.update(functional.softplus(COSINE_SCALE * (other - same)).sum(), len(same))
         self.valid_loss.update((same > other).sum(), len(same), 1)
 
+    @override
     def validation_metrics(self, sums: Tensor) -> dict[str, float]:
-        loss, share = (sums[:, 0] / sums[:, 1]).tolist()
-        return {"valid/loss": loss, "valid/triple_accuracy": share}
+        totals, counts = sums.unbind(1)
+        loss, accuracy = (totals / counts).tolist()
+        return {"valid/loss": loss, "valid/triple_accuracy": accuracy}
 
+    @override
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        groups: Any = [([*self.head.parameters(), self.thresholds], self._optimizer.lr), ([self.table], _TABLE_RATE)]
-        if tuned := [weights for weights in self.network.parameters() if weights.requires_grad]:
-            has_lstms = any(isinstance(module, nn.LSTM) for module in self.network.modules())
-            groups.append((tuned, self._model.network_lr or (1e-3 if has_lstms else 5e-5)))
-        if part := self._optimizer.part:
-            return outside_optimizer(part, [{"params": some, "lr": rate} for some, rate in groups], self._optimizer.lr)
+        head_weights: list[Tensor] = [*self.head.parameters(), self.thresholds, *self._loss_parameters()]
+        groups: list[tuple[list[Tensor], float]] = [
+            (head_weights, self._optimizer.lr),
+            ([self.sense_embeddings], _EMBEDDING_LR),
+        ]
+        tuned: list[Tensor] = [weights for weights in self.network.parameters() if weights.requires_grad]
+        if tuned:
+            groups.append((tuned, self._network_lr()))
+        if self._optimizer.component:
+            parameter_groups = [{"params": weights, "lr": lr} for weights, lr in groups]
+            return outside_optimizer(self._optimizer.component, parameter_groups, self._optimizer.lr)
+        # Under fp16 a fused optimiser unscales the gradients itself, too late for clipping.
         return ScaledAdamW(groups, fused=self.trainer.precision != "16-mixed")
 
+    @override
     def configure_gradient_clipping(
-        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
     ) -> None:
-        if gradient_clip_val:  # The table's rows are used at unit length, which bounds their effect already.
-            nn.utils.clip_grad_norm_([*self.head.parameters(), *self.network.parameters()], gradient_clip_val)
+        # The sense embeddings are used at unit length, which bounds their effect already.
+        if gradient_clip_val:
+            clipped = [*self.head.parameters(), *self.network.parameters(), *self._loss_parameters()]
+            nn.utils.clip_grad_norm_(clipped, gradient_clip_val)
 
-    def _sense_loss(self, vectors: Tensor, contrast: ContrastiveBatch) -> Tensor:
-        parts, right, is_own, weights = map(self._tensor, contrast)
-        rows = functional.embedding(torch.cat([parts.flatten(), torch.arange(CLASSES + 1).to(parts)]), self.table)
-        meanings, classes = rows[: parts.numel()].unflatten(0, parts.shape).sum(1), rows[parts.numel() :]
+    def _loss_parameters(self) -> list[nn.Parameter]:
+        return list(self.tagged_loss.parameters()) if isinstance(self.tagged_loss, nn.Module) else []
 
-        def logits(others: Tensor) -> Tensor:
-            return (_SLOPE * vectors @ functional.normalize(others, dim=1).T).float()
+    def _network_lr(self) -> float:
+        if self._config.network_lr:
+            return self._config.network_lr
+        has_lstms = any(isinstance(module, nn.LSTM) for module in self.network.modules())
+        return _LSTM_LR if has_lstms else _TRANSFORMER_LR
 
-        of_meanings, own_class = logits(meanings), parts[right, 0]
-        losses = functional.cross_entropy(of_meanings, right, reduction="none")
-        losses = losses + functional.cross_entropy(of_meanings.masked_fill(~is_own, -1e4), right, reduction="none")
-        of_classes = functional.cross_entropy(logits(classes), own_class, reduction="none", ignore_index=CLASSES)
-        return (weights * (losses + self._model.classes * of_classes)).sum()
+    def _tagged_words(self, vectors: Tensor, batch: ExampleBatch) -> SenseBatch:
+        """Pick the tagged words from the batch's (uses, width) vectors, and look up their candidates' embeddings."""
+        tagged_vectors = vectors[batch.tagged_rows]
+        contrast = batch.contrast
+        embedding_rows = self._tensor(contrast.embedding_rows)
+        labels = self._tensor(contrast.labels)
+        # One lookup for both, since each lookup has a gradient as large as the whole matrix.
+        supersense_rows = torch.arange(SUPERSENSES + 1).to(embedding_rows)
+        embedded = functional.embedding(torch.cat([embedding_rows.flatten(), supersense_rows]), self.sense_embeddings)
+        candidates = embedded[: embedding_rows.numel()].unflatten(0, embedding_rows.shape).sum(1)
+        supersense_vectors = embedded[embedding_rows.numel() :]
+        supersenses, _, synsets = embedding_rows[labels].unbind(1)
+        return SenseBatch(
+            vectors=tagged_vectors,
+            labels=labels,
+            sense_ids=synsets,
+            weights=self._tensor(contrast.weights),
+            uses=[batch.uses[row] for row in batch.tagged_rows.tolist()],
+            candidates=functional.normalize(candidates, dim=1),
+            candidate_keys=contrast.keys,
+            lemma_mask=self._tensor(contrast.lemma_mask),
+            supersenses=supersenses,
+            supersense_vectors=functional.normalize(supersense_vectors, dim=1),
+            supersense_weight=self._config.classes,
+        )
 
-    def _pair_loss(self, vectors: Tensor, pairs: list[tuple[int, int, bool]]) -> Tensor:
-        """Each source has its own threshold, since some divide senses more finely than others."""
-        rows, sources, labels = torch.tensor(pairs, dtype=torch.long, device=vectors.device).view(-1, 3).unbind(1)
-        log_odds = _SLOPE * ((vectors[rows] * vectors[rows + 1]).sum(1) - self.thresholds[sources])
-        return 2 * functional.binary_cross_entropy_with_logits(log_odds, labels.float(), reduction="sum")
+    def _pair_loss(self, vectors: Tensor, pairs: list[PairInBatch]) -> Tensor:
+        """Return the summed binary cross-entropy of the pairs, in which each counts as its two uses."""
+        columns = torch.tensor(pairs, dtype=torch.long, device=vectors.device).view(-1, 3)
+        first_rows, sources, labels = columns.unbind(1)
+        cosines = (vectors[first_rows] * vectors[first_rows + 1]).sum(1)
+        logits = COSINE_SCALE * (cosines - self.thresholds[sources])
+        return 2 * functional.binary_cross_entropy_with_logits(logits, labels.float(), reduction="sum")
 
-    def _tensor(self, array: Any) -> Tensor:
-        return torch.from_numpy(array).to(self.table.device)
+    def _tensor(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.from_numpy(array).to(self.thresholds.device)

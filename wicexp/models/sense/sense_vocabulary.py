@@ -1,80 +1,134 @@
-"""The senses that a training tells apart."""
+"""The senses that a training distinguishes, and their rows in the matrix of sense embeddings.
+
+A sense is a lemma with a sense key. Synonymous senses share a synset, and it is synsets that have embeddings. A sense
+that WordNet lacks is a synset of its own.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.data.semcor import Tagged
+from wicexp.data.semcor import TaggedWord
 from wicexp.data.wordnet import WordNet
 
-CLASSES = 45
-"""WordNet's coarse ones. The next number stands for none."""
+SUPERSENSES = 45
+"""The number of WordNet's coarse classes, which have the first rows of the matrix."""
+NO_SUPERSENSE = SUPERSENSES
+"""The next row, which stands for the class of a sense that WordNet lacks."""
 
 _FULL_WEIGHT_USES = 10
 
 
 class ContrastiveBatch(NamedTuple):
-    """A batch's tagged words, and the meanings that they are set against. Synonyms are one meaning."""
+    """A batch's tagged words, and the candidate synsets that they are contrasted with.
 
-    parts: NDArray[np.int64]
-    """(meanings, 3): the rows whose sum is each one's vector. They are its class's, its hypernym's and its own."""
-    right: NDArray[np.int64]
-    is_own: NDArray[np.bool_]
-    """(words, meanings): whether the word's lemma can have that meaning."""
+    Attributes:
+        embedding_rows: (candidates, 3). The rows whose sum is a candidate's embedding: its supersense's, its
+            hypernym's and its own.
+        keys: A sense key for each candidate.
+        labels: (words,). The index of each word's correct candidate.
+        lemma_mask: (words, candidates). Whether the word's lemma can have that synset.
+        weights: (words,). A very common sense counts less each time.
+    """
+
+    embedding_rows: NDArray[np.int64]
+    keys: list[str]
+    labels: NDArray[np.int64]
+    lemma_mask: NDArray[np.bool_]
     weights: NDArray[np.float32]
-    """A very common sense counts less each time."""
+
+
+class _Synset(NamedTuple):
+    key: str
+    supersense_row: int
+    hypernym_row: int
+
+
+@dataclass
+class _Sense:
+    lemma: str
+    synset_row: int
+    use_count: int = 0
 
 
 class SenseVocabulary:
+    """The senses of the tagged uses, numbered in the order in which they were first added."""
+
     def __init__(self, wordnet: WordNet | None) -> None:
         self._wordnet = wordnet
+        self._senses: list[_Sense] = []
         self._numbers: dict[tuple[str, str], int] = {}
-        self._rows: dict[Hashable, int] = {number: number for number in range(CLASSES + 1)}
-        self._parts: dict[int, tuple[int, int, int]] = {CLASSES: (CLASSES,) * 3}
-        self._meanings_of: dict[str, list[int]] = defaultdict(list)
-        self._senses: list[tuple[str, int]] = []
-        self._counts: list[int] = []
+        self._rows: dict[Hashable, int] = {row: row for row in range(SUPERSENSES + 1)}
+        # This placeholder is a candidate in every batch, so that a batch without tagged words still has one.
+        self._synsets = {NO_SUPERSENSE: _Synset(key="", supersense_row=NO_SUPERSENSE, hypernym_row=NO_SUPERSENSE)}
+        self._synset_rows_of_lemma: dict[str, list[int]] = defaultdict(list)
 
     @property
     def size(self) -> int:
-        """The rows that have a vector."""
+        """The number of rows that the matrix of sense embeddings needs."""
         return len(self._rows)
 
-    def add(self, item: Tagged) -> int:
-        """Count a use, and give its sense's number."""
-        lemma, key = item.lemma, item.keys[0]
+    def add(self, tagged: TaggedWord) -> int:
+        """Count a use, and return the number of its sense."""
+        lemma = tagged.lemma
+        key = tagged.keys[0]
         if (lemma, key) not in self._numbers:
+            synset_row = self._add_synset(lemma, key)
             self._numbers[lemma, key] = len(self._senses)
-            self._senses.append((lemma, meaning := self._meaning(lemma, key)))
-            self._meanings_of[lemma].append(meaning)
-            self._counts.append(0)
-        self._counts[self._numbers[lemma, key]] += 1
-        return self._numbers[lemma, key]
+            self._senses.append(_Sense(lemma, synset_row))
+            self._synset_rows_of_lemma[lemma].append(synset_row)
+        number = self._numbers[lemma, key]
+        self._senses[number].use_count += 1
+        return number
 
-    def meanings(self, senses: NDArray[np.int64]) -> list[int]:
-        return [self._senses[sense][1] for sense in senses.tolist()]
+    def synset_rows(self, numbers: NDArray[np.int64]) -> list[int]:
+        """Return the row of each of these senses' synsets."""
+        return [self._senses[number].synset_row for number in numbers.tolist()]
 
-    def contrast(self, senses: NDArray[np.int64]) -> ContrastiveBatch:
-        own = [self._meanings_of[self._senses[sense][0]] for sense in senses.tolist()]
-        meanings, columns = np.unique([CLASSES, *(meaning for some in own for meaning in some)], return_inverse=True)
-        is_own = np.zeros((len(senses), len(meanings)), bool)
-        is_own[np.repeat(np.arange(len(own)), list(map(len, own))), columns[1:]] = True
-        counts = np.array([self._counts[sense] for sense in senses.tolist()], np.float32)
+    def contrastive_batch(self, numbers: NDArray[np.int64]) -> ContrastiveBatch:
+        """Gather the candidates for words with these senses: every synset of every one of their lemmas."""
+        senses = [self._senses[number] for number in numbers.tolist()]
+        words: list[int] = []
+        possible_rows: list[int] = []
+        for word, sense in enumerate(senses):
+            rows_of_lemma = self._synset_rows_of_lemma[sense.lemma]
+            words += [word] * len(rows_of_lemma)
+            possible_rows += rows_of_lemma
+        candidate_rows = np.unique([NO_SUPERSENSE, *possible_rows])
+        lemma_mask = np.zeros((len(senses), len(candidate_rows)), bool)
+        lemma_mask[words, np.searchsorted(candidate_rows, possible_rows)] = True
+
+        keys = []
+        embedding_rows = []
+        for row in candidate_rows.tolist():
+            synset = self._synsets[row]
+            keys.append(synset.key)
+            embedding_rows.append((synset.supersense_row, synset.hypernym_row, row))
+        use_counts = np.array([sense.use_count for sense in senses], np.float32)
         return ContrastiveBatch(
-            np.array([self._parts[meaning] for meaning in meanings.tolist()]),
-            np.searchsorted(meanings, self.meanings(senses)),
-            is_own,
-            np.sqrt(np.minimum(1, _FULL_WEIGHT_USES / counts), dtype=np.float32),
+            embedding_rows=np.array(embedding_rows),
+            keys=keys,
+            labels=np.searchsorted(candidate_rows, self.synset_rows(numbers)),
+            lemma_mask=lemma_mask,
+            weights=np.sqrt(np.minimum(1, _FULL_WEIGHT_USES / use_counts), dtype=np.float32),
         )
 
-    def _meaning(self, lemma: str, key: str) -> int:
-        entry = self._wordnet and self._wordnet.entry(key)
-        row = self._rows.setdefault(entry.synset if entry else (lemma, key), len(self._rows))
-        self._parts[row] = (CLASSES, row, row)
-        if entry and self._wordnet:
-            above = (*self._wordnet.synset(entry.synset).hypernyms, entry.synset)[0]
-            self._parts[row] = (entry.supersense, self._rows.setdefault(above, len(self._rows)), row)
+    def _add_synset(self, lemma: str, key: str) -> int:
+        """Give rows to a sense's synset and to its first hypernym, and return the synset's."""
+        entry = self._wordnet.sense(key) if self._wordnet else None
+        if not (self._wordnet and entry):
+            row = self._row_of((lemma, key))
+            self._synsets[row] = _Synset(key, supersense_row=NO_SUPERSENSE, hypernym_row=row)
+            return row
+        row = self._row_of(entry.synset)
+        hypernyms = self._wordnet.synset(entry.synset).hypernyms
+        hypernym_row = self._row_of(hypernyms[0]) if hypernyms else row
+        self._synsets[row] = _Synset(key, supersense_row=entry.supersense, hypernym_row=hypernym_row)
         return row
+
+    def _row_of(self, synset: Hashable) -> int:
+        return self._rows.setdefault(synset, len(self._rows))

@@ -1,29 +1,33 @@
-"""Teach senses to the encoder in `model_dir`, with or without a teacher."""
+"""Sense-tune the encoder in `model_dir`, with or without a teacher."""
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
+from pytorch_lightning import LightningModule
 from torch import nn
+from typing_extensions import override
 
 from wicexp.components.checks import require
 from wicexp.errors import WicexpError
 from wicexp.models import store
-from wicexp.models.custom.encoder import fingerprint
-from wicexp.models.encoder import Encoder, Tunable
+from wicexp.models.custom.encoder import digest_of
+from wicexp.models.encoder import Encoder
 from wicexp.models.hf.encoder import HfEncoder
+from wicexp.models.protocols import SupportsTuning, Tunable, start_tuning
 from wicexp.models.sense.config import SenseConfig
 from wicexp.models.sense.datamodule import SenseDataModule
-from wicexp.models.sense.encoder import SENSE, SenseEncoder
-from wicexp.models.sense.examples import UNTAGGED, Examples
+from wicexp.models.sense.dataset import SenseDataset
+from wicexp.models.sense.encoder import SENSE, SenseEncoder, network_of, without_head
+from wicexp.models.sense.examples import UNTAGGED, SenseExamples
 from wicexp.models.sense.frozen import frozen_vectors
-from wicexp.models.sense.head import SenseHead
-from wicexp.models.sense.lightning_module import SenseTuner
-from wicexp.models.sense.sources import SenseDataset
+from wicexp.models.sense.head import SenseHead, head_input_width
+from wicexp.models.sense.held_out import GrainCalibration
+from wicexp.models.sense.lightning_module import SenseLightningModule
+from wicexp.models.sense.loss import CustomLoss
 from wicexp.models.states import states_in
 from wicexp.nn.devices import usable_device
 from wicexp.nn.linears import has_int8
@@ -34,138 +38,197 @@ from wicexp.training.trainable import Training, TrainingContext
 log = logging.getLogger(__name__)
 
 _SMALL_NETWORK = 50_000_000
-_FROZEN_EPOCHS, _TUNED_EPOCHS = 5, 3
+"""Under `model.layers=auto`, a network with fewer parameters than this is tuned, and a larger one stays frozen."""
+_FROZEN_EPOCHS = 5
+_TUNED_EPOCHS = 3
+_EXAMPLES_FOR_STANDARDISATION = 64
+_EXAMPLES_FOR_TEACHER_MEAN = 2000
+_TEACHER_EMBEDDING_LENGTH = 2
+
+_Reached = Mapping[SenseExamples, Sequence[int]]
+"""The indices of each source's examples that the run will train on."""
 
 
 class SenseTraining(Training):
+    """A sense tuning or a distillation. If the encoder has a head of the same shape already, training starts there."""
+
     data: SenseDataModule
 
-    def __init__(self, model: SenseConfig, context: TrainingContext) -> None:
-        self.name, self._model, self._context = model.name, model, context
-        self._start = start = self._opened(context.model_dir)
-        self._base = base = start.base if isinstance(start, SenseEncoder) else start
-        if not store.can_save(base):
-            raise WicexpError(f"{base.name} is not a registered kind that can save itself, so nothing could be kept.")
-        for state in set(states_for(states_in(context.state))) - {SENSE}:
-            base.width(state)
-        self._teacher = self._for_encoding(context.teacher) if context.teacher else None
-        self.fingerprints = {"the model": _digest(start), "the teacher": self._teacher and _digest(self._teacher)}
-        self._tunable = _with_layers(base, model.layers)
-        self.syllabus = syllabus = SenseDataset(model, context)
-        self.checked_tasks = syllabus.checked_tasks
-        self.sources = [Path(name).name for name in syllabus.lessons]
-        sources = list(syllabus.lessons.values())
-        self.fingerprints["the corpus"] = hashlib.sha256(
-            " ".join(lessons.digest for lessons in sources).encode()
-        ).hexdigest()
-        self._held = syllabus.triples.lessons if syllabus.triples else None
-        self.data = SenseDataModule(sources, syllabus.table, self._held, context.data.batch_size, context.seed)
-        self.default_epochs = _TUNED_EPOCHS if self._tunable else _FROZEN_EPOCHS
-        self.batches_in_a_check = 1.0 if self._held else 0
+    def __init__(self, config: SenseConfig, context: TrainingContext) -> None:
+        self.name = config.name
+        self._config = config
+        self._context = context
+        if getattr(config, "loss", None):
+            CustomLoss.check(getattr(config, "loss", None))
+        self._start = self._open(context.model_dir)
+        self._base = without_head(self._start)
+        store.require_saveable(self._base)
+        for state in states_for(states_in(context.state)):
+            if state != SENSE:
+                self._base.width(state)  # This refuses a state that scoring would later miss.
+        self._teacher = self._open_frozen(context.teacher) if context.teacher else None
+        # The digests come first, since an encoder that is handed over for tuning drops its own.
+        self.fingerprints = {
+            "the model": digest_of(self._start),
+            "the teacher": digest_of(self._teacher) if self._teacher else None,
+        }
+        self._tunable = _unfreeze_layers(self._base, self._layers_to_tune())
 
-    def module(self) -> SenseTuner:
-        context, start, base = self._context, self._start, self._base
-        reached = self.data.reached(context.trainer.trial_steps or context.trainer.max_steps)
+        self._dataset = SenseDataset(config, context)
+        self.checked_tasks = self._dataset.checked_tasks
+        self.sources = [Path(name).name for name in self._dataset.sources]
+        sources = list(self._dataset.sources.values())
+        source_digests = " ".join(source.digest for source in sources)
+        self.fingerprints["the corpus"] = hashlib.sha256(source_digests.encode()).hexdigest()
+        self._triples = self._dataset.triples.examples if self._dataset.triples else None
+        self.data = SenseDataModule(
+            sources, self._dataset.vocabulary, self._triples, context.data.batch_size, context.seed
+        )
+        self.default_epochs = _TUNED_EPOCHS if self._tunable else _FROZEN_EPOCHS
+        self.batches_in_a_check = 1.0 if self._triples else 0
+
+    @override
+    def module(self) -> SenseLightningModule:
+        context = self._context
+        reached = self.data.examples_reached(context.trainer.trial_steps or context.trainer.max_steps)
         if self._teacher:
-            self._ask_teacher(self._teacher, reached)
+            self._encode_targets(self._teacher, reached)
         if not self._tunable:
-            frozen = self._for_encoding(context.model_dir)
-            wanted = reached | ({self._held: range(len(self._held))} if self._held else {})
-            found = frozen_vectors(frozen, base.sense_inputs, wanted, context.paths.cache_folder, "Frozen states")
-            for lessons, inputs in found.items():
-                lessons.inputs = inputs
+            self._encode_inputs(reached)
+
         torch.manual_seed(context.seed)
-        width = self._teacher.width(_teachers_state(self._teacher)) if self._teacher else self._model.width
-        head = SenseHead(sum(base.width(group[0]) for group in base.sense_inputs), self._model.hidden, width)
-        sizes = self.syllabus.table.size, len(self.sources)
-        module = SenseTuner(head, base.sense_inputs, self._tunable, sizes, self._model, context.optimizer)
-        self._prepare(module, reached)
-        if isinstance(start, SenseEncoder) and (start.head.shape, start.reads) == (head.shape, base.sense_inputs):
+        groups = self._base.sense_inputs
+        width = self._teacher.width(_distilled_state(self._teacher)) if self._teacher else self._config.width
+        head = SenseHead(inputs=head_input_width(self._base, groups), hidden=self._config.hidden, width=width)
+        module = SenseLightningModule(
+            head,
+            groups,
+            self._tunable,
+            embedding_count=self._dataset.vocabulary.size,
+            source_count=len(self.sources),
+            config=self._config,
+            optimizer=context.optimizer,
+        )
+        self._initialise_from_sample(module, reached)
+        if self._teacher:
+            self._initialise_embeddings_from_teacher(module)
+        start = self._start
+        if isinstance(start, SenseEncoder) and start.head.shape == head.shape and start.groups == groups:
             head.load_state_dict(start.head.state_dict())
         return module.train()
 
-    def result(self, module: Any, metrics: dict[str, float]) -> tuple[Encoder, Record]:
-        module.eval().zero_grad()
-        module.head.half().float()  # As it will be saved.
-        grains: dict[str, tuple[float, float]] = {}
-        if self.syllabus.triples and self._held:
+    @override
+    def result(self, module: LightningModule, metrics: dict[str, float]) -> tuple[Encoder, Record]:
+        assert isinstance(module, SenseLightningModule)
+        module.eval()
+        module.zero_grad()
+        module.head.half().float()  # The head is saved in fp16, so it is calibrated and scored with that rounding.
+        grains: dict[str, GrainCalibration] = {}
+        if self._dataset.triples and self._triples:
             with torch.no_grad():
-                cosines = torch.cat(list(map(module.cosines, self.data.validation_batches())))
-            grains, figures = self.syllabus.triples.calibrated(cosines.double().cpu().numpy())
-            metrics = metrics | figures
+                cosines = torch.cat([module.triple_cosines(batch) for batch in self.data.validation_batches()])
+            grains, grain_metrics = self._dataset.triples.calibrate(cosines.double().cpu().numpy())
+            metrics = metrics | grain_metrics
         encoder = SenseEncoder(self._base, module.head, self._base.sense_inputs, grains)
         return encoder, Record("training", {"model": self.name}, metrics)
 
-    def _opened(self, location: str, device: str = "cpu") -> Encoder:
+    def _open(self, location: str, device: str = "cpu", precision: str = "32") -> Encoder:
         folder = store.find_model(location)
         store.refuse_overlap(folder, self._context.run_folder)
-        return store.load_encoder(folder, device, offline=self._context.paths.offline)
+        return store.load_encoder(folder, device, offline=self._context.paths.offline, precision=precision)
 
-    def _for_encoding(self, location: str) -> Encoder:
-        """A copy that never learns, on the best device and in model.precision."""
+    def _open_frozen(self, location: str) -> Encoder:
+        """Open a copy that only encodes, on the best device and, if it has a choice, in `model.precision`."""
         device = usable_device("cpu" if self._context.trainer.accelerator == "cpu" else "auto")
-        precision = "bf16" if device != "cpu" and self._model.precision == "int8" else self._model.precision
-        encoder = self._opened(location, device)
-        if precision == "32" or not isinstance(getattr(encoder, "base", encoder), HfEncoder):
+        precision = self._config.precision
+        if precision == "int8" and device != "cpu":
+            precision = "bf16"
+        encoder = self._open(location, device)
+        if precision == "32" or not isinstance(without_head(encoder), HfEncoder):
             return encoder
         if precision == "int8" and not has_int8():
-            lack = "model.precision=int8 needs oneDNN, which this build of PyTorch lacks."
+            cause = "model.precision=int8 needs oneDNN, which this build of PyTorch lacks."
             if "model.precision" in self._context.overridden_keys:
-                raise WicexpError(f"{lack} Give model.precision=32.")
-            log.info(f"{lack} This run encodes in fp32, which is slower.")
+                raise WicexpError(f"{cause} Give model.precision=32.")
+            log.info(f"{cause} This run encodes in fp32, which is slower.")
             return encoder
-        return store.load_encoder(
-            store.find_model(location), device, offline=self._context.paths.offline, precision=precision
-        )
+        return self._open(location, device, precision)
 
-    def _ask_teacher(self, teacher: Encoder, reached: dict[Examples, Sequence[int]]) -> None:
+    def _layers_to_tune(self) -> int | str:
+        """Return `model.layers` as a count or `all`, deciding `auto` by the size of the network."""
+        if self._config.layers != "auto":
+            return self._config.layers
+        if not isinstance(self._base, SupportsTuning):
+            return 0
+        network = network_of(self._base)
+        if network is None:  # Asking for the tunable network changes an encoder, so a second copy is asked.
+            network = start_tuning(without_head(self._open(self._context.model_dir))).network
+        parameter_count = sum(weights.numel() for weights in network.parameters())
+        return "all" if parameter_count < _SMALL_NETWORK else 0
+
+    def _encode_inputs(self, reached: _Reached) -> None:
+        """Store with the examples and the validation triples what the head reads from the frozen network."""
+        wanted = dict(reached)
+        if self._triples:
+            wanted[self._triples] = range(len(self._triples))
+        encoder = self._open_frozen(self._context.model_dir)
         cache = self._context.paths.cache_folder
-        found = frozen_vectors(teacher, [[_teachers_state(teacher)]], reached, cache, "The teacher's vectors")
-        sample = np.concatenate([found[lessons][lessons.rows(some[:2000])] for lessons, some in reached.items()])
-        for lessons, targets in found.items():
-            # An untuned encoder's vectors all point much the same way, and that part would teach nothing.
-            lessons.targets = targets if teacher.default_state == SENSE else targets - sample.mean(0, np.float32)
+        for source, inputs in frozen_vectors(encoder, self._base.sense_inputs, wanted, cache, "Frozen states").items():
+            source.inputs = inputs
 
-    def _prepare(self, module: SenseTuner, reached: dict[Examples, Sequence[int]]) -> None:
-        """Standardise the head's inputs, freeze what they do not depend on, and take the teacher's meanings."""
-        spread = [[at, index] for at, some in enumerate(reached.values()) for index in some[:: len(some) // 64 + 1]]
-        inputs = module.inputs(self.data.batch(self.data.sources, spread))
-        module.head.start_from(inputs)
+    def _encode_targets(self, teacher: Encoder, reached: _Reached) -> None:
+        """Store the teacher's vectors with the examples."""
+        cache = self._context.paths.cache_folder
+        vectors = frozen_vectors(teacher, [[_distilled_state(teacher)]], reached, cache, "The teacher's vectors")
+        samples = []
+        for source, indices in reached.items():
+            samples.append(vectors[source][source.rows(indices[:_EXAMPLES_FOR_TEACHER_MEAN])])
+        mean = np.concatenate(samples).mean(axis=0, dtype=np.float32)
+        for source, targets in vectors.items():
+            # An untuned encoder's vectors all point much the same way, and there is nothing to learn from that.
+            source.targets = targets if teacher.default_state == SENSE else targets - mean
+
+    def _initialise_from_sample(self, module: SenseLightningModule, reached: _Reached) -> None:
+        """Standardise the head's inputs by some examples of each source, and freeze what those do not depend on."""
+        sample = []
+        for number, source in enumerate(self.data.sources):
+            stride = len(reached[source]) // _EXAMPLES_FOR_STANDARDISATION + 1
+            sample += [(number, index) for index in reached[source][::stride]]
+        inputs = module.inputs(self.data.batch(self.data.sources, sample))
+        module.head.fit_standardisation(inputs)
         if inputs.requires_grad:
             inputs.sum().backward()
         for weights in module.network.parameters():
             weights.requires_grad_(weights.grad is not None)
         module.zero_grad()
-        if self._teacher:
-            sums = torch.zeros_like(module.table)
-            for lessons in reached:
-                rows, targets = np.flatnonzero(lessons.senses != UNTAGGED), lessons.targets
-                meanings = torch.tensor(self.syllabus.table.meanings(lessons.senses[rows]), dtype=torch.long)
-                sums.index_add_(0, meanings, torch.from_numpy(targets[rows]).float())  # type: ignore[index]
-            module.table.data += 2 * nn.functional.normalize(sums, dim=1)
+
+    def _initialise_embeddings_from_teacher(self, module: SenseLightningModule) -> None:
+        """Point each synset's embedding towards the mean of the teacher's vectors for its uses."""
+        sums = torch.zeros_like(module.sense_embeddings)
+        for source in self.data.sources:
+            assert source.targets is not None
+            tagged_rows = np.flatnonzero(source.senses != UNTAGGED)
+            synset_rows = self._dataset.vocabulary.synset_rows(source.senses[tagged_rows])
+            targets = torch.from_numpy(source.targets[tagged_rows]).float()
+            sums.index_add_(0, torch.tensor(synset_rows, dtype=torch.long), targets)
+        module.sense_embeddings.data += _TEACHER_EMBEDDING_LENGTH * nn.functional.normalize(sums, dim=1)
 
 
-def _teachers_state(teacher: Encoder) -> str:
-    """A transformer without a head for senses is distilled from its last layer."""
+def _distilled_state(teacher: Encoder) -> str:
+    """Return the teacher's default state, or the last layer of a transformer without a head for senses."""
     return "hidden" if isinstance(teacher, HfEncoder) else teacher.default_state
 
 
-def _digest(encoder: Encoder) -> str:
-    return encoder.digest or fingerprint(encoder)
-
-
-def _with_layers(encoder: Encoder, layers: int | str) -> Tunable | None:
-    """The network with only so many of its upper layers left to learn, or None if it is all frozen."""
-    network = getattr(encoder, "network", None)
-    is_small = isinstance(network, nn.Module) and sum(w.numel() for w in network.parameters()) < _SMALL_NETWORK
-    if layers == 0 or (layers == "auto" and not (is_small and type(encoder).tunable is not Encoder.tunable)):
+def _unfreeze_layers(encoder: Encoder, layers: int | str) -> Tunable | None:
+    """Return the network with `all` or so many of its upper layers left to learn, or None if none is."""
+    if layers == 0:
         return None
-    tunable = encoder.tunable()
+    tunable = start_tuning(encoder)
     if isinstance(layers, int):
         require(layers <= len(tunable.layers), "model.layers", layers, f"all, or at most {len(tunable.layers)}")
-        tunable.network.requires_grad_(False)
+        tunable.network.requires_grad_(requires_grad=False)
         for layer in tunable.layers[-layers:]:
-            layer.requires_grad_(True)
+            layer.requires_grad_(requires_grad=True)
     for module in tunable.network.modules():
         if isinstance(module, nn.Dropout):  # On a CPU it would take a quarter of each step.
             module.p = 0.0

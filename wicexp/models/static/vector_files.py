@@ -1,4 +1,4 @@
-"""word2vec's files, as text or binary, and GloVe's."""
+"""Read word2vec's files, as text or binary, and GloVe's."""
 
 import re
 from collections.abc import Iterator
@@ -19,83 +19,130 @@ from wicexp.models.encoder import Vectors
 from wicexp.models.static.encoder import StaticEncoder
 
 WIDEST = 100_000
-_HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,12})\s*")
-_BINARY_HEADER = re.compile(rb"(\d{1,12}) +(\d{1,12}) *\r?\n")
+_HEADER = re.compile(r"\s*(?P<count>\d{1,12})[ \t]+(?P<width>\d{1,12})\s*")
+_BINARY_HEADER = re.compile(rb"(?P<count>\d{1,12}) +(?P<width>\d{1,12}) *\r?\n")
+_NOT_IN_A_NUMBER = re.compile(rb"[^-+.\deE\s]")
+_BYTES_TO_PEEK = 4096
+_BYTES_IN_A_NUMBER = 4
+_WORDS_PER_CASED_WORD = 1000
+"""A file counts as lower-case if at most one in so many of its words has a capital."""
 _ADVICE = "Give a model folder, or a word2vec or GloVe file."
 
 
 def read_vectors(path: Path) -> StaticEncoder:
-    """An unknown word gets the file's <unk> vector, or else the mean. Text is lower-cased if all the words are."""
-    words: dict[str, None] = {}
-    values, unknown = bytearray(), None
+    """Open a file of word vectors as an encoder.
+
+    An unknown word gets the file's <unk> vector, or else the mean. Text is lower-cased if the file's words are.
+    """
+    words: dict[str, None] = {}  # This serves as an ordered set.
+    matrix_bytes = bytearray()
+    unknown_vector = None
     with open_lone_member(path) as file, np.errstate(over="ignore", invalid="ignore"):
         for spelling, vector in tqdm(_entries(file, path), "Reading vectors", unit=" words", leave=False, disable=None):
-            word = "_".join(parts := spelling.split())
-            is_phrase = bool(parts) and all(map(str.isalnum, parts)) and spelling == spelling.strip()
+            word = "_".join(spelling.split())
             if word.upper() == SPECIALS[UNK]:
-                unknown = vector
-            elif (parts == [spelling] or is_phrase) and word not in words and word not in SPECIALS:
+                unknown_vector = vector
+            elif _is_word_or_phrase(spelling) and word not in words and word not in SPECIALS:
+                if not words:  # The special tokens have the first rows, which are filled below.
+                    matrix_bytes += bytes(len(SPECIALS) * vector.nbytes)
                 words[word] = None
-                values += vector.tobytes() * (1 if values else 1 + len(SPECIALS))  # Room for the special tokens.
+                matrix_bytes += vector.tobytes()
         if not words:
             raise WicexpError(f"{path} holds no word vectors.")
-        vectors = np.frombuffer(values, np.float32).reshape(len(SPECIALS) + len(words), -1)
+        vectors = np.frombuffer(matrix_bytes, np.float32).reshape(len(SPECIALS) + len(words), -1)
         mean = vectors[len(SPECIALS) :].mean(0)
-    vectors[: len(SPECIALS)] = mean if unknown is None else unknown
-    if not np.isfinite([mean, vectors[UNK]]).all():
+    vectors[: len(SPECIALS)] = mean if unknown_vector is None else unknown_vector
+    if not np.isfinite([mean, vectors[UNK]]).all():  # One such number anywhere shows in the mean.
         raise WicexpError(f"{path} is damaged: some of its numbers are NaN or infinite.")
-    lowercase = sum(word != word.lower() for word in words) <= len(words) // 1000
-    return StaticEncoder(vectors, Vocabulary(words), Tokenizer(lowercase))
+    cased_count = sum(word != word.lower() for word in words)
+    lowercase = cased_count <= len(words) // _WORDS_PER_CASED_WORD
+    return StaticEncoder(vectors, Vocabulary(words), Tokenizer(lowercase=lowercase))
+
+
+def _is_word_or_phrase(spelling: str) -> bool:
+    """Say whether an entry has no spaces at all, or has them only between words of letters and digits."""
+    words = spelling.split()
+    if not words or spelling != spelling.strip():
+        return False
+    return len(words) == 1 or all(word.isalnum() for word in words)
 
 
 def _entries(file: BufferedReader, path: Path) -> Iterator[tuple[str, Vectors]]:
-    head = file.peek(4096)
-    binary = _BINARY_HEADER.match(head)
-    header: re.Match[str] | re.Match[bytes] | None
-    if binary and _is_binary(head[binary.end() :], int(binary[2])):
-        file.read(binary.end())
-        header, entries = binary, _binary(file, _width(int(binary[2]), path))
+    """Yield each word as it is spelt, with its vector, whichever format the file has."""
+    start = file.peek(_BYTES_TO_PEEK)
+    binary_header = _BINARY_HEADER.match(start)
+    if binary_header and _is_binary(start[binary_header.end() :], int(binary_header["width"])):
+        file.read(binary_header.end())
+        promised_count = int(binary_header["count"])
+        entries = _binary_entries(file, _checked_width(int(binary_header["width"]), path))
     else:
-        text = lines(decoded(file, path, "replace"), path)
-        first = next(text, "")
-        header = _HEADER.fullmatch(first)
-        width = _width(int(header[2]) if header else max(1, len(first.encode(errors="replace").split()) - 1), path)
-        entries = _text(text if header else chain([first], text), width, path, 2 if header else 1)
-    found = 0
-    for found, entry in enumerate(entries, 1):  # noqa: B007
+        text_lines = lines(decoded(file, path, "replace"), path)
+        first_line = next(text_lines, "")
+        header = _HEADER.fullmatch(first_line)
+        if header:
+            promised_count = int(header["count"])
+            entries = _text_entries(text_lines, _checked_width(int(header["width"]), path), path, first_number=2)
+        else:  # GloVe's files have no header.
+            promised_count = 0
+            width = _checked_width(max(1, len(first_line.encode(errors="replace").split()) - 1), path)
+            entries = _text_entries(chain([first_line], text_lines), width, path, first_number=1)
+    count = 0
+    for entry in entries:
+        count += 1
         yield entry
-    if header and found < int(header[1]):
-        raise WicexpError(f"{path} is cut short: it has {found:,} of its {int(header[1]):,} vectors.")
+    if count < promised_count:
+        raise WicexpError(f"{path} is cut short: it has {count:,} of its {promised_count:,} vectors.")
 
 
 def _is_binary(body: bytes, width: int) -> bool:
-    """As text, the first word is followed by numbers, or by the other words of a phrase."""
-    after_the_word = body.lstrip().partition(b" ")[2]
-    line, is_whole = after_the_word.partition(b"\n")[::2]
-    numbers = b" ".join(line.split()[-width:]) if is_whole and len(line.split()) >= width else after_the_word
-    return bool(re.search(rb"[^-+.\deE\s]", numbers[: 2 * width]))
+    """Tell from what follows the header. In text, the first word is followed by numbers, or by the rest of a phrase."""
+    _, _, after_first_word = body.lstrip().partition(b" ")
+    line, newline, _ = after_first_word.partition(b"\n")
+    fields = line.split()
+    is_whole_line = bool(newline) and len(fields) >= width
+    numbers = b" ".join(fields[-width:]) if is_whole_line else after_first_word
+    # Written as text, each number takes at least a digit and a space.
+    return bool(_NOT_IN_A_NUMBER.search(numbers[: 2 * width]))
 
 
-def _width(width: int, path: Path) -> int:
+def _checked_width(width: int, path: Path) -> int:
     if not 0 < width <= WIDEST:
         raise WicexpError(f"{path} would have {width:,} numbers a word, and the limit is {WIDEST:,}. {_ADVICE}")
     return width
 
 
-def _text(text: Iterator[str], width: int, path: Path, start: int) -> Iterator[tuple[str, Vectors]]:
-    for number, line in enumerate(text, start):
-        if fields := line.encode(errors="replace").rsplit(None, width):  # Some of GloVe's words have spaces in them.
-            word, *numbers = [b"", *fields] if len(fields) == width and line[0] in " \t" else fields
-            try:
-                yield word.decode().lstrip(" \t"), np.array(numbers, np.float32).reshape(width)
-            except ValueError as error:
-                raise WicexpError(f"{path}, line {number}: not a word and its vector. {_ADVICE}") from error
+def _text_entries(
+    text_lines: Iterator[str], width: int, path: Path, first_number: int
+) -> Iterator[tuple[str, Vectors]]:
+    for number, line in enumerate(text_lines, first_number):
+        # Some of GloVe's words have spaces in them, so the line is split from the right. As bytes, it splits only at
+        # ASCII spaces.
+        fields = line.encode(errors="replace").rsplit(None, width)
+        if not fields:
+            continue
+        if len(fields) == width and line[0] in " \t":  # The word is a space.
+            fields.insert(0, b"")
+        word, *numbers = fields
+        try:
+            yield word.decode().lstrip(" \t"), np.array(numbers, np.float32).reshape(width)
+        except ValueError as error:
+            raise WicexpError(f"{path}, line {number}: not a word and its vector. {_ADVICE}") from error
 
 
-def _binary(file: BufferedReader, width: int) -> Iterator[tuple[str, Vectors]]:
+def _binary_entries(file: BufferedReader, width: int) -> Iterator[tuple[str, Vectors]]:
+    vector_size = _BYTES_IN_A_NUMBER * width
     while file.peek(1):
-        word = b"".join(iter(lambda: file.read(1).strip(b" "), b"")).lstrip(b"\n")
+        word = _read_up_to_a_space(file).lstrip(b"\n")
         if not word and file.peek(1).startswith(b" "):  # The word is a space.
             file.read(1)
-        if len(vector := file.read(4 * width)) == 4 * width:
+        vector = file.read(vector_size)
+        if len(vector) == vector_size:
             yield word.decode(errors="replace"), np.frombuffer(vector, "<f4")
+
+
+def _read_up_to_a_space(file: BufferedReader) -> bytes:
+    """Read to the next space or to the end of the file, and return what came before it."""
+    word = bytearray()
+    while (byte := file.read(1)) not in (b" ", b""):
+        word += byte
+    return bytes(word)

@@ -1,0 +1,57 @@
+"""The sentences of a plain corpus, which a teacher reads for its student."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+from wicexp.data.corpus.config import DataConfig
+from wicexp.data.corpus.notes import Notes
+from wicexp.data.corpus.occurrences import sentences
+from wicexp.data.corpus.readers import read_documents
+from wicexp.data.corpus.sources import find_sources
+from wicexp.data.paths import Paths
+from wicexp.data.text.tokenizer import Tokenizer
+from wicexp.data.text.uses import Words
+
+_MOST_OPEN_FILES = 64
+"""The limit for each source."""
+_CASED = Tokenizer(lowercase=False)
+
+
+def corpus_sentences(config: DataConfig, paths: Paths) -> Iterator[Words]:
+    """Yield one sentence from each file in turn, starting with files that are spread over each source."""
+    for files in _file_rounds([source.files for source in find_sources(config, paths)]):
+        readers = [_sentences_of(path, config.max_length) for path in files]
+        for texts in zip_longest(*readers):
+            for text in texts:
+                if text:
+                    yield Words.of(text, _CASED.tokenize(text))
+
+
+def _file_rounds(sources: Sequence[Sequence[Path]]) -> Iterator[list[Path]]:
+    """Deal the files into rounds that are read together. Each round takes every so many of a source's files."""
+    strides = [len(files) // _MOST_OPEN_FILES + 1 for files in sources]
+    for offset in range(max(strides)):
+        this_round: list[Path] = []
+        for files, stride in zip(sources, strides, strict=True):
+            if offset < stride:
+                this_round += files[offset::stride]
+        yield this_round
+
+
+def _sentences_of(path: Path, max_length: int) -> Iterator[str]:
+    notes = Notes()
+    for document in read_documents(path, notes):
+        for paragraph in document.prose(notes).split("\n"):
+            if paragraph.islower():
+                yield from _lower_case_sentences(paragraph, max_length)
+            else:
+                yield from sentences(paragraph)
+
+
+def _lower_case_sentences(paragraph: str, max_length: int) -> Iterator[str]:
+    """End a sentence at every full stop. Text without capitals may lack those too, so a long stretch is divided."""
+    for tokens in _CASED.sentences(paragraph):
+        for start in range(0, len(tokens), max_length):
+            stretch = tokens[start : start + max_length]
+            yield paragraph[stretch[0].start : stretch[-1].end]

@@ -1,0 +1,153 @@
+"""Gather the examples of a sense tuning from all its sources, without the sentences that benchmarks score."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain, groupby, islice
+
+from wicexp.data.paths import user_path
+from wicexp.data.semcor import TaggedWord, definition_use, load_tagged, read_tagged_table, without_mistyped_keys
+from wicexp.data.text.content_words import is_content_word
+from wicexp.data.text.find_target import windowed
+from wicexp.data.text.uses import Split, Use
+from wicexp.data.wordnet import WordNet, open_wordnet
+from wicexp.errors import WicexpError
+from wicexp.models.sense.config import SenseConfig
+from wicexp.models.sense.contamination import ContaminationFilter
+from wicexp.models.sense.corpus_sentences import corpus_sentences
+from wicexp.models.sense.examples import SenseExamples
+from wicexp.models.sense.held_out import Triples, is_held_out
+from wicexp.models.sense.sense_vocabulary import SenseVocabulary
+from wicexp.training.trainable import TrainingContext
+
+log = logging.getLogger(__name__)
+
+SEMCOR = "semcor"
+_FEWEST_WORDS = 4
+
+
+class SenseDataset:
+    """Everything that a sense tuning trains and validates on.
+
+    Attributes:
+        sources: The examples of each source that has any, by the source's name.
+        vocabulary: The senses in those examples.
+        triples: The validation triples of SemCor's held-out lemmas, if SemCor is a source.
+        checked_tasks: The data sets whose sentences were left out.
+    """
+
+    def __init__(self, config: SenseConfig, context: TrainingContext) -> None:
+        self._context = context
+        self._contaminated_count = 0
+        tagged = {name: self._read_tagged(name) for name in config.tagged}
+        has_wordnet_keys = any("%" in item.keys[0] for item in chain.from_iterable(tagged.values()))
+        self.vocabulary = SenseVocabulary(self._wordnet if has_wordnet_keys else None)
+        if has_wordnet_keys:
+            tagged = {name: without_mistyped_keys(items, self._wordnet, name) for name, items in tagged.items()}
+
+        scored = context.scored_sentences(config.benchmarks)
+        self.checked_tasks = scored.tasks
+        self._benchmark_sentences = ContaminationFilter(scored.sentences)
+
+        self.triples: Triples | None = None
+        held_out = [item for item in tagged.get(SEMCOR, ()) if is_held_out(item.lemma)]
+        if held_out:
+            self.triples = Triples(held_out, self._wordnet)
+            tagged[SEMCOR] = [item for item in tagged[SEMCOR] if not is_held_out(item.lemma)]
+        if has_wordnet_keys and config.definitions:
+            definitions = self._definitions(chain.from_iterable(tagged.values()))
+            tagged["definitions"] = list(islice(definitions, config.definitions))
+
+        sources = {name: self._tagged_examples(items) for name, items in tagged.items()}
+        for name, split in context.further_pairs().items():
+            sources[f"{name} pairs"] = self._pair_examples(name, split)
+        if config.sentences:
+            sources["corpus"] = self._corpus_examples(config.sentences)
+        self.sources = {name: examples for name, examples in sources.items() if len(examples)}
+        if not self.sources:
+            raise WicexpError("No sentence is left to learn from. Those that model.benchmarks score are left out.")
+        sizes = ", ".join(f"{len(examples.uses):,} uses from {name}" for name, examples in self.sources.items())
+        log.info(
+            f"Learning from {sizes}. {self._contaminated_count:,} sentences are left out, since a benchmark has them."
+        )
+
+    @cached_property
+    def _wordnet(self) -> WordNet:
+        return open_wordnet(self._context.paths)
+
+    def _read_tagged(self, name: str) -> list[TaggedWord]:
+        """Read SemCor, a corpus in XML, or a table."""
+        if name == SEMCOR:
+            return load_tagged(self._context.paths, self._wordnet)
+        path = user_path(name)
+        is_archive = path.suffix.lower() in (".zip", ".tgz") or ".tar" in path.suffixes
+        if path.is_dir() or is_archive or path.suffix.lower() == ".xml":
+            return load_tagged(self._context.paths, self._wordnet, name)
+        return read_tagged_table(path)
+
+    def _passes_filter(self, use: Use) -> bool:
+        """Say whether no benchmark scores the use's sentence, and count it if one does."""
+        if use.words in self._benchmark_sentences:
+            self._contaminated_count += 1
+            return False
+        return True
+
+    def _definitions(self, tagged: Iterable[TaggedWord]) -> Iterator[TaggedWord]:
+        """Yield a use for the definition of each sense of the ambiguous lemmas, the most often tagged lemma first."""
+        counts: Counter[tuple[str, str]] = Counter()
+        for item in tagged:
+            _, _, sense_code = item.keys[0].partition("%")
+            if sense_code:
+                part_of_speech = sense_code[0]
+                counts[item.lemma, part_of_speech] += 1
+        lemmas = dict.fromkeys(lemma for (lemma, _), _ in counts.most_common())
+        for lemma in lemmas:
+            entries = self._wordnet.senses(lemma)
+            if len(entries) > 1:
+                for entry in entries:
+                    yield TaggedWord(definition_use(self._wordnet, entry), (entry.key,), lemma)
+
+    def _tagged_examples(self, tagged: list[TaggedWord]) -> SenseExamples:
+        """Make one example of each sentence with all its tagged words, and add their senses to the vocabulary."""
+        examples = []
+        senses = []
+        for _, group in groupby(tagged, key=lambda item: item.use.words):
+            in_sentence = list(group)
+            if self._passes_filter(in_sentence[0].use):
+                examples.append([item.use for item in in_sentence])
+                senses += [self.vocabulary.add(item) for item in in_sentence]
+        return SenseExamples(examples, senses)
+
+    def _pair_examples(self, name: str, split: Split) -> SenseExamples:
+        # WiC's training split is exempt from the filter. WiC itself repeats some of its sentences in dev and test, with
+        # other partners, and every system that trains on WiC sees those. No scored pair is among them, so the whole
+        # split keeps the figures comparable. A pair that the run's own tasks score has been taken out already.
+        if name != "wic":
+            kept = [index for index, pair in enumerate(split.pairs) if all(map(self._passes_filter, pair.uses))]
+            split = split.part(kept)
+        words_on_each_side = (self._context.data.max_length - 1) // 2
+        examples = [[windowed(use, words_on_each_side) for use in pair.uses] for pair in split.pairs]
+        return SenseExamples(examples, labels=split.labels)
+
+    def _corpus_examples(self, count: int) -> SenseExamples:
+        """Make an example of the content words of each of the corpus's first `count` suitable sentences."""
+        max_length = self._context.data.max_length
+        examples = []
+        unsuitable_count = 0
+        for words in corpus_sentences(self._context.data, self._context.paths):
+            uses = [Use(words, index) for index, word in enumerate(words) if is_content_word(word)]
+            if not uses or not _FEWEST_WORDS <= len(words) <= max_length:
+                unsuitable_count += 1
+            elif self._passes_filter(uses[0]):
+                examples.append(uses)
+                if len(examples) == count:
+                    break
+        unsuitable = (
+            f"{unsuitable_count:,} of its sentences have no content word, fewer than {_FEWEST_WORDS} tokens, "
+            f"or more than data.max_length={max_length}"
+        )
+        if not examples:
+            raise WicexpError(f"The corpus gives no sentence to learn from. {unsuitable}.")
+        log.info(f"The corpus gives {len(examples):,} sentences. {unsuitable}, and are left out.")
+        return SenseExamples(examples)

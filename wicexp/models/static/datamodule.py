@@ -1,0 +1,48 @@
+"""The LightningDataModule of word2vec, which hands gensim the examples of a prepared corpus as words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from typing_extensions import override
+
+from wicexp.data.corpus.shards import Corpus
+from wicexp.nn.batches import known
+from wicexp.training.sampler import Order
+from wicexp.training.steps import StepDataModule
+
+
+@dataclass
+class WordBatch:
+    """A step's examples as lists of words, and the number of words in them."""
+
+    examples: list[list[str]]
+    step_tokens: int
+
+
+class Word2VecDataModule(StepDataModule):
+    """A step has up to `batch_size` examples: as many as make an epoch leave out next to none."""
+
+    def __init__(self, corpus: Corpus, batch_size: int, seed: int, weights: Mapping[str, float]) -> None:
+        sources = list(corpus.train.values())
+        source_weights = [weights.get(name, 1) for name in corpus.train]
+        examples_per_epoch = Order(sources, source_weights, batch_size=1, seed=seed).examples_per_epoch
+        steps_per_epoch = math.ceil(examples_per_epoch / batch_size)
+        super().__init__(sources, source_weights, examples_per_epoch // steps_per_epoch, seed)
+        self._sources = sources
+        self._word_of_id = np.array(corpus.vocabulary.tokens, object)
+
+    @override
+    def training_batches(self, step: int, rank: int) -> list[WordBatch]:
+        shuffled = np.random.default_rng([self.seed, step]).permutation(self.order.examples(step))
+        examples = []
+        for source_number, index, _ in shuffled.tolist():
+            ids = known(self._sources[source_number][index], len(self._word_of_id))
+            examples.append(self._word_of_id[ids].tolist())
+        return [WordBatch(examples, step_tokens=sum(map(len, examples)))]
+
+    @override
+    def transfer_batch_to_device(self, batch: object, device: torch.device, dataloader_idx: int) -> object:
+        return batch  # It is text.
