@@ -59,9 +59,7 @@ class SenseLightningModule(StepModule):
         self.register_parameter(_EMBEDDINGS_KEY, nn.Parameter(torch.randn(embedding_count, width) * _EMBEDDING_STD))
         # Each source of pairs has its own threshold, since some divide senses more finely than others.
         self.thresholds = nn.Parameter(torch.full((source_count,), _FIRST_THRESHOLD))
-        self.tagged_loss: Callable[[SenseBatch], Tensor] = (
-            CustomLoss(getattr(config, "loss", None), width) if getattr(config, "loss", None) else sense_loss
-        )
+        self.tagged_loss: Callable[[SenseBatch], Tensor] = CustomLoss(config.loss, width) if config.loss else sense_loss
 
     @property
     def sense_embeddings(self) -> nn.Parameter:

@@ -58,8 +58,8 @@ class SenseTraining(Training):
         self.name = config.name
         self._config = config
         self._context = context
-        if getattr(config, "loss", None):
-            CustomLoss.check(getattr(config, "loss", None))
+        if config.loss:
+            CustomLoss.check(config.loss)
         self._start = self._open(context.model_dir)
         self._base = without_head(self._start)
         store.require_saveable(self._base)
