@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map
 import wicexp
 from wicexp.models.bilm.cuda_graph import GraphedStep
 from wicexp.models.pretraining.batches import add_fixed_shapes
-from wicexp.training.optimizer import TableAdam
+from wicexp.models.bilm.optimizer import TableAdam
 
 
 @pytest.mark.parametrize("model", [[], ["model.tied=false", "model.objective=separate", "model.dense=32"]])

@@ -10,7 +10,7 @@ import torch
 from support.running import TINY, column, prepared, results, succeed, weights
 from support.training import train
 
-from wicexp.training.optimizer import TableAdam
+from wicexp.models.bilm.optimizer import TableAdam
 
 
 @pytest.mark.parametrize(("objective", "name"), [("joint", "pseudo_perplexity"), ("separate", "perplexity")])

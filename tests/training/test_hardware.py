@@ -14,5 +14,5 @@ def test_a_gpu_that_is_counted_but_does_not_work_gives_way_to_the_cpu(monkeypatc
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     assert Hardware.choose(TrainerConfig()).accelerator == "cpu"
     with pytest.raises(WicexpError, match="no CUDA device here that works"):
-        Hardware.choose(TrainerConfig("gpu"))
+        Hardware.choose(TrainerConfig(accelerator="gpu"))
     assert "device='cuda'" in refusal("evaluate", f"model_dir={trained}", "device=cuda")

@@ -13,7 +13,8 @@ from support.running import TRAIN, ended, refusal, results, started, wait_for
 import wicexp
 from wicexp.errors import Interrupted
 from wicexp.training.config import TrainerConfig
-from wicexp.training.hardware import Hardware, global_rank, has_launcher
+from wicexp.training.hardware import Hardware, global_rank
+from wicexp.training.launchers import has_launcher
 
 BATCH = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "job", "SLURM_NTASKS": "2", "SLURM_NNODES": "1", "SLURM_NODEID": "0"}
 
@@ -26,7 +27,7 @@ def test_only_a_real_job_step_has_started_the_ranks(monkeypatch):
     def within(variables):
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        return has_launcher(), Hardware.choose(TrainerConfig("cpu")).ranks, global_rank()
+        return has_launcher(), Hardware.choose(TrainerConfig(accelerator="cpu")).ranks, global_rank()
 
     assert within(BATCH | {"SLURM_PROCID": "0"}) == (False, 1, 0)
     assert within({"SLURM_STEP_ID": "4294967290"}) == (False, 1, 0)  # The shell that salloc opens.

@@ -1,30 +1,37 @@
-"""Checkpoints that are whole or absent."""
+"""Write checkpoints that are whole or absent, and find the newest good one."""
 
 import errno
+import io
 import logging
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
-import pytorch_lightning
 import torch
+from pytorch_lightning import LightningModule
 from pytorch_lightning.plugins import TorchCheckpointIO
+from typing_extensions import override
 
+from wicexp.data.corpus.shards import Corpus
 from wicexp.errors import WicexpError
 from wicexp.io.drafts import atomic_file
 from wicexp.io.files import is_whole_zip
+from wicexp.training.lightning_internals import CheckpointContent, with_counters_from_step
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
 CONTROL_KEY = "RunControl"
-"""Under which a checkpoint has the tokens and the seconds so far."""
+"""The stored key, among a checkpoint's callbacks, of the tokens and the seconds so far."""
 _FORMAT_KEY = "wicexp_format"
+_PICKLING_ERRORS = (pickle.PicklingError, AttributeError, TypeError)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A checkpoint on disk, and how far its run had come."""
+
     path: Path
     step: int
     seconds: float
@@ -33,97 +40,155 @@ class Checkpoint:
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Keeps a failure in `error` instead of raising it, since the other ranks are waiting for this one."""
+    """Lightning's checkpoint plugin, changed to write atomically and to keep only the newest `keep` checkpoints.
 
-    def __init__(self, keep: int, steps_per_epoch: int | None = None, accumulate: int = 1) -> None:
+    A failure goes into `error` and is not raised, since the other ranks are waiting for this one.
+    """
+
+    def __init__(self, keep: int, steps_per_epoch: int, accumulate: int) -> None:
         super().__init__()
-        self._keep, self._steps_per_epoch, self._accumulate = keep, steps_per_epoch, accumulate
+        self._keep = keep
+        self._steps_per_epoch = steps_per_epoch
+        self._accumulate = accumulate
+        self._warnings: set[str] = set()
         self.error: str | None = None
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    @override
+    def save_checkpoint(self, checkpoint: CheckpointContent, path: str | Path, storage_options: object = None) -> None:
         path = Path(path)
+        content = self._with_plain_hyperparameters(checkpoint) | {_FORMAT_KEY: FORMAT}
         try:
             for draft in path.parent.glob(".*.tmp"):
                 draft.unlink()
             with atomic_file(path) as file:
-                try:
-                    torch.save(checkpoint | {_FORMAT_KEY: FORMAT}, file)
-                except RuntimeError as error:
-                    # PyTorch's zip writer fails again as it closes, which hides the real cause.
-                    raise error.__context__ or OSError(errno.EIO, str(error)) from None
-            if path in (saved := _saved(path.parent)):  # A user's ModelCheckpoint looks after its own files.
-                for older in saved[: saved.index(path) + 1][: -self._keep]:
-                    older.unlink()
+                _write(content, file)
+            self._warn_if_unloadable(path)
+            self._delete_older_than(path)
         except (WicexpError, OSError) as error:
-            self.error = str(error)
+            self.error = f"{error} Free some space and repeat the command."
+        except _PICKLING_ERRORS as error:
+            self.error = (
+                f"The checkpoint cannot be written: {error}. What a module, an optimiser or a callback saves must be "
+                "made of plain types and tensors."
+            )
 
-    def load_checkpoint(self, path: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
-        """Lightning's counters are worked out anew from the step, which alone decides the next batch.
+    @override
+    def load_checkpoint(
+        self, path: str | Path, map_location: object = None, weights_only: bool | None = None
+    ) -> CheckpointContent:
+        checkpoint = super().load_checkpoint(path, weights_only=weights_only)
+        return with_counters_from_step(checkpoint, self._steps_per_epoch, self._accumulate)
 
-        So it does not matter in which hook a checkpoint was saved, and the release's open too: it counted one
-        endless epoch, and for word2vec it saved no counters at all.
-        """
-        saved = super().load_checkpoint(path, *arguments, **options)
-        if not self._steps_per_epoch:
-            return saved
-        usual = {
-            "pytorch-lightning_version": pytorch_lightning.__version__,
-            "optimizer_states": [],
-            "lr_schedulers": [],
-        }
-        epoch, step_in_epoch = divmod(step := saved["global_step"], self._steps_per_epoch)
-        loop = saved.get("loops", {}).get("fit_loop") or _fresh_loop()
-        loop["epoch_loop.state_dict"]["_batches_that_stepped"] = step
-        loop["epoch_loop.batch_progress"]["is_last_batch"] = False
-        _count(loop["epoch_progress"], epoch, epoch)
-        _count(loop["epoch_loop.batch_progress"], step * self._accumulate, step_in_epoch * self._accumulate)
-        _count(loop["epoch_loop.val_loop.batch_progress"], 0, 0)
-        for counter in loop["epoch_loop.automatic_optimization.optim_progress"]["optimizer"].values():
-            _count(counter, step, step_in_epoch)
-        return usual | saved | {"epoch": epoch, "loops": {"fit_loop": loop}}
+    def _with_plain_hyperparameters(self, checkpoint: CheckpointContent) -> CheckpointContent:
+        """Leave out the module's arguments that `weights_only=True` would refuse. Resuming reads none of them."""
+        key = LightningModule.CHECKPOINT_HYPER_PARAMS_KEY
+        if key not in checkpoint:
+            return checkpoint
+        kept = {}
+        for name, value in checkpoint[key].items():
+            if isinstance(value, Corpus):
+                continue
+            if _loads_safely(value):
+                kept[name] = value
+            else:
+                self._warn_once(
+                    f"Checkpoints leave out the hyperparameter {name}, a {type(value).__name__}, since they hold only "
+                    f"plain types and tensors. The run resumes without it, but load_from_checkpoint needs {name}=..."
+                )
+        return checkpoint | {key: kept}
 
+    def _warn_if_unloadable(self, path: Path) -> None:
+        try:
+            _read(path)
+        except pickle.UnpicklingError:
+            self._warn_once(f"This run will not be able to resume. Its checkpoint {_why_unloadable(path)}")
 
-def _fresh_loop() -> dict[str, Any]:
-    return pytorch_lightning.Trainer(accelerator="cpu", barebones=True).fit_loop.state_dict()
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            log.warning(message)
 
-
-def _count(progress: dict[str, Any], total: int, current: int) -> None:
-    progress |= {
-        "total": dict.fromkeys(progress["total"], total),
-        "current": dict.fromkeys(progress["current"], current),
-    }
+    def _delete_older_than(self, path: Path) -> None:
+        paths = _checkpoint_paths(path.parent)
+        if path not in paths:  # A user's ModelCheckpoint looks after its own files.
+            return
+        up_to_this_one = paths[: paths.index(path) + 1]
+        for older in up_to_this_one[: -self._keep]:
+            older.unlink()
 
 
 def checkpoint_path(folder: Path, step: int) -> Path:
+    """Return the path of the checkpoint that is saved after this many steps."""
     return folder / f"step-{step:09}.ckpt"
 
 
 def newest_checkpoint(folder: Path) -> Checkpoint | None:
-    """The newest one that is undamaged, or None if none was ever saved."""
-    saved = _saved(folder)
-    for path in reversed(saved):
-        if checkpoint := _inspect(path):
+    """Return the newest undamaged checkpoint in the folder, or None if none was ever saved."""
+    paths = _checkpoint_paths(folder)
+    for path in reversed(paths):
+        checkpoint = _inspect(path)
+        if checkpoint:
             return checkpoint
-        log.warning(f"{path} is damaged, so it is passed over.")
-    if saved:
+        log.warning(f"{path} is damaged, so it is skipped.")
+    if paths:
         raise WicexpError(f"Every checkpoint in {folder} is damaged. Restore one, or start again in a new run_dir.")
     return None
 
 
-def _saved(folder: Path) -> list[Path]:
+def _checkpoint_paths(folder: Path) -> list[Path]:
+    """List the run's own checkpoints, oldest first."""
     return sorted(folder.glob("step-" + "[0-9]" * 9 + ".ckpt"))
 
 
 def _inspect(path: Path) -> Checkpoint | None:
+    """Read how far a checkpoint's run had come. A damaged file gives None."""
     # Loading alone would not notice a changed byte: PyTorch writes checksums but never reads them.
     if not is_whole_zip(path):
         return None
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        content = _read(path)
         version = content[_FORMAT_KEY]
-    except (pickle.UnpicklingError, OSError, EOFError, RuntimeError, KeyError, ValueError):
+    except pickle.UnpicklingError as error:
+        raise WicexpError(f"The run cannot resume. {path} {_why_unloadable(path)}") from error
+    except (OSError, EOFError, RuntimeError, KeyError, ValueError):
         return None
     if version > FORMAT:
         raise WicexpError(f"{path} has format {version}; this wicexp reads up to {FORMAT}. Upgrade wicexp.")
     control = content["callbacks"][CONTROL_KEY]
-    return Checkpoint(path, content["global_step"], control["seconds"], control.get("ends_early", False))
+    return Checkpoint(path, content["global_step"], control["seconds"], ends_early=control.get("ends_early", False))
+
+
+def _write(content: CheckpointContent, file: BinaryIO) -> None:
+    try:
+        torch.save(content, file)
+    except RuntimeError as error:
+        # PyTorch's zip writer fails again as it closes, which hides the real cause.
+        raise error.__context__ or OSError(errno.EIO, str(error)) from None
+
+
+def _read(path: Path) -> CheckpointContent:
+    """Open a checkpoint without running code from it, and without reading its tensors."""
+    return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+
+
+def _loads_safely(value: object) -> bool:
+    buffer = io.BytesIO()
+    try:
+        torch.save(value, buffer)
+        buffer.seek(0)
+        torch.load(buffer, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, *_PICKLING_ERRORS):
+        return False
+    return True
+
+
+def _why_unloadable(path: Path) -> str:
+    """Finish a sentence about an intact checkpoint that `weights_only=True` refuses."""
+    try:
+        names = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
+    except pickle.UnpicklingError:
+        names = []
+    return (
+        f"holds {', '.join(names) or 'an object'}, and only plain types and tensors are loaded. Save those instead in "
+        "your module or callback, or allow the class there with torch.serialization.add_safe_globals."
+    )

@@ -1,4 +1,4 @@
-"""The decisions that all ranks must take together after each step: rate, report, save, stop."""
+"""The decisions that all ranks take together after each step: to report, to save, to stop, and the learning rate."""
 
 import math
 import signal
@@ -9,223 +9,310 @@ from time import monotonic
 from typing import Any
 
 import torch
-from pytorch_lightning import Callback, Trainer
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint as CheckpointCallback
 from pytorch_lightning.trainer.states import TrainerFn
 from torch import Tensor, distributed
+from typing_extensions import override
 
 from wicexp.errors import Interrupted, WicexpError
+from wicexp.training import lightning_internals
 from wicexp.training.checkpoints import CONTROL_KEY, AtomicCheckpointIO, checkpoint_path
 from wicexp.training.config import EngineConfig
-from wicexp.training.metrics import LossSums
-from wicexp.training.optimizer import scale_rates
+from wicexp.training.optimizer import has_scaled_learning_rates, scale_learning_rates
 from wicexp.training.processes import STOP_SIGNALS
-from wicexp.training.schedule import Limits, rate_factor
+from wicexp.training.schedule import Limits, lr_factor
+from wicexp.training.steps import StepModule
 
 Report = Callable[[int, dict[str, float]], None]
-"""Takes a step and its metrics."""
+"""A function that is given a step and its metrics."""
+
+_NO_SIGNAL = 0
 
 
-def speed_metrics(tokens: int, seconds: float) -> dict[str, float]:
-    return {
-        "train/tokens": tokens,
-        "train/seconds": seconds,
-        "train/tokens_per_s": tokens / seconds if seconds else 0.0,
-    }
+class RunControl(CheckpointCallback):
+    """The callback that counts tokens and time, reports the loss, saves checkpoints and ends the run.
 
+    It never raises inside the loop, where one rank's exception would hang the others. It stops, and sets `failure`.
+    Lightning calls a checkpoint callback after all others, so what they decide in a step is saved with that step.
 
-class RunControl(Callback):
-    """Never raises inside the loop, where one rank's exception would hang the rest. It stops, and sets `failure`."""
+    Args:
+        config: The run's settings.
+        limits: When the run ends.
+        checkpoints: The folder of the checkpoints.
+        run_folder: The folder that a user must name to resume.
+        checkpoint_io: The Trainer's checkpoint plugin, which knows whether a write has failed.
+        report: Where the metrics go.
+        saved_step: The step of the checkpoint that the run starts from, or 0.
+        uses_run_schedule: Whether the learning rates follow `optimizer.warmup` and `optimizer.decay`.
+        validates_last_step: Whether the callbacks get a validation at the last step, even where none is due.
+    """
 
     def __init__(
-        self, config: EngineConfig, limits: Limits, folder: Path, io: AtomicCheckpointIO, report: Report
+        self,
+        config: EngineConfig,
+        limits: Limits,
+        *,
+        checkpoints: Path,
+        run_folder: Path,
+        checkpoint_io: AtomicCheckpointIO,
+        report: Report,
+        saved_step: int,
+        uses_run_schedule: bool,
+        validates_last_step: bool,
     ) -> None:
-        self._config, self._limits, self._folder, self._io, self._report = config, limits, folder, io, report
-        self.tokens, self.seconds = 0, 0.0
-        self.failure: WicexpError | None = None
-        self.saved_step: int | None = None
+        self._config = config
+        self._limits = limits
+        self._checkpoints = checkpoints
+        self._run_folder = run_folder
+        self._checkpoint_io = checkpoint_io
+        self._report = report
+        self._saved_step = saved_step
+        self._uses_run_schedule = uses_run_schedule
+        self._validates_last_step = validates_last_step
+
+        self.tokens = 0
+        self.seconds = 0.0
         self.valid_metrics: dict[str, float] = {}
-        self.run_folder = folder.parent
-        self.validates_last_step = False
-        """Whether the callbacks get a validation at the last step, even where none is due."""
-        self._signal, self._ends_early = 0, False
-        self._host_group: Any = None
-        self._losses: list[Tensor] = []
+        self.failure: WicexpError | None = None
+
+        self._signal_on_this_rank = _NO_SIGNAL
+        self._signal_on_any_rank = _NO_SIGNAL
+        self._has_reached_limit = False
+        self._must_save = False
+        self._ends_early = False
+        self._host_group: distributed.ProcessGroup | None = None
+        self._losses_since_report: list[Tensor] = []
 
     @property
+    @override
     def state_key(self) -> str:
         return CONTROL_KEY
 
+    @override
     def state_dict(self) -> dict[str, Any]:
         return {"tokens": self.tokens, "seconds": self.seconds, "ends_early": self._ends_early}
 
+    @override
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.tokens, self.seconds = state_dict["tokens"], state_dict["seconds"]
+        self.tokens = state_dict["tokens"]
+        self.seconds = state_dict["seconds"]
 
-    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+    def speed_metrics(self) -> dict[str, float]:
+        """Return the tokens and the seconds of training so far, and their ratio."""
+        tokens_per_second = self.tokens / self.seconds if self.seconds else 0.0
+        return {"train/tokens": self.tokens, "train/seconds": self.seconds, "train/tokens_per_s": tokens_per_second}
+
+    @override
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.world_size > 1:
             # Flags and clocks live on the host. Sending them through NCCL would stall the GPUs.
-            self._host_group = _host_group()
+            self._host_group = _new_host_group()
         self._take_signals()
         self._clock_zero = monotonic() - self.seconds
-        self._saved_at = self.seconds
-        self._step = self._reported_step = trainer.global_step
-        self._must_save, self._is_done, self._stop_signal = False, False, 0.0
-        self._set_rate(trainer)
+        self._seconds_at_save = self.seconds
+        self._step = trainer.global_step
+        self._reported_step = trainer.global_step
+        # Earlier releases scheduled every optimiser. A checkpoint of theirs resumes as its run began.
+        if any(has_scaled_learning_rates(optimizer) for optimizer in trainer.optimizers):
+            self._uses_run_schedule = True
+        self._set_learning_rate(trainer)
 
-    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
-        if not _sums_its_loss(pl_module) and isinstance(outputs, Mapping) and "loss" in outputs:
-            self._losses.append(outputs["loss"].detach() * trainer.accumulate_grad_batches)
-        if trainer.global_step == self._step:
+    @override
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: object, batch: object, batch_idx: int
+    ) -> None:
+        if not isinstance(pl_module, StepModule) and isinstance(outputs, Mapping) and "loss" in outputs:
+            # Lightning has divided the loss by the number of accumulated batches.
+            self._losses_since_report.append(outputs["loss"].detach() * trainer.accumulate_grad_batches)
+        if trainer.global_step == self._step:  # More batches are to be accumulated.
             return
-        step = self._step = trainer.global_step
-        self.tokens += getattr(batch, "step_tokens", 0)
-        clock = monotonic() - self._clock_zero if trainer.is_global_zero else 0.0
-        self.seconds, self._stop_signal, is_asked = self._largest([clock, self._signal, trainer.should_stop])
-        trainer.should_stop = bool(is_asked)
-        self._is_done = self._limits.progress(step, self.seconds) >= 1
-        is_due = self._config.checkpoint.is_due(step, self.seconds - self._saved_at)
-        self._must_save = self._is_done or bool(self._stop_signal) or is_due
-        if self._must_save or step % self._config.trainer.log_every_n_steps == 0:
-            self._report_loss(trainer, pl_module)
-        if self._validation_follows(trainer):
-            trainer.should_stop |= self._is_done
-            self._lift_minimums(trainer, must_stop=self._is_done)
-        else:
-            self._end_step(trainer, pl_module)
+        self._step = trainer.global_step
+        self.tokens += getattr(batch, "step_tokens", 0)  # The batches of a user's own data module may lack it.
+        self._share_clock_and_flags(trainer)
 
-    def on_validation_start(self, trainer: Trainer, pl_module: Any) -> None:
-        if trainer.state.fn == TrainerFn.VALIDATING:
+        self._has_reached_limit = self._limits.progress(self._step, self.seconds) >= 1
+        is_checkpoint_due = self._config.checkpoint.is_due(self._step, self.seconds - self._seconds_at_save)
+        self._must_save = self._has_reached_limit or bool(self._signal_on_any_rank) or is_checkpoint_due
+        if self._must_save or self._step % self._config.trainer.log_every_n_steps == 0:
+            self._report_loss(trainer, pl_module)
+
+        # A step's checkpoint waits for its validation, so that a resumed run neither repeats nor misses one.
+        if not self._validation_follows(trainer):
+            self._end_step(trainer, pl_module)
+        elif self._has_reached_limit:
+            _stop(trainer)  # Lightning validates once more before it stops.
+
+    @override
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if _is_final_validation(trainer):
             self._take_signals()
 
-    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
+    @override
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.sanity_checking:
             return
-        if _sums_its_loss(pl_module):
+        if isinstance(pl_module, StepModule):
             self.valid_metrics = pl_module.valid_metrics
             self._report(trainer.global_step, self.valid_metrics)
         else:
-            logged = trainer.callback_metrics.items()
-            self.valid_metrics = {name: float(value) for name, value in logged if name.startswith("val")}
-        if trainer.state.fn == TrainerFn.VALIDATING:  # The last one, after the last checkpoint.
-            self._stop_if(*self._largest([self._signal]))
+            logged = trainer.callback_metrics
+            self.valid_metrics = {name: float(value) for name, value in logged.items() if name.startswith("val")}
+        if _is_final_validation(trainer):
+            (signal_number,) = self._max_over_ranks([self._signal_on_this_rank])
+            self._note_interruption(int(signal_number))
         else:
             self._end_step(trainer, pl_module)
 
-    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
-        """Unless a limit, a signal or a failure has ended the training, a callback has."""
-        if not (self._is_done or self.failure):
-            self._ends_early = True
-            self._report_loss(trainer, pl_module)
-            if not self.failure:
-                self._save(trainer, pl_module)
+    @override
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._has_reached_limit or self.failure:
+            return
+        # Neither a limit, a signal nor a failure has ended the training, so a callback has.
+        self._ends_early = True
+        self._report_loss(trainer, pl_module)
+        if not self.failure:
+            self._save(trainer, pl_module)
 
-    def _validation_follows(self, trainer: Trainer) -> bool:
-        """A step's checkpoint waits for its validation, so that a resumed run neither repeats nor misses one."""
-        if self.failure or not trainer.enable_validation or not any(trainer.num_val_batches or [1]):
-            return False
-        if self._is_done and self.validates_last_step:
-            return True
-        batches = trainer.global_step * trainer.accumulate_grad_batches
-        return not self._is_done and batches % trainer.val_check_batch == 0  # type: ignore[operator]
+    def _share_clock_and_flags(self, trainer: Trainer) -> None:
+        """Take rank 0's clock, and any rank's signal or request to stop."""
+        clock = monotonic() - self._clock_zero if trainer.is_global_zero else 0.0
+        flags = [clock, self._signal_on_this_rank, trainer.should_stop]
+        self.seconds, signal_number, should_stop = self._max_over_ranks(flags)
+        self._signal_on_any_rank = int(signal_number)
+        trainer.should_stop = bool(should_stop)
 
-    def _end_step(self, trainer: Trainer, module: Any) -> None:
-        if self._must_save and not self.failure:
-            self._ends_early = trainer.should_stop and not self._is_done and trainer.fit_loop._can_stop_early
-            self._save(trainer, module)
-        self._must_save = False
-        self._stop_if(self._stop_signal)
-        if self._is_done or self.failure:
-            trainer.should_stop, trainer.limit_val_batches = True, 0
-            self._lift_minimums(trainer, must_stop=True)
-        self._set_rate(trainer)
-
-    @staticmethod
-    def _lift_minimums(trainer: Trainer, *, must_stop: bool) -> None:
-        """min_steps and min_epochs hold back the callbacks, but never a limit or a signal."""
-        if must_stop:
-            trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
-
-    def _take_signals(self) -> None:
-        """In place of Lightning's handlers, which can deadlock DDP. It restores the originals when it ends."""
-        if threading.current_thread() is threading.main_thread():
-            for number in STOP_SIGNALS:
-                signal.signal(number, self._on_signal)
-
-    def _stop_if(self, signal_number: float) -> None:
-        if signal_number and not self.failure:
-            message = f"Stopped and saved at step {self.saved_step or 0:,}. To go on, repeat the command with run_dir="
-            self.failure = Interrupted(f"{message}{self.run_folder}", int(signal_number))
-
-    def _on_signal(self, number: int, frame: object) -> None:
-        self._signal = number
-
-    def _largest(self, values: list[float]) -> list[float]:
+    def _max_over_ranks(self, values: list[float]) -> list[float]:
         if self._host_group is None:
             return values
         shared = torch.tensor(values, dtype=torch.float64)
         distributed.all_reduce(shared, distributed.ReduceOp.MAX, self._host_group)
         return shared.tolist()
 
-    def _set_rate(self, trainer: Trainer) -> None:
-        if self._config.optimizer and not trainer.lr_scheduler_configs:
-            # Taken at the middle of the coming step, so that a run of very few steps still learns.
-            progress = self._limits.progress(trainer.global_step + 0.5, self.seconds)
-            for optimizer in trainer.optimizers:
-                scale_rates(optimizer, rate_factor(progress, self._config.optimizer))
+    def _validation_follows(self, trainer: Trainer) -> bool:
+        if self.failure or not trainer.enable_validation:
+            return False
+        batch_counts = trainer.num_val_batches  # One for each loader, and none until they are set up.
+        if batch_counts and not any(batch_counts):
+            return False
+        if self._has_reached_limit:
+            return self._validates_last_step
+        batches = trainer.global_step * trainer.accumulate_grad_batches
+        assert trainer.val_check_batch is not None
+        return batches % trainer.val_check_batch == 0
 
-    def _report_loss(self, trainer: Trainer, module: Any) -> None:
+    def _end_step(self, trainer: Trainer, module: LightningModule) -> None:
+        if self._must_save and not self.failure:
+            is_stopped_by_callback = trainer.should_stop and not self._has_reached_limit
+            self._ends_early = is_stopped_by_callback and lightning_internals.has_met_minimums(trainer)
+            self._save(trainer, module)
+        self._must_save = False
+        self._note_interruption(self._signal_on_any_rank)
+        if self._has_reached_limit or self.failure:
+            trainer.limit_val_batches = 0
+            _stop(trainer)
+        self._set_learning_rate(trainer)
+
+    def _take_signals(self) -> None:
+        """Replace Lightning's signal handlers, which can deadlock DDP. It restores the originals when it ends."""
+        if threading.current_thread() is threading.main_thread():
+            for number in STOP_SIGNALS:
+                signal.signal(number, self._on_signal)
+
+    def _on_signal(self, number: int, frame: object) -> None:
+        self._signal_on_this_rank = number
+
+    def _note_interruption(self, signal_number: int) -> None:
+        if signal_number != _NO_SIGNAL and not self.failure:
+            message = (
+                f"Stopped and saved at step {self._saved_step:,}. "
+                f"To go on, repeat the command with run_dir={self._run_folder}"
+            )
+            self.failure = Interrupted(message, signal_number)
+
+    def _set_learning_rate(self, trainer: Trainer) -> None:
+        if not self._config.optimizer or not self._uses_run_schedule or trainer.lr_scheduler_configs:
+            return
+        # Taken at the middle of the coming step, so that a run of very few steps still learns.
+        progress = self._limits.progress(trainer.global_step + 0.5, self.seconds)
+        for optimizer in trainer.optimizers:
+            scale_learning_rates(optimizer, lr_factor(progress, self._config.optimizer))
+
+    def _report_loss(self, trainer: Trainer, module: LightningModule) -> None:
         if self._reported_step == trainer.global_step:
             return
-        self._reported_step, loss = trainer.global_step, self._mean_loss(trainer, module)
+        self._reported_step = trainer.global_step
+        loss = self._take_mean_loss(trainer, module)
         metrics = {} if loss is None else {"train/loss": loss}
-        metrics |= {"train/lr": trainer.optimizers[0].param_groups[0]["lr"], **speed_metrics(self.tokens, self.seconds)}
-        self._report(trainer.global_step, metrics)
-        if not math.isfinite(loss or 0):
-            self._diverged(trainer)
+        metrics["train/lr"] = trainer.optimizers[0].param_groups[0]["lr"]
+        self._report(trainer.global_step, metrics | self.speed_metrics())
+        if loss is not None and not math.isfinite(loss):
+            self._fail_as_diverged(trainer)
 
-    def _mean_loss(self, trainer: Trainer, module: Any) -> float | None:
-        """Since the last report, over all ranks."""
-        if not _sums_its_loss(module):
-            losses, self._losses = self._losses, []
-            return float(trainer.strategy.reduce(torch.stack(losses).mean())) if losses else None
-        if not module.train_loss.update_called:
+    def _take_mean_loss(self, trainer: Trainer, module: LightningModule) -> float | None:
+        """Return the mean loss over all ranks since the last report, if there was any, and start a new mean."""
+        if isinstance(module, StepModule):
+            if not module.train_loss.update_called:
+                return None
+            total, count = module.train_loss.compute().flatten().tolist()
+            module.train_loss.reset()
+            return total / count
+        if not self._losses_since_report:
             return None
-        total, count = module.train_loss.compute().flatten().tolist()
-        module.train_loss.reset()
-        return total / count
+        mean_on_this_rank = torch.stack(self._losses_since_report).mean()
+        self._losses_since_report = []
+        return float(trainer.strategy.reduce(mean_on_this_rank))
 
-    def _save(self, trainer: Trainer, module: Any) -> None:
+    def _save(self, trainer: Trainer, module: LightningModule) -> None:
         if not all(weights.isfinite().all() for weights in module.parameters()):
-            self._diverged(trainer)
+            self._fail_as_diverged(trainer)
             return
-        trainer.save_checkpoint(checkpoint_path(self._folder, trainer.global_step), weights_only=False)
-        if self._largest([self._io.error is not None])[0]:
-            self._fail(f"{self._io.error or 'Saving failed.'} Free some space and repeat the command.")
+        trainer.save_checkpoint(checkpoint_path(self._checkpoints, trainer.global_step), weights_only=False)
+        error = self._checkpoint_io.error
+        (has_failed,) = self._max_over_ranks([error is not None])
+        if has_failed:
+            self._fail(error or "Saving failed on the first rank.")
         else:
-            self.saved_step, self._saved_at = trainer.global_step, self.seconds
+            self._saved_step = trainer.global_step
+            self._seconds_at_save = self.seconds
 
-    def _diverged(self, trainer: Trainer) -> None:
-        rate = "optimizer.lr" if self._config.optimizer else "task.lr"
+    def _fail_as_diverged(self, trainer: Trainer) -> None:
+        if not self._uses_run_schedule:
+            learning_rate = "the one in configure_optimizers"
+        elif self._config.optimizer:
+            learning_rate = "optimizer.lr"
+        else:
+            learning_rate = "task.lr"
         self._fail(
             f"The loss or the weights turned NaN or infinite by step {trainer.global_step:,}. "
-            f"Try lower rates, starting with {rate}, or trainer.precision=32, in a new run_dir."
+            f"Try lower learning rates, starting with {learning_rate}, or trainer.precision=32, in a new run_dir."
         )
 
     def _fail(self, cause: str) -> None:
-        kept = f"The last good checkpoint is {checkpoint_path(self._folder, self.saved_step or 0)}."
-        self.failure = WicexpError(f"{cause} {kept if self.saved_step else 'No checkpoint had been saved yet.'}")
+        if self._saved_step:
+            what_is_left = f"The last good checkpoint is {checkpoint_path(self._checkpoints, self._saved_step)}."
+        else:
+            what_is_left = "No checkpoint had been saved yet."
+        self.failure = WicexpError(f"{cause} {what_is_left}")
 
 
-def _host_group() -> Any:
+def _is_final_validation(trainer: Trainer) -> bool:
+    """Return whether this is the validation that follows `fit`, after the last checkpoint."""
+    return trainer.state.fn == TrainerFn.VALIDATING
+
+
+def _stop(trainer: Trainer) -> None:
+    """End the training. `min_steps` and `min_epochs` hold back the callbacks, but never a limit or a signal."""
+    trainer.should_stop = True
+    lightning_internals.lift_minimums(trainer)
+
+
+def _new_host_group() -> distributed.ProcessGroup:
     try:
         return distributed.new_group(backend="gloo")
     except RuntimeError as error:
+        first_line = str(error).splitlines()[0]
         raise WicexpError(
             "The ranks cannot reach each other through Gloo. Name the network interface that joins the nodes, as in "
-            f"GLOO_SOCKET_IFNAME=eth0. PyTorch says: {str(error).splitlines()[0][:300]}"
+            f"GLOO_SOCKET_IFNAME=eth0. PyTorch says: {first_line[:300]}"
         ) from error
-
-
-def _sums_its_loss(module: Any) -> bool:
-    """Whether it has exact metrics over all ranks, as a StepModule does. Of any other, what it logs is taken."""
-    return isinstance(getattr(module, "train_loss", None), LossSums)

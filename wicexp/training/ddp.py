@@ -1,45 +1,84 @@
-"""DDP whose sums come out the same in a resumed run."""
+"""Distributed data parallelism whose gradients are summed in the same order in a resumed run."""
 
-from typing import Any
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import torch
 from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor, distributed
+from torch.futures import Future
+from torch.nn.parallel import DistributedDataParallel
+from typing_extensions import override
+
+
+@runtime_checkable
+class ExchangesGradients(Protocol):
+    """A LightningModule that may average its gradients over the ranks itself, in place of DDP."""
+
+    exchanges_gradients: bool
 
 
 class RepeatableDDP(DDPStrategy):
-    """DDP regroups its buckets after a process's first step, and a gradient's place in its bucket decides the order in
-    which the ranks' parts are added. From three ranks on that changes the rounding.
+    """A DDP strategy that gives the same bits whether or not the run was interrupted.
 
-    So a module either has an `Exchange` of its own, or all its gradients go in one bucket, in a fixed order.
+    DDP regroups its buckets after a process's first step, and a gradient's place in its bucket decides the order in
+    which the ranks' terms are added. From three ranks on, that changes the rounding. So a module either exchanges its
+    gradients itself, or they all go in one bucket, in a fixed order.
+
+    One bucket cannot overlap with the backward pass, so it is used only if `is_exact`.
     """
 
-    def __init__(self, *arguments: Any, is_exact: bool = True, **options: Any) -> None:
-        """One bucket cannot overlap with the backward pass, so GPUs use it only if `is_exact`."""
-        super().__init__(*arguments, **options)
+    def __init__(self, *, is_exact: bool = True) -> None:
+        super().__init__()
         self._is_exact = is_exact
 
+    @override
     def configure_ddp(self) -> None:
         super().configure_ddp()
-        model: Any = self.model
-        if getattr(self.lightning_module, "exchanges_gradients", False):
-            model.require_backward_grad_sync = False
+        assert isinstance(self.model, DistributedDataParallel)
+        module = self.lightning_module
+        if isinstance(module, ExchangesGradients) and module.exchanges_gradients:
+            self.model.require_backward_grad_sync = False
         elif self._is_exact and self.world_size > 2:
-            model.register_comm_hook((list(model.parameters()), []), _average_at_the_end)
+            self.model.register_comm_hook(_OneBucket(list(self.model.parameters())), _average_at_the_end)
 
 
-def _average_at_the_end(state: Any, bucket: distributed.GradBucket) -> torch.futures.Future[Tensor]:
-    order, waiting = state
-    done: torch.futures.Future[Tensor] = torch.futures.Future()
-    waiting.append((dict(zip(bucket.parameters(), bucket.gradients(), strict=True)), bucket.buffer(), done))
-    if bucket.is_last():
-        found = {weights: gradient for some, _, _ in waiting for weights, gradient in some.items()}
-        gradients = [found[weights] for weights in order if weights in found]
+class _WaitingBucket(NamedTuple):
+    buffer: Tensor
+    future: Future[Tensor]
+
+
+class _OneBucket:
+    """Collects the buckets of one backward pass, and averages them all at once."""
+
+    def __init__(self, parameters: list[Tensor]) -> None:
+        self._parameters = parameters
+        self._gradients: dict[Tensor, Tensor] = {}
+        self._waiting: list[_WaitingBucket] = []
+
+    def add(self, bucket: distributed.GradBucket) -> Future[Tensor]:
+        """Take a bucket, and return the future that gives it back averaged."""
+        future: Future[Tensor] = Future()
+        self._gradients.update(zip(bucket.parameters(), bucket.gradients(), strict=True))
+        self._waiting.append(_WaitingBucket(bucket.buffer(), future))
+        return future
+
+    def average(self) -> None:
+        """Replace each gradient, which is a view of its bucket's buffer, by its mean over the ranks."""
+        gradients = [self._gradients[parameter] for parameter in self._parameters if parameter in self._gradients]
         flat = torch.cat([gradient.flatten() for gradient in gradients]) / distributed.get_world_size()
         distributed.all_reduce(flat)
-        for gradient, mean in zip(gradients, flat.split(list(map(Tensor.numel, gradients))), strict=True):
+        means = flat.split([gradient.numel() for gradient in gradients])
+        for gradient, mean in zip(gradients, means, strict=True):
             gradient.copy_(mean.view_as(gradient))
-        while waiting:
-            _, buffer, future = waiting.pop()
-            future.set_result(buffer)
-    return done
+        self._gradients.clear()
+        while self._waiting:
+            bucket = self._waiting.pop()
+            bucket.future.set_result(bucket.buffer)
+
+
+def _average_at_the_end(state: _OneBucket, bucket: distributed.GradBucket) -> Future[Tensor]:
+    """Serve as DDP's communication hook."""
+    future = state.add(bucket)
+    if bucket.is_last():
+        state.average()
+    return future

@@ -1,43 +1,51 @@
 """Run a training under its limits, from the start or from its newest checkpoint."""
 
 import logging
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint, ProgressBar
+from pytorch_lightning.callbacks import ModelCheckpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import distributed
+from typing_extensions import override
 
-from wicexp.components.component import TARGET, Component
+from wicexp.components.component import Component
 from wicexp.errors import WicexpError
 from wicexp.nn.allocator import keep_freed_memory
+from wicexp.training import lightning_internals
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
 from wicexp.training.config import EngineConfig
-from wicexp.training.control import Report, RunControl, speed_metrics
-from wicexp.training.ddp import RepeatableDDP
-from wicexp.training.hardware import Hardware, cluster
-from wicexp.training.history import History, MetricsFile, Progress
-from wicexp.training.processes import TO_GO_ON
-from wicexp.training.schedule import Limits, steps_between_validations, steps_in_an_epoch
+from wicexp.training.control import Report, RunControl
+from wicexp.training.hardware import Hardware
+from wicexp.training.history import History, MetricsFile
+from wicexp.training.launchers import cluster_environment
+from wicexp.training.processes import RESUME_ADVICE
+from wicexp.training.progress import RunProgress
+from wicexp.training.schedule import SAMPLE_EPOCHS, Limits, epoch_limit, steps_in_an_epoch
 from wicexp.training.steps import StepModule
 from wicexp.training.trainable import Training
+from wicexp.training.trainer import RunTrainer, concise_lightning, make_trainer, refuse_other_lightning
 
 log = logging.getLogger(__name__)
 
 _LOST_RANK = (
-    f"A rank has died or cannot be reached. {TO_GO_ON} If the nodes never reached each other, name the network "
+    f"A rank has died or cannot be reached. {RESUME_ADVICE} If the nodes never reached each other, name the network "
     "interface that joins them, as in GLOO_SOCKET_IFNAME=eth0."
 )
 
 
+class TrainedModule(NamedTuple):
+    """A module at the end of its training, with the training's last metrics."""
+
+    module: LightningModule
+    metrics: dict[str, float]
+
+
 class Engine:
-    """Made on every rank. Making one reads the checkpoints and changes nothing."""
+    """Trains a `Training`. Every rank makes an engine, which reads the checkpoints and changes nothing on disk."""
 
     def __init__(
         self,
@@ -48,206 +56,181 @@ class Engine:
         run_folder: Path | None = None,
         launcher: ClusterEnvironment | None = None,
     ) -> None:
-        self._training, self._config, self._hardware, self._checkpoints = training, config, hardware, checkpoints
-        self._run_folder, self._launcher = run_folder or checkpoints.parent, launcher or cluster()
+        self._training = training
+        self._config = config
+        self._hardware = hardware
+        self._checkpoints = checkpoints
+        self._run_folder = run_folder or checkpoints.parent
+        self._launcher = launcher or cluster_environment()
+
         training.data.share_between(hardware.ranks, config.trainer.accumulate_grad_batches)
         training.check()
-        self._steps_per_epoch = steps_in_an_epoch(config.trainer, training.data.order.steps_per_epoch)
-        is_sample = "sample" in training.sources
-        self.limits = Limits.of(
-            config.trainer, self._steps_per_epoch, is_sample=is_sample, default_epochs=training.default_epochs
-        )
+        default_epochs = training.default_epochs
+        if "sample" in training.sources:
+            default_epochs = max(default_epochs, SAMPLE_EPOCHS)
+        self._epochs = epoch_limit(config.trainer, default_epochs)
+        self._steps_per_epoch = steps_in_an_epoch(config.trainer, training.data.order)
+        self.limits = Limits.plan(config.trainer, training.data.order, self._epochs)
+
         self.checkpoint = newest_checkpoint(checkpoints)
         self._first_step = self.checkpoint.step if self.checkpoint else 0
-        self._callbacks = [_callback(part, checkpoints) for part in config.callbacks.values()]
-        self._failure: WicexpError | None = None
+        self._user_callbacks = [_build_callback(component, checkpoints) for component in config.callbacks.values()]
+        self._shared_failure: WicexpError | None = None
 
     @property
     def is_done(self) -> bool:
-        return self.limits.is_reached_by(self.checkpoint) or bool(self.checkpoint and self.checkpoint.ends_early)
+        """Whether no step is left, because a limit is reached or a callback has ended the run."""
+        if self.checkpoint and self.checkpoint.ends_early:
+            return True
+        return self.limits.is_reached_by(self.checkpoint)
 
     def run(
-        self, metrics_file: Path | None, listeners: Sequence[Report] = (), loggers: Sequence[Logger] = ()
-    ) -> tuple[LightningModule, dict[str, float]]:
-        """Give the trained module and the run's metrics. Only rank 0 has a `metrics_file`, and shows progress."""
-        config, start, training = self._config, self.checkpoint, self._training
-        module, history = training.module(), History(listeners, loggers)
+        self,
+        metrics_file: Path | None,
+        listeners: Sequence[Report] = (),
+        loggers: Sequence[Logger] = (),
+        *,
+        experiment: Callable[[], object] | None = None,
+    ) -> TrainedModule:
+        """Train until a limit, and validate at the end.
+
+        Args:
+            metrics_file: The path of metrics.csv. Only rank 0 has one, and only that rank shows progress.
+            listeners: Functions that are given each step's metrics.
+            loggers: The run's Lightning loggers.
+            experiment: A function that returns the live W&B run, or None. Without a Lightning logger, the module
+                finds that run as `self.logger.experiment`.
+        """
+        module = self._training.module()
         if isinstance(module, StepModule):
             module.is_reported = True
         keep_freed_memory()
-        io = AtomicCheckpointIO(config.checkpoint.keep, self._steps_per_epoch, config.trainer.accumulate_grad_batches)
-        control = _LastControl(config, self.limits, self._checkpoints, io, history.report)
-        control.saved_step, control.run_folder = start.step if start else None, self._run_folder
-        control.validates_last_step = bool(self._callbacks) or not training.validates_at_the_end
-        callbacks = [_SameStart(self._first_step), *training.callbacks(), *self._callbacks, control]
+
+        history = History(listeners, loggers, experiment)
+        checkpoint_io = AtomicCheckpointIO(
+            self._config.checkpoint.keep, self._steps_per_epoch, self._config.trainer.accumulate_grad_batches
+        )
+        control = self._make_control(checkpoint_io, history)
+        callbacks = [_SameStart(self._first_step), *self._training.callbacks(), *self._user_callbacks, control]
         if metrics_file:
-            history.listeners.insert(0, MetricsFile(metrics_file, training.watched, self._first_step).add)
-            if config.trainer.enable_progress_bar and not self._has_progress_bar:
-                callbacks.append(progress := Progress(control, self.limits))
-                history.listeners.append(lambda _, metrics: progress.note(metrics))
+            history.listeners.insert(0, MetricsFile(metrics_file, self._training.watched, self._first_step).add)
+            has_own_bar = any(isinstance(callback, ProgressBar) for callback in self._user_callbacks)
+            if self._config.trainer.enable_progress_bar and not has_own_bar:
+                progress = RunProgress(control, self.limits)
+                callbacks.append(progress)
+                history.listeners.append(progress.note)
+
         self._announce(module)
-        with _plain_lightning():
-            trainer = history.trainer = self._trainer(callbacks, io, [*loggers, history])
-            validates = bool(trainer.limit_val_batches) and training.validates_at_the_end
-            try:
-                trainer.fit(module, training.data, ckpt_path=start.path if start else None, weights_only=True)
-                steps = trainer.global_step
-                if validates and not control.failure:
-                    trainer.limit_val_batches = config.trainer.trial_steps or config.trainer.limit_val_batches or 1.0
-                    trainer.validate(module, training.data, verbose=False)
-            except RuntimeError as error:
-                if trainer.world_size > 1 and (
-                    isinstance(error, distributed.DistError) or "gloo" in str(error).lower()
-                ):
-                    raise WicexpError(_LOST_RANK) from error
-                raise
-            finally:
-                if distributed.is_initialized():
-                    distributed.destroy_process_group()
+        with concise_lightning():
+            trainer = self._make_trainer(callbacks, checkpoint_io, [*loggers, history])
+            history.trainer = trainer
+            steps = self._fit_and_validate(trainer, module, control)
         if control.failure:
-            self._failure = control.failure
+            self._shared_failure = control.failure
             raise control.failure
-        if self._callbacks and self.limits.progress(steps, control.seconds) < 1:
+        if self._user_callbacks and self.limits.progress(steps, control.seconds) < 1:
             log.info(f"A callback ended the training at step {steps:,}.")
-        return module, {"train/steps": steps, **speed_metrics(control.tokens, control.seconds), **control.valid_metrics}
+        return TrainedModule(module, {"train/steps": steps, **control.speed_metrics(), **control.valid_metrics})
 
     def follow(self, loggers: Sequence[Logger] = ()) -> None:
-        """Train as any rank but the first, which speaks for all when they stop together."""
+        """Train as a rank other than the first. When all ranks stop together, only the first gives the reason."""
         try:
             self.run(None, loggers=loggers)
         except WicexpError as error:
-            if error is not self._failure:
+            if error is not self._shared_failure:
                 raise
             # When a rank that Lightning started fails, Lightning kills rank 0 before it can give the reason.
-            if not (isinstance(self._launcher, LightningEnvironment) and self._launcher.local_rank()):
+            was_started_by_lightning = isinstance(self._launcher, LightningEnvironment) and self._launcher.local_rank()
+            if not was_started_by_lightning:
                 raise SystemExit(error.exit_code) from error
-
-    @property
-    def _has_progress_bar(self) -> bool:
-        return any(isinstance(callback, ProgressBar) for callback in self._callbacks)
 
     def _announce(self, module: LightningModule) -> None:
         size = sum(parameter.numel() for parameter in module.parameters() if parameter.requires_grad)
-        steps, seconds = self.limits.steps, self.limits.seconds
-        limits = [f"{value:,} {unit}" for value, unit in ((steps, "steps"), (seconds, "seconds")) if value is not None]
         log.info(
-            f"{self._training.name}: {size:,} parameters on {self._hardware}, for {' or '.join(limits)} "
+            f"{self._training.name}: {size:,} parameters on {self._hardware}, for {self.limits} "
             f"({self._steps_per_epoch:,} steps an epoch)"
         )
         if self.checkpoint:
             log.info(f"Going on from step {self.checkpoint.step:,}.")
 
-    def _trainer(self, callbacks: list[Callback], io: AtomicCheckpointIO, loggers: list[Logger]) -> Trainer:
-        settings, hardware, accumulate = (
-            self._config.trainer,
-            self._hardware,
-            self._config.trainer.accumulate_grad_batches,
+    def _make_control(self, checkpoint_io: AtomicCheckpointIO, history: History) -> RunControl:
+        return RunControl(
+            self._config,
+            self.limits,
+            checkpoints=self._checkpoints,
+            run_folder=self._run_folder,
+            checkpoint_io=checkpoint_io,
+            report=history.report,
+            saved_step=self._first_step,
+            uses_run_schedule=self._training.uses_run_schedule,
+            validates_last_step=bool(self._user_callbacks) or not self._training.validates_at_the_end,
         )
-        checked, limit = self._training.batches_in_a_check, settings.limit_val_batches
-        further = {"min_epochs": 0, "num_sanity_val_steps": 0, "inference_mode": False, "enable_model_summary": False}
-        further |= {"profiler": settings.profiler} | settings.further
-        arguments: dict[str, Any] = {
-            name: Component.of(f"trainer.{name}", value).build()
-            if isinstance(value, dict) and TARGET in value
-            else value
-            for name, value in further.items()
-        }
-        arguments["fast_dev_run"] = settings.trial_steps * accumulate
-        arguments |= {
-            "accelerator": hardware.accelerator,
-            "devices": hardware.devices,
-            "num_nodes": hardware.nodes,
-            "strategy": RepeatableDDP(is_exact=hardware.accelerator == "cpu" or bool(settings.deterministic))
-            if hardware.ranks > 1 or settings.strategy == "ddp"
-            else "auto",
-            "plugins": [hardware.precision_plugin(), io, self._launcher],
-            "callbacks": callbacks,
-            "logger": loggers,
-            # RunControl ends the run, at whichever limit comes first.
-            "max_steps": self._first_step if self.is_done else -1,
-            "max_epochs": -1,
-            "accumulate_grad_batches": accumulate,
-            "gradient_clip_val": settings.gradient_clip_val,
-            "limit_train_batches": self._steps_per_epoch * accumulate,
-            "val_check_interval": steps_between_validations(settings, self._steps_per_epoch) * accumulate,
-            "check_val_every_n_epoch": None,
-            "limit_val_batches": checked if limit is None or not checked else limit,
-            "log_every_n_steps": settings.log_every_n_steps,
-            "deterministic": settings.deterministic or None,
-            "detect_anomaly": settings.detect_anomaly,
-            "default_root_dir": self._run_folder,
-            "use_distributed_sampler": False,
-            "enable_checkpointing": True,
-            "enable_progress_bar": self._has_progress_bar,
-        }
-        try:
-            trainer = Trainer(**arguments)
-        except (TypeError, ValueError) as error:
-            raise WicexpError(f"Lightning refuses the settings in trainer: {error}") from error
-        # Lightning would make the host wait for the GPU at each step, to share a signal that RunControl shares already.
-        trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
-        if settings.trial_steps:  # It has replaced these limits with its own.
-            trainer.limit_val_batches = arguments["limit_val_batches"] and settings.trial_steps
-            trainer.fit_loop.epoch_loop.max_steps = arguments["max_steps"]
+
+    def _make_trainer(
+        self, callbacks: Sequence[Callback], checkpoint_io: AtomicCheckpointIO, loggers: Sequence[Logger]
+    ) -> RunTrainer:
+        settings = self._config.trainer
+        validation_batches = self._training.batches_in_a_check
+        if validation_batches and settings.limit_val_batches is not None:
+            validation_batches = settings.limit_val_batches
+        trainer = make_trainer(
+            settings,
+            hardware=self._hardware,
+            launcher=self._launcher,
+            checkpoint_io=checkpoint_io,
+            callbacks=callbacks,
+            loggers=loggers,
+            run_folder=self._run_folder,
+            steps_per_epoch=self._steps_per_epoch,
+            validation_batches=validation_batches,
+        )
+        trainer.planned_steps = self.limits.steps
+        trainer.planned_epochs = self._epochs
+        if self.is_done:  # `fit` then only restores the checkpoint.
+            lightning_internals.stop_loop_at(trainer, self._first_step)
         return trainer
 
+    def _fit_and_validate(self, trainer: Trainer, module: LightningModule, control: RunControl) -> int:
+        """Return the number of steps at the end."""
+        settings = self._config.trainer
+        data = self._training.data
+        # Read before `fit`, at whose end RunControl turns validation off.
+        validates_at_the_end = bool(trainer.limit_val_batches) and self._training.validates_at_the_end
+        try:
+            trainer.fit(module, data, ckpt_path=self.checkpoint.path if self.checkpoint else None, weights_only=True)
+            steps = trainer.global_step
+            if validates_at_the_end and not control.failure:
+                trainer.limit_val_batches = settings.trial_steps or settings.limit_val_batches or 1.0
+                trainer.validate(module, data, verbose=False)
+        except RuntimeError as error:
+            is_network_error = isinstance(error, distributed.DistError) or "gloo" in str(error).lower()
+            if trainer.world_size > 1 and is_network_error:
+                raise WicexpError(_LOST_RANK) from error
+            raise
+        finally:
+            if distributed.is_initialized():
+                distributed.destroy_process_group()
+        return steps
 
-def _callback(part: Component, checkpoints: Path) -> Callback:
-    callback = part.build()
+
+def _build_callback(component: Component, checkpoints: Path) -> Callback:
+    callback = component.build()
     if not isinstance(callback, Callback):
-        raise WicexpError(f"{part.key}: {part.name} is not a subclass of pytorch_lightning.Callback.")
+        refuse_other_lightning(type(callback), f"{component.key}: {component.name}")
+        raise WicexpError(f"{component.key}: {component.name} is not a subclass of pytorch_lightning.Callback.")
     if isinstance(callback, ModelCheckpoint) and callback.dirpath is None:
         callback.dirpath = str(checkpoints.resolve())
     return callback
 
 
-class _LastControl(RunControl, Checkpoint):
-    """Lightning calls a `Checkpoint` after the other callbacks, so what they decide in a step is saved with it."""
-
-
 class _SameStart(Callback):
-    """Ranks that found different checkpoints would train different models without noticing."""
+    """Refuses ranks that found different checkpoints, which would train different models without noticing."""
 
     def __init__(self, step: int) -> None:
         self._step = step
 
-    def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
-        is_same = trainer.strategy.broadcast(self._step) == self._step
-        if not trainer.strategy.reduce_boolean_decision(is_same):
+    @override
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        is_same_as_rank_zero = trainer.strategy.broadcast(self._step) == self._step
+        if not trainer.strategy.reduce_boolean_decision(is_same_as_rank_zero):
             raise WicexpError("The ranks see different checkpoints. Put run_dir on a disk that all nodes share.")
-
-
-@contextmanager
-def _plain_lightning() -> Iterator[None]:
-    """Lightning's complaints about a setting become one message. Any other error keeps its traceback."""
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels = [logger.level for logger in loggers]
-    try:
-        with warnings.catch_warnings():
-            quieten_lightning()
-            yield
-    except (MisconfigurationException, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not str(error).startswith("Early stopping conditioned on"):
-            raise
-        raise WicexpError(f"Lightning refuses a setting: {' '.join(str(error).split())}") from error
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
-
-
-def quieten_lightning() -> None:
-    """Silence advice that does not apply to this trainer."""
-    for name in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    logging.getLogger("pytorch_lightning.profilers").setLevel(logging.INFO)
-    for start in (
-        ".*LeafSpec",
-        "The `srun` command is available",
-        "GPU available but not used",
-        "`training_step` returned `None`",  # The step of trainer.kernel=graph has done its own update.
-        "The number of training batches",  # RunControl reports at its own steps, and at the end.
-        "Checkpoint directory .* exists and is not empty",
-        "Sparse invariant checks are implicitly disabled",  # PyTorch 2.11 says so even where they are explicitly off.
-        "The AccumulateGrad node's stream does not match",  # Lightning sets DDP up on a side stream.
-    ):
-        warnings.filterwarnings("ignore", start)

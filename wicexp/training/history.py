@@ -1,20 +1,18 @@
-"""What a run shows of itself as it trains: metrics.csv and the progress bar."""
+"""Pass a run's metrics on as it trains: to its listeners, its loggers and metrics.csv."""
 
 import csv
 import io
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from pytorch_lightning import Callback, Trainer
+from pytorch_lightning import Trainer
 from pytorch_lightning.loggers import Logger
-from tqdm import tqdm
+from typing_extensions import override
 
 from wicexp.errors import WicexpError
 from wicexp.io.files import write_text
-from wicexp.training.control import Report, RunControl
-from wicexp.training.schedule import Limits
+from wicexp.training.control import Report
 
 log = logging.getLogger(__name__)
 
@@ -26,118 +24,112 @@ class History(Logger):
 
     trainer: Trainer
 
-    def __init__(self, listeners: Sequence[Report], loggers: Sequence[Logger]) -> None:
+    def __init__(
+        self, listeners: Sequence[Report], loggers: Sequence[Logger], experiment: Callable[[], object] | None
+    ) -> None:
         super().__init__()
-        self.listeners, self._loggers = list(listeners), loggers
+        self.listeners = list(listeners)
+        self._loggers = loggers
+        self._get_experiment = experiment
 
     @property
+    @override
     def name(self) -> str:
         return ""
 
     @property
+    @override
     def version(self) -> str:
         return ""
 
-    def log_hyperparams(self, *arguments: Any, **options: Any) -> None:
-        """The run folder has them, in config.yaml."""
+    @property
+    def experiment(self) -> object:
+        """The live W&B run. Where there is none, as on other ranks or after W&B has failed, a harmless stand-in."""
+        experiment = self._get_experiment() if self._get_experiment else None
+        return NoExperiment() if experiment is None else experiment
 
+    @override
+    def log_hyperparams(self, *arguments: object, **options: object) -> None:
+        """Do nothing, since the run folder has the settings in config.yaml."""
+
+    @override
     def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
-        if logged := {name: float(value) for name, value in metrics.items() if name != "epoch"}:
+        metrics = {name: float(value) for name, value in metrics.items() if name != "epoch"}
+        if metrics:
             for listener in self.listeners:
-                listener(self.trainer.global_step, logged)
+                listener(self.trainer.global_step, metrics)
 
     def report(self, step: int, metrics: dict[str, float]) -> None:
-        """Take what does not come through `self.log`, which the other loggers would not see."""
+        """Pass on metrics that do not come through `self.log`, and which the other loggers would therefore not see."""
         for listener in self.listeners:
             listener(step, metrics)
         for logger in self._loggers:
             logger.log_metrics(metrics, step)
 
 
+class NoExperiment:
+    """A stand-in for a W&B run that ignores all it is told, as in `run.log(...)` or `run.summary["best"] = 1`."""
+
+    def __getattr__(self, name: str) -> "NoExperiment":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *arguments: object, **options: object) -> "NoExperiment":
+        """Ignore a call of any method."""
+        return self
+
+    def __getitem__(self, key: object) -> "NoExperiment":
+        return self
+
+    def __setitem__(self, key: object, value: object) -> None:
+        pass
+
+    def __iter__(self) -> Iterator[object]:
+        return iter(())
+
+    def __bool__(self) -> bool:
+        return False
+
+
 class MetricsFile:
-    """Rows after `first_step` are dropped on opening: a resumed run is about to take those steps again."""
+    """The file metrics.csv, with a row for each report and a column for each metric that has come up.
+
+    Opening it drops the rows after `first_step`, since a resumed run is about to take those steps again.
+    """
 
     def __init__(self, path: Path, valid_name: str, first_step: int) -> None:
-        self._path, self._columns, self._has_failed = path, [*_TRAINING_COLUMNS, valid_name, "valid/tokens"], False
-        rows = self._rows() if path.exists() and first_step else []
-        self._write([row for row in rows if row.get("step", "").isdigit() and int(row["step"]) <= first_step])
+        self._path = path
+        self._columns = [*_TRAINING_COLUMNS, valid_name, "valid/tokens"]
+        self._has_warned = False
+        rows = self._read_rows() if path.exists() and first_step else []
+        self._rewrite([row for row in rows if row.get("step", "").isdigit() and int(row["step"]) <= first_step])
 
     def add(self, step: int, metrics: dict[str, float]) -> None:
+        """Append a row. A failure to write gives one warning, and does not stop the training."""
         row = {"step": step, **metrics}
         try:
-            if row.keys() - set(self._columns):
-                self._write([*self._rows(), row])
-                return
-            with self._path.open("a", encoding="utf-8", newline="") as file:
-                csv.DictWriter(file, self._columns, lineterminator="\n").writerow(row)
+            if all(name in self._columns for name in row):
+                with self._path.open("a", encoding="utf-8", newline="") as file:
+                    csv.DictWriter(file, self._columns, lineterminator="\n").writerow(row)
+            else:
+                self._rewrite([*self._read_rows(), row])
         except (OSError, WicexpError) as error:
-            if not self._has_failed:
-                log.warning(f"Cannot add to {self._path}: {getattr(error, 'strerror', error)}. Training goes on.")
-            self._has_failed = True
+            if not self._has_warned:
+                cause = error.strerror if isinstance(error, OSError) else error
+                log.warning(f"Cannot add to {self._path}: {cause}. Training continues.")
+            self._has_warned = True
 
-    def _rows(self) -> list[dict[str, Any]]:
-        """A last line without its end was cut short by a kill."""
-        rows = csv.DictReader(self._path.read_text("utf-8", "replace").split("\n")[:-1])
-        return [{name: value for name, value in row.items() if name and value} for row in rows]
+    def _read_rows(self) -> list[dict[str, str]]:
+        # What follows the last line break is either nothing, or a line that a kill has cut short.
+        whole_lines = self._path.read_text("utf-8", "replace").split("\n")[:-1]
+        return [{name: value for name, value in row.items() if name and value} for row in csv.DictReader(whole_lines)]
 
-    def _write(self, rows: list[dict[str, Any]]) -> None:
-        """Write the file anew, with a column for each metric that has come up."""
-        self._columns = list(dict.fromkeys([*self._columns, *(name for row in rows for name in row)]))
-        writer = csv.DictWriter(text := io.StringIO(), self._columns, lineterminator="\n")
+    def _rewrite(self, rows: Sequence[Mapping[str, object]]) -> None:
+        names = self._columns + [name for row in rows for name in row]
+        self._columns = list(dict.fromkeys(names))
+        text = io.StringIO()
+        writer = csv.DictWriter(text, self._columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
         write_text(self._path, text.getvalue())
-
-
-class Progress(Callback):
-    """A bar over the whole run, by steps or by time. Away from a terminal, a line for each twentieth."""
-
-    def __init__(self, control: RunControl, limits: Limits) -> None:
-        self._control, self._limits = control, limits
-        self._bar: Any = None
-        self._latest: dict[str, str] = {}
-        self._twentieths = 0
-
-    def note(self, metrics: dict[str, float]) -> None:
-        for name, value in metrics.items():
-            if name.endswith("/loss"):
-                self._latest[name.removeprefix("train/").replace("/", " ")] = f"{value:.2f}"
-            elif name.endswith("/accuracy"):
-                self._latest[name.replace("/", " ")] = f"{value:.1%}"
-            elif name.endswith("perplexity"):
-                self._latest[name.replace("/", " ").replace("_perplexity", "-perplexity")] = f"{value:.1f}"
-
-    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
-        layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        done = self._limits.progress(trainer.global_step, self._control.seconds)
-        self._bar = tqdm(total=1.0, initial=done, bar_format=layout, disable=None, smoothing=0, mininterval=0.5)
-
-    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
-        if not self._control.seconds:
-            return
-        done = self._limits.progress(trainer.global_step, self._control.seconds)
-        facts = [
-            f"step {trainer.global_step:,}",
-            f"{self._control.tokens / self._control.seconds:,.0f} tokens/s",
-        ]
-        status = ", ".join(facts + [f"{name} {value}" for name, value in self._latest.items()])
-        if not self._bar.disable:
-            self._bar.set_postfix_str(status, refresh=False)
-            self._bar.n = done
-            self._bar.update(0)
-        elif int(20 * done) > self._twentieths:
-            self._twentieths = int(20 * done)
-            log.info(f"Training {done:4.0%}, {status}")
-
-    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
-        self._bar.close()
-
-    def on_validation_start(self, trainer: Trainer, pl_module: Any) -> None:
-        batches = int(sum(trainer.num_sanity_val_batches if trainer.sanity_checking else trainer.num_val_batches))
-        self._checking = tqdm(total=batches, desc="Validating", unit="batch", leave=False, disable=None, delay=1)
-
-    def on_validation_batch_end(self, *args: Any, **kwargs: Any) -> None:
-        self._checking.update()
-
-    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
-        self._checking.close()

@@ -1,59 +1,113 @@
-"""How long a run lasts, and how the learning rate follows that."""
+"""How long a run lasts, how often it validates, and how the learning rate follows its progress."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from wicexp.training.checkpoints import Checkpoint
 from wicexp.training.config import OptimizerConfig, TrainerConfig
+from wicexp.training.sampler import Order
 
 SAMPLE_EPOCHS = 3
-_FLOOR = 0.02
+"""The default number of epochs on the bundled sample corpus, which is tiny."""
+_LOWEST_LR_FACTOR = 0.02
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The step and the time at which a run ends, whichever comes first. At least one of them is set."""
+
     steps: int | None
     seconds: int | None
 
     @classmethod
-    def of(cls, trainer: TrainerConfig, steps_per_epoch: int, *, is_sample: bool, default_epochs: int = 1) -> "Limits":
+    def plan(cls, trainer: TrainerConfig, order: Order, epochs: int | None) -> "Limits":
+        """Convert the limits on epochs and tokens into steps, which the seed's order of examples fixes."""
+        steps_per_epoch = steps_in_an_epoch(trainer, order)
         if trainer.trial_steps:
-            return cls(min(trainer.trial_steps, steps_per_epoch), None)
-        epochs = trainer.max_epochs
-        if epochs is None and trainer.max_steps is None and trainer.max_time is None:
-            epochs = max(default_epochs, SAMPLE_EPOCHS if is_sample else 1)
-        steps = [n for n in (trainer.max_steps, epochs and epochs * steps_per_epoch) if n is not None]
-        return cls(min(steps, default=None), trainer.max_seconds)
+            return cls(min(trainer.trial_steps, steps_per_epoch), seconds=None)
+        step_limits = []
+        if trainer.max_steps is not None:
+            step_limits.append(trainer.max_steps)
+        if epochs is not None:
+            step_limits.append(epochs * steps_per_epoch)
+        steps = min(step_limits, default=None)
+        if trainer.max_tokens is not None:
+            steps = order.steps_to_reach(trainer.max_tokens, max_steps=steps)
+        return cls(steps, trainer.max_seconds)
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, int | None]) -> "Limits":
+        """Read the entry `limits` of run.json."""
+        return cls(steps=stored["steps"], seconds=stored["seconds"])
+
+    def to_stored(self) -> dict[str, int | None]:
+        """Return the entry `limits` of run.json."""
+        return {"steps": self.steps, "seconds": self.seconds}
 
     def progress(self, step: float, seconds: float) -> float:
-        """The share of the run that is done, by whichever limit is nearer."""
-        pairs = ((step, self.steps), (seconds, self.seconds))
-        return min(1.0, max(done / limit if limit else 1.0 for done, limit in pairs if limit is not None))
+        """Return the share of the run that is done, from 0 to 1, by whichever limit is nearer."""
+        return max(_share_of(self.steps, step), _share_of(self.seconds, seconds))
 
     def is_reached_by(self, checkpoint: Checkpoint | None) -> bool:
-        return self.progress(checkpoint.step if checkpoint else 0, checkpoint.seconds if checkpoint else 0) >= 1
+        """Return whether a run that starts from this checkpoint, or from scratch, has no step left to take."""
+        if checkpoint is None:
+            return self.progress(step=0, seconds=0) >= 1
+        return self.progress(checkpoint.step, checkpoint.seconds) >= 1
 
     def extends(self, earlier: "Limits") -> bool:
-        """Whether some limit has grown or gone, and none has shrunk."""
-        pairs = [(new, old) for new, old in zip(astuple(self), astuple(earlier), strict=True) if old is not None]
-        return any(new != old for new, old in pairs) and all(new is None or new >= old for new, old in pairs)
+        """Return whether one of the earlier limits has grown or gone, and none has shrunk."""
+        has_grown = False
+        for new, old in [(self.steps, earlier.steps), (self.seconds, earlier.seconds)]:
+            if old is None or new == old:
+                continue
+            if new is not None and new < old:
+                return False
+            has_grown = True
+        return has_grown
+
+    def __str__(self) -> str:
+        limits = []
+        if self.steps is not None:
+            limits.append(f"{self.steps:,} steps")
+        if self.seconds is not None:
+            limits.append(f"{self.seconds:,} seconds")
+        return " or ".join(limits)
 
 
-def rate_factor(progress: float, optimizer: OptimizerConfig) -> float:
-    """Rise over the first `warmup` of the run, stay level, and fall over its last `decay`."""
+def _share_of(limit: int | None, done: float) -> float:
+    if limit is None:
+        return 0.0
+    return 1.0 if done >= limit else done / limit
+
+
+def epoch_limit(trainer: TrainerConfig, default_epochs: int) -> int | None:
+    """Return `trainer.max_epochs`, or the default if the run has no limit of any kind."""
+    limits = [trainer.max_epochs, trainer.max_steps, trainer.max_tokens, trainer.max_time]
+    if all(limit is None for limit in limits):
+        return default_epochs
+    return trainer.max_epochs
+
+
+def lr_factor(progress: float, optimizer: OptimizerConfig) -> float:
+    """Return the share of the peak learning rate: rising over `warmup`, level, and falling over the last `decay`."""
     rising = progress / optimizer.warmup if optimizer.warmup else 1.0
     falling = (1 - progress) / optimizer.decay if optimizer.decay else 1.0
-    return max(_FLOOR, min(1.0, rising, falling))
+    return max(_LOWEST_LR_FACTOR, min(1.0, rising, falling))
 
 
-def steps_in_an_epoch(trainer: TrainerConfig, whole: int) -> int:
-    """`whole` is the count without trainer.limit_train_batches."""
-    batches = trainer.further.get("limit_train_batches") or 1.0
-    steps = int(batches * whole) if isinstance(batches, float) else batches // trainer.accumulate_grad_batches
-    return min(whole, max(1, steps))
+def steps_in_an_epoch(trainer: TrainerConfig, order: Order) -> int:
+    """Return the number of optimiser steps in an epoch, which `trainer.limit_train_batches` may lower."""
+    limit = trainer.further.get("limit_train_batches") or 1.0
+    is_share = isinstance(limit, float)
+    steps = int(limit * order.steps_per_epoch) if is_share else int(limit) // trainer.accumulate_grad_batches
+    return min(order.steps_per_epoch, max(1, steps))
 
 
 def steps_between_validations(trainer: TrainerConfig, steps_per_epoch: int) -> int:
-    if epochs := trainer.further.get("check_val_every_n_epoch"):
+    """Convert `check_val_every_n_epoch`, or else `val_check_interval`, into optimiser steps."""
+    epochs = trainer.further.get("check_val_every_n_epoch")
+    if epochs:
         return epochs * steps_per_epoch
-    interval = trainer.val_check_interval
-    return max(1, int(interval * steps_per_epoch)) if isinstance(interval, float) else interval
+    if isinstance(trainer.val_check_interval, float):
+        return max(1, int(trainer.val_check_interval * steps_per_epoch))
+    return trainer.val_check_interval

@@ -1,102 +1,166 @@
-"""What every module and data module shares: a step's batches are a pure function of the seed and the step."""
+"""The bases of wicexp's data modules and LightningModules. A step's batches follow from the seed and the step."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pytorch_lightning import LightningDataModule, LightningModule
 from torch import Tensor
+from typing_extensions import override
 
 from wicexp.errors import WicexpError
 from wicexp.training.metrics import LossSums
-from wicexp.training.sampler import ExampleLengths, Order
+from wicexp.training.sampler import ExampleLengths, Order, RandomStream
 
 _STEPS_AHEAD = 2
 
 
 class StepDataModule(LightningDataModule):
-    """It takes the step from the Trainer, so a run that is resumed in the middle of an epoch gets its next batch."""
+    """The base of a data module whose batches follow from the seed and the step alone.
+
+    It takes the step from the Trainer, so a run that resumes in the middle of an epoch gets its next batch. A subclass
+    writes `training_batches`, and `val_dataloader` if it validates. If its batches have an attribute `step_tokens`,
+    with the number of tokens in the whole step, the run reports `train/tokens`.
+
+    Args:
+        shards: The sources of training examples. Each has a `len`, and a method `lengths(indices)` that gives the
+            number of tokens in each of those examples. `trainer.max_tokens` counts these tokens.
+        weights: How often an epoch reads each shard.
+        batch_size: The number of examples in a batch on each device.
+        seed: The seed of the shuffle.
+
+    Attributes:
+        order: The shuffle. `order.examples(step)` is a (examples, 3) array with the shard, the index in the shard and
+            the length of each example of that step, over all ranks and accumulated batches.
+        ranks: The number of processes that share each step.
+        accumulate: The number of batches that each rank accumulates in a step.
+    """
 
     examples_are = "training examples"
+    """What messages call the examples."""
 
     def __init__(self, shards: Sequence[ExampleLengths], weights: Sequence[float], batch_size: int, seed: int) -> None:
-        """`batch_size` is for each device."""
         super().__init__()
-        self._shards, self._weights, self.batch_size, self.seed = shards, weights, batch_size, seed
-        self.first_step = 0
-        """Where the batches start without a Trainer."""
-        self.share_between(1, 1)
+        self._shards = shards
+        self._weights = weights
+        self.batch_size = batch_size
+        self.seed = seed
+        self.share_between(ranks=1, accumulate=1)
 
+    def __repr__(self) -> str:
+        examples = self.order.examples_per_epoch
+        return (
+            f"{type(self).__name__}({examples:,} {self.examples_are}, batch_size={self.batch_size}, seed={self.seed})"
+        )
+
+    def training_batches(self, step: int, rank: int) -> Iterable[Any]:
+        """Make one rank's batches for one step. The result must depend on nothing but the seed and the arguments.
+
+        Args:
+            step: The optimiser's step, counted from 0 over the whole run.
+            rank: The process that the batches are for.
+
+        Returns:
+            `self.accumulate` batches. Batch number `n` has the examples `order.examples(step)[self.rows_of(n, rank)]`.
+        """
+        raise NotImplementedError
+
+    def rows_of(self, micro_batch: int, rank: int) -> slice:
+        """Select one batch's examples from those of a step.
+
+        Args:
+            micro_batch: Which of the step's accumulated batches this is, from 0.
+            rank: The process that the batch is for.
+
+        Returns:
+            A slice of the rows of `order.examples(step)`.
+        """
+        return slice(micro_batch * self.ranks + rank, None, self.ranks * self.accumulate)
+
+    def dropout_seed(self, step: int, micro_batch: int, rank: int) -> int:
+        """Derive a seed for one batch, so that its dropout is the same in a resumed run.
+
+        Args:
+            step: The optimiser's step.
+            micro_batch: Which of the step's accumulated batches this is, from 0.
+            rank: The process that the batch is for.
+
+        Returns:
+            A seed for `torch.manual_seed`.
+        """
+        seeds = np.random.SeedSequence([self.seed, RandomStream.DROPOUT, step, micro_batch, rank])
+        return int(seeds.generate_state(1)[0])
+
+    @property
+    def rank(self) -> int:
+        """The global rank of this process, or 0 without a Trainer."""
+        return self.trainer.global_rank if self.trainer else 0
+
+    def share_between(self, ranks: int, accumulate: int) -> None:
+        """Plan steps that hold `accumulate` batches for each of `ranks` processes. `setup` calls this."""
+        self.ranks = ranks
+        self.accumulate = accumulate
+        batches_per_step = ranks * accumulate
+        self.order = Order(self._shards, self._weights, self.batch_size * batches_per_step, self.seed)
+        if self.order.batch_size < batches_per_step:
+            raise WicexpError(
+                f"There are {self.order.examples_per_epoch} {self.examples_are}, too few to share between "
+                f"{batches_per_step} batches a step. Use more, or lower trainer.devices or "
+                "trainer.accumulate_grad_batches."
+            )
+
+    def ready_batches(self, step: int) -> Sequence[object]:
+        """Return this rank's `training_batches` as the loader gives them. This runs in a thread, ahead of the step."""
+        return list(self.training_batches(step, self.rank))
+
+    @override
     def setup(self, stage: str) -> None:
         if self.trainer:
             self.share_between(self.trainer.world_size, self.trainer.accumulate_grad_batches)
 
-    def share_between(self, ranks: int, accumulate: int) -> None:
-        self.ranks, self.accumulate, shares = ranks, accumulate, ranks * accumulate
-        self.order = Order(self._shards, self._weights, self.batch_size * shares, self.seed)
-        if self.order.batch_size < shares:
-            raise WicexpError(
-                f"There are {self.order.examples_per_epoch} {self.examples_are}, too few to share between {shares} "
-                "batches a step. Use more, or lower trainer.devices or trainer.accumulate_grad_batches."
-            )
-
-    def training_batches(self, step: int, rank: int) -> Iterable[Any]:
-        """This rank's batches of the step, one for each that is accumulated."""
-        raise NotImplementedError
-
-    def rows_of(self, turn: int, rank: int) -> slice:
-        """Which of a step's examples go into one batch."""
-        return slice(turn * self.ranks + rank, None, self.ranks * self.accumulate)
-
-    def dropout_seed(self, step: int, turn: int, rank: int) -> int:
-        return int(np.random.SeedSequence([self.seed, 4, step, turn, rank]).generate_state(1)[0])
-
-    def train_dataloader(self) -> Iterable[Any]:
-        return _Epoch(self)
-
-    def ready_batches(self, step: int) -> list[Any]:
-        """`training_batches` as the loader gives them. This runs in a thread, ahead of the step."""
-        return list(self.training_batches(step, self.rank))
-
-    @property
-    def rank(self) -> int:
-        return self.trainer.global_rank if self.trainer else 0
+    @override
+    def train_dataloader(self) -> Iterable[object]:
+        return _EpochLoader(self)
 
 
 @dataclass
-class _Epoch:
+class _EpochLoader:
+    """An epoch's worth of batches, from the Trainer's current step on."""
+
     data: StepDataModule
 
     def __len__(self) -> int:
         return self.data.order.steps_per_epoch * self.data.accumulate
 
-    def __iter__(self) -> Iterator[Any]:
-        """Batches are made ahead by a thread. A worker process would die of the signal that asks the run to save."""
-        data = self.data
-        first = data.trainer.global_step if data.trainer else data.first_step
+    def __iter__(self) -> Iterator[object]:
+        first_step = self.data.trainer.global_step if self.data.trainer else 0
+        # A thread makes the batches ahead. A worker process would die of the signal that asks the run to save.
         with ThreadPoolExecutor(1) as thread:
-            coming: deque[Any] = deque()
-            for step in range(first, first + data.order.steps_per_epoch):
-                coming.append(thread.submit(data.ready_batches, step))
+            coming: deque[Future[Sequence[object]]] = deque()
+            for step in range(first_step, first_step + self.data.order.steps_per_epoch):
+                coming.append(thread.submit(self.data.ready_batches, step))
                 if len(coming) > _STEPS_AHEAD:
                     yield from coming.popleft().result()
             while coming:
                 yield from coming.popleft().result()
 
-    def state_dict(self) -> dict[str, Any]:
-        """There is no state to keep, but Lightning warns of a loader that lacks these two methods."""
+    def state_dict(self) -> dict[str, object]:
+        """Return no state. Lightning warns on resuming if a loader lacks this method and the next."""
         return {}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        pass
+    def load_state_dict(self, state: dict[str, object]) -> None:
+        """Restore nothing, since the step alone decides the next batch."""
 
 
 @dataclass
 class Batches:
-    """A validation loader that makes each batch from its entry in a plan. Lightning would take a list for several."""
+    """A validation loader that makes each batch from its entry in a plan.
+
+    A plain list would not do, since Lightning takes it for a list of loaders.
+    """
 
     plan: Sequence[Any]
     make: Callable[[Any], Any]
@@ -109,30 +173,38 @@ class Batches:
 
 
 class StepModule(LightningModule):
-    """It logs train/loss and its validation's metrics, which are sums over batches and ranks, divided once."""
+    """A LightningModule whose losses are summed over batches and ranks, and divided once.
+
+    `validation_sums` is the number of groups, such as a corpus's sources, for which `valid_loss` keeps separate sums.
+    """
 
     is_reported = False
-    """The engine sets this, and then hands the loggers these metrics itself: exact, and under the optimiser's step."""
+    """Whether the engine hands these metrics to the loggers itself, exact and under the optimiser's step."""
 
     def __init__(self, validation_sums: int = 1) -> None:
         super().__init__()
-        self.train_loss, self.valid_loss = LossSums(), LossSums(validation_sums)
+        self.train_loss = LossSums()
+        self.valid_loss = LossSums(validation_sums)
         self.valid_metrics: dict[str, float] = {}
 
     def step_loss(self, total: Tensor, count: int, count_in_step: int) -> Tensor:
-        """Log a batch's summed loss, and scale it so that all items of a step weigh the same."""
+        """Log the summed loss of a batch of `count` items, and scale it so that a step's items weigh the same."""
         self.train_loss.update(total.detach(), count)
         self.log("train/loss", total.detach() / count, prog_bar=True, logger=self._to_loggers, batch_size=count)
         # Lightning averages over ranks and accumulated batches, which this undoes.
-        return total * (self.trainer.world_size * self.trainer.accumulate_grad_batches / count_in_step)
+        batches_in_step = self.trainer.world_size * self.trainer.accumulate_grad_batches
+        return total * (batches_in_step / count_in_step)
 
     def validation_metrics(self, sums: Tensor) -> dict[str, float]:
-        """From the (groups, 2) totals and counts in `valid_loss`."""
-        return {"valid/loss": float(sums[0, 0] / sums[0, 1])}
+        """Compute the metrics of a validation from the (groups, 2) totals and counts in `valid_loss`."""
+        total, count = sums[0]
+        return {"valid/loss": float(total / count)}
 
+    @override
     def on_validation_start(self) -> None:
         self.valid_loss.reset()
 
+    @override
     def on_validation_epoch_end(self) -> None:
         self.valid_metrics = self.validation_metrics(self.valid_loss.compute().reshape(-1, 2))
         for name, value in self.valid_metrics.items():
@@ -140,4 +212,5 @@ class StepModule(LightningModule):
 
     @property
     def _to_loggers(self) -> bool | None:
+        """The argument `logger` of `self.log`, where None means to log if there is a logger."""
         return False if self.is_reported else None

@@ -1,4 +1,4 @@
-"""What a way to train offers. Each has a folder with its settings, its LightningModule and its data module."""
+"""The two interfaces between a way to train and the engine: `Trainable` has its settings, and starts a `Training`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from wicexp.components.component import Component
 from wicexp.data.corpus.config import DataConfig
 from wicexp.data.paths import Paths
 from wicexp.data.text.uses import Split
@@ -20,11 +21,11 @@ if TYPE_CHECKING:
     from wicexp.training.steps import StepDataModule
 
 TABLE_KEYS = ("optimizer.embedding_lr", "optimizer.softmax_lr", "optimizer.damping")
-"""These serve only the word tables of a biLM."""
+"""The settings that serve only the embedding matrices of a biLM."""
 
 
 class ScoredSentences(NamedTuple):
-    """What a training must stay away from."""
+    """The sentences that a model will be scored on, and which it must therefore not be trained on."""
 
     sentences: Iterable[Sequence[str]] = ()
     tasks: Sequence[str] = ()
@@ -33,7 +34,23 @@ class ScoredSentences(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingContext:
-    """The run's settings that lie outside the group `model`."""
+    """The run's settings that lie outside the group `model`.
+
+    Attributes:
+        paths: The folders of the data and of the cache.
+        run_folder: The run's own folder.
+        seed: The setting `seed`.
+        data: The settings in `data`.
+        optimizer: The settings in `optimizer`.
+        trainer: The settings in `trainer`.
+        model_dir: The model that the training starts from, or None.
+        state: The setting `state`.
+        labelled_pairs: Returns the training pairs of the task and of `data.pairs` by source, and the task's dev pairs.
+        teacher: The model to distil, or None.
+        further_pairs: Returns the pairs of `data.pairs` alone, by source.
+        scored_sentences: Returns the sentences that the run's tasks score, and those of the tasks with these names.
+        overridden_keys: The keys that the user typed.
+    """
 
     paths: Paths
     run_folder: Path
@@ -44,72 +61,142 @@ class TrainingContext:
     model_dir: Any
     state: str
     labelled_pairs: Callable[[], tuple[dict[str, Split], Split]]
-    """Gives the task's training pairs and those of data.pairs, by their source, and the task's dev pairs."""
     teacher: str | None = None
     further_pairs: Callable[[], dict[str, Split]] = dict
-    """Gives those of data.pairs alone."""
     scored_sentences: Callable[[Sequence[str]], ScoredSentences] = lambda names: ScoredSentences()
-    """Gives the sentences that the run's tasks score, and those of the tasks with these names."""
     overridden_keys: frozenset[str] = frozenset()
-    """The keys that the user typed."""
 
 
 class Trainable(ABC):
-    """What the group `model` builds: a way to train, with its own settings. Making one is cheap, and reads nothing."""
+    """A way to train, with its settings. The group `model` builds one, and making one must be cheap and read nothing.
+
+    Subclass it to train on other data than a corpus. The constructor takes the keys of your file in `model/`, and
+    `start` is the only method that you must write.
+
+    Attributes:
+        name: The model's name in reports. wicexp sets it to `model.name`, or else to the name of the class.
+        is_tuned: Whether it learns from the task's training pairs, which then cannot be cross-validated.
+        takes_pairs: Whether it can learn from `data.pairs` without the task's own pairs.
+        takes_teacher: Whether it accepts the setting `teacher`.
+    """
 
     name: str
-    part: Any = None
-    """The Part that it was built from, if it comes from outside wicexp."""
-    is_word2vec = False
     is_tuned = False
-    """Whether it learns from the task's training pairs, which then cannot be cross-validated."""
     takes_pairs = False
-    """Whether it can learn from data.pairs without the task's own."""
     takes_teacher = False
+    is_word2vec = False
+    part: Component | None = None
+    """The component that it was built from, if it comes from outside wicexp."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(name={vars(self).get('name')!r})"
+
+    @abstractmethod
+    def start(self, context: TrainingContext) -> "Training":
+        """Find and check the data. This runs on every rank.
+
+        Args:
+            context: The run's other settings.
+
+        Returns:
+            The training for the engine to run.
+        """
 
     def check(self, context: TrainingContext) -> None:
-        """Refuse the settings that don't go with it, before any work."""
+        """Raise `WicexpError` for settings that do not suit this model, before any work. The default refuses model_dir.
+
+        Args:
+            context: The run's other settings.
+        """
         if context.model_dir:
             raise WicexpError(f"The model {self.name} starts from no other model. Leave out model_dir.")
 
     def unused_keys(self, context: TrainingContext) -> Iterable[str]:
-        """The settings that have no effect on it, so that a user who gives one is told."""
+        """List the settings that have no effect on this model, so that a user who types one is warned.
+
+        Args:
+            context: The run's other settings.
+
+        Returns:
+            Full keys, such as "optimizer.damping".
+        """
         return ()
 
     def trainer_config(self, trainer: TrainerConfig) -> TrainerConfig:
-        return trainer
+        """Adjust the settings in `trainer` to what this model can do.
 
-    @abstractmethod
-    def start(self, context: TrainingContext) -> "Training":
-        """Find and check the data. This runs on every rank."""
+        Args:
+            trainer: The settings as the user gave them.
+
+        Returns:
+            The settings to train with. The default changes nothing.
+        """
+        return trainer
 
 
 class Training(ABC):
-    """One training, as the engine needs it."""
+    """One training, as the engine needs it: a data module, a LightningModule, and an encoder at the end.
+
+    A subclass sets `name`, `data`, `sources` and `fingerprints`, and writes `module`.
+
+    Attributes:
+        name: The model's name in messages and results.
+        data: The data module.
+        sources: The names of what it trains on.
+        fingerprints: Digests of what it reads, under names that a user knows, such as "the corpus". A run resumes
+            only while they stay the same.
+        checked_tasks: The data sets whose sentences it has left out of its text, or None if it looks for none.
+        watched: The name of the main validation metric, which gets a column of metrics.csv from the start.
+        default_epochs: The length of a run that is given no limit.
+        batches_in_a_check: The number of batches, or their share as a float, in each validation during training.
+            With 0 there is no validation at all.
+        validates_at_the_end: Whether a validation on all batches follows the last step.
+        uses_run_schedule: Whether the module's learning rates follow `optimizer.warmup` and `optimizer.decay`. They
+            never do if the module has a scheduler of its own.
+    """
 
     name: str
     data: "StepDataModule"
     sources: list[str]
-    """The names of what it trains on."""
     fingerprints: dict[str, Any]
-    """Digests of what it reads, under the names that a user knows. A run goes on only while they stay the same."""
     checked_tasks: Sequence[str] | None = None
-    """The data sets whose sentences it left out of its text. None if it looks for none."""
     watched = "valid/loss"
     default_epochs = 1
     batches_in_a_check: int | float = 1.0
-    """The batches or their share in each validation but the last. With 0 there is no validation."""
     validates_at_the_end = True
+    uses_run_schedule = True
 
-    def check(self) -> None:  # noqa: B027
-        """Called once the data knows its ranks, and before the run folder is touched."""
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(name={vars(self).get('name')!r}, sources={vars(self).get('sources')!r})"
 
     @abstractmethod
-    def module(self) -> "LightningModule": ...
+    def module(self) -> "LightningModule":
+        """Make the module to train. Seed PyTorch first, so that its weights follow from the run's seed.
+
+        Returns:
+            A LightningModule with `training_step` and `configure_optimizers`, and `encoder()` unless you write
+            `result`.
+        """
+
+    def check(self) -> None:  # noqa: B027
+        """Raise `WicexpError` if the training cannot run. `data` knows its ranks by now, and nothing is written yet."""
 
     def callbacks(self) -> list["Callback"]:
+        """Make the callbacks that this training needs.
+
+        Returns:
+            Callbacks, which run before those in the setting `callbacks`.
+        """
         return []
 
-    def result(self, module: Any, metrics: dict[str, float]) -> tuple["Encoder", Record]:
-        """The trained encoder, and the record of its training."""
+    def result(self, module: Any, metrics: dict[str, float]) -> tuple["Encoder", Record]:  # noqa: ANN401
+        """Turn the trained module into what the run scores and stores.
+
+        Args:
+            module: What `module()` made, after training.
+            metrics: The steps, tokens and seconds of the training, and the metrics of its last validation.
+
+        Returns:
+            The encoder to score, and the record of the training for results.json.
+        """
         return module.encoder(), Record("training", {"model": self.name}, metrics)

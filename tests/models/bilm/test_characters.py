@@ -24,7 +24,7 @@ from support.running import (
 import wicexp
 from wicexp.data.text.ptb import PtbTokenizer
 from wicexp.data.text.vocabulary import UNK
-from wicexp.models.bilm.datamodule import CorpusDataModule
+from wicexp.models.pretraining.datamodule import CorpusDataModule
 from wicexp.models.bilm.network import Architecture, BiLM
 from wicexp.nn.characters import CharacterCnn, Highway, spell
 from wicexp.runs.jobs import train_config

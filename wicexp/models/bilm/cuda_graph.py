@@ -1,81 +1,125 @@
 """`trainer.kernel=graph`: a whole training step in a few fixed shapes, each of which a GPU replays as one CUDA graph.
 
-On a CPU the same step runs as it is, which is how it is tested.
+On a CPU the same step runs without a graph, which is how it is tested.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from wicexp.data.text.vocabulary import UNK
 from wicexp.models.bilm.network import BiLM, WordTables
+from wicexp.models.bilm.optimizer import RowGradients, TableAdam
 from wicexp.models.pretraining.batches import FixedBatch
 from wicexp.nn.batches import Batch
 from wicexp.nn.softmax import sampled_losses
-from wicexp.training.optimizer import TableAdam
+
+
+class _GraphKey(NamedTuple):
+    """All that a captured graph has frozen."""
+
+    negatives: int
+    ids_shape: torch.Size
+    vocabulary_size: int
+    weight_addresses: tuple[int, ...]
+    """A graph knows the weights by their addresses, which cuDNN may change during a validation."""
+
+
+class _CapturedStep(NamedTuple):
+    """A graph with the tensors that each replay reads and writes."""
+
+    graph: torch.cuda.CUDAGraph
+    inputs: FixedBatch
+    loss: Tensor
 
 
 class GraphedStep:
-    """The first step of each shape runs as it is, which warms everything up. It is then captured for the later ones."""
+    """The forward pass, the backward pass and the update of a biLM as one replayable step.
 
-    def __init__(self, network: BiLM, optimizer: TableAdam, clip: float | None, dtype: torch.dtype) -> None:
-        self._network, self._optimizer, self._clip, self._dtype = network, optimizer, clip, dtype
-        self._graphs: dict[Any, tuple[Any, FixedBatch, Tensor]] = {}
-        self._rates = torch.zeros(len(optimizer.param_groups), device=network.device)
-        self._stream = torch.cuda.Stream(network.device) if network.device.type == "cuda" else None
-        self._pool = torch.cuda.graph_pool_handle() if self._stream else None
+    The first step of each shape runs eagerly, which warms everything up. It is then captured for the later ones.
+    """
+
+    def __init__(self, network: BiLM, optimizer: TableAdam, max_norm: float | None, dtype: torch.dtype) -> None:
+        self._network = network
+        self._optimizer = optimizer
+        self._max_norm = max_norm
+        self._dtype = dtype
+        self._captured: dict[_GraphKey, _CapturedStep] = {}
+        self._learning_rates = torch.zeros(len(optimizer.param_groups), device=network.device)
+        self._is_on_gpu = network.device.type == "cuda"
+        if self._is_on_gpu:
+            self._stream = torch.cuda.Stream(network.device)
+            self._memory_pool = torch.cuda.graph_pool_handle()
 
     def __call__(self, batch: FixedBatch, negatives: int) -> Tensor:
-        """Update the weights, and give the mean loss."""
-        rates = torch.tensor([group["lr"] for group in self._optimizer.param_groups], pin_memory=bool(self._stream))
-        self._rates.copy_(rates, non_blocking=True)
-        if not self._stream:
+        """Update the weights, and return the mean loss."""
+        learning_rates = [group["lr"] for group in self._optimizer.param_groups]
+        self._learning_rates.copy_(torch.tensor(learning_rates, pin_memory=self._is_on_gpu), non_blocking=True)
+        if not self._is_on_gpu:
             return self.step(batch, negatives)
-        # A graph knows the weights by their addresses, which cuDNN may change during a validation.
-        key = negatives, batch.ids.shape, len(batch.vocabulary), *map(Tensor.data_ptr, self._network.parameters())
-        if key not in self._graphs:
-            return self._captured(key, batch, negatives)
-        graph, inputs, loss = self._graphs[key]
-        for target, source in zip(inputs, batch, strict=True):
-            target.copy_(source, non_blocking=True)
-        graph.replay()
-        return loss.clone()
+        addresses = tuple(weights.data_ptr() for weights in self._network.parameters())
+        key = _GraphKey(negatives, batch.ids.shape, len(batch.vocabulary), addresses)
+        if key not in self._captured:
+            return self._run_and_capture(key, batch, negatives)
+        captured = self._captured[key]
+        for graph_input, tensor in zip(captured.inputs, batch, strict=True):
+            graph_input.copy_(tensor, non_blocking=True)
+        captured.graph.replay()
+        return captured.loss.clone()
 
     def step(self, batch: FixedBatch, negatives: int) -> Tensor:
-        """It holds no Python number that changes from step to step, and never waits for the device."""
-        network, dense = self._network, self._optimizer.param_groups[0]["params"]
+        """Run the step eagerly. It holds no Python number that changes between steps, and never waits for the GPU."""
         with torch.no_grad():
-            rows = network.tables.rows(batch.vocabulary)
-        used = [
-            (indices, table.requires_grad_())
-            for indices, table in zip(WordTables.indices(batch.vocabulary), rows, strict=True)
-            if table is not None
-        ]
-        device, sides = network.device.type, 1 if network.is_joint else 2
-        with torch.autocast(device, self._dtype, enabled=self._dtype != torch.float32, cache_enabled=False):
-            plain = Batch(batch.ids, batch.ids[0, 0], batch.places, batch.words)  # Only the count of lengths is read.
-            states = network.softmax_inputs(network(plain, ["predictor"], rows.embedding, True)["predictor"])
-            (weights, bias), classes = rows.output, (batch.words - UNK)[:, None].expand(-1, sides).flatten()
-            offsets = -batch.log_probs if bias is None else bias - batch.log_probs
-            losses = sampled_losses(states, classes, weights, offsets, negatives)
-        with torch.autocast(device, enabled=False):
-            loss = (losses.view(-1, sides).mean(1) * batch.loss_weights).sum()
-            gradients = [g.contiguous() for g in torch.autograd.grad(loss, [*dense, *(table for _, table in used)])]
-            of_rows = [(indices, values) for (indices, _), values in zip(used, gradients[len(dense) :], strict=True)]
-            of_dense = [gradient.clone() if gradient.dim() == 1 else gradient for gradient in gradients[: len(dense)]]
-            # An LSTM's two biases share one gradient, which the update scales in place.
-            self._optimizer.update(of_dense, of_rows, self._rates.unbind(), self._clip)
+            step_tables = self._network.tables.rows(batch.vocabulary)
+        row_indices = []
+        row_weights = []
+        for indices, rows in zip(WordTables.indices(batch.vocabulary), step_tables, strict=True):
+            if rows is not None:
+                row_indices.append(indices)
+                row_weights.append(rows.requires_grad_())
+
+        device_type = self._network.device.type
+        with torch.autocast(device_type, self._dtype, enabled=self._dtype != torch.float32, cache_enabled=False):
+            losses = self._losses(batch, step_tables, negatives)
+        with torch.autocast(device_type, enabled=False):
+            loss = (losses.mean(1) * batch.loss_weights).sum()
+            self._update(loss, row_indices, row_weights)
         return loss.detach()
 
-    def _captured(self, key: Any, batch: FixedBatch, negatives: int) -> Tensor:
-        assert self._stream
-        inputs, graph = FixedBatch(*(tensor.to(self._rates.device) for tensor in batch)), torch.cuda.CUDAGraph()
+    def _losses(self, batch: FixedBatch, step_tables: WordTables, negatives: int) -> Tensor:
+        """Return the (words, predictions for each word) losses of the sampled softmax."""
+        network = self._network
+        # The stacked LSTMs read only how many lengths there are, so any tensor of that size serves.
+        inputs = Batch(ids=batch.ids, lengths=batch.ids[0, 0], places=batch.places, words=batch.words)
+        predictor = network(inputs, ["predictor"], step_tables.embedding, is_stacked=True)["predictor"]
+        states = network.softmax_inputs(predictor)
+        weights, bias = step_tables.output
+        classes = (batch.words - UNK)[:, None].expand(-1, network.predictions_per_word).flatten()
+        offsets = -batch.log_probs if bias is None else bias - batch.log_probs
+        return sampled_losses(states, classes, weights, offsets, negatives).view(-1, network.predictions_per_word)
+
+    def _update(self, loss: Tensor, row_indices: list[Tensor], row_weights: list[Tensor]) -> None:
+        dense_weights = self._optimizer.dense_weights
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, dense_weights + row_weights)]
+        dense_count = len(dense_weights)
+        # An LSTM's two biases share one gradient, which the update scales in place. So each bias gets a copy.
+        dense_gradients = [
+            gradient.clone() if gradient.dim() == 1 else gradient for gradient in gradients[:dense_count]
+        ]
+        row_gradients = [
+            RowGradients(indices, values) for indices, values in zip(row_indices, gradients[dense_count:], strict=True)
+        ]
+        self._optimizer.update(dense_gradients, row_gradients, self._learning_rates.unbind(), self._max_norm)
+
+    def _run_and_capture(self, key: _GraphKey, batch: FixedBatch, negatives: int) -> Tensor:
+        inputs = FixedBatch._make(tensor.to(self._learning_rates.device) for tensor in batch)
+        graph = torch.cuda.CUDAGraph()
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             loss = self.step(inputs, negatives)
         torch.cuda.current_stream().wait_stream(self._stream)
-        # The thread that makes the batches goes on pinning memory meanwhile.
-        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            self._graphs[key] = graph, inputs, self.step(inputs, negatives)
+        # Capturing runs nothing. It is thread-local, since the loader's thread keeps pinning memory meanwhile.
+        with torch.cuda.graph(graph, self._memory_pool, self._stream, capture_error_mode="thread_local"):
+            self._captured[key] = _CapturedStep(graph, inputs, self.step(inputs, negatives))
         return loss

@@ -2,9 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +10,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
+from typing_extensions import override
 
+from wicexp.data.text.stored_forms import spell_tokenizer
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.uses import Use
 from wicexp.data.text.vocabulary import UNK, Vocabulary
 from wicexp.errors import WicexpError
-from wicexp.io.files import typed
+from wicexp.io.files import files_digest, typed
 from wicexp.models import weights as saved
-from wicexp.models.bag_of_words import AveragedVectors
 from wicexp.models.bilm.context import COMMON_WORDS, context_vectors
 from wicexp.models.bilm.network import Architecture, BiLM, perplexity_name
-from wicexp.models.encoder import Encoder, Tunable, Vectors
+from wicexp.models.encoder import AveragedVectors, Encoder, Vectors
+from wicexp.models.protocols import Tunable
+from wicexp.models.spans import target_tokens
 from wicexp.models.states import MOST_LAYERS, STATES
 from wicexp.models.target_rows import FocusRows
 from wicexp.nn.batches import Batch, by_length, make_batch, number_words
@@ -31,173 +33,240 @@ from wicexp.nn.softmax import full_loss
 from wicexp.similarity.combined import FIT
 
 BATCH_TOKENS = 4096
-_WORDS_AT_ONCE = 1024
+_WORDS_IN_A_CNN_BATCH = 1024
+_COMPUTED_FROM = {"expected": "predictor", "context": "layer0"}
+"""The states that the network does not give itself, and the state that each is computed from."""
 
 
 class BiLMEncoder(Encoder):
-    """`max_length` is that of the training examples. Longer sentences are still read whole."""
+    """A biLM with its vocabulary and tokeniser.
+
+    `max_length` is the length of the training examples, with their two markers. Longer sentences are still read whole.
+    """
+
+    copied_files = (saved.CONFIG, saved.VOCABULARY, saved.WEIGHTS)
+    """The files that go unchanged into the next model folder, so that `folder_digest` stays the same."""
 
     def __init__(self, network: BiLM, vocabulary: Vocabulary, tokenizer: Tokenizer, max_length: int) -> None:
-        self.network, self.vocabulary, self.tokenizer = network.eval(), vocabulary, tokenizer
-        self.max_length, self.passage_length = max_length, max_length - 2
-        self.state_widths = dict.fromkeys(STATES, 2 * network.architecture.width)
-        self.further_widths = {"expected": network.architecture.softmax_width, "context": network.architecture.width}
-        self.layers = network.architecture.layers + 1
+        architecture = network.architecture
+        self.network = network.eval()
+        self.vocabulary = vocabulary
+        self.tokenizer = tokenizer
+        self.max_length = max_length
+        self.passage_length = max_length - 2
+        self.state_widths = dict.fromkeys(STATES, 2 * architecture.width)
+        self.further_widths = {"expected": architecture.softmax_width, "context": architecture.width}
+        self.layers = architecture.layers + 1
 
     @property
+    @override
     def clues(self) -> list[str]:
         return ["expected", "context", FIT]
 
     @property
+    @override
     def sense_inputs(self) -> list[list[str]]:
-        return [["predictor"], ["context"], *([name] for name in self.layer_names[1:])]
+        lstm_layers = [[name] for name in self.layer_names[1:]]
+        return [["predictor"], ["context"], *lstm_layers]
 
     @cached_property
     def digest(self) -> str | None:
-        digest = hashlib.sha256(repr((self.network.architecture, self.tokenizer, self.vocabulary.tokens)).encode())
+        """A hash of the architecture, the tokeniser, the vocabulary, and all weights but the softmax's."""
+        architecture = self.network.architecture.digest_text()
+        header = f"({architecture}, {spell_tokenizer(self.tokenizer)}, {self.vocabulary.tokens!r})"
+        digest = hashlib.sha256(header.encode())
         for name, weights in self.network.state_dict().items():
             if name not in ("softmax", "bias"):
                 digest.update(weights.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
+    def folder_digest(self, folder: Path) -> str:
+        """Hash the model's files, by which stored runs know a biLM."""
+        return files_digest(folder / name for name in self.copied_files)
+
     def to_folder(self, folder: Path) -> dict[str, Any]:
+        """Write the weights and the vocabulary, and return the entries for config.json."""
         saved.save_weights(folder / saved.WEIGHTS, self.network.state_dict())
-        shape = {"architecture": asdict(self.network.architecture), "max_length": self.max_length}
-        return shape | saved.save_words(folder, self.vocabulary, self.tokenizer)
+        entries = {"architecture": self.network.architecture.to_stored(), "max_length": self.max_length}
+        return entries | saved.save_words(folder, self.vocabulary, self.tokenizer)
 
     @staticmethod
     def check_config(config: dict[str, Any], path: Path) -> None:
-        shape = typed(config.get("architecture"), Architecture, path, "architecture")
-        sizes = [shape.vocabulary_size, shape.width, shape.character_width, *chain(*shape.filters)]
-        are_sound = {
-            "objective": shape.objective in ("joint", "separate"),
-            "layers": 0 < shape.layers <= MOST_LAYERS,
-            "cells": shape.cells >= shape.width,
-            "characters": shape.characters >= 4,
-            "max_length": typed(config.get("max_length"), int, path, "max_length") >= 3,
-            "architecture": min(sizes) > 0 and shape.dense >= 0,
-        }
-        for key in (key for key, is_sound in are_sound.items() if not is_sound):
-            value = config.get(key, getattr(shape, key, None))
-            raise WicexpError(f"{path} is damaged: its {key} cannot be {value!r:.200}. Copy the model folder again.")
+        """Refuse values in config.json that `to_folder` cannot have written."""
+        architecture = typed(config.get("architecture"), Architecture, path, "architecture")
+        max_length = typed(config.get("max_length"), int, path, "max_length")
+        sizes = [architecture.vocabulary_size, architecture.width, architecture.character_width]
+        for convolution in architecture.filters:
+            sizes += convolution
+        checks = [
+            ("objective", architecture.objective, architecture.objective in ("joint", "separate")),
+            ("layers", architecture.layers, 0 < architecture.layers <= MOST_LAYERS),
+            ("cells", architecture.cells, architecture.cells >= architecture.width),
+            ("characters", architecture.characters, architecture.characters >= 4),
+            ("max_length", max_length, max_length >= 3),
+            ("architecture", config["architecture"], min(sizes) > 0 and architecture.dense >= 0),
+        ]
+        for key, value, is_valid in checks:
+            if not is_valid:
+                raise WicexpError(
+                    f"{path} is damaged: its {key} cannot be {value!r:.200}. Copy the model folder again."
+                )
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "BiLMEncoder":
+    def from_folder(cls, folder: Path, config: dict[str, Any], *, device: str, **options: object) -> "BiLMEncoder":
+        """Open what `to_folder` wrote, on the device."""
         with saved.damage_to(folder / saved.CONFIG):
-            shape = Architecture(**config["architecture"])
-            if str(options["device"]).startswith("mps") and shape.cells > shape.width:
+            architecture = Architecture(**config["architecture"])
+            if str(device).startswith("mps") and architecture.cells > architecture.width:
                 raise WicexpError("Apple's GPUs cannot run this model's projected LSTMs. Use the device cpu.")
             with torch.device("meta"):
-                network = BiLM(shape)
-            words = saved.load_words(folder, config, network.architecture.vocabulary_size)
+                network = BiLM(architecture)
+            vocabulary, tokenizer = saved.load_words(folder, config, architecture.vocabulary_size)
             saved.fill(network, folder / saved.WEIGHTS, saved.CONFIG)
-            return cls(network.to(options["device"]), *words, config["max_length"])
+            return cls(network.to(device), vocabulary, tokenizer, config["max_length"])
 
+    @override
     def knows_token(self, token: str) -> bool:
         return self.vocabulary.ids.get(token, UNK) != UNK
 
+    @override
     def controls(self, seed: int) -> dict[str, Encoder]:
+        architecture = self.network.architecture
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)  # The very weights that training with this seed starts from.
-            network = BiLM(self.network.architecture).to(self.network.device)
+            torch.manual_seed(seed)  # This gives the very weights that training with this seed starts from.
+            untrained = BiLM(architecture).to(self.network.device)
         return {
-            "untrained": BiLMEncoder(network, self.vocabulary, self.tokenizer, self.max_length),
-            "word vectors": AveragedVectors(self.tokenizer, self.word_vectors, network.architecture.width),
+            "untrained": BiLMEncoder(untrained, self.vocabulary, self.tokenizer, self.max_length),
+            "word vectors": AveragedVectors(self.tokenizer, self.word_vectors, architecture.width),
         }
 
     def word_vectors(self, tokens: Sequence[str]) -> Vectors:
-        table, ids = self._table(tokens)
-        return table[ids].cpu().numpy()
+        """Return the (tokens, width) vectors that the lowest LSTM reads, which do not depend on the context."""
+        embedding, ids = self._embedding_for(tokens)
+        return embedding[ids].cpu().numpy()
 
-    def batch(self, words: NDArray[np.int64], sizes: NDArray[np.int64], *, read_last: bool = False) -> Batch:
-        return make_batch(words, sizes, read_last).moved(lambda tensor: tensor.to(self.network.device))
-
+    @override
     def encode_tokens(
         self, sentences: Sequence[Sequence[str]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         sizes = np.array([len(sentence) for sentence in sentences], np.int64)
-        table, ids = self._table([word for sentence in sentences for word in sentence])
-        ends = np.cumsum(sizes).tolist()
-        read = ["predictor" if state == "expected" else "layer0" if state == "context" else state for state in states]
+        embedding, ids = self._embedding_for([token for sentence in sentences for token in sentence])
+        ids_by_sentence = np.split(ids, np.cumsum(sizes)[:-1])
         for indices in by_length(sizes, BATCH_TOKENS):
-            words = np.concatenate([ids[ends[index] - sizes[index] : ends[index]] for index in indices.tolist()])
-            batch = self.batch(words, sizes[indices], read_last=set(read) != {"predictor"} or not len(words))
-            with torch.no_grad(), full_precision(batch.ids.device):
-                found = self.network(batch, read, table)
-                found |= {"expected": self._expected(found["predictor"])} if "expected" in states else {}
-                joined = {
-                    name: found.get(name, found[source]).cpu().numpy()
-                    for name, source in zip(states, read, strict=True)
-                }
-            for index, end in zip(indices.tolist(), np.cumsum(sizes[indices]).tolist(), strict=True):
-                encoded = {name: rows[end - sizes[index] : end].copy() for name, rows in joined.items()}
+            batch_ids = np.concatenate([ids_by_sentence[index] for index in indices.tolist()])
+            batch_states = self._encode_batch(batch_ids, sizes[indices], embedding, states)
+            start = 0
+            for index in indices.tolist():
+                end = start + len(sentences[index])
+                encoded = {name: vectors[start:end].copy() for name, vectors in batch_states.items()}
                 if "context" in encoded:
-                    encoded["context"] = self._context(sentences[index], encoded["context"])
+                    encoded["context"] = self._context_state(sentences[index], encoded["context"])
                 yield index, encoded
-
-    def _expected(self, predictor: Tensor) -> Tensor:
-        """What the softmax reads. Where the directions predict apart, the sum of the two."""
-        inputs = self.network.softmax_inputs(predictor)
-        return inputs if self.network.is_joint else inputs.unflatten(0, (len(predictor), 2)).sum(1)
-
-    def _context(self, tokens: Sequence[str], layer0: Vectors) -> Vectors:
-        ranks = np.array(self.vocabulary.encode(tokens), np.int64)
-        # An unknown word tells nothing, unless the network reads its spelling.
-        ranks[ranks == UNK] = 0 if self.network.cnn is None else len(self.vocabulary)
-        return context_vectors(layer0[:, : len(self._usual_word)] - self._usual_word, ranks)
-
-    @cached_property
-    def _usual_word(self) -> Vectors:
-        return self.word_vectors(self.vocabulary.tokens[UNK : UNK + COMMON_WORDS]).mean(0)
+                start = end
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
-        """Under the separate objective, the mean of the two directions' probabilities."""
-        words = (*use.words[: use.focus], "_", *use.words[use.focus + 1 :])  # One token, whatever the word has.
-        state = self.encode_uses([Use(words, use.focus)], ["predictor"])["predictor"]
+        """Return the vocabulary, and each word's probability in the place of the target word.
+
+        Under the separate objective, that is the mean of the two directions' probabilities.
+        """
+        words = list(use.words)
+        words[use.focus] = "_"  # The gap is one token, however many the target word has.
+        predictor = self.encode_uses([Use(tuple(words), use.focus)], ["predictor"])["predictor"]
         with torch.no_grad():
             weights, bias = self.network.tables.output
-            inputs = self.network.softmax_inputs(torch.from_numpy(state).to(self.network.device))
-            probabilities = torch.nn.functional.linear(inputs, weights, bias).softmax(1).mean(0)
+            inputs = self.network.softmax_inputs(torch.from_numpy(predictor).to(self.network.device))
+            probabilities = functional.linear(inputs, weights, bias).softmax(1).mean(0)
         return self.vocabulary.tokens[UNK:], probabilities.cpu().numpy()
 
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
+        """Return, under the name of each perplexity, the summed cross-entropy and the number of predictions."""
         network = self.network
         states = dict(self.encode_tokens(examples, ["predictor"]))
-        joined = torch.from_numpy(np.concatenate([states[at]["predictor"] for at in range(len(examples))]))
-        classes = torch.tensor(self.vocabulary.encode(word for words in examples for word in words)) - UNK
+        predictor = torch.from_numpy(np.concatenate([states[index]["predictor"] for index in range(len(examples))]))
+        ids = self.vocabulary.encode(word for words in examples for word in words)
+        classes = torch.tensor(ids, device=network.device) - UNK
         with torch.no_grad(), full_precision(network.device):
-            sides = network.softmax_inputs(joined.to(network.device)).unflatten(0, (len(classes), -1)).unbind(1)
-            losses = [float(full_loss(side, classes.to(network.device), *network.tables.output)) for side in sides]
-        sums = {perplexity_name(network.architecture.objective): (sum(losses), len(losses) * len(classes))}
-        return sums if network.is_joint else sums | {"perplexity_forward": (losses[0], len(classes))}
+            weights, bias = network.tables.output
+            inputs = network.softmax_inputs(predictor.to(network.device))
+            inputs_by_direction = inputs.unflatten(0, (len(ids), -1)).unbind(1)  # Only one, if the objective is joint.
+            losses = [float(full_loss(direction, classes, weights, bias)) for direction in inputs_by_direction]
+        sums = {perplexity_name(network.architecture.objective): (sum(losses), len(losses) * len(ids))}
+        if not network.is_joint:
+            sums["perplexity_forward"] = (losses[0], len(ids))
+        return sums
 
     def tunable(self) -> Tunable:
+        """Hand the LSTMs over for training, and freeze the rest."""
         for name, weights in self.network.named_parameters():
             weights.requires_grad_(name.startswith("layers."))
         self.digest = None
-        return Tunable.of(self.network, "predictor", self._focus_states, self.network.layers)
+        return Tunable(self.network, "predictor", self._target_vectors, list(self.network.layers))
 
-    def _focus_states(self, uses: Sequence[Use], states: Sequence[str]) -> list[Tensor]:
-        focus = FocusRows(self.focus_tokens(uses))
-        table, ids = self._table([token for tokens in focus.sentences for token in tokens])
-        read = [state for state in states if state != "context"]
-        found = self.network(self.batch(ids, focus.sizes, read_last=True), read, table) if read else {}
+    def _encode_batch(
+        self, ids: NDArray[np.int64], sizes: NDArray[np.int64], embedding: Tensor, states: Sequence[str]
+    ) -> dict[str, Vectors]:
+        """Return each state's vectors for all the batch's words. For `context` they are still those of `layer0`."""
+        sources = {state: _COMPUTED_FROM.get(state, state) for state in states}
+        # A batch of empty sentences must read its markers too, since an LSTM cannot run for no steps.
+        read_last = set(sources.values()) != {"predictor"} or len(ids) == 0
+        batch = self._make_batch(ids, sizes, read_last=read_last)
+        vectors = {}
+        with torch.no_grad(), full_precision(self.network.device):
+            outputs = self.network(batch, list(sources.values()), embedding)
+            for state, source in sources.items():
+                output = self._expected_state(outputs[source]) if state == "expected" else outputs[source]
+                vectors[state] = output.cpu().numpy()
+        return vectors
+
+    def _make_batch(self, ids: NDArray[np.int64], sizes: NDArray[np.int64], *, read_last: bool) -> Batch:
+        device = self.network.device
+        return make_batch(ids, sizes, read_last=read_last).moved(lambda tensor: tensor.to(device))
+
+    def _expected_state(self, predictor: Tensor) -> Tensor:
+        """Return what the softmax reads. Where the directions predict separately, that is the sum of the two."""
+        inputs = self.network.softmax_inputs(predictor)
+        if self.network.is_joint:
+            return inputs
+        return inputs.unflatten(0, (len(predictor), 2)).sum(1)
+
+    def _context_state(self, tokens: Sequence[str], layer0: Vectors) -> Vectors:
+        ranks = np.array(self.vocabulary.encode(tokens), np.int64)
+        # An unknown word tells nothing and gets no weight, unless the network reads its spelling. It is then rare.
+        ranks[ranks == UNK] = 0 if self.network.cnn is None else len(self.vocabulary)
+        word_vectors = layer0[:, : self.network.architecture.width]
+        return context_vectors(word_vectors - self._mean_common_word, ranks)
+
+    @cached_property
+    def _mean_common_word(self) -> Vectors:
+        return self.word_vectors(self.vocabulary.tokens[UNK : UNK + COMMON_WORDS]).mean(0)
+
+    def _target_vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
+        """Return the target words' (uses, width) vectors in each state, with their gradients."""
+        targets = FocusRows(target_tokens(self, uses))
+        embedding, ids = self._embedding_for([token for tokens in targets.sentences for token in tokens])
+        network_states = [state for state in states if state != "context"]
+        outputs = {}
+        if network_states:
+            outputs = self.network(self._make_batch(ids, targets.sizes, read_last=True), network_states, embedding)
         if "context" in states:
-            vectors = np.split(table[ids].cpu().numpy(), np.cumsum(focus.sizes)[:-1])
-            contexts = np.concatenate(list(map(self._context, focus.sentences, vectors)))
-            found["context"] = torch.from_numpy(contexts).to(table.device)
-        return [focus.pooled(found[state]) for state in states]
+            vectors_by_sentence = np.split(embedding[ids].cpu().numpy(), np.cumsum(targets.sizes)[:-1])
+            contexts = [
+                self._context_state(tokens, vectors)
+                for tokens, vectors in zip(targets.sentences, vectors_by_sentence, strict=True)
+            ]
+            outputs["context"] = torch.from_numpy(np.concatenate(contexts)).to(embedding.device)
+        return {state: targets.pooled(outputs[state]) for state in states}
 
-    def _table(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
-        """Word vectors, and each token's row there. The character CNN reads each distinct word once."""
+    def _embedding_for(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
+        """Return a matrix of word vectors, and each token's row in it. The CNN reads each distinct word once."""
         network = self.network
         if network.cnn is None:
             assert network.embedding is not None
             return network.embedding.detach(), np.array(self.vocabulary.encode(tokens), np.int64)
         words, ids = number_words(tokens)
-        chunks = (words[at : at + _WORDS_AT_ONCE] for at in range(0, len(words), _WORDS_AT_ONCE))
-        spellings = (
-            network.architecture.spell(chunk).moved(lambda tensor: tensor.to(network.device)) for chunk in chunks
-        )
+        vectors = []
         with torch.no_grad(), full_precision(network.device):
-            return torch.cat([network.cnn(spelling) for spelling in spellings]), ids
+            for start in range(0, len(words), _WORDS_IN_A_CNN_BATCH):
+                spellings = network.architecture.spell(words[start : start + _WORDS_IN_A_CNN_BATCH])
+                vectors.append(network.cnn(spellings.moved(lambda tensor: tensor.to(network.device))))
+        return torch.cat(vectors), ids

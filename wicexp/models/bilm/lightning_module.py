@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from typing_extensions import override
 
 from wicexp.components import registry
 from wicexp.components.component import Component
@@ -13,26 +14,54 @@ from wicexp.data.corpus.shards import Corpus
 from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.bilm.cuda_graph import GraphedStep
 from wicexp.models.bilm.encoder import BiLMEncoder
-from wicexp.models.bilm.gradient_exchange import Exchange
+from wicexp.models.bilm.gradient_exchange import GradientExchange
 from wicexp.models.bilm.network import Architecture, BiLM, WordTables, perplexity_name
+from wicexp.models.bilm.optimizer import TableAdam
 from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch
+from wicexp.training.lightning_internals import exclude_from_ddp
 from wicexp.training.metrics import perplexity
-from wicexp.training.optimizer import TableAdam, outside_optimizer
+from wicexp.training.optimizer import outside_optimizer
 from wicexp.training.steps import StepModule
 
 log = logging.getLogger(__name__)
 
+_DEFAULT_BATCH_SIZE = 64
+
 
 class LanguageModel(StepModule):
-    """A biLM over a corpus's vocabulary. Its arguments are the keys of `model` and `optimizer`.
+    """A bidirectional LSTM language model over a corpus's vocabulary. Train it with a `CorpusDataModule`.
 
-    Their defaults are those of `bilm_joint_small`.
-    A step works on a copy of the table rows that it needs, so its cost doesn't grow with the vocabulary.
+    The arguments are the keys of `model` and `optimizer`, and their defaults are those of `bilm_joint_small`.
+    A step works on a copy of the embedding rows that it needs, so its cost does not grow with the vocabulary.
+
+    Args:
+        corpus: The corpus, as from `wicexp.prepare`. Checkpoints do not hold it, so `load_from_checkpoint` needs it.
+        objective: "joint" predicts each word from both of its sides at once, and "separate" from each side alone.
+        width: The width of the word vectors and of each direction's states.
+        cells: The number of cells in each LSTM. With more cells than `width`, its output is projected.
+        layers: The number of LSTM layers in each direction.
+        tied: Whether the softmax shares the embedding matrix.
+        softmax: "sampled", "full", or "paper" for a full softmax without a bias.
+        negatives: The number of negative samples in each step of the sampled softmax.
+        dense: The width of a tanh layer before the softmax, or 0 for none.
+        dropout: The probability of dropout.
+        filter_widths: The widths of the character CNN's filters. With none, words have an embedding matrix.
+        filters: The number of filters, either one for all widths or one for each.
+        characters: The most characters of a word that the CNN reads.
+        character_width: The width of a character's vector.
+        optimizer: "adam" or "sgd", or a function that makes a PyTorch optimiser from the weights.
+        lr: The learning rate of all weights but the embedding matrices.
+        embedding_lr: The learning rate of the input embedding matrix.
+        softmax_lr: The learning rate of the softmax's matrix and bias.
+        damping: The epsilon of the embedding matrices' Adagrad, before it is divided by the examples in a step.
+        kernel: "auto" uses the compiled CPU kernels where it can, "torch" never does, and "graph" uses CUDA graphs.
+
+    Attributes:
+        network: The `torch.nn.Module` with all the weights.
+        corpus: The corpus that it was made for.
     """
 
     exchanges_gradients = True
-    has_fixed_shapes = False
-    """Whether its batches must come as `FixedBatch`es, for a `GraphedStep`."""
 
     def __init__(
         self,
@@ -51,140 +80,206 @@ class LanguageModel(StepModule):
         filters: Sequence[int] = (),
         characters: int = 32,
         character_width: int = 15,
-        optimizer: str | Component | Callable[..., torch.optim.Optimizer] = "adam",
+        optimizer: str | Component | Callable[..., Optimizer] = "adam",
         lr: float = 0.004,
         embedding_lr: float = 0.35,
         softmax_lr: float = 0.35,
         damping: float = 0.03,
         kernel: str = "auto",
     ) -> None:
-        super().__init__(len(corpus.valid))
-        self.save_hyperparameters(
-            ignore=["corpus"] if isinstance(optimizer, str) else ["corpus", "optimizer"], logger=False
+        super().__init__(validation_sums=len(corpus.valid))
+        not_plain_values = ["corpus"] if isinstance(optimizer, str) else ["corpus", "optimizer"]
+        self.save_hyperparameters(ignore=not_plain_values, logger=False)
+        config = BiLMConfig(
+            objective=objective,
+            width=width,
+            cells=cells,
+            layers=layers,
+            tied=tied,
+            softmax=softmax,
+            negatives=negatives,
+            dense=dense,
+            dropout=dropout,
+            filter_widths=list(filter_widths),
+            filters=list(filters),
+            characters=characters,
+            character_width=character_width,
         )
-        layout: Any = objective, width, cells, layers, tied, softmax, negatives, dense, dropout
-        spelling: Any = list(filter_widths), list(filters), characters, character_width
-        shape = BiLMConfig("bilm", *layout, *spelling)
-        self.network = BiLM(Architecture.of(shape, len(corpus.vocabulary)), dropout)
+        self.corpus = corpus
+        self.network = BiLM(Architecture.of(config, len(corpus.vocabulary)), dropout)
         self.network.native = kernel != "torch"
-        self.network.start_from(torch.from_numpy(corpus.counts))
-        self.corpus, self._optimizer = corpus, optimizer
-        self.negatives = negatives if softmax == "sampled" else None
-        self.spell = self.network.architecture.spell if filter_widths else None
-        self._rows: WordTables | None = None
-        self._exchange: Exchange | None = None
-        self._graphed: GraphedStep | None = None
-        self._ddp_params_and_buffers_to_ignore = [f"network.{name}" for name in WordTables._fields]
+        self.network.set_unigram_bias(torch.from_numpy(corpus.counts))
+        exclude_from_ddp(self, [f"network.{name}" for name in WordTables._fields])
+
+        self._optimizer = optimizer
+        self._negatives = negatives if softmax == "sampled" else None
+        self._uses_graphs = False
+        self._graphed_step: GraphedStep | None = None
+        self._step_tables: WordTables | None = None
+        """The rows that the current step trains. They collect the gradients of all its accumulated batches."""
+        self._exchange: GradientExchange | None = None
 
     def encoder(self) -> BiLMEncoder:
-        """The network as it stands, for `wicexp.evaluate` or `wicexp.Model`. It shares the module's weights."""
-        corpus = self.corpus
-        return BiLMEncoder(self.network, corpus.vocabulary, corpus.tokenizer, corpus.info["settings"]["max_length"])
+        """Wrap the network as it stands, for `wicexp.evaluate` or `wicexp.Model`.
+
+        Returns:
+            An encoder that shares this module's weights.
+        """
+        max_length = self.corpus.info["settings"]["max_length"]
+        return BiLMEncoder(self.network, self.corpus.vocabulary, self.corpus.tokenizer, max_length)
 
     def batch_options(self) -> BatchOptions:
-        return BatchOptions(self.negatives, self.spell, self.has_fixed_shapes)
+        """Tell the data module what this model needs in each batch."""
+        spell = None if self.network.cnn is None else self.network.architecture.spell
+        return BatchOptions(self._negatives, spell, fixed_shapes=self._uses_graphs)
 
+    @override
     def setup(self, stage: str) -> None:
         if stage != "fit" or self.hparams["kernel"] != "graph":
             return
-        trainer = self.trainer
-        obstacles = {
-            "several devices": trainer.world_size > 1,
-            "accumulated batches": trainer.accumulate_grad_batches > 1,
-            "fp16": trainer.precision == "16-mixed",
-            "dropout": self.network.dropout.p,
-            "a character CNN": self.spell,
-            "a full softmax": not self.negatives,
-            "this optimiser": self._optimizer != "adam",
-        }
-        if obstacle := next((name for name, is_there in obstacles.items() if is_there), None):
-            log.warning(f"trainer.kernel=graph cannot be used with {obstacle}, so the usual step runs instead.")
-        self.has_fixed_shapes = not obstacle
+        obstacle = self._obstacle_to_graphs()
+        if obstacle:
+            log.warning(f"trainer.kernel=graph cannot be used with {obstacle}, so the default step runs instead.")
+        self._uses_graphs = obstacle is None
 
+    @override
+    def configure_optimizers(self) -> Optimizer:
+        if not isinstance(self._optimizer, str):
+            return outside_optimizer(self._optimizer, list(self.network.parameters()), self.hparams["lr"])
+        dense = [weights for name, weights in self.network.named_parameters() if name not in WordTables._fields]
+        learning_rates = [
+            (self.network.embedding, self.hparams["embedding_lr"]),
+            (self.network.softmax, self.hparams["softmax_lr"]),
+            (self.network.bias, self.hparams["softmax_lr"]),
+        ]
+        tables = [(table, lr) for table, lr in learning_rates if table is not None]
+        # A rare word's gradient shrinks as a step grows, and the damping must shrink with it.
+        damping = self.hparams["damping"] / self._examples_in_a_step()
+        optimizer_class = registry.find("optimizers", self._optimizer)
+        return optimizer_class(dense, self.hparams["lr"], tables, damping)
+
+    @override
+    def configure_gradient_clipping(
+        self, optimizer: Optimizer, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        if not gradient_clip_val:
+            return
+        if isinstance(optimizer, TableAdam):  # PyTorch's own clipping refuses sparse gradients.
+            optimizer.clip(gradient_clip_val)
+        else:
+            nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
+
+    @override
     def on_train_start(self) -> None:
-        if self.has_fixed_shapes:
+        if self._uses_graphs:
             dtype = torch.bfloat16 if self.trainer.precision == "bf16-mixed" else torch.float32
-            optimizer: Any = self.trainer.optimizers[0]
-            self._graphed = GraphedStep(self.network, optimizer, self.trainer.gradient_clip_val, dtype)
+            optimizer = self.trainer.optimizers[0]
+            assert isinstance(optimizer, TableAdam)
+            self._graphed_step = GraphedStep(self.network, optimizer, self.trainer.gradient_clip_val, dtype)
 
-    def on_train_end(self) -> None:
-        self._graphed = None
-
-    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+    @override
+    def on_train_batch_start(self, batch: TrainingBatch, batch_idx: int) -> None:
         if not self.network.training:  # An encoder that was taken from it has turned dropout off.
             self.network.train()
 
+    @override
     def training_step(self, item: TrainingBatch) -> Tensor | None:
-        self._item, predictions = item, item.step_tokens * (1 if self.network.is_joint else 2)
-        if self._graphed and item.fixed:  # It updates the weights itself, and leaves Lightning nothing to do.
-            self.step_loss(self._graphed(item.fixed, item.negatives) * predictions, predictions, predictions)
-            return None
+        self._item = item
+        predictions_in_step = item.step_tokens * self.network.predictions_per_word
+        if self._graphed_step and item.fixed:
+            mean_loss = self._graphed_step(item.fixed, item.negatives)
+            self.step_loss(mean_loss * predictions_in_step, predictions_in_step, predictions_in_step)
+            return None  # The weights are updated already, which leaves Lightning nothing to do.
         if self.network.dropout.p:
             torch.manual_seed(item.seed)
-        if self._rows is None:
-            with torch.no_grad():
-                self._rows = self.network.tables.rows(item.vocabulary)
-            for rows in self._rows:
-                if rows is not None:
-                    rows.requires_grad_()
+        if self._step_tables is None:
+            self._step_tables = self._copy_rows(item.vocabulary)
         if item.ends_step and self.trainer.world_size > 1:
-            self._exchange = Exchange(self.buckets(self._rows))
-        return self.step_loss(*self.network.loss(item.batch, self._rows, item.log_probs, item.negatives), predictions)
+            self._exchange = GradientExchange(self._gradient_buckets(self._step_tables))
+        total, predictions = self.network.loss(item.batch, self._step_tables, item.log_probs, item.negatives)
+        return self.step_loss(total, predictions, predictions_in_step)
 
-    def buckets(self, rows: WordTables) -> list[list[Tensor]]:
-        """All that has a gradient, from the softmax down to the words."""
-        network = self.network
-        top = [rows.softmax, rows.bias, *(network.dense.parameters() if network.dense else ())]
-        layers: list[Any] = [list(layer.parameters()) for layer in reversed(network.layers)]
-        layers[-1] += [rows.embedding, *(network.cnn.parameters() if network.cnn else ())]
-        return [[leaf for leaf in bucket if leaf is not None] for bucket in (top, *layers)]
-
+    @override
     def on_after_backward(self) -> None:
-        # This comes before fp16's check for overflow, so all ranks skip the same steps.
-        if not self._item.ends_step or self._rows is None:
+        """Give the embedding matrices the gradients of the step's copied rows, as sparse tensors.
+
+        This comes before fp16's check for overflow, so all ranks skip the same steps.
+        """
+        if not self._item.ends_step or self._step_tables is None:
             return
         if self._exchange:
             self._exchange.finish()
             self._exchange = None
-        indices = WordTables.indices(self._item.vocabulary)
-        for table, rows, used in zip(self.network.tables, self._rows, indices, strict=True):
-            if table is not None and rows is not None and rows.grad is not None:
-                gradient = torch.sparse_coo_tensor(used[None], rows.grad, table.shape, check_invariants=False)
-                table.grad = gradient if isinstance(self._optimizer, str) else gradient.to_dense()
-        self._rows = None
+        row_indices = WordTables.indices(self._item.vocabulary)
+        for table, rows, indices in zip(self.network.tables, self._step_tables, row_indices, strict=True):
+            if table is None or rows is None or rows.grad is None:
+                continue
+            gradient = torch.sparse_coo_tensor(indices[None], rows.grad, table.shape, check_invariants=False)
+            takes_sparse_gradients = isinstance(self._optimizer, str)
+            table.grad = gradient if takes_sparse_gradients else gradient.to_dense()
+        self._step_tables = None
 
-    def configure_gradient_clipping(
-        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
-    ) -> None:
-        if gradient_clip_val and isinstance(optimizer, TableAdam):
-            optimizer.clip(gradient_clip_val)
-        elif gradient_clip_val:
-            nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
+    @override
+    def on_train_end(self) -> None:
+        self._graphed_step = None
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        settings, network = self.hparams, self.network
-        if not isinstance(self._optimizer, str):
-            return outside_optimizer(self._optimizer, list(network.parameters()), settings["lr"])
-        rates = settings["embedding_lr"], settings["softmax_lr"], settings["softmax_lr"]
-        tables = [(table, rate) for table, rate in zip(network.tables, rates, strict=True) if table is not None]
-        dense = [weights for name, weights in network.named_parameters() if name not in WordTables._fields]
-        # A rare word's gradient shrinks as a step grows, and the damping must shrink with it.
-        batch_size = getattr(self.trainer.datamodule, "batch_size", 64)  # type: ignore[attr-defined]
-        examples = batch_size * self.trainer.world_size * self.trainer.accumulate_grad_batches
-        return registry.find("optimizers", self._optimizer)(
-            dense, settings["lr"], tables, settings["damping"] / examples
-        )
-
+    @override
     def validation_step(self, item: ValidationBatch) -> None:
-        loss, predictions = self.network.loss(item.batch) if not item.is_repeat else (0.0, 0)
-        self.valid_loss.update(loss, predictions, list(self.corpus.valid).index(item.source))
+        group = list(self.corpus.valid).index(item.source)
+        if item.is_repeat:
+            self.valid_loss.update(0.0, 0, group)  # The metric warns on a rank that never updates it.
+        else:
+            total, predictions = self.network.loss(item.batch)
+            self.valid_loss.update(total, predictions, group)
 
+    @override
     def validation_metrics(self, sums: Tensor) -> dict[str, float]:
         name = f"valid/{perplexity_name(self.network.architecture.objective)}"
-        tokens = int(sums[:, 1].sum()) // (1 if self.network.is_joint else 2)
-        metrics = {name: perplexity(sums), "valid/tokens": tokens}
-        if len(sums) > 1:
-            for source, source_sums in zip(self.corpus.valid, sums, strict=True):
-                if source_sums[1]:
-                    metrics[f"{name}_{source}"] = perplexity(source_sums)
+        predictions = sums[:, 1]
+        metrics = {name: perplexity(sums), "valid/tokens": int(predictions.sum()) // self.network.predictions_per_word}
+        if len(self.corpus.valid) > 1:
+            for index, source in enumerate(self.corpus.valid):
+                if predictions[index]:
+                    metrics[f"{name}_{source}"] = perplexity(sums[index])
         return metrics
+
+    def _obstacle_to_graphs(self) -> str | None:
+        """Name something in this run that a CUDA graph cannot hold, if there is anything."""
+        obstacles = [
+            ("several devices", self.trainer.world_size > 1),
+            ("accumulated batches", self.trainer.accumulate_grad_batches > 1),
+            ("fp16", self.trainer.precision == "16-mixed"),
+            ("dropout", self.network.dropout.p > 0),
+            ("a character CNN", self.network.cnn is not None),
+            ("a full softmax", self._negatives is None),
+            ("this optimiser", self._optimizer != "adam"),
+        ]
+        return next((name for name, is_present in obstacles if is_present), None)
+
+    def _examples_in_a_step(self) -> int:
+        # A user's own Trainer may have been given another data module, or none.
+        data = getattr(self.trainer, "datamodule", None)
+        batch_size = getattr(data, "batch_size", _DEFAULT_BATCH_SIZE)
+        return batch_size * self.trainer.world_size * self.trainer.accumulate_grad_batches
+
+    def _copy_rows(self, vocabulary: Tensor) -> WordTables:
+        """Copy the rows of a step's vocabulary into leaf tensors, whose gradients are small and dense."""
+        with torch.no_grad():
+            tables = self.network.tables.rows(vocabulary)
+        for rows in tables:
+            if rows is not None:
+                rows.requires_grad_()
+        return tables
+
+    def _gradient_buckets(self, step_tables: WordTables) -> list[list[Tensor]]:
+        """Group all that has a gradient: the softmax, then each layer from the top. The input joins the lowest."""
+        network = self.network
+        output = [rows for rows in (step_tables.softmax, step_tables.bias) if rows is not None]
+        if network.dense is not None:
+            output += network.dense.parameters()
+        layers: list[list[Tensor]] = [list(layer.parameters()) for layer in reversed(network.layers)]
+        if step_tables.embedding is not None:
+            layers[-1].append(step_tables.embedding)
+        if network.cnn is not None:
+            layers[-1] += network.cnn.parameters()
+        return [output, *layers]

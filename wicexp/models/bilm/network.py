@@ -1,21 +1,27 @@
-"""The bidirectional language model."""
+"""The network of the bidirectional language model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from wicexp.data.text.vocabulary import UNK
+from wicexp.models.bilm.config import BiLMConfig
 from wicexp.nn.batches import AnyBatch, SpelledBatch, states_at
 from wicexp.nn.characters import CharacterCnn, Spellings, spell
 from wicexp.nn.lstm import TwoLstms
 from wicexp.nn.softmax import full_loss, sampled_loss
 
+_EMBEDDING_INIT_RANGE = 0.05
+_SOFTMAX_INIT_RANGE = 0.02
+
 
 @dataclass(frozen=True)
 class Architecture:
+    """All that fixes the shapes of a biLM's weights. Most fields are the keys of `model`."""
+
     vocabulary_size: int
     objective: str
     width: int
@@ -23,155 +29,253 @@ class Architecture:
     layers: int
     softmax_bias: bool
     tied: bool = False
-    """The softmax's weights are the embedding's. Under the joint objective it reads the sum of the two directions."""
+    """Whether the softmax shares the embedding matrix. The joint objective then sums the two directions."""
     dense: int = 0
-    """The width of a tanh layer before the softmax, if there is one."""
+    """The width of a tanh layer before the softmax, or 0 for none."""
     filters: Sequence[Sequence[int]] = ()
-    """The width and count of each character convolution. With none, words have an embedding table."""
+    """The width and count of each character convolution. With none, the network has an embedding matrix."""
     characters: int = 32
     character_width: int = 15
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "filters", tuple(map(tuple, self.filters)))
+        # JSON gives lists, which would make equal architectures compare unequal.
+        object.__setattr__(self, "filters", tuple(tuple(convolution) for convolution in self.filters))
 
     @classmethod
-    def of(cls, model: Any, vocabulary_size: int) -> "Architecture":
-        """From the settings of a biLM: `model.width` and the like."""
-        has_bias = model.softmax != "paper"
-        lstms = model.width, model.cells, model.layers
-        spelling = model.convolutions, model.characters, model.character_width
-        return cls(vocabulary_size, model.objective, *lstms, has_bias, model.tied, model.dense, *spelling)
+    def of(cls, model: BiLMConfig, vocabulary_size: int) -> "Architecture":
+        """Take the architecture from the settings in `model`."""
+        return cls(
+            vocabulary_size=vocabulary_size,
+            objective=model.objective,
+            width=model.width,
+            cells=model.cells,
+            layers=model.layers,
+            softmax_bias=model.softmax != "paper",
+            tied=model.tied,
+            dense=model.dense,
+            filters=model.convolutions,
+            characters=model.characters,
+            character_width=model.character_width,
+        )
+
+    def to_stored(self) -> dict[str, object]:
+        """Return the entry `architecture` of config.json. Digests hash it too, so its keys and order are fixed."""
+        return {
+            "vocabulary_size": self.vocabulary_size,
+            "objective": self.objective,
+            "width": self.width,
+            "cells": self.cells,
+            "layers": self.layers,
+            "softmax_bias": self.softmax_bias,
+            "tied": self.tied,
+            "dense": self.dense,
+            "filters": self.filters,
+            "characters": self.characters,
+            "character_width": self.character_width,
+        }
+
+    def digest_text(self) -> str:
+        """Return the text by which digests know this architecture. Stored runs and caches depend on every byte."""
+        entries = ", ".join(f"{key}={value!r}" for key, value in self.to_stored().items())
+        return f"Architecture({entries})"
 
     @property
     def prediction_width(self) -> int:
-        """Of what one prediction is made from."""
-        return 2 * self.width if self.objective == "joint" and not self.tied else self.width
+        """The width of the state that one prediction is made from."""
+        joins_directions = self.objective == "joint" and not self.tied
+        return 2 * self.width if joins_directions else self.width
 
     @property
     def softmax_width(self) -> int:
+        """The width of what the softmax reads."""
         return self.dense or self.prediction_width
 
     def spell(self, words: Sequence[str]) -> Spellings:
-        return spell(words, max(span for span, _ in self.filters), self.characters)
+        """Convert words into the character ids that this architecture's CNN reads."""
+        widest_filter = max(width for width, _ in self.filters)
+        return spell(words, widest_filter, self.characters)
 
 
 def perplexity_name(objective: str) -> str:
-    """A model that sees both sides of a word has no true perplexity, so its figure goes by another name."""
+    """Name the validation metric. A model that sees both sides of a word has no true perplexity."""
     return "pseudo_perplexity" if objective == "joint" else "perplexity"
 
 
 class WordTables(NamedTuple):
-    """All that has a row for each word. Padding and markers are never predicted, so the classes start at <UNK>."""
+    """The weights that have a row for each word, each None if the network lacks it.
+
+    Padding and markers are never predicted, so the rows of `softmax` and `bias` start at <UNK>.
+    """
 
     embedding: Tensor | None
     softmax: Tensor | None
     bias: Tensor | None
 
+    @staticmethod
+    def indices(ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the rows of each of the three for a smaller vocabulary, which starts with the padding and markers."""
+        classes = ids[UNK:] - UNK
+        return ids, classes, classes
+
     def rows(self, ids: Tensor) -> "WordTables":
-        """The tables of a smaller vocabulary, `ids`, which starts with the same padding and markers."""
-        wanted = zip(self, self.indices(ids), strict=True)
-        return WordTables(*(None if table is None else table.index_select(0, indices) for table, indices in wanted))
+        """Copy out the tables of a smaller vocabulary, `ids`, which starts with the padding and markers."""
+        copies = []
+        for table, indices in zip(self, self.indices(ids), strict=True):
+            copies.append(None if table is None else table.index_select(0, indices))
+        return WordTables._make(copies)
 
     @property
     def output(self) -> tuple[Tensor, Tensor | None]:
-        """The softmax's weights and bias."""
+        """The softmax's (classes, width) weights and its (classes,) bias."""
         bias = None if self.bias is None else self.bias[:, 0]
         if self.softmax is not None:
             return self.softmax, bias
         assert self.embedding is not None
         return self.embedding[UNK:], bias
 
-    @staticmethod
-    def indices(ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        classes = ids[UNK:] - UNK
-        return ids, classes, classes
-
 
 class BiLM(nn.Module):
-    """`native` allows the compiled CPU kernels. Without them the network runs as it does on a GPU."""
+    """Two stacks of LSTMs, which read the text forwards and backwards, and a softmax over the vocabulary."""
 
     def __init__(self, architecture: Architecture, dropout: float = 0.0) -> None:
         super().__init__()
-        self.architecture, self.native = architecture, True
-        size, width = architecture.vocabulary_size, architecture.width
-        self.embedding, self.cnn, self.dropout = None, None, nn.Dropout(dropout)
+        self.architecture = architecture
+        self.native = True
+        """Whether the compiled CPU kernels may be used. Without them the network runs as it does on a GPU."""
+        self.dropout = nn.Dropout(dropout)
+        width = architecture.width
+        class_count = architecture.vocabulary_size - UNK
+
+        # The order of these decides the random draws, and so the weights that a seed gives.
+        self.embedding = None
+        self.cnn = None
         if architecture.filters:
             self.cnn = CharacterCnn(architecture.character_width, architecture.filters, width)
         else:
-            self.embedding = nn.Parameter(torch.empty(size, width).uniform_(-0.05, 0.05))
+            self.embedding = _uniform_matrix(architecture.vocabulary_size, width, _EMBEDDING_INIT_RANGE)
         self.layers = nn.ModuleList(TwoLstms(width, architecture.cells) for _ in range(architecture.layers))
         self.softmax = None
         if not architecture.tied:
-            self.softmax = nn.Parameter(torch.empty(size - UNK, architecture.softmax_width).uniform_(-0.02, 0.02))
-        self.bias = nn.Parameter(torch.zeros(size - UNK, 1)) if architecture.softmax_bias else None
+            self.softmax = _uniform_matrix(class_count, architecture.softmax_width, _SOFTMAX_INIT_RANGE)
+        self.bias = nn.Parameter(torch.zeros(class_count, 1)) if architecture.softmax_bias else None
         self.dense = nn.Linear(architecture.prediction_width, architecture.dense) if architecture.dense else None
 
     @property
     def device(self) -> torch.device:
+        """The device that the weights are on."""
         return next(self.parameters()).device
 
     @property
     def is_joint(self) -> bool:
+        """Whether both directions predict each word together."""
         return self.architecture.objective == "joint"
 
     @property
+    def predictions_per_word(self) -> int:
+        """One under the joint objective, and one for each direction under the separate one."""
+        return 1 if self.is_joint else 2
+
+    @property
     def tables(self) -> WordTables:
+        """The weights that have a row for each word."""
         return WordTables(self.embedding, self.softmax, self.bias)
 
     @torch.no_grad()
-    def start_from(self, counts: Tensor) -> None:
-        """Set the bias so that the untrained network predicts each word by its count."""
+    def set_unigram_bias(self, counts: Tensor) -> None:
+        """Set the softmax's bias so that the untrained network predicts each word by its count."""
         if self.bias is not None:
             smoothed = counts[UNK:].double().clamp(min=1)
             self.bias.copy_((smoothed / smoothed.sum()).log()[:, None])
 
     def forward(
-        self, batch: AnyBatch, names: Sequence[str], embedding: Tensor | None = None, is_stacked: bool = False
+        self, batch: AnyBatch, names: Sequence[str], embedding: Tensor | None = None, *, is_stacked: bool = False
     ) -> dict[str, Tensor]:
-        """The named states of the batch's words, each (words, 2 * width). layer0 is the word's own vector, twice."""
+        """Compute the named states of the batch's words, each (words, 2 * width).
+
+        Args:
+            batch: The examples. Any state but `predictor` needs them laid out with `read_last`.
+            names: Any of `predictor`, `hidden` and `layerN`. `layer0` is the word's own vector, twice.
+            embedding: The matrix that the batch's ids index, if it is not the network's own.
+            is_stacked: Whether to run both directions as one stacked LSTM, which a CUDA graph can capture.
+        """
         if isinstance(batch, SpelledBatch) and self.cnn is not None:
             embedding = self.cnn(batch.spellings)
-        embedding = self.embedding if embedding is None else embedding
+        elif embedding is None:
+            embedding = self.embedding
         assert embedding is not None
-        inputs = embedding.index_select(0, batch.ids.flatten()).view(*batch.ids.shape, -1)
-        named = {"predictor": len(self.layers), "hidden": 1}
-        depths = {name: named[name] if name in named else int(name.removeprefix("layer")) for name in names}
-        outputs = [inputs]
-        for number, layer in enumerate(self.layers[: max(depths.values())]):
-            # A layer's input is added to its output on the way up, so the second layer sees the raw embedding too.
-            inputs = inputs + outputs[-1] if number else inputs
-            read = self.dropout(inputs)
-            words = (embedding, batch.ids) if number == 0 and self.training and not self.dropout.p else None
-            assert isinstance(layer, TwoLstms)
-            outputs.append(layer.stacked(read) if is_stacked else layer(read, batch.lengths, self.native, words))
-        return {
-            name: states_at(outputs[depth], batch.places if name == "predictor" else batch.places + len(batch.lengths))
-            for name, depth in depths.items()
-        }
+        depths = {name: self._depth(name) for name in names}
+        outputs = self._layer_outputs(batch, embedding, max(depths.values()), is_stacked=is_stacked)
+
+        batch_size = len(batch.lengths)
+        states = {}
+        for name, depth in depths.items():
+            # The predictor is taken just before each word. One step later, the word itself has been read.
+            places = batch.places if name == "predictor" else batch.places + batch_size
+            states[name] = states_at(outputs[depth], places)
+        return states
 
     def softmax_inputs(self, predictor: Tensor) -> Tensor:
-        """A row for each word or, under the separate objective, for each word and direction."""
+        """Return what the softmax reads: a row for each word or, under the separate objective, two."""
         states = self.dropout(predictor)
         if not self.is_joint:
             states = states.view(-1, self.architecture.width)
         elif self.architecture.tied:
             states = states.view(len(states), 2, self.architecture.width).sum(1)
-        return states if self.dense is None else self.dropout(self.dense(states).tanh().float())
+        if self.dense is None:
+            return states
+        return self.dropout(self.dense(states).tanh().float())
 
     def loss(
         self, batch: AnyBatch, tables: WordTables | None = None, log_probs: Tensor | None = None, negatives: int = 0
     ) -> tuple[Tensor, int]:
-        """The summed cross-entropy, and the number of predictions: the separate objective makes two for each word.
+        """Return the summed cross-entropy and the number of predictions.
 
-        `tables` may be those of a smaller vocabulary. If its first `negatives` classes are a sample, give each class's
-        log chance of being in one.
+        Args:
+            batch: The examples.
+            tables: The tables of a smaller vocabulary, if the batch's ids index that.
+            log_probs: For a sampled softmax, each class's log probability of being sampled. None gives the full one.
+            negatives: The number of leading classes that are the sample.
         """
-        tables = self.tables if tables is None else tables
+        if tables is None:
+            tables = self.tables
         weights, bias = tables.output
-        states = self.softmax_inputs(self(batch, ["predictor"], tables.embedding)["predictor"])
+        predictor = self(batch, ["predictor"], tables.embedding)["predictor"]
+        states = self.softmax_inputs(predictor)
         classes = batch.words - UNK
-        classes = classes if self.is_joint else classes[:, None].expand(-1, 2).flatten()
+        if not self.is_joint:
+            classes = classes[:, None].expand(-1, 2).flatten()
         if log_probs is None:
             return full_loss(states, classes, weights, bias), len(classes)
         offsets = -log_probs if bias is None else bias - log_probs
         return sampled_loss(states, classes, weights, offsets, negatives, native=self.native), len(classes)
+
+    def _depth(self, state: str) -> int:
+        """Return the number of LSTM layers below a state."""
+        if state == "predictor":
+            return len(self.layers)
+        if state == "hidden":
+            return 1
+        return int(state.removeprefix("layer"))
+
+    def _layer_outputs(self, batch: AnyBatch, embedding: Tensor, depth: int, *, is_stacked: bool) -> list[Tensor]:
+        """Return the embedded words and the outputs of the lowest `depth` layers, each (2, steps, batch, width)."""
+        inputs = embedding.index_select(0, batch.ids.flatten()).view(*batch.ids.shape, -1)
+        outputs = [inputs]
+        for index, layer in enumerate(self.layers[:depth]):
+            assert isinstance(layer, TwoLstms)
+            if index > 0:
+                # A layer's input is added to its output on the way up, so the second layer sees the embedding too.
+                inputs = inputs + outputs[-1]
+            layer_inputs = self.dropout(inputs)
+            if is_stacked:
+                outputs.append(layer.stacked(layer_inputs))
+                continue
+            # Where the inputs are plain rows of the embedding matrix, the kernels project each distinct word once.
+            reads_plain_rows = index == 0 and self.training and not self.dropout.p
+            words = (embedding, batch.ids) if reads_plain_rows else None
+            outputs.append(layer(layer_inputs, batch.lengths, native=self.native, words=words))
+        return outputs
+
+
+def _uniform_matrix(rows: int, width: int, bound: float) -> nn.Parameter:
+    return nn.Parameter(torch.empty(rows, width).uniform_(-bound, bound))

@@ -2,10 +2,10 @@
 
 import logging
 import math
-from dataclasses import asdict
 from typing import Any
 
 import torch
+from typing_extensions import override
 
 from wicexp.data.corpus.shards import Corpus
 from wicexp.models import store
@@ -22,42 +22,75 @@ log = logging.getLogger(__name__)
 
 
 class BiLMTraining(CorpusTraining):
-    def __init__(self, model: BiLMConfig, context: TrainingContext, corpus: Corpus | None = None) -> None:
-        self._model, self._context, self._start = model, context, None
+    """The pretraining of a biLM. With `model_dir`, it continues from that model and keeps its vocabulary.
+
+    `corpus` is for the speed benchmarks, which have prepared theirs already.
+    """
+
+    def __init__(self, config: BiLMConfig, context: TrainingContext, corpus: Corpus | None = None) -> None:
+        self._config = config
+        self._context = context
+        self._pretrained: BiLMEncoder | None = None
+        model_fingerprints = {}
         if context.model_dir:
             folder = store.find_model(context.model_dir)
             store.refuse_overlap(folder, context.run_folder)
-            self._start = start = store.load_encoder(folder)
-            assert isinstance(start, BiLMEncoder)
-            corpus = prepared_corpus(context, (start.vocabulary, start.tokenizer))
+            pretrained = store.load_encoder(folder)
+            assert isinstance(pretrained, BiLMEncoder)
+            self._pretrained = pretrained
+            model_fingerprints["the model"] = store.encoder_digest(folder, pretrained)
+            corpus = prepared_corpus(context, (pretrained.vocabulary, pretrained.tokenizer))
             log.info(f"The vocabulary of {context.model_dir} covers {corpus.coverage:.1%} of this corpus's words.")
-        super().__init__(model.name, corpus or prepared_corpus(context), context)
-        model.require_memory(len(self.corpus.vocabulary))
-        self.watched = f"valid/{perplexity_name(model.objective)}"
-        if self._start:
-            self.fingerprints["the model"] = store.encoder_digest(folder, self._start)
+        super().__init__(config.name, corpus or prepared_corpus(context), context)
+        config.require_memory(len(self.corpus.vocabulary))
+        self.fingerprints |= model_fingerprints
+        self.watched = f"valid/{perplexity_name(config.objective)}"
 
+    @override
     def module(self) -> LanguageModel:
+        config = self._config
+        optimizer = self._context.optimizer
+        embedding_settings: dict[str, Any] = optimizer.embedding_settings()
         torch.manual_seed(self._context.seed)
-        module = LanguageModel(self.corpus, **module_arguments(self._model, self._context))
-        if isinstance(self._start, BiLMEncoder):
-            module.network.load_state_dict(self._start.network.state_dict())
+        module = LanguageModel(
+            self.corpus,
+            objective=config.objective,
+            width=config.width,
+            cells=config.cells,
+            layers=config.layers,
+            tied=config.tied,
+            softmax=config.softmax,
+            negatives=config.negatives,
+            dense=config.dense,
+            dropout=config.dropout,
+            filter_widths=config.filter_widths,
+            filters=config.filters,
+            characters=config.characters,
+            character_width=config.character_width,
+            optimizer=optimizer.component or optimizer.name,
+            lr=optimizer.lr,
+            kernel=self._context.trainer.kernel,
+            **embedding_settings,
+        )
+        if self._pretrained:
+            module.network.load_state_dict(self._pretrained.network.state_dict())
         return module
 
-    def result(self, module: Any, metrics: dict[str, float]) -> tuple[BiLMEncoder, Record]:
-        if isinstance(self._start, BiLMEncoder):
+    @override
+    def result(self, module: LanguageModel, metrics: dict[str, float]) -> tuple[BiLMEncoder, Record]:
+        if self._pretrained:
             metrics = metrics | {"train/vocabulary_coverage": self.corpus.coverage}
-            if self.watched in metrics and self._context.trainer.limit_val_batches is None:
-                metrics[f"{self.watched}_before"] = self._perplexity_of(self._start)
-        return module.encoder(), Record("lm", {"objective": self._model.objective}, metrics)
+            has_validated_on_all = self.watched in metrics and self._context.trainer.limit_val_batches is None
+            if has_validated_on_all:
+                metrics[f"{self.watched}_before"] = self._validation_perplexity(self._pretrained)
+        return module.encoder(), Record("lm", {"objective": self._config.objective}, metrics)
 
-    def _perplexity_of(self, encoder: BiLMEncoder) -> float:
+    def _validation_perplexity(self, encoder: BiLMEncoder) -> float:
+        total = 0.0
+        predictions = 0
         with torch.no_grad(), full_precision(encoder.network.device):
-            sums = [encoder.network.loss(item.batch) for item in self.data.validation_batches()]
-        return math.exp(sum(float(loss) for loss, _ in sums) / sum(count for _, count in sums))
-
-
-def module_arguments(model: BiLMConfig, context: TrainingContext) -> dict[str, Any]:
-    shape, rates = {key: value for key, value in asdict(model).items() if key != "name"}, context.optimizer
-    learning = {key: getattr(rates, key) for key in ("lr", "embedding_lr", "softmax_lr", "damping")}
-    return shape | learning | {"optimizer": rates.part or rates.name, "kernel": context.trainer.kernel}
+            for item in self.data.validation_batches():
+                loss, count = encoder.network.loss(item.batch)
+                total += float(loss)
+                predictions += count
+        return math.exp(total / predictions)

@@ -1,0 +1,88 @@
+"""Show a run's progress in the terminal."""
+
+import logging
+
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint as CheckpointCallback
+from tqdm import tqdm
+from typing_extensions import override
+
+from wicexp.training.control import RunControl
+from wicexp.training.schedule import Limits
+
+log = logging.getLogger(__name__)
+
+_BAR_FORMAT = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+_LINES_WITHOUT_A_TERMINAL = 20
+
+
+class RunProgress(CheckpointCallback):
+    """A bar over the whole run, by steps or by time. Away from a terminal, it logs a line for each twentieth.
+
+    It saves nothing. It is a checkpoint callback only so that Lightning calls it after `RunControl`, which is one, and
+    it therefore shows the loss of the step that has just ended.
+    """
+
+    def __init__(self, control: RunControl, limits: Limits) -> None:
+        self._control = control
+        self._limits = limits
+        self._shown_metrics: dict[str, str] = {}
+        self._lines_logged = 0
+
+    def note(self, step: int, metrics: dict[str, float]) -> None:
+        """Keep the latest losses, accuracies and perplexities to show."""
+        for name, value in metrics.items():
+            label = name.replace("/", " ")
+            if name.endswith("/loss"):
+                self._shown_metrics[label.removeprefix("train ")] = f"{value:.2f}"
+            elif name.endswith("/accuracy"):
+                self._shown_metrics[label] = f"{value:.1%}"
+            elif name.endswith("perplexity"):
+                self._shown_metrics[label.replace("_perplexity", "-perplexity")] = f"{value:.1f}"
+
+    @override
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        done = self._limits.progress(trainer.global_step, self._control.seconds)
+        self._bar = tqdm(total=1.0, initial=done, bar_format=_BAR_FORMAT, disable=None, smoothing=0, mininterval=0.5)
+
+    @override
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: object, batch: object, batch_idx: int
+    ) -> None:
+        self._show(trainer.global_step)
+
+    @override
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._show(trainer.global_step)
+        self._bar.close()
+
+    @override
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        batch_counts = trainer.num_sanity_val_batches if trainer.sanity_checking else trainer.num_val_batches
+        total = int(sum(batch_counts))
+        self._validation_bar = tqdm(total=total, desc="Validating", unit="batch", leave=False, disable=None, delay=1)
+
+    @override
+    def on_validation_batch_end(self, *arguments: object, **options: object) -> None:
+        self._validation_bar.update()
+
+    @override
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._validation_bar.close()
+
+    def _show(self, step: int) -> None:
+        seconds = self._control.seconds
+        if not seconds:
+            return
+        done = self._limits.progress(step, seconds)
+        figures = [f"step {step:,}", f"{self._control.tokens / seconds:,.0f} tokens/s"]
+        figures += [f"{label} {value}" for label, value in self._shown_metrics.items()]
+        status = ", ".join(figures)
+        lines_due = int(_LINES_WITHOUT_A_TERMINAL * done)
+        if not self._bar.disable:
+            self._bar.set_postfix_str(status, refresh=False)
+            self._bar.n = done
+            self._bar.update(0)
+        elif lines_due > self._lines_logged:
+            self._lines_logged = lines_due
+            log.info(f"Training {done:4.0%}, {status}")
