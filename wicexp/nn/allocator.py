@@ -3,11 +3,13 @@
 import ctypes
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+# The numbers of these options of mallopt, from malloc.h.
+_TRIM_THRESHOLD = -1
+_MMAP_THRESHOLD = -3
 
 
 def keep_freed_memory() -> None:
-    """glibc would give large tensors back to the system, and every batch would then fault the same pages in again."""
+    """Stop glibc from giving freed tensors back to the system, which would cost page faults in every batch."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)  # The most that it allows.

@@ -8,74 +8,96 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_BEGIN, _END, _FILL = "\x02", "\x03", "\x00"
-"""The tokeniser never leaves a control character in a word."""
-_DIGIT = 128
-_ROWS = 2 * _DIGIT + 0x110000 // _DIGIT**2
+# The tokeniser never leaves a control character in a word, so these are free.
+_WORD_START = "\x02"
+_WORD_END = "\x03"
+_PADDING = "\x00"
+_BASE = 128
+_CODE_POINTS = 0x110000
+_EMBEDDING_ROWS = 2 * _BASE + _CODE_POINTS // _BASE**2
 
 
 class Spellings(NamedTuple):
+    """The characters of some words. Words are grouped by length, so that no vector depends on another's padding."""
+
     groups: tuple[Tensor, ...]
-    """(words, length) code points. Words are grouped by length, so no word's vector depends on another's padding."""
-    places: Tensor
-    """Where each word is among the groups' rows."""
+    """The (words, length) code points of each group."""
+    rows: Tensor
+    """The row of each word, once the groups are concatenated."""
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> "Spellings":
-        return Spellings(tuple(map(move, self.groups)), move(self.places))
+        """Apply `move` to every tensor, as for a transfer to another device."""
+        return Spellings(tuple(move(group) for group in self.groups), move(self.rows))
 
 
 def spell(words: Sequence[str], shortest: int, longest: int) -> Spellings:
-    """Each word between two marks. One that is too long loses its middle, which tells the least."""
-    marked = [f"{_BEGIN}{word}{_END}".ljust(shortest, _FILL) for word in words]
-    marked = [
-        word if len(word) <= longest else word[: longest - longest // 2] + word[-(longest // 2) :] for word in marked
-    ]
+    """Spell each word between two markers, padded to `shortest` characters and shortened to `longest`."""
+    marked = [_shorten(f"{_WORD_START}{word}{_WORD_END}".ljust(shortest, _PADDING), longest) for word in words]
     order = np.argsort([len(word) for word in marked], kind="stable")
-    groups = (
-        np.frombuffer("".join(group).encode("utf-32-le", "surrogatepass"), "<u4").reshape(-1, length).astype(np.int64)
-        for length, group in groupby((marked[at] for at in order), len)
-    )
-    return Spellings(tuple(map(torch.from_numpy, groups)), torch.from_numpy(np.argsort(order)))
+    groups = []
+    for length, group in groupby((marked[index] for index in order), key=len):
+        code_points = np.frombuffer("".join(group).encode("utf-32-le", "surrogatepass"), "<u4")
+        groups.append(torch.from_numpy(code_points.reshape(-1, length).astype(np.int64)))
+    inverse_order = np.argsort(order)
+    return Spellings(tuple(groups), torch.from_numpy(inverse_order))
+
+
+def _shorten(word: str, longest: int) -> str:
+    """Drop the middle of a long word, which tells less than its prefix and its suffix."""
+    if len(word) <= longest:
+        return word
+    suffix_length = longest // 2
+    return word[: longest - suffix_length] + word[-suffix_length:]
 
 
 class Highway(nn.Module):
-    """t * relu(Wh y + bh) + (1 - t) * y, with t = sigmoid(Wt y + bt)."""
+    """A highway layer: t * relu(Wh y + bh) + (1 - t) * y, with the gate t = sigmoid(Wt y + bt)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.gate, self.transform = nn.Linear(width, width), nn.Linear(width, width)
+        self.gate = nn.Linear(width, width)
+        self.transform = nn.Linear(width, width)
         nn.init.constant_(self.gate.bias, -2)  # It starts by carrying its input, as in Kim et al.
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """Map (words, width) to the same shape."""
         return inputs + self.gate(inputs).sigmoid() * (self.transform(inputs).relu() - inputs)
 
 
 class CharacterCnn(nn.Module):
-    """A character's embedding is the sum of three rows, one for each base-128 digit of its code point.
+    """Character convolutions with max pooling, a highway layer and a projection.
 
-    So a table of 324 rows tells all of Unicode apart, and no character is unknown.
+    A character's embedding is the sum of three rows, one for each base-128 digit of its code point. So a matrix of 324
+    rows tells all of Unicode apart, and no character is unknown.
     """
 
     def __init__(self, character_width: int, filters: Sequence[Sequence[int]], width: int) -> None:
-        """`filters` has a width and a count for each convolution."""
+        """`filters` has a kernel size and a number of filters for each convolution."""
         super().__init__()
-        self.characters = nn.Parameter(torch.empty(_ROWS, character_width).uniform_(-1, 1))
+        self.characters = nn.Parameter(torch.empty(_EMBEDDING_ROWS, character_width).uniform_(-1, 1))
         with torch.no_grad():
-            self.characters[[_DIGIT, 2 * _DIGIT]] = 0  # The two leading digits of all ASCII.
-        self._spans = [span for span, _ in filters]
-        self.convolutions = nn.ModuleList(nn.Linear(span * character_width, count) for span, count in filters)
-        features = sum(count for _, count in filters)
-        self.highway, self.projection = Highway(features), nn.Linear(features, width)
+            self.characters[[_BASE, 2 * _BASE]] = 0  # These rows are the two leading zeros of every ASCII character.
+        self._kernel_sizes = [size for size, _ in filters]
+        self.convolutions = nn.ModuleList(nn.Linear(size * character_width, count) for size, count in filters)
+        feature_count = sum(count for _, count in filters)
+        self.highway = Highway(feature_count)
+        self.projection = nn.Linear(feature_count, width)
 
     def forward(self, spellings: Spellings) -> Tensor:
-        pooled = torch.cat([self._pooled(codes) for codes in spellings.groups])
-        return self.projection(self.highway(pooled.tanh())).float().index_select(0, spellings.places)
+        """Return the (words, width) vectors, in the order in which the words were spelled."""
+        features = torch.cat([self._convolve_and_pool(code_points) for code_points in spellings.groups])
+        vectors = self.projection(self.highway(features.tanh())).float()
+        return vectors.index_select(0, spellings.rows)
 
-    def _pooled(self, codes: Tensor) -> Tensor:
-        digits = torch.stack([codes % _DIGIT, _DIGIT + codes // _DIGIT % _DIGIT, 2 * _DIGIT + codes // _DIGIT**2])
-        embedded = self.characters.index_select(0, digits.flatten()).view(*digits.shape, -1).sum(0)
-        windows = (embedded.unfold(1, span, 1).flatten(2) for span in self._spans)
-        return torch.cat(
-            [convolution(inputs).max(1).values for convolution, inputs in zip(self.convolutions, windows, strict=True)],
-            1,
-        )
+    def _convolve_and_pool(self, code_points: Tensor) -> Tensor:
+        """Map (words, length) code points to (words, filters)."""
+        low_rows = code_points % _BASE
+        middle_rows = _BASE + code_points // _BASE % _BASE
+        high_rows = 2 * _BASE + code_points // _BASE**2
+        rows = torch.stack([low_rows, middle_rows, high_rows])
+        embedded = self.characters.index_select(0, rows.flatten()).view(*rows.shape, -1).sum(dim=0)
+        pooled = []
+        for convolution, size in zip(self.convolutions, self._kernel_sizes, strict=True):
+            windows = embedded.unfold(dimension=1, size=size, step=1).flatten(2)
+            pooled.append(convolution(windows).max(dim=1).values)
+        return torch.cat(pooled, dim=1)

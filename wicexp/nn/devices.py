@@ -13,25 +13,33 @@ log = logging.getLogger(__name__)
 
 
 def working_gpus() -> int:
-    """PyTorch also counts the cards that it cannot run on, such as those with too old a driver. So one is tried."""
-    if count := torch.cuda.device_count():
-        index = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0) % count
-        if fault := _fault(f"cuda:{index}"):
-            log.warning(f"There is a GPU, but PyTorch cannot use it, so the CPU takes over: {fault}")
-            return 0
+    """Count the GPUs, or give 0 if this process's own does not work.
+
+    PyTorch also counts the cards that it cannot run on, such as those with too old a driver. So one is tried.
+    """
+    count = torch.cuda.device_count()
+    if count == 0:
+        return 0
+    local_rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
+    failure = _failure_on(f"cuda:{local_rank % count}")
+    if failure:
+        log.warning(f"There is a GPU, but PyTorch cannot use it, so the CPU takes over: {failure}")
+        return 0
     return count
 
 
 def usable_device(device: str) -> str:
-    """Take PyTorch's name for one, or auto for a GPU where there is one that works."""
+    """Check PyTorch's name for a device, or resolve "auto" to a GPU where there is one that works."""
     if device == "auto":
         return "cuda" if working_gpus() else "cpu"
-    if fault := _fault(device):
-        raise WicexpError(f"Cannot use device={device!r}: {fault}")
+    failure = _failure_on(device)
+    if failure:
+        raise WicexpError(f"Cannot use device={device!r}: {failure}")
     return device
 
 
-def _fault(device: str) -> str | None:
+def _failure_on(device: str) -> str | None:
+    """Try a small sum on the device, and return the first line of any error."""
     try:
         torch.ones(2, device=device).sum().item()
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -41,7 +49,7 @@ def _fault(device: str) -> str | None:
 
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """Real fp32. By default cuDNN rounds to TF32, and a sentence's vectors would then vary with its batch."""
+    """Compute in real fp32. By default cuDNN rounds to TF32, which makes a sentence's vectors vary with its batch."""
     without_tf32 = (
         torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
     )

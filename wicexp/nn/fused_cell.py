@@ -1,7 +1,5 @@
 """`PlainCell` in Triton: one kernel for each call. Within a direction, each tensor's rows lie end to end."""
 
-from typing import Any
-
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -10,19 +8,25 @@ _BLOCK = 512
 
 
 class FusedCell:
-    @staticmethod
-    def forward(gates: Tensor, before: Tensor, now: Tensor, output: Tensor) -> None:
-        _launch(_forward, gates, before, now, output)
+    """The elementwise work of one time step on a GPU. Its arguments are those of `PlainCell`."""
 
     @staticmethod
-    def backward(gates: Tensor, before: Tensor, now: Tensor, d_output: Tensor, d_cell: Tensor) -> None:
-        _launch(_backward, gates, before, now, d_output, d_cell)
+    def forward(gates: Tensor, previous_cell: Tensor, cell: Tensor, output: Tensor) -> None:
+        """Fill `cell` and `output`."""
+        _launch(_forward, gates, previous_cell, cell, output)
+
+    @staticmethod
+    def backward(gates: Tensor, previous_cell: Tensor, cell: Tensor, d_output: Tensor, d_cell: Tensor) -> None:
+        """Overwrite `gates` with their gradients, and `d_cell` with the gradient of `previous_cell`."""
+        _launch(_backward, gates, previous_cell, cell, d_output, d_cell)
 
 
-def _launch(kernel: Any, *tensors: Tensor) -> None:
+def _launch(kernel: triton.JITFunction, *tensors: Tensor) -> None:
+    """Run a kernel over blocks of cells in both directions. It is given each tensor's stride between directions."""
     _, batch, size = tensors[1].shape
     strides = [tensor.stride(0) for tensor in tensors]
-    kernel[triton.cdiv(batch * size, _BLOCK), 2](*tensors, *strides, batch * size, size, _BLOCK)
+    grid = (triton.cdiv(batch * size, _BLOCK), 2)
+    kernel[grid](*tensors, *strides, batch * size, size, _BLOCK)
 
 
 @triton.jit
@@ -31,63 +35,67 @@ def _tanh(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _opened(gates: tl.tensor, size: tl.tensor, mask: tl.tensor) -> tuple:
-    enter = tl.sigmoid(tl.load(gates, mask).to(tl.float32))
-    forget = tl.sigmoid(tl.load(gates + size, mask).to(tl.float32))
+def _load_gates(gates: tl.tensor, size: tl.tensor, mask: tl.tensor) -> tuple:
+    input_gate = tl.sigmoid(tl.load(gates, mask).to(tl.float32))
+    forget_gate = tl.sigmoid(tl.load(gates + size, mask).to(tl.float32))
     candidate = _tanh(tl.load(gates + 2 * size, mask).to(tl.float32))
-    leave = tl.sigmoid(tl.load(gates + 3 * size, mask).to(tl.float32))
-    return enter, forget, candidate, leave
+    output_gate = tl.sigmoid(tl.load(gates + 3 * size, mask).to(tl.float32))
+    return input_gate, forget_gate, candidate, output_gate
 
 
 @triton.jit
 def _forward(
     gates: tl.tensor,
-    before: tl.tensor,
-    now: tl.tensor,
+    previous_cell: tl.tensor,
+    cell: tl.tensor,
     output: tl.tensor,
-    to_gates: tl.tensor,
-    to_before: tl.tensor,
-    to_now: tl.tensor,
-    to_output: tl.tensor,
+    gates_stride: tl.tensor,
+    previous_stride: tl.tensor,
+    cell_stride: tl.tensor,
+    output_stride: tl.tensor,
     count: tl.tensor,
     size: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> None:
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    side = tl.program_id(1).to(tl.int64)
-    mask = at < count
-    enter, forget, candidate, leave = _opened(gates + side * to_gates + at // size * 4 * size + at % size, size, mask)
-    cell = forget * tl.load(before + side * to_before + at, mask) + enter * candidate
-    tl.store(now + side * to_now + at, cell, mask)
-    tl.store(output + side * to_output + at, leave * _tanh(cell), mask)
+    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    direction = tl.program_id(1).to(tl.int64)
+    mask = index < count
+    own_gates = gates + direction * gates_stride + index // size * 4 * size + index % size
+    input_gate, forget_gate, candidate, output_gate = _load_gates(own_gates, size, mask)
+    new_cell = forget_gate * tl.load(previous_cell + direction * previous_stride + index, mask) + input_gate * candidate
+    tl.store(cell + direction * cell_stride + index, new_cell, mask)
+    tl.store(output + direction * output_stride + index, output_gate * _tanh(new_cell), mask)
 
 
 @triton.jit
 def _backward(
     gates: tl.tensor,
-    before: tl.tensor,
-    now: tl.tensor,
+    previous_cell: tl.tensor,
+    cell: tl.tensor,
     d_output: tl.tensor,
     d_cell: tl.tensor,
-    to_gates: tl.tensor,
-    to_before: tl.tensor,
-    to_now: tl.tensor,
-    to_output: tl.tensor,
-    to_cell: tl.tensor,
+    gates_stride: tl.tensor,
+    previous_stride: tl.tensor,
+    cell_stride: tl.tensor,
+    output_stride: tl.tensor,
+    d_cell_stride: tl.tensor,
     count: tl.tensor,
     size: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> None:
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    side = tl.program_id(1).to(tl.int64)
-    mask = at < count
-    own = gates + side * to_gates + at // size * 4 * size + at % size
-    enter, forget, candidate, leave = _opened(own, size, mask)
-    squashed = _tanh(tl.load(now + side * to_now + at, mask))
-    d_out = tl.load(d_output + side * to_output + at, mask).to(tl.float32)
-    d_now = tl.load(d_cell + side * to_cell + at, mask) + d_out * leave * (1 - squashed * squashed)
-    tl.store(own, d_now * candidate * enter * (1 - enter), mask)
-    tl.store(own + size, d_now * tl.load(before + side * to_before + at, mask) * forget * (1 - forget), mask)
-    tl.store(own + 2 * size, d_now * enter * (1 - candidate * candidate), mask)
-    tl.store(own + 3 * size, d_out * squashed * leave * (1 - leave), mask)
-    tl.store(d_cell + side * to_cell + at, d_now * forget, mask)
+    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    direction = tl.program_id(1).to(tl.int64)
+    mask = index < count
+    own_gates = gates + direction * gates_stride + index // size * 4 * size + index % size
+    input_gate, forget_gate, candidate, output_gate = _load_gates(own_gates, size, mask)
+    tanh_cell = _tanh(tl.load(cell + direction * cell_stride + index, mask))
+    d_out = tl.load(d_output + direction * output_stride + index, mask).to(tl.float32)
+    d_total = tl.load(d_cell + direction * d_cell_stride + index, mask) + d_out * output_gate * (
+        1 - tanh_cell * tanh_cell
+    )
+    tl.store(own_gates, d_total * candidate * input_gate * (1 - input_gate), mask)
+    previous = tl.load(previous_cell + direction * previous_stride + index, mask)
+    tl.store(own_gates + size, d_total * previous * forget_gate * (1 - forget_gate), mask)
+    tl.store(own_gates + 2 * size, d_total * input_gate * (1 - candidate * candidate), mask)
+    tl.store(own_gates + 3 * size, d_out * tanh_cell * output_gate * (1 - output_gate), mask)
+    tl.store(d_cell + direction * d_cell_stride + index, d_total * forget_gate, mask)

@@ -1,7 +1,7 @@
 """Any network's linear layers on a CPU, through oneDNN: in their own precision, or in int8."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,11 +11,23 @@ from torch.overrides import TorchFunctionMode
 from wicexp.errors import WicexpError
 from wicexp.nn.native.library import cpu_has_bf16
 
-Product = Callable[[Tensor], Tensor]
-"""One layer's, from (rows, inputs) to (rows, outputs)."""
+LinearKernel = Callable[[Tensor], Tensor]
+"""A function that computes one linear layer, from (rows, inputs) to (rows, outputs)."""
 
-_USUAL_ROWS = 512
+_TYPICAL_ROWS = 512
+"""oneDNN lays the weights out for batches of about this size."""
 _ROWS_WORTH_PACKING = 64
+_INT8_MAX = 127
+_INT7_MAX = 63
+_UINT8_ZERO = 128
+
+
+class _Calibration(NamedTuple):
+    """What quantising a layer needs besides its weights."""
+
+    input_peaks: Tensor
+    """The largest absolute value of each input channel."""
+    bias: Tensor | None
 
 
 def has_int8() -> bool:
@@ -24,97 +36,149 @@ def has_int8() -> bool:
 
 
 class FastLinears(TorchFunctionMode):
-    """Within `with`, it takes over `functional.linear`. The weights must no longer change."""
+    """A context manager that replaces `functional.linear` with faster kernels. The weights must no longer change.
+
+    A layer is known by its weight tensor, so this works on any network without changing its modules.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._products: dict[Tensor, Product] = {}
-        self._int8_products: dict[Tensor, Product] = {}
-        self._peaks: dict[Tensor, tuple[Tensor, Tensor | None]] | None = None
+        self._packed_kernels: dict[Tensor, LinearKernel] = {}
+        self._int8_kernels: dict[Tensor, LinearKernel] = {}
+        self._calibrations: dict[Tensor, _Calibration] = {}
+        self._is_calibrating = False
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["FastLinears"], tuple[()]]:
         return FastLinears, ()  # oneDNN's own layouts cannot be copied.
 
     def quantise(self, probe: Callable[[], object]) -> None:
-        """Go over to int8. `probe` runs the network on a fixed text, which shows each layer's largest inputs."""
+        """Switch to int8. `probe` runs the network on a fixed text, which shows each layer's largest inputs."""
         if not has_int8():
             raise WicexpError("precision=int8 needs oneDNN, which this build of PyTorch lacks. Give precision=32.")
-        self._peaks = {}
+        self._packed_kernels = {}
+        self._calibrations = {}
+        self._is_calibrating = True
         with self, torch.no_grad():
             probe()
-            self._int8_products = {weight: _int8_product(weight, *seen) for weight, seen in self._peaks.items()}
-        self._products, self._peaks = {}, None
+            self._int8_kernels = {
+                weight: _int8_kernel(weight, calibration) for weight, calibration in self._calibrations.items()
+            }
+        self._is_calibrating = False
 
     @property
     def int8_layers(self) -> int:
-        return len(self._int8_products)
+        """The number of layers that run in int8."""
+        return len(self._int8_kernels)
 
     def keep_accurate(self, error: Callable[[], float], largest_error: float) -> None:
-        """Take the most harmful layers back to fp32, one by one, until `error` is small enough. It runs the network."""
+        """Take the most harmful layers back to fp32, one by one, until `error`, which runs the network, is small."""
         with self, torch.no_grad():
             if error() <= largest_error:
                 return
-            products, harm = self._int8_products, {}
-            for weight, product in products.items():
-                self._int8_products = {weight: product}
-                harm[weight] = error()
-            self._int8_products = dict(products)
-            for weight in sorted(harm, key=harm.__getitem__, reverse=True):
-                del self._int8_products[weight]
+            all_kernels = self._int8_kernels
+            error_by_layer = {}
+            for weight, kernel in all_kernels.items():
+                self._int8_kernels = {weight: kernel}
+                error_by_layer[weight] = error()
+            self._int8_kernels = dict(all_kernels)
+            for weight in sorted(error_by_layer, key=lambda weight: error_by_layer[weight], reverse=True):
+                del self._int8_kernels[weight]
                 if error() <= largest_error:
                     break
 
-    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        if func is not functional.linear or kwargs or not (isinstance(args[1], nn.Parameter) and args[1].is_cpu):
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, object] | None = None,
+    ) -> object:
+        is_linear = func is functional.linear and not kwargs
+        if not is_linear or not isinstance(args[1], nn.Parameter) or not args[1].is_cpu:
             return func(*args, **(kwargs or {}))
-        inputs, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
+        inputs, weight = args[:2]
+        bias = args[2] if len(args) > 2 else None
         rows = inputs.reshape(-1, inputs.shape[-1])
-        if self._peaks is not None:
-            peaks = rows.abs().amax(0)
-            self._peaks[weight] = peaks.maximum(self._peaks.get(weight, (peaks, None))[0]), bias
-        elif weight in self._int8_products:
-            return self._int8_products[weight](rows).view(*inputs.shape[:-1], -1)
-        elif not self._int8_products and weight not in self._products and _gains_from_packing(weight, len(rows)):
-            self._products[weight] = _packed_product(weight, bias)
-        if product := self._products.get(weight):
-            return product(rows).view(*inputs.shape[:-1], -1)
-        return func(*args)
+        if self._is_calibrating:
+            self._note_inputs(weight, bias, rows)
+            return func(*args)
+        kernel = self._kernel_for(weight, bias, len(rows))
+        if kernel is None:
+            return func(*args)
+        return kernel(rows).view(*inputs.shape[:-1], -1)
+
+    def _note_inputs(self, weight: Tensor, bias: Tensor | None, rows: Tensor) -> None:
+        peaks = rows.abs().amax(dim=0)
+        if weight in self._calibrations:
+            peaks = peaks.maximum(self._calibrations[weight].input_peaks)
+        self._calibrations[weight] = _Calibration(peaks, bias)
+
+    def _kernel_for(self, weight: Tensor, bias: Tensor | None, row_count: int) -> LinearKernel | None:
+        """Return the layer's fast kernel, or None to leave it to PyTorch."""
+        if self._int8_kernels:
+            return self._int8_kernels.get(weight)
+        if weight not in self._packed_kernels and _gains_from_packing(weight, row_count):
+            self._packed_kernels[weight] = _packed_kernel(weight, bias)
+        return self._packed_kernels.get(weight)
 
 
-def _gains_from_packing(weight: Tensor, rows: int) -> bool:
-    if weight.dtype == torch.bfloat16:  # At any size, since the two ways round differently.
+def _gains_from_packing(weight: Tensor, row_count: int) -> bool:
+    if weight.dtype == torch.bfloat16:
+        # The two kernels round bf16 differently, so the choice must not depend on the size of the batch.
         return cpu_has_bf16()
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return weight.dtype == torch.float32 and rows >= _ROWS_WORTH_PACKING and is_x86 and has_int8()
+    return weight.dtype == torch.float32 and row_count >= _ROWS_WORTH_PACKING and is_x86 and has_int8()
 
 
-def _packed_product(weight: Tensor, bias: Tensor | None) -> Product:
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
-    return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
+def _packed_kernel(weight: Tensor, bias: Tensor | None) -> LinearKernel:
+    """Lay the weights out for oneDNN once, and not on every call."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _TYPICAL_ROWS)
+    return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, packed, bias, attr="none", scalars=[], algorithm="")
 
 
-def _int8_product(weight: Tensor, peaks: Tensor, bias: Tensor | None) -> Product:
-    """Each output has a fixed scale, and each row of inputs takes its own from itself alone, never from its batch.
+def _int8_kernel(weight: Tensor, calibration: _Calibration) -> LinearKernel:
+    """Quantise a layer. Each output has a fixed scale, and each row of inputs has its own, whatever its batch.
 
     A few input channels are far larger than the rest. As in SmoothQuant (Xiao et al. 2023), half of that excess is
     moved into the weights.
     """
-    smoothing = (peaks.clamp(min=max(float(peaks.median()), 1e-6)) / weight.abs().amax(0).clamp(min=1e-4)).sqrt()
-    smoothed, inverse = weight * smoothing, 1 / smoothing
+    peaks = calibration.input_peaks
+    input_ranges = peaks.clamp(min=max(float(peaks.median()), 1e-6))
+    weight_ranges = weight.abs().amax(dim=0).clamp(min=1e-4)
+    smoothing = (input_ranges / weight_ranges).sqrt()
+    smoothed_weight = weight * smoothing
+    inverse_smoothing = 1 / smoothing
+
     # Without VNNI, the processor sums two products in 16 bits, which leaves the weights only 7.
-    scales = smoothed.abs().amax(1).clamp(min=1e-12) / (127 if torch.cpu._is_vnni_supported() else 63)
-    whole = (smoothed / scales[:, None]).round().to(torch.int8)
-    packed = torch.ops.onednn.qlinear_prepack(whole, [_USUAL_ROWS, whole.shape[1]])
-    zeros, offsets = torch.zeros(len(whole), dtype=torch.long), weight.new_zeros(()) if bias is None else bias
-    middle = torch.tensor(128.5)
+    largest_weight = _INT8_MAX if torch.cpu._is_vnni_supported() else _INT7_MAX
+    weight_scales = smoothed_weight.abs().amax(dim=1).clamp(min=1e-12) / largest_weight
+    quantised_weight = (smoothed_weight / weight_scales[:, None]).round().to(torch.int8)
+    packed = torch.ops.onednn.qlinear_prepack(quantised_weight, [_TYPICAL_ROWS, weight.shape[1]])
+    weight_zero_points = torch.zeros(len(weight), dtype=torch.long)
+    bias = weight.new_zeros(()) if calibration.bias is None else calibration.bias
+    zero_with_rounding = torch.tensor(_UINT8_ZERO + 0.5)  # The cast to uint8 rounds down.
 
-    def product(rows: Tensor) -> Tensor:
-        rows = rows * inverse
-        steps = rows.amax(1, True).maximum(-rows.amin(1, True)).clamp_(min=1e-12).div_(127)
-        levels = rows.mul_(1 / steps).add_(middle).to(torch.uint8)
-        sums = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 128, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    def kernel(rows: Tensor) -> Tensor:
+        rows = rows * inverse_smoothing
+        row_peaks = rows.amax(dim=1, keepdim=True).maximum(-rows.amin(dim=1, keepdim=True))
+        row_scales = row_peaks.clamp_(min=1e-12).div_(_INT8_MAX)
+        quantised_rows = rows.mul_(1 / row_scales).add_(zero_with_rounding).to(torch.uint8)
+        # oneDNN takes one scale for all inputs, so it is given 1, and the rows' scales and the bias come afterwards.
+        products = torch.ops.onednn.qlinear_pointwise(
+            quantised_rows,
+            1.0,  # The inputs' scale.
+            _UINT8_ZERO,
+            packed,
+            weight_scales,
+            weight_zero_points,
+            None,  # The bias.
+            1.0,  # The outputs' scale.
+            0,  # The outputs' zero point.
+            torch.float32,
+            "none",  # No activation follows, so its two arguments are empty.
+            [],
+            "",
         )
-        return sums.mul_(steps).add_(offsets)
+        return products.mul_(row_scales).add_(bias)
 
-    return product
+    return kernel

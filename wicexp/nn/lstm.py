@@ -11,40 +11,60 @@ from wicexp.nn.stacked_lstm import stacked_layer
 
 
 class TwoLstms(nn.Module):
-    """One layer: an LSTM for each direction, of `cells` cells projected to `width` if that is smaller."""
+    """One layer of a biLM: an LSTM for each direction, of `cells` cells projected to `width` if that is smaller."""
 
     def __init__(self, width: int, cells: int) -> None:
         super().__init__()
-        self.forwards, self.backwards = (nn.LSTM(width, cells, proj_size=width * (cells > width)) for _ in range(2))
+        projection_width = width if cells > width else 0
+        self.forwards = nn.LSTM(width, cells, proj_size=projection_width)
+        self.backwards = nn.LSTM(width, cells, proj_size=projection_width)
         for name, parameter in self.named_parameters():
             if "bias" in name:
                 nn.init.zeros_(parameter)
             else:
-                nn.init.uniform_(parameter, -(bound := (3 / parameter.shape[1]) ** 0.5), bound)
+                bound = (3 / parameter.shape[1]) ** 0.5  # This gives a variance of 1 / inputs.
+                nn.init.uniform_(parameter, -bound, bound)
 
     def stacked(self, inputs: Tensor) -> Tensor:
-        """The same as `forward`, in a form that a CUDA graph can hold."""
+        """Compute what `forward` does, in a form that a CUDA graph can hold."""
         return stacked_layer((self.forwards, self.backwards), inputs)
 
     def forward(
-        self, inputs: Tensor, lengths: Tensor, native: bool, words: tuple[Tensor, Tensor] | None = None
+        self,
+        inputs: Tensor,
+        lengths: Tensor,
+        native: bool,  # noqa: FBT001
+        words: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
-        """From and to (2, steps, batch, width), each direction in its own reading order, rows by falling length.
+        """Run both directions, and return outputs of the inputs' shape.
 
-        `words` are the table and the ids that the inputs were looked up by, which save the kernels work.
+        Args:
+            inputs: (2, steps, batch, width), with each direction in its own reading order.
+            lengths: The steps of each row before its padding. The rows are sorted from the longest down.
+            native: Whether to use the compiled CPU kernels where they apply.
+            words: The embedding matrix and the ids that `inputs` were looked up by, which save the kernels work.
         """
-        if native and (library := library_for(inputs, self.forwards.input_size, self.forwards.hidden_size)):
-            vectors, ids = words or (inputs, None)
-            return lstm_layer(library, (self.forwards, self.backwards), vectors, lengths, ids=ids)
+        library = library_for(inputs, self.forwards.input_size, self.forwards.hidden_size) if native else None
+        if library is None:
+            return self._forward_in_pytorch(inputs)
+        directions = (self.forwards, self.backwards)
+        if words is None:
+            return lstm_layer(library, directions, inputs, lengths)
+        embeddings, ids = words
+        return lstm_layer(library, directions, embeddings, lengths, ids=ids)
+
+    def _forward_in_pytorch(self, inputs: Tensor) -> Tensor:
         device = inputs.device.type
         if device == "cuda" and torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) != torch.half:
             # Autocast would run cuDNN's LSTM in fp16, whose gradients underflow where the loss is not scaled.
             with torch.autocast(device, enabled=False):
-                return self.forward(inputs.float(), lengths, False)
+                return self._forward_in_pytorch(inputs.float())
         if torch.is_autocast_enabled(device):
             # PyTorch picks its kernel by the input's type, and oneDNN crashes on a type that the processor lacks.
             inputs = inputs.to(torch.get_autocast_dtype(device))
+        forward_inputs, backward_inputs = inputs
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
-            ahead, behind = inputs
-            return torch.stack([self.forwards(ahead)[0], self.backwards(behind)[0]]).float()
+            forward_outputs, _ = self.forwards(forward_inputs)
+            backward_outputs, _ = self.backwards(backward_inputs)
+        return torch.stack([forward_outputs, backward_outputs]).float()

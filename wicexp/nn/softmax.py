@@ -8,36 +8,44 @@ from wicexp.nn.native import functions
 from wicexp.nn.native.library import library_for
 
 _LOGITS_AT_ONCE = 1 << 22
+_FEWEST_ROWS_AT_ONCE = 128
+_MASKED_LOGIT = -1e4
 
 
 def full_loss(states: Tensor, targets: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
-    """The summed cross-entropy of (n, width) states against (n,) classes."""
-    if torch.is_autocast_enabled(device := states.device.type):
+    """Return the summed cross-entropy of (n, width) states against (n,) classes, under the full softmax."""
+    device = states.device.type
+    if torch.is_autocast_enabled(device):
         weights = weights.to(torch.get_autocast_dtype(device))
-    rows = len(states) if torch.is_grad_enabled() else max(128, _LOGITS_AT_ONCE // len(weights))
-    losses = [
-        functional.cross_entropy(functional.linear(some, weights, bias).float(), theirs, reduction="sum")
-        for some, theirs in zip(states.split(rows), targets.split(rows), strict=True)
-    ]
+    # Chunks bound the memory, unless a backward pass needs all the logits anyway.
+    chunk_size = len(states) if torch.is_grad_enabled() else max(_FEWEST_ROWS_AT_ONCE, _LOGITS_AT_ONCE // len(weights))
+    losses = []
+    for chunk_states, chunk_targets in zip(states.split(chunk_size), targets.split(chunk_size), strict=True):
+        logits = functional.linear(chunk_states, weights, bias).float()
+        losses.append(functional.cross_entropy(logits, chunk_targets, reduction="sum"))
     return torch.stack(losses).sum()
 
 
 def sampled_loss(
     states: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor, negatives: int, *, native: bool
 ) -> Tensor:
-    """The same with each target set against the first `negatives` classes alone, itself masked among them.
+    """Return the summed cross-entropy under a sampled softmax, whose negatives are the first `negatives` classes.
 
     `offsets` are added to the logits: for each class, its bias less the log of its expected count in a sample.
+    With `native`, the compiled CPU kernel is used where it applies.
     """
-    if native and (library := library_for(states, states.shape[1])):
+    library = library_for(states, states.shape[1]) if native else None
+    if library:
         return functions.sampled_loss(library, states, targets, weights, offsets, negatives)
     return sampled_losses(states, targets, weights, offsets, negatives).sum()
 
 
 def sampled_losses(states: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor, negatives: int) -> Tensor:
-    """Each target's own, in plain PyTorch."""
-    right = (states * weights.index_select(0, targets)).sum(1) + offsets.index_select(0, targets)
-    wrong = functional.linear(states, weights[:negatives]).float() + offsets[:negatives]
-    masks = torch.where(targets < negatives, -1e4, 0.0)
-    wrong.scatter_add_(1, targets.clamp(max=negatives - 1)[:, None], masks[:, None])
-    return functional.softplus(wrong.logsumexp(1) - right)
+    """Return each target's term of `sampled_loss`, as (n,), in plain PyTorch."""
+    target_logits = (states * weights.index_select(0, targets)).sum(dim=1) + offsets.index_select(0, targets)
+    negative_logits = functional.linear(states, weights[:negatives]).float() + offsets[:negatives]
+    # A target that is also among the negatives is masked there. Any other adds 0 to the last negative.
+    masks = torch.where(targets < negatives, _MASKED_LOGIT, 0.0)
+    masked_columns = targets.clamp(max=negatives - 1)
+    negative_logits.scatter_add_(1, masked_columns[:, None], masks[:, None])
+    return functional.softplus(negative_logits.logsumexp(dim=1) - target_logits)

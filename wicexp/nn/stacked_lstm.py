@@ -4,36 +4,50 @@ The products are in autocast's type. The cell states and their gradients stay in
 """
 
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
+from typing_extensions import override
+
+if TYPE_CHECKING:
+    from wicexp.nn.fused_cell import FusedCell
 
 
 class PlainCell:
-    """Its arguments are (2, batch, ...) slices of one time step. `FusedCell` does the same in one kernel."""
+    """The elementwise work of one time step. `FusedCell` does the same in one kernel.
+
+    Every argument is a (2, batch, ...) slice, and `gates` holds the four gates' inputs in PyTorch's order.
+    """
 
     @staticmethod
-    def forward(gates: Tensor, before: Tensor, now: Tensor, output: Tensor) -> None:
-        """Fills `now` and `output`."""
-        enter, forget, candidate, leave = gates.to(now.dtype).chunk(4, 2)
-        now.copy_(forget.sigmoid() * before + enter.sigmoid() * candidate.tanh())
-        output.copy_(leave.sigmoid() * now.tanh())
+    def forward(gates: Tensor, previous_cell: Tensor, cell: Tensor, output: Tensor) -> None:
+        """Fill `cell` and `output`."""
+        input_gate, forget_gate, candidate, output_gate = _activate(gates.to(cell.dtype))
+        cell.copy_(forget_gate * previous_cell + input_gate * candidate)
+        output.copy_(output_gate * cell.tanh())
 
     @staticmethod
-    def backward(gates: Tensor, before: Tensor, now: Tensor, d_output: Tensor, d_cell: Tensor) -> None:
-        """Overwrites `gates` with their gradients, and takes `d_cell` one step back."""
-        enter, forget, candidate, leave = gates.to(now.dtype).chunk(4, 2)
-        enter, forget, candidate, leave = enter.sigmoid(), forget.sigmoid(), candidate.tanh(), leave.sigmoid()
-        squashed = now.tanh()
-        d_now = d_cell + d_output * leave * (1 - squashed * squashed)
-        d_enter, d_forget = d_now * candidate * enter * (1 - enter), d_now * before * forget * (1 - forget)
-        d_candidate, d_leave = d_now * enter * (1 - candidate * candidate), d_output * squashed * leave * (1 - leave)
-        gates.copy_(torch.cat([d_enter, d_forget, d_candidate, d_leave], 2))
-        d_cell.copy_(d_now * forget)
+    def backward(gates: Tensor, previous_cell: Tensor, cell: Tensor, d_output: Tensor, d_cell: Tensor) -> None:
+        """Overwrite `gates` with their gradients, and `d_cell` with the gradient of `previous_cell`."""
+        input_gate, forget_gate, candidate, output_gate = _activate(gates.to(cell.dtype))
+        tanh_cell = cell.tanh()
+        d_total = d_cell + d_output * output_gate * (1 - tanh_cell * tanh_cell)
+        d_input_gate = d_total * candidate * input_gate * (1 - input_gate)
+        d_forget_gate = d_total * previous_cell * forget_gate * (1 - forget_gate)
+        d_candidate = d_total * input_gate * (1 - candidate * candidate)
+        d_output_gate = d_output * tanh_cell * output_gate * (1 - output_gate)
+        gates.copy_(torch.cat([d_input_gate, d_forget_gate, d_candidate, d_output_gate], dim=2))
+        d_cell.copy_(d_total * forget_gate)
 
 
-def cell_for(device: torch.device) -> Any:
+def _activate(gates: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=2)
+    return input_gate.sigmoid(), forget_gate.sigmoid(), candidate.tanh(), output_gate.sigmoid()
+
+
+def cell_for(device: torch.device) -> "type[PlainCell | FusedCell]":
+    """Return the fused cell on a GPU where Triton is installed, and the plain one elsewhere."""
     if device.type == "cuda" and find_spec("triton"):
         from wicexp.nn.fused_cell import FusedCell
 
@@ -45,50 +59,71 @@ def stacked_layer(directions: tuple[nn.Module, nn.Module], inputs: Tensor) -> Te
     """Run two one-layer `nn.LSTM`s on (2, steps, batch, width). Padding is read like any word."""
     device = inputs.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else inputs.dtype
-    first, second = (dict(direction.named_parameters()) for direction in directions)
+    forwards, backwards = (dict(direction.named_parameters()) for direction in directions)
     with torch.autocast(device, enabled=False):
-        both = {name.removesuffix("_l0"): torch.stack([first[name], second[name]]) for name in first}
-        weights = both["weight_ih"], both["weight_hh"], both["bias_ih"] + both["bias_hh"], both.get("weight_hr")
-        rounded = (None if tensor is None else tensor.to(dtype) for tensor in (inputs, *weights))
-        return _Stacked.apply(cell_for(inputs.device), *rounded).to(inputs.dtype).contiguous()
+        stacked = {name: torch.stack([forwards[name], backwards[name]]) for name in forwards}
+        bias = stacked["bias_ih_l0"] + stacked["bias_hh_l0"]
+        projection = stacked.get("weight_hr_l0")
+        outputs = _StackedLstm.apply(
+            cell_for(inputs.device),
+            inputs.to(dtype),
+            stacked["weight_ih_l0"].to(dtype),
+            stacked["weight_hh_l0"].to(dtype),
+            bias.to(dtype),
+            None if projection is None else projection.to(dtype),
+        )
+        return outputs.to(inputs.dtype).contiguous()
 
 
-class _Stacked(torch.autograd.Function):
+class _StackedLstm(torch.autograd.Function):
     @staticmethod
+    @override
     def forward(
-        ctx: Any, cell: Any, inputs: Tensor, weight: Tensor, recurrent: Tensor, bias: Tensor, projection: Tensor | None
+        ctx: Any,
+        cell: "type[PlainCell | FusedCell]",
+        inputs: Tensor,
+        weight: Tensor,
+        recurrent: Tensor,
+        bias: Tensor,
+        projection: Tensor | None,
     ) -> Tensor:
-        (_, steps, batch, width), size = inputs.shape, weight.shape[1] // 4
+        _, steps, batch, width = inputs.shape
+        size = weight.shape[1] // 4
         gates = torch.baddbmm(bias[:, None], inputs.flatten(1, 2), weight.mT).view(2, steps, batch, 4 * size)
         cells = inputs.new_empty(2, steps + 1, batch, size, dtype=torch.promote_types(inputs.dtype, torch.float32))
         cells[:, 0].zero_()
-        # These two are laid out by step, so that each product writes to one piece of memory.
+        # These two are laid out by step, so that each product writes to contiguous memory.
         outputs = inputs.new_zeros(steps + 1, 2, batch, width)
         unprojected = outputs[1:] if projection is None else inputs.new_empty(steps, 2, batch, size)
-        for t in range(steps):
-            if t:
-                gates[:, t].baddbmm_(outputs[t], recurrent.mT)
-            cell.forward(gates[:, t], cells[:, t], cells[:, t + 1], unprojected[t])
+        for step in range(steps):
+            if step > 0:
+                gates[:, step].baddbmm_(outputs[step], recurrent.mT)
+            cell.forward(gates[:, step], cells[:, step], cells[:, step + 1], unprojected[step])
             if projection is not None:
-                torch.bmm(unprojected[t], projection.mT, out=outputs[t + 1])
-        ctx.cell, ctx.kept = cell, (inputs, weight, recurrent, projection, gates, cells, outputs, unprojected)
+                torch.bmm(unprojected[step], projection.mT, out=outputs[step + 1])
+        ctx.cell = cell
+        ctx.kept = (inputs, weight, recurrent, projection, gates, cells, outputs, unprojected)
         return outputs[1:].transpose(0, 1).contiguous()
 
     @staticmethod
+    @override
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weight, recurrent, projection, gates, cells, outputs, unprojected), ctx.kept = ctx.kept, None
-        d_outputs, d_cell = d_outputs.clone(memory_format=torch.contiguous_format), torch.zeros_like(cells[:, 0])
-        for t in reversed(range(inputs.shape[1])):
-            d_output = d_outputs[:, t] if projection is None else torch.bmm(d_outputs[:, t], projection)
-            ctx.cell.backward(gates[:, t], cells[:, t], cells[:, t + 1], d_output, d_cell)
-            if t:
-                d_outputs[:, t - 1].baddbmm_(gates[:, t], recurrent)
-        d_gates = gates.flatten(1, 2)
-        return (
-            None,
-            (d_gates @ weight).view_as(inputs),
-            d_gates.mT @ inputs.flatten(1, 2),
-            d_gates.mT @ outputs[:-1].transpose(0, 1).flatten(1, 2),
-            d_gates.sum(1),
-            None if projection is None else d_outputs.flatten(1, 2).mT @ unprojected.transpose(0, 1).flatten(1, 2),
-        )
+        inputs, weight, recurrent, projection, gates, cells, outputs, unprojected = ctx.kept
+        ctx.kept = None
+        d_outputs = d_outputs.clone(memory_format=torch.contiguous_format)
+        d_cell = torch.zeros_like(cells[:, 0])
+        for step in reversed(range(inputs.shape[1])):
+            d_output = d_outputs[:, step] if projection is None else torch.bmm(d_outputs[:, step], projection)
+            ctx.cell.backward(gates[:, step], cells[:, step], cells[:, step + 1], d_output, d_cell)
+            if step > 0:
+                d_outputs[:, step - 1].baddbmm_(gates[:, step], recurrent)
+
+        d_gates = gates.flatten(1, 2)  # The cell has overwritten the gates with their gradients.
+        d_inputs = (d_gates @ weight).view_as(inputs)
+        d_weight = d_gates.mT @ inputs.flatten(1, 2)
+        d_recurrent = d_gates.mT @ outputs[:-1].transpose(0, 1).flatten(1, 2)
+        d_bias = d_gates.sum(dim=1)
+        d_projection = None
+        if projection is not None:
+            d_projection = d_outputs.flatten(1, 2).mT @ unprojected.transpose(0, 1).flatten(1, 2)
+        return None, d_inputs, d_weight, d_recurrent, d_bias, d_projection

@@ -34,25 +34,28 @@ _INSTRUCTIONS = {
     "AVX512": ["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma"],
 }
 _BF16 = ["-mavx512bf16", "-DBF16"]
+_CHECKSUM_BYTES = 32
 _ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE", "AVX512_CORE_VNNI")
 
 
 def cpu_has_bf16() -> bool:
     """Whether the processor multiplies bf16 itself, and PyTorch has not been told to use older instructions."""
-    cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
-    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512" and cap.upper() not in _ISAS_WITHOUT_BF16
+    isa_limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512" and isa_limit.upper() not in _ISAS_WITHOUT_BF16
     return is_allowed and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
 def library_for(values: Tensor, *sizes: int) -> ctypes.CDLL | None:
-    """The kernels in autocast's present precision, if there are any for these values and layer sizes."""
+    """Return the kernels in autocast's present precision, if there are any for these values and layer sizes."""
     if values.device.type != "cpu" or values.dtype != torch.float32 or any(size % MULTIPLE for size in sizes):
         return None
-    return library(torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32)
+    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
+    return library(dtype)
 
 
 @cache
 def library(dtype: torch.dtype) -> ctypes.CDLL | None:
+    """Load or compile the kernels that multiply in `dtype`. None means that this machine has to do without."""
     instructions = _INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability())
     is_bf16 = dtype == torch.bfloat16 and cpu_has_bf16()
     if sys.platform != "linux" or not instructions:
@@ -64,8 +67,9 @@ def library(dtype: torch.dtype) -> ctypes.CDLL | None:
     sources = [path.read_bytes() for path in sorted([*_SOURCES.glob("*.h"), *_SOURCES.glob("*.cpp")])]
     key = hashlib.sha256(repr((sources, flags, platform.libc_ver())).encode()).hexdigest()[:16]
     path = default_cache_folder() / "kernels" / f"{key}.so"
-    if built := _cached(path):
-        return built
+    cached = _load_cached(path)
+    if cached:
+        return cached
     try:
         return _compile(flags, path)
     except (OSError, subprocess.SubprocessError) as error:
@@ -73,11 +77,11 @@ def library(dtype: torch.dtype) -> ctypes.CDLL | None:
         return None
 
 
-def _cached(path: Path) -> ctypes.CDLL | None:
-    """A library that is cut short would crash the loader, so the file ends with a checksum of the rest."""
+def _load_cached(path: Path) -> ctypes.CDLL | None:
+    """Load a compiled library if the checksum at its end is right. One that is cut short would crash the loader."""
     with suppress(OSError):
         content = path.read_bytes()
-        if hashlib.sha256(content[:-32]).digest() == content[-32:]:
+        if hashlib.sha256(content[:-_CHECKSUM_BYTES]).digest() == content[-_CHECKSUM_BYTES:]:
             return ctypes.CDLL(str(path))
     return None
 
@@ -91,7 +95,7 @@ def _compile(flags: list[str], path: Path) -> ctypes.CDLL:
         content = built.read_bytes()
         with suppress(WicexpError), atomic_file(path) as file:  # A read-only cache only costs compiling again.
             file.write(content + hashlib.sha256(content).digest())
-        return _cached(path) or ctypes.CDLL(str(built))
+        return _load_cached(path) or ctypes.CDLL(str(built))
 
 
 def _cause(error: Exception) -> str:
