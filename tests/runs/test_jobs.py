@@ -88,6 +88,7 @@ def test_results_show_in_a_notebook_with_their_text_escaped(trained):
     page = wicexp.evaluate(trained, Named(), *QUIET)._repr_html_()
     assert "&lt;script&gt;alert(1)" in page
     assert "<script>" not in page
+    assert "<table" in page
     assert "62.5" in page
 
 

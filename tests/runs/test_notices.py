@@ -66,7 +66,7 @@ def test_a_grid_warns_once_of_a_setting_without_effect(trained):
     assert log.count("C has no effect on sample_pairs") == 1
 
 
-@pytest.mark.parametrize("C", ["C=0.2,2"])
+@pytest.mark.parametrize("C", ["C=2", "C=0.2,2"])
 def test_a_cosine_job_does_not_warn_of_the_C_that_is_meant_for_another_job(trained, sample_as_wic, C):
     grid = ["-m", f"model_dir={trained}", "state=hidden", "similarity=cosine,weighted", C]
     assert "no effect" not in succeed("evaluate", *grid, *QUIET, "run_dir=grid").err

@@ -29,6 +29,8 @@ def main(arguments: list[str]) -> None:
         compare=options.compare,
         threshold=options.threshold,
         metric=options.metric,
+        rename=options.rename,
+        only=options.only,
     )
     print(tables)
 
@@ -60,6 +62,21 @@ def _parser() -> argparse.ArgumentParser:
         "--threshold", type=float, help="above which its scores say yes (default: fitted on its train or dev rows)"
     )
     parser.add_argument("--metric", metavar="py:MODULE.NAME", help="to score it with, if the task's is not registered")
+    parser.add_argument(
+        "--rename",
+        action="append",
+        default=[],
+        metavar="OLD=NEW",
+        help="show a model, baseline, state or similarity under another name; may be repeated",
+    )
+    parser.add_argument(
+        "--only",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="show only these models, baselines, states or similarities",
+    )
     return parser
 
 

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from wicexp.components import registry
 from wicexp.config.identity import (
     LIMITS,
+    SAVED_BY,
     code_facts,
     config_yaml,
     differences,
@@ -76,7 +77,6 @@ _OUTPUTS = (
 """Globs of all that a run would replace in its folder."""
 _MODEL_CONFIG = "config.json"
 """A folder with this file is a model folder, and no place for a run."""
-_MARK_OF_A_SAVED_CONFIG = b"saved_by:"
 _RUN_ID_BYTES = 6
 
 
@@ -310,7 +310,7 @@ def earlier_settings(folder: Path) -> dict[str, Any]:
 def is_saved_config(path: Path) -> bool:
     """Return whether wicexp wrote this config.yaml, so that it may be replaced."""
     try:
-        return _MARK_OF_A_SAVED_CONFIG in path.read_bytes()
+        return f"{SAVED_BY}:".encode() in path.read_bytes()
     except OSError:
         return False
 

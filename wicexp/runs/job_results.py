@@ -13,7 +13,8 @@ from wicexp.errors import WicexpError
 from wicexp.report import study_tables
 from wicexp.report.leaderboard import leaderboard
 from wicexp.report.study import Study
-from wicexp.report.summary import run_summary
+from wicexp.report.summary import run_summary_blocks
+from wicexp.report.table import Table
 from wicexp.report.tracking.base import summary_values
 from wicexp.results.records import Record
 from wicexp.results.stored_runs import MODEL, Run, load_runs
@@ -118,7 +119,7 @@ class Results:
             return self._named_metric(name)
         for section in self.study.sections:
             if section.has_dev:
-                return section.winner.mean("dev")
+                return section.selected.mean("dev")
         training_metrics = next((record.metrics for record in self.records if not record.is_scored), {})
         for key in _VALIDATION_METRICS:
             if key in training_metrics:
@@ -126,21 +127,17 @@ class Results:
         return None
 
     def __str__(self) -> str:
-        if self.folders is None:
-            return run_summary(self.runs)
-        study = self.study
-        tables = study_tables.summary_tables(study)
-        if self.shows_C:
-            tables += [study_tables.C_table(section) for section in study.sections]
-        tables.append(leaderboard(study))
-        return "\n\n".join(table.text() for table in tables if table.rows)
+        return "\n\n".join(block if isinstance(block, str) else block.text() for block in self._blocks())
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
         """Give the tables as HTML, for a notebook."""
-        return f"<pre>{html.escape(str(self))}</pre>"
+        elements = []
+        for block in self._blocks():
+            elements.append(f"<pre>{html.escape(block)}</pre>" if isinstance(block, str) else block.html())
+        return "\n".join(elements)
 
     def __fspath__(self) -> str:
         return str(self.run_dir)
@@ -148,6 +145,16 @@ class Results:
     def __getstate__(self) -> dict[str, object]:
         """Leave the model out, when a job's own process sends its results back."""
         return {**vars(self), "in_memory": None}
+
+    def _blocks(self) -> Sequence[str | Table]:
+        """List what is shown: one run's lines on its training and its tables, or a sweep's tables."""
+        if self.folders is None:
+            return run_summary_blocks(self.runs)
+        tables = study_tables.summary_tables(self.study)
+        if self.shows_C:
+            tables += [study_tables.C_table(section) for section in self.study.sections]
+        tables.append(leaderboard(self.study))
+        return [table for table in tables if table.rows]
 
     def _named_metric(self, name: str) -> float:
         values = summary_values(self.runs)

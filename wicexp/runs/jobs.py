@@ -251,6 +251,9 @@ def write_report(
     compare: Sequence[Sequence[int]] = (),
     threshold: float | None = None,
     metric: Metric | str | None = None,
+    *,
+    rename: Mapping[str, str] | Sequence[str] = (),
+    only: Sequence[str] = (),
 ) -> str:
     """Write one page about finished runs, as `wicexp report` does, and give its tables as text.
 
@@ -263,6 +266,9 @@ def write_report(
             that was selected on dev is tested against each other one.
         threshold: The score above which `predictions` say yes. By default it is fitted on their train or dev rows.
         metric: The metric to score `predictions` with, if the task's own is not registered.
+        rename: New names for models, baselines, states or similarities: a mapping, or strings of the form OLD=NEW.
+        only: The models, baselines, states or similarities to show. Hidden rows still count in the selection on dev
+            and in the correction of p-values.
 
     Returns:
         The tables that the command prints, and a last line that says where the page is.
@@ -272,6 +278,7 @@ def write_report(
 
     Examples:
         >>> print(wicexp.write_report(["runs/mine", "runs/other"], "both.html", compare=[(1, 2)]))
+        >>> wicexp.write_report("runs/study", rename={"bilm_joint_small": "BiLM"}, only=["BiLM", "cosine"])
     """
     locations = [runs] if isinstance(runs, str | os.PathLike) else runs
     return report_on_runs(
@@ -281,6 +288,8 @@ def write_report(
         compare=compare,
         threshold=threshold,
         metric=metric,
+        rename=rename,
+        only=only,
     )
 
 

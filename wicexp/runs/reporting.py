@@ -1,6 +1,6 @@
 """Write one report about any finished runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wicexp.errors import WicexpError
@@ -8,6 +8,7 @@ from wicexp.report import study_tables
 from wicexp.report.files import check_report_files
 from wicexp.report.leaderboard import leaderboard
 from wicexp.report.other_systems import add_predictions
+from wicexp.report.rows import choose_rows
 from wicexp.report.study import Study
 from wicexp.results.metrics import Metric
 from wicexp.results.stored_runs import MODEL, REPORT, find_runs, load_runs
@@ -21,6 +22,8 @@ def report_on_runs(
     compare: Sequence[Sequence[int]],
     threshold: float | None,
     metric: Metric | str | None,
+    rename: Mapping[str, str] | Sequence[str],
+    only: Sequence[str],
 ) -> str:
     """Write the page, and give its tables as text. `wicexp.write_report` explains the arguments."""
     from wicexp.report.page import write_report  # It brings in matplotlib.
@@ -41,6 +44,7 @@ def report_on_runs(
     study = Study([run for folder in run_folders for run in load_runs(folder)])
     for name, file in other_systems:
         add_predictions(study, file, name, threshold, metric)
+    choose_rows(study, rename=rename, only=only)
     comparisons = study_tables.chosen_comparisons(study, compare)
     write_report(study, page, comparisons)
 
