@@ -68,7 +68,7 @@ def test_offline_run_asks_no_server(server):
 
 def test_real_wic_has_its_checksum_and_reads_the_same_zipped(real_data):
     archive = real_data / "wic" / "WiC_dataset.zip"
-    assert checksum(archive) == train_config(["task=wic"]).task.downloads[0].sha256
+    assert checksum(archive) == train_config(["task=wic"]).tasks[0].downloads[0].sha256
     splits = read_wic(archive, NAMES)
     assert [len(split.pairs) for split in splits.values()] == [5428, 638, 1400]
     assert splits == read_wic(real_data / "wic", NAMES)

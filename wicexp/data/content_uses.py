@@ -10,53 +10,64 @@ from wicexp.data.wordnet import WordNet
 
 _CASED = Tokenizer(lowercase=False)
 _MOST_TOKENS_IN_A_COMPOUND = 5
-_WORDS_READ_WHOLE = 200
+_MOST_WORDS_READ_WHOLE = 200
+"""A line up to this long is encoded once for all its words. In a longer one, each word gets a window."""
 _PARTICLES = ("up", "down", "out", "off")
 """Where a word and one of these are a verb in WordNet, SemCor tags them as that verb nearly nine times in ten."""
 
 
 def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
-    """Each content word or compound, such as "ice cream" or "e-mail", with its characters in the line."""
+    """List each content word or compound of a line, such as "ice cream" or "e-mail", as its span and its use."""
     tokens = _CASED.tokenize(line)
-    joined: list[Token] = []
-    targets: list[int] = []
+    joined_tokens: list[Token] = []
+    target_indices = []
     first = 0
     while first < len(tokens):
-        compound_length = _compound_length(tokens[first : first + _MOST_TOKENS_IN_A_COMPOUND], wordnet)
-        parts = tokens[first : first + max(1, compound_length)]
-        if compound_length or is_content_word(parts[0].text) or _is_abbreviation(parts[0].text, wordnet):
-            targets.append(len(joined))
-        joined.append(Token(_spelling(parts), parts[0].start, parts[-1].end))
-        first += len(parts)
-    words = Words.of(line, joined)
-    uses = [Use(words, index) for index in targets]
-    return [(words.spans[use.focus], use if len(words) <= _WORDS_READ_WHOLE else windowed(use)) for use in uses]
+        length = _compound_length(tokens[first : first + _MOST_TOKENS_IN_A_COMPOUND], wordnet)
+        members = tokens[first : first + length]
+        word = _as_written(members)
+        if length > 1 or is_content_word(word) or _is_abbreviation(word, wordnet):
+            target_indices.append(len(joined_tokens))
+        joined_tokens.append(Token(word, members[0].start, members[-1].end))
+        first += length
+
+    words = Words.of(line, joined_tokens)
+    uses = []
+    for index in target_indices:
+        use = Use(words, index)
+        if len(words) > _MOST_WORDS_READ_WHOLE:
+            use = windowed(use)
+        uses.append((words.spans[index], use))
+    return uses
 
 
 def _compound_length(tokens: list[Token], wordnet: WordNet) -> int:
-    """The number of tokens in the longest entry of WordNet that these begin with, or 0 if there is none."""
+    """Count the tokens of the longest compound in WordNet that these begin with. It is 1 if there is none."""
+    starts_with_content = is_content_word(tokens[0].text)
     for length in range(len(tokens), 1, -1):
-        parts = tokens[:length]
-        spelling = _spelling(parts)
+        last_word = tokens[length - 1].text
+        spelling = _as_written(tokens[:length])
         is_hyphenated = "-" in spelling.strip("-") and " " not in spelling
         # WordNet also lists phrases such as "sit in" and "on time", which those words often are not.
-        is_phrase = is_content_word(parts[0].text) and is_content_word(parts[-1].text)
+        is_phrase = starts_with_content and is_content_word(last_word)
         if (is_hyphenated or is_phrase) and wordnet.senses_of_form(spelling):
             return length
-        has_particle = length == 2 and is_content_word(parts[0].text) and parts[1].text.lower() in _PARTICLES
+        has_particle = length == 2 and starts_with_content and last_word.lower() in _PARTICLES
         if has_particle and wordnet.senses_of_form(spelling, "verb"):
             return length
-    return 0
+    return 1
 
 
 def _is_abbreviation(word: str, wordnet: WordNet) -> bool:
-    """Such as "U.S." or "p.m."."""
+    """Tell whether a word is one of WordNet's abbreviations, such as "U.S." or "p.m."."""
     return word[0].isalpha() and "." in word and bool(wordnet.senses_of_form(word))
 
 
-def _spelling(tokens: list[Token]) -> str:
-    """With a space wherever the line has one."""
+def _as_written(tokens: list[Token]) -> str:
+    """Join tokens, with a space wherever the line has one."""
     spelling = tokens[0].text
     for previous, token in pairwise(tokens):
-        spelling += token.text if previous.end == token.start else f" {token.text}"
+        if previous.end != token.start:
+            spelling += " "
+        spelling += token.text
     return spelling

@@ -4,247 +4,280 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from wicexp.data.text.find_target import Span, locate, main_part, occurrences, use_of, windowed
+from wicexp.data import wic_format
+from wicexp.data.text.find_target import locate, main_part, use_of, windowed
 from wicexp.data.text.targets import Target, require_on_word
-from wicexp.data.text.uses import Pair, Split, Use
+from wicexp.data.text.uses import Pair, Span, Split
 from wicexp.errors import WicexpError
 from wicexp.io import cells
-from wicexp.io.rows import BadRows, Columns, Row, object_rows, opened, read_table, tab_rows, table_rows, truth
+from wicexp.io.rows import BadRows, Columns, Content, Row, object_rows, opened, read_table, tab_rows, table_rows, truth
 
-_FOR_RATINGS = ("rating", "form", "word1", "word2")
+_RATING_COLUMNS = ("rating", "form", "word1", "word2")
+_OFFSET_COLUMNS = ("start1", "end1", "start2", "end2", "ranges1", "ranges2")
 _COLUMNS = Columns(
-    ("sentence1", "sentence2"),
-    ("word", "id", "idx", "label", "pos", "start1", "end1", "start2", "end2", "ranges1", "ranges2", *_FOR_RATINGS),
-    {"lemma": "word", "target": "word", "targetword": "word", "idx": "id", "tag": "label", "gold": "label"}
-    | dict.fromkeys(["meanrelatedness", "relatedness", "similarity", "score", "judgment", "judgement"], "rating")
-    | {"string": "form"}
-    | {f"{name}{side}": f"sentence{side}" for name in ("context", "text", "sent", "example") for side in "12"},
+    required=("sentence1", "sentence2"),
+    optional=("word", "id", "idx", "label", "pos", *_OFFSET_COLUMNS, *_RATING_COLUMNS),
+    aliases={
+        **dict.fromkeys(["lemma", "target", "targetword"], "word"),
+        "idx": "id",
+        **dict.fromkeys(["tag", "gold"], "label"),
+        **dict.fromkeys(["meanrelatedness", "relatedness", "similarity", "score", "judgment", "judgement"], "rating"),
+        "string": "form",
+        **dict.fromkeys(["context1", "text1", "sent1", "example1"], "sentence1"),
+        **dict.fromkeys(["context2", "text2", "sent2", "example2"], "sentence2"),
+    },
 )
-_WIC_LINE = re.compile(
-    r'^(?P<quote>"?)[^\t\n,;]*(?P<mark>[\t,;])[^\t\n,;]*(?P=mark)[ "]*\d+-\d+[ "]*(?P=mark).+(?P=mark).', re.M
-)
-_XL_WIC_LINE = re.compile(r"[^\t\n]*\t[^\t\n]*(?:\t\d+){4}\t[^\t\n]*\t")
-_XL_WIC = ("word", "pos", "start1", "end1", "start2", "end2", "sentence1", "sentence2", "label")
-_HEADER = re.compile(r"(?:sentence|context|text|sent|example)[ _-]?1", re.I)
+_COLUMNS_THAT_GIVE_A_TARGET = {"word", "word1", "form", "start1", "ranges1"}
+_SENTENCE1_HEADER = re.compile(r"(?:sentence|context|text|sent|example)[ _-]?1", re.I)
+_MARK_OPENER = re.compile(r"[<\[*]")
 _OFFSET = re.compile(r"\s*(-?[0-9]{1,12})(?:[.,]0*)?\s*")
+"""Matches a whole number, which a spreadsheet may have written as 4.0 or 4,0."""
+_RANGE = re.compile(r"\s*([0-9]{1,12})[-:]([0-9]{1,12})\s*")
 _PARTS_OF_SPEECH = {"NOUN": "N", "VERB": "V"}
+_MISSING_LABELS = ("", "-1")
+_LABEL_SPELLINGS = "T/F, true/false, 1/0 or yes/no"
+
+_XL_WIC_LINE = re.compile(r"[^\t\n]*\t[^\t\n]*(?:\t\d+){4}\t[^\t\n]*\t")
+_XL_WIC_REQUIRED_COLUMNS = ("word", "pos", "start1", "end1", "start2", "end2", "sentence1", "sentence2")
 _MCL_WIC_ID = re.compile(r"(training|trial|dev|test)\.[a-z]{2}-[a-z]{2}\.\d+")
 _MISTAKE_IN_WIC = ("call", "round")
 """The lemma of line 1557 of WiC's training pairs, and the word that it points at. SuperGLUE's copy has the same."""
-_PUBLISHED = "benchmark's format"
-_LABEL_PLACE = "label's place"
+
+# Cells that this module adds to a row. No column of a user's file is read under such a name.
+_PUBLISHED_FORMAT_CELL = "benchmark's format"
+_LABEL_PLACE_CELL = "label's place"
 
 
 class PairRow(NamedTuple):
+    """One row of a file of pairs."""
+
     id: str
-    """The file's own, or else the row's number among the pairs."""
+    """The row's own id, or else its number among the pairs."""
     pair: Pair | None
-    """None for a bad row."""
+    """The pair, or None for a bad row."""
     label: str
+    """The label as it is written, which may be empty."""
     row: Row
 
 
-def read_pairs(source: Path | Iterable[Mapping[str, Any]], bad: BadRows) -> Iterator[PairRow]:
-    """Every row, in order. A bad one is added to `bad` too."""
+def read_pairs(source: Path | Iterable[Mapping[str, object]], bad: BadRows) -> Iterator[PairRow]:
+    """Yield every row of a file, or of some dictionaries, in order. A bad row is also added to `bad`."""
+    if isinstance(source, Path):
+        rows = _file_rows(source)
+    else:
+        placed_items = ((f"pair {number}", item) for number, item in enumerate(source, 1))
+        rows = object_rows(placed_items, _COLUMNS)
     count = 0
-    for count, row in enumerate(_rows(source), 1):
-        pair = None
+    for row in rows:
+        count += 1
         try:
-            if row.fault:
-                raise WicexpError(row.fault)
-            pair = _wic_pair(row) if "line" in row.cells else _pair(row)
+            pair = _parse_pair(row)
         except WicexpError as error:
             bad.add(row, str(error))
-        yield PairRow(row.cells.get("id", str(count)).strip(), pair, row.cells.get("label", ""), row)
-    if not count and isinstance(source, Path):
+            pair = None
+        row_id = row.cells.get("id", str(count)).strip()
+        yield PairRow(row_id, pair, row.cells.get("label", ""), row)
+    if count == 0 and isinstance(source, Path):
         raise WicexpError(f"{source} has no pairs in it.")
 
 
 def read_split(path: Path, *, needs_labels: bool = True, gold: Path | None = None) -> Split:
-    """A whole file. Its labels are in it, or in the gold file beside it."""
-    bad, rows = BadRows(path), list[PairRow]()
+    """Read a whole file, refusing it if any row is bad. Its labels are in it, or in the gold file beside it."""
+    bad = BadRows(path)
+    rows = []
     try:
-        rows.extend(with_gold(read_pairs(path, bad), path, gold))
+        for row in with_gold(read_pairs(path, bad), path, gold):
+            rows.append(row)
     finally:  # A faulty row tells more than the wrong count of labels that may follow from it.
-        is_labelled = _check_labels(rows, bad)
+        is_labelled = any(row.label.strip() not in _MISSING_LABELS for row in rows)
+        if is_labelled:
+            _check_labels(rows, bad)
+        bad.refuse()
     if needs_labels and not is_labelled:
-        raise WicexpError(f"{path} has no labels. Add a column label, with T/F, true/false, 1/0 or yes/no.")
-    labels = [bool(truth(pair_row.label)) for pair_row in rows] if is_labelled else None
-    ids, has_idx = [pair_row.id for pair_row in rows], all(row.row.cells.get("idx") == row.id for row in rows)
-    return Split([pair_row.pair for pair_row in rows if pair_row.pair], labels, ids, has_idx)
+        raise WicexpError(f"{path} has no labels. Add a column label, with {_LABEL_SPELLINGS}.")
+    return Split(
+        pairs=[row.pair for row in rows if row.pair],
+        labels=[bool(truth(row.label)) for row in rows] if is_labelled else None,
+        ids=[row.id for row in rows],
+        has_idx=all(pair_row.row.cells.get("idx") == pair_row.id for pair_row in rows),
+    )
 
 
-def _check_labels(rows: list[PairRow], bad: BadRows) -> bool:
-    """Refuse any bad row, and tell whether the rows have labels."""
-    is_labelled = any(pair_row.label.strip() not in ("", "-1") for pair_row in rows)
-    for pair_row in rows if is_labelled else ():
+def _check_labels(rows: list[PairRow], bad: BadRows) -> None:
+    """Add the rows whose label cannot be read to `bad`. Such a label in a gold file is refused at once."""
+    for pair_row in rows:
         if pair_row.pair and truth(pair_row.label) is None:
-            cause = f"the label is {pair_row.label.strip()[:20]!r}, not T/F, true/false, 1/0 or yes/no"
-            if place := pair_row.row.cells.get(_LABEL_PLACE):
-                raise WicexpError(f"{place}: {cause}.")
+            cause = f"the label is {pair_row.label.strip()[:20]!r}, not {_LABEL_SPELLINGS}"
+            place_in_gold_file = pair_row.row.cells.get(_LABEL_PLACE_CELL)
+            if place_in_gold_file:
+                raise WicexpError(f"{place_in_gold_file}: {cause}.")
             bad.add(pair_row.row, cause)
-    bad.refuse()
-    return is_labelled
-
-
-def gold_name(name: str) -> str:
-    """Of the file with a data file's labels. It is the same name where the labels are in the file itself."""
-    return re.sub(r"(?<=\.)data(?=(\.txt)?$)|(?<=_test_)data(?=\.txt$)", "gold", name)
 
 
 def read_unlabelled(path: Path) -> list[Pair]:
-    """A file's pairs without their labels, and without any bad row."""
+    """Read a file's pairs without their labels, passing over any bad row."""
     return [pair_row.pair for pair_row in read_pairs(path, BadRows(path)) if pair_row.pair]
 
 
+def gold_name(name: str) -> str:
+    """Return the name of the file with a data file's labels. It is the same name where the file has its own labels.
+
+    NAME.data.txt, NAME.data and NAME_test_data.txt have "gold" in place of "data".
+    """
+    return re.sub(r"(?<=\.)data(?=(\.txt)?$)|(?<=_test_)data(?=\.txt$)", "gold", name)
+
+
 def with_gold(rows: Iterable[PairRow], path: Path, gold: Path | None = None) -> Iterator[PairRow]:
-    """Take the labels of WiC's NAME.data.txt from NAME.gold.txt, and those of MCL-WiC's NAME.data from NAME.gold."""
+    """Give the rows of `path` their labels from `gold`, which by default is the gold file beside it, if any."""
     gold = gold or path.parent / gold_name(path.name)
     if gold == path or not gold.is_file():
         yield from rows
     elif gold.suffix == ".gold":
-        tags = {row.cells.get("id"): row.cells.get("tag", "") for row in read_table(gold, Columns(("id", "tag")))}
-        yield from (pair_row._replace(label=tags.get(pair_row.id, "")) for pair_row in rows)
+        yield from _with_labels_by_id(rows, gold)
     else:
-        with opened(gold) as content:
-            labels = ((n, line) for n, line in enumerate(cells.lines(content.pieces, gold), 1) if line.strip())
-            label_count = pair_count = 0
-            for pair_row, label in zip_longest(rows, labels):
-                label_count, pair_count = label_count + bool(label), pair_count + bool(pair_row)
-                if pair_row and label:
-                    pair_row.row.cells[_LABEL_PLACE] = f"{gold}, line {label[0]}"
-                    yield pair_row._replace(label=label[1])
-        if label_count != pair_count:
-            raise WicexpError(f"{gold} has {label_count:,} labels, but {path} has {pair_count:,} pairs.")
+        yield from _with_labels_by_line(rows, path, gold)
 
 
-def _rows(source: Path | Iterable[Mapping[str, Any]]) -> Iterator[Row]:
-    if not isinstance(source, Path):
-        yield from object_rows(
-            ((f"pair {number}", cells_by_name) for number, cells_by_name in enumerate(source, 1)), _COLUMNS
-        )
-        return
-    with opened(source) as content:
-        if _XL_WIC_LINE.match(content.start):
-            for row in tab_rows(content, source, _XL_WIC, 8):
-                yield row._replace(cells=row.cells | {_PUBLISHED: "XL-WiC"})
-            return
-        if (first := _WIC_LINE.search(content.start)) and not _HEADER.search(content.start, 0, first.end()):
-            yield from _wic_rows(cells.lines(content.pieces, source), first["mark"], is_quoted=bool(first["quote"]))
-            return
-        if source.name.endswith(".data.txt") and "\t" in content.start and not _HEADER.search(content.start):
-            yield from _wic_rows(
-                cells.lines(content.pieces, source), "\t", is_quoted=False
-            )  # Its every line is faulty.
-            return
-        for number, row in enumerate(table_rows(content, source, _COLUMNS)):
-            lacks_focus = (
-                not number
-                and row.place.startswith("row")
-                and not {"word", "word1", "form", "start1", "ranges1"} & row.cells.keys()
-            )
-            if lacks_focus and not re.search(r"[<\[*]", content.start or "".join(row.cells.values())):
+def _with_labels_by_id(rows: Iterable[PairRow], gold: Path) -> Iterator[PairRow]:
+    """Take the labels from MCL-WiC's gold file, which has an id and a tag for each pair."""
+    labels = {row.cells.get("id"): row.cells.get("tag", "") for row in read_table(gold, Columns(("id", "tag")))}
+    for pair_row in rows:
+        yield pair_row._replace(label=labels.get(pair_row.id, ""))
+
+
+def _with_labels_by_line(rows: Iterable[PairRow], path: Path, gold: Path) -> Iterator[PairRow]:
+    """Take the labels from WiC's gold file, which has one on each line, in the order of the pairs."""
+    pair_count = 0
+    label_count = 0
+    with opened(gold) as content:
+        numbered_lines = enumerate(cells.lines(content.pieces, gold), 1)
+        numbered_labels = ((number, line) for number, line in numbered_lines if line.strip())
+        for pair_row, numbered_label in zip_longest(rows, numbered_labels):
+            if pair_row:
+                pair_count += 1
+            if numbered_label:
+                label_count += 1
+            if pair_row and numbered_label:
+                line_number, label = numbered_label
+                pair_row.row.cells[_LABEL_PLACE_CELL] = f"{gold}, line {line_number}"
+                yield pair_row._replace(label=label)
+    if label_count != pair_count:
+        raise WicexpError(f"{gold} has {label_count:,} labels, but {path} has {pair_count:,} pairs.")
+
+
+def _file_rows(path: Path) -> Iterator[Row]:
+    """Tell a file's format from its start, and yield its rows."""
+    with opened(path) as content:
+        start = content.start
+        wic_line = wic_format.WIC_LINE.search(start)
+        if _XL_WIC_LINE.match(start):
+            yield from _xl_wic_rows(content, path)
+        elif wic_line and not _SENTENCE1_HEADER.search(start, 0, wic_line.end()):
+            lines = cells.lines(content.pieces, path)
+            yield from wic_format.wic_rows(lines, wic_line["separator"], is_quoted=bool(wic_line["quote"]))
+        elif path.name.endswith(".data.txt") and "\t" in start and not _SENTENCE1_HEADER.search(start):
+            # It is named as WiC's files are, but every line is faulty. Reading it as one gives the best messages.
+            yield from wic_format.wic_rows(cells.lines(content.pieces, path), "\t", is_quoted=False)
+        else:
+            yield from _table_rows(content, path)
+
+
+def _xl_wic_rows(content: Content, path: Path) -> Iterator[Row]:
+    for row in tab_rows(content, path, [*_XL_WIC_REQUIRED_COLUMNS, "label"], len(_XL_WIC_REQUIRED_COLUMNS)):
+        yield row._replace(cells=row.cells | {_PUBLISHED_FORMAT_CELL: "XL-WiC"})
+
+
+def _table_rows(content: Content, path: Path) -> Iterator[Row]:
+    """Yield a table's rows. If nothing in it can say which word is the target, refuse it once and not row by row."""
+    for index, row in enumerate(table_rows(content, path, _COLUMNS)):
+        has_header = row.place.startswith("row")  # In JSON, each item has its own keys.
+        if index == 0 and has_header and _COLUMNS_THAT_GIVE_A_TARGET.isdisjoint(row.cells):
+            text = content.start or "".join(row.cells.values())
+            if not _MARK_OPENER.search(text):
                 raise WicexpError(
-                    f"{source} has no column word, no offsets and no marks. Add word, or start1, end1, start2, end2."
+                    f"{path} has no column word, no offsets and no marks. Add word, or start1, end1, start2, end2."
                 )
-            yield row
+        yield row
 
 
-def _wic_rows(lines: Iterator[str], mark: str, *, is_quoted: bool) -> Iterator[Row]:
-    """As WiC ships, where a quote is a word like any other, or as a spreadsheet saves that, perhaps with labels."""
-    rows = cells.delimited(lines, mark, 5)
-    if mark == "\t" and not is_quoted:
-        rows = (
-            cells.Cells(number, list(map(_unquoted, line.rstrip().split(mark)))) for number, line in enumerate(lines, 1)
-        )
-    has_begun = False
-    for number, values, fault in rows:
-        filled = sum(bool(value.strip()) for value in values)
-        has_begun |= filled > 1 or bool(re.search(r"\s[NV]\s+\d+-\d+\s", "".join(values)))  # The rest are titles.
-        if has_begun and filled:
-            has_label = len(values) > 5 and truth(values[5]) is not None
-            line = "\t".join(values[:5] if has_label else values)
-            yield Row(f"line {number}", {"line": line, "label": values[5] if has_label else ""}, fault)
+def _parse_pair(row: Row) -> Pair:
+    if row.fault:
+        raise WicexpError(row.fault)
+    if wic_format.LINE_CELL not in row.cells:
+        return _pair_from_columns(row)
+    pair = wic_format.parse_wic_line(row.cells[wic_format.LINE_CELL])
+    _check_positions(row, wic_format.wic_targets(pair))
+    first, second = pair.uses
+    return pair._replace(uses=(windowed(first), windowed(second)))
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?! )(?:[^"]|"")+"', cell) else cell
-
-
-def parse_wic_line(line: str) -> Pair:
-    fields = [cell.strip(" ") for cell in line.rstrip().split("\t")]
-    indices = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", fields[2]) if len(fields) == 5 else None
-    if not indices:
-        raise WicexpError(
-            "expected five fields between tabs: word, part of speech, indices such as 2-0, and two sentences."
-        )
-    # The indices count single ASCII spaces. A no-break space is part of a word.
-    first, second = (Use(tuple(fields[2 + side].split(" ")), int(indices[side])) for side in (1, 2))
-    for side, use in enumerate((first, second), 1):
-        if use.focus >= len(use.words):
-            raise WicexpError(f"index {use.focus} is past the {len(use.words)} words of sentence {side}.")
-    return Pair(fields[0], fields[1], (first, second))
-
-
-def _wic_pair(row: Row) -> Pair:
-    lemma, part_of_speech, (first, second) = parse_wic_line(row.cells["line"])
+def _pair_from_columns(row: Row) -> Pair:
     targets = []
-    for side, (words, focus) in enumerate((first, second), 1):
-        start = len(" ".join(words[:focus])) + bool(focus)
-        sentence, span = " ".join(words), (start, start + len(words[focus]))
-        found = [span] if words[focus] == lemma else occurrences(sentence, lemma)
-        targets.append(Target(sentence, span, lemma, found, f"sentence{side}"))
-    _check_positions(row, targets)
-    return Pair(lemma, part_of_speech, (windowed(first), windowed(second)))
-
-
-def _check_positions(row: Row, targets: list[Target]) -> None:
-    """A published benchmark keeps its positions, even the few that are wrong."""
-    if _PUBLISHED in row.cells or _MCL_WIC_ID.fullmatch(row.cells.get("id", "")):
-        return
-    require_on_word([t for t in targets if (t.word, t.sentence[slice(*t.span)]) != _MISTAKE_IN_WIC])
-
-
-def _pair(row: Row) -> Pair:
-    targets, uses, faults = list[Target](), list[Use](), []
-    for side in "12":
-        word = _first_of(row, f"word{side}", "form", "word")
+    uses = []
+    faults = []
+    for side in ("1", "2"):
+        word = _first_filled_cell(row, [f"word{side}", "form", "word"])
         try:
-            targets.append(locate(row.cells[f"sentence{side}"], word, _span(row, side), side))
-            uses.append(use_of(targets[-1]))
+            target = locate(row.cells[f"sentence{side}"], word, _span_in(row, side), side)
+            uses.append(use_of(target))
+            targets.append(target)
         except WicexpError as error:
             faults.append(str(error))
     if faults:
         raise WicexpError(" ".join(faults))
     _check_positions(row, targets)
-    part_of_speech = row.cells.get("pos", "").strip().upper()
-    lemma = _first_of(row, "word", "word1", "form") or uses[0].words[uses[0].focus]
-    return Pair(lemma, _PARTS_OF_SPEECH.get(part_of_speech, part_of_speech), (uses[0], uses[1]))
+    first, second = uses
+    lemma = _first_filled_cell(row, ["word", "word1", "form"]) or first.words[first.focus]
+    tag = row.cells.get("pos", "").strip().upper()
+    return Pair(lemma, _PARTS_OF_SPEECH.get(tag, tag), (first, second))
 
 
-def _first_of(row: Row, *columns: str) -> str:
-    return next(filter(None, (row.cells.get(column, "").strip() for column in columns)), "")
+def _check_positions(row: Row, targets: list[Target]) -> None:
+    """Refuse targets that miss their word. A published benchmark keeps its positions, even the few that are wrong."""
+    if _PUBLISHED_FORMAT_CELL in row.cells or _MCL_WIC_ID.fullmatch(row.cells.get("id", "")):
+        return
+    require_on_word([target for target in targets if not _is_wics_own_mistake(target)])
 
 
-def _span(row: Row, side: str) -> Span | None:
-    offsets = [row.cells.get(f"{name}{side}", "") for name in ("start", "end")]
-    if not "".join(offsets).strip():
-        return _ranges(row, side)
-    start, end = map(_OFFSET.fullmatch, offsets)
-    if not (start and end):
+def _is_wics_own_mistake(target: Target) -> bool:
+    start, end = target.span
+    return (target.word, target.sentence[start:end]) == _MISTAKE_IN_WIC
+
+
+def _first_filled_cell(row: Row, columns: list[str]) -> str:
+    for column in columns:
+        cell = row.cells.get(column, "").strip()
+        if cell:
+            return cell
+    return ""
+
+
+def _span_in(row: Row, side: str) -> Span | None:
+    """Read a sentence's offsets from start and end, or else from ranges. Return None if the row has neither."""
+    start_cell = row.cells.get(f"start{side}", "")
+    end_cell = row.cells.get(f"end{side}", "")
+    if not start_cell.strip() and not end_cell.strip():
+        return _span_from_ranges(row, side)
+    start = _OFFSET.fullmatch(start_cell)
+    end = _OFFSET.fullmatch(end_cell)
+    if not start or not end:
         raise WicexpError(
-            f"start{side} and end{side} are {offsets[0][:20]!r} and {offsets[1][:20]!r}, not two whole numbers."
+            f"start{side} and end{side} are {start_cell[:20]!r} and {end_cell[:20]!r}, not two whole numbers."
         )
     return int(start[1]), int(end[1])
 
 
-def _ranges(row: Row, side: str) -> Span | None:
-    """As MCL-WiC's cross-lingual files have them: 116-122, or for a split target 4-8,12-14."""
-    if not (cell := row.cells.get(f"ranges{side}", "").strip()):
+def _span_from_ranges(row: Row, side: str) -> Span | None:
+    """Read offsets as MCL-WiC's cross-lingual files have them: 116-122, or 4-8,12-14 for a discontinuous target."""
+    cell = row.cells.get(f"ranges{side}", "").strip()
+    if not cell:
         return None
-    parts = [re.fullmatch(r"\s*([0-9]{1,12})[-:]([0-9]{1,12})\s*", part) for part in cell.split(",")]
-    if not all(parts):
-        raise WicexpError(f"ranges{side} is {cell[:30]!r}, not characters such as 4-8 or 4-8,12-14.")
-    return main_part(row.cells[f"sentence{side}"], [(int(part[1]), int(part[2])) for part in parts if part])
+    spans = []
+    for written_range in cell.split(","):
+        offsets = _RANGE.fullmatch(written_range)
+        if not offsets:
+            raise WicexpError(f"ranges{side} is {cell[:30]!r}, not characters such as 4-8 or 4-8,12-14.")
+        spans.append((int(offsets[1]), int(offsets[2])))
+    return main_part(row.cells[f"sentence{side}"], spans)

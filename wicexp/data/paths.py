@@ -15,11 +15,14 @@ def user_path(location: str | os.PathLike[str]) -> Path:
 
 
 def default_cache_folder() -> Path:
+    """Return WICEXP_CACHE, or else the platform's cache folder for wicexp."""
     return user_path(os.environ.get("WICEXP_CACHE") or platformdirs.user_cache_path("wicexp"))
 
 
 @dataclass
 class Paths:
+    """A job's folders for the user's own data and for the cache, and whether it may download."""
+
     data_dir: str | None
     cache_dir: str | None
     offline: bool
@@ -28,12 +31,14 @@ class Paths:
 
     @staticmethod
     def from_environment(data_dir: str | os.PathLike[str] | None = None) -> "Paths":
-        """For what takes no settings."""
+        """Read the WICEXP_ variables, for a call that takes no settings. `data_dir` comes before WICEXP_DATA."""
+        location = os.fspath(data_dir) if data_dir else os.environ.get("WICEXP_DATA")
         is_offline = os.environ.get("WICEXP_OFFLINE", "").lower() in ("1", "true")
-        return Paths(os.fspath(data_dir or os.environ.get("WICEXP_DATA", "")) or None, None, is_offline)
+        return Paths(data_dir=location or None, cache_dir=None, offline=is_offline)
 
     @property
     def data_folder(self) -> Path | None:
+        """The folder that `data_dir` names, which must exist, or None if it names none."""
         if not self.data_dir:
             return None
         folder = user_path(self.data_dir)
@@ -43,4 +48,5 @@ class Paths:
 
     @property
     def cache_folder(self) -> Path:
+        """The folder that `cache_dir` names, or else the default one."""
         return user_path(self.cache_dir) if self.cache_dir else default_cache_folder()

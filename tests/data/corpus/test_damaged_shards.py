@@ -5,7 +5,7 @@ from pathlib import Path
 from support.damage import assert_right_or_refused
 from support.running import Result, prepared, refusal, succeed
 
-from wicexp.data.corpus.blocks import Block
+from wicexp.data.corpus.blocks import TokenBlock
 
 
 def test_shards_are_made_again(tiny):
@@ -22,6 +22,6 @@ def test_shards_are_made_again(tiny):
 def test_a_damaged_part_is_made_again(tiny):
     refusal("prepare", *tiny, "data.min_count=999999", "cache_dir=cache")
     (part,) = Path("cache/shards").glob(".parts-*/text-0.npz")
-    words = len(Block.load(part).tokens)
+    words = len(TokenBlock.load(part).tokens)
     part.write_bytes(part.read_bytes()[:1000])
     assert f"{words:,} words" in succeed("prepare", *tiny, "cache_dir=cache").out

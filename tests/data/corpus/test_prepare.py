@@ -102,19 +102,19 @@ def test_cache_follows_files_and_settings():
 
 
 def test_interrupted_preparation_makes_only_the_missing_parts(monkeypatch):
-    monkeypatch.setattr(workers, "PART_BYTES", 2000)
+    monkeypatch.setattr(workers, "JOB_BYTES", 2000)
     arguments = write(map(story, range(12))), "data.workers=1"
-    whole, make_part, made = prepared(*arguments, "cache_dir=whole"), workers._make_part, []
+    whole, make_part, made = prepared(*arguments, "cache_dir=whole"), workers._run_job, []
 
     def failing(*job):
         if len(made) >= 5:
             raise WicexpError("cut off")
         made.append(make_part(*job))
 
-    monkeypatch.setattr(workers, "_make_part", failing)
+    monkeypatch.setattr(workers, "_run_job", failing)
     with pytest.raises(WicexpError, match="cut off"):
         prepared(*arguments, "cache_dir=cut")
-    monkeypatch.setattr(workers, "_make_part", lambda *job: made.append(make_part(*job)))
+    monkeypatch.setattr(workers, "_run_job", lambda *job: made.append(make_part(*job)))
     assert prepared(*arguments, "cache_dir=cut").info == whole.info and len(made) == 12
 
 
@@ -135,7 +135,7 @@ def test_the_workers_do_not_run_a_users_script_again():
         "from wicexp.data.corpus import workers\n"
         "from wicexp.runs.jobs import prepared, train_config\n"
         "assert __name__ == '__main__'\n"
-        "workers.PART_BYTES = 2000\n"
+        "workers.JOB_BYTES = 2000\n"
         f"print(len(prepared(train_config({settings})).vocabulary))\n"
     )
     assert int(spawn([sys.executable, "script.py"]).out) == len(prepared(*settings).vocabulary)

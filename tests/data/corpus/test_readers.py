@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.running import SENTENCES, story
 
-from wicexp.data.corpus import plain
+from wicexp.data.corpus import plain_text
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.readers import read_documents
 from wicexp.data.corpus.wikitext import strip_markup
@@ -112,9 +112,9 @@ def test_binary_file_is_skipped_by_name():
 
 def test_very_long_line_is_cut_into_blocks_with_no_word_lost():
     line = story(0, 2000).strip() + " "
-    line *= plain.LONGEST_DOCUMENT // len(line) + 1
+    line *= plain_text.LONGEST_DOCUMENT // len(line) + 1
     blocks = read(line)
-    assert max(map(len, blocks)) <= plain.BLOCK and " ".join(blocks) == line.strip()
+    assert max(map(len, blocks)) <= plain_text.SECTION_LENGTH and " ".join(blocks) == line.strip()
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_very_long_line_is_cut_into_blocks_with_no_word_lost():
         (dump(("A", "", "One."))[:-20], "cut short"),
         ('{"text": "One."}\n{"text": "Tw', "line 2"),
         ('{"body": "One."}\n', "fields are: body"),
-        ("x" * (plain.LONGEST_DOCUMENT + 100), "without a space"),
+        ("x" * (plain_text.LONGEST_DOCUMENT + 100), "without a space"),
     ],
     ids=lambda value: value if len(value) < 20 else "",
 )

@@ -22,7 +22,7 @@ def test_corpora_give_only_their_prose():
 
 
 def test_a_tightly_packed_corpus_is_cut_into_parts(monkeypatch):
-    monkeypatch.setattr(workers, "MOST_CHARACTERS", 10_000)
+    monkeypatch.setattr(workers, "MOST_BLOCK_CHARACTERS", 10_000)
     sizes, make = [], workers.PartMaker.make
     monkeypatch.setattr(
         workers.PartMaker, "make", lambda *given: sizes.append(len((part := make(*given)).tokens)) or part

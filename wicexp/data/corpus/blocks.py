@@ -1,4 +1,4 @@
-"""The first pass over a corpus: a few megabytes of documents become one tokenised part."""
+"""The first pass over a corpus: a few megabytes of documents become one block of tokens."""
 
 import json
 import zlib
@@ -6,36 +6,44 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.data.corpus.chunks import LONGEST_CHUNK, Chunks, encoded
+from wicexp.data.corpus.chunks import LONGEST_CHUNK, ChunkTable, encode_document
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.readers import Document
 from wicexp.data.text.tokenizer import Tokenizer, sentence_ends
 from wicexp.io.drafts import atomic_file
 
-_MOST_CHUNKS = 1_500_000
+_MOST_CHUNKS_REMEMBERED = 1_500_000
 _CHARACTERS_AT_ONCE = 250_000
+_NO_PROSE = "documents without prose skipped"
 
 
 @dataclass
-class Block:
-    """Tokens as indices into the part's own `words`. All ends are offsets into `tokens`."""
+class TokenBlock:
+    """Some consecutive documents of a corpus, tokenized before the vocabulary is known."""
 
     words: list[str]
+    """The block's distinct words, in order of appearance."""
     tokens: NDArray[np.uint32]
+    """Indices into `words`."""
     sentence_ends: NDArray[np.int64]
+    """Offsets into `tokens`, as the documents' ends are."""
     document_ends: NDArray[np.int64]
     document_keys: NDArray[np.uint32]
+    """A hash of each document's text."""
     notes: Notes
 
     @property
     def document_sizes(self) -> NDArray[np.int64]:
+        """The number of tokens in each document."""
         return np.diff(self.document_ends, prepend=0)
 
     def save(self, path: Path) -> None:
+        """Write the block as an .npz file, which appears only once it is whole."""
         with atomic_file(path) as file:
             np.savez(
                 file,
@@ -48,88 +56,134 @@ class Block:
             )
 
     @classmethod
-    def load(cls, path: Path) -> "Block":
+    def load(cls, path: Path) -> "TokenBlock":
+        """Read a block that `save` wrote."""
         with np.load(path) as saved:
             counts, files = json.loads(saved["notes"].item())
-            arrays = {name: saved[name] for name in ("tokens", "sentence_ends", "document_ends", "document_keys")}
-            return cls(saved["words"].tobytes().decode().split(), **arrays, notes=Notes(Counter(counts), files))
+            return cls(
+                words=saved["words"].tobytes().decode().split(),
+                tokens=saved["tokens"],
+                sentence_ends=saved["sentence_ends"],
+                document_ends=saved["document_ends"],
+                document_keys=saved["document_keys"],
+                notes=Notes(Counter(counts), files),
+            )
+
+
+Block = TokenBlock
 
 
 def read_document_table(path: Path) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-    """The keys and sizes of a saved part's documents, without reading its text."""
+    """Read the keys and sizes of a saved block's documents, without reading its text."""
     with np.load(path) as saved:
         return saved["document_keys"], np.diff(saved["document_ends"], prepend=0)
 
 
+class _TokenizedTexts(NamedTuple):
+    """Tokens as the chunk table's word ids. The ends are offsets into them, and repeat where a stretch has no token."""
+
+    tokens: NDArray[np.uint32]
+    sentence_ends: NDArray[np.int64]
+    document_ends: NDArray[np.int64]
+
+
 class PartMaker:
-    """Makes parts. Keep one for many of them: it remembers the chunks that it has met, up to a limit."""
+    """Tokenizes documents into blocks. Keep one for many blocks: it remembers the chunks it has met, up to a limit."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._chunks = Chunks(tokenizer)
+        self._table = ChunkTable(tokenizer)
 
-    def make(self, documents: Iterable[Document], notes: Notes) -> Block:
-        if len(self._chunks) > _MOST_CHUNKS:
-            self._chunks = Chunks(self._chunks.tokenizer)
+    def make(self, documents: Iterable[Document], notes: Notes) -> TokenBlock:
+        """Clean and tokenize the documents. What is skipped is counted in `notes`, which the block keeps."""
+        if len(self._table) > _MOST_CHUNKS_REMEMBERED:
+            self._table = ChunkTable(self._table.tokenizer)
         keys: list[int] = []
-        tokens, sentences, ends = [np.empty(0, np.uint32)], [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-        offset = 0
-        for texts in _runs(documents, notes):
-            keys += (zlib.crc32(text.encode(errors="replace")) for text in texts)
-            run_tokens, run_sentences, run_ends = self._tokenise(list(map(encoded, texts)), notes)
-            tokens.append(run_tokens)
-            sentences.append(offset + run_sentences)
-            ends.append(offset + run_ends)
-            offset += len(run_tokens)
-        ids, all_ends, all_sentences = np.concatenate(tokens), np.concatenate(ends), np.concatenate(sentences)
-        has_words = np.diff(all_ends, prepend=0) > 0
-        notes.add("documents without prose skipped", int((~has_words).sum()))
-        known = list(self._chunks.words)
-        # In order of appearance, so that a part is the same whichever worker makes it.
-        part_ids = np.zeros(len(known), np.uint32)
-        np.maximum.at(part_ids, ids, np.arange(len(ids), 0, -1, dtype=np.uint32))
-        used = np.flatnonzero(part_ids)
-        used = used[np.argsort(part_ids[used])[::-1]]
-        part_ids[used] = np.arange(len(used))
-        return Block(
-            words=[known[index] for index in used.tolist()],
-            tokens=part_ids[ids],
-            sentence_ends=all_sentences[np.diff(all_sentences, prepend=0) > 0],
-            document_ends=all_ends[has_words],
-            document_keys=np.array(keys, np.uint32)[has_words],
+        batches = []
+        for texts in _prose_in_batches(documents, notes):
+            keys += [zlib.crc32(text.encode(errors="replace")) for text in texts]
+            batches.append(self._tokenize(texts, notes))
+        whole = _concatenate(batches)
+
+        sentence_has_words = np.diff(whole.sentence_ends, prepend=0) > 0
+        document_has_words = np.diff(whole.document_ends, prepend=0) > 0
+        notes.add(_NO_PROSE, int((~document_has_words).sum()))
+        words, tokens = _renumber_by_appearance(list(self._table.word_ids), whole.tokens)
+        return TokenBlock(
+            words=words,
+            tokens=tokens,
+            sentence_ends=whole.sentence_ends[sentence_has_words],
+            document_ends=whole.document_ends[document_has_words],
+            document_keys=np.array(keys, np.uint32)[document_has_words],
             notes=notes,
         )
 
-    def _tokenise(
-        self, texts: list[bytes], notes: Notes
-    ) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]:
-        """The documents' tokens, and the ends of sentences and of documents among them."""
-        joined = b"".join(texts)
-        chunk_ids, starts, chunk_sizes = self._chunks.number(joined)
-        notes.add(f"runs of over {LONGEST_CHUNK:,} bytes skipped", int((chunk_sizes > LONGEST_CHUNK).sum()))
-        bounds = np.frombuffer(self._chunks.bounds, np.int64)
-        stops = bounds[chunk_ids + 1]
-        sizes = stops - bounds[chunk_ids]
-        token_ends = np.cumsum(sizes)
-        places = np.repeat(stops - token_ends, sizes) + np.arange(token_ends[-1])
-        ends_paragraph = np.zeros(len(chunk_ids), bool)
-        ends_paragraph[np.searchsorted(starts, np.flatnonzero(np.frombuffer(joined, np.uint8) == ord("\n"))) - 1] = True
-        is_sentence_end = sentence_ends(np.frombuffer(self._chunks.roles, np.uint8)[chunk_ids], ends_paragraph)
-        last_chunks = np.searchsorted(starts, np.cumsum(list(map(len, texts)))) - 1
-        tokens = np.frombuffer(self._chunks.word_ids, np.uint32)[places]
-        return tokens, token_ends[is_sentence_end], token_ends[last_chunks]
+    def _tokenize(self, texts: list[str], notes: Notes) -> _TokenizedTexts:
+        documents = [encode_document(text) for text in texts]
+        joined = b"".join(documents)
+        chunks = self._table.number(joined)
+        notes.add(f"runs of over {LONGEST_CHUNK:,} bytes skipped", int((chunks.sizes > LONGEST_CHUNK).sum()))
+
+        # Copy each chunk's tokens from the table. All tokens of one chunk move by the same distance.
+        table_offsets = np.frombuffer(self._table.token_offsets, np.int64)
+        ends_in_table = table_offsets[chunks.ids + 1]
+        token_counts = ends_in_table - table_offsets[chunks.ids]
+        chunk_ends = np.cumsum(token_counts)
+        indices_in_table = np.repeat(ends_in_table - chunk_ends, token_counts) + np.arange(chunk_ends[-1])
+        tokens = np.frombuffer(self._table.tokens, np.uint32)[indices_in_table]
+
+        # Each line is a paragraph, which ends with the last chunk that starts before the line's end.
+        line_ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == ord("\n"))
+        ends_paragraph = np.zeros(len(chunks.ids), bool)
+        ends_paragraph[np.searchsorted(chunks.starts, line_ends) - 1] = True
+        roles = np.frombuffer(self._table.roles, np.uint8)[chunks.ids]
+        ends_sentence = sentence_ends(roles, ends_paragraph)
+
+        document_ends_in_bytes = np.cumsum([len(document) for document in documents])
+        last_chunks = np.searchsorted(chunks.starts, document_ends_in_bytes) - 1
+        return _TokenizedTexts(tokens, chunk_ends[ends_sentence], chunk_ends[last_chunks])
 
 
-def _runs(documents: Iterable[Document], notes: Notes) -> Iterator[list[str]]:
-    """The documents that have prose, in runs long enough to suit NumPy."""
-    texts, size = [], 0
+def _prose_in_batches(documents: Iterable[Document], notes: Notes) -> Iterator[list[str]]:
+    """Yield the prose of the documents that have any, in batches that are long enough to suit NumPy."""
+    texts = []
+    characters = 0
     for document in documents:
-        if not (text := document.prose(notes).strip()):
-            notes.add("documents without prose skipped")
+        text = document.prose(notes).strip()
+        if not text:
+            notes.add(_NO_PROSE)
             continue
         texts.append(text)
-        size += len(text)
-        if size >= _CHARACTERS_AT_ONCE:
+        characters += len(text)
+        if characters >= _CHARACTERS_AT_ONCE:
             yield texts
-            texts, size = [], 0
+            texts = []
+            characters = 0
     if texts:
         yield texts
+
+
+def _concatenate(batches: list[_TokenizedTexts]) -> _TokenizedTexts:
+    # The empty arrays give the result its types if there is no batch.
+    tokens = [np.empty(0, np.uint32)]
+    sentences = [np.empty(0, np.int64)]
+    documents = [np.empty(0, np.int64)]
+    offset = 0
+    for batch in batches:
+        tokens.append(batch.tokens)
+        sentences.append(offset + batch.sentence_ends)
+        documents.append(offset + batch.document_ends)
+        offset += len(batch.tokens)
+    return _TokenizedTexts(np.concatenate(tokens), np.concatenate(sentences), np.concatenate(documents))
+
+
+def _renumber_by_appearance(words: list[str], tokens: NDArray[np.uint32]) -> tuple[list[str], NDArray[np.uint32]]:
+    """Keep only the words that occur, in order of appearance, so that a block is the same whichever worker makes it."""
+    # Positions count down to 1, so a word's highest one is its first, and an unused word has 0.
+    countdown = np.arange(len(tokens), 0, -1, dtype=np.uint32)
+    earliness = np.zeros(len(words), np.uint32)
+    np.maximum.at(earliness, tokens, countdown)
+    used_ids = np.flatnonzero(earliness)
+    used_ids = used_ids[np.argsort(earliness[used_ids])[::-1]]
+    new_ids = np.zeros(len(words), np.uint32)
+    new_ids[used_ids] = np.arange(len(used_ids))
+    return [words[old_id] for old_id in used_ids.tolist()], new_ids[tokens]

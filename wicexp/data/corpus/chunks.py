@@ -1,6 +1,7 @@
-"""Number the chunks of a text, which are its runs between white space, and tokenise each distinct one only once."""
+"""Number the chunks of a text, which are its runs between white space, and tokenize each distinct one only once."""
 
 from array import array
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,63 +9,117 @@ from numpy.typing import NDArray
 from wicexp.data.text.tokenizer import Tokenizer, chunk_role
 
 LONGEST_CHUNK = 10_000
-"""In bytes. A longer one gives no tokens."""
+"""The most bytes that a chunk may have. A longer one gives no tokens."""
 
-_OTHER_SPACES = [space for space in map(chr, range(0x3001)) if space.isspace() and space not in " \n"]
+_LAST_SPACE = 0x3000  # The ideographic space is the last white space in Unicode.
+_OTHER_SPACES = [space for space in map(chr, range(_LAST_SPACE + 1)) if space.isspace() and space not in " \n"]
+
+# A chunk's key is two 64-bit numbers: its first 15 bytes, padded with zeros, and then one byte for its length.
+_KEY_BYTES = 16
+_LONGEST_KEYED_CHUNK = _KEY_BYTES - 1
+_LENGTH_SHIFT = np.uint64(56)
+_KEY_MASKS = np.array(
+    [np.frombuffer((b"\xff" * length).ljust(_KEY_BYTES, b"\0"), "<u8") for length in range(_KEY_BYTES)]
+)
+"""Row n keeps the first n bytes of a key."""
 _SLOT_BITS = 21
-_KEY_BYTES = 15
-_MASKS = np.array([[(1 << 8 * min(max(n - at, 0), 8)) - 1 for at in (0, 8)] for n in range(_KEY_BYTES + 1)], np.uint64)
+# Two odd multipliers from SplitMix64, which spread the keys over the slots.
+_INNER_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
+_OUTER_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def encoded(text: str) -> bytes:
-    """As `Chunks.number` takes it: UTF-8, with no white space but spaces and line ends, and closed by one."""
+def encode_document(text: str) -> bytes:
+    """Encode text for `ChunkTable.number`: in UTF-8, with only spaces and line ends as white space, and a last one."""
     for space in _OTHER_SPACES:
         if space in text:
             text = text.replace(space, " ")
     return text.encode(errors="replace") + b"\n"
 
 
-class _Words(dict[str, int]):
+class NumberedChunks(NamedTuple):
+    """The chunks of one text, in order. Each array has one item for each chunk."""
+
+    ids: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    """Offsets in bytes."""
+    sizes: NDArray[np.int64]
+
+
+class _WordIds(dict[str, int]):
+    """Gives each new word the next id."""
+
     def __missing__(self, word: str) -> int:
-        index = self[word] = len(self)
-        return index
+        word_id = len(self)
+        self[word] = word_id
+        return word_id
 
 
-class Chunks(dict[bytes, int]):
-    """Chunk i has the role `roles[i]`, and the tokens `word_ids[bounds[i] : bounds[i + 1]]`, numbered in `words`."""
+class ChunkTable(dict[bytes, int]):
+    """Maps each chunk to an id, and tokenizes it when it is first looked up.
+
+    Chunk i has the role `roles[i]` and the tokens `tokens[token_offsets[i] : token_offsets[i + 1]]`, which are ids
+    from `word_ids`.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         super().__init__()
-        self.tokenizer, self.words = tokenizer, _Words()
-        self.word_ids, self.bounds, self.roles = array("I"), array("q", [0]), array("B")
-        # A dict lookup for every chunk waits on memory most of the time. NumPy asks this table for many at once.
-        # A slot has a short chunk's bytes and length in two numbers, then its index. A newcomer takes the slot over.
+        self.tokenizer = tokenizer
+        self.word_ids = _WordIds()
+        self.tokens = array("I")
+        self.token_offsets = array("q", [0])
+        self.roles = array("B")
+        # A dict lookup for every chunk waits on memory most of the time. NumPy asks this cache for many at once.
+        # A slot has the two halves of a short chunk's key, and then its id. A newcomer takes the slot over.
         self._slots = np.zeros((1 << _SLOT_BITS, 3), np.uint64)
 
     def __missing__(self, chunk: bytes) -> int:
         text = chunk.decode()
         words = self.tokenizer.words(text) if len(chunk) <= LONGEST_CHUNK else []
-        self.word_ids.extend(map(self.words.__getitem__, words))
-        self.bounds.append(len(self.word_ids))
+        self.tokens.extend(map(self.word_ids.__getitem__, words))
+        self.token_offsets.append(len(self.tokens))
         self.roles.append(chunk_role(text, words))
-        index = self[chunk] = len(self)
-        return index
+        chunk_id = len(self)
+        self[chunk] = chunk_id
+        return chunk_id
 
-    def number(self, text: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-        """Each chunk's index, start and size."""
-        codes = np.frombuffer(text, np.uint8)
-        edges = np.flatnonzero(np.diff((codes == ord(" ")) | (codes == ord("\n")), prepend=True, append=True))
-        starts, sizes = edges[::2], edges[1::2] - edges[::2]
-        sixteens = np.ndarray(len(text), "V16", text + bytes(16), strides=(1,))
-        keys = sixteens[starts].view("<u8").reshape(-1, 2) & _MASKS.take(np.minimum(sizes, _KEY_BYTES), axis=0)
-        first, second = keys[:, 0], keys[:, 1] | (np.minimum(sizes, _KEY_BYTES + 1).astype(np.uint64) << np.uint64(56))
-        mixed = (first ^ (second * np.uint64(0xBF58476D1CE4E5B9))) * np.uint64(0x9E3779B97F4A7C15)
-        places = (mixed >> np.uint64(64 - _SLOT_BITS)).astype(np.int64)
-        found = self._slots.take(places, axis=0)
-        indices = found[:, 2].astype(np.int64)
-        missed = np.flatnonzero((found[:, 0] != first) | (found[:, 1] != second))
-        spans = zip(starts[missed].tolist(), (starts[missed] + sizes[missed]).tolist(), strict=True)
-        indices[missed] = [self[text[start:end]] for start, end in spans]
-        short = missed[sizes[missed] <= _KEY_BYTES]
-        self._slots[places[short]] = np.stack([first[short], second[short], indices[short].astype(np.uint64)], axis=1)
-        return indices, starts, sizes
+    def number(self, text: bytes) -> NumberedChunks:
+        """Find the chunks of text from `encode_document`, and look up their ids."""
+        starts, sizes = _find_chunks(text)
+        low, high = _chunk_keys(text, starts, sizes)
+        hashes = (low ^ (high * _INNER_MULTIPLIER)) * _OUTER_MULTIPLIER
+        slots = (hashes >> np.uint64(64 - _SLOT_BITS)).astype(np.int64)
+        cached_low, cached_high, cached_ids = self._slots.take(slots, axis=0).T
+        ids = cached_ids.astype(np.int64)
+
+        missed = np.flatnonzero((cached_low != low) | (cached_high != high))
+        missed_starts = starts[missed].tolist()
+        missed_ends = (starts[missed] + sizes[missed]).tolist()
+        ids[missed] = [self[text[start:end]] for start, end in zip(missed_starts, missed_ends, strict=True)]
+
+        # A long chunk is never cached, since its key does not hold all of it.
+        to_cache = missed[sizes[missed] <= _LONGEST_KEYED_CHUNK]
+        new_slots = np.stack([low[to_cache], high[to_cache], ids[to_cache].astype(np.uint64)], axis=1)
+        self._slots[slots[to_cache]] = new_slots
+        return NumberedChunks(ids, starts, sizes)
+
+
+def _find_chunks(text: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return each chunk's start and size in bytes."""
+    codes = np.frombuffer(text, np.uint8)
+    is_space = (codes == ord(" ")) | (codes == ord("\n"))
+    changes = np.flatnonzero(np.diff(is_space, prepend=True, append=True))
+    starts = changes[::2]
+    ends = changes[1::2]
+    return starts, ends - starts
+
+
+def _chunk_keys(
+    text: bytes, starts: NDArray[np.int64], sizes: NDArray[np.int64]
+) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+    """Return the two halves of each chunk's key. All long chunks have the length 16 there, which no cached one has."""
+    # Item i of this view is the 16 bytes from offset i on. The items overlap, so nothing is copied.
+    windows = np.ndarray(len(text), f"V{_KEY_BYTES}", buffer=text + bytes(_KEY_BYTES), strides=(1,))
+    first_bytes = windows[starts].view("<u8").reshape(-1, 2)
+    keys = first_bytes & _KEY_MASKS.take(np.minimum(sizes, _LONGEST_KEYED_CHUNK), axis=0)
+    lengths = np.minimum(sizes, _LONGEST_KEYED_CHUNK + 1).astype(np.uint64)
+    return keys[:, 0], keys[:, 1] | (lengths << _LENGTH_SHIFT)

@@ -8,11 +8,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 MOST_IN_MEMORY = 1_000_000
+"""How many different words are counted in memory before the counts move to disk."""
 _BUCKETS = 256
 
 
 class WordCounter:
-    """Counts in memory, and spills to buckets in `folder` whenever there are too many different words."""
+    """Counts in memory, and spills to bucket files in `folder` whenever there are too many different words.
+
+    A word always goes to the same bucket, so the buckets can be summed one at a time.
+    """
 
     def __init__(self, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
@@ -20,15 +24,17 @@ class WordCounter:
         self._counts: dict[str, int] = defaultdict(int)
 
     def add(self, counts: Iterable[tuple[str, int]]) -> None:
+        """Add each count to its word's total."""
         for word, count in counts:
             self._counts[word] += count
         if len(self._counts) > MOST_IN_MEMORY:
             self._spill()
 
     def most_common(self, min_count: int, limit: int | None) -> list[tuple[str, int]]:
-        """By falling count, and alphabetically among equals."""
-        ranked = ((-count, word) for word, count in self._totals() if count >= min_count)
-        return [(word, -count) for count, word in (heapq.nsmallest(limit, ranked) if limit else sorted(ranked))]
+        """Return up to `limit` words with their counts, by falling count, and alphabetically among equals."""
+        sort_keys = ((-count, word) for word, count in self._totals() if count >= min_count)
+        ranked = heapq.nsmallest(limit, sort_keys) if limit else sorted(sort_keys)
+        return [(word, -negated_count) for negated_count, word in ranked]
 
     def _spill(self) -> None:
         buckets = defaultdict(list)
@@ -42,13 +48,16 @@ class WordCounter:
         self._counts.clear()
 
     def _totals(self) -> Iterator[tuple[str, int]]:
-        if not self._folder.exists():
+        has_spilled = self._folder.exists()
+        if not has_spilled:
             yield from self._counts.items()
             return
         self._spill()
         for bucket in self._folder.iterdir():
             totals: dict[bytes, int] = defaultdict(int)
             with bucket.open("rb") as file:
-                for spelling, count in map(bytes.split, file):
+                for line in file:
+                    spelling, count = line.split()
                     totals[spelling] += int(count)
-            yield from ((spelling.decode(), count) for spelling, count in totals.items())
+            for spelling, total in totals.items():
+                yield spelling.decode(), total

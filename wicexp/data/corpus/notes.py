@@ -4,30 +4,45 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_NAMES_KEPT = 5
+_MOST_FILES_NAMED = 5
 
 
 @dataclass
 class Notes:
+    """Counts events by their description, such as "redirects skipped". The descriptions are shown to the user."""
+
     counts: Counter[str] = field(default_factory=Counter)
     files: dict[str, list[str]] = field(default_factory=dict)
+    """The first few files that each event happened to."""
 
-    def add(self, what: str, count: int = 1) -> None:
+    def add(self, event: str, count: int = 1) -> None:
+        """Count an event. A count of zero leaves no note."""
         if count:
-            self.counts[what] += count
+            self.counts[event] += count
 
-    def add_file(self, what: str, path: Path) -> None:
-        self.update(Notes(Counter({what: 1}), {what: [str(path)]}))
+    def add_file(self, event: str, path: Path) -> None:
+        """Count an event that happened to a whole file."""
+        self.add(event)
+        self._name_files(event, [str(path)])
 
     def update(self, other: "Notes") -> None:
+        """Add the notes of another stretch of the corpus to these."""
         self.counts.update(other.counts)
-        for what, names in other.files.items():
-            self.files[what] = (self.files.get(what, []) + names)[:_NAMES_KEPT]
+        for event, names in other.files.items():
+            self._name_files(event, names)
 
     def lines(self) -> list[str]:
+        """Return a line for each event, with its count and its first files."""
         lines = []
-        for what, count in sorted(self.counts.items()):
-            names = self.files.get(what, [])
-            listed = ", ".join([*names, "..."] if count > len(names) else names)
-            lines.append(f"{what}: {count:,}" + (f" ({listed})" if names else ""))
+        for event, count in sorted(self.counts.items()):
+            line = f"{event}: {count:,}"
+            names = self.files.get(event)
+            if names:
+                ellipsis = ", ..." if count > len(names) else ""
+                line += f" ({', '.join(names)}{ellipsis})"
+            lines.append(line)
         return lines
+
+    def _name_files(self, event: str, names: list[str]) -> None:
+        all_names = self.files.get(event, []) + names
+        self.files[event] = all_names[:_MOST_FILES_NAMED]

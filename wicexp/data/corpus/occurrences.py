@@ -7,6 +7,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import regex
@@ -17,67 +18,91 @@ from wicexp.data.corpus.readers import read_documents
 from wicexp.data.corpus.sources import source_at
 from wicexp.data.text import forms
 from wicexp.data.text.find_target import use_at
-from wicexp.data.text.tokenizer import Tokenizer
+from wicexp.data.text.sentences import SENTENCE_GAP, split_sentences
 from wicexp.data.text.uses import Span, Use
-from wicexp.data.text.word_search import UNSPACED, occurrences
+from wicexp.data.text.word_search import UNSPACED, occurrences, plain_spelling
 from wicexp.errors import WicexpError
 from wicexp.io.files import checksum
 
-_MOST_REMEMBERED = 500_000
-_MOST_COUNTED = 10_000_000
-_BYTES_THAT_ORDER = 1 << 16
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
-_REACH = 300
-"""Characters on each side of a use, within which its sentence is looked for."""
-WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]t\b)?")
-"""With its negation, so that "won't" is no form of "win"."""
-_SENTENCE_GAP = regex.compile(
-    r"""(?<=[.!?]["'”’»)\]]{0,2})(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|St|Capt|Col|Gen|Rev|Prof|vs|No)\.)\s+(?=\P{Ll})"""
-    r"|(?<=[。！？।؟])\s*"
-)
-_PLAIN = Tokenizer()
+sentences = split_sentences
+
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]t\b)?")
+"""Matches a word together with any negation, so that "won't" is no form of "win"."""
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTEXT_CHARACTERS = 300
+"""How far on each side of a use its sentence is looked for."""
+_MOST_DISTINCT_WORDS = 500_000
+_MOST_WORDS_COUNTED = 10_000_000
+_BYTES_THAT_ORDER_A_FILE = 1 << 16
 
 
 class Occurrence(NamedTuple):
+    """A sentence as a corpus has it, and the characters of a word in it."""
+
     sentence: str
     span: Span
 
     @property
     def use(self) -> Use:
+        """The tokenized sentence, as an encoder reads it."""
         return use_at(self.sentence, self.span)
 
     @property
     def form(self) -> str:
-        return plain_spelling(self.sentence[slice(*self.span)])
+        """The word in lower case and in its plain spelling."""
+        start, end = self.span
+        return plain_spelling(self.sentence[start:end])
 
     def written_as(self, form: str) -> "Occurrence":
+        """Return the same sentence with `form` in the word's place."""
         start, end = self.span
         return Occurrence(self.sentence[:start] + form + self.sentence[end:], (start, start + len(form)))
 
     def shortened(self, reach: int) -> tuple[str, str, str]:
-        """The text before the word, the word, and the text after it, with about `reach` characters on each side."""
-        text, (start, end) = self
-        before = text[:start] if start <= reach else "... " + text[start - reach : start].split(" ", 1)[-1]
-        after = text[end:] if len(text) - end <= reach else text[end : end + reach].rsplit(" ", 1)[0] + " ..."
-        return before, text[start:end], after
+        """Return the text before the word, the word, and the text after it, with about `reach` characters a side."""
+        start, end = self.span
+        before = self.sentence[:start]
+        after = self.sentence[end:]
+        if len(before) > reach:
+            whole_words = before[start - reach :].split(" ", 1)[-1]
+            before = f"... {whole_words}"
+        if len(after) > reach:
+            whole_words = after[:reach].rsplit(" ", 1)[0]
+            after = f"{whole_words} ..."
+        return before, self.sentence[start:end], after
 
 
 class Place(NamedTuple):
+    """Where a paragraph is in a corpus."""
+
     document: int
-    """A hash of its text, which does not depend on the order of the files."""
+    """A hash of the document's text, which does not depend on the order of the files."""
     word: int
-    """How many words of the document come before its paragraph."""
+    """How many words of the document come before the paragraph."""
 
 
-class _Kept(NamedTuple):
+class _Excerpt(NamedTuple):
+    """The text around a use, with the use's span in it."""
+
     place: Place
     text: str
     span: Span
 
+    def occurrence(self) -> Occurrence:
+        """Narrow the excerpt to the sentence that has the use."""
+        word_start, word_end = self.span
+        gaps = list(SENTENCE_GAP.finditer(self.text))
+        start = max((gap.end() for gap in gaps if gap.end() <= word_start), default=0)
+        end = min((gap.start() for gap in gaps if gap.start() >= word_end), default=len(self.text))
+        may_start_inside_a_word = start == 0 and word_start == _CONTEXT_CHARACTERS
+        if may_start_inside_a_word:
+            start = self.text.find(" ", 0, word_start) + 1
+        return Occurrence(self.text[start:end].rstrip(), (word_start - start, word_end - start))
+
 
 @dataclass
 class Sample:
-    """One word's uses in one corpus, apart for each of its forms.
+    """Up to `most` uses of each form of one word in one corpus.
 
     A use's rank is a hash of the text around it, and those with the highest ranks are the sample. So the sample does
     not depend on the order in which the corpus is read, and a passage that the corpus repeats takes one place in it.
@@ -86,137 +111,169 @@ class Sample:
     most: int
     seed: int = 0
     counts: Counter[str] = field(default_factory=Counter)
-    _ranks: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    """For each form, a heap."""
-    _kept: dict[str, dict[int, _Kept]] = field(default_factory=lambda: defaultdict(dict))
+    """How often each form occurs in the whole corpus."""
+    _rank_heaps: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    _excerpts: dict[str, dict[int, _Excerpt]] = field(default_factory=lambda: defaultdict(dict))
+    """The sampled uses, by form and then by rank."""
 
-    def offer(self, form: str, place: Place, line: str, start: int, end: int) -> None:
+    def offer(self, form: str, place: Place, paragraph: str, span: Span) -> None:
+        """Count a use, and keep it if its rank is among the highest of its form."""
         self.counts[form] += 1
-        first = max(0, start - _REACH)
-        text, span = line[first : end + _REACH], (start - first, end - first)
-        content = f"{self.seed} {span[0]} {text}".encode()
+        start, end = span
+        excerpt_start = max(0, start - _CONTEXT_CHARACTERS)
+        text = paragraph[excerpt_start : end + _CONTEXT_CHARACTERS]
+        content = f"{self.seed} {start - excerpt_start} {text}".encode()
         rank = int.from_bytes(hashlib.blake2s(content, digest_size=8).digest())
-        ranks, kept = self._ranks[form], self._kept[form]
-        if len(ranks) == self.most and rank < ranks[0]:
+        heap = self._rank_heaps[form]
+        if len(heap) == self.most and rank < heap[0]:
             return
-        use = _Kept(place, text, span)
-        if rank in kept:
-            kept[rank] = min(kept[rank], use)
+
+        excerpt = _Excerpt(place, text, (start - excerpt_start, end - excerpt_start))
+        excerpts = self._excerpts[form]
+        if rank in excerpts:  # Of a repeated passage, keep the same copy whichever is read first.
+            excerpts[rank] = min(excerpts[rank], excerpt)
             return
-        kept[rank] = use
-        heapq.heappush(ranks, rank)
-        if len(ranks) > self.most:
-            del kept[heapq.heappop(ranks)]
+        excerpts[rank] = excerpt
+        heapq.heappush(heap, rank)
+        if len(heap) > self.most:
+            lowest_rank = heapq.heappop(heap)
+            del excerpts[lowest_rank]
 
     def uses(self, form: str | None = None) -> dict[Occurrence, Place]:
-        """Of one form or of all, in random order. A sentence that the corpus repeats counts once."""
-        of_forms = [self._kept.get(form, {})] if form else self._kept.values()
-        ranked = heapq.nlargest(self.most, (entry for kept in of_forms for entry in kept.items()))
-        return {_sentence(use.text, use.span): use.place for _, use in ranked}
+        """Return up to `most` uses of one form or of all, in random order. A repeated sentence counts once."""
+        wanted_forms = [form] if form else list(self._excerpts)
+        ranked_excerpts: list[tuple[int, _Excerpt]] = []
+        for wanted_form in wanted_forms:
+            ranked_excerpts += self._excerpts.get(wanted_form, {}).items()
+        highest = heapq.nlargest(self.most, ranked_excerpts)
+        return {excerpt.occurrence(): excerpt.place for _, excerpt in highest}
 
 
-class _Targets(dict[str, tuple[tuple[str, str], ...]]):
-    """For each word of the text, the wanted words that it begins, each with the form that it is of that word."""
+class _Match(NamedTuple):
+    """A wanted word or phrase that a word of the text may begin, and the form that it is, in the user's spelling."""
 
-    def __init__(self, words: Iterable[str]) -> None:
+    wanted: str
+    form: str
+
+
+class _Matcher(dict[str, tuple[_Match, ...]]):
+    """Maps a word of the text to its matches. It is a dictionary, so that a word that was met before costs little."""
+
+    def __init__(self, wanted_words: Iterable[str]) -> None:
+        super().__init__()
         self.phrases: set[str] = set()
-        self._by_form: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._by_lemma: dict[str, list[str]] = defaultdict(list)
-        for word in words:
-            first = WORD.search(word)[0]  # type: ignore[index]
-            if first != word:
-                self.phrases.add(word)
-            for written, form in forms.spellings_of_forms(plain_spelling(first)).items():
-                self._by_form[written].append((word, form))
-            for lemma in forms.lemmas_of(plain_spelling(first)):
-                self._by_lemma[lemma].append(word)
+        self._matches_by_spelling: dict[str, list[_Match]] = defaultdict(list)
+        self._wanted_by_lemma: dict[str, list[str]] = defaultdict(list)
+        for wanted in wanted_words:
+            first_word = _WORD.findall(wanted)[0]
+            if first_word != wanted:
+                self.phrases.add(wanted)
+            for spelling, form in forms.spellings_of_forms(plain_spelling(first_word)).items():
+                self._matches_by_spelling[spelling].append(_Match(wanted, form))
+            for lemma in forms.lemmas_of(plain_spelling(first_word)):
+                self._wanted_by_lemma[lemma].append(wanted)
 
-    def __missing__(self, written: str) -> tuple[tuple[str, str], ...]:
-        if len(self) > _MOST_REMEMBERED:
+    def __missing__(self, written: str) -> tuple[_Match, ...]:
+        if len(self) > _MOST_DISTINCT_WORDS:
             self.clear()
-        form = plain_spelling(written)
-        found = {word: form for lemma in forms.possible_lemmas(form) for word in self._by_lemma.get(lemma, ())}
-        self[written] = tuple((found | dict(self._by_form.get(form, ()))).items())
+        spelling = plain_spelling(written)
+        matches = {}
+        for lemma in forms.possible_lemmas(spelling):
+            for wanted in self._wanted_by_lemma.get(lemma, ()):
+                matches[wanted] = _Match(wanted, spelling)
+        for match in self._matches_by_spelling.get(spelling, ()):
+            matches[match.wanted] = match
+        self[written] = tuple(matches.values())
         return self[written]
 
+    def find(self, paragraph: str, words: list[str]) -> Iterator[tuple[_Match, Span]]:
+        """Yield each match in a paragraph with its span, given the paragraph's words."""
+        if not any(map(self.__getitem__, words)):
+            return
+        end = 0
+        for written in words:
+            start = paragraph.index(written, end)
+            end = start + len(written)
+            for match in self[written]:
+                if match.wanted not in self.phrases:
+                    yield match, (start, end)
+                    continue
+                span = _phrase_span(paragraph, start, match.wanted)
+                if span:
+                    yield match, span
 
-def plain_spelling(word: str) -> str:
-    return word.lower() if word.isascii() else "".join(_PLAIN.words(word))
+
+def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tuple[dict[str, Sample], int]:
+    """Sample up to `most` uses of each form of each word. Return the samples, and the corpus's size in words."""
+    for word in words:
+        if not _WORD.search(word):
+            raise WicexpError(f"{word!r:.60} is not a word.")
+    samples = {word: Sample(most, seed) for word in words}
+    unspaced_words = [word for word in words if UNSPACED.search(word)]
+    matcher = _Matcher(word for word in words if word not in unspaced_words)
+    corpus_size = 0
+    for place, paragraph, written_words in _paragraphs(corpus):
+        corpus_size += len(written_words)
+        for word in unspaced_words:
+            if word in paragraph:
+                for span in occurrences(paragraph, word):
+                    samples[word].offer(word, place, paragraph, span)
+        for match, span in matcher.find(paragraph, written_words):
+            samples[match.wanted].offer(match.form, place, paragraph, span)
+    return samples, corpus_size
 
 
-def documents(corpus: str, *, is_order_fixed: bool = False) -> Iterator[str]:
-    """The text of each, a paragraph a line. With `is_order_fixed`, the files' content orders them, not their names."""
-    source, notes, is_empty = source_at("text", corpus), Notes(), True
-    files = source.files
-    if is_order_fixed:
-        files = sorted(files, key=lambda path: (checksum(path, _BYTES_THAT_ORDER), path.stat().st_size))
+def count_words(corpus: str) -> Counter[str]:
+    """Count the lower-case words, which leaves out names. The start of a large corpus is enough for the commonest."""
+    counts = Counter[str]()
+    words_read = 0
+    for text in _document_texts(corpus, ordered_by_content=True):
+        words = _WORD.findall(text)
+        counts.update(words)
+        words_read += len(words)
+        if words_read > _MOST_WORDS_COUNTED or len(counts) > _MOST_DISTINCT_WORDS:
+            break
+    return Counter({word: count for word, count in counts.items() if word == word.lower() and word.isalpha()})
+
+
+def _document_texts(corpus: str, *, ordered_by_content: bool = False) -> Iterator[str]:
+    """Yield each document's prose, one paragraph a line. The files come by name, or in an order that ignores names."""
+    source = source_at("text", corpus)
+    files = sorted(source.files, key=_content_key) if ordered_by_content else source.files
+    notes = Notes()
+    is_empty = True
     for path in tqdm(files, "Reading", unit="file", leave=False, disable=None):
         for document in read_documents(path, notes):
             # JSON can hold half of an emoji, which no output could.
-            if text := _HALF_CHARACTER.sub("\ufffd", document.prose(notes)).strip("\n"):
+            text = _LONE_SURROGATE.sub("\N{REPLACEMENT CHARACTER}", document.prose(notes)).strip("\n")
+            if text:
                 is_empty = False
                 yield text
     if is_empty:
         raise source.without_words(notes)
 
 
+def _content_key(path: Path) -> tuple[str, int]:
+    return checksum(path, _BYTES_THAT_ORDER_A_FILE), path.stat().st_size
+
+
 def _paragraphs(corpus: str) -> Iterator[tuple[Place, str, list[str]]]:
-    """Each with its place and its words."""
-    for text in documents(corpus):
-        document, words_before = zlib.crc32(text.encode()), 0
-        for line in filter(None, text.split("\n")):
-            words = WORD.findall(line)
-            yield Place(document, words_before), line, words
-            words_before += len(words)
+    """Yield each paragraph's place, text and words."""
+    for text in _document_texts(corpus):
+        document = zlib.crc32(text.encode())
+        words_before = 0
+        for paragraph in text.split("\n"):
+            if paragraph:
+                words = _WORD.findall(paragraph)
+                yield Place(document, words_before), paragraph, words
+                words_before += len(words)
 
 
-def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tuple[dict[str, Sample], int]:
-    """Up to `most` uses of each form of each word, and the corpus's size in words."""
-    for word in (word for word in words if not WORD.search(word)):
-        raise WicexpError(f"{word!r:.60} is not a word.")
-    samples, size = {word: Sample(most, seed) for word in words}, 0
-    unspaced = [word for word in words if UNSPACED.search(word)]
-    targets = _Targets(word for word in words if word not in unspaced)
-    for place, line, written in _paragraphs(corpus):
-        size += len(written)
-        for word in unspaced:
-            for start, end in occurrences(line, word) if word in line else ():
-                samples[word].offer(word, place, line, start, end)
-        if not any(map(targets.__getitem__, written)):
-            continue
-        end = 0
-        for text in written:
-            end = line.index(text, end) + len(text)
-            for word, form in targets[text]:
-                span = (end - len(text), end) if word not in targets.phrases else _phrase(line, end - len(text), word)
-                if span:
-                    samples[word].offer(form, place, line, *span)
-    return samples, size
-
-
-def count_words(corpus: str) -> Counter[str]:
-    """Of the words in lower case, which leaves out names. The start of a large corpus is enough for the commonest."""
-    counts, size = Counter[str](), 0
-    for text in documents(corpus, is_order_fixed=True):
-        counts.update(written := WORD.findall(text))
-        if (size := size + len(written)) > _MOST_COUNTED or len(counts) > _MOST_REMEMBERED:
-            break
-    return Counter({word: count for word, count in counts.items() if word == word.lower() and word.isalpha()})
-
-
-def sentences(paragraph: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_GAP.split(paragraph) if sentence.strip()]
-
-
-def _phrase(line: str, start: int, word: str) -> Span | None:
-    found = occurrences(line[start : start + 2 * len(word) + 20], word)
-    return (start, start + found[0][1]) if found and not found[0][0] else None
-
-
-def _sentence(text: str, span: Span) -> Occurrence:
-    gaps = [gap.span() for gap in _SENTENCE_GAP.finditer(text)]
-    start = max((end for _, end in gaps if end <= span[0]), default=0)
-    end = min((start for start, _ in gaps if start >= span[1]), default=len(text))
-    if not start and span[0] == _REACH:  # The first word may have been cut.
-        start = text.find(" ", 0, span[0]) + 1
-    return Occurrence(text[start:end].rstrip(), (span[0] - start, span[1] - start))
+def _phrase_span(paragraph: str, start: int, phrase: str) -> Span | None:
+    """Return the span of the phrase if a form of it begins at `start`."""
+    longest_form = 2 * len(phrase) + 20
+    spans = occurrences(paragraph[start : start + longest_form], phrase)
+    if not spans:
+        return None
+    form_start, form_end = spans[0]
+    return (start, start + form_end) if form_start == 0 else None

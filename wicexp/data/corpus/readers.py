@@ -1,4 +1,4 @@
-"""Documents from a file of any corpus format. The format is told from the content, and only a table's by its name."""
+"""Read documents from a corpus file of any format. The content tells the format, and only a table's name does."""
 
 import json
 import re
@@ -6,162 +6,208 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 from xml.etree import ElementTree
 
-from wicexp.data.corpus import wikitext
+from wicexp.data.corpus import wiki_prose, wikitext
 from wicexp.data.corpus.notes import Notes
-from wicexp.data.corpus.plain import LONGEST_DOCUMENT, blocks, plain_documents
+from wicexp.data.corpus.plain_text import LONGEST_DOCUMENT, plain_documents, split_into_sections
 from wicexp.errors import WicexpError
 from wicexp.io import streams
 from wicexp.io.cells import lines
 from wicexp.io.rows import read_text_cells
 
 CLEANING = 2
-"""Version 1 kept other languages' picture options and categories, sentences with holes, and a table's separators."""
+"""The newest rules. Version 1 kept other languages' picture options and categories, holes, and a table's separators."""
 LONGEST_ROW = 100_000_000
-"""In characters, for a line of JSON or of extracted text."""
+"""The most characters that a line of JSON or of extracted text may have."""
 
-_MEDIAWIKI = re.compile(r"\s*+(?:<\?xml[^>]*>\s*+)?(?><!--.*?-->\s*)*+<mediawiki\b", re.S)
-_EXTRACTED = re.compile(r"\s*<doc\b[^\n]*>")
-_JSON_LINES = re.compile(r'\s*\{\s*"')
-_DUMP_INDEX = re.compile(r"(?:\d{3,}:\d+:\S[^\n]*\n){3}")
+_PARQUET_MAGIC = b"PAR1"
 _TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
-_UNREAD_NAMESPACES = ("-2", "6", "14")
-"""Media, files and categories."""
-_SHORT_ROW = 300
+_MEDIAWIKI_START = re.compile(r"\s*+(?:<\?xml[^>]*>\s*+)?(?><!--.*?-->\s*)*+<mediawiki\b", re.S)
+_WIKIEXTRACTOR_START = re.compile(r"\s*<doc\b[^\n]*>")
+_JSON_LINES_START = re.compile(r'\s*\{\s*"')
+_DUMP_INDEX_START = re.compile(r"(?:\d{3,}:\d+:\S[^\n]*\n){3}")
+
+_ARTICLE_NAMESPACE = "0"
+_MEDIA_FILE_AND_CATEGORY_NAMESPACES = ("-2", "6", "14")
+_REDIRECT = "#REDIRECT"
+_ROWS_INSPECTED = 100
+_SHORTEST_DOCUMENT_ROW = 300
+"""Rows whose median length in characters is below this are taken for sentences."""
+
+_Record = dict[str, Any]
+"""A row of JSON Lines or of Parquet. Its "text" is a string or None."""
 
 
 class Document(NamedTuple):
     """Text as a file holds it. Cleaning is left to `prose`, so that it can run in another process."""
 
     text: str
-    kind: str = "plain"
-    namespaces: tuple[str, ...] = ()
-    """What its wiki calls files and categories."""
+    kind: Literal["plain", "markup", "article"] = "plain"
+    """Plain text, a wiki page in MediaWiki's markup, or the article that an extractor made of such a page."""
+    unread_namespaces: tuple[str, ...] = ()
+    """What the page's wiki calls files and categories, in lower case."""
     cleaning: int = CLEANING
 
     def prose(self, notes: Notes) -> str:
-        """The document's text, one paragraph a line."""
+        """Return the document's running text, one paragraph a line, and count in `notes` what is left out."""
         if self.kind == "plain":
             return self.text
+        text = self.text
         if self.kind == "markup":
-            text = wikitext.strip_markup(self.text, notes, self.namespaces, self.cleaning)
-        else:
-            text = wikitext.with_holes_marked(self.text) if self.cleaning > 1 else self.text
-        return wikitext.tidy(text, notes, self.cleaning)
+            text = wikitext.strip_markup(text, notes, self.unread_namespaces, self.cleaning)
+        elif self.cleaning > 1:
+            text = wiki_prose.mark_holes(text)
+        return wiki_prose.tidy(text, notes, self.cleaning)
 
 
 def read_documents(
     path: Path, notes: Notes, on_open: Callable[[BinaryIO], None] | None = None, cleaning: int = CLEANING
 ) -> Iterator[Document]:
-    for document in _documents(path, notes, on_open, cleaning):
-        texts = blocks([document.text], path) if len(document.text) > LONGEST_DOCUMENT else [document.text]
-        yield from (document._replace(text=text, cleaning=cleaning) for text in texts)
+    """Yield a file's documents, splitting any that is too long.
+
+    `on_open` gets the file on disk, whose position tells how far reading has come.
+    """
+    for document in _read_any_format(path, notes, on_open, cleaning):
+        texts: Iterable[str] = [document.text]
+        if len(document.text) > LONGEST_DOCUMENT:
+            texts = split_into_sections(texts, path)
+        for text in texts:
+            yield document._replace(text=text, cleaning=cleaning)
 
 
-def _documents(
+def _read_any_format(
     path: Path, notes: Notes, on_open: Callable[[BinaryIO], None] | None, cleaning: int
 ) -> Iterator[Document]:
+    is_table = any(suffix.lower() in _TABLE_SUFFIXES for suffix in path.suffixes)
     with streams.open_bytes(path, on_open) as file:
-        if file.peek(4).startswith(b"PAR1"):
-            yield from _rows(_parquet_rows(file, path), path, notes)
-            return
-        if cleaning > 1 and _TABLE_SUFFIXES & set(map(str.lower, path.suffixes)):
-            yield from (Document(cell) for cell in read_text_cells(path))
-            return
-        pieces = streams.decoded(file, path, "replace", lambda name: notes.add_file(f"files read as {name}", path))
-        try:
-            start = next(pieces, "")
-        except streams.NotText:
-            notes.add_file("files skipped as not text", path)
-            return
-        pieces = _counting_losses(chain([start], pieces), notes)
-        if _MEDIAWIKI.match(start):
-            yield from _mediawiki(pieces, path, notes)
-        elif _EXTRACTED.match(start):
-            yield from _extracted(lines(pieces, path, LONGEST_ROW), path)
-        elif _JSON_LINES.match(start):
-            yield from _rows(_json_rows(lines(pieces, path, LONGEST_ROW), path), path, notes)
-        elif cleaning > 1 and _DUMP_INDEX.match(start):
-            notes.add_file("files skipped as the index of a dump", path)
+        if file.peek(len(_PARQUET_MAGIC)).startswith(_PARQUET_MAGIC):
+            yield from _documents_of_records(_parquet_records(file, path), path, notes)
+        elif is_table and cleaning > 1:
+            yield from map(Document, read_text_cells(path))
         else:
-            yield from map(Document, plain_documents(pieces, path, notes))
+            yield from _read_text_format(file, path, notes, cleaning)
 
 
-def _counting_losses(pieces: Iterable[str], notes: Notes) -> Iterator[str]:
-    for piece in pieces:
-        notes.add("characters that could not be decoded", piece.count("\ufffd"))
-        yield piece
+def _read_text_format(file: BinaryIO, path: Path, notes: Notes, cleaning: int) -> Iterator[Document]:
+    def note_encoding(name: str) -> None:
+        notes.add_file(f"files read as {name}", path)
+
+    fragments = streams.decoded(file, path, "replace", note_encoding)
+    try:
+        start = next(fragments, "")
+    except streams.NotText:
+        notes.add_file("files skipped as not text", path)
+        return
+    fragments = _count_undecoded(chain([start], fragments), notes)
+    if _MEDIAWIKI_START.match(start):
+        yield from _read_mediawiki(fragments, path, notes)
+    elif _WIKIEXTRACTOR_START.match(start):
+        yield from _read_wikiextractor(lines(fragments, path, LONGEST_ROW), path)
+    elif _JSON_LINES_START.match(start):
+        records = _json_records(lines(fragments, path, LONGEST_ROW), path)
+        yield from _documents_of_records(records, path, notes)
+    elif cleaning > 1 and _DUMP_INDEX_START.match(start):
+        notes.add_file("files skipped as the index of a dump", path)
+    else:
+        yield from map(Document, plain_documents(fragments, path, notes))
 
 
-def _xml_events(pieces: Iterable[str]) -> Iterator[Any]:
-    parser: Any = ElementTree.XMLPullParser(("start", "end"))
-    for piece in pieces:
-        parser.feed(piece)
+def _count_undecoded(fragments: Iterable[str], notes: Notes) -> Iterator[str]:
+    for fragment in fragments:
+        notes.add("characters that could not be decoded", fragment.count("\N{REPLACEMENT CHARACTER}"))
+        yield fragment
+
+
+def _read_mediawiki(fragments: Iterable[str], path: Path, notes: Notes) -> Iterator[Document]:
+    namespace_keys: dict[str, str] = {}
+    try:
+        events = _xml_events(fragments)
+        _, root = next(events)
+        for event, element in events:
+            if event != "end":
+                continue
+            tag = element.tag.rpartition("}")[2]  # Before the brace is the schema's address, with its version.
+            if tag == "namespace" and element.text:
+                namespace_keys[element.text] = element.get("key")
+            elif tag == "page":
+                article = _article_of(element, namespace_keys, notes)
+                if article:
+                    yield article
+                root.clear()  # Or the whole dump would pile up in memory.
+    except ElementTree.ParseError as error:
+        raise WicexpError(f"{path} is cut short or is not well-formed XML ({error}).") from error
+
+
+def _xml_events(fragments: Iterable[str]) -> Iterator[Any]:
+    """Yield ("start", element) and ("end", element). The standard library's types allow for other events too."""
+    parser: ElementTree.XMLPullParser = ElementTree.XMLPullParser(("start", "end"))
+    for fragment in fragments:
+        parser.feed(fragment)
         yield from parser.read_events()
     parser.close()
     yield from parser.read_events()
 
 
-def _mediawiki(pieces: Iterable[str], path: Path, notes: Notes) -> Iterator[Document]:
-    namespaces: dict[str, str] = {}
-    try:
-        events = _xml_events(pieces)
-        _, root = next(events)
-        for event, element in events:
-            tag = element.tag.rpartition("}")[2] if event == "end" else None
-            if tag == "namespace" and element.text:
-                namespaces[element.text] = element.get("key")
-            elif tag == "page":
-                revisions = element.findall("{*}revision/{*}text")
-                markup = (revisions[-1].text or "") if revisions else ""
-                # Schemas before 0.6 have no <ns>, and mark the namespace in the title alone.
-                prefix, colon, _ = element.findtext("{*}title", "").partition(":")
-                if element.findtext("{*}ns", prefix if colon and prefix in namespaces else "0") != "0":
-                    notes.add("pages skipped as not articles")
-                elif element.find("{*}redirect") is not None or markup.lstrip()[:9].upper() == "#REDIRECT":
-                    notes.add("redirects skipped")
-                else:
-                    unread = tuple(name.lower() for name, key in namespaces.items() if key in _UNREAD_NAMESPACES)
-                    yield Document(markup, "markup", unread)
-                root.clear()
-    except ElementTree.ParseError as error:
-        raise WicexpError(f"{path} is cut short or is not well-formed XML ({error}).") from error
+def _article_of(page: ElementTree.Element, namespace_keys: dict[str, str], notes: Notes) -> Document | None:
+    """Return a page's last revision, or None if the page is no article."""
+    if not _is_in_article_namespace(page, namespace_keys):
+        notes.add("pages skipped as not articles")
+        return None
+    revisions = page.findall("{*}revision/{*}text")
+    markup = (revisions[-1].text or "") if revisions else ""
+    if page.find("{*}redirect") is not None or markup.lstrip()[: len(_REDIRECT)].upper() == _REDIRECT:
+        notes.add("redirects skipped")
+        return None
+    unread = tuple(name.lower() for name, key in namespace_keys.items() if key in _MEDIA_FILE_AND_CATEGORY_NAMESPACES)
+    return Document(markup, "markup", unread)
 
 
-def _extracted(text: Iterable[str], path: Path) -> Iterator[Document]:
-    body: list[str] | None = None
-    for line in text:
-        if line.startswith("</doc>") and body is not None:
-            has_title = len(body) < 2 or body[1].isspace()
-            yield Document("".join(body[has_title:]), "article")
+def _is_in_article_namespace(page: ElementTree.Element, namespace_keys: dict[str, str]) -> bool:
+    namespace = page.findtext("{*}ns")
+    if namespace is not None:
+        return namespace == _ARTICLE_NAMESPACE
+    # Schemas before 0.6 have no <ns>, and mark the namespace in the title alone.
+    prefix, colon, _ = page.findtext("{*}title", "").partition(":")
+    return not (colon and prefix in namespace_keys)
+
+
+def _read_wikiextractor(text_lines: Iterable[str], path: Path) -> Iterator[Document]:
+    body: list[str] | None = None  # None between two documents.
+    for line in text_lines:
+        if body is None:
+            if _WIKIEXTRACTOR_START.match(line):
+                body = []
+            elif line.strip():
+                raise WicexpError(f"{path} has text outside <doc> ... </doc>: {line.strip()[:60]!r}.")
+        elif line.startswith("</doc>"):
+            starts_with_title = len(body) < 2 or body[1].isspace()
+            paragraphs = body[1:] if starts_with_title else body
+            yield Document("".join(paragraphs), "article")
             body = None
-        elif body is not None:
+        else:
             body.append(line)
-        elif _EXTRACTED.match(line):
-            body = []
-        elif line.strip():
-            raise WicexpError(f"{path} has text outside <doc> ... </doc>: {line.strip()[:60]!r}.")
     if body is not None:
         raise WicexpError(f"{path} is cut short: its last <doc> has no </doc>. Extract it again, or remove it.")
 
 
-def _json_rows(text: Iterable[str], path: Path) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(text, 1):
+def _json_records(text_lines: Iterable[str], path: Path) -> Iterator[_Record]:
+    for number, line in enumerate(text_lines, 1):
         if line.isspace():
             continue
         try:
-            row = json.loads(line.lstrip("\ufeff"), strict=False)
+            record = json.loads(line.lstrip("\N{BYTE ORDER MARK}"), strict=False)
         except (ValueError, RecursionError) as error:
             raise WicexpError(f"{path}, line {number}: not a whole JSON object. Give one object a line.") from error
-        if not isinstance(row, dict) or not isinstance(row.get("text", 0), str | None):
-            found = ", ".join(row) if isinstance(row, dict) else "none"
-            raise WicexpError(f'{path}, line {number}: no string under "text". Its fields are: {found}.')
-        yield row
+        has_text = isinstance(record, dict) and "text" in record and isinstance(record["text"], str | None)
+        if not has_text:
+            fields = ", ".join(record) if isinstance(record, dict) else "none"
+            raise WicexpError(f'{path}, line {number}: no string under "text". Its fields are: {fields}.')
+        yield record
 
 
-def _parquet_rows(file: BinaryIO, path: Path) -> Iterator[dict[str, Any]]:
+def _parquet_records(file: BinaryIO, path: Path) -> Iterator[_Record]:
     try:
         import pyarrow
         from pyarrow import parquet
@@ -179,15 +225,23 @@ def _parquet_rows(file: BinaryIO, path: Path) -> Iterator[dict[str, Any]]:
         raise WicexpError(f"{path} is a damaged or cut-short Parquet file. Copy or download it again.") from error
 
 
-def _rows(rows: Iterator[dict[str, Any]], path: Path, notes: Notes) -> Iterator[Document]:
-    """Rows are Wikipedia articles, other documents, or (as in BookCorpus) the sentences of one running text."""
-    first = list(islice(rows, 100))
-    rows = chain(first, rows)
-    if first and {"title", "url"} <= first[0].keys():
-        for row in rows:
-            yield Document((row["text"] or "").removeprefix(f"{row.get('title')}\n"), "article")
-    elif first and median(len(row["text"] or "") for row in first) < _SHORT_ROW:
-        yield from map(Document, blocks((f"{row['text'] or ''}\n" for row in rows), path))
+def _documents_of_records(records: Iterator[_Record], path: Path, notes: Notes) -> Iterator[Document]:
+    """Read records as Wikipedia articles, as other documents, or (as in BookCorpus) as the sentences of one text."""
+    first_records = list(islice(records, _ROWS_INSPECTED))
+    if not first_records:
+        return
+    records = chain(first_records, records)
+    if "title" in first_records[0] and "url" in first_records[0]:
+        for record in records:
+            title_line = f"{record.get('title')}\n"
+            yield Document(_text_of(record).removeprefix(title_line), "article")
+    elif median(len(_text_of(record)) for record in first_records) < _SHORTEST_DOCUMENT_ROW:
+        sentences = (f"{_text_of(record)}\n" for record in records)
+        yield from map(Document, split_into_sections(sentences, path))
     else:
-        for row in rows:
-            yield from map(Document, plain_documents([row["text"] or ""], path, notes))
+        for record in records:
+            yield from map(Document, plain_documents([_text_of(record)], path, notes))
+
+
+def _text_of(record: _Record) -> str:
+    return record["text"] or ""

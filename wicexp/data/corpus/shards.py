@@ -11,7 +11,6 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, require_unchanged
 
 FORMAT = 1
-SPLITS = ("train", "valid")
 INFO_FILE = "corpus.json"
 VOCABULARY_FILE = "vocab.txt"
 RARE_WORDS = "rare"

@@ -1,4 +1,8 @@
-"""Share the first pass out between processes. A part that is already on disk is not made again."""
+"""Share the first pass out between processes. A block that is already on disk is not made again.
+
+The pool is the standard library's. joblib's loky would spare `_main_script_hidden`, but its workers outlive a killed
+parent, and it restarts a worker that has grown by 300 MB, which a worker's table of chunks does on a large corpus.
+"""
 
 import multiprocessing
 import os
@@ -27,15 +31,18 @@ from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.errors import WicexpError
 from wicexp.io.files import is_whole_zip
 
-PART_BYTES = 2_000_000
+JOB_BYTES = 2_000_000
 """Small files are grouped up to this size on disk, and read by a worker. A larger one is streamed to the workers."""
-PART_CHARACTERS = 6_000_000
-MOST_CHARACTERS = 16_000_000
-"""Small files that unpack to more than this overflow into further parts."""
+STREAMED_JOB_CHARACTERS = 6_000_000
+MOST_BLOCK_CHARACTERS = 16_000_000
+"""Small files that unpack to more than this overflow into further blocks."""
+_QUEUED_JOBS_PER_WORKER = 2
 
 
 @dataclass
 class _Job:
+    """The text for one block: either small files for the worker to read, or documents from a large file."""
+
     files: list[Path] = field(default_factory=list)
     documents: list[Document] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
@@ -43,60 +50,77 @@ class _Job:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count the cores that this process may run on."""
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def make_parts(
+def make_blocks(
     sources: list[Source], folder: Path, tokenizer: Tokenizer, workers: int | None, cleaning: int = CLEANING
 ) -> dict[str, list[Path]]:
-    """Tokenise every source into `folder`, and give each one's parts in order."""
-    total = sum(file.stat().st_size for source in sources for file in source.files)
-    workers = min(workers or usable_cores(), 1 + total // (PART_BYTES // 2)) if total > PART_BYTES else 1
-    parts: dict[str, list[Path]] = {source.name: [] for source in sources}
+    """Tokenize every source into `folder`, and return each source's block files in order."""
+    total_bytes = sum(file.stat().st_size for source in sources for file in source.files)
+    workers = _worker_count(workers, total_bytes)
+    job_outputs: dict[str, list[Path]] = {source.name: [] for source in sources}
     running: deque[tuple[Future[None], int]] = deque()
-    executor = _executor(workers)
-    bar = tqdm(total=total, desc="Tokenising", unit="B", unit_scale=True, leave=False, disable=None)
+    executor = _start_executor(workers)
+    progress_bar = tqdm(total=total_bytes, desc="Tokenising", unit="B", unit_scale=True, leave=False, disable=None)
 
-    def wait_until(at_most: int) -> None:
-        while len(running) > at_most:
-            future, size = running.popleft()
+    def wait_for_jobs(most_left_running: int) -> None:
+        while len(running) > most_left_running:
+            future, bytes_on_disk = running.popleft()
             future.result()
-            bar.update(size)
+            progress_bar.update(bytes_on_disk)
 
     try:
         for source in sources:
             for number, job in enumerate(_jobs(source.files, cleaning)):
                 path = folder / f"{source.name}-{number}.npz"
-                parts[source.name].append(path)
-                if all(map(is_whole_zip, _with_overflow(path))):
-                    bar.update(job.bytes_on_disk)
-                else:
-                    with _script_hidden():
-                        running.append((executor.submit(_make_part, job, path, tokenizer, cleaning), job.bytes_on_disk))
-                    wait_until(2 * workers)
-        wait_until(0)
+                job_outputs[source.name].append(path)
+                if all(is_whole_zip(file) for file in _with_overflow(path)):
+                    progress_bar.update(job.bytes_on_disk)
+                    continue
+                with _main_script_hidden():  # The pool starts its workers as jobs are submitted.
+                    future = executor.submit(_run_job, job, path, tokenizer, cleaning)
+                running.append((future, job.bytes_on_disk))
+                wait_for_jobs(most_left_running=_QUEUED_JOBS_PER_WORKER * workers)
+        wait_for_jobs(most_left_running=0)
     except BrokenProcessPool as error:
         raise WicexpError("A tokenising process was killed. If memory ran out, lower data.workers.") from error
     finally:
         executor.shutdown(cancel_futures=True)
-        bar.close()
-        _part_maker.cache_clear()
-    return {name: [part for path in paths for part in _with_overflow(path)] for name, paths in parts.items()}
+        progress_bar.close()
+        _block_maker.cache_clear()
+    return {name: [file for path in paths for file in _with_overflow(path)] for name, paths in job_outputs.items()}
+
+
+def _worker_count(requested: int | None, total_bytes: int) -> int:
+    """Return how many workers to start, which is no more than the corpus can keep busy."""
+    if total_bytes <= JOB_BYTES:
+        return 1
+    most_useful = 1 + total_bytes // (JOB_BYTES // 2)
+    return min(requested or usable_cores(), most_useful)
+
+
+def _overflow_path(path: Path, number: int) -> Path:
+    return path.with_suffix(f".{number}.npz")
 
 
 def _with_overflow(path: Path) -> list[Path]:
-    further = (path.with_suffix(f".{number}.npz") for number in count(1))
-    return [path, *takewhile(Path.exists, further)]
+    """List a job's first block file, and any further ones that are on disk."""
+    further_paths = (_overflow_path(path, number) for number in count(1))
+    return [path, *takewhile(Path.exists, further_paths)]
 
 
 def _jobs(files: list[Path], cleaning: int) -> Iterator[_Job]:
     job = _Job()
     for file in files:
         size = file.stat().st_size
-        if job.files and job.bytes_on_disk + size > PART_BYTES:
+        if job.files and job.bytes_on_disk + size > JOB_BYTES:
             yield job
             job = _Job()
-        if size > PART_BYTES:
+        if size > JOB_BYTES:
             yield from _streamed_jobs(file, size, cleaning)
         else:
             job.files.append(file)
@@ -106,29 +130,35 @@ def _jobs(files: list[Path], cleaning: int) -> Iterator[_Job]:
 
 
 def _streamed_jobs(file: Path, size: int, cleaning: int) -> Iterator[_Job]:
-    opened: list[BinaryIO] = []
-    notes, job, characters, position = Notes(), _Job(), 0, 0
-    for document in read_documents(file, notes, opened.append, cleaning):
-        job.documents.append(document)
+    """Read a large file here, and divide its documents between jobs. The last job has the notes of the reading."""
+    open_files: list[BinaryIO] = []
+    notes = Notes()
+    documents = []
+    characters = 0
+    bytes_handed_out = 0
+    for document in read_documents(file, notes, on_open=open_files.append, cleaning=cleaning):
+        documents.append(document)
         characters += len(document.text)
-        if characters >= PART_CHARACTERS:
-            job.bytes_on_disk = max(0, opened[0].tell() - position)
-            position += job.bytes_on_disk
-            yield job
-            job, characters = _Job(), 0
-    yield _Job(documents=job.documents, notes=notes, bytes_on_disk=size - position)
+        if characters >= STREAMED_JOB_CHARACTERS:
+            bytes_on_disk = max(0, open_files[0].tell() - bytes_handed_out)
+            yield _Job(documents=documents, bytes_on_disk=bytes_on_disk)
+            bytes_handed_out += bytes_on_disk
+            documents = []
+            characters = 0
+    yield _Job(documents=documents, notes=notes, bytes_on_disk=size - bytes_handed_out)
 
 
-def _executor(workers: int) -> Executor:
+def _start_executor(workers: int) -> Executor:
     if workers == 1:
         return ThreadPoolExecutor(1)
     return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_follow_parent)
 
 
 @contextmanager
-def _script_hidden() -> Iterator[None]:
-    """A new worker would run the user's script again, and one without a `__main__` guard would wait for itself."""
-    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+def _main_script_hidden() -> Iterator[None]:
+    """Keep a new worker from running the user's script again. One without a `__main__` guard would wait for itself."""
+    script = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
     try:
         yield
     finally:
@@ -136,10 +166,11 @@ def _script_hidden() -> Iterator[None]:
 
 
 def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
+    """Make a worker leave Ctrl-C to its parent, and never outlive it."""
 
     def exit_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
+        parent = multiprocessing.parent_process()
+        if parent:
             parent.join()
             os._exit(1)
 
@@ -147,22 +178,34 @@ def _follow_parent() -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-_part_maker = cache(PartMaker)
+@cache
+def _block_maker(tokenizer: Tokenizer) -> PartMaker:
+    """Return this process's maker, which remembers the chunks of its earlier jobs."""
+    return PartMaker(tokenizer)
 
 
-def _make_part(job: _Job, path: Path, tokenizer: Tokenizer, cleaning: int) -> None:
-    """The part at `path` is saved last, so that it is there only if its overflow is."""
-    documents = chain(job.documents, *(read_documents(file, job.notes, None, cleaning) for file in job.files))
-    maker = _part_maker(tokenizer)
-    first = maker.make(_some(documents), job.notes)
-    for number, document in enumerate(documents, 1):
-        part = maker.make(chain([document], _some(documents)), job.notes)
-        replace(part, notes=Notes()).save(path.with_suffix(f".{number}.npz"))
-    first.save(path)
+def _run_job(job: _Job, path: Path, tokenizer: Tokenizer, cleaning: int) -> None:
+    """Make a job's blocks. The one at `path` is saved last, so that it is there only if its overflow is."""
+    documents = _documents_of(job, cleaning)
+    maker = _block_maker(tokenizer)
+    first_block = maker.make(_take_one_block(documents), job.notes)
+    # Each round takes a block's worth from the same iterator, so the loop runs only for documents that are left over.
+    for number, next_document in enumerate(documents, 1):
+        block = maker.make(chain([next_document], _take_one_block(documents)), job.notes)
+        replace(block, notes=Notes()).save(_overflow_path(path, number))  # The first block has the whole job's notes.
+    first_block.save(path)
 
 
-def _some(documents: Iterator[Document]) -> Iterator[Document]:
+def _documents_of(job: _Job, cleaning: int) -> Iterator[Document]:
+    yield from job.documents
+    for file in job.files:
+        yield from read_documents(file, job.notes, cleaning=cleaning)
+
+
+def _take_one_block(documents: Iterator[Document]) -> Iterator[Document]:
     characters = 0
-    while characters < MOST_CHARACTERS and (document := next(documents, None)):
-        characters += len(document.text)
+    for document in documents:
         yield document
+        characters += len(document.text)
+        if characters >= MOST_BLOCK_CHARACTERS:
+            break

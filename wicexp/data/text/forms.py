@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from wicexp.data.text.lemmas import is_known, lemma
+from wicexp.data.text.lemmas import is_in_dictionary, lemma
 
 _IRREGULAR_FORMS = """
     bit>bite bore>bear born>bear bound>bind dove>dive fell>fall felt>feel found>find ground>grind lay>lie left>leave
@@ -65,13 +65,13 @@ def spellings_of_forms(word: str) -> dict[str, str]:
     base = _singular(word)
     # The lemmatiser has to agree. Where the base with a final e is a word too, a participle could be that word's.
     sure_participles = {
-        form for form in _participles(base) if lemma(form) in (base, f"{base}e") and not is_known(f"{base}e")
+        form for form in _participles(base) if lemma(form) in (base, f"{base}e") and not is_in_dictionary(f"{base}e")
     }
     own_forms = sorted({word, base, *_plurals(base), *sure_participles})
     spellings: dict[str, str] = {}
-    if is_known(base):
+    if is_in_dictionary(base):
         for pattern, replacement in _SPELLING_VARIANTS:
-            if re.search(pattern, base) and is_known(re.sub(pattern, replacement, base)):
+            if re.search(pattern, base) and is_in_dictionary(re.sub(pattern, replacement, base)):
                 spellings |= {re.sub(pattern, replacement, form): form for form in own_forms}
     return spellings | {form: form for form in own_forms}
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import regex
 
 from wicexp.data.text.content_words import FUNCTION_WORDS
-from wicexp.data.text.lemmas import is_known
+from wicexp.data.text.lemmas import is_in_dictionary
 
 if TYPE_CHECKING:
     from py3langid.langid import LanguageIdentifier
@@ -64,7 +64,7 @@ def foreign_language(text: str, languages: Sequence[str]) -> str | None:
 
 def is_english_word(word: str, sentence: str) -> bool:
     """Tell whether the English dictionary has the word, and the sentence around it is in no other language."""
-    return is_known(word.lower()) and foreign_language(sentence, [ENGLISH]) is None
+    return is_in_dictionary(word.lower()) and foreign_language(sentence, [ENGLISH]) is None
 
 
 def without_accents(word: str) -> str:
@@ -74,7 +74,7 @@ def without_accents(word: str) -> str:
 
 @lru_cache(1 << 16)
 def _is_english(word: str) -> bool:
-    return is_known(word) or is_known(without_accents(word).lower())
+    return is_in_dictionary(word) or is_in_dictionary(without_accents(word).lower())
 
 
 def _is_english_but_for_names(words: list[str]) -> bool:

@@ -30,7 +30,7 @@ def lemma_in(word: str, language: str) -> str:
         return word.casefold()
 
 
-def is_known(word: str) -> bool:
+def is_in_dictionary(word: str) -> bool:
     """Tell whether the lemmatiser's English dictionary has the word."""
     import simplemma
 

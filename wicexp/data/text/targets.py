@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wicexp.data.text import forms
 from wicexp.data.text.languages import ENGLISH, foreign_language, without_accents
-from wicexp.data.text.lemmas import is_known, lemma_in
+from wicexp.data.text.lemmas import is_in_dictionary, lemma_in
 from wicexp.data.text.uses import Span
 from wicexp.errors import WicexpError
 
@@ -85,7 +85,7 @@ def _looks_derived(written: str, word: str) -> bool:
     """Tell whether an English word seems to be built on `word`, or to be short for it."""
     if len(written) >= _SHORTEST_STEM and word.startswith(written):
         return True
-    if is_known(written):  # Such as "banker" or "riverbank" for "bank", but not "banana".
+    if is_in_dictionary(written):  # Such as "banker" or "riverbank" for "bank", but not "banana".
         return written.startswith(word) or written.endswith(word)
     stem = word[: max(_SHORTEST_STEM, len(word) - 1)]
     return stem in written

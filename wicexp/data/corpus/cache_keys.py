@@ -1,0 +1,85 @@
+"""The settings that corpus.json stores, and the digests by which a prepared corpus is found in the cache.
+
+The keys, their order and the shape of what is hashed are stored formats. A change makes every user prepare again.
+"""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from wicexp.data.corpus.config import DataConfig
+from wicexp.data.corpus.shards import FORMAT
+from wicexp.data.corpus.sources import Source
+from wicexp.data.text.stored_forms import tokenizer_settings
+from wicexp.data.text.tokenizer import VERSION as TOKENIZER_VERSION
+from wicexp.data.text.tokenizer import Tokenizer
+from wicexp.data.text.vocabulary import Vocabulary
+from wicexp.io.files import files_digest
+
+
+class CorpusKeys(NamedTuple):
+    """What identifies a prepared corpus."""
+
+    settings: dict[str, object]
+    """The settings as corpus.json stores them."""
+    blocks_digest: str
+    """A digest of what the blocks depend on: the files' paths, sizes and dates, the cleaning and the tokenizer."""
+    folder_name: str
+
+
+def corpus_keys(sources: list[Source], data: DataConfig, words: tuple[Vocabulary, Tokenizer] | None) -> CorpusKeys:
+    """Identify the corpus that these files and settings give, with a trained model's `words` if there are any."""
+    settings: dict[str, object] = {
+        "lowercase": data.lowercase,
+        "min_count": data.min_count,
+        "max_vocab": data.max_vocab,
+        "max_length": data.max_length,
+        "valid_fraction": data.valid_fraction,
+        "valid_tokens": data.valid_tokens,
+    }
+    if data.name == "ptb":
+        settings["ptb"] = True
+    if data.lemmatize:
+        settings["lemmatize"] = True
+
+    tokenization: object
+    if words:
+        vocabulary, tokenizer = words
+        models_settings = tokenizer_settings(tokenizer) | {"split_as_ptb": data.name == "ptb"}
+        settings.update(models_settings)
+        settings["vocabulary"] = json_digest(vocabulary.tokens)
+        tokenization = models_settings
+    elif data.lemmatize:
+        tokenization = "lemmas"
+    else:
+        tokenization = data.lowercase
+
+    # The first release had one way of cleaning, so its digests do not name it.
+    reading = tokenization if data.cleaning == 1 else [tokenization, data.cleaning]
+    files = {source.name: _file_identities(source) for source in sources}
+    blocks_digest = json_digest([FORMAT, TOKENIZER_VERSION, reading, files])
+    names = "_".join(source.name for source in sources)
+    return CorpusKeys(settings, blocks_digest, f"{names}-{json_digest([blocks_digest, settings])}")
+
+
+def change_times_digest(sources: list[Source]) -> str:
+    """Hash the times at which the files last changed in any way. Unlike their dates, those cannot be set back."""
+    return json_digest([file.stat().st_ctime_ns for source in sources for file in source.files])
+
+
+def contents_digest(sources: list[Source]) -> str:
+    """Hash the files' contents, which takes a reading of the whole corpus."""
+    return files_digest(file for source in sources for file in source.files)
+
+
+def json_digest(content: object) -> str:
+    """Return a short hash of the content as JSON."""
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+
+def _file_identities(source: Source) -> list[tuple[str, int, int]]:
+    identities = []
+    for file in source.files:
+        status = file.stat()
+        identities.append((str(file.resolve()), status.st_size, status.st_mtime_ns))
+    return identities

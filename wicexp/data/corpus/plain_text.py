@@ -1,0 +1,109 @@
+"""Plain text and books: undo hard wrapping, and split what is too long to be one document."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from wicexp.data.corpus.notes import Notes
+from wicexp.errors import WicexpError
+
+LONGEST_DOCUMENT = 8_000_000
+"""More characters than any novel has. A longer text is taken for many texts put together."""
+SECTION_LENGTH = 64_000
+"""About how many characters each of the documents has that such a text is split into."""
+LONGEST_RUN = 1_000_000
+"""The most characters that may follow one another without white space."""
+
+_BOUNDARIES_BY_STRENGTH = ("\n\n", ".\n", "\n", ". ", " ")
+_WHITE_SPACE = re.compile(r"\s")
+_SENTENCE_END = re.compile(r"""[.!?…:]["'’”»)\] ]*$""")
+_SINGLE_LINE_BREAK = re.compile(r"(?<=\S)[^\S\n]*\n(?=[^\S\n]*\S)")
+_GUTENBERG_START = re.compile(r"\*\*\* ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]*\*\*\*")
+_GUTENBERG_END = re.compile(r"\*\*\* ?END OF TH(?:E|IS) PROJECT GUTENBERG")
+
+# The signs of hard wrapping.
+_NARROWEST_WRAP = 40
+_WIDEST_WRAP = 130
+_WIDTH_QUANTILE = 0.95  # A few lines, such as addresses, may be longer than the width.
+_FULL_LINE_SHARE_OF_WIDTH = 0.75
+_LEAST_SHARE_OF_FULL_LINES = 0.3
+_LEAST_SHARE_UNFINISHED = 0.5
+
+
+def plain_documents(fragments: Iterable[str], path: Path, notes: Notes) -> Iterator[str]:
+    """Turn a text, given in fragments of any size, into documents with one paragraph a line."""
+    fragments = iter(fragments)
+    head = []
+    length = 0
+    for fragment in fragments:
+        head.append(fragment)
+        length += len(fragment)
+        if length > LONGEST_DOCUMENT:
+            for section in split_into_sections(chain(head, fragments), path):
+                yield _unwrap(section)
+            return
+    yield _unwrap(_without_gutenberg_licence("".join(head), notes))
+
+
+def split_into_sections(fragments: Iterable[str], path: Path) -> Iterator[str]:
+    """Split a text into consecutive sections, at the strongest boundary in the second half of each."""
+    text = ""
+    for fragment in fragments:
+        text += fragment
+        start = 0
+        while len(text) - start > SECTION_LENGTH:
+            end = _section_end(text, start)
+            if end is None:
+                break
+            yield text[start:end]
+            start = end
+        text = text[start:]
+        if len(text) > LONGEST_RUN:
+            raise WicexpError(f"{path} has over {LONGEST_RUN:,} characters without a space, so it is not prose.")
+    if text.strip():
+        yield text
+
+
+def _section_end(text: str, start: int) -> int | None:
+    """Return where the section that begins at `start` ends, or None if the text so far has no white space for it."""
+    middle = start + SECTION_LENGTH // 2
+    for boundary in _BOUNDARIES_BY_STRENGTH:
+        position = text.rfind(boundary, middle, start + SECTION_LENGTH)
+        if position >= 0:
+            return position + len(boundary)
+    next_space = _WHITE_SPACE.search(text, middle)
+    return next_space.end() if next_space else None
+
+
+def _unwrap(text: str) -> str:
+    return _SINGLE_LINE_BREAK.sub(" ", text) if _is_wrapped(text) else text
+
+
+def _is_wrapped(text: str) -> bool:
+    """Tell hard wrapping from the text's middle: many lines have about one width, and mostly stop inside a sentence."""
+    sample_start = max(0, (len(text) - SECTION_LENGTH) // 2)
+    sample = text[sample_start : sample_start + SECTION_LENGTH]
+    lines = [line for line in map(str.rstrip, sample.split("\n")) if line]
+    if not lines:
+        return False
+    lengths = sorted(map(len, lines))
+    width = lengths[int(_WIDTH_QUANTILE * len(lines))]
+    if not _NARROWEST_WRAP <= width <= _WIDEST_WRAP:
+        return False
+    full_lines = [line for line in lines if len(line) >= _FULL_LINE_SHARE_OF_WIDTH * width]
+    if len(full_lines) < _LEAST_SHARE_OF_FULL_LINES * len(lines):
+        return False
+    unfinished_lines = [line for line in full_lines if not _SENTENCE_END.search(line[-8:])]
+    return len(unfinished_lines) >= _LEAST_SHARE_UNFINISHED * len(full_lines)
+
+
+def _without_gutenberg_licence(text: str, notes: Notes) -> str:
+    start = _GUTENBERG_START.search(text)
+    end = _GUTENBERG_END.search(text)
+    if not start or not end:
+        return text
+    if _GUTENBERG_START.search(text, start.end()):  # The file holds several books.
+        return text
+    notes.add("Project Gutenberg licences removed")
+    return text[start.end() : end.start()]
