@@ -24,6 +24,10 @@ def scores(folder):
     return [record for record in results(folder) if record["task"] not in ("lm", "training")]
 
 
+def validation(folder):
+    return {name: value for name, value in results(folder)[0]["metrics"].items() if name.startswith("valid/")}
+
+
 def test_a_training_with_several_tasks_gives_the_same_weights_and_scores(tiny):
     succeed("train", *tiny, *TWO_TASKS, *CHEAP_SCORING, "seed=3", "trainer.max_steps=3", "run_dir=first")
     succeed("train", *saved_config("first"), "run_dir=again")
@@ -60,6 +64,20 @@ def test_a_users_task_is_found_through_config_dir_and_keeps_its_title(trained):
     succeed("evaluate", *config_dir, f"model_dir={trained}", "task=ratings", *CHEAP_SCORING, "run_dir=first")
     succeed("evaluate", *config_dir, *saved_config("first"), "run_dir=again")
     assert Path("again/results.json").read_text() == Path("first/results.json").read_text()
+
+
+@pytest.mark.usefixtures("_forget_modules")
+@pytest.mark.parametrize(
+    ("config_dir", "choices"),
+    [(EXAMPLES / "gru", "model=gru"), (EXAMPLES, "optimizer=adamw callbacks=weight_norm logger=csv model.negatives=8")],
+    ids=["model", "optimizer, callback and logger"],
+)
+def test_a_training_with_a_users_components_gives_the_same_validation(corpus_folder, config_dir, choices):
+    settings = [f"data.path={corpus_folder}", "data.batch_size=8", "task=none", "trainer.max_steps=2", *QUIET]
+    succeed("train", "--config-dir", config_dir, *settings, *choices.split(), "model.width=8", "run_dir=first")
+    succeed("train", "--config-dir", config_dir, *saved_config("first"), "run_dir=again")
+    assert validation("first")
+    assert validation("again") == validation("first")
 
 
 def test_a_saved_config_takes_overrides_and_a_multirun(trained):

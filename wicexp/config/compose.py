@@ -156,6 +156,13 @@ def plain_errors(command: str, known_keys: Iterable[str]) -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         raise _reword_error(error, command, known_keys) from error
+    except ValueError as error:
+        if not str(error).startswith("Config group override must be"):
+            raise
+        raise WicexpError(
+            f"A group takes the name of a file, as in logger=none, and not a number or null. The groups are "
+            f"{', '.join(GROUPS)}."
+        ) from error
     except RecursionError as error:
         raise WicexpError("A setting or a config file is nested too deeply.") from error
     except YAMLError as error:

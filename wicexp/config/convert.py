@@ -42,7 +42,10 @@ def convert_section(
         raise WicexpError(f"{key}={values!r:.40} is not valid: give its keys, as in {prefix}{next(iter(fields))}=...")
     unknown = sorted(str(name) for name in values if name not in fields)
     if unknown:
-        raise unknown_setting(prefix + unknown[0], [*(prefix + name for name in fields), *known_keys])
+        known = [*(prefix + name for name in fields), *known_keys]
+        if key and "name" in values:  # The key may well exist for another model or task.
+            raise unknown_setting(prefix + unknown[0], known, f"{values['name']} does not take it.")
+        raise unknown_setting(prefix + unknown[0], known)
 
     arguments = dict(built)
     for name, field in fields.items():

@@ -8,6 +8,7 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from wicexp.components.checks import require
 from wicexp.components.component import TARGET, Component, unknown_setting
 from wicexp.config.compose import compose, merge_sections, resolved
 from wicexp.errors import WicexpError
@@ -97,7 +98,9 @@ def chosen_tasks(files: TaskFiles, section: object, default_name: str | None) ->
         settings.pop("name", None)
         return TaskChoice(files.read_all(settings.pop(_SUITE_KEY)), changes=settings)
     if isinstance(settings.get("name"), list):
-        sections = [settings.pop(name) for name in settings.pop("name") if name in settings]
+        names = settings.pop("name")
+        require(all(name in settings for name in names), "task.name", names, "one name. For several, write task=[a,b]")
+        sections = [settings.pop(name) for name in names]
         return TaskChoice(sections, changes=settings)
     if _is_no_task(settings):
         del settings["name"]
@@ -126,7 +129,7 @@ def listed_tasks(files: TaskFiles, config_name: str, overrides: list[str]) -> Ta
 
 
 def _is_suite(section: dict[str, Any]) -> bool:
-    return _SUITE_KEY in section and TARGET not in section
+    return isinstance(section.get(_SUITE_KEY), list) and TARGET not in section
 
 
 def _is_no_task(section: dict[str, Any]) -> bool:
