@@ -1,7 +1,7 @@
 """One training job: prepare, train, score, save."""
 
 import logging
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -151,7 +151,7 @@ def _extends_earlier_run(folder: RunFolder, engine: "Engine") -> bool:
 
     if not folder.earlier:
         return False
-    earlier_limits = Limits(**folder.earlier["limits"])
+    earlier_limits = Limits.from_stored(folder.earlier["limits"])
     if earlier_limits == engine.limits:
         return False
     if engine.checkpoint and engine.checkpoint.ends_early:
@@ -165,7 +165,7 @@ def _extends_earlier_run(folder: RunFolder, engine: "Engine") -> bool:
 
 def _entries_for_run_json(job: _Job) -> dict[str, object]:
     return {
-        "limits": asdict(job.engine.limits),
+        "limits": job.engine.limits.to_stored(),
         "sources": "_".join(job.training.sources),
         "checked_tasks": job.training.checked_tasks,
     }
@@ -175,9 +175,9 @@ def _fit(job: _Job, run_log: RunLog) -> tuple[Encoder, Record]:
     """Train, and give the encoder, on the device that will score it, with the record of its training."""
     from torch import nn
 
-    listeners = [] if run_log.loggers else [run_log.log_step]
-    module, metrics = job.engine.run(job.folder.metrics, listeners, run_log.loggers)
-    encoder, record = job.training.result(module, metrics)
+    listeners = [] if run_log.loggers else [run_log.log_step]  # Lightning tells its own loggers of each step.
+    trained = job.engine.run(job.folder.metrics, listeners, run_log.loggers, experiment=lambda: run_log.experiment)
+    encoder, record = job.training.result(trained.module, trained.metrics)
 
     device = job.hardware.take_over()
     network = getattr(encoder, "network", None)  # Word vectors have none, and a user's encoder need not.
