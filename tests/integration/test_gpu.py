@@ -10,10 +10,10 @@ from support.networks import assert_matches_reference, network
 from support.running import QUIET, SENTENCES, TRAIN, perplexity, run, spawn, succeed
 
 import wicexp
-from wicexp.models.bilm.datamodule import CorpusDataModule
 from wicexp.models.bilm.encoder import full_precision
 from wicexp.models.bilm.network import Architecture, BiLM
 from wicexp.models.classifier.network import TextCnn
+from wicexp.models.pretraining.datamodule import CorpusDataModule
 from wicexp.nn.batches import spell_batch
 from wicexp.results.provenance import load_provenance
 from wicexp.runs.jobs import train_config

@@ -51,7 +51,7 @@ class Batch(NamedTuple):
         return _pad(self)
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> "Batch":
-        """Apply a function to each tensor, usually to move the batch to a device.
+        """Apply a function to each tensor, for example to move the batch to a device.
 
         Args:
             move: A function such as `lambda tensor: tensor.to("cuda")`.
@@ -108,7 +108,7 @@ def known(tokens: NDArray[np.integer], vocabulary_size: int) -> NDArray[np.int64
 
 
 def make_batch(
-    words: Sequence[int] | NDArray[np.int64], sizes: Sequence[int] | NDArray[np.int64], read_last: bool = False
+    words: Sequence[int] | NDArray[np.int64], sizes: Sequence[int] | NDArray[np.int64], *, read_last: bool = False
 ) -> Batch:
     """Lay examples out for both directions, as training does.
 

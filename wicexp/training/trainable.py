@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from wicexp.models.encoder import Encoder
     from wicexp.training.steps import StepDataModule
 
-TABLE_KEYS = ("optimizer.embedding_lr", "optimizer.softmax_lr", "optimizer.damping")
-"""The settings that serve only the embedding matrices of a biLM."""
-
 
 class ScoredSentences(NamedTuple):
     """The sentences that a model will be scored on, and which it must therefore not be trained on."""
@@ -84,7 +81,6 @@ class Trainable(ABC):
     is_tuned = False
     takes_pairs = False
     takes_teacher = False
-    is_word2vec = False
     part: Component | None = None
     """The component that it was built from, if it comes from outside wicexp."""
 

@@ -1,5 +1,0 @@
-"""Moved to wicexp.models.pretraining.datamodule."""
-
-from wicexp.models.pretraining.datamodule import CorpusDataModule
-
-__all__ = ["CorpusDataModule"]

@@ -1,5 +1,0 @@
-"""Moved to wicexp.models.pretraining.negatives."""
-
-from wicexp.models.pretraining.negatives import NegativeSampler
-
-__all__ = ["NegativeSampler"]
