@@ -14,8 +14,10 @@ from wicexp.similarity.calibration import fit_platt_slope
 @pytest.mark.parametrize("seed", range(6))
 def test_one_seed_a_side_is_mcnemars_exact_test(seed):
     tables = pytest.importorskip("statsmodels.stats.contingency_tables")
-    first, second = np.random.default_rng(seed).random((2, 1, 1400)) < np.array([0.6 + 0.02 * seed, 0.6])[:, None, None]
-    counts = [[int(((first == a) & (second == b)).sum()) for b in (1, 0)] for a in (1, 0)]
+    draws = np.random.default_rng(seed).random((2, 1, 1400))
+    first = draws[0] < 0.6 + 0.02 * seed
+    second = draws[1] < 0.6
+    counts = [[np.sum(first & second), np.sum(first & ~second)], [np.sum(~first & second), np.sum(~first & ~second)]]
     gain, low, high, p = stats.paired_test(first, second)
     assert p == pytest.approx(tables.mcnemar(counts, exact=True).pvalue, rel=1e-9)
     expected = scipy_stats.ttest_rel(first[0] * 1.0, second[0] * 1.0).confidence_interval()
@@ -25,10 +27,11 @@ def test_one_seed_a_side_is_mcnemars_exact_test(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_several_seeds_agree_with_scipys_exact_permutation_test(seed):
     random = np.random.default_rng(seed)
-    first, second = random.random((3, 12)) < 0.7, random.random((2, 12)) < 0.5
+    first = random.random((3, 12)) < 0.7
+    second = random.random((2, 12)) < 0.5
     gains = 2 * first.sum(0) - 3 * second.sum(0)
     expected = scipy_stats.permutation_test([gains], np.sum, permutation_type="samples", n_resamples=np.inf)
-    assert stats.paired_test(first, second)[3] == pytest.approx(expected.pvalue)
+    assert stats.paired_test(first, second).p_value == pytest.approx(expected.pvalue)
 
 
 def test_a_system_does_not_differ_from_itself():
@@ -45,14 +48,16 @@ def test_holm_agrees_with_statsmodels():
 
 def test_reliability_agrees_with_scikit_learn():
     random = np.random.default_rng(0)
-    said = random.random(500)
-    labels = random.random(500) < said**2
-    seen, mean = calibration_curve(labels, said, n_bins=10)
-    assert np.array(stats.reliability(said, labels))[:, :2] == pytest.approx(np.c_[mean, seen])
-    assert stats.calibration_error(said, labels) == pytest.approx(1 / 6, abs=0.03)
+    probabilities = random.random(500)
+    labels = random.random(500) < probabilities**2
+    true_shares, mean_probabilities = calibration_curve(labels, probabilities, n_bins=10)
+    bins = stats.reliability(probabilities, labels)
+    assert [each.probability for each in bins] == pytest.approx(mean_probabilities)
+    assert [each.true_share for each in bins] == pytest.approx(true_shares)
+    assert stats.calibration_error(probabilities, labels) == pytest.approx(1 / 6, abs=0.03)
 
 
-def test_calibration_finds_the_true_slope_and_never_turns_a_verdict():
+def test_calibration_finds_the_true_slope_and_never_flips_a_prediction():
     random = np.random.default_rng(0)
     margins = random.normal(size=20_000) / 100
     labels = random.random(20_000) < stats.logistic(150 * margins)
@@ -63,5 +68,6 @@ def test_calibration_finds_the_true_slope_and_never_turns_a_verdict():
 
 @pytest.mark.parametrize(("right", "n"), [(857, 1400), (0, 10), (10, 10)])
 def test_interval_is_wilsons(right, n):
-    metrics, expected = accuracy_metrics("test", right, n), binomtest(right, n).proportion_ci(method="wilson")
+    metrics = accuracy_metrics("test", right, n)
+    expected = binomtest(right, n).proportion_ci(method="wilson")
     assert (metrics["test/accuracy_low"], metrics["test/accuracy_high"]) == pytest.approx(tuple(expected))

@@ -1,106 +1,224 @@
-"""A task's main metric, and its value on resampled items, from which intervals and paired tests follow."""
+"""A task's main metric, and its values on bootstrap samples, from which intervals and paired tests follow."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from wicexp.components import registry
 from wicexp.errors import WicexpError
 
 RESAMPLES = 1000
+"""The number of bootstrap samples."""
+_LOWER_IS_BETTER = ("perplexity", "loss", "error")
+"""The endings by which a metric that has only a name is taken to be better when it is lower."""
+
+Labels = Sequence[object] | NDArray[np.generic]
+"""One label for each item: a boolean, a rating, or anything else that the metric's function takes."""
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A task's main metric, which its intervals, paired tests, tables and plots follow.
+
+    Attributes:
+        name: The name in records, as in "test/spearman".
+        function: Gives one number from two (items,) arrays: one system's scores, and the labels. If it has a
+            parameter `groups`, that gets an (items,) array of integers, equal for the items of one of `Items.groups`.
+            A group that a bootstrap sample draws twice has two numbers. A task that computes its own figures needs no
+            function.
+        higher_is_better: The direction in which a system is selected on dev.
+        in_percent: Whether tables show it as a percentage. It is always stored as a share.
+    """
+
     name: str
-    function: Callable[[NDArray[Any], NDArray[Any]], float] | None = None
-    """Takes one system's scores and the items' labels. A task that works out its own figures needs none."""
+    function: Callable[..., float] | None = None
     higher_is_better: bool = True
     in_percent: bool = False
-    """Whether tables show it as a percentage. It is stored as a share."""
+
+    def __repr__(self) -> str:
+        return f"Metric({self.name!r}, higher_is_better={self.higher_is_better}, in_percent={self.in_percent})"
 
     @classmethod
     def of(cls, metric: "Metric | str") -> "Metric":
-        """A name that is not registered gives a metric without a function."""
+        """Return the metric that a task names.
+
+        Args:
+            metric: A metric, a registered name, or `py:module.name`.
+
+        Returns:
+            The metric. A name that is not registered gives one without a function.
+        """
         if isinstance(metric, Metric):
             return metric
-        is_path = metric.startswith(registry.PYTHON)
-        if not is_path and not registry.is_registered("metrics", metric):
-            return cls(metric, higher_is_better=not metric.endswith(("perplexity", "loss", "error")))
-        found = registry.import_component(metric, metric) if is_path else registry.find("metrics", metric)
-        return found if isinstance(found, Metric) else cls(metric.rpartition(".")[2], found)
+        if metric.startswith(registry.PYTHON):
+            definition = registry.import_component(metric, metric)
+        elif registry.is_registered("metrics", metric):
+            definition = registry.find("metrics", metric)
+        else:
+            return cls(metric, higher_is_better=not metric.endswith(_LOWER_IS_BETTER))
+        if isinstance(definition, Metric):
+            return definition
+        function_name = metric.rpartition(".")[2]
+        return cls(function_name, definition)
 
-    def value(self, scores: Sequence[Any] | NDArray[Any], labels: Sequence[Any] | NDArray[Any]) -> float:
-        if self.function is None:
-            raise WicexpError(f"The metric {self.name} has no function. Give Metric({self.name!r}, function).")
-        value = self.function(np.asarray(scores), np.asarray(labels))
+    def value(self, scores: ArrayLike, labels: Labels, groups: Sequence[str] = ()) -> float:
+        """Measure one system on all the items.
+
+        Args:
+            scores: The system's score for each item.
+            labels: Each item's label.
+            groups: Each item's group. Only a function that has the parameter `groups` needs them.
+
+        Returns:
+            The function's value, checked to be one finite number.
+        """
+        function = self._checked_function()
+        if not _takes_groups(function):
+            value = function(np.asarray(scores), np.asarray(labels))
+        elif len(groups) > 0:
+            value = function(np.asarray(scores), np.asarray(labels), groups=_ranks(groups))
+        else:
+            raise WicexpError(f"The metric {self.name} takes groups, so the task must give Items(labels, groups=...).")
         if np.ndim(value) or not math.isfinite(value):
             raise WicexpError(f"The metric {self.name} returned {value!r:.40}, where one finite number is needed.")
         return float(value)
 
-    def resampled(self, scores: Sequence[Any], labels: Sequence[Any], groups: Sequence[str] = ()) -> list[float]:
-        """Its value on bootstrap samples of the items, or of whole groups of them.
+    def resampled(self, scores: ArrayLike, labels: Labels, groups: Sequence[str] = ()) -> list[float]:
+        """Measure one system on bootstrap samples of the items.
 
         Every system gets the same samples of the same items, so these values can be paired between runs.
+
+        Args:
+            scores: The system's score for each item.
+            labels: Each item's label.
+            groups: Each item's group. Whole groups are then drawn, unless there is only one, which would give an
+                interval of no width.
+
+        Returns:
+            One value for each sample, to six digits. A sample on which the metric is undefined gets the value on all
+            the items.
         """
-        whole, all_scores, all_labels = self.value(scores, labels), np.asarray(scores), np.asarray(labels)
-        assert self.function
-        draws, items = _times_drawn(len(scores), groups), np.arange(len(scores))
-        if self.function is spearman:  # Sorting once is many times as fast as sorting each sample.
-            ties = [np.unique(values, return_inverse=True)[1] for values in (all_scores, all_labels)]
-            values = [_weighted_spearman(ties, times) for times in draws]
+        value_on_all = self.value(scores, labels, groups)
+        values = _values_on_samples(self._checked_function(), np.asarray(scores), np.asarray(labels), groups)
+        finite_values = [value if math.isfinite(value) else value_on_all for value in values]
+        return [float(f"{value:.6g}") for value in finite_values]
+
+    def _checked_function(self) -> Callable[..., float]:
+        if self.function is None:
+            raise WicexpError(f"The metric {self.name} has no function. Give Metric({self.name!r}, function).")
+        return self.function
+
+
+def _values_on_samples(
+    function: Callable[..., float], scores: NDArray[np.generic], labels: NDArray[np.generic], groups: Sequence[str]
+) -> list[float]:
+    draws_groups = len(set(groups)) > 1
+    # The unit is what a sample draws: a group, or else an item.
+    units = _ranks(groups) if draws_groups else np.arange(len(scores))
+    if function is spearman:  # Ranking once is many times as fast as ranking each sample.
+        score_ranks = _ranks(scores)
+        label_ranks = _ranks(labels)
+        return [_weighted_spearman(score_ranks, label_ranks, counts) for counts in _bootstrap_counts(units)]
+    if function in (f1, mean_score):  # These ignore the labels, and copying strings is slow.
+        labels = np.zeros(len(scores))
+
+    takes_groups = _takes_groups(function)
+    values = []
+    for counts in _bootstrap_counts(units):
+        rows = np.repeat(np.arange(len(scores)), counts)
+        if not takes_groups:
+            value = function(scores[rows], labels[rows])
+        elif draws_groups:
+            value = function(scores[rows], labels[rows], groups=_number_drawn_groups(units, counts))
         else:
-            samples = (np.repeat(items, times) for times in draws)
-            all_labels = all_labels if self.function not in (f1, mean_score) else items  # Copying names is slow.
-            values = [float(self.function(all_scores[rows], all_labels[rows])) for rows in samples]
-        return [float(f"{value if math.isfinite(value) else whole:.6g}") for value in values]
+            value = function(scores[rows], labels[rows], groups=np.zeros(len(rows), np.int64))
+        values.append(float(value))
+    return values
 
 
-def _times_drawn(items: int, groups: Sequence[str]) -> Iterator[NDArray[np.int64]]:
-    group_of = np.unique(groups, return_inverse=True)[1] if groups else np.arange(items)
-    count = int(group_of.max()) + 1
+def _takes_groups(function: Callable[..., float]) -> bool:
+    """Return whether a metric's function has a parameter `groups` that is not already given a value of its own."""
+    try:
+        parameter = inspect.signature(function).parameters.get("groups")
+    except ValueError:  # Some compiled functions have no signature.
+        return False
+    if parameter is None:
+        return False
+    return parameter.default is parameter.empty or parameter.default is None
+
+
+def _ranks(values: Labels) -> NDArray[np.int64]:
+    """Return each value's index among the sorted distinct values."""
+    _, ranks = np.unique(np.asarray(values), return_inverse=True)
+    return ranks
+
+
+def _bootstrap_counts(units: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
+    """Yield how often each item is in each bootstrap sample. `units` numbers what is drawn, for each item."""
+    unit_count = int(units.max()) + 1
     random = np.random.RandomState(0)  # Unlike NumPy's newer generators, it never changes.
     for _ in range(RESAMPLES):
-        yield np.bincount(random.randint(count, size=count), minlength=count)[group_of]
+        drawn = random.randint(unit_count, size=unit_count)
+        yield np.bincount(drawn, minlength=unit_count)[units]
 
 
-def _weighted_spearman(ties: list[NDArray[np.int64]], times: NDArray[np.int64]) -> float:
-    """`ties` has, for both sides, the place of each item's value among the distinct ones."""
-    sizes = [np.bincount(places, times) for places in ties]
-    first, second = (
-        (np.cumsum(size) - (size + times.sum()) / 2)[places] for size, places in zip(sizes, ties, strict=True)
-    )
-    spread = float((times * first * first).sum() * (times * second * second).sum()) ** 0.5
-    return float((times * first * second).sum()) / spread if spread else 0.0
+def _number_drawn_groups(groups: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Number the groups of a sample in which each item is repeated `counts` times. Each copy is a group of its own."""
+    first_rows = np.cumsum(counts) - counts
+    copy_numbers = np.arange(counts.sum()) - np.repeat(first_rows, counts)
+    group_count = groups.max() + 1
+    return copy_numbers * group_count + np.repeat(groups, counts)
 
 
-def accuracy(log_odds: NDArray[Any], labels: NDArray[Any]) -> float:
-    """A score above zero answers yes."""
+def _weighted_spearman(
+    score_ranks: NDArray[np.int64], label_ranks: NDArray[np.int64], counts: NDArray[np.int64]
+) -> float:
+    """Return Spearman's correlation on a sample that has each item `counts` times."""
+    first = _centred_ranks(score_ranks, counts)
+    second = _centred_ranks(label_ranks, counts)
+    spread = float((counts * first * first).sum() * (counts * second * second).sum()) ** 0.5
+    if not spread:
+        return 0.0
+    return float((counts * first * second).sum()) / spread
+
+
+def _centred_ranks(ranks: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Return each item's rank in the sample, less the mean rank. Items that tie share the mean of their ranks."""
+    tie_sizes = np.bincount(ranks, counts)
+    centred = np.cumsum(tie_sizes) - (tie_sizes + counts.sum()) / 2
+    return centred[ranks]
+
+
+def accuracy(log_odds: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
+    """Return the share of right answers, where a score above zero answers yes."""
     return float(np.mean((log_odds > 0) == labels))
 
 
-def spearman(scores: NDArray[Any], ratings: NDArray[Any]) -> float:
-    """Zero where either side is constant."""
-    from scipy.stats import rankdata
+def spearman(scores: NDArray[np.float64], ratings: NDArray[np.float64]) -> float:
+    """Return Spearman's correlation, or zero where either side is constant."""
+    from scipy.stats import rankdata  # SciPy is slow to import.
 
-    if not (np.ptp(scores) and np.ptp(ratings)):
+    if np.ptp(scores) == 0 or np.ptp(ratings) == 0:
         return 0.0
     return float(np.corrcoef(rankdata(scores), rankdata(ratings))[0, 1])
 
 
-def f1(credits: NDArray[Any], labels: NDArray[Any]) -> float:
-    """As the standard scorer of disambiguation has it. An item's credit is from 0 to 1, or -1 without an answer."""
-    return float(2 * credits.clip(0).sum() / ((credits >= 0).sum() + len(credits)))
+def f1(credits: NDArray[np.float64], labels: Labels) -> float:
+    """Return F1 as the standard WSD scorer has it. An item's credit is from 0 to 1, or -1 if it has no answer."""
+    answered = (credits >= 0).sum()
+    return float(2 * credits.clip(0).sum() / (answered + len(credits)))
 
 
-def mean_score(scores: NDArray[Any], labels: NDArray[Any]) -> float:
+def mean_score(scores: NDArray[np.float64], labels: Labels) -> float:
+    """Return the mean score, for a task whose score for an item is already that item's value of the metric."""
     return float(np.mean(scores))
 
 
-F1, GAP = Metric("f1", f1, in_percent=True), Metric("gap", mean_score, in_percent=True)
 ACCURACY = Metric("accuracy", accuracy, in_percent=True)
 SPEARMAN = Metric("spearman", spearman)
+F1 = Metric("f1", f1, in_percent=True)
+GAP = Metric("gap", mean_score, in_percent=True)

@@ -1,11 +1,11 @@
-"""Finished run folders, read back."""
+"""The names of a run folder's files, and reading finished runs back."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from wicexp.data.paths import user_path
 from wicexp.data.text.ordering import natural_sort_key
@@ -16,165 +16,233 @@ from wicexp.results.provenance import Provenance, load_provenance
 from wicexp.results.records import ABOUT_THE_MODEL, Record, TaskInfo, load_results, load_task_infos
 
 FORMAT = 1
-"""Of run.json."""
-RESULTS, PREDICTIONS, REPORT = "results.json", "predictions.json", "report.html"
-STATE, SETTINGS, MODEL, PLOTS = "run.json", "config.yaml", "model", "plots"
-_SHOWN_ELSEWHERE = ("name", "path", "test", "language", "prior", "cross_validate", "_target_")
-"""Keys of a task."""
+"""The version of run.json."""
+
+# The files and folders in a run folder.
+RESULTS = "results.json"
+PREDICTIONS = "predictions.json"
+REPORT = "report.html"
+STATE = "run.json"
+SETTINGS = "config.yaml"
+MODEL = "model"
+PLOTS = "plots"
+
+# The names of fingerprints in run.json. They are phrases, since messages show them to the user.
 CODE_OF = "the code of "
-"""Starts the name of a fact in run.json that is a hash of a user's source."""
+"""The prefix of a fingerprint that is a hash of a user's source code."""
 DEFINITION_OF = "the file, the arguments or a helper of "
-"""Starts the name of one that also covers all else that the user's component rests on."""
+"""The prefix of a fingerprint that also covers all else that a user's component depends on."""
+_MODEL_FINGERPRINT = "the model"
+_DATA_FINGERPRINT = "the task's data"
+
+_TASK_KEYS_SHOWN_ELSEWHERE = ("name", "path", "test", "language", "prior", "cross_validate", "_target_")
+"""The settings of a task that its title, its records or its data already show."""
+_FOLDERS_WITHOUT_RUNS = ("wandb", "checkpoints")
 
 
 @dataclass
 class Run:
-    """One task's part of a finished run folder."""
+    """What a finished run folder holds for one task.
+
+    Attributes:
+        folder: The run folder.
+        provenance: How the scored model was made.
+        records: The task's records. With one task in the folder, those about the model's training are among them.
+        predictions: The task's predictions. They are empty for a task that makes none.
+        task_path: Where the user's own data was, if the task scored any.
+        task_digest: A hash of the data that was scored.
+        stored_info: The task's description, which the first releases did not store. Use `info`.
+        code: Hashes of the source of the user's similarities, by their names.
+        settings: The settings that tell the run from others, by their dotted keys.
+    """
 
     folder: Path
-    provenance: Provenance
-    records: list[Record]
-    predictions: Predictions
-    """Empty for a task that makes none."""
+    provenance: Provenance = field(repr=False)
+    records: list[Record] = field(repr=False)
+    predictions: Predictions = field(repr=False)
     task_path: str | None = None
-    task_digest: str | None = None
-    stored_info: TaskInfo | None = None
-    code: dict[str, str | None] = field(default_factory=dict)
-    """Hashes of the source of the user's similarities, by their names."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    """Those that tell the run from others, by their dotted keys."""
+    task_digest: str | None = field(default=None, repr=False)
+    stored_info: TaskInfo | None = field(default=None, repr=False)
+    code: dict[str, str | None] = field(default_factory=dict, repr=False)
+    settings: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def items(self) -> dict[str, int]:
-        """For each split with predictions, a hash of what was scored."""
-        splits = self.predictions.items()
-        return {
-            name: hash((repr(split.labels), *split.pairs, *split.openings, *split.groups)) for name, split in splits
-        }
+        """A hash of the items that were scored, for each split with predictions. It holds only within this process."""
+        hashes = {}
+        for name, split in self.predictions.items():
+            hashes[name] = hash((repr(split.labels), *split.pairs, *split.openings, *split.groups))
+        return hashes
 
     @property
     def scored(self) -> list[Record]:
-        """The records with the task's main metric, in the order of the predictions."""
+        """The records with the task's main metric on all the items, in the order of the predictions."""
         return [record for record in self.records if record.is_scored and not record.is_subset]
 
     @cached_property
     def info(self) -> TaskInfo:
+        """The task's title, main metric and other facts for a report."""
         return self.stored_info or TaskInfo.implied(self.scored[0].task)
 
     @property
     def scoring_settings(self) -> dict[str, Any]:
-        """Those that can change a figure, though neither a record's params nor the model's origin show them."""
-        task_prefixes = (f"task.{self.scored[0].task}.", "task.")
-        settings = {"precision": self.settings["precision"]} if "precision" in self.settings else {}
+        """The settings that can change a figure, though neither a record's params nor the provenance show them."""
+        settings = {}
+        if "precision" in self.settings:
+            settings["precision"] = self.settings["precision"]
+        own_prefix = f"task.{self.scored[0].task}."  # A run of several tasks stores each one's keys under its name.
         for key, value in self.settings.items():
-            name = next((key.removeprefix(prefix) for prefix in task_prefixes if key.startswith(prefix)), None)
-            if name and "." not in name and name not in _SHOWN_ELSEWHERE:
+            if not key.startswith("task."):
+                continue
+            name = key.removeprefix(own_prefix if key.startswith(own_prefix) else "task.")
+            if "." not in name and name not in _TASK_KEYS_SHOWN_ELSEWHERE:
                 settings[name] = value
         return settings
 
     @property
     def sizes(self) -> dict[str, int]:
-        """The items of dev and of test, for those that were scored. Zero where the task does not count them."""
+        """The number of items of dev and of test, if they were scored. It is zero where the task does not count."""
         metrics = self.scored[0].metrics
-        return {s: int(metrics.get(f"{s}/n", 0)) for s in ("dev", "test") if f"{s}/{self.info.metric}" in metrics}
+        scored_splits = [split for split in ("dev", "test") if f"{split}/{self.info.metric}" in metrics]
+        return {split: int(metrics.get(f"{split}/n", 0)) for split in scored_splits}
 
 
-@dataclass
-class _State:
-    """What is sure to be in run.json, and of which type."""
+class _StoredState(TypedDict):
+    """The stored keys of run.json that every release wrote, and their types."""
 
     command: str
     settings: dict[str, Any]
     facts: dict[str, Any]
     id: str
     finished: bool
-    origin: Provenance | None = None
+    origin: NotRequired[Provenance | None]
 
 
 def load_state(folder: Path) -> dict[str, Any]:
-    """What run.json holds, or nothing if there is none."""
+    """Read and check a folder's run.json. The result is empty if there is none."""
     path = folder / STATE
-    return read_json(path, FORMAT, lambda state: typed(state, _State, path)) if path.exists() else {}
+    if not path.exists():
+        return {}
+    return read_json(path, FORMAT, lambda state: typed(state, _StoredState, path))
 
 
 def load_runs(folder: Path) -> list[Run]:
-    """One for each task that was scored in the folder. With several, the records of the model itself come last."""
+    """Read one `Run` for each task that was scored in a folder.
+
+    With several tasks, the records about the model's training make a `Run` of their own, which comes last.
+    """
     state = load_state(folder)
-    settings, fingerprints = state.get("settings", {}), state.get("facts", {})
-    provenance = Provenance(**state["origin"]) if "origin" in state else load_provenance(folder / MODEL)
-    if provenance is None:
-        provenance = Provenance(
-            fingerprints.get("the model", str(folder.resolve())), model_name(str(settings.get("model_dir", folder)))
-        )
-    records, infos = load_results(folder / RESULTS), load_task_infos(folder / RESULTS)
-    code = {
-        name.removeprefix(prefix): digest
-        for prefix in (CODE_OF, DEFINITION_OF)
-        for name, digest in fingerprints.items()
-        if name.startswith(prefix)
-    }
+    settings = state.get("settings", {})
+    fingerprints = state.get("facts", {})
+    provenance = _read_provenance(folder, state)
+    records = load_results(folder / RESULTS)
+    infos = load_task_infos(folder / RESULTS)
 
-    def run(task: str, some: list[Record]) -> Run:
-        path = folder / predictions_file(task if len(infos) > 1 else None)
-        info, predictions = infos.get(task), load_predictions(path) if path.exists() else {}
-        task_path, digest = (
-            (info.path, info.digest) if info else (settings.get("task.path"), fingerprints.get("the task's data"))
+    runs = []
+    for task, task_records in _records_by_task(records, list(infos)).items():
+        predictions_path = folder / predictions_file(task if len(infos) > 1 else None)
+        info = infos.get(task)
+        run = Run(
+            folder=folder,
+            provenance=provenance,
+            records=task_records,
+            predictions=load_predictions(predictions_path) if predictions_path.exists() else {},
+            task_path=info.path if info else settings.get("task.path"),
+            task_digest=info.digest if info else fingerprints.get(_DATA_FINGERPRINT),
+            stored_info=info,
+            code=_code_digests(fingerprints),
+            settings=settings,
         )
-        return Run(folder, provenance, some, predictions, task_path, digest, info, code, settings)
+        runs.append(run)
+    return runs
 
-    if len(infos) <= 1:
-        return [run(next(iter(infos), ""), records)]
-    groups = {task: [r for r in records if r.task == task] for task in infos if task not in ABOUT_THE_MODEL}
-    groups["lm"] = [record for record in records if not record.is_scored]
-    return [run(task, some) for task, some in groups.items() if some]
+
+def _read_provenance(folder: Path, state: Mapping[str, Any]) -> Provenance:
+    """Return the provenance from run.json, or else from the model folder, or else name the model by its location."""
+    if "origin" in state:
+        return Provenance(**state["origin"])
+    provenance = load_provenance(folder / MODEL)
+    if provenance is not None:
+        return provenance
+    model_id = state.get("facts", {}).get(_MODEL_FINGERPRINT, str(folder.resolve()))
+    location = state.get("settings", {}).get("model_dir", folder)
+    return Provenance(model_id, model_name(str(location)))
+
+
+def _records_by_task(records: list[Record], tasks: list[str]) -> dict[str, list[Record]]:
+    if not tasks:  # The first releases did not list their one task.
+        return {"": records}
+    if len(tasks) == 1:
+        return {tasks[0]: records}
+    by_task = {}
+    for task in tasks:
+        if task not in ABOUT_THE_MODEL:
+            by_task[task] = [record for record in records if record.task == task]
+    by_task["lm"] = [record for record in records if not record.is_scored]
+    return {task: task_records for task, task_records in by_task.items() if task_records}
+
+
+def _code_digests(fingerprints: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Return the hash of each of the user's components. Where a run has both kinds, the wider one is taken."""
+    digests = {}
+    for prefix in (CODE_OF, DEFINITION_OF):
+        for name, digest in fingerprints.items():
+            if name.startswith(prefix):
+                digests[name.removeprefix(prefix)] = digest
+    return digests
 
 
 def in_fixed_order(runs: Iterable[Run]) -> list[Run]:
-    """By their folders, with numbers in their order, so that no report depends on how its runs were listed."""
+    """Sort runs by their folders, with numbers in their order, so that no report depends on how they were listed."""
     return sorted(runs, key=lambda run: [natural_sort_key(name) for name in run.folder.resolve().parts])
 
 
-def load_run(folder: Path) -> Run:
-    """The first task's."""
-    return load_runs(folder)[0]
-
-
 def predictions_file(task: str | None) -> str:
-    """`task` is given where the run has several."""
+    """Return the name of a task's file of predictions. Give `task` only where the run has several."""
     return f"predictions-{task}.json" if task else PREDICTIONS
 
 
 def saved_plots(folder: Path, task: str) -> dict[str, Path]:
-    """The PNG files that a task drew when it ran, by their captions."""
+    """Return the PNG files that a task drew when it ran, by their captions."""
     path = folder / PLOTS / f"{task}.json"
     captions = read_json(path, FORMAT)["captions"] if path.exists() else []
     return {caption: folder / PLOTS / f"{task}-{number}.png" for number, caption in enumerate(captions, 1)}
 
 
 def model_name(location: str) -> str:
-    """For a model that does not say what it is."""
+    """Name a model that has no provenance, by its class, its name on the Hub, or its folder."""
     if location.startswith("py:"):
         return location.rpartition(".")[2]
-    if location.startswith("hf:") and not Path(location.removeprefix("hf:")).is_dir():
-        return location.removeprefix("hf:")
-    path = user_path(location.removeprefix("hf:")).resolve()
-    return (path.parent if path.name == "model" else path).name
+    without_prefix = location.removeprefix("hf:")
+    if location.startswith("hf:") and not Path(without_prefix).is_dir():
+        return without_prefix
+    folder = user_path(without_prefix).resolve()
+    return folder.parent.name if folder.name == MODEL else folder.name
 
 
 def find_runs(locations: Iterable[Path]) -> list[Path]:
-    """The finished runs at or under these folders, each once."""
-    found: dict[Path, Path] = {}
+    """Return the finished runs at or under these folders, each once. A location may also be a results.json."""
+    run_at_path: dict[Path, Path] = {}
     for location in locations:
-        top = location.parent if location.name == RESULTS and location.is_file() else location
+        is_results_file = location.name == RESULTS and location.is_file()
+        top = location.parent if is_results_file else location
         if not top.is_dir():
             raise WicexpError(f"{location}: no such folder. Give run folders, or folders that hold some.")
-        inside = []
-        for folder, inner, names in os.walk(top):
-            inner[:] = sorted(set(inner) - {"wandb", "checkpoints"}, key=lambda name: (len(name), name))
-            if RESULTS in names and (Path(folder) == top or STATE in names):
-                inside.append(Path(folder))
-        if not inside:
+        runs = _runs_under(top)
+        if not runs:
             raise WicexpError(f"{location} holds no finished run: there is no {RESULTS} in it.")
-        for run in inside:
-            found.setdefault(run.resolve(), run)
-    return list(found.values())
+        for run in runs:
+            run_at_path.setdefault(run.resolve(), run)
+    return list(run_at_path.values())
+
+
+def _runs_under(top: Path) -> list[Path]:
+    runs = []
+    for folder, subfolders, files in os.walk(top):
+        # Changing the list in place steers the walk. Shorter names come first, so that job 2 comes before job 10.
+        wanted = [name for name in subfolders if name not in _FOLDERS_WITHOUT_RUNS]
+        subfolders[:] = sorted(wanted, key=lambda name: (len(name), name))
+        # Below the top, a results.json without a run.json is some other program's.
+        if RESULTS in files and (Path(folder) == top or STATE in files):
+            runs.append(Path(folder))
+    return runs

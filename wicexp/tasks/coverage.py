@@ -6,23 +6,39 @@ from wicexp.data.text.uses import Use, as_written
 from wicexp.models.encoder import Encoder
 from wicexp.models.language_check import MULTILINGUAL_MODEL, LanguageCheck
 
-_USES_JUDGED = 100
-_FEWEST_WORDS = 100
+_SAMPLE_SIZE = 100
+"""About how many uses are judged."""
 _MOST_FOREIGN = 0.25
-"""The share of sentences. In a cross-lingual task, only half are in the other language."""
+"""The share of sentences that may be in another language. In a cross-lingual task, only half of them are."""
+_FEWEST_KNOWN = 0.5
+"""The share of the words that an encoder must know."""
+_FEWEST_WORDS = 100
+"""The share of known words says too little in a sample with fewer words than this."""
+_ADVICE = f"so its figures there mean little. Try a multilingual one, such as {MULTILINGUAL_MODEL}."
 
 
 def unread_caveat(encoder: Encoder, uses: Sequence[Use], text_name: str) -> str | None:
-    """A sentence that says why the encoder cannot read these uses, or None if it can."""
-    stride = len(uses) // _USES_JUDGED + 1
-    sample = uses[:: stride if stride % 2 else stride + 1]  # An odd stride takes both sentences of pairs.
-    advice = f"so its figures there mean little. Try a multilingual one, such as {MULTILINGUAL_MODEL}."
+    """Return a sentence that says why the encoder cannot read these uses, or None if it can."""
+    stride = len(uses) // _SAMPLE_SIZE + 1
+    if stride % 2 == 0:
+        stride += 1  # An odd stride takes both the first and the second sentences of pairs.
+    sample = uses[::stride]
+
     check = LanguageCheck(encoder)
-    foreign = [use for use in sample if check.foreign_language(as_written(use.words)[0])]
-    if len(foreign) > _MOST_FOREIGN * len(sample):
+    foreign_count = 0
+    for use in sample:
+        sentence, _ = as_written(use.words)
+        if check.foreign_language(sentence):
+            foreign_count += 1
+    if foreign_count > _MOST_FOREIGN * len(sample):
         languages = ", ".join(map(repr, encoder.languages or ()))
-        return f"The encoder reads only {languages}, and much of {text_name} is in another language, {advice}"
+        return f"The encoder reads only {languages}, and much of {text_name} is in another language, {_ADVICE}"
+
     words = [word for use in sample for word in use.words if word[:1].isalpha()]
-    if len(words) >= _FEWEST_WORDS and (share := sum(map(encoder.knows, words)) / len(words)) < 0.5:
-        return f"The encoder knows only {share:.0%} of the words in {text_name} and cannot read it, {advice}"
+    if len(words) < _FEWEST_WORDS:
+        return None
+    known_words = [word for word in words if encoder.knows(word)]
+    known_share = len(known_words) / len(words)
+    if known_share < _FEWEST_KNOWN:
+        return f"The encoder knows only {known_share:.0%} of the words in {text_name} and cannot read it, {_ADVICE}"
     return None

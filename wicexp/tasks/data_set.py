@@ -1,9 +1,12 @@
-"""What the tasks on published data share: where the data is, and what others scored on it."""
+"""What the tasks on published data share: finding or downloading the data, and what others scored on it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from typing_extensions import override
+
+from wicexp.components.traits import Trait, traits
 from wicexp.data.datasets import Download, find_data
 from wicexp.errors import WicexpError
 from wicexp.results.records import Published
@@ -12,28 +15,45 @@ from wicexp.tasks.base import Task
 
 @dataclass
 class DataSetTask(Task):
+    """A task whose data is the user's own, or is found in data_dir, or is downloaded.
+
+    Attributes:
+        name: The data set's name, which is also that of its folder in data_dir.
+        path: The user's own data, as a file, a folder or an archive.
+        url: A mirror: of the file if there is one download, and else of the downloads' folder.
+        title: The name in tables.
+        downloads: The files to download if data_dir lacks the data.
+        published: Other people's figures, from a baseline up to the highest.
+    """
+
     name: str = ""
     path: str | None = None
-    """A file, a folder or an archive. Without it, the data is looked for under `name` in data_dir, or downloaded."""
-    url: str | None = None
-    """A mirror: of the file if there is one download, and else of their folder."""
-    title: str | None = None
-    downloads: list[Download] = field(default_factory=list)
-    published: list[Published] = field(default_factory=list)
-    """From a baseline up to the highest."""
+    url: str | None = field(default=None, repr=False, metadata=traits(Trait.FREE))
+    title: str | None = field(default=None, repr=False, metadata=traits(Trait.FREE))
+    downloads: list[Download] = field(default_factory=list, repr=False, metadata=traits(Trait.FREE))
+    published: list[Published] = field(default_factory=list, repr=False, metadata=traits(Trait.FREE))
 
-    def locate(self, name: str, files: Iterable[str], downloads: list[Download] | None = None) -> list[Path]:
+    def locate(self, name: str, files: Sequence[str], downloads: list[Download] | None = None) -> list[Path]:
+        """Return the folder or the archives that hold the data, after downloading them if need be.
+
+        `files` are patterns by which a copy of the data set is recognised. `downloads` narrows the task's own.
+        """
         if not (self.path or files or self.downloads):
             raise WicexpError(f"task={self.name} needs your data in task.path.")
-        wanted = list(map(self._mirrored, self.downloads if downloads is None else downloads))
-        return find_data(name, self.title or name, self.path, files, wanted, self.context.paths)
+        if downloads is None:
+            downloads = self.downloads
+        mirrored = [self._from_mirror(download) for download in downloads]
+        return find_data(name, self.title or name, self.path, files, mirrored, self.context.paths)
 
+    @override
     def unused_keys(self) -> Iterator[str]:
-        yield from ("C", "seed") if self.context.control_seed is None else ("C",)
+        yield "C"
+        if self.context.control_seed is None:
+            yield "seed"
         if self.path or not self.downloads:
             yield "task.url"
 
-    def _mirrored(self, download: Download) -> Download:
+    def _from_mirror(self, download: Download) -> Download:
         if not self.url:
             return download
         url = self.url if len(self.downloads) == 1 else f"{self.url.rstrip('/')}/{download.name}"

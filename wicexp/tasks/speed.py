@@ -1,4 +1,4 @@
-"""An encoder's speed, on sentences that are the same for all."""
+"""An encoder's speed, on sentences that are the same for all encoders."""
 
 import platform
 import random
@@ -14,24 +14,49 @@ from wicexp.models.encoder import Encoder, Vectors
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
 
 _SECONDS = 2
-_SENTENCES_AT_ONCE = 200
+_MOST_BATCHES = 19
+_BATCH_SIZE = 200
+_WARM_UP_SIZE = 10
 
 
 def words_per_second(encoder: Encoder, state: str, cache: Path) -> float:
-    """From split words to the focus word's vector, for sentences of about 25 words, after one batch of warm-up."""
+    """Return the speed from split words to the target word's vector. It is timed once for each encoder and machine."""
 
-    def measure(_: list[str]) -> dict[str, Vectors]:
-        short = [use for pair in read_wic(SAMPLE_PAIRS, ["train"])["train"].pairs for use in pair.uses]
-        chance, words, seconds = random.Random(0), [], list[float]()
-        while sum(seconds[1:]) < _SECONDS and len(seconds) < 20:
-            threes = (chance.sample(short, 3) for _ in range(_SENTENCES_AT_ONCE if seconds else 10))
-            uses = [Use(first.words + second.words + third.words, first.focus) for first, second, third in threes]
-            start = perf_counter()
-            encoder.encode_uses(uses, [state])
-            seconds.append(perf_counter() - start)
-            words.append(sum(len(use.words) for use in uses))
-        return {state: np.array(sum(words[1:]) / sum(seconds[1:]), np.float32)}
+    def measure(_missing_states: list[str]) -> dict[str, Vectors]:
+        return {state: np.array(_time_encoding(encoder, state), np.float32)}
 
     threads = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else 0
-    device = getattr(getattr(encoder, "network", None), "device", "cpu")
-    return float(cached_arrays(encoder, f"speed {platform.node()} {threads} {device}", [state], measure, cache)[state])
+    network = getattr(encoder, "network", None)  # Not every encoder has one.
+    device = getattr(network, "device", "cpu")
+    key = f"speed {platform.node()} {threads} {device}"
+    speeds = cached_arrays(encoder, key, [state], measure, cache)
+    return float(speeds[state])
+
+
+def _time_encoding(encoder: Encoder, state: str) -> float:
+    """Return the words a second over a few batches, after one small batch of warm-up."""
+    pairs = read_wic(SAMPLE_PAIRS, ["train"])["train"].pairs
+    short_uses = [use for pair in pairs for use in pair.uses]
+    generator = random.Random(0)
+    encoder.encode_uses(_long_uses(short_uses, _WARM_UP_SIZE, generator), [state])
+
+    words = 0
+    seconds = 0.0
+    for _ in range(_MOST_BATCHES):
+        uses = _long_uses(short_uses, _BATCH_SIZE, generator)
+        start = perf_counter()
+        encoder.encode_uses(uses, [state])
+        seconds += perf_counter() - start
+        words += sum(len(use.words) for use in uses)
+        if seconds >= _SECONDS:
+            break
+    return words / seconds
+
+
+def _long_uses(short_uses: list[Use], count: int, generator: random.Random) -> list[Use]:
+    """Make sentences of about 25 words, each by joining three short ones."""
+    uses = []
+    for _ in range(count):
+        first, second, third = generator.sample(short_uses, 3)
+        uses.append(Use(first.words + second.words + third.words, first.focus))
+    return uses

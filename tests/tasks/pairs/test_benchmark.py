@@ -1,5 +1,6 @@
 """Loading a benchmark of pairs."""
 
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import pytest
 from support.running import refusal
 from support.wic_files import NAMES, load
 
-from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
+from wicexp.data.text.uses import Pair, Split, Use
+from wicexp.errors import WicexpError
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, Benchmark, read_wic
 
 
 @pytest.fixture
@@ -20,9 +23,23 @@ def test_sample_is_balanced_and_its_splits_share_no_word():
     assert [(len(split.pairs), sum(split.labels)) for split in splits] == [(180, 90), (60, 30), (60, 30)]
     lemmas = [{pair.lemma for pair in split.pairs} for split in splits]
     assert len(set.union(*lemmas)) == sum(map(len, lemmas))
-    assert all(
-        use.words[use.focus][0].lower() == pair.lemma[0] for s in splits for pair in s.pairs for use in pair.uses
+
+
+def test_the_samples_indices_point_at_forms_of_the_lemma():
+    for split in read_wic(SAMPLE_PAIRS, NAMES).values():
+        for pair in split.pairs:
+            initials = {use.words[use.focus][0].lower() for use in pair.uses}
+            assert initials == {pair.lemma[0]}
+
+
+def test_the_digest_hashes_the_text_that_stored_runs_were_made_with():
+    pair = Pair("bank", "N", (Use(("a", "bank"), 1), Use(("Banks",), 0)))
+    benchmark = Benchmark("wic", {"dev": Split([pair], [True], ids=["7"])}, folds=[0])
+    text = (
+        "Benchmark(name='wic', splits={'dev': Split(pairs=[Pair(lemma='bank', part_of_speech='N', "
+        "uses=(Use(words=('a', 'bank'), focus=1), Use(words=('Banks',), focus=0)))], labels=[True])})"
     )
+    assert benchmark.digest() == hashlib.sha256(text.encode()).hexdigest()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -49,9 +66,16 @@ def test_indices_count_only_ascii_spaces(wic):
     ],
     ids=range(5),
 )
-def test_faulty_file_is_refused_before_any_training(wic, tiny, name, content, cause):
+def test_a_faulty_file_is_refused_with_its_fault(wic, name, content, cause):
     (wic / name).write_text(content)
-    assert cause in refusal("train", *tiny, "task=wic", "data_dir=.", "run_dir=run")
+    with pytest.raises(WicexpError) as error:
+        read_wic(wic, NAMES)
+    assert cause in str(error.value)
+
+
+def test_a_faulty_file_is_refused_before_any_training(wic, tiny):
+    (wic / "dev.gold.txt").write_text("T\nF\n")
+    assert "dev.gold.txt has 2 labels" in refusal("train", *tiny, "task=wic", "data_dir=.", "run_dir=run")
     assert not Path("run").exists()
 
 

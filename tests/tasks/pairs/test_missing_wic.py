@@ -11,10 +11,12 @@ from wicexp.errors import WicexpError
 @pytest.mark.parametrize("command", [["evaluate"], ["sweep"], ["evaluate", "-m"], ["train", "experiment=finetune_wic"]])
 def test_without_wic_a_job_stops_and_names_the_fix(trained, command):
     result = run(*command, f"model_dir={trained}", *QUIET)
-    assert result.code == 1 and "WiC_dataset.zip" in result.err and not result.out
+    assert result.code == 1
+    assert "WiC_dataset.zip" in result.err
+    assert not result.out
 
 
-def test_a_python_job_takes_no_sample_unasked(trained, tiny):
+def test_a_python_job_takes_no_sample_unasked(trained):
     with pytest.raises(WicexpError, match="WiC is not on this machine"):
         wicexp.evaluate(trained, similarity="cosine")
     with pytest.raises(WicexpError, match="needs a corpus"):
@@ -26,12 +28,13 @@ def test_a_python_job_takes_no_sample_unasked(trained, tiny):
 def test_a_plain_training_without_wic_names_the_sample_everywhere(tiny):
     settings = [setting for setting in tiny if not setting.startswith(("task=", "logger="))]
     result = succeed("train", *settings, "trainer.max_steps=2", "similarity=dot", "run_dir=run")
-    assert "Warning: WiC is not" in result.err and "not WiC" in result.out
-    assert "Published" not in result.out and "paper" not in result.out
+    assert "Warning: WiC is not" in result.err
+    assert "not WiC" in result.out
+    assert "Published" not in result.out
+    assert "paper" not in result.out
     (logged,) = offline_runs("run")
     assert all("sample_pairs" in key for key in logged.summary if "accuracy" in key)
     assert "sample_pairs/dev/accuracy" in logged.summary
     assert wicexp.load("run").similarity.fitted_on == "Model-labelled sample, not WiC"
-    assert (
-        "fitted on the model-labelled sample" in succeed("compare", "run", "A bank.", "The bank.", "--word", "bank").err
-    )
+    compared = succeed("compare", "run", "A bank.", "The bank.", "--word", "bank")
+    assert "fitted on the model-labelled sample" in compared.err

@@ -1,22 +1,66 @@
 """The classifier that needs no encoder, which one over an encoder has to beat."""
 
+import logging
+from contextlib import suppress
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
+from wicexp.errors import WicexpError
+from wicexp.io.drafts import atomic_file
+from wicexp.results.predictions import rounded
+from wicexp.results.selection import select_on_dev
+from wicexp.tasks.classification.dataset import CACHE_SUBFOLDER, TextDataset
+from wicexp.tasks.scores import Scores
+
+log = logging.getLogger(__name__)
+
 TF_IDF = "tf-idf"
+_C_VALUES = (1, 10, 100)
+_TOKEN_PATTERN = r"\w+|\A\W*\Z"
+"""A token is a word, or else the whole of a text that has no word."""
+_MOST_TEXTS_TO_KEEP_RARE_TERMS = 1000
 
 
-def tf_idf(splits: dict[str, tuple[list[str], list[bool]]]) -> dict[str, NDArray[np.float64]]:
-    """Log-odds from logistic regression on words and word pairs, with C chosen on dev."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
+def score_tf_idf(dataset: TextDataset, cache: Path) -> Scores:
+    """Return the baseline's log-odds on dev and test. They are the same for every encoder and seed, so are cached."""
+    path = cache / CACHE_SUBFOLDER / f"{dataset.digest()}.tf-idf.npz"
+    log_odds = _read_cached(path)
+    if log_odds is None:
+        log.info("Fitting tf-idf, to compare with.")
+        log_odds = _fit_tf_idf(dataset)
+        with suppress(WicexpError), atomic_file(path) as file:  # A cache that cannot be written stops nothing.
+            np.savez(file, **log_odds)  # type: ignore[arg-type]  # A key could be taken for an option.
+    return Scores({"control": TF_IDF}, {split: rounded(scores) for split, scores in log_odds.items()})
+
+
+def _read_cached(path: Path) -> dict[str, NDArray[np.float64]] | None:
+    """Return the cached log-odds, or None if the file is missing or damaged in any way."""
+    with suppress(Exception), np.load(path) as cached:
+        return dict(cached)
+    return None
+
+
+def _fit_tf_idf(dataset: TextDataset) -> dict[str, NDArray[np.float64]]:
+    """Fit a logistic regression on words and word pairs, select its C on dev, and score dev and test."""
+    from sklearn.feature_extraction.text import TfidfVectorizer  # scikit-learn is slow to import.
     from sklearn.linear_model import LogisticRegression
 
-    texts, labels = splits["train"]
-    counter = TfidfVectorizer(token_pattern=r"\w+|\A\W*\Z", ngram_range=(1, 2), sublinear_tf=True)
-    train = counter.set_params(min_df=2 if len(texts) > 1000 else 1).fit_transform(texts)
-    others = {name: counter.transform(split_texts) for name, (split_texts, _) in splits.items() if name != "train"}
-    fits = (
-        LogisticRegression(C=C, solver="liblinear", dual=True, random_state=0).fit(train, labels) for C in (1, 10, 100)
+    train = dataset.splits["train"]
+    vectorizer = TfidfVectorizer(
+        token_pattern=_TOKEN_PATTERN,
+        ngram_range=(1, 2),
+        sublinear_tf=True,
+        min_df=2 if len(train.texts) > _MOST_TEXTS_TO_KEEP_RARE_TERMS else 1,
     )
-    best = max(fits, key=lambda fit: fit.score(others["dev"], splits["dev"][1]))
-    return {name: best.decision_function(features) for name, features in others.items()}
+    train_features = vectorizer.fit_transform(train.texts)
+    features = {name: vectorizer.transform(split.texts) for name, split in dataset.splits.items() if name != "train"}
+
+    regressions = []
+    for C in _C_VALUES:
+        regression = LogisticRegression(C=C, solver="liblinear", dual=True, random_state=0)
+        regressions.append(regression.fit(train_features, train.labels))
+    dev_labels = dataset.splits["dev"].labels
+    selected = select_on_dev(regressions, lambda candidate: candidate.score(features["dev"], dev_labels))
+    return {name: selected.decision_function(split_features) for name, split_features in features.items()}

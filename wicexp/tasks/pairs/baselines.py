@@ -1,4 +1,4 @@
-"""Scores that need no model, which a model has to beat."""
+"""Scores for pairs that need no model, which a model has to beat."""
 
 from collections.abc import Sequence
 
@@ -8,19 +8,26 @@ from numpy.typing import NDArray
 from wicexp.data.text.uses import Pair, Use
 
 
-def majority(pairs: Sequence[Pair]) -> NDArray[np.float64]:
-    """The same score for all, so the threshold can only choose the commoner label."""
+def majority_class(pairs: Sequence[Pair]) -> NDArray[np.float64]:
+    """Give all pairs the same score, so that a threshold can only choose the commoner label."""
     return np.zeros(len(pairs))
 
 
 def word_overlap(pairs: Sequence[Pair]) -> NDArray[np.float64]:
-    """The share of the two contexts' distinct words that occur in both."""
-    contexts = [map(context_words, pair.uses) for pair in pairs]
-    return np.array([len(first & second) / max(1, len(first | second)) for first, second in contexts])
+    """Score each pair by the share of its two contexts' distinct words that occur in both."""
+    shares = []
+    for pair in pairs:
+        first = context_words(pair.uses[0])
+        second = context_words(pair.uses[1])
+        shares.append(len(first & second) / max(1, len(first | second)))
+    return np.array(shares)
 
 
 def context_words(use: Use) -> set[str]:
-    return {word.casefold() for at, word in enumerate(use.words) if at != use.focus and any(map(str.isalnum, word))}
+    """Return the words around the target word, in lower case and without punctuation."""
+    others = [word for index, word in enumerate(use.words) if index != use.focus]
+    return {word.casefold() for word in others if any(character.isalnum() for character in word)}
 
 
-FOR_PAIRS = {"majority class": majority, "word overlap": word_overlap}
+PAIR_BASELINES = {"majority class": majority_class, "word overlap": word_overlap}
+"""The baselines of every task of labelled pairs, under their names in records."""

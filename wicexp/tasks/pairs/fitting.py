@@ -1,210 +1,282 @@
-"""Fit similarities on a benchmark's training pairs, and score its other splits with them."""
+"""Fit a similarity on a benchmark's training pairs, with whatever cross-validation its splits call for.
+
+A margin is a pair's score less the fitted threshold, so a margin above zero predicts the same sense.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.results.records import C_CURVE
-from wicexp.similarity.fitted import Similarity
+from wicexp.results.metrics import accuracy
+from wicexp.results.records import C_CURVE, Params
+from wicexp.results.selection import select_on_dev
+from wicexp.similarity.fitted import FloatArray, Similarity
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.tasks.pairs.folds import lemma_folds, shuffled_places, without_chance_majority
+from wicexp.tasks.pairs.folds import lemma_folds, shuffled_ranks, without_chance_majority
+
+CROSS_VALIDATED = "cv"
+"""The key in `Margins` for the training pairs' margins, each from the fit that left that pair out."""
 
 Margins = dict[str, NDArray[np.float64]]
-"""For each split, the scores less the threshold. Under "cv", those of train, each from the fit that left it out."""
-Fitting = Callable[[NDArray[Any], NDArray[np.bool_]], Similarity]
-SplitVectors = dict[str, NDArray[Any]]
-Rows = NDArray[np.bool_]
-Merit = Callable[[NDArray[np.float64], NDArray[np.bool_]], float]
-"""From margins and their labels to a figure that is higher for a better system."""
+"""The (pairs,) margins of each split."""
+SplitVectors = Mapping[str, FloatArray]
+"""What a similarity scores, for each split: (pairs, 2, width) vectors, or (pairs, features) for similarity=best."""
+FitFunction = Callable[[FloatArray, NDArray[np.bool_]], Similarity]
+"""A function that fits a similarity to the training pairs' vectors and labels."""
+Mask = NDArray[np.bool_]
+"""A subset of a split, as one boolean for each pair."""
+Criterion = Callable[[NDArray[np.float64], NDArray[np.bool_]], float]
+"""A function from margins and their labels to a figure that is higher for a better system."""
 
 
 class OuterFold(NamedTuple):
-    """A system's part in one fold of nested cross-validation."""
+    """The margins of one system in one fold of nested cross-validation.
+
+    Attributes:
+        inner_margins: Those of the dev pairs outside the fold, from fits that saw neither that pair nor the fold.
+            A system is selected by these.
+        margins: Those of the fold's own pairs. The reported accuracy is that of these.
+    """
 
     inner_margins: NDArray[np.float64]
-    """Used to select a system: the dev pairs outside the fold, from fits that saw neither that pair nor the fold."""
     margins: NDArray[np.float64]
-    """Used for the reported accuracy: the fold's own pairs."""
 
 
-@dataclass
-class System:
-    params: dict[str, Any]
+@dataclass(frozen=True)
+class FittedSystem:
+    """A system that is fitted, but not yet calibrated.
+
+    Attributes:
+        params: The params of its record.
+        margins: Its margins on each split.
+        similarity: What was fitted on all of train.
+        accuracy_at_each_C: The dev accuracy of each value that C=auto tried, as metrics for its record.
+        outer_folds: Its margins under nested cross-validation, where dev both selects and reports.
+    """
+
+    params: Params
     margins: Margins
     similarity: Similarity | None = None
-    tried: dict[str, float] = field(default_factory=dict)
+    accuracy_at_each_C: dict[str, float] = field(default_factory=dict)
     outer_folds: list[OuterFold] = field(default_factory=list)
-    """Only where dev both selects and reports."""
 
     @classmethod
-    def of(cls, similarity: Similarity, margins: Margins) -> "System":
-        return cls({"state": similarity.state, "similarity": similarity.kind, "C": similarity.C}, margins, similarity)
+    def of(cls, similarity: Similarity, margins: Margins) -> "FittedSystem":
+        """Return the system of a fitted similarity, with the params that name it."""
+        params = {"state": similarity.state, "similarity": similarity.kind, "C": similarity.C}
+        return cls(params, margins, similarity)
 
-
-def accuracy(margins: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
-    return float(np.mean((margins > 0) == labels))
+    def scaled_by(self, slope: float) -> "FittedSystem":
+        """Return a copy whose reported margins are multiplied by `slope`. Those that only select stay as they are."""
+        margins = {split: slope * values for split, values in self.margins.items()}
+        outer_folds = [OuterFold(fold.inner_margins, slope * fold.margins) for fold in self.outer_folds]
+        return replace(self, margins=margins, outer_folds=outer_folds)
 
 
 def log_likelihood(margins: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
-    return -float(np.logaddexp(0, np.where(labels, -margins, margins)).mean())
+    """Return the labels' mean log-likelihood, taking the margins as log-odds."""
+    margins_against_label = np.where(labels, -margins, margins)
+    return -float(np.logaddexp(0, margins_against_label).mean())
 
 
 class Fitter:
-    def __init__(self, benchmark: Benchmark, folds: int) -> None:
-        self._benchmark, self._count = benchmark, folds
+    """Fits systems on one benchmark, and selects among them without looking at the pairs that are reported.
+
+    Attributes:
+        labels: The labels of each split that has any.
+    """
+
+    def __init__(self, benchmark: Benchmark, fold_count: int) -> None:
         self.labels = {name: np.array(split.labels) for name, split in benchmark.splits.items() if split.labels}
+        self._benchmark = benchmark
+        self._fold_count = fold_count
         selection_folds = np.array(benchmark.selection_folds or [])
-        self._outer_rows: list[Rows] = [selection_folds == fold for fold in np.unique(selection_folds)]
+        self._outer_masks: list[Mask] = [selection_folds == fold for fold in np.unique(selection_folds)]
 
-    def fit(self, fit: Fitting, vectors: SplitVectors, *, cross_validates: bool = False) -> System:
-        """Where dev is train again, its margins are the cross-validated ones."""
+    def fit(self, fit: FitFunction, vectors: SplitVectors, *, cross_validates: bool = False) -> FittedSystem:
+        """Fit one system on train, and find its margins on every split.
+
+        Where dev is train again, dev's margins are cross-validated. Otherwise `cross_validates` adds those of train.
+        """
         similarity = fit(vectors["train"], self.labels["train"])
-        margins = {name: similarity.margins(split) for name, split in vectors.items()}
-        fits = _PartialFits(fit, vectors["train"], self.labels["train"], self._languages("train"))
-        every_row = np.ones(len(vectors["train"]), bool)
-        if self._has_a_fit_for_each_language:
-            margins = {name: fits.margins(every_row, split, self._languages(name)) for name, split in vectors.items()}
-        if self._benchmark.folds:
-            margins["dev"] = fits.cross_validated(every_row, self._folds, self._evened)
-        elif cross_validates and self._folds.any():
-            margins["cv"] = fits.cross_validated(every_row, self._folds)
-        outer_folds = [
-            OuterFold(self._inner_margins(fits, margins["dev"], fold), margins["dev"][rows])
-            for fold, rows in enumerate(self._outer_rows)
-        ]
-        return replace(System.of(similarity, margins), outer_folds=outer_folds)
+        margins = {split: similarity.margins(split_vectors) for split, split_vectors in vectors.items()}
 
-    def dev_accuracy(self, system: System) -> float:
+        fits = _SubsetFits(fit, vectors["train"], self.labels["train"], self._languages("train"))
+        all_of_train = np.ones(len(vectors["train"]), bool)
+        if self._fits_each_language:
+            for split, split_vectors in vectors.items():
+                margins[split] = fits.margins(all_of_train, split_vectors, self._languages(split))
+        if self._benchmark.folds:
+            margins["dev"] = fits.cross_validate(all_of_train, self._folds, narrow=self._without_chance_majorities)
+        elif cross_validates and self._folds.any():
+            margins[CROSS_VALIDATED] = fits.cross_validate(all_of_train, self._folds)
+
+        outer_folds = []
+        for fold, in_fold in enumerate(self._outer_masks):
+            inner_margins = self._inner_margins(fits, margins["dev"], fold)
+            outer_folds.append(OuterFold(inner_margins, margins["dev"][in_fold]))
+        return replace(FittedSystem.of(similarity, margins), outer_folds=outer_folds)
+
+    def dev_accuracy(self, system: FittedSystem) -> float:
+        """Return the accuracy by which a system is selected on all of dev."""
         return accuracy(system.margins["dev"], self.labels["dev"])
 
-    def most_accurate(self, tried: dict[float, System]) -> System:
-        """Select C by accuracy on dev."""
-        return self._selected(max(tried.values(), key=self.dev_accuracy), tried, accuracy)
+    def select_C_by_accuracy(self, system_of_C: dict[float, FittedSystem]) -> FittedSystem:
+        """Select C by the accuracy on dev."""
+        selected = select_on_dev(system_of_C.values(), self.dev_accuracy)
+        return self._with_selection_of_C(selected, system_of_C, accuracy)
 
-    def likeliest(self, tried: dict[float, System]) -> System:
+    def select_C_by_likelihood(self, system_of_C: dict[float, FittedSystem]) -> FittedSystem:
         """Select C by the log loss on dev and under cross-validation, which is far steadier than dev's accuracy."""
 
-        def merit(system: System) -> float:
-            labels = {"dev": self.labels["dev"], "cv": self.labels["train"]}
-            return sum(log_likelihood(system.margins[name], labels[name]) for name in labels if name in system.margins)
+        def held_out_likelihood(system: FittedSystem) -> float:
+            likelihood = log_likelihood(system.margins["dev"], self.labels["dev"])
+            if CROSS_VALIDATED in system.margins:
+                likelihood += log_likelihood(system.margins[CROSS_VALIDATED], self.labels["train"])
+            return likelihood
 
-        return self._selected(max(tried.values(), key=merit), tried, log_likelihood)
+        selected = select_on_dev(system_of_C.values(), held_out_likelihood)
+        return self._with_selection_of_C(selected, system_of_C, log_likelihood)
 
-    def select_in_each_fold(self, systems: Sequence[System], merit: Merit = accuracy) -> list[OuterFold]:
-        """For each outer fold, select the system with the best inner score, and give its margins for that fold."""
-        selected = []
-        for fold, rows in enumerate(self._outer_rows):
-            candidates = [system.outer_folds[fold] for system in systems]
-            merits = [merit(candidate.inner_margins, self.labels["dev"][~rows]) for candidate in candidates]
-            selected.append(candidates[int(np.argmax(merits))])
-        return selected
+    def select_in_each_fold(self, systems: Sequence[FittedSystem], criterion: Criterion = accuracy) -> list[OuterFold]:
+        """Select the system that does best outside each outer fold, and return its margins for that fold."""
+        return [self._select_in_fold(systems, fold, criterion) for fold in range(len(self._outer_masks))]
 
-    def selection_accuracies(self, system: System) -> list[float]:
-        """For each outer fold, the system's accuracy outside it."""
-        parts = zip(system.outer_folds, self._outer_rows, strict=True)
-        return [accuracy(part.inner_margins, self.labels["dev"][~rows]) for part, rows in parts]
+    def selection_accuracies(self, system: FittedSystem) -> list[float]:
+        """Return the system's accuracy outside each of its outer folds."""
+        accuracies = []
+        for fold, outer_fold in enumerate(system.outer_folds):
+            accuracies.append(accuracy(outer_fold.inner_margins, self._labels_outside(fold)))
+        return accuracies
 
-    def reported_margins(self, system: System) -> Margins:
-        """Under nested cross-validation, no label of a dev pair had a part in any choice behind its margin."""
-        dev = system.margins["dev"].copy()
-        for part, rows in zip(system.outer_folds, self._outer_rows, strict=False):
-            dev[rows] = part.margins
-        return system.margins | {"dev": dev}
+    def reported_margins(self, system: FittedSystem) -> Margins:
+        """Return the margins to report. Under nested cross-validation, no dev pair's label affects its own margin."""
+        dev_margins = system.margins["dev"].copy()
+        for fold, outer_fold in enumerate(system.outer_folds):
+            dev_margins[self._outer_masks[fold]] = outer_fold.margins
+        return system.margins | {"dev": dev_margins}
 
-    def _selected(self, winner: System, tried: dict[float, System], merit: Merit) -> System:
-        curve = {f"{C_CURVE}{C:g}": self.dev_accuracy(system) for C, system in tried.items()}
-        return replace(winner, tried=curve, outer_folds=self.select_in_each_fold(list(tried.values()), merit))
+    def _select_in_fold(self, systems: Sequence[FittedSystem], fold: int, criterion: Criterion) -> OuterFold:
+        labels = self._labels_outside(fold)
+        candidates = [system.outer_folds[fold] for system in systems]
+        return select_on_dev(candidates, lambda candidate: criterion(candidate.inner_margins, labels))
 
-    def _inner_margins(self, fits: "_PartialFits", dev_margins: NDArray[np.float64], fold: int) -> NDArray[np.float64]:
-        outside = ~self._outer_rows[fold]
+    def _labels_outside(self, fold: int) -> NDArray[np.bool_]:
+        return self.labels["dev"][~self._outer_masks[fold]]
+
+    def _with_selection_of_C(
+        self, selected: FittedSystem, system_of_C: dict[float, FittedSystem], criterion: Criterion
+    ) -> FittedSystem:
+        """Record each C's accuracy in the selected system. Under nested cross-validation, each fold selects anew."""
+        accuracies = {f"{C_CURVE}{C:g}": self.dev_accuracy(system) for C, system in system_of_C.items()}
+        outer_folds = self.select_in_each_fold(list(system_of_C.values()), criterion)
+        return replace(selected, accuracy_at_each_C=accuracies, outer_folds=outer_folds)
+
+    def _inner_margins(self, fits: "_SubsetFits", dev_margins: NDArray[np.float64], fold: int) -> NDArray[np.float64]:
+        outside = ~self._outer_masks[fold]
         if not self._benchmark.folds:  # Dev is a split of its own, which no fit has seen.
             return dev_margins[outside]
-        return fits.cross_validated(outside, self._inner_folds[fold], self._evened)
+        return fits.cross_validate(outside, self._inner_folds, narrow=self._without_chance_majorities)
 
-    def _evened(self, rows: Rows) -> Rows:
-        """The training rows for a fit whose held-out accuracy is reported, without any language's chance majority."""
-        languages, kept = self._languages("train"), np.zeros(len(rows), bool)
+    def _without_chance_majorities(self, mask: Mask) -> Mask:
+        """Narrow the training pairs of a fit whose held-out accuracy is reported, in each language apart."""
+        languages = self._languages("train")
+        kept = np.zeros(len(mask), bool)
         for language in np.unique(languages):
-            kept |= without_chance_majority(self.labels["train"], rows & (languages == language), self._places)
+            in_language = mask & (languages == language)
+            kept |= without_chance_majority(self.labels["train"], in_language, self._shuffled_ranks)
         return kept
 
     @cached_property
-    def _places(self) -> NDArray[np.int64]:
-        """They decide which pairs of a chance majority are left out."""
-        return shuffled_places(self._benchmark.splits["train"])
+    def _shuffled_ranks(self) -> NDArray[np.int64]:
+        """The order that decides which pairs of a chance majority are left out."""
+        return shuffled_ranks(self._benchmark.splits["train"])
 
     @property
-    def _has_a_fit_for_each_language(self) -> bool:
-        """Without a training split, each language has its own threshold, as when it is scored alone."""
+    def _fits_each_language(self) -> bool:
+        """Whether each language has its own threshold, as when it is scored alone. It has without a training split."""
         return bool(self._benchmark.folds and self._benchmark.languages)
 
     def _languages(self, split: str) -> NDArray[np.str_]:
-        if not self._has_a_fit_for_each_language:
+        """Return the language whose fit scores each pair. That is the same for all, if there is only one fit."""
+        if not self._fits_each_language:
             return np.full(len(self._benchmark.splits[split].pairs), "")
-        return np.array(self._benchmark.languages["dev" if split == "train" else split])
+        if split == "train":  # It is dev again.
+            split = "dev"
+        return np.array(self._benchmark.languages[split])
 
     @cached_property
     def _folds(self) -> NDArray[np.int64]:
-        """All zero if train is too small to divide, or the encoder may have been tuned on it."""
+        """Each training pair's fold. All are zero if train is too small, or the encoder may have been tuned on it."""
+        if self._benchmark.folds:
+            return np.array(self._benchmark.folds)
         train = self._benchmark.splits["train"]
-        rarer = min(Counter(train.labels).values())
-        can_divide = rarer > 2 and not self._benchmark.is_for_tuning
-        return np.array(self._benchmark.folds or (lemma_folds(train, min(self._count, rarer)) if can_divide else [0]))
+        rarer_count = min(Counter(train.labels).values())
+        if rarer_count <= 2 or self._benchmark.is_for_tuning:
+            return np.zeros(len(train.pairs), np.int64)
+        return np.array(lemma_folds(train, min(self._fold_count, rarer_count)))
 
     @cached_property
-    def _inner_folds(self) -> list[NDArray[np.int64]]:
-        """For each outer fold, every pair's inner fold.
+    def _inner_folds(self) -> NDArray[np.int64]:
+        """Each pair's fold in the inner loop of nested cross-validation.
 
         The inner folds are the remaining outer folds, so the fit without folds i and j is reused for both. With only
         two outer folds, each is halved.
         """
-        if len(self._outer_rows) > 2:
-            return [self._folds] * len(self._outer_rows)
+        if len(self._outer_masks) > 2:
+            return self._folds
         halves = np.zeros(len(self._folds), np.int64)
-        for rows in self._outer_rows:
-            fold = self._benchmark.splits["train"].part(np.flatnonzero(rows).tolist())
-            halves[rows] = lemma_folds(fold, 2) if len(fold.pairs) > 2 else np.arange(len(fold.pairs))
-        return [halves, halves]
+        for in_fold in self._outer_masks:
+            fold = self._benchmark.splits["train"].part(np.flatnonzero(in_fold).tolist())
+            halves[in_fold] = lemma_folds(fold, 2) if len(fold.pairs) > 2 else np.arange(len(fold.pairs))
+        return halves
 
 
-class _PartialFits:
-    """One system, fitted on parts of the training pairs. Each language is fitted apart, and each part only once."""
+class _SubsetFits:
+    """One system, fitted on subsets of the training pairs. Each language is fitted apart, and each subset only once."""
 
     def __init__(
-        self, fit: Fitting, vectors: NDArray[Any], labels: NDArray[np.bool_], languages: NDArray[np.str_]
+        self, fit: FitFunction, vectors: FloatArray, labels: NDArray[np.bool_], languages: NDArray[np.str_]
     ) -> None:
-        self._fit, self._vectors, self._labels, self._languages = fit, vectors, labels, languages
-        self._fitted: dict[bytes, Similarity] = {}
+        self._fit = fit
+        self._vectors = vectors
+        self._labels = labels
+        self._languages = languages
+        self._similarity_of_subset: dict[bytes, Similarity] = {}
 
-    def margins(self, fit_rows: Rows, vectors: NDArray[Any], languages: NDArray[np.str_]) -> NDArray[np.float64]:
-        """Fit on `fit_rows` of the training pairs, and give the margins of the pairs in `vectors`."""
+    def margins(self, fitted_on: Mask, vectors: FloatArray, languages: NDArray[np.str_]) -> NDArray[np.float64]:
+        """Fit on a subset of the training pairs, and return the margins of the pairs in `vectors`."""
         margins = np.empty(len(vectors))
         for language in np.unique(languages):
-            rows, is_scored = fit_rows & (self._languages == language), languages == language
-            labels = self._labels[rows]
-            if len(set(labels)) < 2:  # In a very small file. The one label that was seen is then the answer.
+            subset = fitted_on & (self._languages == language)
+            is_scored = languages == language
+            labels = self._labels[subset]
+            if len(set(labels)) < 2:  # This happens in a very small file. The one label that was seen is the answer.
                 margins[is_scored] = 1.0 if labels.any() else -1.0
                 continue
-            if rows.tobytes() not in self._fitted:
-                self._fitted[rows.tobytes()] = self._fit(self._vectors[rows], labels)
-            margins[is_scored] = self._fitted[rows.tobytes()].margins(vectors[is_scored])
+            key = subset.tobytes()
+            if key not in self._similarity_of_subset:
+                self._similarity_of_subset[key] = self._fit(self._vectors[subset], labels)
+            margins[is_scored] = self._similarity_of_subset[key].margins(vectors[is_scored])
         return margins
 
-    def cross_validated(
-        self, rows: Rows, folds: NDArray[np.int64], narrow: Callable[[Rows], Rows] | None = None
+    def cross_validate(
+        self, subset: Mask, folds: NDArray[np.int64], narrow: Callable[[Mask], Mask] | None = None
     ) -> NDArray[np.float64]:
-        """Cross-validate within `rows` of the training pairs, and give their margins.
+        """Cross-validate within a subset of the training pairs, and return that subset's margins.
 
-        `narrow` may leave some of the rows of each fit out.
+        `narrow` may leave some pairs out of each fit.
         """
-        margins = np.empty(len(rows))
-        for fold in np.unique(folds[rows]):
-            is_held = rows & (folds == fold)
-            fit_rows = narrow(rows & ~is_held) if narrow else rows & ~is_held
-            margins[is_held] = self.margins(fit_rows, self._vectors[is_held], self._languages[is_held])
-        return margins[rows]
+        margins = np.empty(len(subset))
+        for fold in np.unique(folds[subset]):
+            held_out = subset & (folds == fold)
+            fitted_on = subset & ~held_out
+            if narrow is not None:
+                fitted_on = narrow(fitted_on)
+            margins[held_out] = self.margins(fitted_on, self._vectors[held_out], self._languages[held_out])
+        return margins[subset]

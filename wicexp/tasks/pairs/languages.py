@@ -1,53 +1,96 @@
-"""Data sets in several languages: scored as one, with a record for each language."""
+"""Data sets in several languages, which are scored as one and get a record for each language."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wicexp.data.text.uses import Split
+from wicexp.data.text.uses import Pair, Split
 from wicexp.models.encoder import Encoder
 from wicexp.results.records import Record, accuracy_metrics
-from wicexp.tasks.base import Outcome
 from wicexp.tasks.coverage import unread_caveat
 from wicexp.tasks.pairs.benchmark import Benchmark
+from wicexp.tasks.scores import Outcome
+from wicexp.tasks.splits import SPLITS
+
+ALL_LANGUAGES = "all"
+"""The value of task.language that joins the languages."""
 
 
-def joined(read: dict[str, dict[str, Split]]) -> tuple[dict[str, Split], dict[str, list[str]]]:
-    """From each language's splits, the joined splits and their pairs' languages."""
-    splits, languages = {}, {}
-    for name in ("train", "dev", "test"):
-        if parts := {language: found[name] for language, found in read.items() if name in found}:
-            has_labels = all(part.labels for part in parts.values())
-            ids = [
-                f"{language}-{at}"
-                for language, part in parts.items()
-                for at in part.ids or range(1, len(part.pairs) + 1)
-            ]
-            labels = [label for part in parts.values() for label in part.labels or ()] if has_labels else None
-            splits[name] = Split([pair for part in parts.values() for pair in part.pairs], labels, ids)
-            languages[name] = [language for language, part in parts.items() for _ in part.pairs]
-    return splits, languages
+def file_names_in(language: str, patterns: Mapping[str, str]) -> dict[str, str]:
+    """Fill {language} and {other} in each split's file name, from a language such as "fr" or "en-fr"."""
+    first, _, other = language.partition("-")
+    names = {}
+    for split, pattern in patterns.items():
+        names[split] = pattern.replace("{language}", first).replace("{other}", other or first)
+    return names
 
 
-def by_language(
-    outcome: Outcome, encoder: Encoder, benchmark: Benchmark, title: str, language: str, source: str
+def join_languages(name: str, splits_by_language: Mapping[str, Mapping[str, Split]]) -> Benchmark:
+    """Join each split over the languages that have it, into a benchmark that knows each pair's language."""
+    splits = {}
+    languages = {}
+    for split in SPLITS:
+        by_language = {language: own[split] for language, own in splits_by_language.items() if split in own}
+        if by_language:
+            splits[split] = _join_split(by_language)
+            languages[split] = [language for language, own in by_language.items() for _ in own.pairs]
+    return Benchmark(name, splits, languages=languages)
+
+
+def _join_split(by_language: Mapping[str, Split]) -> Split:
+    """Join one split's languages. Each id starts with its language, and the split has labels only if all have."""
+    pairs: list[Pair] = []
+    labels: list[bool] = []
+    ids: list[str] = []
+    for language, split in by_language.items():
+        pairs += split.pairs
+        labels += split.labels or []
+        own_ids = split.ids or [str(number) for number in range(1, len(split.pairs) + 1)]
+        ids += [f"{language}-{own_id}" for own_id in own_ids]
+    has_labels = all(split.labels for split in by_language.values())
+    return Split(pairs, labels if has_labels else None, ids)
+
+
+def with_languages(
+    outcome: Outcome, encoder: Encoder, benchmark: Benchmark, *, title: str, language: str, threshold_from: str
 ) -> Outcome:
-    """Name the language and where the threshold is from. Of several, add each one's figures for the winner."""
-    named = {"language": language, "threshold_from": source}
-    records = [replace(record, params=record.params | named) for record in outcome.records]
-    caveats: list[str] = []
-    winner = next(at for at, record in enumerate(records) if record.chosen)
-    for name in dict.fromkeys(benchmark.languages.get("dev", [language])):
-        metrics: dict[str, float] = {}
-        for split, answers in outcome.predictions.items():
-            is_in = np.array(benchmark.languages.get(split, [language] * len(answers.pairs))) == name
-            if answers.labels and is_in.any():
-                metrics |= accuracy_metrics(split, int(answers.right(winner)[is_in].sum()), int(is_in.sum()))
-            if split == "dev" and language == "all" and not encoder.languages:
-                uses = [answers.pairs[at].uses[0] for at in np.flatnonzero(is_in)]
-                caveats += filter(None, [unread_caveat(encoder, uses, f"{title} ({name})")])
-        if language == "all":
-            records.append(Record(benchmark.name, records[winner].params | {"language": name, "subset": name}, metrics))
+    """Name the language in the title and in each record, along with the split that the threshold was fitted on.
+
+    Where the languages are joined, each also gets a record of the selected system, and a caveat if the encoder cannot
+    read it.
+    """
+    params = {"language": language, "threshold_from": threshold_from}
+    records = [replace(record, params=record.params | params) for record in outcome.records]
+    if language != ALL_LANGUAGES:
+        return replace(outcome, records=records, title=f"{title} ({language})")
+
+    selected = records[outcome.selected_index]
+    scored_languages = list(dict.fromkeys(benchmark.languages["dev"]))
+    caveats = []
+    for name in scored_languages:
+        subset_params = selected.params | {"language": name, "subset": name}
+        records.append(Record(benchmark.name, subset_params, _metrics_in_language(outcome, benchmark, name)))
+        if not encoder.languages:  # An encoder that names its languages gets one caveat for the whole task.
+            dev_pairs = benchmark.splits["dev"].pairs
+            uses = [dev_pairs[row].uses[0] for row in _rows_in_language(benchmark, "dev", name)]
+            caveat = unread_caveat(encoder, uses, f"{title} ({name})")
+            if caveat:
+                caveats.append(caveat)
+    return replace(outcome, records=records, caveats=caveats, title=f"{title} ({', '.join(scored_languages)})")
+
+
+def _metrics_in_language(outcome: Outcome, benchmark: Benchmark, language: str) -> dict[str, float]:
+    """Return the selected system's accuracy on one language's pairs of dev and of test."""
+    metrics: dict[str, float] = {}
     for split, answers in outcome.predictions.items():
-        answers.slices |= {"language": benchmark.languages[split]} if split in benchmark.languages else {}
-    return replace(outcome, records=records, caveats=caveats)
+        rows = _rows_in_language(benchmark, split, language)
+        if answers.labels and len(rows) > 0:
+            is_right = answers.right(outcome.selected_index)[rows]
+            metrics |= accuracy_metrics(split, int(is_right.sum()), len(rows))
+    return metrics
+
+
+def _rows_in_language(benchmark: Benchmark, split: str, language: str) -> NDArray[np.int64]:
+    return np.flatnonzero(np.array(benchmark.languages[split]) == language)

@@ -1,232 +1,268 @@
-"""Fit each similarity on a benchmark's pairs, choose on dev, and give the records and the predictions."""
+"""Fit each state and similarity on a benchmark's training pairs, and calibrate their scores on dev."""
 
-import hashlib
 import logging
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from tqdm import tqdm
 
-from wicexp.data.text.uses import sentence_key
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.states import states_in
-from wicexp.results.predictions import SplitPredictions, rounded
-from wicexp.results.records import NESTED, SELECTION, Record, accuracy_metrics
+from wicexp.results.predictions import rounded
+from wicexp.results.records import NESTED, SELECTION, accuracy_metrics
+from wicexp.results.selection import select_on_dev
 from wicexp.results.stats import calibration_error, logistic
 from wicexp.similarity.calibration import fit_platt_slope
 from wicexp.similarity.choice import SIMILARITIES, similarities_in
 from wicexp.similarity.combined import C_VALUES, fit_features, states_for, unfitted
-from wicexp.similarity.fitted import C_grid, Similarity, fit_threshold, fit_weights, joined
-from wicexp.tasks.base import Outcome
+from wicexp.similarity.fitted import C_grid, Similarity, fit_weights, joined
+from wicexp.similarity.stored import similarity_digest
+from wicexp.tasks.context import TaskContext
 from wicexp.tasks.pairs.audit import pair_hash
-from wicexp.tasks.pairs.baselines import FOR_PAIRS
+from wicexp.tasks.pairs.baselines import PAIR_BASELINES
 from wicexp.tasks.pairs.benchmark import Benchmark
-from wicexp.tasks.pairs.fitting import Fitter, Fitting, Margins, SplitVectors, System
-from wicexp.tasks.pairs.slices import slices
-from wicexp.tasks.vectors import cached_vectors
+from wicexp.tasks.pairs.fitting import CROSS_VALIDATED, FitFunction, FittedSystem, Fitter, Margins, SplitVectors
+from wicexp.tasks.scores import Scores
 
 log = logging.getLogger(__name__)
 
+_STANDARD_ERRORS_OF_A_DISTANCE = 3
+"""A similarity whose correlation with the labels is this far below zero is probably a distance."""
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class PairScores(Scores):
+    """The log-odds of the same sense that one system gives each pair, with what was fitted to give them.
+
+    Attributes:
+        similarity: The fitted and calibrated similarity. A baseline that needs no encoder has none.
+        selection_accuracies: The system's accuracy outside each fold, where dev both selects and reports.
+    """
+
+    similarity: Similarity | None
+    selection_accuracies: list[float]
+
+
+def saved_similarity(context: TaskContext) -> Similarity | None:
+    """Return the run's similarity if it is fitted already, as under similarity=saved. It is then scored as it is."""
+    if isinstance(context.similarity, Similarity) and context.similarity.is_fitted:
+        return context.similarity
+    return None
+
 
 class PairScorer:
-    """Every similarity is fitted on train, then chosen and calibrated on dev. Test labels are only counted against."""
+    """Gives the `Scores` of every system that the run's settings ask for. No test label has an effect on any score.
 
-    def __init__(
-        self,
-        benchmark: Benchmark,
-        state: str,
-        similarity: Any,
-        C: str | float | list[float],
-        cache: Path | None = None,
-        control_seed: int | None = None,
-        settings: Any = None,
-        *,
-        with_baselines: bool = False,
-    ) -> None:
-        """A `similarity` that is fitted already is scored as it is. `settings` has `folds` and `cross_validate`.
+    Attributes:
+        benchmark: The splits that are scored. With a saved similarity, train is not among them.
+    """
 
-        `with_baselines` adds the controls that need no model. `control_seed`, which gives the untrained network its
-        weights, adds all of them.
-        """
-        self._state, self._cache, self._asked = state, cache, states_in(state)
-        self._similarities = similarities_in(similarity)
-        self._is_whole_study = similarity == "all" and control_seed is not None
-        self._saved = similarity if isinstance(similarity, Similarity) and similarity.is_fitted else None
-        if self._saved:
-            benchmark = replace(benchmark, splits={k: split for k, split in benchmark.splits.items() if k != "train"})
-        self._benchmark, self._control_seed = benchmark, None if self._saved else control_seed
-        self._has_baselines = not self._saved and (with_baselines or control_seed is not None)
-        self._C = [] if C == "auto" else list(dict.fromkeys(map(float, C if isinstance(C, list) else [C])))
-        self._fitter = Fitter(benchmark, getattr(settings, "folds", 5))
-        self._labels, self._cross_validates = self._fitter.labels, getattr(settings, "cross_validate", False)
+    def __init__(self, benchmark: Benchmark, context: TaskContext, *, folds: int, cross_validate: bool) -> None:
+        self._saved = saved_similarity(context)
+        if self._saved is not None:
+            held_out = {name: split for name, split in benchmark.splits.items() if name != "train"}
+            benchmark = replace(benchmark, splits=held_out)
+        self.benchmark = benchmark
+        self._context = context
+        self._cross_validate = cross_validate
+        self._similarities = similarities_in(context.similarity)
+        self._fitter = Fitter(benchmark, folds)
 
-    @property
-    def benchmark(self) -> Benchmark:
-        return self._benchmark
-
-    def digest(self) -> str:
-        return hashlib.sha256(repr(self._benchmark).encode()).hexdigest()
-
-    def wording_digest(self) -> str:
-        """Of what `digest` leaves out: the ids, and how the sentences were spaced and spelled."""
-        splits = self._benchmark.splits.values()
-        content = [
-            (split.ids, [sentence_key(use.words) for pair in split.pairs for use in pair.uses]) for split in splits
-        ]
-        return hashlib.sha256(ascii(content).encode()).hexdigest()
-
-    def run(self, encoder: Encoder) -> Outcome:
-        for state in states_for(self._asked):
-            encoder.width(state)
-        systems = [self._as_saved(encoder, self._saved)] if self._saved else list(self._systems(encoder, self._C))
-        winner = max(systems, key=self._fitter.dev_accuracy)
-        if not self._saved:
-            self._warn_of_distances(systems)
-        nested = self._nested(systems)
-        reported = nested[0] if nested else winner
-        systems += nested
-        if self._control_seed is not None:
-            systems += self._controls(encoder, self._control_seed)
-        if self._has_baselines:
-            systems += self._baselines()
-        splits = self._benchmark.splits
-        train = splits["train"].pairs if "train" in splits and not self._benchmark.folds else None
-        predictions = {
-            name: SplitPredictions(
-                split.labels, [], split.pairs, slices(split.pairs, train, encoder), split.ids, has_idx=split.has_idx
-            )
-            for name, split in splits.items()
-            if name != "train"
-        }
-        if self._benchmark.selection_folds:
-            predictions["dev"].folds = self._benchmark.selection_folds
-            predictions["dev"].selection_accuracies = self._fitter.selection_accuracies(reported)
-        records = []
+    def score_encoder(self, encoder: Encoder) -> list[PairScores]:
+        """Return the encoder's own systems: each state with each similarity, or else the saved similarity alone."""
+        for state in states_for(states_in(self._context.state)):
+            encoder.width(state)  # This refuses a state that the encoder lacks.
+        if self._saved is not None:
+            return [self._calibrate(self._apply_saved(encoder, self._saved))]
+        systems = self._fit_systems(encoder, _values_of_C(self._context.C))
         for system in systems:
-            margins, slope = self._fitter.reported_margins(system), self._slope(system)
-            for name, answers in predictions.items():
-                answers.log_odds.append(rounded(slope * margins[name]))
-            system.similarity = system.similarity and system.similarity.changed(sharpness=slope)
-            metrics = self._metrics(margins, slope) | system.tried
-            records.append(Record(self._benchmark.name, system.params, metrics, chosen=system is reported))
-        return Outcome(records, self._with_fitted_pairs(winner.similarity), predictions)
+            self._warn_if_distance(system)
+        return self._calibrate_rivals(systems)
 
-    def _with_fitted_pairs(self, similarity: Similarity | None) -> Similarity | None:
-        if similarity is None or self._saved:
-            return similarity
-        hashes = set(map(pair_hash, self._benchmark.splits["train"].pairs))
-        return similarity.changed(fitted_pairs=" ".join(sorted(hashes)))
+    def score_baselines(self, encoder: Encoder) -> list[PairScores]:
+        """Return the systems of a sweep's control encoders, and then the baselines that need no encoder.
 
-    def _slope(self, system: System) -> float:
-        """From its margins to log-odds."""
-        if self._saved and self._saved.sharpness:
-            return self._saved.sharpness
-        if SELECTION in system.params:  # Its margins are log-odds already.
-            return 1.0
-        return fit_platt_slope(self._fitter.reported_margins(system)["dev"], self._labels["dev"])
-
-    def _nested(self, systems: list[System]) -> list[System]:
-        """Where dev both selects among these and reports: one more system, which selects anew for each fold."""
-        if not self._benchmark.selection_folds or len(systems) < 2:
+        A saved similarity gets none, since they would have to be fitted.
+        """
+        if self._saved is not None:
             return []
-        in_log_odds = [_scaled(system, self._slope(system)) for system in systems]
-        winner = max(in_log_odds, key=self._fitter.dev_accuracy)
-        outer_folds = self._fitter.select_in_each_fold(in_log_odds)
-        return [System(winner.params | {SELECTION: NESTED}, winner.margins, outer_folds=outer_folds)]
+        baselines = []
+        for name, control in self._context.controls(encoder).items():
+            # A control's vectors are of another size, so the model's values of C would not suit them.
+            systems = self._fit_systems(control, C_values=[])
+            for scores in self._calibrate_rivals(systems):
+                baselines.append(replace(scores, params={"control": name} | scores.params))
+        for name in PAIR_BASELINES:
+            baselines.append(self._calibrate(self._fit_baseline(name)))
+        return baselines
 
-    def _vectors(self, encoder: Encoder, states: list[str]) -> dict[str, dict[str, Vectors]]:
-        splits = self._benchmark.splits.items()
-        return {name: cached_vectors(encoder, split.pairs, states, self._cache) for name, split in splits}
+    # Fitting on train. An empty `C_values` stands for C=auto.
 
-    def _as_saved(self, encoder: Encoder, similarity: Similarity) -> System:
-        states = similarity.states
-        vectors = self._vectors(encoder, states).items()
-        system = System.of(similarity, {name: similarity.margins(joined(split, states)) for name, split in vectors})
-        system.params["saved"] = hashlib.sha256(repr(similarity).encode()).hexdigest()[:6]
-        return system
+    def _fit_systems(self, encoder: Encoder, C_values: list[float]) -> list[FittedSystem]:
+        asked_states = states_in(self._context.state)
+        if not set(states_for(asked_states)) <= set(encoder.states):  # A control may lack them.
+            asked_states = []
 
-    def _systems(self, encoder: Encoder, C_values: list[float]) -> Iterator[System]:
-        # A control may lack the states that were asked for.
-        asked = self._asked if set(states_for(self._asked)) <= set(encoder.states) else []
-        if single := [similarity for similarity in self._similarities if similarity.kind != "best"]:
-            states = asked or list(encoder.state_widths)
-            vectors = self._vectors(encoder, states)
-            cells = [(state, similarity) for state in states for similarity in single]
-            for state, similarity in tqdm(cells, "Fitting", leave=False, unit="row", disable=None):
-                yield from self._cell(state, similarity, {k: split[state] for k, split in vectors.items()}, C_values)
-        if len(single) < len(self._similarities):
-            yield from self._combinations(encoder, asked, C_values)
-        elif self._is_whole_study:  # The values of C that suit weighted are far too large for best.
-            yield from self._combinations(encoder, asked, [])
+        systems = []
+        of_one_state = [similarity for similarity in self._similarities if similarity.kind != "best"]
+        if of_one_state:
+            states = asked_states or list(encoder.state_widths)
+            vectors = self._encode_splits(encoder, states)
+            grid = [(state, similarity) for state in states for similarity in of_one_state]
+            for state, similarity in tqdm(grid, "Fitting", leave=False, unit="row", disable=None):
+                state_vectors = {split: by_state[state] for split, by_state in vectors.items()}
+                systems += self._fit_similarity(state, similarity, state_vectors, C_values)
 
-    def _cell(self, state: str, similarity: Similarity, vectors: SplitVectors, C_values: list[float]) -> list[System]:
+        is_whole_sweep = self._context.similarity == "all" and self._context.control_seed is not None
+        if any(similarity.kind == "best" for similarity in self._similarities):
+            systems += self._fit_combination(encoder, asked_states, C_values)
+        elif is_whole_sweep:  # The values of C that suit similarity=weighted are far too large for similarity=best.
+            systems += self._fit_combination(encoder, asked_states, C_values=[])
+        return systems
+
+    def _fit_similarity(
+        self, state: str, similarity: Similarity, vectors: SplitVectors, C_values: list[float]
+    ) -> list[FittedSystem]:
+        """Fit one similarity of one state. That gives one system, or one for each C that the user listed."""
         if similarity.kind != "weighted":
             return [self._fit(similarity.changed(state=state).fit, vectors)]
-        tried = {C: self._fit(partial(fit_weights, state, C), vectors) for C in C_values or C_grid(vectors["train"])}
-        return list(tried.values()) if C_values else [self._fitter.most_accurate(tried)]
+        system_of_C = {}
+        for C in C_values or C_grid(vectors["train"]):
+            system_of_C[C] = self._fit(partial(fit_weights, state, C), vectors)
+        if C_values:
+            return list(system_of_C.values())
+        return [self._fitter.select_C_by_accuracy(system_of_C)]
 
-    def _warn_of_distances(self, systems: list[System]) -> None:
-        """A threshold takes the higher scores for the same sense, so a distance would silently score near chance."""
-        labels = self._labels["train"]
-        for system in (system for system in systems if system.params["similarity"] not in (*SIMILARITIES, "best")):
-            margins = system.margins["train"]
-            if np.ptp(margins) and np.corrcoef(margins, labels)[0, 1] < -3 / len(labels) ** 0.5:
-                log.warning(
-                    f"The similarity {system.params['similarity']} is lower for the same sense than for different "
-                    f"ones, with state={system.params['state']}. If it is a distance, return its negative."
-                )
+    def _fit_combination(self, encoder: Encoder, asked_states: list[str], C_values: list[float]) -> list[FittedSystem]:
+        """Fit similarity=best, which is one regression over several similarities of several states."""
+        feature_names = asked_states or encoder.clues
+        states = states_for(feature_names)
+        vectors = self._encode_splits(encoder, states)
+        combination = unfitted("+".join(asked_states) or "all", feature_names, vectors["train"])
+        features = {}
+        for split in self.benchmark.splits:
+            features[split] = combination.features(joined(vectors.pop(split), states))  # Popping frees their memory.
 
-    def _combinations(self, encoder: Encoder, asked: list[str], C_values: list[float]) -> Iterator[System]:
-        combined = asked or encoder.clues
-        states = states_for(combined)
-        vectors = self._vectors(encoder, states)
-        combination = unfitted("+".join(asked) or "all", combined, vectors["train"])
-        features = {name: combination.features(joined(vectors.pop(name), states)) for name in list(vectors)}
-        tried = {}
+        cross_validates = self._cross_validate or not C_values
+        system_of_C = {}
         for C in tqdm(C_values or C_VALUES, "Fitting", leave=False, unit="C", disable=None):
-            fit = partial(fit_features, combination, C)
-            tried[C] = system = self._fitter.fit(fit, features, cross_validates=self._cross_validates or not C_values)
-            system.similarity = system.similarity and combination.with_weights(system.similarity)
-        yield from tried.values() if C_values else [self._fitter.likeliest(tried)]
+            system = self._fitter.fit(partial(fit_features, combination, C), features, cross_validates=cross_validates)
+            # What was fitted scores features, and what is saved must score vectors.
+            assert system.similarity is not None
+            system_of_C[C] = replace(system, similarity=combination.with_weights(system.similarity))
+        if C_values:
+            return list(system_of_C.values())
+        return [self._fitter.select_C_by_likelihood(system_of_C)]
 
-    def _fit(self, fit: Fitting, vectors: SplitVectors) -> System:
-        return self._fitter.fit(fit, vectors, cross_validates=self._cross_validates)
+    def _fit_baseline(self, name: str) -> FittedSystem:
+        """Fit a threshold for one of `PAIR_BASELINES`, by making each score the dot product of two vectors."""
+        vectors = {}
+        for split_name, split in self.benchmark.splits.items():
+            scores = PAIR_BASELINES[name](split.pairs)
+            vectors[split_name] = np.stack([scores, np.ones(len(scores))], axis=1)[..., None]  # (pairs, 2, 1)
+        fitted = self._fit(Similarity(state=name, kind="dot").fit, vectors)
+        return FittedSystem({"control": name, "state": None, "similarity": None, "C": None}, fitted.margins)
 
-    def _controls(self, encoder: Encoder, seed: int) -> Iterator[System]:
-        for name, control in encoder.controls(seed).items():
-            # Their vectors are of another size, so the model's values of C would not suit them.
-            forms = list(self._systems(control, []))
-            for system in forms + self._nested(forms):
-                yield replace(system, params={"control": name} | system.params)
+    def _fit(self, fit: FitFunction, vectors: SplitVectors) -> FittedSystem:
+        return self._fitter.fit(fit, vectors, cross_validates=self._cross_validate)
 
-    def _baselines(self) -> Iterator[System]:
-        for name, score in FOR_PAIRS.items():
-            # As vectors of width 1 whose dot product is the score.
-            scores = {split: score(labelled.pairs) for split, labelled in self._benchmark.splits.items()}
-            vectors = {split: np.stack([row, np.ones(len(row))], 1)[..., None] for split, row in scores.items()}
-            params = {"control": name, "state": None, "similarity": None, "C": None}
-            yield System(params, self._fit(partial(fit_threshold, name, "dot"), vectors).margins)
+    def _apply_saved(self, encoder: Encoder, similarity: Similarity) -> FittedSystem:
+        margins = {}
+        for split, by_state in self._encode_splits(encoder, similarity.states).items():
+            margins[split] = similarity.margins(joined(by_state, similarity.states))
+        system = FittedSystem.of(similarity, margins)
+        system.params["saved"] = similarity_digest(similarity)[:6]
+        return system
 
-    def _metrics(self, margins: Margins, slope: float) -> dict[str, float]:
+    def _encode_splits(self, encoder: Encoder, states: list[str]) -> dict[str, dict[str, Vectors]]:
+        """Return the (pairs, 2, width) vectors by split, and then by state."""
+        splits = self.benchmark.splits
+        return {name: self._context.vectors(encoder, split.pairs, states) for name, split in splits.items()}
+
+    def _warn_if_distance(self, system: FittedSystem) -> None:
+        """Warn of a user's distance, which would score at chance, since higher must mean the same sense."""
+        kind = system.params["similarity"]
+        margins = system.margins["train"]
+        if kind in (*SIMILARITIES, "best") or np.ptp(margins) == 0:
+            return
+        correlation = np.corrcoef(margins, self._fitter.labels["train"])[0, 1]
+        if correlation < -_STANDARD_ERRORS_OF_A_DISTANCE / len(margins) ** 0.5:
+            log.warning(
+                f"The similarity {kind} is lower for the same sense than for different "
+                f"ones, with state={system.params['state']}. If it is a distance, return its negative."
+            )
+
+    # Calibrating on dev.
+
+    def _calibrate_rivals(self, systems: list[FittedSystem]) -> list[PairScores]:
+        """Calibrate one encoder's systems.
+
+        Where dev both selects among them and reports, one more system is added, which selects anew for each fold.
+        Its params and its similarity are those of the system that is selected on all of dev.
+        """
+        calibrated = [self._calibrate(system) for system in systems]
+        if not self.benchmark.selection_folds or len(systems) < 2:
+            return calibrated
+        in_log_odds = [system.scaled_by(self._platt_slope(system)) for system in systems]
+        selected = select_on_dev(range(len(systems)), lambda index: self._fitter.dev_accuracy(systems[index]))
+        nested = FittedSystem(
+            params=systems[selected].params | {SELECTION: NESTED},
+            margins=in_log_odds[selected].margins,
+            outer_folds=self._fitter.select_in_each_fold(in_log_odds),
+        )
+        return [*calibrated, replace(self._calibrate(nested), similarity=calibrated[selected].similarity)]
+
+    def _calibrate(self, system: FittedSystem) -> PairScores:
+        """Turn a system's margins into log-odds."""
+        slope = self._platt_slope(system)
+        margins = self._fitter.reported_margins(system)
+        similarity = system.similarity
+        if similarity is not None:
+            similarity = similarity.changed(sharpness=slope)
+            if self._saved is None:
+                similarity = similarity.changed(fitted_pairs=self._hashes_of_train)
+        return PairScores(
+            system.params,
+            {split: rounded(slope * margins[split]) for split in self.benchmark.splits},
+            metrics=self._further_metrics(margins, slope) | system.accuracy_at_each_C,
+            similarity=similarity,
+            selection_accuracies=self._fitter.selection_accuracies(system),
+        )
+
+    def _platt_slope(self, system: FittedSystem) -> float:
+        """Return the factor that turns a system's margins into log-odds."""
+        if self._saved is not None and self._saved.sharpness:
+            return self._saved.sharpness
+        if SELECTION in system.params:  # A nested system's margins are log-odds already.
+            return 1.0
+        return fit_platt_slope(self._fitter.reported_margins(system)["dev"], self._fitter.labels["dev"])
+
+    def _further_metrics(self, margins: Margins, slope: float) -> dict[str, float]:
+        """Return the figures of a system's record that follow its accuracy on each split."""
+        labels = self._fitter.labels
         metrics: dict[str, float] = {}
-        for name, labels in self._labels.items():
-            metrics |= accuracy_metrics(name, int(((margins[name] > 0) == labels).sum()), len(labels))
-        if "cv" in margins:
-            right = (margins["cv"] > 0) == self._labels["train"]
-            metrics |= accuracy_metrics("cv", int(right.sum()), len(right))
-        if "test" in self._labels:
+        if CROSS_VALIDATED in margins:
+            is_right = (margins[CROSS_VALIDATED] > 0) == labels["train"]
+            metrics |= accuracy_metrics("cv", int(is_right.sum()), len(is_right))
+        if "test" in labels:
             probabilities = logistic(slope * margins["test"])
-            metrics["test/calibration_error"] = calibration_error(probabilities, self._labels["test"])
-        if folds := self._benchmark.folds:
-            metrics["dev/folds"] = len(set(folds))
+            metrics["test/calibration_error"] = calibration_error(probabilities, labels["test"])
+        if self.benchmark.folds:
+            metrics["dev/folds"] = len(set(self.benchmark.folds))
         return metrics
 
+    @cached_property
+    def _hashes_of_train(self) -> str:
+        """The training pairs as a similarity remembers them, so that it is never scored on them later."""
+        hashes = {pair_hash(pair) for pair in self.benchmark.splits["train"].pairs}
+        return " ".join(sorted(hashes))
 
-def _scaled(system: System, slope: float) -> System:
-    margins = {name: slope * values for name, values in system.margins.items()}
-    outer_folds = [part._replace(margins=slope * part.margins) for part in system.outer_folds]
-    return replace(system, margins=margins, outer_folds=outer_folds)
+
+def _values_of_C(setting: str | float | list[float]) -> list[float]:
+    """Return the distinct values that the setting `C` lists. C=auto lists none."""
+    if setting == "auto":
+        return []
+    if isinstance(setting, list):
+        return list(dict.fromkeys(float(C) for C in setting))
+    return [float(setting)]

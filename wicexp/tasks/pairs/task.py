@@ -1,212 +1,258 @@
-"""The kind of task in which a focus word has the same sense in two sentences, or not."""
+"""The kind of task in which a target word has the same sense in two sentences, or not."""
 
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+from typing_extensions import override
 
 from wicexp.components.checks import require, require_one_of
-from wicexp.data.datasets import find_file, unpacked
-from wicexp.data.text.uses import Pair, Split, Use
+from wicexp.components.traits import Trait, traits
+from wicexp.data.datasets import unpacked
+from wicexp.data.text.uses import Use
 from wicexp.errors import WicexpError
 from wicexp.io.download import NoNetwork
 from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import ACCURACY
 from wicexp.results.predictions import SplitPredictions
-from wicexp.results.records import TITLES
+from wicexp.results.records import TITLES, Record
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
-from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.pairs.audit import (
-    DEV_IN_TEST,
-    TRAIN_IN_HELD_OUT,
-    read_hidden_test,
-    warn_of_one_class,
-    without_fitted_pairs,
-    without_leaks,
-)
-from wicexp.tasks.pairs.benchmark import Benchmark, read_named_splits
-from wicexp.tasks.pairs.folds import folds_of_each_language
-from wicexp.tasks.pairs.languages import by_language, joined
-from wicexp.tasks.pairs.scoring import PairScorer
+from wicexp.tasks.pairs.audit import warn_of_one_class, without_fitted_pairs
+from wicexp.tasks.pairs.benchmark import Benchmark
+from wicexp.tasks.pairs.languages import ALL_LANGUAGES, file_names_in, with_languages
+from wicexp.tasks.pairs.named_splits import make_ready_to_score, read_named_benchmark
+from wicexp.tasks.pairs.scoring import PairScorer, PairScores, saved_similarity
+from wicexp.tasks.pairs.slices import slice_pairs
 from wicexp.tasks.pairs.user_splits import read_user_benchmark
+from wicexp.tasks.scores import Items, Outcome
+from wicexp.tasks.splits import SPLITS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class PairTask(DataSetTask):
+    """Labelled pairs, such as WiC's. Each similarity is fitted on train, and one is selected and calibrated on dev.
+
+    `PairTask(path="pairs.csv")` scores a file of your own, by cross-validation.
+
+    Attributes:
+        name: The data set's name in records and file names.
+        path: A file of labelled pairs, or a folder or an archive with a file for each split.
+        test: Whether the test split is scored. If not, its labels are never read.
+        files: Each split's file, anywhere in the folder. Without these, the files are named train, dev and test.
+        language: One of `languages`, or "all". It fills {language} in the files' names. Of two, as in "en-fr", the
+            second fills {other}.
+        languages: The languages of a multilingual data set.
+        folds: The number of folds, wherever pairs are cross-validated.
+        cross_validate: Whether to add each system's cross-validated accuracy on train, as "cv/accuracy".
+        only_by_name: The languages that "all" leaves out.
+    """
+
     name: str = "pairs"
     test: bool = True
-    files: dict[str, str] = field(default_factory=dict)
-    """Each split's file, anywhere in the folder. Without these, the files are named train, dev and test."""
+    files: dict[str, str] = field(default_factory=dict, repr=False, metadata=traits(Trait.FREE))
     language: str = "en"
-    """It fills {language} in the files' names. Of two, as in en-fr, the second fills {other}. Or all."""
-    languages: list[str] = field(default_factory=list)
+    languages: list[str] = field(default_factory=list, repr=False, metadata=traits(Trait.FREE))
     folds: int = 5
     cross_validate: bool = False
-    only_by_name: list[str] = field(default_factory=list)
-    """The languages that `all` leaves out."""
+    only_by_name: list[str] = field(default_factory=list, repr=False, metadata=traits(Trait.FREE))
 
     metric = ACCURACY
 
     def __post_init__(self) -> None:
-        is_bundled = self.name == "sample_pairs"
-        require(not is_bundled or self.path is None, "task.path", self.path, f"another task than {self.name} with it")
+        if self.name == "sample_pairs":
+            require(self.path is None, "task.path", self.path, f"another task than {self.name} with it")
         require(self.folds >= 2, "task.folds", self.folds, "2 or more")
-        are_splits = not self.files or {"dev"} <= self.files.keys() <= {"train", "dev", "test"}
-        require(are_splits, "task.files", self.files, "a file for dev, and perhaps for train and for test")
+        if self.files:
+            are_splits = "dev" in self.files and all(split in SPLITS for split in self.files)
+            require(are_splits, "task.files", self.files, "a file for dev, and perhaps for train and for test")
         if self.languages:
-            require_one_of("task.language", self.language, [*self.languages, "all"])
+            require_one_of("task.language", self.language, [*self.languages, ALL_LANGUAGES])
 
-    @property
-    def needs_path(self) -> bool:
-        return not (self.path or self.files or self.downloads)
-
+    @override
     def prepare(self) -> None:
-        context, similarity = self.context, self.context.similarity
-        if similarity == "saved":
+        if self.context.similarity == "saved":  # A job that has a saved similarity puts it in place of this word.
             raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
-        if isinstance(similarity, Similarity) and similarity.is_fitted:
-            self.benchmark = without_fitted_pairs(self.load(fits=False), similarity.fitted_pairs)
-        else:
+        saved = saved_similarity(self.context)
+        if saved is None:
             self.benchmark = self.load()
+        else:
+            self.benchmark = without_fitted_pairs(self.load(fits=False), saved.fitted_pairs)
         self.left_out = self.benchmark.left_out
         warn_of_one_class(self.benchmark)
-        cache, seed = context.paths.cache_folder, context.control_seed
-        self.scorer = PairScorer(
-            self.benchmark,
-            context.state,
-            similarity,
-            context.C,
-            cache,
-            seed,
-            self,
-            with_baselines=context.with_baselines,
-        )
+        self._scorer = PairScorer(self.benchmark, self.context, folds=self.folds, cross_validate=self.cross_validate)
 
-    def load(self, *, fits: bool = True) -> Benchmark:
-        return self._load(self.name, fits=fits)
+    @override
+    def run(self, encoder: Encoder) -> Outcome:
+        # A system is a state and a similarity, or a baseline. Its score for a pair is the log-odds of the same sense.
+        systems = self._scorer.score_encoder(encoder)
+        systems += self._scorer.score_baselines(encoder)
+        items = {split: self._items(split, encoder) for split in self._scorer.benchmark.splits}
+        outcome = self.outcome(items, systems)
 
-    def find(self, name: str) -> list[Path]:
-        languages = self._languages()
-        downloads = [d for d in self.downloads if (self.test or not d.only_for_test) and d.language in ("", *languages)]
-        # The training file is the same for all languages, so it does not show that a copy has the one asked for.
-        files = [self._file_names(language)["dev"] for language in languages if self.files]
-        return self.locate(name, files or ["train.*"], downloads)
+        # The rest is particular to pairs. The selected similarity is saved with the model.
+        selected = systems[outcome.selected_index]
+        outcome = replace(outcome, similarity=selected.similarity)
+        self._complete_predictions(outcome, selected)
+        if self.languages:
+            outcome = with_languages(
+                outcome,
+                encoder,
+                self.benchmark,
+                title=self.title or self.name,
+                language=self.language,
+                threshold_from="English train" if "train" in self.files else "dev",
+            )
+        return outcome
 
+    def _items(self, name: str, encoder: Encoder) -> Items:
+        benchmark = self._scorer.benchmark
+        split = benchmark.splits[name]
+        if name == "train":  # Its predictions are not stored, so its labels are enough.
+            return Items(split.labels)
+        return Items(split.labels, ids=split.ids, pairs=split.pairs, slices=slice_pairs(benchmark, name, encoder))
+
+    def _complete_predictions(self, outcome: Outcome, selected: PairScores) -> None:
+        """Add what a report needs to write a SuperGLUE submission, and to cross-validate over a sweep's runs."""
+        for name, answers in outcome.predictions.items():
+            answers.has_idx = self.benchmark.splits[name].has_idx
+        if self.benchmark.selection_folds:
+            outcome.predictions["dev"].folds = self.benchmark.selection_folds
+            outcome.predictions["dev"].selection_accuracies = selected.selection_accuracies
+
+    @staticmethod
+    @override
+    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, "Figure"]:
+        from wicexp.tasks.reliability import reliability_plots  # Matplotlib is slow to import.
+
+        return reliability_plots(answers, system, split)
+
+    @override
+    def scored_uses(self) -> list[Use]:
+        return [use for pair in self.benchmark.held_out_pairs for use in pair.uses]
+
+    @override
     def unused_keys(self) -> Iterator[str]:
-        context = self.context
-        kinds = {similarity.kind for similarity in similarities_in(context.similarity) if not similarity.is_fitted}
-        if not kinds & set(NEED_LABELS):
+        asked = similarities_in(self.context.similarity)
+        kinds_to_fit = {similarity.kind for similarity in asked if not similarity.is_fitted}
+        if kinds_to_fit.isdisjoint(NEED_LABELS):
             yield "C"
-        if not kinds:
-            yield from ("state", "task.cross_validate")
-        if not (
-            self.cross_validate or "train" not in self.files or "best" in kinds or context.control_seed is not None
-        ):
+        if not kinds_to_fit:
+            yield "state"
+            yield "task.cross_validate"
+        is_sweep = self.context.control_seed is not None
+        may_cross_validate = self.cross_validate or "train" not in self.files or "best" in kinds_to_fit or is_sweep
+        if not may_cross_validate:
             yield "task.folds"
         if not self.languages:
             yield "task.language"
         yield from (key for key in super().unused_keys() if key != "C")
 
-    def scored_uses(self) -> list[Use]:
-        return [use for pair in self.benchmark.held_out_pairs for use in pair.uses]
+    @override
+    def record_name(self) -> str:
+        return self.benchmark.name
 
+    @override
     def digest(self) -> str:
-        return self.scorer.digest()
+        return self._scorer.benchmark.digest()
 
+    @override
     def wording_digest(self) -> str:
-        return self.scorer.wording_digest()
+        return self._scorer.benchmark.wording_digest()
 
-    def run(self, encoder: Encoder) -> Outcome:
-        outcome = self.scorer.run(encoder)
-        if not self.languages:
-            return outcome
-        source = "English train" if "train" in self.files else "dev"
-        outcome = by_language(outcome, encoder, self.benchmark, self.title or self.name, self.language, source)
-        scored_languages = dict.fromkeys(self.benchmark.languages.get("dev", [self.language]))
-        return replace(outcome, title=f"{self.title or self.name} ({', '.join(scored_languages)})")
+    @override
+    def select_state(self, outcome: Outcome, encoder: Encoder) -> str | None:
+        """Return the cheap state that did best by cosine, or else by any similarity without weights.
 
-    @staticmethod
-    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
-        from wicexp.tasks.reliability import reliability_plots
+        Such a similarity fits only a threshold, so its right answers on train count beside those on dev.
+        """
+        cheap_states = set(encoder.states) - set(encoder.costly_states)
+        candidates = []
+        for record in outcome.records:
+            is_own_system = not (record.is_control or record.is_subset or record.is_nested)
+            if is_own_system and record.state in cheap_states and record.similarity not in NEED_LABELS:
+                candidates.append(record)
+        if not candidates:
+            return None
+        by_cosine = [record for record in candidates if record.similarity == "cosine"]
+        return max(by_cosine or candidates, key=_right_on_train_and_dev).state
 
-        return reliability_plots(answers, system, split)
+    def load(self, *, fits: bool = True) -> Benchmark:
+        """Find and read the pairs.
 
-    def _languages(self) -> list[str]:
-        if self.language != "all":
-            return [self.language]
-        return [name for name in self.languages if "-" not in name and name not in self.only_by_name]
+        Args:
+            fits: Whether anything will be fitted on them. If so, training pairs that are also held out are dropped,
+                and folds are made where a split is missing.
 
-    def _file_names(self, language: str) -> dict[str, str]:
-        first, _, other = language.partition("-")
-        return {
-            s: name.replace("{language}", first).replace("{other}", other or first) for s, name in self.files.items()
-        }
+        Returns:
+            The benchmark, which always has the splits train and dev.
+        """
+        return self._load(self.name, fits=fits)
 
     def _load(self, name: str, *, fits: bool) -> Benchmark:
-        if self.needs_path:
+        if not (self.path or self.files or self.downloads):
             raise WicexpError(
                 f"task={name} needs task.path: a file of labelled pairs, or a folder with train, dev and test."
             )
-        is_tuned, found = self.context.is_tuned, self.find(name)
-        with unpacked(found) as location:
+        sources = self._locate_pairs(name)
+        is_tuned = self.context.is_tuned
+        with unpacked(sources) as location:
             if not self.files:
                 return read_user_benchmark(
                     name, location, self.folds, wants_test=self.test, fits=fits, is_for_tuning=is_tuned
                 )
-            benchmark = self._read_files(name, location)
+            benchmark = read_named_benchmark(
+                name,
+                location,
+                {language: file_names_in(language, self.files) for language in self._asked_languages()},
+                joins_languages=self.language == ALL_LANGUAGES,
+                wants_test=self.test,
+                is_for_tuning=is_tuned,
+            )
         if self.test and "test" in self.files and not benchmark.has_test_labels:
-            log.warning(f"{found[0]} has no labelled test split, so only dev is scored.")
-        if fits:
-            benchmark = self._without_leaks(benchmark)
-        if "train" in benchmark.splits:
-            return benchmark
-        # With no training split, the threshold is fitted on dev, whose own figure is then cross-validated.
-        dev = benchmark.splits["dev"]
-        benchmark = replace(benchmark, splits={"train": dev} | benchmark.splits)
-        if not fits:
-            return benchmark
-        folds = folds_of_each_language(dev, benchmark.languages.get("dev", [""] * len(dev.pairs)), self.folds)
-        return replace(benchmark, folds=folds, selection_folds=None if benchmark.has_test_labels else folds)
+            log.warning(f"{sources[0]} has no labelled test split, so only dev is scored.")
+        return make_ready_to_score(benchmark, self.folds, fits=fits, is_own_data=bool(self.path))
 
-    def _read_files(self, name: str, location: Path) -> Benchmark:
-        """Of each language that is asked for and is there. They share the first one's training split."""
-        names = {language: self._file_names(language) for language in self._languages()}
-        names = {language: files for language, files in names.items() if find_file(location, files["dev"])} or names
-        splits_by_language: dict[str, dict[str, Split]] = {}
-        hidden_test: list[Pair] = []
-        for language, files in names.items():
-            if splits_by_language:
-                files.pop("train", None)
-            if not self.test and (pattern := files.pop("test", None)) and (test_file := find_file(location, pattern)):
-                hidden_test += read_hidden_test(test_file)
-            splits_by_language[language] = read_named_splits(location, files)
-        splits, languages = (
-            joined(splits_by_language) if self.language == "all" else (splits_by_language[self.language], {})
-        )
-        return Benchmark(name, splits, None, self.context.is_tuned, languages, hidden_test=hidden_test)
+    def _locate_pairs(self, name: str) -> list[Path]:
+        languages = self._asked_languages()
+        downloads = []
+        for download in self.downloads:
+            is_wanted_split = self.test or not download.only_for_test
+            is_wanted_language = not download.language or download.language in languages
+            if is_wanted_split and is_wanted_language:
+                downloads.append(download)
+        # The training file is the same for all languages, so only dev's shows that a copy has the one asked for.
+        dev_files = [file_names_in(language, self.files)["dev"] for language in languages] if self.files else []
+        return self.locate(name, dev_files or ["train.*"], downloads)
 
-    def _without_leaks(self, benchmark: Benchmark) -> Benchmark:
-        """A published dev split stays whole, so that figures on it compare, unless it is also what is fitted on."""
-        benchmark = without_leaks(benchmark, trims_dev=bool(self.path) or "train" not in benchmark.splits)
-        for name, reason in (("train", TRAIN_IN_HELD_OUT), ("dev", DEV_IN_TEST)):
-            dropped = benchmark.left_out.get(reason)
-            if dropped and len(set(benchmark.splits[name].labels or ())) < 2:
-                raise WicexpError(f"{benchmark.name} has {dropped:,} {reason}, which leaves too few.")
-        return benchmark
+    def _asked_languages(self) -> list[str]:
+        if self.language != ALL_LANGUAGES:
+            return [self.language]
+        single_languages = [language for language in self.languages if "-" not in language]
+        return [language for language in single_languages if language not in self.only_by_name]
+
+
+def _right_on_train_and_dev(record: Record) -> float:
+    metrics = record.metrics
+    return sum(metrics.get(f"{split}/accuracy", 0) * metrics.get(f"{split}/n", 0) for split in ("train", "dev"))
 
 
 @dataclass
 class WicOrSample(PairTask):
     """WiC. Where the job allows it, the sample pairs, which have the same file names, stand in without a network."""
 
+    @override
     def run(self, encoder: Encoder) -> Outcome:
         return replace(super().run(encoder), title=TITLES[self.benchmark.name])
 
+    @override
     def load(self, *, fits: bool = True) -> Benchmark:
         try:
             return self._load("wic", fits=fits)

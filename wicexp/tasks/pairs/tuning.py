@@ -1,4 +1,4 @@
-"""The pairs that fine-tuning may learn from."""
+"""The pairs that fine-tuning and sense tuning may learn from."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -13,37 +13,42 @@ from wicexp.tasks.pairs.benchmark import Benchmark
 
 log = logging.getLogger(__name__)
 
+FindTrainingSplit = Callable[[str], Split | None]
+"""A function that gives a data set's training split by its name, or None if the name is not a data set's."""
+
 
 def training_pairs(
-    scored: Sequence[Benchmark], further: Sequence[str], named: Callable[[str], Split | None]
+    scored: Sequence[Benchmark], sources: Sequence[str], find_training_split: FindTrainingSplit
 ) -> dict[str, Split]:
-    """Give the first benchmark's training pairs and the `further` ones, by their source.
-
-    `named` gives a data set's training split, or None where the name is a file's. Pairs that any benchmark will be
-    scored on are left out.
-    """
+    """Return the first scored benchmark's training pairs, and then the `further_pairs`, by their source."""
     first = scored[0]
-    others = further_pairs(scored, [name for name in further if name != first.name], named)
-    return {first.name: _without(first.name, first.splits["train"], scored[1:])} | others
+    other_sources = [source for source in sources if source != first.name]
+    further = further_pairs(scored, other_sources, find_training_split)
+    own_pairs = _without_held_out(first.name, first.splits["train"], scored[1:])
+    return {first.name: own_pairs} | further
 
 
 def further_pairs(
-    scored: Sequence[Benchmark], further: Sequence[str], named: Callable[[str], Split | None]
+    scored: Sequence[Benchmark], sources: Sequence[str], find_training_split: FindTrainingSplit
 ) -> dict[str, Split]:
-    sources = {}
-    for name in dict.fromkeys(further):
-        if (split := named(name)) is None:
-            split = read_split(user_path(name))
-        sources[name] = _without(name, split, scored)
-    return sources
+    """Read each source of data.pairs, which is a data set or a file, without the pairs that will be scored."""
+    splits = {}
+    for source in dict.fromkeys(sources):
+        split = find_training_split(source)
+        if split is None:
+            split = read_split(user_path(source))
+        splits[source] = _without_held_out(source, split, scored)
+    return splits
 
 
-def _without(name: str, split: Split, benchmarks: Sequence[Benchmark]) -> Split:
-    scored = {sentences_of(pair) for benchmark in benchmarks for pair in benchmark.held_out_pairs}
-    kept = split.part([at for at, pair in enumerate(split.pairs) if sentences_of(pair) not in scored])
+def _without_held_out(source: str, split: Split, benchmarks: Sequence[Benchmark]) -> Split:
+    """Drop the pairs that are in any benchmark's dev or test split, and count them in the first one's `left_out`."""
+    held_out = {sentences_of(pair) for benchmark in benchmarks for pair in benchmark.held_out_pairs}
+    kept = split.part([row for row, pair in enumerate(split.pairs) if sentences_of(pair) not in held_out])
     if not kept.pairs:
-        raise WicexpError(f"Every pair of {name} is in the task's dev or test split. Take it out of data.pairs.")
-    if dropped := len(split.pairs) - len(kept.pairs):
-        log.warning(f"{dropped:,} pairs of {name} are in the task's dev or test split, so they are not trained on.")
-        benchmarks[0].left_out[f"pairs of {Path(name).name} that are also in dev or test"] = dropped
+        raise WicexpError(f"Every pair of {source} is in the task's dev or test split. Take it out of data.pairs.")
+    dropped = len(split.pairs) - len(kept.pairs)
+    if dropped:
+        log.warning(f"{dropped:,} pairs of {source} are in the task's dev or test split, so they are not trained on.")
+        benchmarks[0].left_out[f"pairs of {Path(source).name} that are also in dev or test"] = dropped
     return kept

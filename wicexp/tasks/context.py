@@ -1,0 +1,146 @@
+"""What a run gives each of its tasks: the settings outside the group `task`, and vectors through the cache."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wicexp.data.paths import Paths
+from wicexp.data.text.uses import Pair, Use
+from wicexp.errors import WicexpError
+from wicexp.models.encoder import Encoder, Vectors
+from wicexp.models.states import states_in
+from wicexp.similarity.choice import NEED_LABELS, similarities_in
+from wicexp.similarity.fitted import Similarity
+from wicexp.tasks.vectors import cached_uses
+from wicexp.training.config import EngineConfig
+
+
+@dataclass
+class TaskContext:
+    """The run's settings that lie outside the group `task`. A task has this as `self.context`.
+
+    Attributes:
+        paths: The folders of the data and of the cache.
+        seed: The setting `seed`.
+        state: The setting `state`.
+        similarity: The setting `similarity`, as it was given. For similarity=saved, it is the model's own similarity.
+        C: The setting `C`: "auto", a number, or a list of numbers.
+        control_seed: The seed of the encoder's controls, such as its untrained network. Only a sweep sets it, and
+            without it no controls are scored.
+        is_tuned: Whether the encoder has learned from labelled pairs.
+        engine: The trainer's settings, for a task that trains something itself.
+        run_folder: The run folder, for such a task.
+        checkpoints: The folder for such a task's checkpoints.
+        report: Logs such a task's metrics at a step.
+        won_state: The state whose cosine did best on an earlier task of labelled pairs in this run.
+        saved_states: The states that the model's own similarity compares.
+    """
+
+    paths: Paths = field(default_factory=lambda: Paths(data_dir=None, cache_dir=None, offline=False), repr=False)
+    seed: int = 0
+    state: str = "all"
+    similarity: object = "all"
+    C: str | float | list[float] = "auto"
+    control_seed: int | None = field(default=None, repr=False)
+    is_tuned: bool = field(default=False, repr=False)
+    engine: EngineConfig = field(default_factory=EngineConfig, repr=False)
+    run_folder: Path | None = field(default=None, repr=False)
+    checkpoints: Path | None = field(default=None, repr=False)
+    report: Callable[[int, dict[str, float]], None] | None = field(default=None, repr=False)
+    won_state: str | None = field(default=None, repr=False)
+    saved_states: Sequence[str] = field(default=(), repr=False)
+
+    def vectors(
+        self, encoder: Encoder, pairs: Sequence[Pair] | Sequence[Use], states: Sequence[str] | None = None
+    ) -> dict[str, Vectors]:
+        """Encode the target words of pairs or of single uses. Vectors that the cache has are not computed again.
+
+        Args:
+            encoder: The encoder that is scored.
+            pairs: `Pair`s, or single `Use`s.
+            states: The states to give. By default they are those that the setting `state` asks for.
+
+        Returns:
+            For each state, a (pairs, 2, width) array for pairs, or a (uses, width) array for uses.
+        """
+        if states is None:
+            states = self.states(encoder)
+        uses: list[Use] = []
+        for item in pairs:
+            if isinstance(item, Use):
+                uses.append(item)
+            elif isinstance(item, Pair):
+                uses.extend(item.uses)
+            else:
+                raise WicexpError(f"context.vectors takes wicexp.Pair or wicexp.Use, and was given {item!r:.60}.")
+        kinds = {isinstance(item, Use) for item in pairs}
+        if len(kinds) > 1:
+            raise WicexpError("context.vectors takes either pairs or uses, and was given both. Call it once for each.")
+
+        vectors = cached_uses(encoder, uses, states, self.paths.cache_folder)
+        if uses and isinstance(pairs[0], Use):
+            return vectors
+        return {state: rows.reshape(len(pairs), 2, rows.shape[1]) for state, rows in vectors.items()}
+
+    def states(self, encoder: Encoder) -> list[str]:
+        """Return the states that the setting `state` asks for. A control that lacks them gives all of its own."""
+        asked = states_in(self.state)
+        if asked and set(asked) <= set(encoder.states):
+            return asked
+        return list(encoder.state_widths)
+
+    def ranked_states(self, encoder: Encoder, *, is_large: bool = False) -> list[str]:
+        """Return the states to evaluate. The first is the one that is reported when there is no dev split.
+
+        If the user named a state, or else one was selected on an earlier task of pairs, it is the only one. Otherwise
+        the first is that of the model's own similarity, or else the encoder's default, and the other states follow.
+        With `is_large`, for a task with many items, costly states are left out, and at most one other follows.
+        """
+        asked = [state for state in states_in(self.state) if state in encoder.states]
+        if asked:
+            return asked[:1]
+        if self.won_state is not None and self.won_state in encoder.states:
+            return [self.won_state]
+
+        cheap_states = [state for state in encoder.state_widths if state not in encoder.costly_states]
+        saved_states = [state for state in self.saved_states if state in cheap_states]
+        first = saved_states[0] if saved_states else encoder.default_state
+        if not is_large:
+            others = [state for state in encoder.state_widths if state != first]
+            return [first, *others]
+        others = [state for state in cheap_states if state != first]
+        return [first, *others] if len(others) <= 1 else [first]
+
+    def similarities(self) -> list[Similarity]:
+        """Return the similarities of the setting `similarity` that can score without labelled pairs to fit on.
+
+        Returns:
+            The similarities. Call one with (pairs, 2, width) vectors for its (pairs,) scores. Under similarity=all,
+            cosine comes first, since a task without a dev split reports its first system.
+        """
+        asked = similarities_in(self.similarity)
+        usable = [similarity for similarity in asked if similarity.is_fitted or similarity.kind not in NEED_LABELS]
+        if not usable:
+            raise WicexpError(f"similarity={self.similarity} needs labelled pairs to fit on. Here, give cosine or dot.")
+        if self.similarity == "all":
+            usable.sort(key=lambda similarity: 0 if similarity.kind == "cosine" else 1)
+        return usable
+
+    def plain_similarities(self) -> list[Similarity]:
+        """Return the similarities that were named and have no weights. Cosine stands in if there are none."""
+        asked = [] if self.similarity in ("all", "saved") else similarities_in(self.similarity)
+        without_weights = [similarity for similarity in asked if similarity.kind not in NEED_LABELS]
+        return without_weights or similarities_in("cosine")
+
+    def controls(self, encoder: Encoder) -> dict[str, Encoder]:
+        """Return the weaker encoders that a sweep scores as baselines, by their names. Other jobs have none."""
+        if self.control_seed is None:
+            return {}
+        return encoder.controls(self.control_seed)
+
+    def encoders(self, encoder: Encoder) -> list[tuple[dict[str, str], Encoder]]:
+        """Return the encoder and then its `controls`, each after the params that mark its records."""
+        encoders: list[tuple[dict[str, str], Encoder]] = [({}, encoder)]
+        for name, control in self.controls(encoder).items():
+            encoders.append(({"control": name}, control))
+        return encoders
