@@ -110,7 +110,7 @@ def test_a_repeated_sweep_keeps_the_grid_that_it_had(trained):
 def test_sweep_trains_its_models_first_and_pools_their_seeds(tiny):
     settings = ["task=sample_pairs", "seeds=[3,4]", "trainer.max_steps=2", "similarity=dot", "run_dir=study"]
     result = succeed("sweep", *tiny, *settings)
-    assert "dev sd" in result.out
+    assert "±" in result.out
     assert result.err.count(wicexp.prepare(*tiny).summary()) == 1
     for seed in (3, 4):
         assert json.loads(Path(f"study/seed-{seed}/model/training.json").read_text())["seed"] == seed
