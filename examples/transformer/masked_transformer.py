@@ -50,9 +50,9 @@ class MaskedTransformer(LightningModule):
         self.corpus = corpus
         self.network = Network(len(corpus.vocabulary), width, layers, heads)
 
-    def masked_word_loss(self, batch: wicexp.Batch) -> Tensor:
+    def masked_word_loss(self, batch: wicexp.PaddedBatch) -> Tensor:
         """Mask words at random, and return the mean cross-entropy of predicting them."""
-        ids, mask = batch.padded()
+        ids, mask = batch
         is_masked = mask & (torch.rand(ids.shape, device=self.device) < self.hparams["mask_rate"])
         states = self.network(ids.masked_fill(is_masked, self.network.mask_id), mask)
         logits = states[is_masked] @ self.network.words.weight.T
@@ -60,11 +60,12 @@ class MaskedTransformer(LightningModule):
 
     def training_step(self, item: wicexp.TrainingBatch) -> Tensor:
         """Return the loss of one batch."""
-        return self.masked_word_loss(item.batch)
+        return self.masked_word_loss(item.batch.padded())
 
     def validation_step(self, item: wicexp.ValidationBatch) -> None:
         """Log the loss on held-out text."""
-        self.log("valid/loss", self.masked_word_loss(item.batch), batch_size=len(item.batch.words), sync_dist=True)
+        loss = self.masked_word_loss(item.batch.padded())
+        self.log("valid/loss", loss, batch_size=len(item.batch.words), sync_dist=True)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         """Use AdamW, with one cycle of warm-up and decay over the run."""

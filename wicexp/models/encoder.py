@@ -3,7 +3,7 @@
 What only some encoders can do, such as being tuned or saved, is in protocols.py.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,10 +15,7 @@ from wicexp.components.arrays import as_array
 from wicexp.data.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.data.text.uses import Span, Use
 from wicexp.errors import WicexpError
-from wicexp.models import spans as _spans
-from wicexp.models.protocols import Tunable as Tunable
 from wicexp.models.spans import DEFAULT_STATE, by_state, checked_states, mean_of_spans, target_vectors
-from wicexp.models.spans import spans_of as spans_of
 
 Vectors = NDArray[np.float32]
 
@@ -248,33 +245,6 @@ class Encoder:
     def computed_with(self, states: Sequence[str]) -> list[str]:
         """Return these states, and the others that cost little more once these are computed."""
         return list(dict.fromkeys([*states, *self.state_widths]))
-
-    # OLD-BEGIN
-    def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
-        raise WicexpError("This encoder is no language model, so it cannot predict words.")
-
-    def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
-        raise WicexpError("task=lm needs a language model.")
-
-    def tunable(self) -> Tunable:
-        raise WicexpError("This encoder has no network to fine-tune. Give a biLM or a Hugging Face model.")
-
-    def checked_states(
-        self, sentences: Sequence[Sequence[str]], states: Sequence[str]
-    ) -> Iterator[tuple[int, dict[str, Vectors]]]:
-        return checked_states(self, sentences, states)
-
-    def focus_tokens(self, uses: Iterable[Use]) -> Iterator[tuple[tuple[str, ...], Span]]:
-        return _spans.target_tokens(self, uses)
-
-    def to_folder(self, folder: Any) -> dict[str, Any]:
-        raise WicexpError(f"The encoder {self.name} has no method to_folder, so no model folder can hold it.")
-
-    @staticmethod
-    def check_config(config: dict[str, Any], path: Any) -> None:
-        pass
-
-    # OLD-END
 
 
 class AveragedVectors(Encoder):

@@ -3,7 +3,7 @@
 An encoder has an ability if it defines the methods. It need not inherit from any of these protocols.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -34,22 +34,6 @@ class Tunable:
     default_state: str
     vectors: Callable[[Sequence[Use], Sequence[str]], dict[str, "Tensor"]]
     layers: Sequence["nn.Module"] = ()
-
-    # OLD-BEGIN
-    @classmethod
-    def of(
-        cls,
-        network: "nn.Module",
-        default_state: str,
-        several: Callable[[Sequence[Use], Sequence[str]], list["Tensor"]],
-        layers: Iterable["nn.Module"],
-    ) -> "Tunable":
-        return cls(network, default_state, lambda u, s: dict(zip(s, several(u, s), strict=True)), list(layers))
-
-    def states(self, uses: Sequence[Use], state: str) -> "Tensor":
-        return self.vectors(uses, [state])[state]
-
-    # OLD-END
 
 
 @runtime_checkable

@@ -9,14 +9,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from wicexp.components import registry
 from wicexp.errors import WicexpError
-from wicexp.io.files import atomic_folder, checksum, files_digest, folder_checksums, read_json, typed, write_json
+from wicexp.io.files import atomic_folder, folder_checksums, read_json, write_json
 from wicexp.models import weights
 from wicexp.models.classifier.classifier import Classifier
-from wicexp.models.classifier.network import TextCnn
+from wicexp.models.classifier.storage import load_classifier, save_classifier
 from wicexp.models.custom import storage as user_models
 from wicexp.models.custom.encoder import as_encoder, digest_of
 from wicexp.models.encoder import Encoder
@@ -84,10 +82,6 @@ def encoder_digest(location: Path, encoder: Encoder) -> str:
     """Return a hash that is equal for the same encoder, whatever its location and whatever was fitted there."""
     if isinstance(encoder, HasFolderDigest) and location.is_dir():
         return encoder.folder_digest(location)
-    # OLD-BEGIN
-    if type(encoder).__name__ == "BiLMEncoder" and location.is_dir():
-        return files_digest(location / name for name in (CONFIG, weights.VOCABULARY, WEIGHTS))
-    # OLD-END
     return digest_of(encoder)
 
 
@@ -164,12 +158,6 @@ def copy_model(
             for name in encoder.copied_files:
                 place = weights.link if name == WEIGHTS else shutil.copyfile
                 place(source / name, draft / name)
-        # OLD-BEGIN
-        elif is_model_folder(source) and type(encoder).__name__ in ("BiLMEncoder", "StaticEncoder"):
-            for name in (CONFIG, weights.VOCABULARY):
-                shutil.copyfile(source / name, draft / name)
-            weights.link(source / WEIGHTS, draft / WEIGHTS)
-        # OLD-END
         else:
             _save_encoder(draft, encoder)
         similarity = similarity or load_similarity(source)
@@ -192,28 +180,3 @@ def _save_beside_encoder(
     if classifier:
         save_classifier(folder, classifier)
     weights.settle(folder)
-
-
-# OLD-BEGIN
-def save_classifier(folder: Path, classifier: Classifier) -> None:
-    content = {"labels": classifier.labels, "shape": classifier.network.shape}
-    weights.save_weights(folder / "classifier.safetensors", classifier.network.state_dict())
-    files = {"classifier.safetensors": checksum(folder / "classifier.safetensors")}
-    write_json(folder / "classifier.json", 1, {**content, FILES_KEY: files})
-
-
-def load_classifier(folder: Path, device: str = "cpu") -> Classifier | None:
-    path = folder / "classifier.json"
-    if not path.exists():
-        return None
-    content = read_json(path, 1)
-    require_stored_checksums(path, content)
-    with weights.damage_to(path):
-        with torch.device("meta"):
-            network = TextCnn(**content["shape"])
-        weights.fill(network, folder / "classifier.safetensors", path.name)
-        low, high = typed(content["labels"], list[str], path, "labels")
-        return Classifier(network.to(device), (low, high))
-
-
-# OLD-END

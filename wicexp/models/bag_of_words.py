@@ -1,3 +1,0 @@
-"""The bag of words."""
-
-from wicexp.models.encoder import AveragedVectors as AveragedVectors
