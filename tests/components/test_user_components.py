@@ -21,7 +21,7 @@ from wicexp.components import registry
         ("", "model_dir=py:mine", "write the module and the name"),
         ("import no_such_library", "model_dir=py:mine.A", "mine.py, line 4: No module named 'no_such_library'"),
         ("def broken(:", "model_dir=py:mine.A", "mine.py, line 4"),
-        ("class A: pass", "model_dir=py:mine.A", "The encoder A "),
+        ("class A: pass", "model_dir=py:mine.A", "The encoder A is not a subclass of wicexp.Encoder"),
         ("class A(wicexp.Encoder): pass", "model_dir=py:mine.A", "The encoder A has no method encode"),
         ("class A(wicexp.Encoder):\n def __init__(self, width): pass", "model_dir=py:mine.A", "A cannot be called"),
         (

@@ -1,11 +1,15 @@
 """A job gets the modules that it names."""
 
+from pathlib import Path
+
 import pytest
+from support import running
 from support.made_up import write
-from support.running import QUIET
+from support.running import QUIET, succeed
 
 import wicexp
 from wicexp.errors import WicexpError
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 
 
 def write_ideas():
@@ -40,3 +44,12 @@ def test_a_module_that_the_program_imported_itself_is_not_taken_for_the_jobs(mon
     __import__("idea")
     with pytest.raises(WicexpError, match=r"p2/idea\.py, since .*p1/idea\.py"):
         wicexp.evaluate("py:idea.Enc", "sample_pairs", *QUIET, config_dir="p2")
+
+
+@pytest.mark.usefixtures("_forget_modules")
+def test_a_folder_in_hydras_search_path_gives_task_files_and_modules():
+    write_ideas()
+    write("p2/task/mine.yaml", ["_target_: wicexp.PairTask", f"path: {SAMPLE_PAIRS}"])
+    search_path = f"hydra.searchpath=[file://{Path('p2').resolve()}]"
+    succeed("evaluate", search_path, "model_dir=py:idea.Enc", "task=[mine]", "similarity=dot", *QUIET, "run_dir=run")
+    assert {record["task"] for record in running.results("run")} == {"mine"}

@@ -64,6 +64,13 @@ def test_a_bilm_without_sizes_has_those_of_the_default_model():
         assert getattr(bare, size) == getattr(default, size)
 
 
+def test_a_bilm_without_a_learning_rate_for_its_embeddings_is_refused():
+    Path("model").mkdir()
+    Path("model/mine.yaml").write_text("_target_: models:bilm\n")
+    with pytest.raises(WicexpError, match=r"optimizer\.embedding_lr is needed"):
+        train_config("model=mine", config_dir=".")
+
+
 @pytest.mark.parametrize(("name", "corpus", "C"), [("", "wikipedia", 0.2), ("_books", "wikipedia_books", 0.02)])
 def test_experiments_hold_the_papers_settings(name, corpus, C):
     config = train_config(f"experiment=ansell2019{name}")

@@ -47,7 +47,7 @@ def test_a_models_recipe_leaves_out_where_and_how_it_was_trained():
 
 @pytest.mark.parametrize(
     ("overrides", "key"),
-    [([], "trainer.max_tokens"), (["experiment=sense_tune"], "model.loss")],
+    [([], "trainer.max_tokens"), (["experiment=sense_tune"], "model.loss"), (["model=word2vec"], "optimizer.damping")],
 )
 def test_an_optional_setting_is_not_stored_while_it_is_unset(overrides, key):
     assert key not in stored(*overrides)

@@ -265,7 +265,7 @@ def _build_optimizer(section: object) -> OptimizerConfig:
     component = replace(component, arguments=arguments | component.arguments)
     supplied_later = {"lr": 0} if component.takes("lr") else {}
     component.check("weights", **supplied_later)
-    return convert_section(OptimizerConfig, own | {"name": component.name}, "optimizer", part=component)
+    return convert_section(OptimizerConfig, own | {"name": component.name}, "optimizer", component=component)
 
 
 def _name_callbacks(section: object) -> dict[str, Component]:
@@ -301,7 +301,7 @@ def _continue_pretraining(
 ) -> dict[str, Any]:
     """Return the sections `model`, `optimizer` and `data` with what they inherit from the biLM in `model_dir`."""
     if not isinstance(values["model_dir"], str):
-        raise WicexpError("To go on pretraining, give model_dir as the path of one model folder.")
+        raise WicexpError("To continue pretraining, give model_dir as the path of one model folder.")
     sections = {group: dict(values[group]) for group in ("model", "optimizer", "data")}
     inherited = inherited_settings(
         values["model_dir"], flattened(sections), overridden_keys, only_architecture=is_rerun

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hydra.core.config_loader import ConfigLoader
+from hydra.conf import ConfigSourceInfo
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -22,6 +22,8 @@ from wicexp.errors import WicexpError
 
 _REFERRED_TO = ("run_dir", "seed", "data_dir", "cache_dir", "model_dir")
 """A config file may refer to these, as in ${run_dir}, so their keywords are set before it is resolved."""
+_USER_SOURCES = ("command-line", "hydra.searchpath in command-line")
+"""Hydra's names for the folders of --config-dir and of the override hydra.searchpath."""
 
 
 def hydra_job(schema: type[JobConfig], composed: DictConfig, run_dir: str | None = None) -> Callable[[], JobConfig]:
@@ -35,7 +37,8 @@ def hydra_job(schema: type[JobConfig], composed: DictConfig, run_dir: str | None
     OmegaConf.set_struct(composed, value=False)
     if run_dir:
         composed.run_dir = compose.escape_references(run_dir)
-    files = TaskFiles(GlobalHydra.instance().config_loader(), composed)
+    user_modules.start_job(_config_dirs(hydra_config.runtime.config_sources))
+    files = TaskFiles(GlobalHydra.instance().config_loader(), composed, _search_path(hydra_config.overrides.hydra))
     values = _resolve_values(files, str(hydra_config.job.config_name), overrides, hydra_config.runtime.choices)
     return partial(build_config, schema, values, compose.given_keys(overrides))
 
@@ -75,7 +78,8 @@ def compose_job(schema: type[JobConfig], overrides: Sequence[str], settings: Map
         OmegaConf.set_struct(composed, value=False)
         choices = dict(composed.hydra.runtime.choices)
         _set_referred_keywords(composed, keywords)
-        files = TaskFiles(loader, composed)
+        user_modules.start_job(_config_dirs(composed.hydra.runtime.config_sources))
+        files = TaskFiles(loader, composed, _search_path(overrides))
         values = _resolve_values(files, command, arguments, choices)
         if passed_tasks is not None:
             values["task"] = _passed_tasks(files, _as_list(passed_tasks), values["task"].changes, overridden_keys)
@@ -90,7 +94,6 @@ def _resolve_values(
     files: TaskFiles, config_name: str, overrides: list[str], choices: Mapping[str, str | None]
 ) -> dict[str, Any]:
     """Return the plain values of the composed config in `files.root`. `choices` has each group's chosen file."""
-    user_modules.start_job(_config_dirs(files.loader))
     files.root.pop("hydra", None)
     values = compose.resolved(files.root)
     model_name = _file_name(choices.get("model"))
@@ -103,8 +106,13 @@ def _resolve_values(
     return values
 
 
-def _config_dirs(loader: ConfigLoader) -> list[Path]:
-    return [Path(source.path) for source in loader.get_sources() if source.provider == "command-line"]
+def _config_dirs(sources: Sequence[ConfigSourceInfo]) -> list[Path]:
+    """Return the folders that the user added to Hydra's search path."""
+    return [Path(source.path) for source in sources if source.schema == "file" and source.provider in _USER_SOURCES]
+
+
+def _search_path(overrides: Sequence[str]) -> list[str]:
+    return [override for override in overrides if override.startswith("hydra.searchpath=")]
 
 
 def _file_name(choice: str | None) -> str | None:

@@ -58,13 +58,15 @@ class TaskFiles:
     loader: ConfigLoader
     root: DictConfig = field(default_factory=OmegaConf.create)
     """The job's other settings, which a file may refer to, as in ${data_dir}. Its section `task` is overwritten."""
+    search_path: list[str] = field(default_factory=list)
+    """The job's override of hydra.searchpath, if it has one. The loader does not remember it."""
 
     def read(self, name: str) -> dict[str, Any]:
         """Return the settings in one file. The task's name defaults to the file's."""
-        names = self.loader.get_group_options("task")
+        names = self.loader.get_group_options("task", overrides=self.search_path)
         if name not in names:
             raise WicexpError(f"task={name} is not valid: give one of {', '.join(names)}.")
-        section = compose(self.loader, f"task/{name}", []).get("task")
+        section = compose(self.loader, f"task/{name}", self.search_path).get("task")
         return {"name": name} | self.resolve(section)
 
     def read_all(self, names: list[str]) -> list[dict[str, Any]]:
@@ -114,6 +116,7 @@ def listed_tasks(files: TaskFiles, config_name: str, overrides: list[str]) -> Ta
     Hydra merges such files into one section, which is of no use. So each file is composed alone, and the job is
     composed once more without them, which leaves only the user's changes in its section `task`.
     """
+    overrides = [*files.search_path, *overrides]
     names = []
     for default in files.loader.compute_defaults_list(config_name, overrides, RunMode.RUN).defaults:
         path = default.config_path or ""

@@ -65,15 +65,15 @@ class OptimizerConfig:
     """The settings in the group `optimizer`."""
 
     lr: float
-    embedding_lr: float = field(default=1.0, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
-    softmax_lr: float = field(default=1.0, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
-    damping: float = field(default=1.0, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
+    embedding_lr: float | None = field(default=None, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
+    softmax_lr: float | None = field(default=None, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
+    damping: float | None = field(default=None, metadata=traits(Trait.BILM_ONLY, Trait.STORED_IF_SET))
     warmup: float = 0.0
     """The share of the run over which the learning rates rise from zero."""
     decay: float = 1.0
     """The share of the run, at its end, over which they fall."""
     name: str = "adam"
-    part: Component | None = field(default=None, metadata=traits(Trait.INTERNAL))
+    component: Component | None = field(default=None, metadata=traits(Trait.INTERNAL))
     """Makes an optimiser from outside wicexp, which gets all the weights with dense gradients."""
 
     def __post_init__(self) -> None:
@@ -88,12 +88,8 @@ class OptimizerConfig:
         settings = {"embedding_lr": self.embedding_lr, "softmax_lr": self.softmax_lr, "damping": self.damping}
         return {name: value for name, value in settings.items() if value is not None}
 
-    @property
-    def component(self) -> Component | None:
-        return self.part
 
-
-@dataclass
+@dataclass(kw_only=True)
 class TrainerConfig:
     """The settings in the group `trainer`. Most are arguments of Lightning's Trainer."""
 
@@ -218,7 +214,7 @@ class CheckpointConfig:
         return seconds_since_last >= 60 * self.every_n_minutes
 
 
-@dataclass
+@dataclass(kw_only=True)
 class EngineConfig:
     """All the settings that the training engine reads."""
 

@@ -10,7 +10,7 @@ _TYPICAL_ALPHABET = 1000
 """The number of characters that the estimate of a model's memory assumes."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class BiLMConfig:
     """The keys of `model` for a biLM, which docs/configuration.md explains. The sizes default to bilm_joint_small's."""
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing_extensions import override
 
 from wicexp.components.checks import require
+from wicexp.errors import WicexpError
 from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.states import FURTHER_STATES, STATES, states_in
 from wicexp.similarity.combined import FIT
@@ -21,6 +22,12 @@ class TrainableBiLM(BiLMConfig, Trainable):
         self.require_memory()
         for state in states_in(context.state):
             self._check_state(state, context.state)
+        # These have no default, since a good value depends on the model's size and on the optimiser.
+        supplied = {f"optimizer.{name}" for name in context.optimizer.embedding_settings()}
+        unused = set(self.unused_keys(context))
+        for key in EMBEDDING_KEYS:
+            if key not in supplied and key not in unused:
+                raise WicexpError(f"{key} is needed: give {key}=..., as conf/model/bilm_joint_small.yaml does.")
 
     @override
     def unused_keys(self, context: TrainingContext) -> Iterator[str]:
