@@ -111,8 +111,8 @@ def new_loader(config_dirs: Sequence[str | Path] = ()) -> ConfigLoader:
     return ConfigLoaderImpl(search_path)
 
 
-def compose(loader: ConfigLoader, name: str, overrides: list[str]) -> DictConfig:
-    """Compose the config file `name` with the overrides. The result includes Hydra's own section."""
+def compose(loader: ConfigLoader, name: str | None, overrides: list[str]) -> DictConfig:
+    """Compose the config file `name`, or an empty config, with the overrides. The result includes Hydra's own section."""
     return loader.load_configuration(name, overrides, RunMode.RUN, from_shell=False)
 
 

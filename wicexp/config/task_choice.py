@@ -66,7 +66,7 @@ class TaskFiles:
         names = self.loader.get_group_options("task", overrides=self.search_path)
         if name not in names:
             raise WicexpError(f"task={name} is not valid: give one of {', '.join(names)}.")
-        section = compose(self.loader, f"task/{name}", self.search_path).get("task")
+        section = compose(self.loader, None, [*self.search_path, f"+task='{name}'"]).get("task")
         return {"name": name} | self.resolve(section)
 
     def read_all(self, names: list[str]) -> list[dict[str, Any]]:

@@ -56,7 +56,7 @@ def _open_bilm(model_dir: str) -> tuple[Path, "BiLMEncoder"]:
     encoder = store.load_encoder(folder) if config.get("encoder") == "bilm" else None
     if not isinstance(encoder, BiLMEncoder):
         raise WicexpError(
-            f"Only a biLM can go on pretraining, and {model_dir} is none. To tune an encoder that has a network on "
+            f"Only a biLM can continue pretraining, and {model_dir} is none. To tune an encoder that has a network on "
             "labelled pairs, add experiment=finetune_wic."
         )
     return folder, encoder
