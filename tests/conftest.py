@@ -56,7 +56,6 @@ def _isolated(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("WICEXP_CACHE", os.environ["WICEXP_CACHE"])  # A command given cache_dir sets it.
 
 
 @pytest.fixture(autouse=True)

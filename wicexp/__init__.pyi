@@ -25,10 +25,13 @@ from .models.pretraining.batches import TrainingBatch as TrainingBatch
 from .models.pretraining.batches import ValidationBatch as ValidationBatch
 from .models.pretraining.datamodule import CorpusDataModule as CorpusDataModule
 from .models.protocols import Tunable as Tunable
+from .models.sense.loss import SenseBatch as SenseBatch
+from .models.sense.loss import sense_loss as sense_loss
 from .nn.batches import Batch as Batch
 from .nn.batches import PaddedBatch as PaddedBatch
 from .nn.batches import make_batch as make_batch
 from .results.metrics import Metric as Metric
+from .results.predictions import SplitPredictions as SplitPredictions
 from .results.records import Record as Record
 from .runs.job_results import Results as Results
 from .runs.jobs import evaluate as evaluate
@@ -40,6 +43,7 @@ from .similarity.fitted import Similarity as Similarity
 from .tasks.base import Outcome as Outcome
 from .tasks.base import Task as Task
 from .tasks.classification.task import TextTask as TextTask
+from .tasks.context import TaskContext as TaskContext
 from .tasks.graded.task import GradedTask as GradedTask
 from .tasks.lexsub.task import SubstitutionTask as SubstitutionTask
 from .tasks.lm.task import LanguageModelTask as LanguageModelTask

@@ -499,6 +499,7 @@ def load(
         False
     """
     from wicexp.models import store
+    from wicexp.models.classifier.storage import load_classifier
     from wicexp.nn.devices import usable_device
 
     store.use_config_dir(config_dir)
@@ -507,7 +508,7 @@ def load(
     device = usable_device(device)
     encoder = store.load_encoder(folder, device, precision=str(precision))
     similarity = store.load_similarity(folder, encoder)
-    classifier = store.load_classifier(folder, device)
+    classifier = load_classifier(folder, device)
     model = Model(encoder, similarity, classifier, name=os.fspath(path), language=language)
     model.folder = folder
     return model

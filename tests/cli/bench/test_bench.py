@@ -12,15 +12,15 @@ from support.elmo_files import options, write_elmo
 from support.running import run
 
 import wicexp
-from wicexp.cli.bench import encode, everything, prepare, pretrained, train
-from wicexp.cli.bench import step_variants as paths
+from wicexp.cli.bench import device, everything, prepare, pretrained, step_variants, train
 from wicexp.cli.bench.plain import PlainBiLM, padded, plain_elmo
 from wicexp.data.text.vocabulary import UNK
 from wicexp.models.bilm.lightning_module import LanguageModel
 from wicexp.models.bilm.network import Architecture, BiLM
-from wicexp.models.elmo.files import published_shape
+from wicexp.models.elmo.shapes import published_shape
 from wicexp.nn.batches import make_batch
-from wicexp.runs.jobs import prepared, train_config
+from wicexp.runs.inputs import prepared
+from wicexp.runs.jobs import train_config
 
 
 def test_paper_network_costs_138_mflop_a_token():
@@ -36,11 +36,9 @@ def test_plain_baseline_is_the_same_network(tiny):
     plain.embedding.weight.data = ours.embedding.data
     lstms = torch.nn.ModuleList(lstm for layer in ours.layers for lstm in (layer.forwards, layer.backwards))
     plain.lstms.load_state_dict(lstms.state_dict())
-    plain.output.weight.data[UNK:], plain.output.bias.data[UNK:], plain.output.bias.data[:UNK] = (
-        ours.softmax.data,
-        0,
-        -1e9,
-    )
+    plain.output.weight.data[UNK:] = ours.softmax.data
+    plain.output.bias.data[UNK:] = 0
+    plain.output.bias.data[:UNK] = -1e9
     loss, words = ours.loss(make_batch(np.concatenate(sentences), [4, 1, 2]))
     for sample in (None, torch.arange(UNK, 10)):
         torch.testing.assert_close(plain.loss(padded(sentences), sample, torch.zeros(10)), loss / words)
@@ -49,17 +47,24 @@ def test_plain_baseline_is_the_same_network(tiny):
 @pytest.mark.parametrize("what", ["train", "encode"])
 def test_speed_is_reported_as_a_table_and_as_json(tiny, monkeypatch, what):
     monkeypatch.setattr("wicexp.training.control.monotonic", count().__next__)  # A second a step.
-    for module in (train, encode):
+    for module in (train, device):
         monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
     result = run("bench", what, "--seconds=2", "--json=speed.json", "model=bilm_joint", *tiny, "task=sample_pairs")
     (report,) = json.loads(Path("speed.json").read_text())["results"]
     rows = report["rows"]
     assert len(rows) == (4 if what == "train" else 3)
+    assert result.code == 0
     for row in rows.values():
-        assert row["ratio"] * row["tokens_per_s"] == pytest.approx(rows["wicexp"]["tokens_per_s"])
         assert f"{row['tokens_per_s']:,.0f}" in result.out
 
 
+def test_the_ratio_says_how_many_times_as_fast_wicexp_is():
+    rows = {"wicexp": {"tokens_per_s": 600, "matrix_flops_per_s": {"mean": 12_000}}, "plain": {"tokens_per_s": 200}}
+    rows = device.with_limit(rows, flops_per_token=10)["rows"]
+    assert {name: row["ratio"] for name, row in rows.items()} == {"wicexp": 1, "plain": 3, "limit": 0.5}
+
+
+@pytest.mark.slow
 def test_repeated_corpus_has_the_copies_and_new_words(tiny, monkeypatch):
     monkeypatch.setattr(prepare, "_STEPS", 2)
     assert run("bench", "prepare", "--repeat=3", "--json=speed.json", *tiny).code == 0
@@ -81,9 +86,9 @@ def test_a_learning_curve_counts_the_time_of_training_alone(tiny, monkeypatch):
     monkeypatch.setattr(LanguageModel, "on_after_backward", _after(LanguageModel.on_after_backward, waits, 1))
     monkeypatch.setattr(LanguageModel, "validation_metrics", _after(LanguageModel.validation_metrics, waits, 100))
     monkeypatch.setattr("wicexp.training.control.monotonic", lambda: sum(waits))
-    monkeypatch.setattr(paths, "clock", lambda device: sum(waits))
+    monkeypatch.setattr(step_variants, "clock", lambda device: sum(waits))
     config = train_config(tiny)
-    curve = paths.learning_curve(config, prepared(config).folder, 24)["curve"]
+    curve = step_variants.learning_curve(config, prepared(config).folder, 24)["curve"]
     assert [(point["step"], point["seconds"]) for point in curve] == [(step, step) for step in range(2, 25, 2)]
     assert waits.count(100) == 12 and curve[-1]["perplexity"] < curve[0]["perplexity"]
 
@@ -92,12 +97,13 @@ def _after(method, waits, seconds):
     return lambda *arguments: waits.append(seconds) or method(*arguments)
 
 
+@pytest.mark.slow
 def test_everything_is_checked_and_timed_and_a_fault_costs_only_its_part(tiny, monkeypatch):
     monkeypatch.setattr("wicexp.training.control.monotonic", count().__next__)
-    monkeypatch.setattr(paths, "clock", lambda device: 0)
+    monkeypatch.setattr(step_variants, "clock", lambda device: 0)
     monkeypatch.setattr(everything, "_BERT", "absent")
     monkeypatch.setattr(pretrained, "published_shape", lambda size: replace(published_shape(size), cells=128))
-    for module in (train, encode, everything, pretrained):
+    for module in (train, device, everything):
         monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
     result = run("bench", "all", "--seconds=2", "--json=all.json", *tiny, "task=sample_pairs")
     parts = {part["part"]: part for part in json.loads(Path("all.json").read_text())["results"]}

@@ -3,23 +3,27 @@
 import logging
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from wicexp.cli.bench.device import Pace, clock, describe, gpu_peak, with_limit
-from wicexp.cli.bench.measure import in_fresh_process, since_process_start
+from wicexp.cli.bench.device import InterleavedTimer, clock, costs, describe, measure_encoding, with_limit
+from wicexp.cli.bench.measure import Figures, since_process_start
 from wicexp.cli.bench.plain import PlainBiLM, padded
-from wicexp.cli.bench.train import bilm, lstm_weights
-from wicexp.config.schema import TrainConfig
+from wicexp.cli.bench.train import bilm_config, lstm_weights
+from wicexp.config.schema import RunConfig, TrainConfig
 from wicexp.data.corpus.shards import Corpus
+from wicexp.data.text.uses import Use
 from wicexp.data.text.vocabulary import Vocabulary
+from wicexp.errors import WicexpError
 from wicexp.models import store
 from wicexp.models.bilm.config import BiLMConfig
-from wicexp.models.bilm.encoder import BiLMEncoder, full_precision
+from wicexp.models.bilm.encoder import BiLMEncoder
 from wicexp.models.bilm.network import Architecture, BiLM
-from wicexp.tasks.pairs.benchmark import Benchmark
+from wicexp.nn.devices import full_precision
+from wicexp.runs.scoring import prepared_tasks
+from wicexp.tasks.pairs.task import PairTask
 from wicexp.training.hardware import Hardware
 
 log = logging.getLogger(__name__)
@@ -27,59 +31,70 @@ log = logging.getLogger(__name__)
 _PLAIN_BATCH = 64
 
 
-def bench_encoding(config: TrainConfig, corpus: Corpus, benchmark: Benchmark) -> dict[str, Any]:
-    """Both sides get the predictor state of every token of every sentence, repeats included, from untrained weights."""
-    uses = [use for split in benchmark.splits.values() for pair in split.pairs for use in pair.uses]
+def benchmark_uses(config: RunConfig) -> tuple[str, list[Use]]:
+    """Return the name of the job's task of pairs, and both uses of each pair in all its splits."""
+    task = config.tasks[0] if len(config.tasks) == 1 else None
+    if not isinstance(task, PairTask):
+        raise WicexpError("The benchmark encodes the sentences of one task of pairs, such as task=wic.")
+    prepared_tasks(config)
+    pairs = [pair for split in task.benchmark.splits.values() for pair in split.pairs]
+    return task.benchmark.name, [use for pair in pairs for use in pair.uses]
+
+
+def bench_encoding(config: TrainConfig, corpus: Corpus, uses: list[Use], text_name: str) -> Figures:
+    """Time the predictor state of every token of every sentence, repeats included, from untrained weights."""
+    model = bilm_config(config)
     sentences = [corpus.tokenizer.words(" ".join(use.words)) for use in uses]
-    tokens, device, rows = sum(map(len, sentences)), Hardware.choose(config.trainer).accelerator, {}
+    tokens = sum(len(sentence) for sentence in sentences)
+    device = Hardware.choose(config.trainer).accelerator
+    network = BiLM(Architecture.of(model, len(corpus.vocabulary)))
+    encoder = BiLMEncoder(network, corpus.vocabulary, corpus.tokenizer, config.data.max_length)
+    rows = {}
     with tempfile.TemporaryDirectory() as temporary:
-        folder, network = Path(temporary, "model"), BiLM(Architecture.of(bilm(config), len(corpus.vocabulary)))
-        store.save_model(
-            folder, BiLMEncoder(network, corpus.vocabulary, corpus.tokenizer, config.data.max_length), None
-        )
-        for name, work, setting in (("wicexp", _ours, config.trainer.kernel), ("plain", _plain, bilm(config))):
-            log.info(f"Measuring {config.model.name}: {name}")
-            row, peak = in_fresh_process(work, folder, sentences, device, setting)
-            rows[name] = row | {"tokens_per_s": tokens / row["seconds"], "peak_bytes": peak}
+        folder = Path(temporary, "model")
+        store.save_model(folder, encoder, similarity=None)
+        log.info(f"Measuring {model.name}: wicexp")
+        rows["wicexp"] = measure_encoding(tokens, partial(_time_ours, folder, sentences, device, config.trainer.kernel))
+        log.info(f"Measuring {model.name}: plain")
+        rows["plain"] = measure_encoding(tokens, partial(_time_plain, folder, sentences, device, model))
     return {
-        "model": config.model.name,
+        "model": model.name,
         "hardware": describe(device),
         "precision": "32-true",
-        "text": benchmark.name,
+        "text": text_name,
         "sentences": len(sentences),
         "tokens": tokens,
-        **with_limit(rows, 2 * lstm_weights(bilm(config))),
+        **with_limit(rows, flops_per_token=2 * lstm_weights(model)),
     }
 
 
-def _ours(folder: Path, sentences: list[list[str]], device: str, kernel: str) -> dict[str, Any]:
+def _time_ours(folder: Path, sentences: list[list[str]], device: str, kernel: str) -> Figures:
     encoder = store.load_encoder(folder, device)
     assert isinstance(encoder, BiLMEncoder)
     encoder.network.native = kernel != "torch"
 
-    next(encoder.encode_tokens(sentences[:1], ["predictor"]))
-    start_seconds, pace = since_process_start(), Pace(device, "32-true")
+    next(encoder.encode_tokens(sentences[:1], ["predictor"]))  # This warms up.
+    start_seconds = since_process_start()
+    timer = InterleavedTimer(device, "32-true")
     for _ in encoder.encode_tokens(sentences, ["predictor"]):
-        pace.pause()
-    pace.pause(force=True)
-    return _row(pace.seconds, start_seconds, device) | {"matrix_flops_per_s": pace.rates()}
+        timer.pause()
+    timer.pause(force=True)
+    return {"seconds": timer.work_seconds, **costs(device, start_seconds), "matrix_flops_per_s": timer.matrix_flops()}
 
 
-def _plain(folder: Path, sentences: list[list[str]], device: str, model: BiLMConfig) -> dict[str, Any]:
+def _time_plain(folder: Path, sentences: list[list[str]], device: str, model: BiLMConfig) -> Figures:
     warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
     vocabulary = Vocabulary.load(folder / "vocab.txt")
     network = PlainBiLM(model, len(vocabulary)).to(device).eval()
 
-    def encode(some: list[list[str]]) -> None:
-        with torch.no_grad(), full_precision(torch.device(device)):
-            for start in range(0, len(some), _PLAIN_BATCH):
-                network(padded(list(map(vocabulary.encode, some[start : start + _PLAIN_BATCH]))).to(device)).cpu()
+    def encode(batch: list[list[str]]) -> None:
+        ids = padded([vocabulary.encode(words) for words in batch])
+        network(ids.to(device)).cpu()
 
-    encode(sentences[:1])
-    start, start_seconds = clock(device), since_process_start()
-    encode(sentences)
-    return _row(clock(device) - start, start_seconds, device)
-
-
-def _row(seconds: float, start_seconds: float, device: str) -> dict[str, Any]:
-    return {"seconds": seconds, "start_seconds": start_seconds, "gpu_peak_bytes": gpu_peak(device)}
+    with torch.no_grad(), full_precision(torch.device(device)):
+        encode(sentences[:1])  # This warms up.
+        start = clock(device)
+        start_seconds = since_process_start()
+        for first in range(0, len(sentences), _PLAIN_BATCH):
+            encode(sentences[first : first + _PLAIN_BATCH])
+    return {"seconds": clock(device) - start, **costs(device, start_seconds)}

@@ -2,49 +2,62 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
-from wicexp.cli.bench.encode import bench_encoding
-from wicexp.cli.bench.measure import in_fresh_process
+from wicexp.cli.bench.encode import bench_encoding, benchmark_uses
+from wicexp.cli.bench.measure import Figures, in_fresh_process
 from wicexp.cli.bench.pretrained import bench_pretrained
 from wicexp.cli.bench.step_variants import check_kernels, learning_curve, seconds_to
 from wicexp.cli.bench.train import bench_training
-from wicexp.runs.jobs import prepared, train_config
-from wicexp.runs.scoring import prepared_tasks
+from wicexp.runs.inputs import prepared
+from wicexp.runs.jobs import train_config
 from wicexp.training.hardware import Hardware
 
 _BERT = "hf:google-bert/bert-base-uncased"
+_USES_ON_A_CPU = 1000
 
 
-def bench_everything(settings: list[str], seconds: int) -> Iterator[dict[str, Any]]:
-    """`seconds` is for each timing of a step. A CPU takes the small model, and less text."""
+def bench_everything(settings: list[str], seconds: int) -> Iterator[Figures]:
+    """Yield each check and each timing. `seconds` is for each timing of a step, and a CPU gets less work."""
     device = Hardware.choose(train_config(settings).trainer).accelerator
     is_gpu = device == "cuda"
-    model = "model=bilm_joint" if is_gpu else "model=bilm_joint_small"
-    usual, graph = (train_config([model, *settings, f"trainer.kernel={kernel}"]) for kernel in ("auto", "graph"))
-    corpus, benchmark = prepared(usual), prepared_tasks(usual, is_required=True)[0].benchmark  # type: ignore[attr-defined]
-    uses = [use for split in benchmark.splits.values() for pair in split.pairs for use in pair.uses]
-    some = uses if is_gpu else uses[:1000]
+    settings = ["model=bilm_joint" if is_gpu else "model=bilm_joint_small", *settings]
+    default_config = train_config([*settings, "trainer.kernel=auto"])
+    graph_config = train_config([*settings, "trainer.kernel=graph"])
+    corpus = prepared(default_config)
+    text_name, uses = benchmark_uses(default_config)
+    pretrained_uses = uses if is_gpu else uses[:_USES_ON_A_CPU]
 
-    def learning() -> dict[str, Any]:
-        preset = train_config(["experiment=gpu", model, *settings])
-        runs = {
-            name: in_fresh_process(learning_curve, config, corpus.folder, 3 * seconds)[0]
-            for name, config in {"usual": usual, "graph": graph, "preset": preset}.items()
+    def check() -> Figures:
+        steps = 50 if is_gpu else 10
+        figures, _ = in_fresh_process(check_kernels, default_config, corpus.folder, steps)
+        return figures
+
+    def learning() -> Figures:
+        configs = {
+            "usual": default_config,
+            "graph": graph_config,
+            "preset": train_config(["experiment=gpu", *settings]),
         }
+        runs = {}
+        for name, config in configs.items():
+            runs[name], _ = in_fresh_process(learning_curve, config, corpus.folder, 3 * seconds)
         target = runs["usual"]["curve"][-1]["perplexity"]
-        return {"target": target, "runs": {n: r | {"seconds": seconds_to(target, r["curve"])} for n, r in runs.items()}}
+        for run in runs.values():
+            run["seconds"] = seconds_to(target, run["curve"])
+        return {"target": target, "runs": runs}
 
-    parts: dict[str, Callable[[], dict[str, Any]]] = {
-        "check": lambda: in_fresh_process(check_kernels, usual, corpus.folder, 50 if is_gpu else 10)[0],
-        "train": partial(bench_training, graph if is_gpu else usual, corpus, seconds),
+    benchmarks: dict[str, Callable[[], Figures]] = {
+        "check": check,
+        "train": partial(bench_training, graph_config if is_gpu else default_config, corpus, seconds),
         "learning": learning,
-        "encode": partial(bench_encoding, usual, corpus, benchmark),
-        "elmo": partial(bench_pretrained, "elmo:small", some, benchmark.name, device, "32"),
-        "transformer": partial(bench_pretrained, _BERT, some, benchmark.name, device, "bf16" if is_gpu else "int8"),
+        "encode": partial(bench_encoding, default_config, corpus, uses, text_name),
+        "elmo": partial(bench_pretrained, "elmo:small", pretrained_uses, text_name, device, "32"),
+        "transformer": partial(
+            bench_pretrained, _BERT, pretrained_uses, text_name, device, "bf16" if is_gpu else "int8"
+        ),
     }
-    for name, work in parts.items():
+    for name, benchmark in benchmarks.items():
         try:
-            yield {"part": name} | work()
+            yield {"part": name, **benchmark()}
         except Exception as error:
             yield {"part": name, "error": f"{type(error).__name__}: {str(error)[:2000]}"}

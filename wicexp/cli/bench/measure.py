@@ -18,19 +18,23 @@ from wicexp.data.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
 
 Result = TypeVar("Result")
+Figures = dict[str, Any]
+"""A measurement as the JSON file holds it: numbers, names, and further dictionaries and lists of those."""
 
 _SAMPLING_SECONDS = 0.1
 
 
-def in_fresh_process(work: Callable[..., Result], *arguments: Any) -> tuple[Result, int]:
-    """The result, and the most bytes that the process and its children held at once, sampled ten times a second."""
-    peak, done = 0, threading.Event()
+def in_fresh_process(work: Callable[..., Result], *arguments: object) -> tuple[Result, int]:
+    """Call `work` in a new process. Return its result, and the most bytes that it and its children held at once."""
+    peak = 0
+    done = threading.Event()
 
     def watch() -> None:
         nonlocal peak
         while not done.wait(_SAMPLING_SECONDS):
             with suppress(psutil.Error):
-                peak = max(peak, sum(child.memory_info().rss for child in psutil.Process().children(recursive=True)))
+                children = psutil.Process().children(recursive=True)
+                peak = max(peak, sum(child.memory_info().rss for child in children))
 
     threading.Thread(target=watch, daemon=True).start()
     try:
@@ -43,12 +47,15 @@ def in_fresh_process(work: Callable[..., Result], *arguments: Any) -> tuple[Resu
 
 
 def since_process_start() -> float:
+    """Return the seconds since this process started, imports included."""
     return time.time() - psutil.Process().create_time()
 
 
 def processor() -> str:
+    """Return the processor's name and the number of cores that this process may use."""
     name = platform.processor() or platform.machine()
     with suppress(OSError):
-        if found := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
-            name = found[1]
+        match = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        if match:
+            name = match[1]
     return f"{name}, {usable_cores()} cores"

@@ -5,12 +5,11 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import psutil
 
-from wicexp.cli.bench.measure import in_fresh_process, processor, since_process_start
+from wicexp.cli.bench.measure import Figures, in_fresh_process, processor, since_process_start
 from wicexp.config.schema import TrainConfig
 from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.shards import Corpus
@@ -23,63 +22,72 @@ _NEW_WORDS_IN_A_FILE = 100_000
 _STEPS = 500
 
 
-def bench_preparation(config: TrainConfig, repeat: int) -> dict[str, Any]:
+def bench_preparation(config: TrainConfig, repeat: int) -> Figures:
     """Prepare the corpus from nothing in a temporary cache and, if `repeat` is above 1, that many copies of it."""
-    sources = find_sources(config.data, config)
-    config.cache_folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".bench-", dir=config.cache_folder) as temporary:
-        rows = [_measure(config, sources, 1, Path(temporary))]
+    sources = find_sources(config.data, config.paths)
+    config.paths.cache_folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".bench-", dir=config.paths.cache_folder) as temporary:
+        cache = Path(temporary)
+        rows = [_measure(config, sources, copies=1, cache=cache)]
         if repeat > 1:
             new_words = rows[0]["tokens"] // _TOKENS_FOR_A_NEW_WORD
-            rows.append(
-                _measure(config, _repeated(sources, repeat, new_words, Path(temporary)), repeat, Path(temporary))
-            )
+            repeated_sources = _repeat_sources(sources, repeat, new_words, cache)
+            rows.append(_measure(config, repeated_sources, copies=repeat, cache=cache))
     return {"hardware": processor(), "corpus": [source.name for source in sources], "rows": rows}
 
 
-def _measure(config: TrainConfig, sources: list[Source], copies: int, cache: Path) -> dict[str, Any]:
+def _measure(config: TrainConfig, sources: list[Source], copies: int, cache: Path) -> Figures:
     log.info(f"Measuring {copies} x {' and '.join(source.name for source in sources)}")
     (folder, seconds), peak = in_fresh_process(_prepare, sources, config, cache)
-    described = Corpus(folder).info["sources"].values()
+    source_infos = Corpus(folder).info["sources"].values()
+    loading, _ = in_fresh_process(_measure_loading, config, folder)
     return {
         "copies": copies,
-        "tokens": sum(source["train_tokens"] + source["valid_tokens"] for source in described),
+        "tokens": sum(source["train_tokens"] + source["valid_tokens"] for source in source_infos),
         "seconds": seconds,
         "peak_bytes": peak,
         "shard_bytes": sum(file.stat().st_size for file in folder.iterdir()),
-        **in_fresh_process(_open, config, folder)[0],
+        **loading,
     }
 
 
 def _prepare(sources: list[Source], config: TrainConfig, cache: Path) -> tuple[Path, float]:
     start = time.perf_counter()
-    return prepare(sources, config.data, cache).folder, time.perf_counter() - start
+    corpus = prepare(sources, config.data, cache)
+    return corpus.folder, time.perf_counter() - start
 
 
-def _open(config: TrainConfig, folder: Path) -> dict[str, float]:
-    """From a process's start to its first batch, and its memory after many, not counting mapped files."""
+def _measure_loading(config: TrainConfig, folder: Path) -> dict[str, float]:
+    """Measure the time from a process's start to its first batch, and its private memory after many batches."""
     from wicexp.models.pretraining.datamodule import CorpusDataModule
 
     data = CorpusDataModule(Corpus(folder), config.data.batch_size, config.seed, config.data.weights)
-    data.serve(getattr(config.model, "negatives", None), None)
-    data.training_batches(0, 0)
+    data.serve(getattr(config.model, "negatives", None), spell=None)
+    data.training_batches(step=0, rank=0)
     seconds = since_process_start()
     for step in range(1, _STEPS):
-        data.training_batches(step, 0)
+        data.training_batches(step, rank=0)
     memory = psutil.Process().memory_info()
     return {"first_batch_seconds": seconds, "training_private_bytes": memory.rss - getattr(memory, "shared", 0)}
 
 
-def _repeated(sources: list[Source], repeat: int, new_words: int, folder: Path) -> list[Source]:
-    """Each further copy reads the same files again, and brings `new_words` random words that no other copy has."""
-    random, files = np.random.default_rng(0), list(sources[0].files)
+def _repeat_sources(sources: list[Source], repeat: int, new_words: int, folder: Path) -> list[Source]:
+    """List every file `repeat` times. Each further copy also brings `new_words` random words, as real text would."""
+    first, *others = sources
+    generator = np.random.default_rng(0)
+    files = list(first.files)
     for copy in range(1, repeat):
-        files += sources[0].files
+        files += first.files
         for start in range(0, new_words, _NEW_WORDS_IN_A_FILE):
-            letters = random.integers(
-                ord("a"), ord("z") + 1, (min(_NEW_WORDS_IN_A_FILE, new_words - start), 11), np.uint8
-            )
-            letters[:, -1], letters[19::20, -1] = ord(" "), ord("\n")
-            files.append(folder / f"new-{copy}-{start}.txt")
-            files[-1].write_bytes(letters.tobytes())
-    return [replace(sources[0], files=files), *(replace(other, files=other.files * repeat) for other in sources[1:])]
+            path = folder / f"new-{copy}-{start}.txt"
+            path.write_bytes(_random_words(generator, min(_NEW_WORDS_IN_A_FILE, new_words - start)))
+            files.append(path)
+    return [replace(first, files=files), *(replace(other, files=other.files * repeat) for other in others)]
+
+
+def _random_words(generator: np.random.Generator, count: int) -> bytes:
+    """Make words of ten random letters, twenty on a line."""
+    characters = generator.integers(ord("a"), ord("z") + 1, size=(count, 11), dtype=np.uint8)
+    characters[:, -1] = ord(" ")
+    characters[19::20, -1] = ord("\n")
+    return characters.tobytes()

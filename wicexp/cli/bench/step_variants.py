@@ -1,90 +1,96 @@
 """Every way to run a training step on this device: checked against the plain one, and timed to a fixed perplexity."""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from wicexp.cli.bench.device import clock
-from wicexp.cli.bench.train import bilm
+from wicexp.cli.bench.measure import Figures
+from wicexp.cli.bench.train import train_in_temporary_folder, without_limits
 from wicexp.config.schema import TrainConfig
-from wicexp.data.corpus.shards import Corpus
-from wicexp.models.bilm.training import BiLMTraining
-from wicexp.training.engine import Engine
+from wicexp.training.config import TrainerConfig
 from wicexp.training.hardware import Hardware
 
 _TOLERANCE = 0.02
-"""Of the loss, as a share. bf16 stays well within it."""
+"""A kernel's loss may differ from the plain one by this share. bf16 stays well within it."""
 _VALIDATIONS = 12
 _VALIDATION_BATCHES = 4
-"""The same ones each time, so that all points of a curve can be compared."""
+"""Every validation takes the same batches, so that all points of a curve can be compared."""
 
 
-def trained(config: TrainConfig, shards: Path, listener: Any, **settings: Any) -> None:
-    """With the trainer of `train.py`, in a folder that is thrown away."""
-    limits: dict[str, Any] = {
-        "max_time": None,
-        "max_steps": None,
-        "max_epochs": None,
-        "max_tokens": None,
-        "enable_progress_bar": False,
-    }
-    config = replace(config, trainer=replace(config.trainer, **limits | settings))
-    training = BiLMTraining(bilm(config), config.training_context(), Corpus(shards))
-    with tempfile.TemporaryDirectory() as folder:
-        Engine(training, config.engine, Hardware.choose(config.trainer), Path(folder)).run(None, [listener])
+class _Progress(NamedTuple):
+    steps: int
+    tokens: float
+    seconds: float
 
 
-def check_kernels(config: TrainConfig, shards: Path, steps: int) -> dict[str, Any]:
-    """Each kernel's largest gap from the losses of plain PyTorch in fp32, over the same steps."""
-
-    def losses(**settings: Any) -> list[float]:
-        found: list[float] = []
-        quiet = {"max_steps": steps, "limit_val_batches": 0, "log_every_n_steps": 1}
-        trained(config, shards, lambda _, metrics: found.append(metrics["train/loss"]), **quiet, **settings)
-        return found
-
-    plain, gaps = losses(kernel="torch", precision="32"), {}
+def check_kernels(config: TrainConfig, shards: Path, steps: int) -> Figures:
+    """Measure each kernel's largest relative gap from the losses of plain PyTorch in fp32, over the same steps."""
+    trainer = replace(without_limits(config.trainer), max_steps=steps, log_every_n_steps=1)
+    plain_losses = _losses(config, shards, replace(trainer, kernel="torch", precision="32"))
+    gaps = {}
     for kernel in ("auto", "graph"):
-        gaps[kernel] = max(abs(ours / theirs - 1) for ours, theirs in zip(losses(kernel=kernel), plain, strict=True))
+        losses = _losses(config, shards, replace(trainer, kernel=kernel))
+        gaps[kernel] = max(abs(loss / plain_loss - 1) for loss, plain_loss in zip(losses, plain_losses, strict=True))
     return {"steps": steps, "largest_gaps": gaps, "passed": all(gap < _TOLERANCE for gap in gaps.values())}
 
 
-def learning_curve(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
-    """The validation's perplexity by the seconds spent on training, in as many steps as should last so long."""
-    steps_per_s, tokens_per_s = _warm_speed(config, shards, max(2, seconds // 5))
-    every = max(1, round(steps_per_s * seconds / _VALIDATIONS))
-    device, points = Hardware.choose(config.trainer).accelerator, []
-    spent = reported_at = validating = 0.0
+def _losses(config: TrainConfig, shards: Path, trainer: TrainerConfig) -> list[float]:
+    losses: list[float] = []
+    train_in_temporary_folder(config, shards, lambda _, metrics: losses.append(metrics["train/loss"]), trainer)
+    return losses
 
-    def note(step: int, metrics: dict[str, float]) -> None:
-        """A report of the training comes just before each validation."""
-        nonlocal spent, reported_at, validating
-        if "train/seconds" in metrics:
-            spent, reported_at = metrics["train/seconds"] - validating, clock(device)
-        elif name := next((name for name in metrics if name.endswith("perplexity")), None):
-            validating += clock(device) - reported_at
-            points.append({"step": step, "seconds": spent, "perplexity": metrics[name]})
 
-    intervals = {"val_check_interval": every, "log_every_n_steps": every}
-    trained(config, shards, note, max_steps=every * _VALIDATIONS, limit_val_batches=_VALIDATION_BATCHES, **intervals)
-    return {"tokens_per_s": tokens_per_s, "curve": points}
+def learning_curve(config: TrainConfig, shards: Path, seconds: int) -> Figures:
+    """Train for about `seconds`, and return the validation perplexity by the time spent on training alone."""
+    steps_per_second, tokens_per_second = _warm_speed(config, shards, max(2, seconds // 5))
+    interval = max(1, round(steps_per_second * seconds / _VALIDATIONS))
+    device = Hardware.choose(config.trainer).accelerator
+    points = []
+    training_seconds = 0.0
+    validation_seconds = 0.0
+    validation_start = 0.0
+
+    def on_report(step: int, metrics: dict[str, float]) -> None:
+        nonlocal training_seconds, validation_seconds, validation_start
+        perplexities = [value for name, value in metrics.items() if name.endswith("perplexity")]
+        if "train/seconds" in metrics:  # Such a report comes just before each validation.
+            training_seconds = metrics["train/seconds"] - validation_seconds
+            validation_start = clock(device)
+        elif perplexities:
+            validation_seconds += clock(device) - validation_start
+            points.append({"step": step, "seconds": training_seconds, "perplexity": perplexities[0]})
+
+    trainer = replace(
+        without_limits(config.trainer),
+        max_steps=interval * _VALIDATIONS,
+        limit_val_batches=_VALIDATION_BATCHES,
+        val_check_interval=interval,
+        log_every_n_steps=interval,
+    )
+    train_in_temporary_folder(config, shards, on_report, trainer)
+    return {"tokens_per_s": tokens_per_second, "curve": points}
 
 
 def _warm_speed(config: TrainConfig, shards: Path, seconds: int) -> tuple[float, float]:
-    """Steps and tokens a second, over the second half of a run's reports."""
-    reports = [(0, 0.0, 0.0)]
+    """Return the steps and the tokens a second, over the second half of a short run."""
+    reports = [_Progress(steps=0, tokens=0.0, seconds=0.0)]
 
-    def note(step: int, metrics: dict[str, float]) -> None:
+    def on_report(step: int, metrics: dict[str, float]) -> None:
         if "train/seconds" in metrics:
-            reports.append((step, metrics["train/tokens"], metrics["train/seconds"]))
+            reports.append(_Progress(step, metrics["train/tokens"], metrics["train/seconds"]))
 
-    trained(config, shards, note, max_time=f"0:0:0:{seconds}", limit_val_batches=0, log_every_n_steps=10)
-    steps, tokens, spent = (
-        last - warm for last, warm in zip(reports[-1], reports[(len(reports) - 1) // 2], strict=True)
-    )
-    return steps / spent, tokens / spent
+    trainer = replace(without_limits(config.trainer), max_time=f"0:0:0:{seconds}", log_every_n_steps=10)
+    train_in_temporary_folder(config, shards, on_report, trainer)
+    halfway = reports[(len(reports) - 1) // 2]
+    last = reports[-1]
+    elapsed = last.seconds - halfway.seconds
+    return (last.steps - halfway.steps) / elapsed, (last.tokens - halfway.tokens) / elapsed
 
 
 def seconds_to(perplexity: float, curve: list[dict[str, float]]) -> float | None:
-    return next((point["seconds"] for point in curve if point["perplexity"] <= perplexity), None)
+    """Return the time at which a learning curve first reaches a perplexity, or None if it never does."""
+    for point in curve:
+        if point["perplexity"] <= perplexity:
+            return point["seconds"]
+    return None

@@ -1,18 +1,18 @@
-"""Training speed: ours, two plain baselines, and the limit that the matrix rate sets."""
+"""Training speed: ours, two plain baselines, and the limit that the speed of matrix products sets."""
 
 import logging
 import tempfile
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from wicexp.cli.bench.device import DTYPES, Pace, clock, describe, gpu_peak, with_limit
-from wicexp.cli.bench.measure import in_fresh_process, since_process_start
+from wicexp.cli.bench.device import DTYPES, InterleavedTimer, clock, costs, describe, with_limit
+from wicexp.cli.bench.measure import Figures, in_fresh_process, since_process_start
 from wicexp.cli.bench.plain import PlainBiLM, padded
 from wicexp.config.schema import TrainConfig
 from wicexp.data.corpus.shards import Corpus
@@ -21,118 +21,161 @@ from wicexp.errors import WicexpError
 from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.pretraining.negatives import NegativeSampler
 from wicexp.nn.batches import known
+from wicexp.training.config import TrainerConfig
 from wicexp.training.hardware import Hardware
 
 log = logging.getLogger(__name__)
 
+Listener = Callable[[int, dict[str, float]], None]
+"""A function that is given the step and the metrics of each report."""
 
-def bilm(config: TrainConfig) -> BiLMConfig:
+
+def bilm_config(config: TrainConfig) -> BiLMConfig:
+    """Return the settings of the model, which the command has checked to be a biLM."""
     assert isinstance(config.model, BiLMConfig)
     return config.model
 
 
 def lstm_weights(model: BiLMConfig) -> int:
-    return 2 * model.layers * model.width * model.cells * (8 + (model.cells > model.width))
+    """Count the weights in the LSTMs' matrices: four gates on the input, four on the state, and any projection."""
+    matrices = 9 if model.cells > model.width else 8
+    directions = 2
+    return directions * model.layers * matrices * model.width * model.cells
 
 
 def flops_per_token(model: BiLMConfig, vocabulary_size: int) -> int:
-    """In matrix products: two operations for each weight that a token meets, forward, and twice that backward."""
+    """Count the operations in matrix products: two for each weight that a token meets, and twice that backward."""
     classes = vocabulary_size - UNK
-    classes = min(model.negatives, classes) if model.softmax == "sampled" else classes
-    return 6 * (lstm_weights(model) + (1 if model.tied and model.objective == "joint" else 2) * model.width * classes)
+    if model.softmax == "sampled":
+        classes = min(model.negatives, classes)
+    # A tied joint model adds the two directions before the softmax, and so multiplies only once.
+    softmax_products = 1 if model.tied and model.objective == "joint" else 2
+    return 6 * (lstm_weights(model) + softmax_products * model.width * classes)
 
 
-def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> dict[str, Any]:
-    hardware = Hardware.choose(config.trainer)
-    if hardware.ranks > 1:
-        raise WicexpError("The benchmark measures one device. Leave trainer.devices at 1.")
-    device, precision, rows = hardware.accelerator, hardware.precision, {}
-
-    def measure(name: str, work: Any, *arguments: Any) -> None:
-        log.info(f"Measuring {config.model.name}: {name}")
-        result, peak = in_fresh_process(work, config, corpus.folder, seconds, *arguments)
-        rows[name] = result | {"peak_bytes": peak}
-
-    measure("wicexp", _ours)
-    measure("plain", _plain, device, "32-true", False)
-    measure("plain_mixed_sampled", _plain, device, precision, True)
-    return {
-        "model": config.model.name,
-        "hardware": describe(device),
-        "precision": precision,
-        "vocabulary": len(corpus.vocabulary),
-        "batch_size": config.data.batch_size,
-        **with_limit(rows, flops_per_token(bilm(config), len(corpus.vocabulary))),
-    }
-
-
-def _ours(config: TrainConfig, shards: Path, seconds: int) -> dict[str, Any]:
-    """The trainer of `train.py`, timed from its first report to its last."""
+def train_in_temporary_folder(config: TrainConfig, shards: Path, listener: Listener, trainer: TrainerConfig) -> None:
+    """Train with the engine of `wicexp train` under these `trainer` settings, and keep nothing."""
+    # Lightning is imported here, so that the baselines' start-up time and memory do not include it.
     from wicexp.models.bilm.training import BiLMTraining
     from wicexp.training.engine import Engine
 
-    limits: dict[str, Any] = {"max_time": f"0:0:0:{seconds}", "max_steps": None, "max_epochs": None, "max_tokens": None}
-    hardware = Hardware.choose(config.trainer)
-    # Each report makes the host wait for a GPU, so there they keep their usual distance.
-    every = config.trainer.log_every_n_steps if hardware.accelerator == "cuda" else 1
-    trainer = replace(config.trainer, **limits, limit_val_batches=0, log_every_n_steps=every, enable_progress_bar=False)
-    tokens: list[float] = []
-    pace, start_seconds = None, 0.0
+    config = replace(config, trainer=trainer)
+    training = BiLMTraining(bilm_config(config), config.training_context(), Corpus(shards))
+    with tempfile.TemporaryDirectory() as folder:
+        engine = Engine(training, config.engine, Hardware.choose(trainer), Path(folder, "checkpoints"))
+        engine.run(Path(folder, "metrics.csv"), [listener])
 
-    def report(step: int, metrics: dict[str, float]) -> None:
-        nonlocal pace, start_seconds
+
+def without_limits(trainer: TrainerConfig) -> TrainerConfig:
+    """Drop the user's limits, the validation and the progress bar, so that a benchmark can set its own."""
+    return replace(
+        trainer,
+        max_time=None,
+        max_steps=None,
+        max_epochs=None,
+        max_tokens=None,
+        limit_val_batches=0,
+        enable_progress_bar=False,
+    )
+
+
+def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> Figures:
+    """Time our training and two plain baselines, each for `seconds` in a process of its own."""
+    hardware = Hardware.choose(config.trainer)
+    if hardware.ranks > 1:
+        raise WicexpError("The benchmark measures one device. Leave trainer.devices at 1.")
+    device = hardware.accelerator
+    timings: dict[str, Callable[[TrainConfig, Path, int], Figures]] = {
+        "wicexp": _time_ours,
+        "plain": partial(_time_plain, device=device, precision="32-true", is_sampled=False),
+        "plain_mixed_sampled": partial(_time_plain, device=device, precision=hardware.precision, is_sampled=True),
+    }
+    rows = {}
+    for name, timing in timings.items():
+        log.info(f"Measuring {config.model.name}: {name}")
+        figures, peak_bytes = in_fresh_process(timing, config, corpus.folder, seconds)
+        rows[name] = figures | {"peak_bytes": peak_bytes}
+    return {
+        "model": config.model.name,
+        "hardware": describe(device),
+        "precision": hardware.precision,
+        "vocabulary": len(corpus.vocabulary),
+        "batch_size": config.data.batch_size,
+        **with_limit(rows, flops_per_token(bilm_config(config), len(corpus.vocabulary))),
+    }
+
+
+def _time_ours(config: TrainConfig, shards: Path, seconds: int) -> Figures:
+    """Time the engine from its first report to its last."""
+    hardware = Hardware.choose(config.trainer)
+    # Each report makes the host wait for a GPU, so there they are no more frequent than in a real run.
+    report_interval = config.trainer.log_every_n_steps if hardware.accelerator == "cuda" else 1
+    trainer = replace(without_limits(config.trainer), max_time=f"0:0:0:{seconds}", log_every_n_steps=report_interval)
+    token_counts: list[float] = []
+    timer: InterleavedTimer | None = None
+    start_seconds = 0.0
+
+    def on_report(step: int, metrics: dict[str, float]) -> None:
+        nonlocal timer, start_seconds
         if "train/tokens" not in metrics:  # A callback has logged something.
             return
-        tokens.append(metrics["train/tokens"])
-        if pace:
-            pace.pause(force=metrics["train/seconds"] >= seconds)
+        token_counts.append(metrics["train/tokens"])
+        if timer is None:
+            start_seconds = since_process_start()
+            timer = InterleavedTimer(hardware.accelerator, hardware.precision)
         else:
-            start_seconds, pace = since_process_start(), Pace(hardware.accelerator, hardware.precision)
+            timer.pause(force=metrics["train/seconds"] >= seconds)
 
-    with tempfile.TemporaryDirectory() as folder:
-        config = replace(config, trainer=trainer)
-        training = BiLMTraining(bilm(config), config.training_context(), Corpus(shards))
-        Engine(training, config.engine, hardware, Path(folder, "checkpoints")).run(
-            Path(folder, "metrics.csv"), [report]
-        )
-    if not pace or len(tokens) < 2:
+    train_in_temporary_folder(config, shards, on_report, trainer)
+    if timer is None or len(token_counts) < 2:
         raise WicexpError(f"{seconds} s is too short to time {config.model.name} on this machine. Raise --seconds.")
-    row = _row(tokens[-1] - tokens[0], pace.seconds, start_seconds, hardware.accelerator)
-    return row | {"matrix_flops_per_s": pace.rates()}
+    return {
+        "tokens_per_s": (token_counts[-1] - token_counts[0]) / timer.work_seconds,
+        **costs(hardware.accelerator, start_seconds),
+        "matrix_flops_per_s": timer.matrix_flops(),
+    }
 
 
-def _plain(
-    config: TrainConfig, shards: Path, seconds: int, device: str, precision: str, *, is_sampled: bool
-) -> dict[str, Any]:
-    """Random examples padded to the longest, and dense Adam. Timed after one step, for at least two more."""
+def _time_plain(
+    config: TrainConfig, shards: Path, seconds: int, *, device: str, precision: str, is_sampled: bool
+) -> Figures:
+    """Time dense Adam on random examples that are padded to the longest: after one step, for at least two more."""
     warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
-    corpus, random = Corpus(shards), np.random.default_rng(config.seed)
-    size, sources = len(corpus.vocabulary), list(corpus.train.values())
-    shares = np.array([len(shard) for shard in sources]) / sum(map(len, sources))
-    sampler = NegativeSampler(corpus.counts, bilm(config).negatives)
-    log_probs = torch.from_numpy(np.pad(sampler.log_probs, (UNK, 0))).to(device)
-    network = PlainBiLM(bilm(config), size).to(device)
+    model = bilm_config(config)
+    corpus = Corpus(shards)
+    generator = np.random.default_rng(config.seed)
+    sampler = NegativeSampler(corpus.counts, model.negatives)
+    log_probs = torch.from_numpy(np.pad(sampler.log_probs, (UNK, 0))).to(device)  # The first ids are no classes.
+    network = PlainBiLM(model, len(corpus.vocabulary)).to(device)
     optimizer = torch.optim.Adam(network.parameters())
     scaler = torch.amp.GradScaler(device, enabled=precision == "16-mixed")
-    tokens, start, start_seconds = 0, 0.0, 0.0
-    for step in count():
-        chosen = [sources[index] for index in random.choice(len(sources), config.data.batch_size, p=shares)]
-        examples = [known(shard[int(random.integers(len(shard)))], size).tolist() for shard in chosen]
-        sample = torch.from_numpy(sampler.sample(random.random())).to(device) if is_sampled else None
+
+    def train_step() -> int:
+        examples = _random_examples(corpus, config.data.batch_size, generator)
+        negatives = torch.from_numpy(sampler.sample(generator.random())).to(device) if is_sampled else None
         with torch.autocast(device, DTYPES[precision], enabled=precision != "32-true"):
-            loss = network.loss(padded(examples).to(device), sample, log_probs)
+            loss = network.loss(padded(examples).to(device), negatives, log_probs)
         optimizer.zero_grad()
         scaler.scale(loss).backward()
         scaler.step(optimizer)
         scaler.update()
-        if step == 0:
-            start, start_seconds = clock(device), since_process_start()
-            continue
-        tokens += sum(map(len, examples))
-        if step >= 2 and clock(device) - start >= seconds:
-            break
-    return _row(tokens, clock(device) - start, start_seconds, device)
+        return sum(len(example) for example in examples)
+
+    train_step()  # This warms up.
+    start = clock(device)
+    start_seconds = since_process_start()
+    tokens = train_step() + train_step()
+    while clock(device) - start < seconds:
+        tokens += train_step()
+    return {"tokens_per_s": tokens / (clock(device) - start), **costs(device, start_seconds)}
 
 
-def _row(tokens: float, seconds: float, start_seconds: float, device: str) -> dict[str, Any]:
-    return {"tokens_per_s": tokens / seconds, "start_seconds": start_seconds, "gpu_peak_bytes": gpu_peak(device)}
+def _random_examples(corpus: Corpus, count: int, generator: np.random.Generator) -> list[list[int]]:
+    shards = list(corpus.train.values())
+    sizes = np.array([len(shard) for shard in shards])
+    examples = []
+    for shard_index in generator.choice(len(shards), count, p=sizes / sizes.sum()):
+        shard = shards[shard_index]
+        tokens = shard[int(generator.integers(len(shard)))]
+        examples.append(known(tokens, len(corpus.vocabulary)).tolist())
+    return examples

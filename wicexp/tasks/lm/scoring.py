@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from wicexp.data.corpus import ptb
-from wicexp.data.corpus.blocks import Block, PartMaker
+from wicexp.data.corpus.blocks import PartMaker, TokenBlock
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.packing import pack
 from wicexp.data.corpus.readers import Document, read_documents
@@ -63,7 +63,7 @@ def _batches(encoder: Encoder, source: Source, notes: Notes) -> Iterator[list[li
             yield [examples[index].tolist() for index in indices]
 
 
-def _tokenized_blocks(encoder: Encoder, source: Source, notes: Notes) -> Iterator[Block]:
+def _tokenized_blocks(encoder: Encoder, source: Source, notes: Notes) -> Iterator[TokenBlock]:
     """Tokenize the corpus a block at a time. Penn Treebank's own files keep their tokens."""
     if isinstance(encoder.tokenizer, PtbTokenizer) and all(ptb.is_prepared(path) for path in source.files):
         for path in source.files:
