@@ -25,6 +25,14 @@ def made_up_scores(labels, quality, name):
     return (quality * np.array(labels) + (1 - quality) * random.permutation(labels)).tolist()
 
 
+@pytest.fixture(scope="module")
+def _without_rendering():
+    """Plots are drawn and not rendered, which is most of a report's cost, for modules that look at none."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("wicexp.io.plotting.render", lambda *arguments: b"")
+        yield
+
+
 @pytest.fixture
 def make_run():
     def make(name, states, *, task="pairs", seed=0, settings=None, baselines=None, is_graded=False, published=()):

@@ -12,6 +12,8 @@ from support.made_up import write
 from support.offline_runs import offline_runs
 from support.running import succeed, table
 
+pytestmark = pytest.mark.usefixtures("_without_rendering")
+
 SECRETS = ["zyxomatosis", "Quillfeather", "vorpalized", "Brandywick"]
 
 

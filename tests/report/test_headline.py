@@ -5,6 +5,9 @@ from pathlib import Path
 from support.running import ON_SAMPLE, succeed
 
 import wicexp
+import pytest
+
+pytestmark = pytest.mark.usefixtures("_without_rendering")
 
 
 def test_a_tie_on_dev_is_named_and_does_not_rest_on_the_order(trained, my_module):

@@ -50,6 +50,7 @@ def test_a_table_too_large_for_a_page_is_divided_and_loses_no_figure():
     assert "scriptsize" not in source
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not has_latex_packages(), reason="needs pdflatex, with booktabs and geometry")
 @pytest.mark.parametrize("font", ["", r"\usepackage{times}"], ids=["Computer Modern", "Times"])
 def test_tables_of_any_size_fit_the_acl_page(font):

@@ -9,6 +9,12 @@ from scipy.stats import binomtest
 from support.running import EXAMPLES, QUIET, refusal, results, succeed, table
 
 import wicexp
+from wicexp.data.text.uses import Split
+from wicexp.report.thresholds import margins
+from wicexp.results.stored_runs import load_runs
+from wicexp.tasks.pairs.folds import lemma_folds
+
+pytestmark = pytest.mark.usefixtures("_without_rendering")
 
 
 def write(name, rows, header="id,score"):
@@ -95,3 +101,12 @@ def test_a_file_that_does_not_fit_is_refused(trained, gold, change, cause):
     write("rival.csv", change([(item, 1) for item in gold]))
     assert cause in refusal("report", trained, "rival.csv")
     assert not Path("report.html").exists()
+
+
+def test_a_threshold_fitted_on_dev_is_scored_on_folds_that_keep_each_lemma_apart(trained):
+    dev = load_runs(trained)[0].predictions["dev"]
+    folds = np.array(lemma_folds(Split(dev.pairs, dev.labels), 5))
+    labels = np.array(dev.labels)
+    scores = labels + 10.0 * (folds == 0)  # The other folds' threshold says yes to the whole of this one.
+    above = margins(Path("theirs.csv"), {"dev": scores.tolist()}, {"dev": dev}, train=None, threshold=None)["dev"]
+    assert ((np.array(above) > 0) == (labels | (folds == 0))).all()

@@ -6,6 +6,9 @@ from pathlib import Path
 from support.running import QUIET, refusal, succeed
 
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
+import pytest
+
+pytestmark = pytest.mark.usefixtures("_without_rendering")
 
 
 def test_a_report_replaces_only_what_it_wrote(trained):

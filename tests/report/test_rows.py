@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from support.running import refusal, succeed, table
+
 from wicexp.errors import WicexpError
 from wicexp.report import notes, plots
 from wicexp.report.leaderboard import leaderboard, standings
@@ -11,6 +13,8 @@ from wicexp.report.page import write_report
 from wicexp.report.rows import choose_rows
 from wicexp.report.study import Study
 from wicexp.report.study_tables import chosen_comparisons, comparisons_table, results_table
+
+pytestmark = pytest.mark.usefixtures("_without_rendering")
 
 
 @pytest.fixture
@@ -25,8 +29,8 @@ def study(make_run):
     return Study(runs)
 
 
-def rows_of(table):
-    columns, rows = table.plain()
+def rows_of(shown):
+    columns, rows = shown.plain()
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
@@ -71,10 +75,10 @@ def test_choosing_a_state_cannot_pass_it_off_as_selected_on_dev(study):
 def test_hiding_rows_eases_no_correction(study):
     comparisons = {row["B"]: row["corrected p"] for row in rows_of(comparisons_table(study.sections[0]))}
     choose_rows(study, only=["width=1", "width=3", "predictor"])
-    table = comparisons_table(study.sections[0])
-    (row,) = rows_of(table)
+    shown = comparisons_table(study.sections[0])
+    (row,) = rows_of(shown)
     assert row["corrected p"] == comparisons[row["B"]] > row["p"]
-    assert "all 9 comparisons" in table.note
+    assert "all 9 comparisons" in shown.note
 
 
 def test_hiding_rows_leaves_the_leaderboards_p_values_as_they_were(study):
@@ -113,3 +117,12 @@ def test_rows_keep_their_numbers_and_a_hidden_one_cannot_be_compared(study):
 def test_an_unknown_or_ambiguous_name_is_refused(study, options, cause):
     with pytest.raises(WicexpError, match=cause):
         choose_rows(study, **options)
+
+
+def test_the_command_renames_and_selects_rows(trained):
+    options = ["--rename", "bilm_joint_small=Ours", "--only", "Ours", "word overlap"]
+    printed = succeed("report", trained, *options, "-o", "paper.html").out
+    assert {row["model"] for row in table("paper/sample_pairs-accuracy.csv")} == {"Ours", "word overlap"}
+    assert "bilm_joint_small" not in printed + Path("paper.html").read_text()
+    assert "'bilm_joint_small'" in refusal("report", trained, "--only", "bilm", "-o", "other.html")
+    assert not Path("other.html").exists()

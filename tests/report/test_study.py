@@ -14,6 +14,8 @@ from support.random_pairs import random_pairs, write_pairs
 from support.running import ON_SAMPLE, QUIET, results, snapshot, succeed, table
 
 import wicexp
+from wicexp.report.study import Study
+from wicexp.report.study_tables import summary_tables
 from wicexp.results.provenance import Provenance
 
 
@@ -73,13 +75,21 @@ def test_seeds_are_pooled_whatever_state_each_one_selected(seeds):
     assert [row["seeds"] for row in table("all/usim-spearman.csv")][:2] == ["2", "1"]
 
 
-def test_every_order_of_the_same_runs_gives_the_same_report(seeds):
+def test_every_order_of_the_same_runs_gives_the_same_tables(make_run):
+    states = {"hidden": (0.7, 0.6), "predictor": (0.7, 0.8)}
+    runs = [make_run("a", states, seed=0), make_run("a", states, seed=1), make_run("b", states)]
+    texts = {"".join(table.text() for table in summary_tables(Study(order))) for order in permutations(runs)}
+    assert len(texts) == 1
+
+
+@pytest.mark.slow
+def test_another_order_of_the_same_runs_gives_the_same_files(seeds):
     reports = []
-    for order in list(permutations(seeds))[::2]:
+    for order in (seeds, seeds[::-1]):
         printed = succeed("report", *order, "-o", "out/all.html").out
         reports.append((printed, snapshot("out")))
         shutil.rmtree("out")
-    assert reports[0] == reports[1] == reports[2]
+    assert reports[0] == reports[1]
 
 
 def test_runs_that_differ_only_in_precision_are_two_rows(bert):

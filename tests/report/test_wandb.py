@@ -2,6 +2,7 @@
 
 import csv
 import json
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,6 +13,8 @@ from support.running import EXAMPLES, ROOT, TRAIN, refusal, results, run, spawn,
 from support.wandb_server import wandb_server
 
 from wicexp.report.tracking import wandb_run
+from wicexp.report.tracking.base import RunDescription
+from wicexp.report.tracking.loggers import new_run_log
 from wicexp.report.tracking.wandb_run import LoggerConfig, choose_mode
 
 KEY = "a" * 40
@@ -107,23 +110,33 @@ def fresh_wandb(monkeypatch):
     wandb.teardown()
 
 
+@contextmanager
+def stand_in(monkeypatch, *, is_up=True):
+    """Once W&B has a key it contacts its server, so a test that gives it one needs this server on loopback."""
+    with wandb_server(is_up) as (url, received):
+        for name in ("WANDB_BASE_URL", "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL"):
+            monkeypatch.setenv(name, url)
+        yield urlsplit(url).netloc, received
+        wandb.teardown()
+
+
 @pytest.mark.parametrize(
-    ("environment", "host", "setting", "mode"),
+    ("environment", "netrc_has_the_server", "setting", "mode"),
     [
-        ({}, "example.org", "auto", "offline"),
-        ({}, "example.org", "online", "offline"),
-        ({}, "api.wandb.ai", "auto", "online"),
-        ({}, urlsplit(wandb.Settings().base_url).netloc, "auto", "online"),
-        ({"WANDB_API_KEY": KEY}, "example.org", "auto", "online"),
-        ({"WANDB_API_KEY": KEY}, "example.org", "offline", "offline"),
-        ({"WANDB_API_KEY": KEY, "WANDB_MODE": "offline"}, "example.org", "auto", "offline"),
+        ({}, False, "auto", "offline"),
+        ({}, False, "online", "offline"),
+        ({}, True, "auto", "online"),
+        ({"WANDB_API_KEY": KEY}, False, "auto", "online"),
+        ({"WANDB_API_KEY": KEY}, False, "offline", "offline"),
+        ({"WANDB_API_KEY": KEY, "WANDB_MODE": "offline"}, False, "auto", "offline"),
     ],
 )
-def test_online_only_when_logged_in(monkeypatch, fresh_wandb, environment, host, setting, mode):
-    Path("netrc").write_text(f"machine {host} login user password {KEY}")
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
-    assert choose_mode(LoggerConfig("wandb", "project", None, setting)) == mode
+def test_online_only_when_logged_in(monkeypatch, fresh_wandb, environment, netrc_has_the_server, setting, mode):
+    with stand_in(monkeypatch) as (host, _):
+        Path("netrc").write_text(f"machine {host if netrc_has_the_server else 'other'} login user password {KEY}")
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        assert choose_mode(LoggerConfig(mode=setting)) == mode
 
 
 @pytest.mark.parametrize("mode", ["offline", "disabled"])
@@ -131,26 +144,43 @@ def test_the_settings_file_is_obeyed(monkeypatch, fresh_wandb, mode):
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     Path("wandb").mkdir()
     Path("wandb/settings").write_text(f"[default]\nmode = {mode}\n")
-    assert choose_mode(LoggerConfig()) == mode
-    assert choose_mode(LoggerConfig(mode="online")) == "online"
+    with stand_in(monkeypatch):
+        assert choose_mode(LoggerConfig()) == mode
+        assert choose_mode(LoggerConfig(mode="online")) == "online"
 
 
-@pytest.mark.parametrize("is_up", [True, False])
-def test_a_run_goes_to_the_server_or_else_offline(trained, monkeypatch, fresh_wandb, is_up):
-    monkeypatch.setattr(wandb_run, "INIT_TIMEOUT", 30 if is_up else 1)
-    with wandb_server(is_up) as (url, received):
-        Path("netrc").write_text(f"machine {urlsplit(url).netloc} login user password {KEY}")
-        for name in ("WANDB_BASE_URL", "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL"):
-            monkeypatch.setenv(name, url)
-        result = succeed(
-            "evaluate", f"model_dir={trained}", "task=sample_pairs", "similarity=dot", "report=false", "run_dir=run"
-        )
-        wandb.teardown()
-    if is_up:
-        assert "dev/accuracy" in "".join(received) and not offline_runs("run"), result.err
-    else:
-        assert "logs offline" in result.err
-        assert "dev/accuracy" in offline_runs("run")[0].summary
+def evaluate_logged_in(trained, host):
+    Path("netrc").write_text(f"machine {host} login user password {KEY}")
+    scoring = ["task=sample_pairs", "state=hidden", "similarity=dot", "report=false"]
+    return succeed("evaluate", f"model_dir={trained}", *scoring, "run_dir=run")
+
+
+def test_a_run_goes_to_the_server(trained, monkeypatch, fresh_wandb):
+    with stand_in(monkeypatch) as (host, received):
+        evaluate_logged_in(trained, host)
+    assert "dev/accuracy" in "".join(received)
+    assert not offline_runs("run")
+
+
+@pytest.mark.slow
+def test_a_run_logs_offline_where_the_server_is_down(trained, monkeypatch, fresh_wandb):
+    monkeypatch.setattr(wandb_run, "INIT_TIMEOUT", 1)
+    with stand_in(monkeypatch, is_up=False) as (host, _):
+        result = evaluate_logged_in(trained, host)
+    assert "logs offline" in result.err
+    assert "dev/accuracy" in offline_runs("run")[0].summary
+
+
+def test_the_experiment_is_the_live_run_until_wandb_fails(monkeypatch):
+    with new_run_log(LoggerConfig(mode="offline"), Path("run")) as run_log:
+        assert run_log.experiment is None
+        Path("run").mkdir()
+        run_log.start(RunDescription(id="mine", command="train", nested_settings={}, flat_settings={}))
+        run_log.experiment.log({"my metric": 1})
+        monkeypatch.setattr(wandb.Run, "log", lambda *arguments: 1 / 0)
+        run_log.log_step(1, {"train/loss": 1.0})
+        assert run_log.experiment is None
+    assert "my metric" in offline_runs("run")[0].logged
 
 
 def test_under_a_sweeps_agent_a_study_is_the_agents_one_run(trained, monkeypatch, fresh_wandb):

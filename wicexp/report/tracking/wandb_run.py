@@ -223,7 +223,7 @@ def choose_mode(config: LoggerConfig) -> Mode:
 
 
 def is_logged_in() -> bool:
-    """Return whether W&B finds a key, without a prompt and without contacting the server."""
+    """Return whether W&B finds a key. It neither prompts for one nor verifies it."""
     import wandb
 
     settings = wandb.setup().settings
