@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+import pytest
 from support.running import ON_SAMPLE, succeed
 
 import wicexp
-import pytest
 
 pytestmark = pytest.mark.usefixtures("_without_rendering")
 

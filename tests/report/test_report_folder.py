@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from support.running import QUIET, refusal, succeed
 
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
-import pytest
 
 pytestmark = pytest.mark.usefixtures("_without_rendering")
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-
 from support.running import refusal, succeed, table
 
 from wicexp.errors import WicexpError

@@ -94,10 +94,6 @@ class Section:
         return best_on_dev(self.selected_of_each_model or self.systems)
 
     @property
-    def winner(self) -> System:  # OLD
-        return self.selected  # OLD
-
-    @property
     def tied(self) -> list[System]:
         """The models' other systems that are shown, and whose figure on dev equals the selected one's."""
         candidates = self.selected_of_each_model if self.selected.is_nested else self.main

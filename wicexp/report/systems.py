@@ -33,17 +33,17 @@ class Recipe(NamedTuple):
 
     @property
     def subject(self) -> "Recipe":
-        """The model and the baseline alone, without the way in which they were scored."""
+        """The recipe of the model or the baseline alone, without the way in which they were scored."""
         return Recipe(self.model, self.baseline)
 
     @property
     def without_C(self) -> "Recipe":
-        """The same recipe at any C."""
+        """The recipe with its C left open."""
         return self._replace(C=None)
 
 
 class Seed(NamedTuple):
-    """A system's trials differ in which training made the model, or in the seed of a task that trains."""
+    """A seed tells a system's trials apart, by the training that made the model and by a task's own seed."""
 
     model_id: str | None = None
     task_seed: int | None = None

@@ -25,6 +25,8 @@ class LightningLog(RunLog):
     def __init__(self, component: Component, folder: Path) -> None:
         from pytorch_lightning.loggers import Logger
 
+        from wicexp.training.trainer import refuse_other_lightning
+
         defaults = {"save_dir": str(folder)} if component.takes("save_dir") else {}
         try:
             logger = component.build(**defaults)
@@ -32,6 +34,7 @@ class LightningLog(RunLog):
             cause = " ".join(str(error).split())
             raise WicexpError(f"The logger {component.name} lacks a library: {cause}") from error
         if not isinstance(logger, Logger):
+            refuse_other_lightning(type(logger), f"The logger {component.name}")
             raise WicexpError(f"The logger {component.name} is not a subclass of pytorch_lightning.loggers.Logger.")
         self._logger = logger
         self.loggers = (logger,)
