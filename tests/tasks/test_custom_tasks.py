@@ -55,7 +55,7 @@ def test_the_report_of_a_new_kind_of_task_needs_none_of_its_code(on_ratings):
     out = succeed("report", "run").out
     assert "Paired bootstrap" in out
     assert "accuracy" not in out
-    assert "nothing was chosen" in out
+    assert "nothing was selected" in out
     assert "against its rating" in Path("run/report.html").read_text()
     assert Path("run/report/ratings-spearman.png").exists()
 
