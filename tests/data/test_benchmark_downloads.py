@@ -25,16 +25,22 @@ def checksum(path):
 
 
 @pytest.fixture
-def server(tmp_path):
+def server(tmp_path, monkeypatch):
     """Serves wic.zip on loopback. Gives its address, the list of requests, and a setting with its checksum."""
-    archive, requests, release = Path(shutil.make_archive("served/wic", "zip", SAMPLE_PAIRS)), [], threading.Event()
+    archive = Path(shutil.make_archive("served/wic", "zip", SAMPLE_PAIRS))
+    monkeypatch.setattr(download.time, "sleep", lambda seconds: None)  # The waits between tries.
+    requests = []
+    release = threading.Event()
     downloads = f"task.downloads=[{{url: WiC_dataset.zip, sha256: '{checksum(archive)}'}}]"
     Path("served/other.zip").write_bytes(archive.read_bytes()[:-1])
 
     class Handler(SimpleHTTPRequestHandler):
         def do_GET(self):
             requests.append(self.path)
-            release.wait() if self.path == "/silent" else super().do_GET()
+            if self.path == "/silent":
+                release.wait()
+            else:
+                super().do_GET()
 
         def log_message(self, *arguments):
             pass
@@ -48,7 +54,8 @@ def test_wic_is_downloaded_once(server):
     url, requests, downloads = server
     for _ in range(2):
         benchmark = load("offline=false", f"task.url={url}/wic.zip", downloads)
-        assert benchmark.name == "wic" and benchmark.splits == read_wic(SAMPLE_PAIRS, NAMES)
+        assert benchmark.name == "wic"
+        assert benchmark.splits == read_wic(SAMPLE_PAIRS, NAMES)
     assert requests == ["/wic.zip"]
 
 
@@ -56,14 +63,16 @@ def test_wic_is_downloaded_once(server):
 def test_failed_download_keeps_nothing_and_is_no_reason_to_score_the_sample(server, monkeypatch, name, cause):
     if name == "silent":
         monkeypatch.setattr(download, "TIMEOUT", 0.1)
-    arguments = "offline=false", f"task.url={server[0]}/{name}", server[2]
+    url, _, downloads = server
     with pytest.raises(WicexpError, match=f"{cause}.*save it as cache/wic/WiC_dataset.zip"):
-        load(*arguments)
+        load("offline=false", f"task.url={url}/{name}", downloads)
     assert not list(Path("cache/wic").iterdir())
 
 
 def test_offline_run_asks_no_server(server):
-    assert load(f"task.url={server[0]}/wic.zip").name == "sample_pairs" and not server[1]
+    url, requests, _ = server
+    assert load(f"task.url={url}/wic.zip").name == "sample_pairs"
+    assert requests == []
 
 
 def test_real_wic_has_its_checksum_and_reads_the_same_zipped(real_data):
@@ -79,15 +88,15 @@ def test_ptb_and_mcl_wic_are_downloaded_into_the_cache(real_data, monkeypatch):
     with zipfile.ZipFile("served/data.zip", "w") as archive:
         for path in (real_data / "mcl_wic").rglob("*.en-en.*"):
             archive.write(path, f"MCL-WiC/{path.relative_to(real_data / 'mcl_wic')}")
-    data, gold = (
-        f"url: data.zip, sha256: '{checksum('served/data.zip')}'",
-        "url: gold.zip, sha256: a, only_for_test: true",
-    )
+    data = f"{{url: data.zip, sha256: '{checksum('served/data.zip')}'}}"
+    absent_gold = "{url: gold.zip, sha256: a, only_for_test: true}"
+    monkeypatch.setattr(download.time, "sleep", lambda seconds: None)
     with serving(partial(SimpleHTTPRequestHandler, directory="served")) as address:
-        monkeypatch.setattr(ptb, "URL", url := f"{address}/")
+        url = f"{address}/"
+        monkeypatch.setattr(ptb, "URL", url)
         splits = load(
-            "task=mcl_wic", "offline=false", f"task.downloads=[{{{data}}},{{{gold}}}]", f"task.url={url}"
+            "task=mcl_wic", "offline=false", f"task.downloads=[{data},{absent_gold}]", f"task.url={url}"
         ).splits
-        path = ptb.find_file("valid", None, Paths(None, "cache", False))
+        path = ptb.find_file("valid", None, Paths(None, "cache", offline=False))
     assert {name: len(split.labels) for name, split in splits.items()} == {"train": 8000, "dev": 1000}
     assert path.read_bytes() == Path("served/ptb.valid.txt").read_bytes()

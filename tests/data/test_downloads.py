@@ -14,14 +14,13 @@ from support.running import QUIET, serving
 
 import wicexp
 from wicexp.config.build import build_task
-from wicexp.data import semcor as tagged
-from wicexp.data import wordnet
+from wicexp.data import semcor, wordnet
 from wicexp.data.datasets import Download
 from wicexp.data.paths import Paths
 from wicexp.errors import WicexpError
 from wicexp.io import download
 
-ONLINE = Paths(None, "cache", False)
+ONLINE = Paths(None, "cache", offline=False)
 
 
 @pytest.fixture
@@ -29,7 +28,8 @@ def server(tmp_path, monkeypatch):
     """Serves the folder `served`. Gives its address, the requests, and the waits between tries."""
     Path("served").mkdir()
     Path("served/sign-in").write_text("<!DOCTYPE html><p>Please sign in")
-    requests, waits = [], []
+    requests = []
+    waits = []
     monkeypatch.setattr(download.time, "sleep", waits.append)
 
     class Handler(SimpleHTTPRequestHandler):
@@ -53,8 +53,8 @@ def test_the_lexicons_and_dwug_have_https_and_a_checksum():
     downloads = [
         wordnet.DOWNLOAD,
         wordnet.MIRROR,
-        tagged.SEMCOR,
-        tagged.MIRROR,
+        semcor.SEMCOR,
+        semcor.MIRROR,
         *build_task({"name": "dwug"}).downloads,
     ]
     assert all(item.url.startswith("https://") and len(item.sha256) in (32, 64) for item in downloads)
@@ -70,44 +70,50 @@ def test_a_web_page_is_never_kept_as_a_file_that_has_no_checksum(server, name):
 def test_a_web_page_that_is_in_the_cache_already_is_replaced(server):
     write("cache/data.zip", ["<html>Moved"])
     Path("served/data.zip").write_bytes(b"PK archive")
-    assert (
-        download.fetch("It", f"{server[0]}/data.zip", Path("cache/data.zip"), "", offline=False).read_bytes()
-        == b"PK archive"
-    )
+    path = download.fetch("It", f"{server[0]}/data.zip", Path("cache/data.zip"), "", offline=False)
+    assert path.read_bytes() == b"PK archive"
 
 
-def test_a_busy_server_is_waited_for_and_a_bad_certificate_is_named(server):
+def test_a_busy_server_is_waited_for(server):
     url, requests, waits = server
     Path("served/busy").write_text("data")
     assert download.fetch("It", f"{url}/busy", Path("file"), "", offline=False).read_text() == "data"
     assert (requests, waits) == (["/busy"] * 2, [45])
+
+
+def test_a_bad_certificate_is_named(server):
+    url, _, _ = server
     with pytest.raises(WicexpError, match="certificate"):
         download.fetch("It", f"{url.replace('http', 'https')}/busy", Path("other"), "", offline=False)
 
 
 def test_wordnet_and_semcor_come_from_their_second_address_when_the_first_has_moved(server, made_up, monkeypatch):
     url, requests, _ = server
-    expected = tagged.load_tagged(
-        Paths(str(made_up), None, True), wordnet.open_wordnet(Paths(str(made_up), None, True))
-    )
+    offline = Paths(str(made_up), None, offline=True)
+    expected = semcor.load_tagged(offline, wordnet.open_wordnet(offline))
     with_quotes = re.sub(r"=([^ >]+)", r'="\1"', (made_up / "semcor/brown1/tagfiles/br-a01").read_text())
     write("semcor/brown1/tagfiles/br-a01.xml", [with_quotes])
     monkeypatch.setattr(wordnet, "_DEBIAN_FOLDER", Path("nowhere"))
-    for module, first, folder in ((wordnet, "DOWNLOAD", made_up / "wordnet"), (tagged, "SEMCOR", Path("semcor"))):
+    moved = Download(f"{url}/sign-in", "0" * 64)
+
+    def mirror_of(folder):
         archive = Path(shutil.make_archive(f"served/{folder.name}", "zip", folder))
-        monkeypatch.setattr(module, first, Download(f"{url}/sign-in", "0" * 64))
-        monkeypatch.setattr(
-            module, "MIRROR", Download(f"{url}/{archive.name}", hashlib.md5(archive.read_bytes()).hexdigest())
-        )
+        return Download(f"{url}/{archive.name}", hashlib.md5(archive.read_bytes()).hexdigest())
+
+    monkeypatch.setattr(wordnet, "DOWNLOAD", moved)
+    monkeypatch.setattr(wordnet, "MIRROR", mirror_of(made_up / "wordnet"))
+    monkeypatch.setattr(semcor, "SEMCOR", moved)
+    monkeypatch.setattr(semcor, "MIRROR", mirror_of(Path("semcor")))
     for _ in range(2):
-        assert tagged.load_tagged(ONLINE, wordnet.open_wordnet(ONLINE)) == expected
-    assert requests.count("/semcor.zip") == 1 and requests.count("/sign-in") == 6
+        assert semcor.load_tagged(ONLINE, wordnet.open_wordnet(ONLINE)) == expected
+    assert requests.count("/semcor.zip") == 1
+    assert requests.count("/sign-in") == 6
 
 
 def test_an_altered_copy_under_semcors_own_name_is_refused(made_up):
     shutil.make_archive("data/semcor/semcor3.0", "gztar", made_up / "semcor")
     with pytest.raises(WicexpError, match=r"does not hold the tags of SemCor 3\.0"):
-        tagged.load_tagged(Paths("data", None, True), wordnet.open_wordnet(Paths(str(made_up), None, True)))
+        semcor.load_tagged(Paths("data", None, offline=True), wordnet.load_wordnet(made_up))
 
 
 def xl_wic_lines(seed, count):
@@ -134,5 +140,7 @@ def test_xl_wics_whole_package_is_downloaded_and_scored_on_test(server):
         *QUIET,
     ]
     for language, title, count in (("all", "XL-WiC (da, et)", 24), ("de", "XL-WiC (de)", 12)):
-        found = wicexp.evaluate(Oracle(), "xl_wic", f"task.language={language}", *settings)
-        assert title in str(found) and (found.rows()[0]["test/n"], found.rows()[0]["test/accuracy"]) == (count, 1)
+        results = wicexp.evaluate(Oracle(), "xl_wic", f"task.language={language}", *settings)
+        assert title in str(results)
+        row = results.rows()[0]
+        assert (row["test/n"], row["test/accuracy"]) == (count, 1)

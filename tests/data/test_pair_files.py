@@ -13,7 +13,8 @@ from support.running import INPUTS, refusal, succeed
 
 from wicexp import WicexpError
 from wicexp.data.pair_files import read_pairs, read_split
-from wicexp.data.text.find_target import WINDOW, find_use, occurrences
+from wicexp.data.text.find_target import WINDOW, find_use
+from wicexp.data.text.word_search import occurrences
 from wicexp.io import cells
 from wicexp.io.rows import BadRows, Columns, read_table
 from wicexp.tasks.pairs.benchmark import read_wic
@@ -44,16 +45,16 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
     sheet = book.create_sheet()
-    for row in [
-        ["Pilot"],
-        [],
-        [*CLEAN[0], "Label"],
-        *([float(row[0]), *row[1:], at % 2 == 0] for at, row in enumerate(CLEAN[1:])),
-    ]:
-        sheet.append(row)
+    header, *rows = CLEAN
+    sheet.append(["Pilot"])
+    sheet.append([])
+    sheet.append([*header, "Label"])
+    for index, (row_id, *other_cells) in enumerate(rows):
+        sheet.append([float(row_id), *other_cells, index % 2 == 0])
     sheet["H5"] = "a remark"
     book.save("pairs.xlsx")
-    assert targets("pairs.xlsx") == TARGETS and read_split(Path("pairs.xlsx")).labels == [True, False] * 3
+    assert targets("pairs.xlsx") == TARGETS
+    assert read_split(Path("pairs.xlsx")).labels == [True, False] * 3
     assert next(read_pairs(Path("pairs.xlsx"), BadRows(""))).id == "1"
     Path("cut.xlsx").write_bytes(Path("pairs.xlsx").read_bytes()[:2000])
     with pytest.raises(WicexpError, match="damaged"):
@@ -68,12 +69,14 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_any_table_that_a_spreadsheet_writes_reads_back(tmp_path_factory, cells, mark, encoding, ending, quoting):
-    rows, text = [[f"r{at}", *row] for at, row in enumerate(cells)], io.StringIO()
+    rows = [[f"r{index}", *row] for index, row in enumerate(cells)]
+    text = io.StringIO()
     csv.writer(text, delimiter=mark, lineterminator=ending, quoting=quoting).writerows([["ID", "Text", "label"], *rows])
     path = tmp_path_factory.getbasetemp() / "table"
     path.write_bytes(text.getvalue().encode(encoding))
     found = list(read_table(path, Columns(("id", "text", "label"))))
-    assert [list(row.cells.values()) for row in found] == rows and not any(row.fault for row in found)
+    assert [list(row.cells.values()) for row in found] == rows
+    assert not any(row.fault for row in found)
 
 
 @given(st.lists(st.dictionaries(st.text(max_size=3), st.text(max_size=9), max_size=2), max_size=6), st.integers(1, 30))
@@ -84,7 +87,7 @@ def test_a_json_list_reads_back_in_pieces_of_any_size(items, size):
 
 
 @pytest.mark.parametrize("labels", ["T F", "true FALSE", "1 0", "Yes no"])
-def test_labels_in_any_usual_spelling(labels):
+def test_labels_in_any_common_spelling_are_read(labels):
     Path("pairs.csv").write_text(
         "word,sentence1,sentence2,label\n" + "".join(f"a,a,a,{label}\n" for label in labels.split())
     )
@@ -119,17 +122,18 @@ def test_quotes_in_a_plain_tsv_are_text():
         'word\tsentence1\tsentence2\tstart1\tend1\ngo\t"Go," he said.\t"We go\t1\t3\ngo\tgo\tgo on"\t\t\n'
     )
     first, second = read_split(Path("pairs.tsv"), needs_labels=False).pairs
-    assert first.uses[0] == (('"', "Go", ",", '"', "he", "said", "."), 1) and second.uses[1].words == ("go", "on", '"')
+    assert first.uses[0] == (('"', "Go", ",", '"', "he", "said", "."), 1)
+    assert second.uses[1].words == ("go", "on", '"')
 
 
-def test_limits_on_a_cell_and_a_line():
+def test_a_cell_or_a_line_past_its_limit_is_refused():
     assert "more than 1,000,000" in faults(f"word,sentence1,sentence2\na,a {'b ' * 500_000},a\n")[1][0]
     with pytest.raises(WicexpError, match="line 2: a line may have 10,000,000"):
         faults("word,sentence1,sentence2\n" + "a" * 11_000_000)
 
 
 @pytest.mark.parametrize(
-    ("word", "sentence", "focus"),
+    ("word", "sentence", "target"),
     [
         ("break", "It broke.", "broke"),
         ("leaf", "The leaves fell.", "leaves"),
@@ -142,12 +146,12 @@ def test_limits_on_a_cell_and_a_line():
         ("银行", "他去了银行取钱", "银行"),
     ],
 )
-def test_the_focus_is_found_from_any_form(word, sentence, focus):
-    use = find_use(sentence, word, None)
-    assert use.words[use.focus] == focus
+def test_the_target_is_found_from_any_form(word, sentence, target):
+    use = find_use(sentence, word)
+    assert use.words[use.focus] == target
 
 
-def test_a_word_inside_another_is_not_the_focus():
+def test_a_word_inside_another_is_not_the_target():
     for word in ("see", "bank", "corn", "car"):
         assert occurrences("The banker is caring for a seed at the embankment's corner.", word) == []
 
@@ -160,7 +164,7 @@ def test_a_range_of_years_does_not_make_a_file_wics():
 
 
 def test_a_target_deep_in_a_long_text_gets_a_window():
-    use = find_use("one " * 5000 + "bank" + " two" * 5000, "bank", None)
+    use = find_use("one " * 5000 + "bank" + " two" * 5000, "bank")
     assert use == (("one",) * WINDOW + ("bank",) + ("two",) * WINDOW, WINDOW)
 
 
@@ -170,7 +174,8 @@ def test_real_wic_and_superglue_select_the_same_words(real_data):
         return [("".join(filter(str.isalnum, "".join(words[:focus]))), words[focus]) for words, focus in uses]
 
     theirs = read_split(real_data / "superglue_wic/unlabelled_5428.jsonl", needs_labels=False).pairs
-    assert places(read_wic(real_data / "wic", ["train"])["train"].pairs) == places(theirs) and len(theirs) == 5428
+    assert places(read_wic(real_data / "wic", ["train"])["train"].pairs) == places(theirs)
+    assert len(theirs) == 5428
 
 
 def test_the_lemma_alone_finds_real_dev_targets(real_data):

@@ -3,25 +3,31 @@
 from pathlib import Path
 
 from support.damage import assert_right_or_refused
-from support.running import Result, prepared, refusal, succeed
+from support.running import Result, refusal, succeed
 
 from wicexp.data.corpus.blocks import TokenBlock
+from wicexp.data.corpus.prepare import prepare
+from wicexp.data.corpus.sources import find_sources
+from wicexp.runs.jobs import train_config
 
 
-def test_shards_are_made_again(tiny):
-    def command():
-        corpus = prepared(*tiny, "cache_dir=cache")
+def test_damaged_shards_are_made_again(tiny):
+    config = train_config(tiny)
+    sources = find_sources(config.data, config.paths)
+
+    def read_corpus():
+        corpus = prepare(sources, config.data, Path("cache"))
         shard = corpus.train["text"]
         return Result(0, [shard.values.tolist(), shard.offsets.tolist(), corpus.vocabulary.tokens], "")
 
-    command()
+    read_corpus()
     files = [path for path in Path("cache/shards").glob("text-*/*") if path.stat().st_size]
-    assert_right_or_refused(sorted(files), command, must_work=True)
+    assert_right_or_refused(sorted(files), read_corpus, must_work=True)
 
 
-def test_a_damaged_part_is_made_again(tiny):
+def test_a_damaged_block_is_made_again(tiny):
     refusal("prepare", *tiny, "data.min_count=999999", "cache_dir=cache")
-    (part,) = Path("cache/shards").glob(".parts-*/text-0.npz")
-    words = len(TokenBlock.load(part).tokens)
-    part.write_bytes(part.read_bytes()[:1000])
-    assert f"{words:,} words" in succeed("prepare", *tiny, "cache_dir=cache").out
+    (block_file,) = Path("cache/shards").glob(".parts-*/text-0.npz")
+    word_count = len(TokenBlock.load(block_file).tokens)
+    block_file.write_bytes(block_file.read_bytes()[:1000])
+    assert f"{word_count:,} words" in succeed("prepare", *tiny, "cache_dir=cache").out

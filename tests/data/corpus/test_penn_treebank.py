@@ -18,11 +18,9 @@ def test_raw_text_is_read_as_ptb_has_it():
 
 def test_real_ptb_has_its_published_sizes(real_data):
     corpus = prepared("data=ptb", f"data_dir={real_data}")
-    assert (len(corpus.vocabulary) - UNK, len(corpus.train["ptb"].values), len(corpus.valid["ptb"].values)) == (
-        10_000,
-        929_589,
-        73_760,
-    )
+    assert len(corpus.vocabulary) - UNK == 10_000
+    assert len(corpus.train["ptb"].values) == 929_589
+    assert len(corpus.valid["ptb"].values) == 73_760
 
 
 def test_penn_treebanks_tokens_are_the_same_in_pairs_as_in_raw_text():
@@ -33,6 +31,8 @@ def test_penn_treebanks_tokens_are_the_same_in_pairs_as_in_raw_text():
             self.read = words
             return np.eye(20)[: len(words)]
 
-    sentence, encoder = "Yes, he sat on the so-called bank.", Reader()
-    vectors = encoder.encode_uses([wicexp.find_use(sentence, "bank", None)], ["hidden"])["hidden"]
-    assert encoder.read == encoder.tokenizer.words(sentence) and encoder.read[vectors.argmax()] == "bank"
+    sentence = "Yes, he sat on the so-called bank."
+    encoder = Reader()
+    vectors = encoder.encode_uses([wicexp.find_use(sentence, "bank")], ["hidden"])["hidden"]
+    assert encoder.read == encoder.tokenizer.words(sentence)
+    assert encoder.read[vectors.argmax()] == "bank"

@@ -89,7 +89,8 @@ def test_markup_becomes_clean_prose():
 @pytest.mark.parametrize(("version", "main", "talk"), [("0.3", "", ""), ("0.11", "<ns>0</ns>", "<ns>1</ns>")])
 def test_redirects_and_other_namespaces_are_counted_and_skipped(version, main, talk):
     pages = [("A: B", main, "It is kept."), ("Talk:A", talk, "It is not."), ("C", main, "#redirect [[A]]")]
-    assert read(dump(*pages, version=version), notes := Notes()) == ["It is kept."]
+    notes = Notes()
+    assert read(dump(*pages, version=version), notes) == ["It is kept."]
     assert notes.counts == {"pages skipped as not articles": 1, "redirects skipped": 1}
 
 
@@ -101,20 +102,23 @@ def test_hard_wrapped_book_reads_like_one_paragraph_a_line():
 
 def test_windows_1252_is_read_and_reported():
     text = "“Café à la crème,” she said — twice, with a naïve smile. It cost £3 at the fête."
-    assert read(text.encode("cp1252"), notes := Notes()) == [text]
+    notes = Notes()
+    assert read(text.encode("cp1252"), notes) == [text]
     assert notes.lines() == ["files read as Windows-1252: 1 (file)"]
 
 
 def test_binary_file_is_skipped_by_name():
-    assert read(bytes(range(256)) * 9, notes := Notes()) == []
+    notes = Notes()
+    assert read(bytes(range(256)) * 9, notes) == []
     assert notes.lines() == ["files skipped as not text: 1 (file)"]
 
 
-def test_very_long_line_is_cut_into_blocks_with_no_word_lost():
+def test_very_long_line_is_split_into_sections_with_no_word_lost():
     line = story(0, 2000).strip() + " "
     line *= plain_text.LONGEST_DOCUMENT // len(line) + 1
-    blocks = read(line)
-    assert max(map(len, blocks)) <= plain_text.SECTION_LENGTH and " ".join(blocks) == line.strip()
+    sections = read(line)
+    assert max(map(len, sections)) <= plain_text.SECTION_LENGTH
+    assert " ".join(sections) == line.strip()
 
 
 @pytest.mark.parametrize(
@@ -135,7 +139,8 @@ def test_faulty_file_is_named_with_its_cause(content, cause):
 
 
 def test_parquet_of_articles_and_of_sentences():
-    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    pyarrow = pytest.importorskip("pyarrow")
+    parquet = pytest.importorskip("pyarrow.parquet")
 
     def table(**columns):
         parquet.write_table(pyarrow.table(columns), "table")
@@ -152,4 +157,5 @@ def test_parquet_of_articles_and_of_sentences():
 
 def test_real_wikipedia_has_no_tags_or_empty_brackets(real_data):
     texts = read(min((real_data / "wikipedia").rglob("*.bz2")).read_bytes())
-    assert len(texts) > 10 and not any(scrap in text for text in texts for scrap in ("<doc", "</", "()", "[["))
+    assert len(texts) > 10
+    assert not any(scrap in text for text in texts for scrap in ("<doc", "</", "()", "[["))

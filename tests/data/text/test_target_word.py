@@ -93,16 +93,16 @@ def test_a_mark_chooses_the_word_and_leaves_the_sentence(marked):
 
 
 @pytest.mark.parametrize(
-    ("word", "sentence", "focus"),
+    ("word", "sentence", "target"),
     [
         ("fix", "She fixed it.", "fixed"),
         ("mix", "Keep mixing.", "mixing"),
         ("turn down", "He turned the job down.", "turned"),
     ],
 )
-def test_regular_forms_and_split_verbs_are_found(word, sentence, focus):
+def test_regular_forms_and_split_verbs_are_found(word, sentence, target):
     use = wicexp.find_use(sentence, word)
-    assert use.words[use.focus] == focus
+    assert use.words[use.focus] == target
 
 
 TWO_BANKS = "The bank lent to other banks."

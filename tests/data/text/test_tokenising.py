@@ -14,7 +14,7 @@ TOKENISED = (
     "the miller did n't answer .\n`` it 's late , '' he said , and mr. hale went home .\n"
     "we ca n't stay ; the tide wo n't wait .\n"
 )
-PARTS = [
+FRAGMENTS = [
     "the",
     "Mr",
     "cannot",
@@ -30,7 +30,7 @@ PARTS = [
     "-LRB-",
     *".,;!?()\"'`-— \n\u00a0",
 ]
-english = st.lists(st.sampled_from(PARTS), max_size=12).map("".join)
+english = st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join)
 words = Tokenizer().words
 
 
@@ -53,7 +53,7 @@ def test_raw_and_tokenised_text_give_the_same_sentences():
         ("  \n", 0),
     ],
 )
-def test_sentence_ends(text, count):
+def test_abbreviations_quotes_and_blank_lines_decide_where_sentences_end(text, count):
     assert len(sentences(text)) == count
 
 
