@@ -17,8 +17,6 @@ _PRINCIPAL_COMPONENTS = 10
 _MOST_AGREEMENT_WITH_FORMS = 0.8
 """The adjusted Rand index above which clusters count as a mere copy of the word's forms."""
 
-unit = unit_vectors
-
 
 def without_forms(vectors: FloatArray, forms: Sequence[str]) -> FloatArray:
     """Subtract from (uses, width) vectors what each form of the word has in common, such as being plural.

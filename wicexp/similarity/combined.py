@@ -24,7 +24,7 @@ _SMALLEST_STD = 1e-9
 class Combination(Similarity):
     """A linear model over features of a pair. It scores the vectors of its `states`, concatenated in that order."""
 
-    clues: list[str] = field(default_factory=list)
+    feature_names: list[str] = field(default_factory=list)
     """The states to compare, and perhaps `fit`. The first state also has weights for each of its dimensions."""
     moments: dict[str, list[list[float]]] = field(default_factory=dict)
     """Each state's mean and standard deviation over the training pairs."""
@@ -36,7 +36,7 @@ class Combination(Similarity):
     @property
     def states(self) -> list[str]:
         """The states that its features need, the main state first."""
-        return states_for(self.clues)
+        return states_for(self.feature_names)
 
     def state_width(self, state: str) -> int:
         """Return the number of dimensions of one of its states."""
@@ -61,7 +61,7 @@ class Combination(Similarity):
             return (by_state[state] - mean) / std
 
         similarities = []
-        for name in self.clues:
+        for name in self.feature_names:
             if name == FIT:
                 context_state, word_state = FIT_STATES
                 first_fit, second_fit = cosines(standardised(context_state), standardised(word_state)).T
@@ -90,7 +90,7 @@ def unfitted(name: str, feature_names: list[str], train: dict[str, NDArray[np.fl
         mean = train[state].mean(axis=(0, 1), dtype=np.float64)
         std = _safe_divisor(train[state].std(axis=(0, 1), dtype=np.float64))
         moments[state] = [_six_digits(mean), _six_digits(std)]
-    return Combination(state=name, kind="best", threshold=0.0, clues=feature_names, moments=moments)
+    return Combination(state=name, kind="best", threshold=0.0, feature_names=feature_names, moments=moments)
 
 
 class _FeatureWeights(Similarity):

@@ -22,7 +22,6 @@ _Float = TypeVar("_Float", bound=np.floating)
 
 GRAINS = ("coarse", "fine")
 """The granularities of sense that a sense-tuned model has a threshold for."""
-PROVENANCE_FIELDS = ("fitted_on", "fitted_pairs")
 _LOWEST_EFFECTIVE_C = 1e-5
 _C_GRID_SIZE = 5
 _MAX_ITERATIONS = 2000
@@ -111,9 +110,6 @@ class Similarity:
         """Return each pair's score less the threshold, which is above zero for the same sense."""
         return self(vectors) - self.threshold
 
-    def same(self, vectors: FloatArray) -> NDArray[np.bool_]:
-        return self.margins(vectors) > 0
-
 
 def best_threshold(scores: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
     """Return the threshold that predicts the most labels correctly, midway between two scores.
@@ -151,10 +147,6 @@ def joined(vectors: Mapping[str, NDArray[_Float]], states: list[str]) -> NDArray
     if len(states) == 1:
         return vectors[states[0]]
     return np.concatenate([vectors[state] for state in states], axis=-1)
-
-
-def fit_threshold(state: str, kind: str, vectors: FloatArray, labels: NDArray[np.bool_]) -> Similarity:
-    return Similarity(state, kind).fit(vectors, labels)
 
 
 def C_grid(vectors: FloatArray) -> list[float]:

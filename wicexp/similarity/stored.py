@@ -61,7 +61,7 @@ def from_stored(content: Mapping[str, Any], path: Path) -> Similarity:
     if "sharpness" in entries:
         arguments |= dict(sharpness=entries.pop("sharpness"))  # noqa: C408
     if similarity_class is Combination and "clues" in entries:
-        arguments["clues"] = entries.pop("clues")
+        arguments["feature_names"] = entries.pop("clues")
     # These are set afterwards, since a user's constructor may not take them.
     provenance = {key: entries.pop(key) for key in ("fitted_on", "fitted_pairs") if key in entries}
     similarity = similarity_class(**arguments, **entries).changed(**provenance)
@@ -103,7 +103,7 @@ def _common_entries(similarity: Similarity) -> dict[str, object]:
 
 def _subclass_entries(similarity: Similarity, attributes: Mapping[str, object]) -> dict[str, object]:
     if isinstance(similarity, Combination):
-        return {"clues": similarity.clues, "moments": similarity.moments}
+        return {"clues": similarity.feature_names, "moments": similarity.moments}
     inherited = {field.name for field in fields(Similarity)}
     return {name: value for name, value in attributes.items() if name not in inherited}
 

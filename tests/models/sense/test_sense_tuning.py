@@ -20,6 +20,7 @@ from wicexp.models.sense.contamination import ContaminationFilter
 from wicexp.models.sense.dataset import SenseDataset
 from wicexp.runs.jobs import train_config
 from wicexp.runs.training_data import scored_sentences, training_context
+from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS, read_wic
 from wicexp.training.trainable import ScoredSentences
 
 
@@ -28,27 +29,48 @@ def head(folder):
 
 
 def test_senses_carry_over_to_lemmas_that_were_held_out(tuned):
-    metrics, model = results(tuned)[0]["metrics"], wicexp.load(tuned)
-    assert metrics["valid/triple_accuracy"] > 0.9 and metrics["valid/coarse_accuracy"] > 0.8
-    assert model.compare(RIVER, MUD, WORD).same and not model.compare(RIVER, MONEY, WORD).same
-    coarse, fine = (model.compare(RIVER, MUD, WORD, grain=grain) for grain in ("coarse", "fine"))
-    assert coarse == model.compare(RIVER, MUD, WORD) and coarse.score == fine.score and coarse != fine
-
-
-def test_a_tuned_model_works_wherever_an_encoder_does(tuned, made_up):
+    metrics = results(tuned)[0]["metrics"]
     model = wicexp.load(tuned)
-    (whole,), (alone,) = model.embed([RIVER]), model.embed_word([RIVER], WORD)
+    assert metrics["valid/triple_accuracy"] > 0.9
+    assert metrics["valid/coarse_accuracy"] > 0.8
+    assert model.compare(RIVER, MUD, WORD).same
+    assert not model.compare(RIVER, MONEY, WORD).same
+
+
+def test_the_grains_share_a_score_and_the_coarse_one_is_the_default(tuned):
+    model = wicexp.load(tuned)
+    coarse = model.compare(RIVER, MUD, WORD, grain="coarse")
+    fine = model.compare(RIVER, MUD, WORD, grain="fine")
+    assert coarse == model.compare(RIVER, MUD, WORD)
+    assert coarse.score == fine.score
+    assert coarse != fine
+
+
+def test_a_tuned_model_embeds_sentences_words_and_its_layers(tuned):
+    model = wicexp.load(tuned)
+    (whole,) = model.embed([RIVER])
+    (alone,) = model.embed_word([RIVER], WORD)
     np.testing.assert_allclose(whole[2], alone, atol=1e-5)
     assert model.embed([RIVER], "layers")[0].shape == (3, 7, 16)
+
+
+@pytest.mark.slow
+def test_a_tuned_model_is_scored_on_the_suite_and_copied_whole(tuned, made_up):
     succeed("evaluate", f"model_dir={tuned}", "task=suite", f"data_dir={made_up}", *QUIET, "run_dir=run")
-    np.testing.assert_array_equal(wicexp.load("run").embed_word([RIVER], WORD)[0], alone)
+    np.testing.assert_array_equal(
+        wicexp.load("run").embed_word([RIVER], WORD), wicexp.load(tuned).embed_word([RIVER], WORD)
+    )
+
+
+def test_fine_tuning_changes_the_head_of_a_tuned_model(tuned):
     further = ["experiment=finetune_wic", "task=sample_pairs", "state=sense", "trainer.max_steps=2", *QUIET]
     succeed("train", *further, f"model_dir={tuned}", "run_dir=further")
+    assert not torch.equal(head("further")["linear.weight"].float(), head(tuned)["linear.weight"].float())
 
 
-def test_the_best_similarity_adds_the_sense_to_the_clues_beneath(tuned, bert):
+def test_the_best_similarity_adds_the_sense_to_the_features_of_its_base(tuned, bert):
     succeed("evaluate", f"model_dir={tuned}", "task=sample_pairs", "similarity=best", "C=0.001", *QUIET, "run_dir=run")
-    assert wicexp.load("run").similarity.clues == [*wicexp.load(bert).encoder.clues, "sense"]
+    assert wicexp.load("run").similarity.feature_names == [*wicexp.load(bert).encoder.clues, "sense"]
 
 
 @pytest.mark.parametrize(("base", "layers"), [("bert", 0), ("bert", 1), ("trained", 0), ("trained", "all")])
@@ -58,26 +80,30 @@ def test_only_the_layers_that_are_asked_for_learn(request, small, base, layers):
     succeed("train", "experiment=sense_tune", *small, *arguments)
     before, after = (wicexp.load(folder).embed([RIVER], "layers")[0] for folder in (start, "run"))
     changed = {0: [], 1: [2], "all": [1, 2]}[layers]
-    assert [at for at in range(3) if not np.array_equal(before[at], after[at])] == changed
+    assert [layer for layer in range(3) if not np.array_equal(before[layer], after[layer])] == changed
 
 
 def test_own_tags_and_pairs_mix_without_wordnet(small, trained):
-    chance = random.Random(0)
-    write(
-        "mine.csv", ["word,sentence,sense", *(f"{WORD},{sentence(WORD, at % 2, chance)},s{at % 2}" for at in range(20))]
-    )
+    generator = random.Random(0)
+    rows = [f"{WORD},{sentence(WORD, sense, generator)},s{sense}" for sense in [0, 1] * 10]
+    write("mine.csv", ["word,sentence,sense", *rows])
     arguments = ["train", "experiment=sense_tune", *small, f"model_dir={trained}", "model.tagged=[mine.csv]"]
     Path("empty").mkdir()
     result = succeed(*arguments, "data_dir=empty", "data.pairs=[sample_pairs]", "trainer.max_steps=3", "run_dir=run")
-    assert "20 uses from mine.csv" in result.err and "from sample_pairs pairs" in result.err
+    assert "20 uses from mine.csv" in result.err
+    assert "from sample_pairs pairs" in result.err
     assert "cannot be checked for the sentences of usim" in result.err
-    verdict = wicexp.load("run").compare(RIVER, MUD, WORD)
-    assert verdict.same is None and -1 <= verdict.score <= 1
+    model = wicexp.load("run")
+    verdict = model.compare(RIVER, MUD, WORD)
+    river, mud = model.embed_word([RIVER, MUD], WORD)
+    assert verdict.same is None
+    assert verdict.score == pytest.approx(river @ mud, abs=1e-5)
     assert "no fine verdict" in refusal("compare", "run", RIVER, MUD, "--word", WORD, "--grain", "fine")
     write("mine.csv", ["word,sentence,sense", "bank,a bank,", "bank,a river,1"])
     assert "2 bad rows" in refusal(*arguments)
 
 
+@pytest.mark.slow
 def test_a_student_nears_its_teacher_which_reads_once_and_the_run_resumes(
     small, tuned, trained, corpus_folder, interrupt_at, monkeypatch
 ):
@@ -94,6 +120,7 @@ def test_a_student_nears_its_teacher_which_reads_once_and_the_run_resumes(
     torch.testing.assert_close(head("run"), head("whole"), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_three_ranks_follow_one_that_accumulates_their_batches(small, trained):
     arguments = ["experiment=sense_tune", *small, f"model_dir={trained}", "model.dropout=0", "trainer.max_steps=6"]
     succeed("train", *arguments, "data.batch_size=4", "trainer.accumulate_grad_batches=3", "run_dir=one")
@@ -116,17 +143,39 @@ def test_settings_that_cannot_work_are_refused(small, bert, monkeypatch, argumen
     assert cause in refusal("train", *small, f"model_dir={bert}", *arguments)
 
 
-def test_a_sentence_of_a_benchmark_is_left_out_however_it_was_split(small, made_up, bert):
-    long = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-    assert ["Do", "n't", "go", "!"] in ContaminationFilter([["don't", "go"]]) and ["so", *long] in ContaminationFilter([[*long, "more"]])
-    assert ["so", *long[1:]] not in ContaminationFilter([[*long, "more"]])
+def test_the_filter_finds_a_sentence_however_it_was_split_and_a_run_of_ten_words():
+    ten = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+    scored = ContaminationFilter([["don't", "go"], [*ten, "more"]])
+    assert ["Do", "n't", "go", "!"] in scored
+    assert ["so", *ten] in scored
+    assert ["so", *ten[1:]] not in scored
+
+
+def test_no_benchmark_sentence_wordnet_example_or_held_out_lemma_is_trained_on(small, made_up):
     scored = (made_up / "usim" / "usim_en.txt").read_text().partition("\t")[0]
     write("mine.csv", ["word,sentence,sense", f"{LEMMAS[0]},{scored.upper()},1", f"{LEMMAS[0]},a {LEMMAS[0]},1"])
     config = train_config(["experiment=sense_tune", *small, "model.tagged=[mine.csv,semcor]"])
-    lessons = SenseDataset(config.model, training_context(config, [])).sources
-    assert [use.words for use in lessons["mine.csv"].uses] == [("a", LEMMAS[0])]
-    words = {word for some in lessons.values() for use in some.uses for word in use.words}
-    assert "loan" in words and not words & {"example", *HELD_OUT}
+    sources = SenseDataset(config.model, training_context(config, [])).sources
+    assert [use.words for use in sources["mine.csv"].uses] == [("a", LEMMAS[0])]
+    uses = chain.from_iterable(source.uses for source in sources.values())
+    words = {word for use in uses for word in use.words}
+    assert "loan" in words
+    assert not words & {"example", *HELD_OUT}
+
+
+def test_only_the_pairs_of_wic_are_exempt_from_the_filter(small):
+    split = read_wic(SAMPLE_PAIRS, ["train"])["train"]
+    scored = split.pairs[0].uses[0].words
+    config = train_config(["experiment=sense_tune", *small, "model.definitions=0"])
+    context = replace(
+        training_context(config, []),
+        further_pairs=lambda: {"wic": split, "other": split},
+        scored_sentences=lambda names: ScoredSentences([scored], names),
+    )
+    sources = SenseDataset(config.model, context).sources
+    assert len(sources["wic pairs"]) == len(split.pairs)
+    assert 0 < len(sources["other pairs"]) < len(split.pairs)
+    assert scored not in {use.words for use in sources["other pairs"].uses}
 
 
 def test_the_recipes_train_on_no_sentence_of_a_real_benchmark(real_data):
@@ -136,13 +185,15 @@ def test_the_recipes_train_on_no_sentence_of_a_real_benchmark(real_data):
     sentences = {name: set(scored_sentences(config, [], [name]).sentences) for name in names}
     context = replace(
         training_context(config, []),
-        scored_sentences=lambda some: ScoredSentences(chain(*map(sentences.get, some)), some),
+        scored_sentences=lambda wanted: ScoredSentences(chain(*map(sentences.get, wanted)), wanted),
     )
-    lessons = SenseDataset(config.model, context).sources
+    sources = SenseDataset(config.model, context).sources
 
     def letters(sentences):
         return {re.sub(r"[\W_]", "", "".join(words).lower()) for words in set(sentences)}
 
     scored = letters(chain(*sentences.values()))
-    read = letters(use.words for some in lessons.values() for use in some.uses)
-    assert len(scored) > 20_000 and len(read) > 69_000 and not scored & read
+    read = letters(use.words for source in sources.values() for use in source.uses)
+    assert len(scored) > 20_000
+    assert len(read) > 69_000
+    assert not scored & read

@@ -11,9 +11,10 @@ import wicexp
 
 
 def write_tagged(senses, offsets=""):
-    chance = random.Random(0)
+    generator = random.Random(0)
     rows = [
-        f"{sentence(WORD, number % 2, chance)},{WORD},{sense},{offsets or ','}" for number, sense in enumerate(senses)
+        f"{sentence(WORD, number % 2, generator)},{WORD},{sense},{offsets or ','}"
+        for number, sense in enumerate(senses)
     ]
     write("tagged.csv", ["sentence,word,sense,start,end", *rows])
 
@@ -21,10 +22,12 @@ def write_tagged(senses, offsets=""):
 def test_tagged_offsets_that_miss_the_word_and_mistyped_keys_are_named(tune):
     command = [*tune, "experiment=sense_tune", "model.tagged=[tagged.csv]", "model.benchmarks=[]"]
     write_tagged(["river", "money"], "0,3")
-    assert "2 bad rows" in refusal(*command) and f"no form of {WORD!r}" in refusal(*command)
+    assert "2 bad rows" in refusal(*command)
+    assert f"no form of {WORD!r}" in refusal(*command)
     write_tagged([key(WORD, 0), key(WORD, 1)] * 4 + [f"{WORD}%1:99:00::"] * 3)
     notes = succeed(*command).err
-    assert "3 rows of tagged.csv are left out" in notes and "Learning from 8 uses" in notes
+    assert "3 rows of tagged.csv are left out" in notes
+    assert "Learning from 8 uses" in notes
 
 
 @pytest.mark.parametrize("end", [".", ""])
@@ -40,6 +43,7 @@ def test_a_score_on_a_benchmark_that_the_training_text_was_not_checked_for_is_ma
     notes = succeed(*tune, "experiment=sense_tune", "model.benchmarks=[usim,mcl_wic]", "run_dir=tuned").err
     assert "cannot be checked for the sentences of mcl_wic" in notes
     assert wicexp.load("tuned").training().checked_tasks == ["usim"]
-    found = wicexp.evaluate("tuned", ["usim", "raw_c"], *QUIET, data_dir=made_up)
-    assert "not checked for the sentences of RAW-C" in str(found) and "sentences of Usim" not in str(found)
-    assert "sense_tune †" in str(found)
+    scored = wicexp.evaluate("tuned", ["usim", "raw_c"], *QUIET, data_dir=made_up)
+    assert "not checked for the sentences of RAW-C" in str(scored)
+    assert "sentences of Usim" not in str(scored)
+    assert "sense_tune †" in str(scored)

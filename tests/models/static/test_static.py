@@ -1,15 +1,17 @@
 """word2vec and other static vectors as encoders."""
 
 import gzip
+import hashlib
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
-from support.running import ON_SAMPLE, QUIET, prepared, refusal, results, run, same_weights
+from support.running import ON_SAMPLE, QUIET, prepared, refusal, results, same_weights, succeed
 
 import wicexp
+from wicexp.models.static.encoder import StaticEncoder
 
 WORDS = ["the", "bank", "café"]
 VECTORS = np.random.default_rng(0).normal(size=(3, 8)).astype(np.float32)
@@ -21,15 +23,18 @@ def word2vec(corpus_folder):
 
 
 def test_word2vec_trains_on_the_same_tokens_and_is_scored_like_any_encoder(word2vec):
-    assert run("train", *word2vec, "run_dir=run").code == 0
+    succeed("train", *word2vec, "run_dir=run")
     model = wicexp.load("run")
-    assert model.encoder.vocabulary.tokens == prepared(*word2vec).vocabulary.tokens and len(results("run")) == 7
-    (hidden,), (context,) = (model.embed(["the bank fell"], state) for state in ("hidden", "predictor"))
-    assert context[1] == pytest.approx((hidden[0] + hidden[2]) / 2, abs=1e-6) and np.abs(hidden).max() > 1 / 16
+    assert model.encoder.vocabulary.tokens == prepared(*word2vec).vocabulary.tokens
+    assert len(results("run")) == 7
+    (hidden,) = model.embed(["the bank fell"], "hidden")
+    (context,) = model.embed(["the bank fell"], "predictor")
+    assert context[1] == pytest.approx((hidden[0] + hidden[2]) / 2, abs=1e-6)
+    assert np.abs(hidden).max() > 1 / 16
     assert "cannot predict words" in refusal("substitutes", "run", "the bank", "--word", "bank")
 
 
-def test_word2vec_goes_on_where_it_stopped(word2vec):
+def test_word2vec_resumes_where_it_stopped(word2vec):
     command = [
         "train",
         *word2vec,
@@ -38,15 +43,17 @@ def test_word2vec_goes_on_where_it_stopped(word2vec):
         "checkpoint.every_n_steps=3",
         "trainer.deterministic=true",
     ]
-    run(*command, "run_dir=whole")
+    succeed(*command, "run_dir=whole")
     shutil.copytree("whole", "run", ignore=shutil.ignore_patterns("model", "results.json", "*6.ckpt"))
-    assert "from step 3" in run(*command, "run_dir=run").err and same_weights("run", "whole")
+    assert "from step 3" in succeed(*command, "run_dir=run").err
+    assert same_weights("run", "whole")
 
 
 def test_unknown_words_can_have_fixed_vectors_of_their_own(word2vec):
-    run("train", *word2vec, "task=none", "trainer.max_steps=1", "model.random_unknowns=true", "run_dir=run")
+    succeed("train", *word2vec, "task=none", "trainer.max_steps=1", "model.random_unknowns=true", "run_dir=run")
     (vectors,) = wicexp.load("run").embed(["blorf blorg blorf"], "hidden")
-    assert np.array_equal(vectors[0], vectors[2]) and not np.allclose(vectors[0], vectors[1])
+    assert np.array_equal(vectors[0], vectors[2])
+    assert not np.allclose(vectors[0], vectors[1])
 
 
 @pytest.mark.parametrize("kind", ["text", "binary", "glove", "gzip"])
@@ -60,7 +67,7 @@ def test_existing_vector_files_are_encoders(kind):
         Path("vectors").write_bytes(gzip.compress(Path("vectors").read_bytes()))
     expected = np.vstack([VECTORS, VECTORS.mean(0)])
     assert wicexp.load("vectors").embed(["The bank café lends"], "hidden")[0] == pytest.approx(expected, abs=1e-6)
-    assert run("evaluate", "model_dir=vectors", "similarity=cosine", *ON_SAMPLE, "run_dir=run").code == 0
+    succeed("evaluate", "model_dir=vectors", "state=hidden", "similarity=cosine", *ON_SAMPLE, "run_dir=run")
     Path("vectors").unlink()
     assert wicexp.load("run").embed(["The bank café lends"], "hidden")[0] == pytest.approx(expected, abs=1e-6)
 
@@ -72,3 +79,11 @@ def test_existing_vector_files_are_encoders(kind):
 def test_a_bad_vector_file_is_refused(content, cause):
     Path("vectors").write_text(content)
     assert cause in refusal("evaluate", "model_dir=vectors")
+
+
+def test_the_digest_keeps_its_stored_encoding():
+    vocabulary = wicexp.Vocabulary(WORDS)
+    vectors = np.ones((len(vocabulary), 2), np.float32)
+    description = f"(Tokenizer(lowercase=True), False, {vocabulary.tokens!r})"
+    expected = hashlib.sha256(description.encode() + vectors.tobytes()).hexdigest()
+    assert StaticEncoder(vectors, vocabulary, wicexp.Tokenizer()).digest == expected

@@ -21,8 +21,9 @@ def test_word_vectors_keep_their_own_entries():
 
 @pytest.mark.parametrize("form", ["text", "binary", "zip", "CR", "UTF-16"])
 def test_any_script_keeps_its_entries_in_any_form_of_file(form):
-    words, vectors = ["λόγος", "น้ำ", "don't", "new_york"], KeyedVectors(3)
-    vectors.add_vectors(words, values := np.arange(12, dtype=np.float32).reshape(4, 3) / 7)
+    values = np.arange(12, dtype=np.float32).reshape(4, 3) / 7
+    vectors = KeyedVectors(3)
+    vectors.add_vectors(["λόγος", "น้ำ", "don't", "new_york"], values)
     vectors.save_word2vec_format("vectors", binary=form == "binary")
     content = Path("vectors").read_bytes()
     if form == "zip":
@@ -38,5 +39,6 @@ def test_any_script_keeps_its_entries_in_any_form_of_file(form):
 
 def test_a_zip_of_several_vector_files_lists_them():
     with zipfile.ZipFile("glove.zip", "w") as archive:
-        archive.writestr("50d.txt", "a 1"), archive.writestr("100d.txt", "a 1")
+        archive.writestr("50d.txt", "a 1")
+        archive.writestr("100d.txt", "a 1")
     assert "50d.txt, 100d.txt" in refusal("evaluate", "model_dir=glove.zip")

@@ -34,26 +34,22 @@ class TextCnn(nn.Module):
     whitening: Tensor
     """A (width, width) map that is fixed from the training text. Convolutions learn far faster from its output."""
 
-    def __init__(self, layers: int, width: int, spans: Sequence[int], filters: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self, layers: int, width: int, kernel_sizes: Sequence[int], filters: int, dropout: float = 0.0
+    ) -> None:
         """Each of the `kernel_sizes` gets so many `filters`."""
         super().__init__()
-        self.kernel_sizes = list(spans)
+        self.kernel_sizes = list(kernel_sizes)
         self.filters = filters
-        self._widest_kernel = max(spans)
-        feature_count = len(spans) * filters
+        self._widest_kernel = max(kernel_sizes)
+        feature_count = len(kernel_sizes) * filters
         self.mix = ScalarMix(layers)
         self.dropout = nn.Dropout(dropout)
         self.register_buffer("mean", torch.zeros(layers, width))
         self.register_buffer("whitening", torch.eye(width))
-        self.convolutions = nn.ModuleList(nn.Conv1d(width, filters, size) for size in spans)
+        self.convolutions = nn.ModuleList(nn.Conv1d(width, filters, size) for size in kernel_sizes)
         self.register_buffer(_RUNNING_MEAN_KEY, torch.zeros(feature_count))
         self.dense = nn.Linear(feature_count, 1)
-
-    @property
-    def shape(self) -> dict[str, object]:
-        """The entry `shape` of classifier.json."""
-        layers, width = self.mean.shape
-        return {"layers": layers, "width": width, "spans": self.kernel_sizes, "filters": self.filters}
 
     @property
     def running_mean(self) -> Tensor:

@@ -37,7 +37,7 @@ def load_classifier(folder: Path, device: str = "cpu") -> Classifier | None:
     with saved.damage_to(path):
         shape = content["shape"]
         with torch.device("meta"):
-            network = TextCnn(shape["layers"], shape["width"], shape["spans"], shape["filters"])
+            network = TextCnn(shape["layers"], shape["width"], kernel_sizes=shape["spans"], filters=shape["filters"])
         saved.fill(network, folder / _WEIGHTS, _DESCRIPTION)
         negative, positive = typed(content["labels"], list[str], path, "labels")
         return Classifier(network.to(device), (negative, positive))

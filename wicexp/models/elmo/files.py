@@ -10,8 +10,6 @@ from wicexp.data.paths import default_cache_folder
 from wicexp.errors import WicexpError
 from wicexp.io.download import fetch
 from wicexp.models.elmo.network import Elmo
-from wicexp.models.elmo.shapes import SIZES as SIZES
-from wicexp.models.elmo.shapes import published_shape as published_shape
 from wicexp.models.elmo.shapes import read_options
 
 ADDRESS = "https://s3-us-west-2.amazonaws.com/allennlp/models/elmo"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from wicexp.data.corpus.config import DataConfig
 from wicexp.data.corpus.notes import Notes
-from wicexp.data.corpus.occurrences import sentences
 from wicexp.data.corpus.readers import read_documents
 from wicexp.data.corpus.sources import find_sources
 from wicexp.data.paths import Paths
+from wicexp.data.text.sentences import split_sentences
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.uses import Words
 
@@ -46,7 +46,7 @@ def _sentences_of(path: Path, max_length: int) -> Iterator[str]:
             if paragraph.islower():
                 yield from _lower_case_sentences(paragraph, max_length)
             else:
-                yield from sentences(paragraph)
+                yield from split_sentences(paragraph)
 
 
 def _lower_case_sentences(paragraph: str, max_length: int) -> Iterator[str]:

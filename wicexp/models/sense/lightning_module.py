@@ -29,7 +29,7 @@ _FIRST_THRESHOLD = 0.6
 
 
 class SenseLightningModule(StepModule):
-    """A module that minimises the sum of three losses: on the tagged words, on the labelled pairs, and on a teacher's vectors.
+    """A module that minimises three losses: on tagged words, on labelled pairs, and on a teacher's vectors.
 
     A sense's embedding is the sum of its own row, its hypernym's and its supersense's. So related senses stay nearer
     to each other than unrelated ones.
