@@ -28,12 +28,29 @@ def skip_sigterm_broadcast(trainer: Trainer) -> None:
     _replace(trainer.fit_loop.epoch_loop, "_broadcast_sigterm_tensor", lambda: None)
 
 
-def resume_by_epochs(trainer: Trainer) -> None:
-    """Have a resumed loop trust its counters, even when `trainer.max_steps` is set.
+def resume_between_steps(trainer: Trainer) -> None:
+    """Have a resumed loop take the next step at once, even when `trainer.max_steps` is set.
 
     Lightning would otherwise take the run to have stopped inside a step, and finish that step's validation first.
     """
     _replace(trainer.fit_loop, "_iteration_based_training", lambda: False)
+
+
+def keep_position_in_epoch(trainer: Trainer) -> None:
+    """Have the first epoch of a resumed loop count on from the checkpoint's batch, where Lightning would start at 0.
+
+    Epochs then end at the same steps as in an uninterrupted run, which a scheduler that steps by epochs needs.
+    """
+    loop = trainer.fit_loop.epoch_loop
+    reset = loop.reset
+
+    def first_reset() -> None:
+        position = loop.batch_progress.current.state_dict()
+        reset()
+        loop.batch_progress.current.load_state_dict(position)
+        _replace(loop, "reset", reset)
+
+    _replace(loop, "reset", first_reset)
 
 
 def stop_loop_at(trainer: Trainer, max_steps: int) -> None:

@@ -34,6 +34,7 @@ _IRRELEVANT_WARNINGS = (
     "GPU available but not used",
     "`training_step` returned `None`",  # The step of trainer.kernel=graph has done its own update.
     "The number of training batches",  # RunControl reports at its own steps, and at the end.
+    "You passed in a `val_dataloader` but have no `validation_step`",  # The data module is ours, not the user's.
     "Checkpoint directory .* exists and is not empty",
     "Sparse invariant checks are implicitly disabled",  # PyTorch 2.11 says so even where they are explicitly off.
     "The AccumulateGrad node's stream does not match",  # Lightning sets DDP up on a side stream.
@@ -116,7 +117,8 @@ def make_trainer(
     except (TypeError, ValueError) as error:
         raise WicexpError(f"Lightning refuses the settings in trainer: {error}") from error
     lightning_internals.skip_sigterm_broadcast(trainer)  # RunControl shares the signals.
-    lightning_internals.resume_by_epochs(trainer)
+    lightning_internals.resume_between_steps(trainer)
+    lightning_internals.keep_position_in_epoch(trainer)
     if settings.trial_steps:  # fast_dev_run has replaced these limits with its own.
         trainer.limit_val_batches = settings.trial_steps if validation_batches else 0
         lightning_internals.stop_loop_at(trainer, NO_LIMIT)
