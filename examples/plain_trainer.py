@@ -13,6 +13,7 @@ import wicexp
 
 
 def main(overrides: list[str]) -> None:
+    """Train on the corpus that the overrides name, and score the best checkpoint."""
     corpus = wicexp.prepare(*overrides)
     best = ModelCheckpoint(monitor="valid/pseudo_perplexity")
     trainer = Trainer(

@@ -1,7 +1,7 @@
 """A model of your own: a GRU that predicts each word from both of its sides.
 
-With `--config-dir examples/gru model=gru` it trains and is scored. Once this folder is installed with pip, its entry
-points make `model=gru` work anywhere, and let a model folder hold its encoder.
+With `--config-dir examples/gru model=gru` it trains, is scored and is saved, and the same flag opens it again. Once
+this folder is installed with pip, its entry points make `model=gru` and its model folders work without the flag.
 """
 
 from collections.abc import Sequence
@@ -17,49 +17,74 @@ import wicexp
 
 
 class Network(nn.Module):
-    def __init__(self, words: int, width: int) -> None:
-        super().__init__()
-        self.embedding, self.output = nn.Embedding(words, width), nn.Linear(2 * width, words)
-        self.directions = nn.ModuleList(nn.GRU(width, width) for _ in range(2))
+    """A GRU for each direction, and a softmax over the vocabulary."""
 
-    def forward(self, batch: Any) -> Tensor:
-        """Each word's (2 * width) state. `batch.ids` has the text forwards and backwards, as (2, steps, examples)."""
-        outputs = [gru(self.embedding(ids))[0] for gru, ids in zip(self.directions, batch.ids, strict=True)]
-        return torch.stack(outputs).flatten(0, 2)[batch.places].flatten(1)
+    def __init__(self, vocabulary_size: int, width: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(vocabulary_size, width)
+        self.output = nn.Linear(2 * width, vocabulary_size)
+        self.directions = nn.ModuleList([nn.GRU(width, width), nn.GRU(width, width)])
+
+    def forward(self, batch: wicexp.Batch) -> Tensor:
+        """Return (words, 2 * width) states, which have read both sides of each word but not the word itself."""
+        outputs = []
+        for gru, ids in zip(self.directions, batch.ids, strict=True):  # The text forwards, and then backwards.
+            output, _ = gru(self.embedding(ids))
+            outputs.append(output)
+        output_for_each_id = torch.stack(outputs).flatten(0, 2)
+        return output_for_each_id[batch.places].flatten(1)
 
 
 class GruModel(LightningModule):
+    """Trains the network. wicexp supplies the batches, the optimiser and the checkpoints."""
+
     def __init__(self, corpus: wicexp.Corpus, width: int = 64) -> None:
         super().__init__()
-        self.corpus, self.network = corpus, Network(len(corpus.vocabulary), width)
+        self.corpus = corpus
+        self.network = Network(len(corpus.vocabulary), width)
 
-    def training_step(self, item: Any) -> Tensor:
-        return nn.functional.cross_entropy(self.network.output(self.network(item.batch)), item.batch.words)
+    def loss(self, batch: wicexp.Batch) -> Tensor:
+        """Return the mean cross-entropy of the batch's words."""
+        logits = self.network.output(self.network(batch))
+        return nn.functional.cross_entropy(logits, batch.words)
 
-    def validation_step(self, item: Any) -> None:
-        if item.batch:
-            self.log("valid/loss", self.training_step(item), batch_size=len(item.batch.words), sync_dist=True)
+    def training_step(self, item: wicexp.TrainingBatch) -> Tensor:
+        """Return the loss to minimise."""
+        return self.loss(item.batch)
+
+    def validation_step(self, item: wicexp.ValidationBatch) -> None:
+        """Log the loss, weighted by the number of words."""
+        self.log("valid/loss", self.loss(item.batch), batch_size=len(item.batch.words), sync_dist=True)
 
     def encoder(self) -> wicexp.Encoder:
+        """Return what the tasks score."""
         return GruEncoder(self.network, self.corpus.vocabulary)
 
 
 class GruEncoder(wicexp.Encoder):
+    """The trained network as an encoder that writes its own files into a model folder."""
+
     def __init__(self, network: Network, vocabulary: wicexp.Vocabulary) -> None:
-        self.network, self.vocabulary = network, vocabulary
+        self.network = network
+        self.vocabulary = vocabulary
 
     @torch.no_grad()
     def encode(self, words: Sequence[str]) -> dict[str, Tensor]:
+        """Return the (words, 2 * width) vectors of one sentence, as the state `predictor`."""
+        device = self.network.output.bias.device
         batch = wicexp.make_batch(self.vocabulary.encode(words), [len(words)])
-        return {"predictor": self.network(batch.moved(lambda ids: ids.to(self.network.output.bias.device)))}
+        return {"predictor": self.network(batch.moved(lambda tensor: tensor.to(device)))}
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
+        """Write the vocabulary and the weights, and return the entries for config.json."""
         self.vocabulary.save(folder / "vocab.txt")
         save_model(self.network, str(folder / "model.safetensors"))
         return {"width": self.network.embedding.embedding_dim}
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "GruEncoder":
+    def from_folder(cls, folder: Path, config: dict[str, Any], *, device: str, **options: object) -> "GruEncoder":
+        """Open what `to_folder` wrote."""
         vocabulary = wicexp.Vocabulary.load(folder / "vocab.txt")
-        load_model(network := Network(len(vocabulary), config["width"]), folder / "model.safetensors")
-        return cls(network.to(options["device"]), vocabulary)
+        network = Network(len(vocabulary), config["width"])
+        load_model(network, folder / "model.safetensors")
+        return cls(network.to(device), vocabulary)
