@@ -25,21 +25,42 @@ def test_a_damaged_checkpoint_is_never_trained_from(tiny):
         assert "is damaged" in refusal(*command, "trainer.max_steps=2")
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:90_000] + b"\1\2\3\4" + b[90_004:]])
-def test_damaged_newest_checkpoint_falls_back_to_the_one_before(tiny, interrupt_at, damage):
-    arguments = [*tiny, "trainer.max_steps=10", "checkpoint.every_n_steps=2", "trainer.log_every_n_steps=1"]
-    train(*arguments, "run_dir=whole")
+@pytest.fixture(scope="module")
+def short_run(tiny):
+    return [*tiny, "trainer.max_steps=10", "checkpoint.every_n_steps=2", "trainer.log_every_n_steps=1"]
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(short_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("uninterrupted")
+    train(*short_run, f"run_dir={folder}")
+    return folder
+
+
+def cut_in_half(content):
+    return content[: len(content) // 2]
+
+
+def change_four_bytes(content):
+    return content[:90_000] + b"\1\2\3\4" + content[90_004:]
+
+
+@pytest.mark.parametrize("damage", [cut_in_half, change_four_bytes])
+def test_damaged_newest_checkpoint_falls_back_to_the_one_before(short_run, uninterrupted, interrupt_at, damage):
     interrupt_at(7)
-    run("train", *arguments, "run_dir=run")
+    assert run("train", *short_run, "run_dir=run").code == 143
     _, newest = checkpoints("run")
     newest.write_bytes(damage(newest.read_bytes()))
-    messages = train(*arguments, "run_dir=run").err
-    assert f"{newest} is damaged" in messages and "from step 6" in messages
-    assert same_weights("run", "whole") and column("run", "train/loss") == column("whole", "train/loss")
+    messages = train(*short_run, "run_dir=run").err
+    assert f"{newest} is damaged" in messages
+    assert "from step 6" in messages
+    assert same_weights("run", uninterrupted)
+    assert column("run", "train/loss") == column(uninterrupted, "train/loss")
 
 
 def test_full_disk_stops_the_run_and_keeps_the_last_checkpoint(tiny, monkeypatch):
-    arguments, save = [*tiny, "trainer.max_steps=8", "checkpoint.every_n_steps=2", "run_dir=run"], torch.save
+    arguments = [*tiny, "trainer.max_steps=8", "checkpoint.every_n_steps=2", "run_dir=run"]
+    save = torch.save
 
     def filling(content, file):
         if content["global_step"] > 4:
@@ -50,7 +71,9 @@ def test_full_disk_stops_the_run_and_keeps_the_last_checkpoint(tiny, monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(torch, "save", filling)
         message = refusal("train", *arguments)
-    assert "No space left" in message and str(checkpoints("run")[-1]) in message and len(checkpoints("run")) == 2
+    assert "No space left" in message
+    assert str(checkpoints("run")[-1]) in message
+    assert len(checkpoints("run")) == 2
     assert "from step 4" in train(*arguments).err
 
 
@@ -61,6 +84,8 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tiny, monkeypatch)
 
     monkeypatch.setattr(LanguageModel, "on_train_batch_start", poison)
     message = refusal("train", *tiny, "trainer.max_steps=20", "checkpoint.every_n_steps=2", "run_dir=run")
-    assert "NaN" in message and "step-000000004.ckpt" in message and not Path("run/model").exists()
+    assert "NaN" in message
+    assert "step-000000004.ckpt" in message
+    assert not Path("run/model").exists()
     state = torch.load(checkpoints("run")[-1], weights_only=True)["state_dict"]
     assert all(tensor.isfinite().all() for tensor in state.values())

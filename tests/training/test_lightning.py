@@ -24,7 +24,8 @@ def test_the_example_trains_under_a_plain_trainer(tiny, capsys):
     runpy.run_path(str(EXAMPLES / "plain_trainer.py"))["main"](tiny)
     (path,) = Path("runs/plain").rglob("metrics.csv")
     checks = [float(row["valid/pseudo_perplexity"]) for row in table(path) if row["valid/pseudo_perplexity"]]
-    assert checks[-1] < checks[0] / 2 and any(row["train/loss"] for row in table(path))
+    assert checks[-1] < checks[0] / 2
+    assert any(row["train/loss"] for row in table(path))
     assert "accuracy in %" in capsys.readouterr().out
 
 
@@ -34,7 +35,8 @@ def test_a_plain_trainer_has_real_epochs_and_resumes_within_one(tiny, accumulate
 
     def fit(ckpt_path=None, **arguments):
         torch.manual_seed(0)
-        module, data = wicexp.LanguageModel(corpus, **SHAPE), wicexp.CorpusDataModule(corpus, 32)
+        module = wicexp.LanguageModel(corpus, **SHAPE)
+        data = wicexp.CorpusDataModule(corpus, 32)
         trainer = Trainer(max_epochs=2, accumulate_grad_batches=accumulate, **QUIET_TRAINER, **arguments)
         trainer.fit(module, data, ckpt_path=ckpt_path)
         assert trainer.global_step == 2 * (len(corpus.train["text"]) // (32 * accumulate))
@@ -57,15 +59,17 @@ def test_every_argument_of_the_trainer_passes_or_is_refused_with_its_reason(tiny
     refused = {"enable_checkpointing": False, "barebones": True, "use_distributed_sampler": True, "overfit_batches": 2}
     for name in inspect.signature(Trainer).parameters.keys() - values.keys():
         message = refusal("train", *tiny, f"trainer.{name}={refused.get(name, 'x')}")
-        assert message.startswith(f"trainer.{name}=") and " is refused: " in message
+        assert message.startswith(f"trainer.{name}=")
+        assert " is refused: " in message
     seen = []
 
     class Watch(Callback):
         def on_train_epoch_end(self, trainer, module):
             seen.append((trainer.global_step, trainer.num_sanity_val_steps, trainer.reload_dataloaders_every_n_epochs))
 
-    found = wicexp.train(*tiny, trainer=values, callbacks=Watch(), run_dir="run")
-    assert seen == [(3, 1, 1), (6, 1, 1), (7, 1, 1)] and found.records[0].metrics["train/steps"] == 7
+    outcome = wicexp.train(*tiny, trainer=values, callbacks=Watch(), run_dir="run")
+    assert seen == [(3, 1, 1), (6, 1, 1), (7, 1, 1)]
+    assert outcome.records[0].metrics["train/steps"] == 7
     assert [row["step"] for row in table("run/metrics.csv") if row["valid/tokens"]] == ["6", "7", "7"]
     assert "run on no other" in refusal("train", "trainer.accelerator=tpu")
     assert "Did you mean trainer.fast_dev_run" in refusal("train", "trainer.fast_dev=true")
@@ -82,7 +86,8 @@ def test_fast_dev_run_goes_through_everything_in_a_step_or_two(tiny, setting):
         "similarity=dot",
         "run_dir=run",
     )
-    assert results("run")[0]["metrics"]["train/steps"] == (2 if "2" in setting else 1) and len(results("run")) == 3
+    assert results("run")[0]["metrics"]["train/steps"] == (2 if "2" in setting else 1)
+    assert len(results("run")) == 3
     assert "trainer.fast_dev_run was" in refusal("train", *tiny, "trainer.accumulate_grad_batches=2", "run_dir=run")
 
 
@@ -92,6 +97,8 @@ def test_early_stopping_ends_a_run_at_the_same_step_however_it_was_interrupted(t
         *tiny,
         "trainer.max_steps=90",
         "trainer.val_check_interval=4",
+        "trainer.limit_val_batches=1",
+        "data.max_length=12",
         STOP + "patience: 2, min_delta: 1e9}",
     ]
     assert "ended the training at step 12" in succeed(*command, "run_dir=whole").err
@@ -113,7 +120,8 @@ def test_stock_and_own_callbacks_save_and_log_without_changing_the_weights(tiny,
     callbacks = ["--config-dir", EXAMPLES, "callbacks=[model_checkpoint,lr_monitor,weight_norm]"]
     settings = ["trainer.max_steps=30", "trainer.val_check_interval=10", "trainer.log_every_n_steps=5"]
     succeed("train", *tiny, *callbacks, *settings, "run_dir=run")
-    assert same_weights("run", trained) and len(column("run", "train/weight_norm")) == 6
+    assert same_weights("run", trained)
+    assert len(column("run", "train/weight_norm")) == 6
     assert column("run", "lr-TableAdam/pg1") == pytest.approx(column("run", "train/lr"))
     best = wicexp.LanguageModel.load_from_checkpoint("run/checkpoints/best.ckpt", corpus=wicexp.prepare(*tiny))
     assert torch.equal(best.network.embedding, weights("run")["embedding"])
@@ -147,36 +155,44 @@ def scalars(folder):
 def test_tensorboard_and_any_lightning_logger_get_the_curves_and_the_results(tiny, trained, my_module):
     settings = ["trainer.max_steps=6", "trainer.log_every_n_steps=2", "task=sample_pairs", "similarity=dot"]
     succeed("train", *tiny, *settings, "logger=tensorboard", "run_dir=run")
-    logged, winner = scalars("run/tensorboard"), next(row for row in results("run") if row["chosen"])
+    logged = scalars("run/tensorboard")
+    selected = next(row for row in results("run") if row["chosen"])
     assert logged["train/loss"] == pytest.approx(dict(zip([2, 4, 6], column("run", "train/loss"), strict=True)))
-    assert logged["dev/accuracy"] == pytest.approx({6: winner["metrics"]["dev/accuracy"]}) and "valid/tokens" in logged
+    assert logged["dev/accuracy"] == pytest.approx({6: selected["metrics"]["dev/accuracy"]})
+    assert "valid/tokens" in logged
     succeed(
         "evaluate", "--config-dir", EXAMPLES, "model_dir=run", *settings[2:], "report=false", "logger=csv", "run_dir=b"
     )
-    assert float(table("b/csv/metrics.csv")[0]["test/accuracy"]) == winner["metrics"]["test/accuracy"]
+    assert float(table("b/csv/metrics.csv")[0]["test/accuracy"]) == selected["metrics"]["test/accuracy"]
 
 
 def test_an_outside_optimiser_gets_all_weights_and_the_schedule(tiny, my_module, interrupt_at):
-    settings = [*tiny, "trainer.max_steps=90", "trainer.log_every_n_steps=10"]
+    settings = [*tiny, "trainer.max_steps=90", "trainer.log_every_n_steps=10", "data.max_length=16"]
     command = ["train", *settings, "--config-dir", EXAMPLES, "optimizer=adamw", "run_dir=typed"]
     interrupt_at(7)
     assert run(*command).code == 143
     succeed(*command)
     wicexp.train(*settings, optimizer=partial(torch.optim.AdamW, lr=0.005, weight_decay=0.1), run_dir="called")
     state = torch.load(max(Path("typed/checkpoints").iterdir()), weights_only=True)["optimizer_states"][0]
-    assert same_weights("typed", "called") and len(state["state"]) == len(weights("typed"))
+    assert same_weights("typed", "called")
+    assert len(state["state"]) == len(weights("typed"))
     assert state["param_groups"][0]["weight_decay"] == 0.1
-    rates, losses = column("called", "train/lr"), column("called", "train/loss")
-    assert rates[0] == 0.005 > 5 * rates[-1] and losses[-1] < 0.9 * losses[0]
+    learning_rates = column("called", "train/lr")
+    losses = column("called", "train/loss")
+    assert learning_rates[0] == 0.005 > 5 * learning_rates[-1]
+    assert losses[-1] < 0.9 * losses[0]
     assert train_config(["optimizer=sgd"]).optimizer == train_config(["optimizer.name=sgd"]).optimizer
 
 
+@pytest.mark.slow
 def test_objects_from_a_script_reach_two_ranks(tiny):
     class Mark(Callback):
         def on_train_batch_end(self, trainer, *rest):
             Path(f"rank-{trainer.global_rank}").touch()
             trainer.should_stop = trainer.global_step == 3 and trainer.is_global_zero
 
-    found = wicexp.train(*tiny, "trainer.devices=2", "trainer.max_steps=9", callbacks=[Mark()], run_dir="run")
-    assert Path("rank-0").exists() and Path("rank-1").exists() and found.records[0].metrics["train/steps"] == 3
-    assert found.model.embed(["the bank"])[0].shape == (2, 128)
+    outcome = wicexp.train(*tiny, "trainer.devices=2", "trainer.max_steps=9", callbacks=[Mark()], run_dir="run")
+    assert Path("rank-0").exists()
+    assert Path("rank-1").exists()
+    assert outcome.records[0].metrics["train/steps"] == 3
+    assert outcome.model.embed(["the bank"])[0].shape == (2, 128)

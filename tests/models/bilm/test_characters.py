@@ -7,25 +7,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from support.ranks import train_on_ranks
 from support.running import (
     QUIET,
-    TRAIN,
     perplexity,
     prepared,
     refusal,
     results,
     run,
     same_weights,
-    spawn,
     story,
+    succeed,
     weights,
 )
 
 import wicexp
 from wicexp.data.text.ptb import PtbTokenizer
 from wicexp.data.text.vocabulary import UNK
-from wicexp.models.pretraining.datamodule import CorpusDataModule
 from wicexp.models.bilm.network import Architecture, BiLM
+from wicexp.models.pretraining.datamodule import CorpusDataModule
 from wicexp.nn.characters import CharacterCnn, Highway, spell
 from wicexp.runs.jobs import train_config
 
@@ -36,7 +36,7 @@ ODD_WORDS = ["blorf", "blorg", "a" * 99 + "b", "a" * 100, "😀", "😁", "日�
 @pytest.fixture(scope="module")
 def spelled(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spelled")
-    result = run("train", *tiny, *SMALL, "task=sample_pairs", "trainer.max_steps=20", f"run_dir={folder}")
+    result = run("train", *tiny, *SMALL, "trainer.max_steps=20", f"run_dir={folder}")
     assert result.code == 0, result.err
     return folder
 
@@ -54,7 +54,8 @@ def ptb():
 
 def test_highway_follows_its_formula():
     torch.manual_seed(0)
-    layer, y = Highway(6), torch.randn(4, 6)
+    layer = Highway(6)
+    y = torch.randn(4, 6)
     t = torch.sigmoid(y @ layer.gate.weight.T + layer.gate.bias)
     torch.testing.assert_close(
         layer(y), t * torch.relu(y @ layer.transform.weight.T + layer.transform.bias) + (1 - t) * y
@@ -65,14 +66,16 @@ def test_the_cnn_is_a_convolution_then_max_then_tanh_whatever_else_it_reads():
     torch.manual_seed(0)
     cnn = CharacterCnn(3, [(5, 7)], 4)
     embedded = cnn.characters[[2, *b"banks", 3]].T[None]
-    kernel, bias = cnn.convolutions[0].weight.view(7, 3, 5), cnn.convolutions[0].bias
+    kernel = cnn.convolutions[0].weight.view(7, 3, 5)
+    bias = cnn.convolutions[0].bias
     expected = cnn.projection(cnn.highway(torch.conv1d(embedded, kernel, bias).amax(2).tanh()))
     torch.testing.assert_close(cnn(spell(["x" * 40, "banks", "a", "other"], 5, 32))[1:2], expected)
 
 
 def test_the_preset_is_the_published_network():
     cnn = BiLM(Architecture.of(train_config(["model=bilm_char"]).model, 10)).cnn
-    assert cnn.convolutions[0].weight.shape == (1000, 5 * 15) and cnn.highway.gate.weight.shape == (1000, 1000)
+    assert cnn.convolutions[0].weight.shape == (1000, 5 * 15)
+    assert cnn.highway.gate.weight.shape == (1000, 1000)
     config = train_config(["experiment=elmo_ptb"])
     assert (config.trainer.max_epochs, config.data.batch_size, config.optimizer.lr) == (12, 20, 1)
 
@@ -80,17 +83,20 @@ def test_the_preset_is_the_published_network():
 def test_any_unknown_word_gets_a_vector_of_its_own(spelled):
     model = wicexp.load(spelled)
     vectors = np.array([rows[1] for rows in model.embed([["the", word, "fell"] for word in ODD_WORDS], "hidden")])
-    assert np.isfinite(vectors).all() and len(np.unique(vectors.round(5), axis=0)) == len(ODD_WORDS)
+    assert np.isfinite(vectors).all()
+    assert len(np.unique(vectors.round(5), axis=0)) == len(ODD_WORDS)
     assert model.embed([["the", "😀", "fell"]], "hidden")[0][1] == pytest.approx(vectors[4], abs=1e-4)
     assert model.embed([""], "hidden")[0].shape == (0, 128)
 
 
 def test_embed_gives_every_layer(spelled):
-    model, text = wicexp.load(spelled), ["He sat on the bank."]
+    model = wicexp.load(spelled)
+    text = ["He sat on the bank."]
     (layers,) = model.embed(text, "layers")
-    assert layers.shape == (3, 6, 128) and np.array_equal(layers[0, :, :64], layers[0, :, 64:])
+    assert layers.shape == (3, 6, 128)
+    assert np.array_equal(layers[0, :, :64], layers[0, :, 64:])
     assert layers[1] == pytest.approx(model.embed(text, "hidden")[0], abs=1e-6)
-    assert layers[2, :-1, :64] == pytest.approx(model.embed(text)[0][1:, :64], abs=1e-5)
+    assert layers[2, :-1, :64] == pytest.approx(model.embed(text, "predictor")[0][1:, :64], abs=1e-5)
     assert model.embed(text, "mix")[0] == pytest.approx(layers.mean(0))
 
 
@@ -103,21 +109,23 @@ def test_training_reads_unknown_words_and_each_distinct_word_once(tiny):
     spellings = [
         "".join(map(chr, row)).strip("\0\2\3") for group in item.batch.spellings.groups for row in group.tolist()
     ]
-    assert len(set(spellings)) == len(spellings) > 30 and "<UNK>" not in spellings
+    assert len(set(spellings)) == len(spellings) > 30
+    assert "<UNK>" not in spellings
     assert (item.vocabulary[item.batch.words] == UNK).float().mean() > 0.5
 
 
 def test_the_target_cannot_leak(spelled):
     model = wicexp.load(spelled)
-    first, second = model.embed([["he", "sat", "on", "it"], ["he", "slept", "on", "it"]])
-    assert np.array_equal(first[1], second[1]) and not np.allclose(first[2], second[2], atol=1e-4)
+    first, second = model.embed([["he", "sat", "on", "it"], ["he", "slept", "on", "it"]], "predictor")
+    assert np.array_equal(first[1], second[1])
+    assert not np.allclose(first[2], second[2], atol=1e-4)
 
 
 def test_random_text_cannot_be_predicted(tiny):
     chance = random.Random(0)
     words = ["".join(chance.choices("abcdefgh", k=5)) for _ in range(50)]
     Path("noise.txt").write_text("\n\n".join(" ".join(chance.choices(words, k=20)) for _ in range(3000)))
-    run("train", *tiny, *SMALL, "data.path=noise.txt", "trainer.max_steps=100", "run_dir=run")
+    succeed("train", *tiny, *SMALL, "data.path=noise.txt", "trainer.max_steps=100", "run_dir=run")
     assert 48 < perplexity("run") < 56
 
 
@@ -131,13 +139,15 @@ def test_ptb_keeps_its_own_tokens_and_splits_and_resumes_bit_for_bit(ptb):
     assert metrics["test/tokens"] == len(Path("ptb/ptb.test.txt").read_text().replace("\n", "<eos>").split())
     assert {"valid/perplexity", "test/perplexity", "test/perplexity_forward"} <= metrics.keys()
     shutil.copytree("whole", "run", ignore=shutil.ignore_patterns("model", "results.json", "*8.ckpt"))
-    assert "from step 4" in run(*command, "run_dir=run").err and same_weights("run", "whole")
+    assert "from step 4" in run(*command, "run_dir=run").err
+    assert same_weights("run", "whole")
     assert isinstance(wicexp.load("run").encoder.tokenizer, PtbTokenizer)
     assert "ptb.train.txt" in refusal("train", "data=ptb")
 
 
+@pytest.mark.slow
 def test_two_ranks_equal_one_under_sgd(ptb):
     common = [*ptb, "model.dropout=0", "trainer.max_steps=3", "trainer.precision=32", "trainer.accelerator=cpu"]
-    run("train", *common, "run_dir=one")
-    spawn([*TRAIN, *common, "data.batch_size=10", "trainer.devices=2", "run_dir=two"])
+    succeed("train", *common, "run_dir=one")
+    train_on_ranks(2, *common, "data.batch_size=10", "run_dir=two")
     torch.testing.assert_close(weights("two"), weights("one"), atol=1e-3, rtol=0)

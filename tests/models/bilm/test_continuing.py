@@ -1,4 +1,4 @@
-"""Going on with pretraining, on another corpus."""
+"""Continuing to pretrain a biLM on another corpus."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ TEXT = "".join(f"The water of the Bank number {number % 3} is quagga blue.\n\n" 
 
 
 @pytest.fixture
-def onward(trained):
+def continuation(trained):
     Path("new.txt").write_text("\n\n".join(f"{line} {n}" for n, line in enumerate(TEXT.split("\n\n"))))
     return ["train", f"model_dir={trained}", "data.path=new.txt", "task=none", "trainer.accelerator=cpu", *QUIET]
 
@@ -21,10 +21,11 @@ def perplexity_on(model, corpus):
     return wicexp.evaluate(model, "lm", f"task.path={corpus}", *QUIET).records[0].metrics["test/pseudo_perplexity"]
 
 
-def test_it_starts_from_the_weights_and_keeps_the_vocabulary_and_the_recipe(onward, trained):
+def test_it_starts_from_the_weights_and_keeps_the_vocabulary_and_the_recipe(continuation, trained):
     before = snapshot(trained)
-    result = succeed(*onward, "trainer.max_steps=0", "run_dir=same")
-    assert same_weights("same", trained) and snapshot(trained) == before
+    result = succeed(*continuation, "trainer.max_steps=0", "run_dir=same")
+    assert same_weights("same", trained)
+    assert snapshot(trained) == before
     assert Path("same/model/vocab.txt").read_text() == (trained / "model/vocab.txt").read_text()
     encoder = wicexp.load(trained).encoder
     words = encoder.tokenizer.words(Path("new.txt").read_text())
@@ -33,8 +34,8 @@ def test_it_starts_from_the_weights_and_keeps_the_vocabulary_and_the_recipe(onwa
     assert (settings["model.negatives"], settings["data.batch_size"], settings["model.cells"]) == (40, 8, 128)
 
 
-def test_it_learns_the_new_corpus_and_resumes_exactly(onward, trained, interrupt_at):
-    command = [*onward, "trainer.max_steps=12", "model.width=64", "optimizer.lr=0.01"]
+def test_it_learns_the_new_corpus_and_resumes_exactly(continuation, trained, interrupt_at):
+    command = [*continuation, "trainer.max_steps=12", "model.width=64", "optimizer.lr=0.01"]
     succeed(*command, "run_dir=whole")
     assert perplexity_on("whole", "new.txt") < perplexity_on(trained, "new.txt") / 2
     metrics = results("whole")[0]["metrics"]
@@ -72,9 +73,12 @@ def test_penn_treebank_is_read_with_the_models_tokeniser_and_its_own_validation_
         ("model.width=128", "model.width is 64"),
         ("model=bilm_char", "cannot become"),
         ("data.lowercase=false", "data.lowercase is True"),
-        ("model=word2vec", "word2vec cannot go on"),
+        ("model=word2vec", "word2vec cannot"),
     ],
 )
-def test_what_the_model_has_fixed_cannot_change(onward, trained, setting, cause):
-    assert cause in refusal(*onward, setting)
-    assert "would change the model" in refusal(*onward, f"run_dir={trained}/model/inside")
+def test_what_the_model_has_fixed_cannot_change(continuation, setting, cause):
+    assert cause in refusal(*continuation, setting)
+
+
+def test_the_run_folder_cannot_lie_inside_the_model(continuation, trained):
+    assert "would change the model" in refusal(*continuation, f"run_dir={trained}/model/inside")

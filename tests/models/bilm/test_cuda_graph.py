@@ -10,8 +10,8 @@ from torch.utils._pytree import tree_map
 
 import wicexp
 from wicexp.models.bilm.cuda_graph import GraphedStep
-from wicexp.models.pretraining.batches import add_fixed_shapes
 from wicexp.models.bilm.optimizer import TableAdam
+from wicexp.models.pretraining.batches import add_fixed_shapes
 
 
 @pytest.mark.parametrize("model", [[], ["model.tied=false", "model.objective=separate", "model.dense=32"]])
@@ -22,7 +22,8 @@ def test_padded_steps_give_the_weights_of_the_usual_ones(tiny, model):
     torch.testing.assert_close(weights("graph"), weights("torch"), atol=3e-4, rtol=0)
     name = "valid/perplexity" if model else "valid/pseudo_perplexity"
     graph, plain = (results(kernel)[0]["metrics"][name] for kernel in ("graph", "torch"))
-    assert graph == pytest.approx(plain, rel=1e-4) and not same_weights("graph", "torch")
+    assert graph == pytest.approx(plain, rel=1e-4)
+    assert not same_weights("graph", "torch")
 
 
 def test_a_run_resumes_exactly(tiny, interrupt_at):
@@ -51,14 +52,16 @@ class Recorder(TorchDispatchMode):
 
 def test_two_steps_make_the_same_calls_and_neither_waits_for_a_value(tiny):
     corpus = prepared(*tiny)
-    network, data = wicexp.LanguageModel(corpus, width=8, cells=16).network, wicexp.CorpusDataModule(corpus, 8)
+    network = wicexp.LanguageModel(corpus, width=8, cells=16).network
+    data = wicexp.CorpusDataModule(corpus, 8)
     data.serve(40, None)
     items = [add_fixed_shapes(data.training_batches(step, 0)[0], len(corpus.vocabulary)) for step in range(32)]
     alike = [item for item in items if item.fixed.ids.shape == items[0].fixed.ids.shape]
     other = next(item for item in alike if len(item.batch.words) != len(items[0].batch.words))
     tables = [(table, 0.1) for table in network.tables if table is not None]
     optimizer = TableAdam(list(network.layers.parameters()), 0.01, tables, 0.01)
-    step, records = GraphedStep(network, optimizer, 1.0, torch.bfloat16), []
+    step = GraphedStep(network, optimizer, 1.0, torch.bfloat16)
+    records = []
     step(items[0].fixed, items[0].negatives)
     before = copy.deepcopy(network.state_dict())
     for item in (items[0], other):
@@ -66,5 +69,6 @@ def test_two_steps_make_the_same_calls_and_neither_waits_for_a_value(tiny):
         with Recorder() as recorder:
             step.step(item.fixed, item.negatives)
         records.append(recorder.calls)
-    assert records[0] == records[1] and not any("_local_scalar_dense" in name for name, _ in records[0])
+    assert records[0] == records[1]
+    assert not any("_local_scalar_dense" in name for name, _ in records[0])
     assert not any(torch.equal(before[name], values) for name, values in network.state_dict().items())

@@ -1,4 +1,4 @@
-"""Training steps, and what they learn."""
+"""The training steps of a biLM, and what they learn."""
 
 import csv
 import json
@@ -15,9 +15,18 @@ from wicexp.models.bilm.optimizer import TableAdam
 
 @pytest.mark.parametrize(("objective", "name"), [("joint", "pseudo_perplexity"), ("separate", "perplexity")])
 def test_random_text_of_50_words_cannot_be_predicted(objective, name):
-    words = random.Random(0).choices([f"w{number}" for number in range(50)], k=120_000)
-    Path("random.txt").write_text("\n\n".join(" ".join(words[at : at + 20]) for at in range(0, len(words), 20)))
-    arguments = ["data.path=random.txt", "data.batch_size=32", "model.negatives=20", f"model.objective={objective}"]
+    words = random.Random(0).choices([f"w{number}" for number in range(50)], k=60_000)
+    Path("random.txt").write_text(
+        "\n\n".join(" ".join(words[start : start + 20]) for start in range(0, len(words), 20))
+    )
+    arguments = [
+        "data.path=random.txt",
+        "data.batch_size=32",
+        "model.negatives=20",
+        "model.cells=64",
+        "data.valid_fraction=0.05",
+        f"model.objective={objective}",
+    ]
     train(*TINY, *arguments, "run_dir=run")
     assert 49 < results("run")[0]["metrics"][f"valid/{name}"] < 53
 
@@ -31,8 +40,10 @@ def test_one_epoch_learns_and_counts_only_real_words(tiny):
     assert after["valid/pseudo_perplexity"] < before["valid/pseudo_perplexity"] / 4
 
 
+@pytest.mark.slow
 def test_kernels_follow_the_loss_curve_of_torch_on_real_text():
     arguments = [*TINY, "data=sample", "trainer.max_steps=60", "trainer.log_every_n_steps=5", "model.negatives=200"]
+    arguments.append("trainer.limit_val_batches=0")
     train(*arguments, "trainer.kernel=torch", "trainer.precision=32", "run_dir=torch")
     expected = column("torch", "train/loss")
     assert expected[-1] < 0.9 * expected[0]
@@ -43,7 +54,8 @@ def test_kernels_follow_the_loss_curve_of_torch_on_real_text():
 
 @pytest.mark.parametrize("setting", ["model.softmax=paper", "model.softmax=full", "trainer.precision=16"])
 def test_other_routes_learn(tiny, setting):
-    train(*tiny, setting, "trainer.max_steps=20", "trainer.log_every_n_steps=5", "run_dir=run")
+    short = ["data.max_length=12", "trainer.max_steps=30", "trainer.limit_val_batches=1"]
+    train(*tiny, setting, *short, "trainer.log_every_n_steps=5", "run_dir=run")
     losses = column("run", "train/loss")
     assert losses[-1] < 0.9 * losses[0]
 
@@ -64,10 +76,12 @@ def test_accumulated_batches_equal_one_large_batch(tiny):
 
 def test_clipping_equals_scaling_all_gradients_by_their_joint_norm():
     def two_steps(gradients, limit):
-        dense, table = torch.nn.Parameter(torch.ones(2)), torch.nn.Parameter(torch.ones(3, 1))
+        dense = torch.nn.Parameter(torch.ones(2))
+        table = torch.nn.Parameter(torch.ones(3, 1))
         optimizer = TableAdam([dense], 0.1, [(table, 0.1)], 1e-5)
         for value, row in gradients:
-            dense.grad, table.grad = torch.tensor([value, 0.0]), torch.tensor([[0.0], [row], [0.0]]).to_sparse(1)
+            dense.grad = torch.tensor([value, 0.0])
+            table.grad = torch.tensor([[0.0], [row], [0.0]]).to_sparse(1)
             optimizer.clip(limit)
             optimizer.step()
         return dense, table

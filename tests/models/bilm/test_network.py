@@ -1,5 +1,7 @@
 """The BiLM's states, loss and gradients against the plain reference."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
@@ -45,7 +47,9 @@ def test_sizes_that_the_kernels_dont_take_still_work():
 @pytest.mark.parametrize(("width", "cells"), [(192, 192), (128, 576)])
 def test_kernels_agree_with_torch_on_a_large_ragged_batch_whatever_the_threads(width, cells, dtype):
     require(dtype, True)
-    random, model, threads = np.random.default_rng(0), network(width, cells), torch.get_num_threads()
+    random = np.random.default_rng(0)
+    model = network(width, cells)
+    threads = torch.get_num_threads()
     large = batch([random.integers(3, 150, size) for size in random.integers(1, 30, 67)])
 
     def gradients(count):
@@ -58,16 +62,17 @@ def test_kernels_agree_with_torch_on_a_large_ragged_batch_whatever_the_threads(w
             torch.set_num_threads(threads)
 
     one, two, five = map(gradients, (1, 2, 5))
-    assert all(map(torch.equal, one, two)) and all(map(torch.equal, one, five))
+    assert all(map(torch.equal, one, two))
+    assert all(map(torch.equal, one, five))
     model.native = False
     assert max(map(error, one, gradients(threads))) < TOLERANCES[dtype]
 
 
-def test_predictor_state_ignores_the_focus_word_and_the_hidden_state_does_not():
+def test_predictor_state_ignores_the_target_word_and_the_hidden_state_does_not():
     first, second = (network()(batch([[7, 8, word, 9]], True), ["predictor", "hidden"]) for word in (10, 11))
     assert torch.equal(first["predictor"][2], second["predictor"][2])
     assert error(first["hidden"][2], second["hidden"][2]) > 0.1
-    assert min(error(first["predictor"][at], second["predictor"][at]) for at in (1, 3)) > 0.01
+    assert min(error(first["predictor"][index], second["predictor"][index]) for index in (1, 3)) > 0.01
 
 
 @pytest.mark.parametrize(
@@ -79,7 +84,21 @@ def test_predictor_state_ignores_the_focus_word_and_the_hidden_state_does_not():
     ],
 )
 def test_paper_preset_has_the_parameters_counted_by_hand(arguments, softmax):
-    gates, projection = 4 * 2048 * (256 + 256 + 2), 2048 * 256
+    gates = 4 * 2048 * (256 + 256 + 2)
+    projection = 2048 * 256
     with torch.device("meta"):
         model = BiLM(Architecture.of(train_config(arguments).model, 100_004))
     assert sum(map(torch.numel, model.parameters())) == 100_004 * 256 + 4 * (gates + projection) + softmax
+
+
+def test_the_text_that_digests_hash_for_an_architecture_never_changes():
+    architecture = Architecture(10, "joint", 4, 8, 2, softmax_bias=True, filters=[[5, 7]])
+    assert architecture.digest_text() == (
+        "Architecture(vocabulary_size=10, objective='joint', width=4, cells=8, layers=2, softmax_bias=True, "
+        "tied=False, dense=0, filters=((5, 7),), characters=32, character_width=15)"
+    )
+
+
+def test_every_field_of_an_architecture_is_stored():
+    stored = Architecture(10, "joint", 4, 8, 2, softmax_bias=True).to_stored()
+    assert stored.keys() == {field.name for field in dataclasses.fields(Architecture)}
