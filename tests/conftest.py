@@ -180,7 +180,8 @@ def _examples_at_hand(my_module):
 @pytest.fixture
 def encodings(monkeypatch):
     """One entry for each time that a biLM reads some sentences, with a cache that starts empty."""
-    calls, encode = [], BiLMEncoder.encode_tokens
+    calls = []
+    encode = BiLMEncoder.encode_tokens
     monkeypatch.setenv("WICEXP_CACHE", str(Path("cache").resolve()))
     monkeypatch.setattr(BiLMEncoder, "encode_tokens", lambda *arguments: calls.append(1) or encode(*arguments))
     return calls

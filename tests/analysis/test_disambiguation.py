@@ -56,7 +56,8 @@ def test_compounds_accents_and_function_words_get_their_own_entries(tagged):
 def test_phrasal_verbs_and_abbreviations_get_their_own_entries(tagged):
     write("lines.txt", ["She gave up smoking in the U.S. and sat in the garden."])
     lemmas = [row["lemma"] for row in tagged(Path("lines.txt").resolve())]
-    assert {"give up", "u.s."} <= set(lemmas) and "sit in" not in lemmas
+    assert {"give up", "u.s."} <= set(lemmas)
+    assert "sit in" not in lemmas
 
 
 def test_a_definition_is_whole_and_has_no_example(tagged):
@@ -67,12 +68,15 @@ def test_a_definition_is_whole_and_has_no_example(tagged):
 
 def test_disambiguate_gives_senses_for_a_word_and_for_a_file(made_up, monkeypatch):
     monkeypatch.setenv("WICEXP_DATA", str(made_up))
-    model, word = wicexp.load("py:support.made_up.Oracle"), LEMMAS[0]
+    model = wicexp.load("py:support.made_up.Oracle")
+    word = LEMMAS[0]
     first, second = model.disambiguate(f"cash loan {word}s fee", word)
     assert (first.key, first.definition) == (key(word, 1), "money or loan")
-    assert first.probability > 0.9 and first.probability + second.probability == pytest.approx(1)
+    assert first.probability > 0.9
+    assert first.probability + second.probability == pytest.approx(1)
     write("text.txt", [f"the river {word} mud", "", f"debt {word} fee"])
     result = succeed("disambiguate", "py:support.made_up.Oracle", "text.txt")
     tags = [(row["line"], row["key"]) for row in csv.DictReader(result.out.splitlines()) if row["key"]]
-    assert tags == [("1", key(word, 0)), ("3", key(word, 1))] and "WordNet lacks them: 'river'" in result.err
+    assert tags == [("1", key(word, 0)), ("3", key(word, 1))]
+    assert "WordNet lacks them: 'river'" in result.err
     assert "no entry" in refusal("disambiguate", "py:support.made_up.Oracle", "a boat", "--word", "boat")

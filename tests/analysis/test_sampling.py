@@ -27,16 +27,19 @@ def test_the_names_and_the_order_of_a_corpuss_files_change_no_result():
         for number, lines in enumerate(order):
             write(f"{name}/{'old' if number < 12 else 'new'}/{number:02}.txt", lines)
         succeed("change", ORACLE, f"{name}/old", f"{name}/new", "--uses", "20", "-o", f"{name}.html")
-    assert table("a.csv") == table("b.csv") and len(table("a.csv")) > len(LEMMAS)
+    assert table("a.csv") == table("b.csv")
+    assert len(table("a.csv")) > len(LEMMAS)
 
 
 def test_the_text_that_is_tokenised_for_a_words_uses_grows_in_step_with_the_line(monkeypatch):
-    lengths, original = [], focus.use_at
+    lengths = []
+    original = focus.use_at
     monkeypatch.setattr(focus, "use_at", lambda text, span: lengths.append(len(text)) or original(text, span))
     line = "He sat on the bank, and watched the water. " * 300
     spans = focus.occurrences(line, "bank")
     uses = focus.uses_at(line, spans)
-    assert len(uses) == 300 and max(lengths) < 1000
+    assert len(uses) == 300
+    assert max(lengths) < 1000
     assert [uses[index] for index in (0, 150, 299)] == [original(line, spans[index]) for index in (0, 150, 299)]
 
 

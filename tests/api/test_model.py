@@ -27,7 +27,9 @@ def test_one_row_for_each_word(trained):
     model = wicexp.load(trained)
     text, split, empty, none = model.embed(["He didn’t sit.", ["He", "didn’t", "sit", "."], "", []])
     assert [token.text for token in model.tokenize("He didn’t sit.")] == ["he", "did", "n't", "sit", "."]
-    assert text.dtype == np.float32 and text.shape == (5, 128) and empty.shape == none.shape == (0, 128)
+    assert text.dtype == np.float32
+    assert text.shape == (5, 128)
+    assert empty.shape == none.shape == (0, 128)
     np.testing.assert_allclose(split, [text[0], text[1:3].mean(0), text[3], text[4]], atol=1e-6)
     assert model.embed([]) == []
 

@@ -35,12 +35,13 @@ def test_every_command_without_a_model_takes_the_default_one_whatever_is_in_runs
         ["classify", "A dull film."],
         ["classify", "notes.txt"],
     ):
-        run(*command)
+        run(*command)  # The made-up model cannot answer them all, but each must ask for the default one.
     assert opened == [None] * 5
 
 
 def test_senses_tells_the_model_from_the_word_or_says_that_it_cannot(corpus, trained, opened):
-    assert "No form of 'data'" in refusal("senses", "ready", "data", "notes.txt") and opened == ["ready"]
+    assert "No form of 'data'" in refusal("senses", "ready", "data", "notes.txt")
+    assert opened == ["ready"]
     assert "No form of 'data'" in refusal("senses", "data", "notes.txt", "data/a.txt", "--model", trained)
     assert f"{WORD} is no model, and there is no corpus olde" in refusal("senses", WORD, "olde", "data")
     shutil.copytree(trained / "model", "mine")

@@ -22,7 +22,8 @@ def test_a_closed_pipe_costs_no_file(corpora):
     environment = os.environ | {"PYTHONPATH": TESTS, "PYTHONUNBUFFERED": "1"}
     assert subprocess.run(command, stdout=write_end, env=environment, check=False).returncode == 141
     os.close(write_end)
-    assert len(table("uses.csv")) == 24 and Path(f"senses-{WORD}.png").exists()
+    assert len(table("uses.csv")) == 24
+    assert Path(f"senses-{WORD}.png").exists()
 
 
 def test_sigterm_leaves_no_draft_and_no_temporary_folder(made_up):
@@ -35,10 +36,12 @@ def test_sigterm_leaves_no_draft_and_no_temporary_folder(made_up):
     command = [*WICEXP, "disambiguate", "py:stalled.Oracle", "a boat", "-o", "tags.csv", "--data-dir", "data"]
     with started(command, PYTHONPATH=TESTS, TMPDIR=str(Path("tmp").resolve())) as process:
         wait_for(Path("unpacked").exists, process)
-        assert list(Path().glob(".tags.csv.*")) and list(Path("tmp").rglob("index.sense"))
+        assert list(Path().glob(".tags.csv.*"))
+        assert list(Path("tmp").rglob("index.sense"))
         process.send_signal(signal.SIGTERM)
         assert ended(process).code == 143
-    assert not list(Path().glob("*tags.csv*")) and not list(Path("tmp").rglob("index.sense"))
+    assert not list(Path().glob("*tags.csv*"))
+    assert not list(Path("tmp").rglob("index.sense"))
 
 
 @pytest.mark.parametrize(("has_triton", "is_frozen"), [(True, False), (False, True)])

@@ -58,7 +58,8 @@ def test_a_file_is_judged_whole_and_its_few_foreign_lines_are_counted(english, m
 def test_a_foreign_row_among_english_ones_is_a_bad_row(english):
     write("pairs.csv", ["word,sentence1,sentence2", ",".join(["bank", *BANKS]), ",".join(FOREIGN["ru"])])
     first, second = csv.DictReader(succeed("score", english, "pairs.csv", "--skip-bad").out.splitlines())
-    assert first["score"] and not second["score"]
+    assert first["score"]
+    assert not second["score"]
 
 
 @pytest.mark.parametrize(

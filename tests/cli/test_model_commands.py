@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.running import INPUTS, QUIET, refusal, results, run
+from support.running import INPUTS, QUIET, refusal, results, run, succeed
 from support.sample_splits import BANKS
 
 import wicexp
@@ -20,12 +20,12 @@ def table(text):
 
 def test_every_input_file_and_every_way_of_asking_give_one_answer(trained):
     (output,) = {run("score", trained, path).out for path in (INPUTS / "pairs").iterdir()}
-    rows, model = table(output), wicexp.load(trained)
+    rows = table(output)
+    model = wicexp.load(trained)
     assert [row["id"] for row in rows] == list("123456")
     verdict = model.compare(*BANKS, word="banks")
-    assert verdict == model.compare(*BANKS, span1=(26, 30), span2=(4, 8)) and verdict.same == (
-        verdict.probability > 0.5
-    )
+    assert verdict == model.compare(*BANKS, span1=(26, 30), span2=(4, 8))
+    assert verdict.same == (verdict.probability > 0.5)
     assert rows[0] == {"id": "1", "same": str(verdict.same).lower(), "probability": f"{verdict.probability:.4f}"}
     assert rows[0]["probability"] in run("compare", trained, *BANKS, "--word", "bank").out
     (listed,) = model.score([{"word": "bank", "sentence1": BANKS[0], "sentence2": BANKS[1]}])
@@ -55,14 +55,17 @@ def test_refused_files_leave_the_output_as_it_was(trained, name, words):
     Path("out.csv").write_text("old")
     message = refusal("score", trained, INPUTS / f"refused/{name}.csv", "-o", "out.csv")
     assert all(word in message for word in words)
-    assert [path.name for path in Path().iterdir()] == ["out.csv"] and Path("out.csv").read_text() == "old"
+    assert [path.name for path in Path().iterdir()] == ["out.csv"]
+    assert Path("out.csv").read_text() == "old"
 
 
 def test_bad_rows_are_all_named_or_skipped_with_their_ids_kept(trained):
     rows = [f"=id{n},{'bank' if n not in (1, 1500) else 'absent'},a bank,the bank" for n in range(1502)]
     Path("pairs.csv").write_text("\n".join(["id,word,sentence1,sentence2", *rows]))
     message = refusal("score", trained, "pairs.csv")
-    assert "2 bad rows" in message and "row 3 " in message and "row 1502 " in message
+    assert "2 bad rows" in message
+    assert "row 3 " in message
+    assert "row 1502 " in message
     scored = table(run("score", trained, "pairs.csv", "--skip-bad").out)
     assert [row["id"] for row in scored] == [f"'=id{n}" for n in range(1502)]
     assert [n for n, row in enumerate(scored) if not row["same"]] == [1, 1500]
@@ -71,7 +74,8 @@ def test_bad_rows_are_all_named_or_skipped_with_their_ids_kept(trained):
 
 def test_the_user_is_told_of_an_unknown_word(trained):
     result = run("compare", trained, "A blorf.", "Two blorfs.", "--word", "blorf", "--json")
-    assert json.loads(result.out)["unknown"] == ["blorf", "blorfs"] and "does not know" in result.err
+    assert json.loads(result.out)["unknown"] == ["blorf", "blorfs"]
+    assert "does not know" in result.err
     assert "does not know" not in run("compare", trained, *BANKS, "--word", "bank").err
 
 
@@ -81,12 +85,14 @@ def test_a_model_without_calibration_or_a_similarity_says_what_to_do(trained):
     del saved["sharpness"]
     Path("old/similarity.json").write_text(json.dumps(saved | {"format": 1}))
     result = run("compare", "old", *BANKS, "--word", "bank")
-    assert (
-        result.out.startswith("same: ") and "probability" not in result.out and "evaluate model_dir=old" in result.err
-    )
+    assert result.out.startswith("same: ")
+    assert "probability" not in result.out
+    assert "evaluate model_dir=old" in result.err
     Path("old/similarity.json").unlink()
     result = run("compare", "old", *BANKS, "--word", "bank")
-    assert result.out.startswith("score: ") and "same" not in result.out and "evaluate model_dir=old" in result.err
+    assert result.out.startswith("score: ")
+    assert "same" not in result.out
+    assert "evaluate model_dir=old" in result.err
 
 
 def test_embed_writes_an_array_for_each_line(trained):
@@ -103,7 +109,7 @@ def test_embed_writes_an_array_for_each_line(trained):
 def test_substitutes_are_the_softmaxs_own(trained):
     model = wicexp.load(trained)
     Path("one.txt").write_text("the")
-    run("evaluate", f"model_dir={trained}", "task=lm", "task.path=one.txt", *QUIET, "run_dir=run")
+    succeed("evaluate", f"model_dir={trained}", "task=lm", "task.path=one.txt", *QUIET, "run_dir=run")
     chances = dict(model.substitutes("bank", "bank", count=10**6))
     assert 1 / chances["the"] == pytest.approx(results("run")[0]["metrics"]["test/pseudo_perplexity"], rel=1e-3)
     assert run("substitutes", trained, "bank", "--word=bank", "-n2").out.split()[4::2] == list(chances)[:2]

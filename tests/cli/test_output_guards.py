@@ -102,12 +102,14 @@ def test_change_replaces_only_its_own_result_for_the_same_corpora(corpora):
     assert snapshot("change") == first
     with Path("change/change.csv").open("a") as file:
         file.write("my own note\n")
-    assert "change-3/change.html" in succeed(*CHANGE).out and "my own note" in Path("change/change.csv").read_text()
+    assert "change-3/change.html" in succeed(*CHANGE).out
+    assert "my own note" in Path("change/change.csv").read_text()
 
 
 def test_the_table_beside_a_named_page_never_replaces_a_file_of_the_users(corpora):
     Path("notes.csv").write_text("mine")
-    assert "notes.csv" in refusal(*CHANGE, "-o", "notes.html") and Path("notes.csv").read_text() == "mine"
+    assert "notes.csv" in refusal(*CHANGE, "-o", "notes.html")
+    assert Path("notes.csv").read_text() == "mine"
 
 
 def test_senses_takes_a_free_name_beside_a_plot_that_is_not_its_own(corpora):
@@ -120,7 +122,8 @@ def test_senses_takes_a_free_name_beside_a_plot_that_is_not_its_own(corpora):
 
 def test_related_files_are_replaced_together_and_the_ranking_is_printed_anyway(corpora, monkeypatch):
     succeed(*CHANGE, "-o", "out")
-    before, synced = snapshot("out"), []
+    before = snapshot("out")
+    synced = []
 
     def fail_on_the_second_file(descriptor):
         synced.append(descriptor)
@@ -129,7 +132,9 @@ def test_related_files_are_replaced_together_and_the_ranking_is_printed_anyway(c
 
     monkeypatch.setattr(drafts.os, "fsync", fail_on_the_second_file)
     result = run(*CHANGE, "absent", "-o", "out")
-    assert result.code == 1 and "No space" in result.err and "corrected p" in result.out
+    assert result.code == 1
+    assert "No space" in result.err
+    assert "corrected p" in result.out
     assert snapshot("out") == before
 
 

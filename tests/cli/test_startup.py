@@ -13,13 +13,17 @@ def test_a_wrong_python_is_named_before_anything_is_made():
     Path("python").chmod(0o755)
     with started(["sh", Path(TRAIN[1]).with_name("install.sh"), "."], PYTHON="./python") as process:
         result = ended(process)
-    assert result.code == 1 and "is Python 3.9.2" in result.err and not Path(".venv").exists()
+    assert result.code == 1
+    assert "is Python 3.9.2" in result.err
+    assert not Path(".venv").exists()
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate", "sweep", "prepare", "bench"])
 def test_help(command):
     result = run(command, "--help")
-    assert result.code == 0 and "key=value" in result.out and command in run().out
+    assert result.code == 0
+    assert "key=value" in result.out
+    assert command in run().out
 
 
 def test_compare_and_help_import_nothing_slow(trained):

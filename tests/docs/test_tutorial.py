@@ -26,6 +26,7 @@ def _forget_the_idea(my_module, monkeypatch):
     sys.modules.pop("my_idea", None)
 
 
+@pytest.mark.slow
 def test_the_tutorial_leads_from_an_idea_to_a_table(sample_as_wic):
     idea, in_python = blocks("tutorial.md", "python")
     Path("my_idea.py").write_text(idea)
@@ -41,6 +42,7 @@ def test_the_tutorial_leads_from_an_idea_to_a_table(sample_as_wic):
 
 
 @pytest.mark.parametrize("command", commands("extending.md"), ids=" ".join)
+@pytest.mark.slow
 def test_the_commands_about_extending_run(command):
     Path("examples").symlink_to(EXAMPLES)
     quick = ["trainer.max_steps=2", "trainer.limit_val_batches=1"] if command[0] == "train" else ["logger=none"]

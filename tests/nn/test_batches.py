@@ -35,7 +35,8 @@ def test_an_epoch_repeats_nothing_and_leaves_out_less_than_a_batch(tiny):
         [i for step in range(e * steps, (e + 1) * steps) for i in order.examples(step)[:, 1]] for e in (0, 1)
     )
     assert len(set(first)) == len(first) > len(shard) - 7
-    assert first != second and first != sorted(first)
+    assert first != second
+    assert first != sorted(first)
     assert np.array_equal(Order([shard], [1], 7, seed=0).examples(steps + 3), order.examples(steps + 3))
     assert not np.array_equal(Order([shard], [1], 7, seed=1).examples(0), order.examples(0))
 

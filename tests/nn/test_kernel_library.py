@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support.running import TRAIN, results, run, spawn, weights
+from support.running import TRAIN, results, spawn, succeed, weights
 
 from wicexp.nn.native.library import library
 
@@ -18,6 +18,7 @@ needs_kernels = pytest.mark.skipif(
 
 
 @needs_kernels
+@pytest.mark.slow
 def test_kernels_compile_once_and_a_damaged_copy_is_replaced(monkeypatch):
     assert library(torch.float32)
     shutil.copytree(Path(os.environ["WICEXP_CACHE"], "kernels"), "cache/kernels")
@@ -36,13 +37,15 @@ def test_kernels_compile_once_and_a_damaged_copy_is_replaced(monkeypatch):
 
 @needs_kernels
 @pytest.mark.parametrize("has_compiler", [True, False])
+@pytest.mark.slow
 def test_older_processor_trains_the_same_model_with_or_without_a_compiler(tiny, has_compiler):
     arguments = [*tiny, "trainer.max_steps=10"]
-    run("train", *arguments, "trainer.precision=32", "run_dir=here")
+    succeed("train", *arguments, "trainer.precision=32", "run_dir=here")
     older = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "CXX": ""}
     older |= {} if has_compiler else {"PATH": ""}
     result = spawn([*TRAIN, *arguments, "run_dir=older", "cache_dir=cache"], **older)
-    assert "32-true" in result.err and ("no compiler was found" in result.err) != has_compiler
+    assert "32-true" in result.err
+    assert ("no compiler was found" in result.err) != has_compiler
     assert Path("cache/kernels").exists() == has_compiler
     here, there = (results(name)[0]["metrics"]["valid/pseudo_perplexity"] for name in ("here", "older"))
     assert there == pytest.approx(here, rel=1e-3)

@@ -25,7 +25,8 @@ def damages(content, is_json, seed):
 
 def assert_right_or_refused(paths, command, must_work=False):
     expected = command()
-    assert expected.code == 0 and paths, expected
+    assert expected.code == 0, expected
+    assert paths, expected
     for path in paths:
         content = path.read_bytes()
         for damaged in damages(content, path.suffix == ".json", path.name):

@@ -15,8 +15,12 @@ def options(width=64, cells=128, filters=((1, 8), (2, 8), (4, 16)), highways=2, 
 
 def write_elmo(folder, options):
     """The LSTMs' weights are large enough, and their gates open enough, to reach both clips."""
-    chance, cnn, lstm = np.random.default_rng(0), options["char_cnn"], options["lstm"]
-    features, width, cells = sum(count for _, count in cnn["filters"]), lstm["projection_dim"], lstm["dim"]
+    chance = np.random.default_rng(0)
+    cnn = options["char_cnn"]
+    lstm = options["lstm"]
+    features = sum(count for _, count in cnn["filters"])
+    width = lstm["projection_dim"]
+    cells = lstm["dim"]
     folder.mkdir(exist_ok=True)
     (folder / "options.json").write_text(json.dumps(options))
     with h5py.File(folder / "weights.hdf5", "w") as file:
@@ -43,7 +47,9 @@ def write_elmo(folder, options):
 
 def plain_layers(path, options, words):
     """(layers, words + 2, 2 * width) with the two markers, and how many cells and projections were clipped."""
-    cnn, lstm, clipped = options["char_cnn"], options["lstm"], {"cell_clip": 0, "proj_clip": 0}
+    cnn = options["char_cnn"]
+    lstm = options["lstm"]
+    clipped = {"cell_clip": 0, "proj_clip": 0}
 
     def sigmoid(values):
         return 0.5 + 0.5 * np.tanh(values / 2)
@@ -77,7 +83,9 @@ def plain_layers(path, options, words):
             for at in range(lstm["n_layers"]):
                 name = f"RNN_{direction}/RNN/MultiRNNCell/Cell{at}/LSTMCell"
                 weights = {key: read(f"{name}/{key}") for key in file[name]}
-                output, cell, outputs = np.zeros(lstm["projection_dim"]), 0, []
+                output = np.zeros(lstm["projection_dim"])
+                cell = 0
+                outputs = []
                 for row in layers[-1]:
                     i, j, f, o = np.split(np.concatenate([row, output]) @ weights["W_0"] + weights["B"], 4)
                     cell = clip(sigmoid(f + 1) * cell + sigmoid(i) * np.tanh(j), "cell_clip")

@@ -8,7 +8,9 @@ from wicexp.nn.lstm import TwoLstms
 
 for cells in (12, 200):
     torch.manual_seed(0)
-    layer, inputs, found = TwoLstms(12, cells), torch.randn(2, 4, 3, 12, requires_grad=True), []
+    layer = TwoLstms(12, cells)
+    inputs = torch.randn(2, 4, 3, 12, requires_grad=True)
+    found = []
     for cell in (stacked_lstm.PlainCell, FusedCell):
         stacked_lstm.cell_for = lambda device, cell=cell: cell
         outputs = layer.stacked(inputs)

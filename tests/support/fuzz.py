@@ -67,7 +67,8 @@ def soup(chance, parts, most):
     """Mostly short. Some repeat a few parts many times, which shows a cost that grows faster than the size."""
     some = chance.choices(parts, k=chance.randint(1, 25))
     if chance.random() < 0.1:
-        at, unit = chance.randrange(len(some)), chance.choices(parts, k=chance.randint(1, 3))
+        at = chance.randrange(len(some))
+        unit = chance.choices(parts, k=chance.randint(1, 3))
         some[at:at] = unit * (most // len(unit))
     return parts[0][:0].join(some)
 
@@ -96,7 +97,8 @@ def marks(chance, path, most):
     path.write_text(text := soup(chance, TEXT + MARKS.split(), most), "utf-8", newline="")
     span = chance.choice([None, None, (start := chance.randint(0, 20), start + chance.randint(0, 9))])
     words, focus = find_use(text, chance.choice([None, "bank", "give up", "银行"]), span)
-    assert len(words.spans) == len(words) and words.text[slice(*words.spans[focus])].strip()
+    assert len(words.spans) == len(words)
+    assert words.text[slice(*words.spans[focus])].strip()
 
 
 def vectors(chance, path, most):
@@ -106,7 +108,8 @@ def vectors(chance, path, most):
         mutated(chance, ["vectors"], VECTORS, most) if chance.random() < 0.7 else soup(chance, VECTORS, most)
     )
     encoder = read_vectors(path)
-    assert len(encoder.vectors) == len(encoder.vocabulary) and abs(encoder.vectors).max() < float("inf")
+    assert len(encoder.vectors) == len(encoder.vocabulary)
+    assert abs(encoder.vectors).max() < float("inf")
 
 
 PARSERS = {parser.__name__: parser for parser in (wikitext, tables, marks, vectors)}
@@ -122,7 +125,9 @@ def main(name, seconds):
         raise TimeoutError
 
     logging.disable()
-    path, end, seed = Path(tempfile.mkdtemp(), "input"), time.process_time() + float(seconds), 0
+    path = Path(tempfile.mkdtemp(), "input")
+    end = time.process_time() + float(seconds)
+    seed = 0
     attempt(name, 0, path)
     resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
     signal.signal(signal.SIGPROF, overdue)

@@ -61,7 +61,8 @@ def write_data(folder):
 
 
 def _wordnet(folder, chance):
-    data, index = "", []
+    data = ""
+    index = []
     for lemma, sense in product(LEMMAS + HELD_OUT, range(2)):
         index.append(f"{key(lemma, sense)} {len(data):08} {sense + 1} 0")
         gloss = f'{" or ".join(TOPICS[sense][:2])}; "an example to stay away from"'
@@ -81,7 +82,8 @@ def _semcor(folder, chance):
 
 
 def _wsd(folder, chance):
-    lines, keys = [], []
+    lines = []
+    keys = []
     for number, (name, lemma, sense) in enumerate(product(["semeval2007", "senseval2"], LEMMAS, [0, 0, 1])):
         mark = f'<instance id="{name}.d0.s{number}.t0" lemma="{lemma}" pos="NOUN">{lemma}</instance>'
         tokens = "".join(mark if word == lemma else f"<wf>{word}</wf>" for word in words(lemma, sense, chance))
@@ -127,7 +129,8 @@ def _lexsub(folder, chance):
 def _dwug(folder, chance):
     """The later a lemma is in the list, the more of its new uses have the second sense."""
     for moved, lemma in enumerate(LEMMAS):
-        senses, rows = [0] * (12 - moved) + [1] * moved, []
+        senses = [0] * (12 - moved) + [1] * moved
+        rows = []
         for at, sense in enumerate(senses):
             start = (text := sentence(lemma, sense, chance)).index(lemma)
             rows.append(f"u{at}\t{1 + at // 6}\t{text}\t{start}:{start + len(lemma)}")

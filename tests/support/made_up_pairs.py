@@ -8,5 +8,6 @@ from support.made_up import LEMMAS, sentence
 def pairs(seed, count):
     chance = random.Random(seed)
     for number in range(count):
-        word, is_same = LEMMAS[number % len(LEMMAS)], number % 4 < 2
+        word = LEMMAS[number % len(LEMMAS)]
+        is_same = number % 4 < 2
         yield word, sentence(word, 0, chance), sentence(word, int(not is_same), chance), int(is_same)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from wandb.proto.wandb_internal_pb2 import Record
 
-BLOCK, HEADER = 32768, 7
+BLOCK = 32768
+HEADER = 7
 
 
 @dataclass
@@ -53,7 +54,8 @@ def _values(items):
 
 
 def _records(content):
-    at, pieces = HEADER, b""
+    at = HEADER
+    pieces = b""
     while at + HEADER <= len(content):
         if BLOCK - at % BLOCK < HEADER:
             at += BLOCK - at % BLOCK

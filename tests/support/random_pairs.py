@@ -10,7 +10,8 @@ WORDS = [f"word{first}{second}" for first in "abcde" for second in "abcde"]
 
 
 def random_pairs(seed, count=100):
-    chance, rows = random.Random(seed), []
+    chance = random.Random(seed)
+    rows = []
     for _ in range(count):
         word = chance.choice(WORDS)
         first, second = (f"{word} {chance.getrandbits(40)} ." for _ in range(2))

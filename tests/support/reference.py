@@ -7,7 +7,9 @@ from wicexp.data.text.vocabulary import END, START, UNK
 
 def lstm(module, inputs):
     weights = {name.removesuffix("_l0"): value.double() for name, value in module.named_parameters()}
-    output, cell, outputs = inputs.new_zeros(module.input_size), inputs.new_zeros(module.hidden_size), []
+    output = inputs.new_zeros(module.input_size)
+    cell = inputs.new_zeros(module.hidden_size)
+    outputs = []
     for value in inputs:
         gates = weights["weight_ih"] @ value + weights["weight_hh"] @ output + weights["bias_ih"] + weights["bias_hh"]
         enter, forget, candidate, leave = gates.chunk(4)
@@ -34,14 +36,16 @@ def states(network, words):
 
 def loss(network, sentences, negatives=None, log_probs=None):
     """The summed loss: over all classes or, given `negatives`, over the target and those that differ from it."""
-    total, softmax = 0, network.softmax
+    total = 0
+    softmax = network.softmax
     if softmax is None:
         softmax = network.embedding[UNK:].repeat(1, 2 if network.is_joint else 1)
     softmax = softmax.double()
     for words in sentences:
         for word, state in zip(words, states(network, words)["predictor"], strict=True):
             for view in [state] if network.is_joint else state.chunk(2):
-                logits, target = softmax @ view + network.bias.double()[:, 0], word - UNK
+                logits = softmax @ view + network.bias.double()[:, 0]
+                target = word - UNK
                 if negatives is None:
                     total = total - logits.log_softmax(0)[target]
                 else:

@@ -57,7 +57,10 @@ def story(seed, sentences=40):
 
 def run(*arguments):
     """A command in this process."""
-    out, err, code, argv = io.StringIO(), io.StringIO(), 0, sys.argv
+    out = io.StringIO()
+    err = io.StringIO()
+    code = 0
+    argv = sys.argv
     try:
         with redirect_stdout(out), redirect_stderr(err):
             main(list(map(str, arguments)))
@@ -72,7 +75,8 @@ def refusal(*arguments):
     """The one message of a command that must fail."""
     result = run(*arguments)
     assert result.code == 1, result
-    assert result.err.count("Error") == 1 and not result.out, result
+    assert result.err.count("Error") == 1, result
+    assert not result.out, result
     return result.err.partition("Error: ")[2]
 
 
@@ -96,7 +100,8 @@ def ended(process):
 def spawn(command, code=0, **environment):
     with started(command, **environment) as process:
         result = ended(process)
-    assert result.code == code and "Traceback" not in result.err, result.err
+    assert result.code == code, result.err
+    assert "Traceback" not in result.err, result.err
     return result
 
 
@@ -143,7 +148,8 @@ def weights(folder):
 
 
 def same_weights(first, second):
-    first, second = weights(first), weights(second)
+    first = weights(first)
+    second = weights(second)
     return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
 
 

@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def _answer(request, url):
-    query, variables = request.get("query", ""), request.get("variables") or {}
+    query = request.get("query", "")
+    variables = request.get("variables") or {}
     if "upsertBucket" in query:
         project = {"id": "p", "name": "wicexp", "entity": {"id": "e", "name": "me"}}
         return {"upsertBucket": {"bucket": {"id": "b", "name": variables.get("name"), "project": project}}}

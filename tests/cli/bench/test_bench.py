@@ -29,8 +29,10 @@ def test_paper_network_costs_138_mflop_a_token():
 
 @pytest.mark.filterwarnings("ignore:LSTM with projections")
 def test_plain_baseline_is_the_same_network(tiny):
-    config, sentences = train_config([*tiny, "model=bilm_joint"]).model, [[5, 6, 7, 8], [9], [4, 5]]
-    ours, plain = BiLM(Architecture.of(config, 10)), PlainBiLM(config, 10)
+    config = train_config([*tiny, "model=bilm_joint"]).model
+    sentences = [[5, 6, 7, 8], [9], [4, 5]]
+    ours = BiLM(Architecture.of(config, 10))
+    plain = PlainBiLM(config, 10)
     ours.embedding.data *= 20
     ours.softmax.data *= 50
     plain.embedding.weight.data = ours.embedding.data
@@ -74,7 +76,8 @@ def test_repeated_corpus_has_the_copies_and_new_words(tiny, monkeypatch):
 
 
 def test_plain_elmo_is_the_same_network(tmp_path):
-    model, sentences = wicexp.load(write_elmo(tmp_path, options())), [("a", "bank", "fell"), ("so",)]
+    model = wicexp.load(write_elmo(tmp_path, options()))
+    sentences = [("a", "bank", "fell"), ("so",)]
     with torch.no_grad():
         plain = plain_elmo(model.encoder.network, sentences)
     ours = torch.from_numpy(model.embed(sentences, "layer2")[0])
@@ -90,7 +93,8 @@ def test_a_learning_curve_counts_the_time_of_training_alone(tiny, monkeypatch):
     config = train_config(tiny)
     curve = step_variants.learning_curve(config, prepared(config).folder, 24)["curve"]
     assert [(point["step"], point["seconds"]) for point in curve] == [(step, step) for step in range(2, 25, 2)]
-    assert waits.count(100) == 12 and curve[-1]["perplexity"] < curve[0]["perplexity"]
+    assert waits.count(100) == 12
+    assert curve[-1]["perplexity"] < curve[0]["perplexity"]
 
 
 def _after(method, waits, seconds):
@@ -107,6 +111,8 @@ def test_everything_is_checked_and_timed_and_a_fault_costs_only_its_part(tiny, m
         monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
     result = run("bench", "all", "--seconds=2", "--json=all.json", *tiny, "task=sample_pairs")
     parts = {part["part"]: part for part in json.loads(Path("all.json").read_text())["results"]}
-    assert result.code == 1 and "These parts failed: transformer." in result.err
-    assert 0 < parts["check"]["largest_gaps"]["graph"] < 0.02 and parts["learning"]["runs"]["usual"]["seconds"] > 0
+    assert result.code == 1
+    assert "These parts failed: transformer." in result.err
+    assert 0 < parts["check"]["largest_gaps"]["graph"] < 0.02
+    assert parts["learning"]["runs"]["usual"]["seconds"] > 0
     assert parts["elmo"]["flops_per_token"] == 2 * 4 * 128 * 128 * 8

@@ -23,7 +23,8 @@ def test_substitution_scores_the_gold_that_is_named_with_its_own_sentences(score
     _, alone, _ = score("lexsub", "task.path=sets")
     write_substitutes("sets/legal", [WORD], 3)
     write_substitutes("sets/zoology", [WORD], 9)
-    assert score("lexsub", "task.path=sets/medical.gold")[1] == alone and alone["test/n"] == 7
+    assert score("lexsub", "task.path=sets/medical.gold")[1] == alone
+    assert alone["test/n"] == 7
     with pytest.raises(WicexpError, match=r"several files.*legal\.gold, medical\.gold, zoology\.gold"):
         score("lexsub", "task.path=sets")
 

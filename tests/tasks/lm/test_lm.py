@@ -15,7 +15,8 @@ def test_lm_task_agrees_with_validation(trained, tiny, corpus_folder):
     for path in files:
         shutil.copy(path, "held")
     assert run("evaluate", f"model_dir={trained}", "task=lm", "task.path=held", *QUIET, "run_dir=run").code == 0
-    test, valid = results("run")[0]["metrics"], results(trained)[0]["metrics"]
+    test = results("run")[0]["metrics"]
+    valid = results(trained)[0]["metrics"]
     assert test["test/tokens"] == valid["valid/tokens"]
     assert test["test/pseudo_perplexity"] == pytest.approx(valid["valid/pseudo_perplexity"], rel=0.01)
     assert "task.path" in refusal("evaluate", f"model_dir={trained}", "task=lm")

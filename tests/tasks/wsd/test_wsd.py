@@ -23,7 +23,8 @@ from wicexp.tasks.wsd.task import credits_of
 
 
 def write_senses(name, numbers):
-    sentences, keys = [], []
+    sentences = []
+    keys = []
     for number in numbers:
         mark = f'<instance id="d0.s{number}" lemma="{WORD}" pos="NOUN">{WORD}</instance>'
         words = [*sentence(WORD, number % 2, random.Random(number)).split(), str(number)]
@@ -37,7 +38,8 @@ def test_disambiguation_takes_test_and_train_by_name_and_never_trains_on_a_test_
     write_senses("w/train", range(30))
     write_senses("w/test", range(24, 36))
     found, metrics, left_out = score("wsd", "task.path=w", "task.train=w")
-    assert metrics["test/n"] == 12 and left_out == {"training words whose sentence is also in test": 6}
+    assert metrics["test/n"] == 12
+    assert left_out == {"training words whose sentence is also in test": 6}
     assert "also in test: 6" in str(found)
     with pytest.raises(WicexpError, match="is also a test sentence"):
         score("wsd", "task.path=w/test.data.xml", "task.train=w/test.data.xml")
@@ -52,7 +54,9 @@ def test_disambiguation_counts_unknown_keys_and_instances_without_one(score):
     lines = Path("w/test.gold.key.txt").read_text().splitlines()
     write("w/test.gold.key.txt", [*lines[:7], "d0.s7 bn:00008364n", "d0.s8 bn:00008364n"])
     _, metrics, left_out = score("wsd", "task.path=w")
-    assert metrics["test/n"] == 7 and list(left_out.values()) == [3, 2] and "bn:00008364n" in str(left_out)
+    assert metrics["test/n"] == 7
+    assert list(left_out.values()) == [3, 2]
+    assert "bn:00008364n" in str(left_out)
     write("w/test.gold.key.txt", ["d0.s0 bn:00008364n"])
     with pytest.raises(WicexpError, match=r"No key .* bn:00008364n"):
         score("wsd", "task.path=w")
@@ -65,7 +69,8 @@ def test_the_order_of_the_sentences_changes_no_interval_of_disambiguation(score)
 
 
 def test_a_definition_does_not_win_by_chance_over_a_sense_that_was_seen(made_up):
-    chance, paths = np.random.default_rng(0), Paths.from_environment(made_up)
+    chance = np.random.default_rng(0)
+    paths = Paths.from_environment(made_up)
 
     class Noise(wicexp.Encoder):
         def encode(self, words):
@@ -84,13 +89,16 @@ def test_a_lemma_that_wordnet_lacks_costs_recall_alone(made_up):
     path = Path("mine/ALL.data.xml")
     path.write_text(path.read_text().replace(f'lemma="{LEMMAS[0]}"', 'lemma="zzz"'))
     result = succeed("evaluate", ORACLE, "task=wsd", "task.path=mine", f"data_dir={made_up}", *QUIET, "run_dir=run")
-    assert "'zzz'" in result.err and chosen("run")["wsd"]["test/f1"] == pytest.approx(2 * (5 / 6) / (1 + 5 / 6))
+    assert "'zzz'" in result.err
+    assert chosen("run")["wsd"]["test/f1"] == pytest.approx(2 * (5 / 6) / (1 + 5 / 6))
 
 
 def test_f1_agrees_with_the_standard_scorer(real_data):
-    items, figures = read_instances(next((real_data / "wsd").rglob("ALL.data.xml"))), []
+    items = read_instances(next((real_data / "wsd").rglob("ALL.data.xml")))
+    figures = []
     for path in (real_data / "wsd" / "reference_answers").iterdir():
         answers = read_keys(path)
         credits = credits_of([answers.get(item.id, [""])[0] for item in items], items)
         figures.append(round(100 * F1.value(credits, credits), 1))
-    assert len(items) == 7253 and sorted(figures) == [65.2, 76.9]
+    assert len(items) == 7253
+    assert sorted(figures) == [65.2, 76.9]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from typing_extensions import override
@@ -18,12 +18,14 @@ from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import SPEARMAN
 from wicexp.results.predictions import SplitPredictions
 from wicexp.similarity.fitted import cosines
-from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.graded.files import LAYOUTS, read_rated_pairs
 from wicexp.tasks.pairs.audit import pair_hash
 from wicexp.tasks.pairs.baselines import word_overlap
-from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores, without_noise
+from wicexp.tasks.scores import FEWEST_GROUPS, Items, Outcome, Scores, without_noise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass
@@ -73,10 +75,8 @@ class GradedTask(DataSetTask):
     @override
     def run(self, encoder: Encoder) -> Outcome:
         pairs, ratings, ids = self.rated
-        items = Items(ratings, groups=_resampling_groups(pairs), ids=ids)
-        outcome = self.outcome({"test": items}, [*self._systems(encoder), *self._baselines(encoder)])
-        outcome.predictions["test"].pairs = pairs
-        return outcome
+        items = Items(ratings, groups=_resampling_groups(pairs), ids=ids, pairs=pairs)
+        return self.outcome({"test": items}, [*self._systems(encoder), *self._baselines(encoder)])
 
     def _systems(self, encoder: Encoder) -> Iterator[Scores]:
         """Score the pairs in each state and with each similarity."""
@@ -100,7 +100,7 @@ class GradedTask(DataSetTask):
 
     @staticmethod
     @override
-    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
+    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, "Figure"]:
         from wicexp.io.plotting import COLOURS, new_figure
 
         figure, (axes,) = new_figure(1, 3.6)

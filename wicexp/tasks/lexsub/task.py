@@ -16,10 +16,9 @@ from wicexp.data.text.uses import Use
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import GAP
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.lexsub.files import SubstitutionItem, read_items
-from wicexp.tasks.scores import FEWEST_GROUPS, Items, Scores
+from wicexp.tasks.scores import FEWEST_GROUPS, Items, Outcome, Scores
 
 CONTEXT_WORDS = 12
 """So many words on each side of the target are encoded again with each candidate."""

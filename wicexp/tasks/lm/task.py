@@ -10,7 +10,8 @@ from wicexp.io.files import files_digest
 from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import Metric
 from wicexp.results.records import Record
-from wicexp.tasks.base import Outcome, Task
+from wicexp.tasks.base import Task
+from wicexp.tasks.scores import Outcome
 
 
 @dataclass
@@ -38,6 +39,10 @@ class LanguageModelTask(Task):
     @override
     def unused_keys(self) -> list[str]:
         return ["state", "similarity", "C", "seed"]
+
+    @override
+    def corpus_locations(self) -> list[str]:
+        return [self.path] if self.path else []
 
     @override
     def digest(self) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +20,13 @@ from wicexp.results.metrics import SPEARMAN
 from wicexp.results.predictions import SplitPredictions
 from wicexp.similarity.clustering import cluster_labels, divergence
 from wicexp.similarity.fitted import Similarity, unit_vectors
-from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.pairs.baselines import context_words
-from wicexp.tasks.scores import Items, Scores, measured, without_noise
+from wicexp.tasks.scores import Items, Outcome, Scores, measured, without_noise
 from wicexp.tasks.usage_graphs.files import UsageGraph, read_graphs
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from matplotlib.transforms import Bbox
 
 log = logging.getLogger(__name__)
@@ -90,12 +90,11 @@ class UsageGraphTask(DataSetTask):
 
     @override
     def run(self, encoder: Encoder) -> Outcome:
-        systems = [*self._systems(encoder), *self._baselines()]
-        scores = [Scores(system.params, {"test": without_noise(np.array(system.changes))}) for system in systems]
-        outcome = self.outcome({"test": self._items()}, scores)
-        for record, system in zip(outcome.records, systems, strict=True):
-            record.metrics |= self._pair_metrics(system.pair_scores)
-        return outcome
+        systems = []
+        for system in [*self._systems(encoder), *self._baselines()]:
+            changes = without_noise(np.array(system.changes))
+            systems.append(Scores(system.params, {"test": changes}, metrics=self._pair_metrics(system.pair_scores)))
+        return self.outcome({"test": self._items()}, systems)
 
     def _items(self) -> Items:
         """Return an item for each word and each pair of periods."""
@@ -165,7 +164,7 @@ class UsageGraphTask(DataSetTask):
 
     @staticmethod
     @override
-    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, Any]:
+    def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, "Figure"]:
         from wicexp.io.plotting import COLOURS, new_figure
 
         gold = np.array(answers.labels, float)

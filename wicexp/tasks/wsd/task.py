@@ -20,9 +20,8 @@ from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import F1
 from wicexp.results.records import Record
-from wicexp.tasks.base import Outcome
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.scores import Items, Scores, measured
+from wicexp.tasks.scores import Items, Outcome, Scores, measured
 from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
 
 log = logging.getLogger(__name__)
