@@ -5,7 +5,6 @@ wicexp evaluate --config-dir examples/ratings model_dir=MODEL task=ratings
 
 import csv
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -46,7 +45,7 @@ class RatedPairs(wicexp.Task):
         return self.outcome({"test": wicexp.Items(self.ratings, groups=lemmas)}, systems)
 
     @staticmethod
-    def plots(answers: Any, system: int, split: str) -> dict[str, Figure]:
+    def plots(answers: wicexp.SplitPredictions, system: int, split: str) -> dict[str, Figure]:
         """Draw one system's scores for the report."""
         figure = Figure((9, 3.4), layout="constrained")
         axes = figure.subplots()
