@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import wicexp
 from wicexp.config.job import compose_job
 from wicexp.config.schema import TrainConfig
 
@@ -46,3 +47,22 @@ def test_a_dictionary_changes_only_its_own_keys():
 
 def test_a_path_object_is_taken_as_text():
     assert train_config(data={"path": Path("corpus")}).data.path == "corpus"
+
+
+class Scaled(wicexp.Trainable):
+    def __init__(self, width=1):
+        self.width = width
+
+    def start(self, context):
+        raise NotImplementedError
+
+
+def test_an_override_reaches_a_class_that_is_passed_as_a_keyword():
+    assert train_config("model.width=6", model=Scaled).model.width == 6
+    assert train_config(model=Scaled).model.width == 1
+
+
+def test_an_override_that_cannot_reach_a_passed_object_is_named(caplog):
+    with caplog.at_level("WARNING", "wicexp"):
+        assert train_config("model.width=6", model=Scaled(2)).model.width == 2
+    assert "model.width has no effect on the Scaled" in caplog.text

@@ -173,8 +173,7 @@ def location_of(model: object) -> object:
 @cache
 def _free_task_keys() -> frozenset[str]:
     """Return the keys that wicexp's own tasks declare free. They are free in any task."""
-    declared = frozenset(key for task in registry.builtin_components("tasks") for key in keys_with(Trait.FREE, task))
-    return declared | {"url", "title", "downloads", "published", "languages", "only_by_name"}
+    return frozenset(key for task in registry.builtin_components("tasks") for key in keys_with(Trait.FREE, task))
 
 
 def _is_builtin_target(key: str, value: object) -> bool:

@@ -1,7 +1,9 @@
 """The config of a job, from Hydra's command line or from the arguments of a Python function."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +14,15 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from wicexp.components import user_modules
-from wicexp.components.component import TARGET
+from wicexp.components.component import TARGET, Component
 from wicexp.config import compose
 from wicexp.config.build import build_config, known_keys
 from wicexp.config.identity import flattened
 from wicexp.config.schema import COMMANDS, JobConfig
 from wicexp.config.task_choice import NO_TASK, TaskChoice, TaskFiles, chosen_tasks, listed_tasks
 from wicexp.errors import WicexpError
+
+log = logging.getLogger(__name__)
 
 _REFERRED_TO = ("run_dir", "seed", "data_dir", "cache_dir", "model_dir")
 """A config file may refer to these, as in ${run_dir}, so their keywords are set before it is resolved."""
@@ -86,7 +90,10 @@ def compose_job(schema: type[JobConfig], overrides: Sequence[str], settings: Map
 
     values["task"].changes = compose.merge_sections(values["task"].changes, task_changes)
     for key, value in keywords.items():
-        values[key] = _apply_keyword(key, value, values.get(key))
+        if key in ("model", "logger") and not _is_partial_section(value):
+            values[key] = _passed_component(key, value, values.get(key) or {}, compose.given_keys(overrides))
+        else:
+            values[key] = _apply_keyword(key, value, values.get(key))
     return build_config(schema, values, overridden_keys)
 
 
@@ -142,8 +149,28 @@ def _passed_tasks(files: TaskFiles, tasks: list[Any], changes: dict[str, Any], o
             sections += files.read_all([task])
         else:
             sections.append(task)
-    typed_keys = {key.split(".")[1] for key in overridden_keys if key.startswith("task.")}
-    return TaskChoice(sections, {key: value for key, value in changes.items() if key in typed_keys})
+    return TaskChoice(sections, _overridden_values("task", changes, overridden_keys))
+
+
+def _passed_component(group: str, value: object, composed_section: dict[str, Any], overridden_keys: set[str]) -> object:
+    """Return what was passed in place of a group's file, with the overrides of that group among its arguments."""
+    changes = _overridden_values(group, composed_section, overridden_keys)
+    if isinstance(value, dict):
+        return compose.merge_sections(value, changes)
+    component = Component.of(group, value)
+    arguments = dict(component.arguments)
+    for key, change in changes.items():
+        if component.takes(key):
+            arguments[key] = change
+        else:
+            log.warning(f"{group}.{key} has no effect on the {component.name} that was passed as {group}.")
+    return replace(component, arguments=arguments)
+
+
+def _overridden_values(group: str, section: dict[str, Any], overridden_keys: set[str]) -> dict[str, Any]:
+    """Return the keys of a composed section that the user typed, without those that come from its file."""
+    names = {key.split(".")[1] for key in overridden_keys if key.startswith(f"{group}.")}
+    return {name: value for name, value in section.items() if name in names}
 
 
 def _apply_keyword(key: str, value: object, composed_value: dict[str, Any] | None) -> object:

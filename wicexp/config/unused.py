@@ -8,7 +8,6 @@ from wicexp.config.schema import RunConfig, TrainConfig
 from wicexp.data.corpus.config import WEIGHTED_SOURCES
 from wicexp.report.tracking.wandb_run import LoggerConfig
 from wicexp.tasks.base import Task
-from wicexp.tasks.pairs.task import PairTask
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +64,8 @@ def _unused_by_tasks(config: RunConfig, tasks: Sequence[Task]) -> Reasons:
                 if key.startswith("task."):
                     reasons[f"task.{name}.{key.removeprefix('task.')}"] = f"on {name}"
         unused_by_all = set.intersection(*unused_by_each.values())
-        reason = f"on {' and '.join(map(_benchmark_name, tasks))} with these settings"
+        names = " and ".join(task.record_name() for task in tasks)
+        reason = f"on {names} with these settings"
     else:
         unused_by_all = {"state", "similarity", "C"}
         if not config.tasks:
@@ -84,8 +84,3 @@ def _used_elsewhere(config: RunConfig) -> set[str]:
         if config.model.is_tuned:
             keys.add("state")
     return keys
-
-
-def _benchmark_name(task: Task) -> str:
-    """Return the name of the data that a task scores, which for task=auto is wic or sample_pairs."""
-    return task.benchmark.name if isinstance(task, PairTask) else task.name
