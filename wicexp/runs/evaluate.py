@@ -34,7 +34,7 @@ from wicexp.runs.training_data import with_overlap_caveat
 from wicexp.similarity.combined import states_for
 from wicexp.similarity.fitted import Similarity
 from wicexp.similarity.stored import fingerprint_entries
-from wicexp.tasks.base import TaskContext
+from wicexp.tasks.context import TaskContext
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
 from wicexp.results.predictions import load_predictions, save_predictions
 from wicexp.results.records import TaskInfo, decode_records, decode_task_info, encode_record, encode_task_info
-from wicexp.tasks.base import Outcome
+from wicexp.tasks.scores import Outcome
 
 FORMAT = 1
 _TASK_FILE = "task.json"

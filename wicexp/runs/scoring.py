@@ -9,14 +9,14 @@ from wicexp.config.schema import RunConfig, TrainConfig
 from wicexp.data.corpus import ptb
 from wicexp.errors import CannotScore, WicexpError
 from wicexp.models.encoder import Encoder
-from wicexp.results.records import Record, TaskInfo
+from wicexp.results.records import TaskInfo
 from wicexp.runs.finished_tasks import FinishedTasks
-from wicexp.similarity.choice import NEED_LABELS
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.base import Outcome, Task, TaskContext
+from wicexp.tasks.base import Task
+from wicexp.tasks.context import TaskContext
 from wicexp.tasks.lm.task import LanguageModelTask
 from wicexp.tasks.outcomes import run_task
-from wicexp.tasks.pairs.task import PairTask
+from wicexp.tasks.scores import Outcome
 from wicexp.tasks.speed import words_per_second
 
 if TYPE_CHECKING:
@@ -53,9 +53,8 @@ class ScoredTask:
         from wicexp.io import plotting
 
         split = labelled_splits[-1]  # Test, if it has labels.
-        selected = next(index for index, record in enumerate(self.outcome.records) if record.chosen)
         with plotting.style():
-            figures = self.task.plots(self.outcome.predictions[split], selected, split)
+            figures = self.task.plots(self.outcome.predictions[split], self.outcome.selected_index, split)
             are_figures = isinstance(figures, dict) and all(hasattr(figure, "savefig") for figure in figures.values())
             if not are_figures:
                 raise WicexpError(f"The task {self.name} must return a dictionary of captions and figures from plots.")
@@ -126,8 +125,9 @@ def task_fingerprints(tasks: Sequence[Task]) -> dict[str, str]:
     for task in tasks:
         name = "the task's data" if len(tasks) == 1 else f"the data of {task.name}"
         fingerprints[name] = str(task.digest())
-        if isinstance(task, PairTask):
-            fingerprints[f"an id or a spelling in {name}"] = task.wording_digest()
+        wording_digest = task.wording_digest()
+        if wording_digest is not None:
+            fingerprints[f"an id or a spelling in {name}"] = wording_digest
     return fingerprints
 
 
@@ -143,10 +143,10 @@ def score_tasks(
     other one but the last is added to it.
     """
     scored_tasks = []
-    best_state = None
+    selected_state = None  # Tasks without a dev split report the state that an earlier task has selected.
     for number, task in enumerate(tasks, 1):
         task.context.report = log_step
-        task.context.won_state = best_state
+        task.context.won_state = selected_state
 
         earlier = finished.load(task.name) if finished else None
         if earlier:
@@ -158,20 +158,14 @@ def score_tasks(
             if finished and number < len(tasks):
                 finished.save(task.name, outcome, info)
 
-        info = replace(info, path=data_path(task), digest=str(task.digest()))
+        info = replace(info, path=_path_as_typed(task), digest=str(task.digest()))
         scored_tasks.append(ScoredTask(task, outcome, info))
-        if best_state is None and isinstance(task, PairTask):
-            best_state = _best_state(outcome, encoder)
+        if selected_state is None:
+            selected_state = task.select_state(outcome, encoder)
 
     if len(tasks) >= _FEWEST_TASKS_OF_A_SUITE:
         return _with_speed(scored_tasks, encoder)
     return scored_tasks
-
-
-def data_path(task: Task) -> str | None:
-    """Give the path of the user's own data for a task, or None. A kind of task need not have the key `path`."""
-    path = getattr(task, "path", None)
-    return str(path) if path else None
 
 
 def fitted_similarity(scored_tasks: Sequence[ScoredTask]) -> Similarity | None:
@@ -202,24 +196,15 @@ def _with_default_text(task: LanguageModelTask, training: TrainConfig | None) ->
     return task
 
 
+def _path_as_typed(task: Task) -> str | None:
+    """Give a task's `path` for results.json, with no ~ expanded. A kind of task need not have that key."""
+    path = getattr(task, "path", None)
+    return str(path) if path else None
+
+
 def _with_speed(scored_tasks: list[ScoredTask], encoder: Encoder) -> list[ScoredTask]:
     """Add the encoder's speed, in the state that the last task would report, to what is known of each task."""
     context = scored_tasks[-1].task.context
     state = context.ranked_states(encoder)[0]
     speed = words_per_second(encoder, state, context.paths.cache_folder)
     return [replace(scored, info=replace(scored.info, words_per_second=speed)) for scored in scored_tasks]
-
-
-def _best_state(outcome: Outcome, encoder: Encoder) -> str | None:
-    """By cosine, or else by any similarity without weights. With only a threshold to fit, train counts beside dev."""
-
-    def merit(record: Record) -> tuple[bool, float]:
-        metrics = record.metrics
-        right = sum(metrics.get(f"{split}/accuracy", 0) * metrics.get(f"{split}/n", 0) for split in ("train", "dev"))
-        return record.params["similarity"] == "cosine", right
-
-    states = set(encoder.states) - set(encoder.costly_states)
-    records = (record for record in outcome.records if "control" not in record.params and not record.is_subset)
-    records = (record for record in records if not record.is_nested)
-    plain = [r for r in records if r.params.get("state") in states and r.params.get("similarity") not in NEED_LABELS]
-    return max(plain, key=merit).params["state"] if plain else None

@@ -13,8 +13,9 @@ from wicexp.data.text.uses import Split, plain_sentence
 from wicexp.errors import WicexpError
 from wicexp.io.download import Unreachable
 from wicexp.results.provenance import Provenance
-from wicexp.runs.scoring import ScoredTask, data_path
-from wicexp.tasks.base import Task, TaskContext
+from wicexp.runs.scoring import ScoredTask
+from wicexp.tasks.base import Task, own_data_path
+from wicexp.tasks.context import TaskContext
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.pairs.task import PairTask
 from wicexp.tasks.pairs.tuning import further_pairs, training_pairs
@@ -41,7 +42,7 @@ def scored_sentences(config: TrainConfig, tasks: list[Task], names: Sequence[str
     checked_tasks = list(tasks)
     for name in names:
         task = build_task({"name": name})
-        task.context = TaskContext(config.paths)
+        task.context = TaskContext(paths=config.paths)
         try:
             task.prepare()
         except Unreachable as error:
@@ -87,14 +88,14 @@ def _may_overlap(scored: ScoredTask, provenance: Provenance) -> bool:
     learned_beyond_semcor = (
         tagged_corpora != ["semcor"] or settings.get("model.sentences") or settings.get("data.pairs")
     )
-    is_published_benchmark = not data_path(scored.task) and scored.name != "sample_pairs"
+    is_published_benchmark = not own_data_path(scored.task) and scored.name != "sample_pairs"
     return bool(learned_beyond_semcor) or is_published_benchmark
 
 
 def _data_name(task: Task) -> str:
     """A published benchmark goes by its name, and the user's own data also by a hash of its sentences."""
-    name = task.benchmark.name if isinstance(task, PairTask) else task.name
-    if not data_path(task):
+    name = task.record_name()
+    if not own_data_path(task):
         return name
     sentences = sorted({plain_sentence(use.words) for use in task.scored_uses()})
     digest = hashlib.sha256(ascii(sentences).encode()).hexdigest()
