@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from omegaconf import OmegaConf
-from support.running import TRAIN, ended, started, succeed
+from support.running import QUIET, TRAIN, ended, started, succeed
 
 import wicexp
 from wicexp.config.compose import CONF
@@ -91,6 +91,18 @@ def test_cache_dir_is_the_default_cache_only_during_the_job():
         assert default_cache_folder() == Path("elsewhere")
         raise KeyError
     assert default_cache_folder() == before
+
+
+def test_code_without_a_config_follows_cache_dir_during_a_job():
+    seen = set()
+
+    class Observer(wicexp.Encoder):
+        def encode(self, words):
+            seen.add(default_cache_folder())
+            return [[len(word), 1] for word in words]
+
+    wicexp.evaluate(Observer(), "sample_pairs", *QUIET, similarity="dot", cache_dir="elsewhere", run_dir="run")
+    assert seen == {Path("elsewhere")}
 
 
 @pytest.mark.slow

@@ -112,7 +112,7 @@ def new_loader(config_dirs: Sequence[str | Path] = ()) -> ConfigLoader:
 
 
 def compose(loader: ConfigLoader, name: str | None, overrides: list[str]) -> DictConfig:
-    """Compose the config file `name`, or an empty config, with the overrides. The result includes Hydra's own section."""
+    """Compose the config file `name`, or an empty config, with the overrides. The result includes `hydra`."""
     return loader.load_configuration(name, overrides, RunMode.RUN, from_shell=False)
 
 

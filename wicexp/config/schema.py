@@ -73,13 +73,6 @@ class RunConfig:
         if has_repeats or has_auto_among_others:
             raise WicexpError(f"task=[{','.join(names)}] is not valid: give each task once, and wic in place of auto.")
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "task":
-            return self.tasks[0]
-        if name in (*PATH_KEYS, "allows_samples", "data_folder", "cache_folder"):
-            return getattr(self.paths, name)
-        raise AttributeError(name)
-
     @property
     def run_folder(self) -> Path:
         """The folder `run_dir`, with a leading ~ expanded."""
