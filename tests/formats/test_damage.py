@@ -16,18 +16,19 @@ import wicexp
 BANK = ["He sat on the bank.", "The bank raised its rates.", "--word", "bank"]
 
 
-def test_a_model_folder(trained):
+def test_a_damaged_model_folder_is_right_or_refused(trained):
     shutil.copytree(trained / "model", "model")
     assert_right_or_refused(sorted(Path("model").iterdir()), lambda: run("compare", "model", *BANK))
 
 
-def test_a_classifier():
+def test_a_damaged_classifier_is_right_or_refused():
     wicexp.load(FOLDER / "texts").save("model")
     assert_right_or_refused(sorted(Path("model").glob("classifier*")), lambda: run("classify", "model", "a good film"))
 
 
-def test_a_finished_run(trained):
-    command = ["evaluate", f"model_dir={trained}", "similarity=dot", *ON_SAMPLE, "run_dir=run"]
+@pytest.mark.slow
+def test_a_damaged_finished_run_is_right_or_refused(trained):
+    command = ["evaluate", f"model_dir={trained}", "state=hidden", "similarity=dot", *ON_SAMPLE, "run_dir=run"]
     succeed(*command)
     assert_right_or_refused(sorted(Path("run").glob("*.json")), lambda: run(*command))
 
@@ -52,12 +53,15 @@ def test_a_released_folder_without_checksums_is_checked_by_its_values(name, old,
 
 def test_released_weights_are_read_from_fp16_and_refused_with_nan():
     shutil.copytree(FOLDER / "saved/model", "model")
-    weights, path = load_file(FOLDER / "saved/model/model.safetensors"), "model/model.safetensors"
-    expected = json.loads(succeed("compare", "model", *BANK, "--json").out)["probability"]
+    weights = load_file(FOLDER / "saved/model/model.safetensors")
+    path = "model/model.safetensors"
+
+    def probability():
+        return json.loads(succeed("compare", "model", *BANK, "--json").out)["probability"]
+
+    expected = probability()
     save_file({name: tensor.half() for name, tensor in weights.items()}, path)
-    assert json.loads(succeed("compare", "model", *BANK, "--json").out)["probability"] == pytest.approx(
-        expected, abs=0.01
-    )
+    assert probability() == pytest.approx(expected, abs=0.01)
     save_file({name: tensor * torch.nan for name, tensor in weights.items()}, path)
     assert "model.safetensors is damaged" in refusal("compare", "model", *BANK)
 
@@ -72,9 +76,12 @@ def test_truncated_file_is_named(trained, name):
         assert name in refusal("evaluate", "model_dir=model")
 
 
-def test_missing_folder_and_newer_format_are_named(trained):
+def test_a_missing_folder_is_named():
     with pytest.raises(wicexp.WicexpError, match="absent: no such model folder"):
         wicexp.load("absent")
+
+
+def test_a_newer_format_is_named(trained):
     path = Path(shutil.copytree(trained / "model", "model"), "config.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
     with pytest.raises(wicexp.WicexpError, match="Upgrade wicexp"):

@@ -67,7 +67,9 @@ def test_calibrated_similarity():
 def test_record_of_training():
     fingerprints = {"id": "a-9", "name": "bilm_joint", "seed": 1, "corpus": "c", "settings": {"model.width": 2}}
     write("training.json", **fingerprints, metrics={"train/tokens": 9}, curves={"train/loss": [[9, 2.5]]})
-    assert (load_provenance(Path()).seed, load_provenance(Path()).curves) == (1, {"train/loss": [[9, 2.5]]})
+    provenance = load_provenance(Path())
+    assert provenance.seed == 1
+    assert provenance.curves == {"train/loss": [[9, 2.5]]}
 
 
 def test_predictions():
@@ -75,7 +77,8 @@ def test_predictions():
     dev = {"labels": [True], "log_odds": [[0.5], [-1]], "pairs": pairs, "slices": {"word form": ["different"]}}
     write("predictions.json", splits={"dev": dev})
     answers = load_predictions(Path("predictions.json"))["dev"]
-    assert [answers.right(0), answers.right(1)] == [True, False] and answers.pairs[0].uses[0].words == ("a", "bank")
+    assert [answers.right(0), answers.right(1)] == [True, False]
+    assert answers.pairs[0].uses[0].words == ("a", "bank")
 
 
 def test_static_model_with_a_classifier():
@@ -149,3 +152,26 @@ def test_lemmatised_model_with_a_combination():
     # Both standardised vectors are (3, 4). The score is 1 + 2, then 9 + 32, then 3 - 4.
     verdict = wicexp.load(".").compare("The banks.", "A bank.", "bank")
     assert verdict.probability == pytest.approx(1 / (1 + np.exp(-0.1 * (43 - 1))))
+
+
+def test_users_own_model(my_module):
+    my_module("""
+    class Scaled(wicexp.TorchEncoder):
+        def forward(self, ids, mask):
+            return self.network.scale * self.network.embedding(ids)
+
+    class Mine(torch.nn.Module):
+        def __init__(self, corpus, scale):
+            super().__init__()
+            self.corpus, self.scale, self.embedding = corpus, scale, torch.nn.Embedding(len(corpus.vocabulary), 2)
+
+        def encoder(self):
+            return Scaled(self, self.corpus.vocabulary, self.corpus.tokenizer)
+    """)
+    wicexp.register("models", "mine", "mine.Mine")
+    module = {"arguments": {"scale": 2}, "arguments_in_file": {}, "vocabulary_size": 6, "sample": {}}
+    entry = {"format": 1, "name": "mine", "module": module}
+    write("config.json", format=4, encoder="user model", tokenizer={"version": 1, "lowercase": True}, user_model=entry)
+    Path("vocab.txt").write_text(VOCABULARY)
+    save_file({"embedding.weight": np.array([[0, 0]] * 4 + [[0, 3], [4, 9]], np.float32)}, "model.safetensors")
+    assert wicexp.load(".").embed(["The bank"])[0].tolist() == [[0, 6], [8, 18]]

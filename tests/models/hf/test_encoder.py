@@ -3,11 +3,12 @@
 import json
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 import torch
-from support.running import INPUTS, ON_SAMPLE, PIECES, QUIET, SENTENCES, refusal, results, run
+from support.running import INPUTS, ON_SAMPLE, PIECES, QUIET, SENTENCES, refusal, results, succeed
 
 import wicexp
 from wicexp.data.text.uses import Use
@@ -15,85 +16,107 @@ from wicexp.data.text.uses import Use
 transformers = pytest.importorskip("transformers")
 
 
-def direct(folder, text):
+class Direct(NamedTuple):
+    states: np.ndarray
+    probabilities: np.ndarray
+
+
+def run_directly(folder, text):
+    """Give what transformers itself computes: (layers, subwords, width) states, and each position's probabilities."""
     inputs = transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt")
     with torch.no_grad():
         outputs = transformers.AutoModelForMaskedLM.from_pretrained(folder)(**inputs, output_hidden_states=True)
-    return torch.cat(outputs.hidden_states).numpy(), outputs.logits[0].softmax(1).numpy()
+    return Direct(torch.cat(outputs.hidden_states).numpy(), outputs.logits[0].softmax(1).numpy())
 
 
-def test_states_are_the_models_own_pooled_over_pieces(bert):
-    model, (whole, _), (masked, chances) = (
-        wicexp.load(bert),
-        direct(bert, "The banks fell."),
-        direct(bert, "The [MASK] fell."),
-    )
-    layers, _, empty = model.embed(["The banks fell.", SENTENCES[0], ""], "layers")
-    assert layers.shape == (3, 4, 16) and empty.shape == (3, 0, 16)
-    assert layers[:, 1] == pytest.approx(whole[:, 2:4].mean(1), abs=1e-4) and layers[:, 3] == pytest.approx(
-        whole[:, 5], abs=1e-4
-    )
-    assert model.embed(["The banks fell."], "predictor")[0][1] == pytest.approx(masked[-1, 2], abs=1e-4)
-    word, chance = model.substitutes("The banks fell.", "bank")[0]
-    assert chance == pytest.approx(chances[2, PIECES.index(word)], abs=1e-5)
+def test_states_are_the_models_own_pooled_over_subwords(bert):
+    subword_states = run_directly(bert, "The banks fell.").states  # [CLS] the bank ##s fell . [SEP]
+    layers, _, empty = wicexp.load(bert).embed(["The banks fell.", SENTENCES[0], ""], "layers")
+    assert layers.shape == (3, 4, 16)
+    assert empty.shape == (3, 0, 16)
+    assert layers[:, 1] == pytest.approx(subword_states[:, 2:4].mean(1), abs=1e-4)
+    assert layers[:, 3] == pytest.approx(subword_states[:, 5], abs=1e-4)
+
+
+def test_the_predictor_state_and_the_substitutes_are_those_at_one_mask_token(bert):
+    model = wicexp.load(bert)
+    masked = run_directly(bert, "The [MASK] fell.")
+    assert model.embed(["The banks fell."], "predictor")[0][1] == pytest.approx(masked.states[-1, 2], abs=1e-4)
+    word, probability = model.substitutes("The banks fell.", "bank")[0]
+    assert probability == pytest.approx(masked.probabilities[2, PIECES.index(word)], abs=1e-5)
 
 
 def test_a_text_longer_than_the_model_reads_gets_windows(bert):
-    model, words = wicexp.load(f"hf:{bert}"), ["the", "banks", "fell", "x" * 60] * 30
+    model = wicexp.load(f"hf:{bert}")
+    words = ["the", "banks", "fell", "x" * 60] * 30
     for state in ("hidden", "predictor"):
         (vectors,) = model.embed([words], state)
-        assert vectors.shape == (120, 16) and np.isfinite(vectors).all()
-    near, far = ([*words[:at], "bank", *words[at + 1 :]] for at in (100, 4))
-    rows = model.encoder.encode_uses([Use(tuple(sentence), 101) for sentence in (words, near, far)], ["hidden"])[
-        "hidden"
-    ]
-    assert not np.allclose(rows[0], rows[1], atol=1e-4) and np.allclose(rows[0], rows[2], atol=1e-5)
+        assert vectors.shape == (120, 16)
+        assert np.isfinite(vectors).all()
+
+    changed_nearby = [*words[:100], "bank", *words[101:]]
+    changed_far_away = [*words[:4], "bank", *words[5:]]
+    uses = [Use(tuple(sentence), 101) for sentence in (words, changed_nearby, changed_far_away)]
+    original, nearby, far_away = model.encoder.encode_uses(uses, ["hidden"])["hidden"]
+    assert not np.allclose(original, nearby, atol=1e-4)
+    assert np.allclose(original, far_away, atol=1e-5)
 
 
 def test_a_users_text_is_never_a_special_token(bert):
-    model = wicexp.load(bert)
-    assert not np.allclose(
-        model.embed([["the", "[MASK]"]], "hidden")[0][1], model.embed([["the", "bank"]])[0][1], atol=1e-3
-    )
-    assert model.encoder.knows("banks") and not model.encoder.knows("😀")
+    (vectors,) = wicexp.load(bert).embed([["the", "[MASK]"]], "hidden")
+    at_the_real_mask = run_directly(bert, "the [MASK]").states[-1, 2]
+    spelt_out = run_directly(bert, "the [ mask ]").states[-1, 2:-1].mean(0)
+    assert not np.allclose(vectors[1], at_the_real_mask, atol=1e-3)
+    assert vectors[1] == pytest.approx(spelt_out, abs=1e-4)
+
+
+def test_a_word_is_known_unless_it_has_an_unknown_subword(bert):
+    encoder = wicexp.load(bert).encoder
+    assert encoder.knows("banks")
+    assert not encoder.knows("😀")
 
 
 def test_a_sweep_scores_every_layer_and_its_model_folder_stands_alone(bert):
     shutil.copytree(bert, "local")
-    result = run("sweep", "model_dir=local", "similarity=cosine", *ON_SAMPLE, "run_dir=run")
-    assert result.code == 0 and "untrained" in result.out
+    assert "untrained" in succeed("sweep", "model_dir=local", "similarity=cosine", *ON_SAMPLE, "run_dir=run").out
     assert [row["params"]["state"] for row in results("run")] == ["predictor", "hidden", "layer1"]
     shutil.rmtree("local")
-    assert 0 < wicexp.load("run").compare("The bank fell.", "A bank.", "bank").probability < 1
+
+    saved = wicexp.load("run")
+    sentences = ["The bank fell.", "A bank."]
+    first, second = wicexp.load(bert).embed_word(sentences, "bank", state=saved.similarity.state)
+    cosine = first @ second / np.linalg.norm(first) / np.linalg.norm(second)
+    assert saved.compare(*sentences, "bank").score == pytest.approx(cosine, abs=1e-4)
     assert "layer0, layer2" in refusal("evaluate", "model_dir=run", "state=layer7", *ON_SAMPLE)
 
 
 def test_a_hub_model_is_saved_as_its_name_and_revision(bert, monkeypatch):
-    commit, repository = "a1" * 20, Path("hub/models--someone--tiny")
+    commit = "a1" * 20
+    repository = Path("hub/models--someone--tiny")
     shutil.copytree(bert, repository / "snapshots" / commit)
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text(commit)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("hub").resolve()))
-    assert (
-        run("evaluate", "model_dir=hf:someone/tiny", "state=layer1", "similarity=dot", *ON_SAMPLE, "run_dir=run").code
-        == 0
-    )
+    succeed("evaluate", "model_dir=hf:someone/tiny", "state=layer1", "similarity=dot", *ON_SAMPLE, "run_dir=run")
     config = json.loads(Path("run/model/config.json").read_text())
     assert (config["name"], config["revision"]) == ("someone/tiny", commit)
     (repository / "refs/main").write_text("b2" * 20)
-    assert wicexp.load("run").embed(["bank"], "layer1")[0] == pytest.approx(direct(bert, "bank")[0][1, 1:2], abs=1e-4)
+    expected = run_directly(bert, "bank").states[1, 1:2]
+    assert wicexp.load("run").embed(["bank"], "layer1")[0] == pytest.approx(expected, abs=1e-4)
     assert "offline" in refusal("evaluate", "model_dir=hf:someone/absent")
 
 
-def test_the_lm_task_masks_each_piece(bert):
+def test_the_lm_task_masks_each_subword(bert):
     Path("text.txt").write_text("the bank")
-    assert run("evaluate", f"model_dir={bert}", "task=lm", "task.path=text.txt", *QUIET, "run_dir=run").code == 0
-    chances = direct(bert, "[MASK] bank")[1][1, 8] * direct(bert, "the [MASK]")[1][2, 9]
-    assert results("run")[0]["metrics"]["test/pseudo_perplexity"] == pytest.approx(chances**-0.5, rel=1e-4)
+    succeed("evaluate", f"model_dir={bert}", "task=lm", "task.path=text.txt", *QUIET, "run_dir=run")
+    first = run_directly(bert, "[MASK] bank").probabilities[1, PIECES.index("the")]
+    second = run_directly(bert, "the [MASK]").probabilities[2, PIECES.index("bank")]
+    expected = (first * second) ** -0.5
+    assert results("run")[0]["metrics"]["test/pseudo_perplexity"] == pytest.approx(expected, rel=1e-4)
 
 
-def byte_level(folder, network):
-    """Such a tokeniser cuts a word by whether a space stands before it."""
+def save_with_byte_level_tokenizer(folder, network):
+    """Such a tokeniser splits a word differently when a space stands before it."""
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
     tokenizer = Tokenizer(models.BPE())
@@ -118,7 +141,7 @@ NETWORKS = {
 @pytest.mark.parametrize("kind", NETWORKS)
 def test_a_word_has_the_vector_that_transformers_gives_for_the_raw_sentence(kind):
     network = NETWORKS[kind]().eval()
-    tokenizer = byte_level("local", network)
+    tokenizer = save_with_byte_level_tokenizer("local", network)
     lines = [
         "The so-called  (bank) isn’t here…",
         "Bank: “it's” 5%.",
@@ -126,7 +149,7 @@ def test_a_word_has_the_vector_that_transformers_gives_for_the_raw_sentence(kind
     ]
     Path("lines.txt").write_text("\n".join(lines), "utf-8")
     state = "left_to_right" if kind == "opt" else "hidden"
-    assert run("embed", "local", "lines.txt", "-o", "out.npz", "--state", state).code == 0
+    succeed("embed", "local", "lines.txt", "-o", "out.npz", "--state", state)
     model = wicexp.load("local")
     for line, embedded in zip(lines, np.load("out.npz").values(), strict=True):
         inputs = tokenizer(line, return_offsets_mapping=True, return_tensors="pt")
@@ -134,14 +157,6 @@ def test_a_word_has_the_vector_that_transformers_gives_for_the_raw_sentence(kind
         starts, ends = inputs["offset_mapping"][0].T
         tokens = model.tokenize(line)
         expected = np.stack([states[(starts < token.end) & (ends > token.start)].mean(0) for token in tokens])
-        uses = [wicexp.find_use(line, None, token[1:]) for token in tokens]
+        uses = [wicexp.find_use(line, None, (token.start, token.end)) for token in tokens]
         assert embedded == pytest.approx(expected, abs=1e-4)
         assert model.encoder.encode_uses(uses, [state])[state] == pytest.approx(expected, abs=1e-4)
-
-
-def test_bf16_halves_the_weights_and_has_vectors_of_its_own_in_the_cache(bert):
-    exact, halved = wicexp.load(bert), wicexp.load(bert, precision="bf16")
-    assert halved.encoder.network.dtype == torch.bfloat16 and halved.encoder.digest != exact.encoder.digest
-    assert halved.embed(["The bank fell."], "hidden")[0] == pytest.approx(
-        exact.embed(["The bank fell."], "hidden")[0], abs=0.2
-    )

@@ -9,7 +9,8 @@ from wicexp.nn.batches import of_equal_length
 
 
 def test_no_layer_runs_past_the_last_one_that_is_read(bert):
-    model, ran = wicexp.load(bert), []
+    model = wicexp.load(bert)
+    ran = []
     whole = model.embed(SENTENCES[:1], "layers")[0]
     for number, block in enumerate(model.encoder.network.encoder.layer):
         block.register_forward_hook(lambda *_, number=number: ran.append(number))
@@ -31,4 +32,6 @@ def test_batches_have_one_length_each_and_keep_to_their_budget():
     lengths = np.random.default_rng(0).integers(1, 12, 300)
     batches = list(of_equal_length(lengths, 50))
     assert sorted(np.concatenate(batches)) == list(range(300))
-    assert all(len(set(lengths[rows])) == 1 and lengths[rows[1:]].sum() <= 50 for rows in batches)
+    for rows in batches:
+        assert len(set(lengths[rows])) == 1
+        assert lengths[rows[1:]].sum() <= 50

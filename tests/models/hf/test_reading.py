@@ -26,7 +26,8 @@ def gpt2(tmp_path_factory):
     """A tiny one, whose tokeniser reads bytes and adds no start token, like the real one."""
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-    folder, tokenizer = tmp_path_factory.mktemp("gpt2"), Tokenizer(models.BPE())
+    folder = tmp_path_factory.mktemp("gpt2")
+    tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     options = {"initial_alphabet": pre_tokenizers.ByteLevel.alphabet(), "special_tokens": ["<end>"]}
     tokenizer.train_from_iterator(SENTENCES, trainers.BpeTrainer(vocab_size=400, show_progress=False, **options))
@@ -38,14 +39,18 @@ def gpt2(tmp_path_factory):
 
 
 def test_a_left_to_right_model_gets_a_start_token_and_is_read_at_the_second_copy(gpt2):
-    model, tokenizer = wicexp.load(gpt2), transformers.AutoTokenizer.from_pretrained(gpt2)
-    ids, (line_end,) = tokenizer("The bank fell.")["input_ids"], tokenizer("\n")["input_ids"]
+    model = wicexp.load(gpt2)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(gpt2)
+    ids = tokenizer("The bank fell.")["input_ids"]
+    (line_end,) = tokenizer("\n")["input_ids"]
     states = model.encoder.network(torch.tensor([[0, *ids, line_end, *ids]])).last_hidden_state[0].detach()
     assert model.embed(["The bank fell."], "hidden")[0][-1] == pytest.approx(states[-1], abs=1e-4)
     assert model.embed(["The bank fell."], "left_to_right")[0][-1] == pytest.approx(states[len(ids)], abs=1e-4)
     assert model.compare(*BANKS, "bank").score < 0.99
     assert np.allclose(*model.embed_word(BANKS, "bank", state="left_to_right"), atol=1e-5)
-    assert model.embed([" ".join(SENTENCES[:20])], "layers")[0].shape[::2] == (7, 16)  # Longer than the model takes.
+    longer_than_the_model_reads = " ".join(SENTENCES[:20])
+    word_count = len(model.tokenize(longer_than_the_model_reads))
+    assert model.embed([longer_than_the_model_reads], "layers")[0].shape == (7, word_count, 16)
 
 
 def test_a_folder_that_was_fitted_on_a_single_reading_keeps_its_vectors(gpt2):
@@ -53,7 +58,8 @@ def test_a_folder_that_was_fitted_on_a_single_reading_keeps_its_vectors(gpt2):
     assert wicexp.load("model").compare(*BANKS, "bank").score < 0.99
     config = read_json(Path("model/config.json"), 4)
     write_json(Path("model/config.json"), 3, {key: config[key] for key in ("encoder", "name", "revision", "files")})
-    model, tokenizer = wicexp.load("model"), transformers.AutoTokenizer.from_pretrained(gpt2)
+    model = wicexp.load("model")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(gpt2)
     states = model.encoder.network(**tokenizer(BANKS[0], return_tensors="pt")).last_hidden_state[0].detach()
     assert model.embed(BANKS[:1], "hidden")[0][-1] == pytest.approx(states[-1], abs=1e-4)
 
@@ -65,33 +71,39 @@ def test_without_a_fitted_similarity_the_layer_at_two_thirds_of_the_depth_is_rea
 
 def test_old_letters_and_ligatures_are_the_same_letters(gpt2):
     folder = INPUTS / "linguists/pairs"
-    old, clean = (succeed("score", gpt2, folder / f"old_letters{kind}.csv").out for kind in ("", ".clean"))
-    assert old == clean
+    old = succeed("score", gpt2, folder / "old_letters.csv")
+    clean = succeed("score", gpt2, folder / "old_letters.clean.csv")
+    assert old.out == clean.out
     first, second = wicexp.load(gpt2).embed(["A ﬁne cafe\u0301 by the ri\xadver.", "A fine café by the river."])
     assert np.array_equal(first, second)
 
 
 def test_int8_says_so_where_it_replaces_no_layer(gpt2):
     result = succeed("compare", gpt2, *BANKS, "--word", "bank", "--precision", "int8")
-    assert "int8 has no effect" in result.err and wicexp.load(gpt2, precision="int8").encoder.precision == "32"
+    assert "int8 has no effect" in result.err
+    assert wicexp.load(gpt2, precision="int8").encoder.precision == "32"
 
 
 def test_a_layer_that_int8_would_spoil_stays_in_fp32(bert, monkeypatch, caplog):
     from wicexp.nn import linears
 
-    original, made = linears._int8_product, []
+    original = linears._int8_product
+    made = []
 
     def spoil_the_third(*arguments):
-        made.append(product := original(*arguments))
+        product = original(*arguments)
+        made.append(product)
         return (lambda rows: -5 * product(rows)) if len(made) == 3 else product
 
     monkeypatch.setattr(linears, "_int8_product", spoil_the_third)
     monkeypatch.setattr(logging.getLogger("wicexp"), "propagate", True)
     with caplog.at_level(logging.INFO, "wicexp"):
         cheap = wicexp.load(bert, precision="int8")
-    exact, rounded = (np.concatenate(model.embed(SENTENCES[:20], "hidden")) for model in (wicexp.load(bert), cheap))
+    exact = np.concatenate(wicexp.load(bert).embed(SENTENCES[:20], "hidden"))
+    rounded = np.concatenate(cheap.embed(SENTENCES[:20], "hidden"))
     assert 1e-4 < np.linalg.norm(exact - rounded) / np.linalg.norm(exact) < 0.1
-    assert "1 of the" in caplog.text and cheap.encoder.precision == "int8"
+    assert "1 of the" in caplog.text
+    assert cheap.encoder.precision == "int8"
 
 
 def test_a_network_that_cannot_run_in_bf16_says_what_to_give(bert, monkeypatch):
@@ -99,13 +111,13 @@ def test_a_network_that_cannot_run_in_bf16_says_what_to_give(bert, monkeypatch):
         raise RuntimeError("expected scalar type Float but found BFloat16")
 
     monkeypatch.setattr(transformers.BertModel, "forward", fail)
-    assert "cannot run in bf16. Give precision=32" in refusal(
-        "compare", bert, *BANKS, "--word", "bank", "--precision", "bf16"
-    )
+    message = refusal("compare", bert, *BANKS, "--word", "bank", "--precision", "bf16")
+    assert "cannot run in bf16. Give precision=32" in message
 
 
 def test_a_cached_model_in_shards_opens_under_the_hubs_own_offline_switch(bert, monkeypatch):
-    repository, commit = Path("hub/models--me--sharded").resolve(), "a" * 40
+    repository = Path("hub/models--me--sharded").resolve()
+    commit = "a" * 40
     snapshot = repository / "snapshots" / commit
     transformers.AutoModel.from_pretrained(bert).save_pretrained(snapshot, max_shard_size=8000)
     transformers.AutoTokenizer.from_pretrained(bert).save_pretrained(snapshot)
@@ -141,12 +153,9 @@ def test_the_hubs_refusals_are_told_apart(monkeypatch, status, code, cause):
 
     with serving(Hub) as address:
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        for name, value in (
-            ("ENDPOINT", address),
-            ("HUGGINGFACE_CO_URL_TEMPLATE", template),
-            ("HF_HUB_OFFLINE", False),
-        ):
-            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
+        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", "hub")
         monkeypatch.delenv("WICEXP_OFFLINE")
         with pytest.raises(WicexpError, match=cause):
