@@ -12,9 +12,10 @@ import yaml
 from support.running import prepared
 
 import wicexp
-from wicexp.components import user_modules
+from wicexp.components import registry, user_modules
 from wicexp.components.component import Component
 from wicexp.models import store
+from wicexp.models.custom import names
 from wicexp.models.custom.saving_plan import SavingPlan
 from wicexp.models.custom.starting_model import StartingModel
 
@@ -72,6 +73,7 @@ def corpus(corpus_folder):
 @pytest.fixture(autouse=True)
 def _with_messages_and_no_earlier_job(my_module, monkeypatch, caplog):
     monkeypatch.setattr(logging.getLogger("wicexp"), "propagate", True)
+    monkeypatch.setattr(names, "_handed_over", {})
     caplog.set_level(logging.INFO, "wicexp")
     yield
     user_modules.start_job([])
@@ -166,13 +168,18 @@ def test_a_file_may_take_its_class_from_its_defaults_list(corpus):
     assert reopened().width("hidden") == 8
 
 
-def test_a_class_without_a_file_opens_once_it_is_registered(corpus, caplog):
+def test_a_class_without_a_file_opens_in_the_same_process_and_elsewhere_once_it_is_registered(corpus, caplog):
     write_idea()
     Path("idea/model/mine.yaml").unlink()
     encoder = build(corpus)
     assert 'wicexp.register("models", "Mine", Mine)' in caplog.text
     model_class = sys.modules["my_model"].Mine
     save(encoder)
+    assert np.array_equal(vectors(wicexp.load("model").encoder), vectors(encoder))
+
+    names._handed_over.clear()
+    with pytest.raises(wicexp.WicexpError, match=r'wicexp\.register\("models", "Mine", '):
+        wicexp.load("model")
     wicexp.register("models", "Mine", model_class)
     assert np.array_equal(vectors(wicexp.load("model").encoder), vectors(encoder))
 
@@ -189,9 +196,10 @@ def test_an_encoder_with_to_folder_opens_its_own_files(corpus, monkeypatch, regi
 
 
 def forget_registration(monkeypatch):
-    is_registered = wicexp.components.registry.is_registered
+    """Hide the kind that the user's module registers, which a new process has not yet heard of."""
+    is_registered = registry.is_registered
     monkeypatch.setattr(
-        "wicexp.components.registry.is_registered", lambda group, name: name != "numbers" and is_registered(group, name)
+        registry, "is_registered", lambda group, name: name != "numbers" and is_registered(group, name)
     )
 
 
@@ -205,12 +213,16 @@ def test_an_argument_with_a_target_comes_from_the_users_file_and_may_not_change(
         reopened()
 
 
+READS_THE_COUNTS = SOURCE.replace("super().__init__()", "super().__init__(); corpus.counts")
+COPIES_ITS_NETWORK = "import copy" + SOURCE.replace("Vectors(self.network", "Vectors(copy.deepcopy(self.network)")
+
+
 @pytest.mark.parametrize(
     ("source", "arguments", "cause"),
     [
         (SOURCE, {"activation": TANH}, "activation is not plain data"),
-        (SOURCE.replace("super().__init__()", "super().__init__(); corpus.counts"), {}, "only corpus.vocabulary"),
-        (SOURCE.replace("Vectors(self.network", "Vectors(__import__('copy').deepcopy(self.network)"), {}, "not a copy"),
+        (READS_THE_COUNTS, {}, "only corpus.vocabulary"),
+        (COPIES_ITS_NETWORK, {}, "not a copy"),
     ],
     ids=["argument", "corpus", "copied weights"],
 )

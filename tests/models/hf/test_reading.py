@@ -87,7 +87,7 @@ def test_int8_says_so_where_it_replaces_no_layer(gpt2):
 def test_a_layer_that_int8_would_spoil_stays_in_fp32(bert, monkeypatch, caplog):
     from wicexp.nn import linears
 
-    original = linears._int8_product
+    original = linears._int8_kernel
     made = []
 
     def spoil_the_third(*arguments):
@@ -95,7 +95,7 @@ def test_a_layer_that_int8_would_spoil_stays_in_fp32(bert, monkeypatch, caplog):
         made.append(product)
         return (lambda rows: -5 * product(rows)) if len(made) == 3 else product
 
-    monkeypatch.setattr(linears, "_int8_product", spoil_the_third)
+    monkeypatch.setattr(linears, "_int8_kernel", spoil_the_third)
     monkeypatch.setattr(logging.getLogger("wicexp"), "propagate", True)
     with caplog.at_level(logging.INFO, "wicexp"):
         cheap = wicexp.load(bert, precision="int8")

@@ -21,6 +21,9 @@ _GROUP = "model"
 _NAME = re.compile(r"\w[\w.+-]{0,99}(/\w[\w.+-]{0,99}){0,9}")
 """No step of a name begins with a dot, so it cannot lead out of the user's folder."""
 
+_handed_over: dict[str, object] = {}
+"""The classes without a file or a registered name that this process has trained, by their own names."""
+
 
 def find_user_model(name: str) -> Component | None:
     """Import the user's model of this name, with the arguments of its YAML file. Return None if there is none."""
@@ -30,7 +33,14 @@ def find_user_model(name: str) -> Component | None:
         return None if registry.is_ours(model.target) else model
     if registry.is_registered("models", name) and not registry.is_ours(registry.registered("models")[name]):
         return Component(_GROUP, registry.find("models", name))
+    if name in _handed_over:
+        return Component(_GROUP, _handed_over[name])
     return None
+
+
+def remember_handed_over(name: str, target: object) -> None:
+    """Let this process open the model folders of a class that it was given in Python, as a repeated run does."""
+    _handed_over[name] = target
 
 
 def name_of_user_model(target: object, run_name: str) -> str | None:

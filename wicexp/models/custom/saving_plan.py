@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from wicexp.components import registry
 from wicexp.components.component import Component
 from wicexp.data.corpus.shards import Corpus
-from wicexp.models.custom.names import find_user_model, name_of_user_model, self_saving_encoders
+from wicexp.models.custom.names import find_user_model, name_of_user_model, remember_handed_over, self_saving_encoders
 from wicexp.models.custom.storage import (
     Blueprint,
     MadeByModule,
@@ -42,6 +42,8 @@ class SavingPlan:
         self._encoder_classes = self_saving_encoders(self._definition)
         self._known_name = name_of_user_model(self._definition, run_name)
         self._name = self._known_name or model.name
+        if not self._known_name:
+            remember_handed_over(self._name, self._definition)
 
     def announce(self) -> None:
         """Tell the user what will keep the model from being saved or opened again, and the remedy."""
@@ -51,7 +53,7 @@ class SavingPlan:
             log.warning(f"No model folder will be saved for {self._name}. {self._obstacle}")
         elif not self._known_name:
             log.info(
-                f"The model will be saved under the name {self._name}. To open it later, first call "
+                f"The model will be saved under the name {self._name}. To open it in another process, first call "
                 f'wicexp.register("models", "{self._name}", {self._name}), or give a --config-dir whose file '
                 f"model/{self._name}.yaml names the class."
             )
