@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wicexp.data.text.uses import Span
+from wicexp.models.spans import TargetTokens
 
 
 class FocusRows:
@@ -18,7 +18,7 @@ class FocusRows:
         sizes: The number of tokens in each of those.
     """
 
-    def __init__(self, uses: Iterable[tuple[tuple[str, ...], Span]]) -> None:
+    def __init__(self, uses: Iterable[TargetTokens]) -> None:
         """Take each use as `spans.target_tokens` gives it."""
         self.sentences: list[tuple[str, ...]] = []
         first_row_of_sentence: dict[tuple[str, ...], int] = {}

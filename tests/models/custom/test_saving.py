@@ -198,9 +198,7 @@ def test_an_encoder_with_to_folder_opens_its_own_files(corpus, monkeypatch, regi
 def forget_registration(monkeypatch):
     """Hide the kind that the user's module registers, which a new process has not yet heard of."""
     is_registered = registry.is_registered
-    monkeypatch.setattr(
-        registry, "is_registered", lambda group, name: name != "numbers" and is_registered(group, name)
-    )
+    monkeypatch.setattr(registry, "is_registered", lambda group, name: name != "numbers" and is_registered(group, name))
 
 
 def test_an_argument_with_a_target_comes_from_the_users_file_and_may_not_change(corpus):

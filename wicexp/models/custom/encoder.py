@@ -109,5 +109,5 @@ def identity(encoder: Encoder, location: str = "") -> Identity | None:
 
 
 def _rounded_bytes(states: dict[str, Vectors]) -> bytes:
-    """Round vectors to half precision, so that their hash seldom depends on the machine."""
+    """Return the vectors' bytes in half precision, so that their hash seldom depends on the machine."""
     return b"".join(vectors.astype(np.float16).tobytes() for vectors in states.values())

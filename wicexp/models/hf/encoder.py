@@ -171,16 +171,6 @@ class HfEncoder(Encoder):
         if self.precision == "int8":
             self.quantise()
 
-    # OLD-BEGIN
-    @property
-    def cutter(self) -> Any:
-        from types import SimpleNamespace
-
-        subwords = self.subwords
-        return SimpleNamespace(cut=subwords.tokenize, windows=subwords.windows, tokenizer=subwords.tokenizer)
-
-    # OLD-END
-
     # Its states and its words.
 
     @property
