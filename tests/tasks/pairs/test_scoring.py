@@ -75,3 +75,17 @@ def test_a_saved_similarity_is_scored_elsewhere_unchanged(trained):
     succeed("evaluate", f"model_dir={trained}", *arguments)
     assert selected_row("run")["metrics"]["dev/accuracy"] == selected_row(trained)["metrics"]["test/accuracy"]
     assert wicexp.load("run").similarity == wicexp.load(trained).similarity
+
+
+def test_later_tasks_get_the_state_whose_cosine_is_best_on_train_and_dev_together(trained):
+    def record(state, similarity, train, dev, **params):
+        metrics = {"train/accuracy": train, "train/n": 300, "dev/accuracy": dev, "dev/n": 100}
+        return wicexp.Record("wic", {"state": state, "similarity": similarity, **params}, metrics)
+
+    records = [
+        record("hidden", "cosine", train=0.55, dev=0.7),
+        record("hidden", "dot", train=0.9, dev=0.9),
+        record("hidden", "cosine", train=0.9, dev=0.9, control="untrained"),
+        record("predictor", "cosine", train=0.65, dev=0.6),
+    ]
+    assert wicexp.PairTask().select_state(wicexp.Outcome(records), wicexp.load(trained).encoder) == "predictor"
