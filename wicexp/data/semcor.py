@@ -76,9 +76,6 @@ class TaggedWord(NamedTuple):
         return self.keys[0]
 
 
-Tagged = TaggedWord
-
-
 class TaggedSentence(NamedTuple):
     """A sentence of SemCor.
 

@@ -124,9 +124,6 @@ class WordNetSense:
         return self._wordnet.synset(self.synset).words
 
 
-Entry = WordNetSense
-
-
 class WordNet:
     """The senses of English words in WordNet 3.0. `load_wordnet` gives one."""
 
@@ -183,8 +180,6 @@ class WordNet:
             if sense.key == key:
                 return sense
         return None
-
-    entry = sense
 
     def senses_of_form(self, form: str, part_of_speech: str | None = None) -> list[WordNetSense]:
         """Look up the senses of every lemma that an inflected word may be a form of.
@@ -259,7 +254,7 @@ class WordNet:
         return WordNetSense(key, synset, int(rank), self)
 
 
-def load_wordnet(data_dir: str | os.PathLike[str] | Paths | None = None) -> WordNet:
+def load_wordnet(data_dir: str | os.PathLike[str] | None = None) -> WordNet:
     """Load WordNet 3.0 from `data_dir`, or else from Debian's packages, or else by downloading it once.
 
     Args:
@@ -268,8 +263,6 @@ def load_wordnet(data_dir: str | os.PathLike[str] | Paths | None = None) -> Word
     Returns:
         The WordNet, whose `senses(lemma)` have keys, glosses and examples.
     """
-    if isinstance(data_dir, Paths):
-        return open_wordnet(data_dir)
     return open_wordnet(Paths.from_environment(data_dir))
 
 

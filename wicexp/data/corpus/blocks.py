@@ -70,9 +70,6 @@ class TokenBlock:
             )
 
 
-Block = TokenBlock
-
-
 def read_document_table(path: Path) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """Read the keys and sizes of a saved block's documents, without reading its text."""
     with np.load(path) as saved:

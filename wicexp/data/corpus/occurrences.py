@@ -18,13 +18,11 @@ from wicexp.data.corpus.readers import read_documents
 from wicexp.data.corpus.sources import source_at
 from wicexp.data.text import forms
 from wicexp.data.text.find_target import use_at
-from wicexp.data.text.sentences import SENTENCE_GAP, split_sentences
+from wicexp.data.text.sentences import SENTENCE_GAP
 from wicexp.data.text.uses import Span, Use
 from wicexp.data.text.word_search import UNSPACED, occurrences, plain_spelling
 from wicexp.errors import WicexpError
 from wicexp.io.files import checksum
-
-sentences = split_sentences
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]t\b)?")
 """Matches a word together with any negation, so that "won't" is no form of "win"."""

@@ -35,6 +35,7 @@ def find_use(
         sentence: Raw text. Marks are removed from it.
         word: The target word or phrase. Any English inflection of it is found, such as "ran" for "run".
         span: The target's characters in `sentence`, as `(start, end)`.
+        side: A number for messages to call the sentence by, such as "1" for "sentence1".
         occurrence: Which form of `word` to take where there is no span and no mark: 0 for the first, and -1 for the
             last. By default, a sentence that has several is refused.
 
