@@ -94,7 +94,9 @@ def test_a_python_object_is_left_to_a_shell_variable_that_names_its_class():
 def test_the_command_of_a_python_job_repeats_that_job(trained, my_module):
     run_dir = Path("a run, ${x}")
     settings = {"state": "hidden", "similarity": ["cosine", "dot"], "logger": None, "report": False}
-    wicexp.evaluate(trained, "ratings", run_dir=run_dir, config_dir=EXAMPLES / "ratings", **settings)
+    wicexp.evaluate(
+        trained, "ratings", run_dir=run_dir, config_dir=[EXAMPLES / "gru", EXAMPLES / "ratings"], **settings
+    )
     arguments = arguments_in((run_dir / "command.sh").read_text())
     assert "already finished" in succeed(*arguments).out
 
@@ -119,3 +121,16 @@ def test_a_users_own_file_of_that_name_stays_as_it_is(trained):
     assert "not recorded" in succeed("evaluate", f"model_dir={trained}", *CHEAP, "run_dir=run").err
     assert Path("run/command.sh").read_text() == "precious"
     assert results("run")
+
+
+def test_the_folder_of_a_list_of_models_has_the_command_too(trained):
+    arguments = ["evaluate", f"model_dir=[{trained}]", *CHEAP, "run_dir=all"]
+    succeed(*arguments)
+    assert arguments_in(Path("all/command.sh").read_text()) == arguments
+
+
+def test_a_list_of_models_leaves_a_users_own_config_as_it_is(trained):
+    Path("all").mkdir()
+    Path("all/config.yaml").write_text("precious: true")
+    succeed("evaluate", f"model_dir=[{trained}]", *CHEAP, "run_dir=all")
+    assert Path("all/config.yaml").read_text() == "precious: true"

@@ -10,7 +10,6 @@ from wicexp.data.paths import user_path
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.vocabulary import Vocabulary
 from wicexp.io.outputs import check_outputs
-from wicexp.tasks.lm.task import LanguageModelTask
 
 _FILES_OF_A_RUN = ("model/vocab.txt", "predictions/dev.csv", "metrics.csv", "results.json", "report.html")
 """One file of each kind that a corpus's glob might match."""
@@ -29,7 +28,7 @@ def prepared(config: TrainConfig) -> Corpus:
 
 def corpus_locations(config: RunConfig) -> list[Path]:
     """List the files, folders and globs of all the text that a job's settings name."""
-    locations = [task.path for task in config.tasks if isinstance(task, LanguageModelTask)]
+    locations: list[str | None] = [location for task in config.tasks for location in task.corpus_locations()]
     if isinstance(config, TrainConfig):
         locations += [config.data.path, config.data.books_path]
         sense_tagged_corpora = getattr(config.model, "tagged", ())  # Only sense tuning has this key.

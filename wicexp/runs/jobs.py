@@ -293,9 +293,6 @@ def write_report(
     )
 
 
-job_config = compose_job
-
-
 def train_config(overrides: Sequence[str]) -> TrainConfig:
     """Give the config that the command `wicexp train` would run with."""
     return allowing_samples(compose_job(TrainConfig, overrides, {}))
