@@ -162,6 +162,11 @@ def test_an_outside_model_on_three_ranks_equals_itself_resumed(gru):
     assert same_weights("run", "whole")
 
 
+def test_a_module_without_a_validation_step_gets_no_advice_from_lightning(train, recwarn):
+    train(Masked, "trainer.max_steps=1")
+    assert [str(warning.message) for warning in recwarn if "validation_step" in str(warning.message)] == []
+
+
 def test_without_its_own_optimiser_a_module_follows_the_runs_schedule(train):
     train(Masked, "trainer.max_steps=4", f"optimizer.lr={LR}", "optimizer.warmup=0", "optimizer.decay=1")
     assert column("run", "train/lr") == pytest.approx([LR * eighths / 8 for eighths in (7, 5, 3, 1)])

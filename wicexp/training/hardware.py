@@ -66,7 +66,7 @@ class Hardware:
         return self.nodes * _count(self.devices)
 
     def precision_plugin(self) -> Precision:
-        """Make Lightning's plugin for this precision. Given only its name, Lightning would swap fp16 on a CPU."""
+        """Make Lightning's plugin for this precision. Given only the name, it would replace fp16 by bf16 on a CPU."""
         if self.precision == "32-true":
             return Precision()
         if self.precision == "bf16-mixed":

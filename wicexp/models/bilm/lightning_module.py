@@ -18,6 +18,7 @@ from wicexp.models.bilm.gradient_exchange import GradientExchange
 from wicexp.models.bilm.network import Architecture, BiLM, WordTables, perplexity_name
 from wicexp.models.bilm.optimizer import TableAdam
 from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch
+from wicexp.nn.batches import AnyBatch
 from wicexp.training.lightning_internals import exclude_from_ddp
 from wicexp.training.metrics import perplexity
 from wicexp.training.optimizer import outside_optimizer
@@ -178,12 +179,12 @@ class LanguageModel(StepModule):
             self._graphed_step = GraphedStep(self.network, optimizer, self.trainer.gradient_clip_val, dtype)
 
     @override
-    def on_train_batch_start(self, batch: TrainingBatch, batch_idx: int) -> None:
+    def on_train_batch_start(self, batch: TrainingBatch[AnyBatch], batch_idx: int) -> None:
         if not self.network.training:  # An encoder that was taken from it has turned dropout off.
             self.network.train()
 
     @override
-    def training_step(self, item: TrainingBatch) -> Tensor | None:
+    def training_step(self, item: TrainingBatch[AnyBatch]) -> Tensor | None:
         self._item = item
         predictions_in_step = item.step_tokens * self.network.predictions_per_word
         if self._graphed_step and item.fixed:
@@ -224,7 +225,7 @@ class LanguageModel(StepModule):
         self._graphed_step = None
 
     @override
-    def validation_step(self, item: ValidationBatch) -> None:
+    def validation_step(self, item: ValidationBatch[AnyBatch]) -> None:
         group = list(self.corpus.valid).index(item.source)
         if item.is_repeat:
             self.valid_loss.update(0.0, 0, group)  # The metric warns on a rank that never updates it.

@@ -1,19 +1,23 @@
 """What `training_step` and `validation_step` are given when a model trains on a corpus."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from typing_extensions import TypeVar
 
 from wicexp.data.text.vocabulary import PAD, UNK
-from wicexp.nn.batches import AnyBatch
+from wicexp.nn.batches import AnyBatch, Batch
 from wicexp.nn.characters import Spellings
 
 _STEPS_MULTIPLE = 8
 _VOCABULARY_MULTIPLE = 2048
+
+Layout = TypeVar("Layout", bound=AnyBatch, default=Batch, covariant=True)
+"""The type of an item's `batch`. It is `Batch` for every model but a biLM that reads characters."""
 
 
 class BatchOptions(NamedTuple):
@@ -42,7 +46,7 @@ class FixedBatch(NamedTuple):
     log_probs: Tensor
 
 
-class TrainingBatch(NamedTuple):
+class TrainingBatch(NamedTuple, Generic[Layout]):
     """The item that `training_step` is given. Most models need only `batch`, or `batch.padded()`.
 
     A biLM with a sampled softmax gets a small vocabulary for each step, the same on all ranks, and the ids in `batch`
@@ -61,7 +65,7 @@ class TrainingBatch(NamedTuple):
         fixed: The same batch in padded shapes, under `trainer.kernel=graph`.
     """
 
-    batch: AnyBatch
+    batch: Layout
     vocabulary: Tensor
     log_probs: Tensor | None
     negatives: int
@@ -71,7 +75,7 @@ class TrainingBatch(NamedTuple):
     fixed: FixedBatch | None = None
 
 
-class ValidationBatch(NamedTuple):
+class ValidationBatch(NamedTuple, Generic[Layout]):
     """The item that `validation_step` is given.
 
     Attributes:
@@ -81,12 +85,12 @@ class ValidationBatch(NamedTuple):
             there are ranks, much as `DistributedSampler` pads. Skip such a batch for an exact sum.
     """
 
-    batch: AnyBatch
+    batch: Layout
     source: str
     is_repeat: bool = False
 
 
-def pin_memory(item: TrainingBatch) -> TrainingBatch:
+def pin_memory(item: TrainingBatch[AnyBatch]) -> TrainingBatch[AnyBatch]:
     """Copy the tensors that will go to the GPU into page-locked memory."""
     if item.fixed:
         return item._replace(fixed=FixedBatch._make(tensor.pin_memory() for tensor in item.fixed))
@@ -97,7 +101,7 @@ def pin_memory(item: TrainingBatch) -> TrainingBatch:
     )
 
 
-def add_fixed_shapes(item: TrainingBatch, corpus_vocabulary_size: int) -> TrainingBatch:
+def add_fixed_shapes(item: TrainingBatch[AnyBatch], corpus_vocabulary_size: int) -> TrainingBatch[AnyBatch]:
     """Fill in `item.fixed`. The step's vocabulary is padded with words of the corpus that it lacks, each once."""
     assert item.log_probs is not None
     batch = item.batch

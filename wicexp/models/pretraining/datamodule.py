@@ -82,7 +82,7 @@ class CorpusDataModule(StepDataModule):
         self._spell = spell
 
     @override
-    def ready_batches(self, step: int) -> list[TrainingBatch]:
+    def ready_batches(self, step: int) -> list[TrainingBatch[AnyBatch]]:
         items = self.training_batches(step, self.rank)
         if not self.trainer:
             return items
@@ -101,7 +101,7 @@ class CorpusDataModule(StepDataModule):
         return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     @override
-    def training_batches(self, step: int, rank: int) -> list[TrainingBatch]:
+    def training_batches(self, step: int, rank: int) -> list[TrainingBatch[AnyBatch]]:
         examples = self.order.examples(step)
         shards = list(self.corpus.train.values())
         tokens = np.concatenate([shards[shard][index] for shard, index, _ in examples.tolist()])
@@ -160,7 +160,7 @@ class CorpusDataModule(StepDataModule):
         index_of_id[ids] = np.arange(len(ids))
         return _StepVocabulary(torch.from_numpy(ids), torch.from_numpy(log_probs), len(sample), index_of_id[words])
 
-    def _make_validation_batch(self, examples: _ValidationExamples) -> ValidationBatch:
+    def _make_validation_batch(self, examples: _ValidationExamples) -> ValidationBatch[AnyBatch]:
         shard = self.corpus.valid[examples.source]
         tokens = np.concatenate([shard[index] for index in examples.indices])
         words = known(tokens, len(self.corpus.vocabulary))
