@@ -146,7 +146,7 @@ def my_module(tmp_path, monkeypatch):
     """Writes mine.py into the working folder. What the test imports or registers is forgotten after it."""
     monkeypatch.setattr(sys, "path", list(sys.path))
     registry.registered("tasks")
-    monkeypatch.setattr(registry, "_parts", {group: dict(parts) for group, parts in registry._parts.items()})
+    monkeypatch.setattr(registry, "_components", {group: dict(parts) for group, parts in registry._components.items()})
     Plugins.instance()  # They store their own configs once, as they load.
     monkeypatch.setattr(ConfigStore.instance(), "repo", deepcopy(ConfigStore.instance().repo))
 

@@ -10,7 +10,7 @@ from support.changed_corpora import PLURAL
 from support.made_up import Oracle
 from support.running import refusal, run, succeed, table
 
-from wicexp.similarity.clustering import cluster_labels, for_senses
+from wicexp.similarity.clustering import cluster_labels, vectors_to_cluster
 
 
 def test_senses_of_several_corpora_are_exported_and_follow_meaning(corpora):
@@ -28,8 +28,8 @@ def test_forms_are_taken_out_only_where_the_clusters_would_repeat_them():
     senses, forms = chance.integers(2, size=(2, 200))
     vectors = np.c_[senses, 0 * forms] + chance.normal(0, 0.05, (200, 2))
     names = np.array(["bank", "banks"])[forms]
-    assert for_senses(vectors, list(names)) is vectors
-    labels = cluster_labels(for_senses(vectors + np.c_[0 * senses, 20 * forms], list(names)))
+    assert vectors_to_cluster(vectors, list(names)) is vectors
+    labels = cluster_labels(vectors_to_cluster(vectors + np.c_[0 * senses, 20 * forms], list(names)))
     assert adjusted_rand_score(senses, labels) > 0.9
 
 

@@ -10,7 +10,7 @@ from support.running import QUIET, TRAIN, ended, started, succeed
 
 import wicexp
 from wicexp.config.compose import CONF
-from wicexp.config.identity import flat_settings, flattened
+from wicexp.config.identity import flat_settings, flatten_settings
 from wicexp.config.job import compose_job
 from wicexp.config.schema import EvaluateConfig, SweepConfig, TrainConfig
 from wicexp.data.paths import default_cache_folder
@@ -35,7 +35,7 @@ def test_every_value_in_a_config_file_reaches_the_run(path):
     # The entries of downloads and published get their defaults filled in.
     expected = {
         key: value
-        for key, value in flattened(written).items()
+        for key, value in flatten_settings(written).items()
         if "${" not in str(value) and not key.endswith(("_target_", ".downloads", ".published"))
     }
     settings = flat_settings(train_config(f"{group}={path.stem}"))

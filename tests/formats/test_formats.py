@@ -61,7 +61,7 @@ def test_results():
 
 def test_calibrated_similarity():
     write("similarity.json", format=2, state="hidden", kind="dot", threshold=0.5, weights=None, C=None, sharpness=3.0)
-    assert load_similarity(Path()).sharpness == 3
+    assert load_similarity(Path()).platt_slope == 3
 
 
 def test_record_of_training():

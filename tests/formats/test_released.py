@@ -40,7 +40,7 @@ def test_a_finished_run_is_known_by_its_settings_and_digests(name):
 
 @pytest.mark.parametrize("name", LONGER)
 def test_a_checkpoint_resumes_as_it_did_in_the_release(name):
-    assert "Going on from step" in succeed(*arguments(name), LONGER[name]).err
+    assert "Resuming from step" in succeed(*arguments(name), LONGER[name]).err
     assert EXPECTED[name]["vectors"] != pytest.approx(EXPECTED[f"{name}, longer"]["vectors"], abs=1e-4)
     assert_answers(name, EXPECTED[f"{name}, longer"])
 

@@ -11,7 +11,7 @@ from support.running import prepared
 from wicexp.data.text.vocabulary import UNK
 from wicexp.models.pretraining.datamodule import CorpusDataModule
 from wicexp.models.pretraining.negatives import NegativeSampler
-from wicexp.nn.batches import by_length, known
+from wicexp.nn.batches import batches_by_length, clip_to_vocabulary
 from wicexp.training.sampler import Order, permute
 
 
@@ -22,7 +22,7 @@ def test_permute_is_a_permutation(size, seed):
 
 @given(st.lists(st.integers(0, 60)), st.integers(1, 200))
 def test_batches_by_length_cover_everything_within_the_budget(lengths, budget):
-    batches = list(by_length(np.array(lengths), budget))
+    batches = list(batches_by_length(np.array(lengths), budget))
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     assert all(len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= budget for batch in batches)
 
@@ -57,7 +57,7 @@ def test_ranks_share_out_each_steps_examples(tiny):
     items = [item for rank in range(3) for item in data.training_batches(5, rank)]
     expected = np.concatenate([corpus.train["text"][index] for index in data.order.examples(5)[:, 1]])
     words = np.concatenate([item.vocabulary[item.batch.words].numpy() for item in items])
-    assert sorted(words) == sorted(known(expected, len(corpus.vocabulary)))
+    assert sorted(words) == sorted(clip_to_vocabulary(expected, len(corpus.vocabulary)))
     assert {(len(item.batch.lengths), item.step_tokens) for item in items} == {(8, len(words))}
     assert all(item.vocabulary.tolist() == items[0].vocabulary.tolist() for item in items)
     assert len(set(items[0].vocabulary.tolist())) == len(items[0].vocabulary)

@@ -7,8 +7,8 @@ import pytest
 from support.running import ON_SAMPLE, refusal, results, succeed
 
 import wicexp
-from wicexp.similarity.combined import fit_features, unfitted
-from wicexp.similarity.fitted import joined
+from wicexp.similarity.combined import fit_features, unfitted_combination
+from wicexp.similarity.fitted import concatenate_states
 from wicexp.tasks.pairs.benchmark import SAMPLE_PAIRS
 from wicexp.tasks.pairs.folds import lemma_folds
 
@@ -27,8 +27,8 @@ def test_a_combination_finds_the_informative_feature_and_is_symmetric(informativ
         by_state["predictor"][labels] += by_state["layer0"][labels]
     else:
         by_state["layer1"][labels, 1] += 2 * by_state["layer1"][labels, 0]
-    blank = unfitted("all", ["hidden", "layer1", "fit"], by_state)
-    vectors = joined(by_state, blank.states)
+    blank = unfitted_combination("all", ["hidden", "layer1", "fit"], by_state)
+    vectors = concatenate_states(by_state, blank.states)
     fitted = blank.with_weights(fit_features(blank, 1e-3, blank.features(vectors[:400]), labels[:400]))
     assert np.mean((fitted.margins(vectors[400:]) > 0) == labels[400:]) > 0.9
     assert fitted.scores(vectors[:, ::-1]) == pytest.approx(fitted.scores(vectors))

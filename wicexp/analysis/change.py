@@ -13,7 +13,7 @@ from wicexp.analysis.permutation import permutation_test, resampling_units
 from wicexp.data.corpus.occurrences import Occurrence, Place, Sample, count_words, sample_corpus
 from wicexp.data.corpus.sources import source_at
 from wicexp.data.text.content_words import is_content_word
-from wicexp.data.text.find_target import windowed
+from wicexp.data.text.find_target import crop_to_window
 from wicexp.data.text.lemmas import lemma
 from wicexp.data.text.uses import Use
 from wicexp.errors import WicexpError
@@ -22,7 +22,7 @@ from wicexp.models.language_check import LanguageCheck
 from wicexp.results.stats import holm
 from wicexp.similarity.clustering import without_forms
 from wicexp.similarity.fitted import unit_vectors
-from wicexp.tasks.coverage import unread_caveat
+from wicexp.tasks.coverage import language_caveat
 
 log = logging.getLogger(__name__)
 
@@ -143,7 +143,7 @@ def measure_change(
         uses_for_coverage += [sampled.occurrence.use for sampled in first_uses]
 
     if not encoder.languages:
-        caveat = unread_caveat(encoder, uses_for_coverage, "the corpora")
+        caveat = language_caveat(encoder, uses_for_coverage, "the corpora")
         if caveat:
             log.warning(caveat)
     return _rank_and_correct(measured) + too_rare
@@ -232,7 +232,7 @@ def _use_to_encode(sampled: SampledUse) -> Use:
     is_phrase = " " in occurrence.sentence[start:end]
     if not is_phrase:
         occurrence = occurrence.written_as(sampled.form)
-    return windowed(occurrence.use, _CONTEXT_WORDS)
+    return crop_to_window(occurrence.use, _CONTEXT_WORDS)
 
 
 def _rank_and_correct(results: list[WordChange]) -> list[WordChange]:

@@ -10,7 +10,14 @@ from wicexp.data.corpus.occurrences import Occurrence, sample_corpus
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder
 from wicexp.models.language_check import LanguageCheck
-from wicexp.similarity.clustering import FEWEST_USES, MOST_CLUSTERS, components, distinct_count, for_senses, k_means
+from wicexp.similarity.clustering import (
+    FEWEST_USES,
+    MOST_CLUSTERS,
+    distinct_count,
+    k_means,
+    principal_components,
+    vectors_to_cluster,
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ def induce_senses(
     if len(uses) < _fewest_uses(cluster_count):
         raise WicexpError(f"The corpus has the word in {len(uses)} different contexts, too few to cluster.")
     vectors = encoder.encode_uses([occurrence.use for occurrence in uses], [state])[state]
-    vectors_without_inflection = for_senses(vectors, [use.form for use in uses], seed)
+    vectors_without_inflection = vectors_to_cluster(vectors, [use.form for use in uses], seed)
     clustering = cluster_vectors(uses, vectors_without_inflection, cluster_count, seed)
     return replace(clustering, corpora=samples, total=total)
 
@@ -97,7 +104,7 @@ def cluster_vectors(
     Without `cluster_count`, k is the one with the best silhouette. Uses that the encoder cannot tell apart are one
     cluster.
     """
-    points = components(vectors)
+    points = principal_components(vectors)
     distinct_vectors = distinct_count(vectors)
     if distinct_vectors < _fewest_uses(cluster_count):
         return Clustering([uses], [points[:, :2]], silhouette=0.0)

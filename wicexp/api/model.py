@@ -464,7 +464,7 @@ class Model:
         if self.similarity is None:
             log.warning(f"This model has no fitted similarity, so it gives only a raw score. Fit one with: {remedy}")
             return Similarity(self.state_for_meaning(), "cosine")
-        if self.similarity.sharpness is None:
+        if self.similarity.platt_slope is None:
             log.warning(f"This model's similarity is not calibrated, so it gives no probabilities. For those: {remedy}")
         if self.similarity.fitted_on == TITLES["sample_pairs"]:
             log.warning(f"This model's similarity was fitted on the model-labelled sample. To fit it on WiC: {remedy}")

@@ -46,7 +46,7 @@ def tokenize_sentence(encoder: Encoder, sentence: object, index: int) -> Tokeniz
         words = list(sentence) if isinstance(sentence, Iterable) else None
         if words is None or not all(isinstance(word, str) for word in words):
             raise WicexpError(f"sentences[{index}] is {sentence!r:.60}: give a string or a list of strings.")
-        tokens_by_word = encoder.pieces(words)
+        tokens_by_word = encoder.tokenize_words(words)
         tokens = [token for word in tokens_by_word for token in word]
         word_spans = spans_of(tokens_by_word)
     if len(tokens) > LONGEST_SENTENCE:

@@ -10,7 +10,7 @@ import numpy as np
 from wicexp.data.text.uses import Use
 from wicexp.models.encoder import Encoder
 from wicexp.results.stats import logistic
-from wicexp.similarity.fitted import Similarity, joined
+from wicexp.similarity.fitted import Similarity, concatenate_states
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class Verdict(_VerdictTuple):
 def predict_pairs(encoder: Encoder, similarity: Similarity, pairs: list[tuple[Use, Use]]) -> list[Verdict]:
     """Encode the pairs, and compare each one's similarity with the threshold."""
     uses = [use for pair in pairs for use in pair]
-    vectors = joined(encoder.encode_uses(uses, similarity.states), similarity.states)
+    vectors = concatenate_states(encoder.encode_uses(uses, similarity.states), similarity.states)
     scores = similarity(vectors.reshape(len(pairs), 2, vectors.shape[1]))
     verdicts = []
     for (first, second), score in zip(pairs, scores, strict=True):
@@ -73,8 +73,8 @@ def predict_pairs(encoder: Encoder, similarity: Similarity, pairs: list[tuple[Us
         margin = math.inf if first == second else score - similarity.threshold
         same = bool(margin > 0) if similarity.is_fitted else None
         probability = None
-        if similarity.sharpness is not None:
-            probability = float(logistic(np.array(similarity.sharpness * margin)))
+        if similarity.platt_slope is not None:
+            probability = float(logistic(np.array(similarity.platt_slope * margin)))
         unknown = _unknown_forms(encoder, first, second)
         verdicts.append(Verdict(same, probability, unknown, score=float(score)))
     return verdicts

@@ -13,7 +13,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs, has_stamp, may_replace, numbered_names, stamp_for
 from wicexp.io.rows import read_lines
 from wicexp.io.terminal import escape_control_characters
-from wicexp.report.table import aligned, one_line
+from wicexp.report.table import align_columns, one_line
 
 _WORDS_SHOWN = 40
 _DEFAULT_FOLDER = Path("change")
@@ -97,4 +97,4 @@ def _ranking(changes: list[WordChange]) -> str:
         if result.senses:
             figures = [f"{result.change:.3f}", f"{result.p_value:.3f}", f"{result.old_uses:,}", f"{result.new_uses:,}"]
             rows.append([one_line(result.word), *figures])
-    return aligned(rows)
+    return align_columns(rows)

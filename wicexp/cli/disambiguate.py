@@ -34,7 +34,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
 from wicexp.models.language_check import LanguageTally
-from wicexp.report.table import aligned, one_line
+from wicexp.report.table import align_columns, one_line
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ def _show_senses(model: Model, options: argparse.Namespace) -> None:
     rows = [["probability", "key", "as", "definition"]]
     for sense in senses:
         rows.append([f"{sense.probability:.3f}", sense.key, sense.part_of_speech, one_line(sense.definition)])
-    print(aligned(rows, left=4))
+    print(align_columns(rows, left=4))
 
 
 def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:

@@ -63,15 +63,15 @@ class HydraCommand(Generic[JobConfig]):
     def main(self, arguments: list[str]) -> None:
         """Compose the config file with the arguments, run the job or the jobs, and print their tables."""
         if asks_for_help(arguments):
-            with compose.plain_errors(self.name, known_keys(self.schema)):
+            with compose.reworded_errors(self.name, known_keys(self.schema)):
                 print(help_text(self.name, arguments))
             return
 
         launch = _Launch(self, typed_command(self.name, arguments))
         multirun = launch.multirun
         Multirun.latest = multirun
-        sys.argv = [f"wicexp {self.name}", *_flags_first(compose.usual_overrides(arguments))]
-        compose.offer_registered_parts()
+        sys.argv = [f"wicexp {self.name}", *_flags_first(compose.normalize_overrides(arguments))]
+        compose.store_configs()
         try:
             with _plain_errors(self.name, self.schema), each_notice_once():
                 hydra.main(str(compose.CONF), self.config_file, version_base="1.3")(launch.task_function())()
@@ -187,7 +187,7 @@ def _plain_errors(command: str, schema: type) -> Iterator[None]:
         return
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        with compose.plain_errors(command, known_keys(schema)):
+        with compose.reworded_errors(command, known_keys(schema)):
             yield
     except OSError as error:
         if not error.filename:

@@ -20,7 +20,7 @@ from typing_extensions import override
 from wicexp.cli.console import show_error
 from wicexp.cli.job_output import show_results
 from wicexp.config.build import build_logger
-from wicexp.config.compose import resolved
+from wicexp.config.compose import resolve_section
 from wicexp.config.identity import differences, flat_settings, tells_runs_apart
 from wicexp.config.schema import RunConfig, SweepConfig
 from wicexp.data.paths import user_path
@@ -161,7 +161,7 @@ def _wandb_settings(config: DictConfig) -> LoggerConfig | None:
     if "logger" not in config:  # The group is itself swept.
         return None
     try:
-        logger = build_logger(resolved(config.logger))
+        logger = build_logger(resolve_section(config.logger))
     except WicexpError:
         return None
     return logger if isinstance(logger, LoggerConfig) else None

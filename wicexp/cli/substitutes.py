@@ -1,7 +1,7 @@
 """`wicexp substitutes`: the words that the model expects in a word's place."""
 
 from wicexp.cli.arguments import count, model_parser, opened_model, span
-from wicexp.report.table import aligned, one_line
+from wicexp.report.table import align_columns, one_line
 
 
 def main(arguments: list[str]) -> None:
@@ -15,4 +15,4 @@ def main(arguments: list[str]) -> None:
     model = opened_model(options)
     substitutes = model.substitutes(options.sentence, word=options.word, span=options.span, count=options.count)
     rows = [[one_line(word), f"{probability:.4f}"] for word, probability in substitutes]
-    print(aligned([["word", "probability"], *rows]))
+    print(align_columns([["word", "probability"], *rows]))

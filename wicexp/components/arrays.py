@@ -24,7 +24,7 @@ def as_array(value: object, producer: str, expected: str, dtype: DTypeLike = np.
         raise WicexpError(message) from error
 
 
-def checked(
+def checked_array(
     value: object, shape: tuple[int, ...], producer: str, expected: str, dtype: DTypeLike = np.float64
 ) -> NDArray[Any]:
     """Convert a value as `as_array` does, and refuse it unless it has this shape and only finite numbers."""

@@ -106,7 +106,7 @@ class Component:
             parameters = inspect.signature(type(self.target).__init__).parameters
             attributes = getattr(self.target, "__dict__", {})
             arguments = {name: value for name, value in attributes.items() if name in parameters}
-        return {TARGET: registry.import_path(self._definition), **plain(arguments)}
+        return {TARGET: registry.import_path(self._definition), **to_json_types(arguments)}
 
     @property
     def _definition(self) -> object:
@@ -128,12 +128,12 @@ def code_digest(component: object) -> str | None:
     return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:12]
 
 
-def plain(value: object) -> Any:  # noqa: ANN401
+def to_json_types(value: object) -> Any:  # noqa: ANN401
     """Convert a value to JSON's types. An object that has no such form is replaced by its import path."""
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_json_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_json_types(item) for item in value]
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, PathLike):

@@ -29,7 +29,7 @@ _RELEASED_TARGETS = {
 }
 """The import paths in the YAML files that earlier releases wrote and shipped, and what they stand for."""
 
-_parts: dict[str, dict[str, object]] = {group: {} for group in GROUPS}
+_components: dict[str, dict[str, object]] = {group: {} for group in GROUPS}
 
 
 def register(group: str, name: str, part: object) -> None:
@@ -45,26 +45,26 @@ def register(group: str, name: str, part: object) -> None:
     """
     if group not in GROUPS:
         raise WicexpError(f"There is no group of components called {group}: give one of {', '.join(GROUPS)}.")
-    if is_ours(_parts[group].get(name)):
+    if is_builtin(_components[group].get(name)):
         raise WicexpError(f"wicexp has {name} among its own {group}. Register yours under another name.")
-    _parts[group][name] = part
+    _components[group][name] = part
 
 
 def registered(group: str) -> dict[str, object]:
     """Return each component of a group, or its import path, by its name. Nothing is imported."""
     _read_entry_points()
-    return dict(_parts[group])
+    return dict(_components[group])
 
 
 def builtin_components(group: str) -> list[Any]:
     """Import and return wicexp's own components of a group."""
-    return [find(group, name) for name, entry in _parts[group].items() if is_ours(entry)]
+    return [find(group, name) for name, entry in _components[group].items() if is_builtin(entry)]
 
 
 def is_registered(group: str, name: str) -> bool:
     """Return whether the group has a component of this name."""
     # The first test spares wicexp's own names the slow search for entry points.
-    return name in _parts[group] or name in registered(group)
+    return name in _components[group] or name in registered(group)
 
 
 def find(group: str, name: str) -> Any:  # noqa: ANN401
@@ -74,7 +74,7 @@ def find(group: str, name: str) -> Any:  # noqa: ANN401
             f"{name!r:.80} is not among the registered {group}, which are {', '.join(registered(group)) or 'none'}. "
             "Install the package that provides it, or upgrade wicexp."
         )
-    entry = _parts[group][name]
+    entry = _components[group][name]
     if isinstance(entry, str):
         return import_component(entry, f"{name} ({entry})")
     return entry
@@ -102,7 +102,7 @@ def builtin_target(group: str, component: object) -> str:
 def is_builtin_target(target: str) -> bool:
     """Return whether a `_target_` names one of wicexp's own components."""
     group, _, name = target.partition(":")
-    return is_ours(target) or target in _TARGET_ONLY or is_ours(_parts.get(group, {}).get(name))
+    return is_builtin(target) or target in _TARGET_ONLY or is_builtin(_components.get(group, {}).get(name))
 
 
 def name_of(group: str, component: object) -> str | None:
@@ -145,7 +145,7 @@ def short_name(component: object) -> str:
     return import_path(component).rpartition(".")[2]
 
 
-def is_ours(component: object) -> bool:
+def is_builtin(component: object) -> bool:
     """Return whether a component, or the import path of one, belongs to wicexp itself."""
     path = component if isinstance(component, str) else import_path(component)
     return path.startswith("wicexp.")
@@ -178,7 +178,7 @@ def _read_entry_points() -> None:
     installed = entry_points()
     for group in GROUPS:
         for entry in installed.select(group=f"wicexp.{group}"):
-            if entry.name not in _parts[group]:
+            if entry.name not in _components[group]:
                 register(group, entry.name, entry.value)
 
 

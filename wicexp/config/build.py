@@ -11,7 +11,7 @@ from wicexp.components.component import PARTIAL, TARGET, Component, unknown_sett
 from wicexp.components.traits import setting_fields
 from wicexp.config.compose import REGISTRY_GROUPS, new_loader
 from wicexp.config.convert import convert_section
-from wicexp.config.identity import SAVED_BY, flattened
+from wicexp.config.identity import SAVED_BY, flatten_settings
 from wicexp.config.schema import (
     COMMANDS,
     PATH_KEYS,
@@ -29,7 +29,7 @@ from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.bilm.continuing import inherited_settings
 from wicexp.report.tracking.wandb_run import LoggerConfig
 from wicexp.tasks.base import Task
-from wicexp.tasks.outcomes import as_task
+from wicexp.tasks.running import as_task
 from wicexp.training.config import CheckpointConfig, EngineConfig, OptimizerConfig, TrainerConfig
 from wicexp.training.trainable import Trainable
 
@@ -97,7 +97,7 @@ def build(group: str, section: object) -> Any:  # noqa: ANN401 (The type depends
 
     component = Component.of(group, section)
     target = component.target
-    if isinstance(target, type) and is_dataclass(target) and registry.is_ours(target):
+    if isinstance(target, type) and is_dataclass(target) and registry.is_builtin(target):
         return convert_section(target, component.arguments, group)
     return _WRAPPERS[group](component)
 
@@ -188,7 +188,7 @@ def _without_needless_test(section: object) -> object:
     if not (isinstance(section, dict) and "test" in section):
         return section
     component = Component.of("task", section)
-    if component.takes("test") or not registry.is_ours(component.target):
+    if component.takes("test") or not registry.is_builtin(component.target):
         return section
     log.warning(f"task.test has no effect on {section.get('name', component.name)}, which has only one split.")
     return {key: value for key, value in section.items() if key != "test"}
@@ -202,7 +202,7 @@ def _wrap_task(component: Component) -> Task:
     title = component.arguments.get("title")
     component = component.without_untaken("name", "title")
     task = as_task(component.build(), name, title)
-    task.part = component
+    task.component = component
     return task
 
 
@@ -215,7 +215,7 @@ def _wrap_model(component: Component) -> Trainable:
     if isinstance(component.target, type) and issubclass(component.target, Trainable):
         model = component.build()
         model.name = name
-        model.part = component
+        model.component = component
         return model
     from wicexp.models.custom.training import CorpusModel  # It brings in Lightning, which is slow to import.
 
@@ -259,7 +259,7 @@ def _build_optimizer(section: object) -> OptimizerConfig:
         return convert_section(OptimizerConfig, default_name | own | arguments, "optimizer")
 
     component = Component.of("optimizer", {TARGET: target} if isinstance(target, str) else target)
-    if registry.is_ours(component.target):
+    if registry.is_builtin(component.target):
         default_name = {"name": registry.name_of("optimizers", component.target)}
         return convert_section(OptimizerConfig, default_name | own | arguments, "optimizer")
     component = replace(component, arguments=arguments | component.arguments)
@@ -304,7 +304,7 @@ def _continue_pretraining(
         raise WicexpError("To continue pretraining, give model_dir as the path of one model folder.")
     sections = {group: dict(values[group]) for group in ("model", "optimizer", "data")}
     inherited = inherited_settings(
-        values["model_dir"], flattened(sections), overridden_keys, only_architecture=is_rerun
+        values["model_dir"], flatten_settings(sections), overridden_keys, only_architecture=is_rerun
     )
     for key, value in inherited.items():
         group, _, name = key.partition(".")

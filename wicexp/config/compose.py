@@ -45,7 +45,7 @@ _MULTIRUN_CALLBACK = "wicexp.cli.multirun.MultirunStart"
 _COMPONENT_KEY = re.compile(r"(task|model|optimizer|trainer|logger|checkpoint|callbacks)\.[\w.]+")
 
 
-def usual_overrides(overrides: Iterable[str]) -> list[str]:
+def normalize_overrides(overrides: Iterable[str]) -> list[str]:
     """Rewrite overrides so that a component's keys work with a + or without, whatever its file lists.
 
     The component itself decides which keys it takes, when it is built.
@@ -82,7 +82,7 @@ def given_keys(arguments: Iterable[str]) -> set[str]:
     return {argument.partition("=")[0].lstrip("+~") for argument in arguments if "=" in argument}
 
 
-def offer_registered_parts() -> None:
+def store_configs() -> None:
     """Give Hydra the configs that are not files in its search path. Call this before it composes anything.
 
     Each component that a package has registered becomes a value of its group, as a YAML file of that name would be.
@@ -92,7 +92,7 @@ def offer_registered_parts() -> None:
     store.store("wicexp", {"wicexp": {TARGET: _MULTIRUN_CALLBACK}}, group="hydra/callbacks")
     for group, registry_group in REGISTRY_GROUPS.items():
         for name, component in registry.registered(registry_group).items():
-            if registry.is_ours(component):
+            if registry.is_builtin(component):
                 continue
             section = {TARGET: f"{registry_group}:{name}"}
             store.store(name, {name: section} if group == "callbacks" else section, group=group)
@@ -101,7 +101,7 @@ def offer_registered_parts() -> None:
 def new_loader(config_dirs: Sequence[str | Path] = ()) -> ConfigLoader:
     """Return a loader of conf/ and the user's folders. It also works inside a user's own Hydra application."""
     setup_globals()
-    offer_registered_parts()
+    store_configs()
     search_path = create_config_search_path(str(CONF))
     for config_dir in config_dirs:
         folder = user_path(config_dir).resolve()
@@ -116,7 +116,7 @@ def compose(loader: ConfigLoader, name: str | None, overrides: list[str]) -> Dic
     return loader.load_configuration(name, overrides, RunMode.RUN, from_shell=False)
 
 
-def resolved(section: DictConfig | ListConfig) -> dict[str, Any]:
+def resolve_section(section: DictConfig | ListConfig) -> dict[str, Any]:
     """Return a section as plain values, with each ${...} replaced by what it refers to."""
     try:
         return cast(dict[str, Any], OmegaConf.to_container(section, resolve=True, throw_on_missing=True))
@@ -150,7 +150,7 @@ def merge_sections(section: dict[str, Any], changes: dict[str, Any]) -> dict[str
 
 
 @contextmanager
-def plain_errors(command: str, known_keys: Iterable[str]) -> Iterator[None]:
+def reworded_errors(command: str, known_keys: Iterable[str]) -> Iterator[None]:
     """Turn the errors of Hydra, OmegaConf and YAML into one message each. `known_keys` are offered for a wrong key."""
     try:
         yield

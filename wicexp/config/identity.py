@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import OmegaConf
 
 from wicexp.components import registry
-from wicexp.components.component import TARGET, Component, code_digest, plain
+from wicexp.components.component import TARGET, Component, code_digest, to_json_types
 from wicexp.components.traits import Trait, has_trait, keys_with, setting_fields
 from wicexp.components.user_code import definition_digest
 from wicexp.config.compose import REGISTRY_GROUPS, SHARED_DEFAULTS, escape_references
@@ -76,16 +76,16 @@ def flat_settings(config: RunConfig | SweepConfig) -> dict[str, Any]:
 
     The `_target_` of each of wicexp's own components is left out, since it may change from one release to the next.
     """
-    settings = flattened(nested_settings(config))
+    settings = flatten_settings(nested_settings(config))
     return {key: value for key, value in settings.items() if not _is_builtin_target(key, value)}
 
 
-def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten_settings(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Turn nested dictionaries into one with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, dict):
-            flat |= flattened(value, f"{prefix}{key}.")
+            flat |= flatten_settings(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = value
     return flat
@@ -138,7 +138,7 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, 
     return changed
 
 
-def code_facts(config: RunConfig) -> dict[str, str | None]:
+def code_fingerprints(config: RunConfig) -> dict[str, str | None]:
     """Hash each component from outside, so that a finished run stands for no edited code or other arguments.
 
     The keys, such as "the code of the model", are stored in run.json and appear in messages.
@@ -150,7 +150,7 @@ def code_facts(config: RunConfig) -> dict[str, str | None]:
     similarities = {} if config.similarity == "saved" else outside_definitions(similarities_in(config.similarity))
     fingerprints: dict[str, str | None] = {}
     for name, component in (components | similarities).items():
-        if registry.is_ours(component) or registry.import_path(component).startswith(_LIBRARIES):
+        if registry.is_builtin(component) or registry.import_path(component).startswith(_LIBRARIES):
             continue
         # Earlier releases stored only the first, and their runs are still held to it.
         fingerprints[CODE_OF + name] = code_digest(component)
@@ -165,7 +165,7 @@ def location_of(model: object) -> object:
     if model is None or isinstance(model, str | int | Path):
         return model
     # wicexp.Model is recognised by its attributes, since this layer does not import the API.
-    if registry.is_ours(model) and hasattr(model, "encoder") and hasattr(model, "folder"):
+    if registry.is_builtin(model) and hasattr(model, "encoder") and hasattr(model, "folder"):
         return model.folder or location_of(model.encoder)
     return registry.PYTHON + registry.import_path(model)
 
@@ -182,7 +182,7 @@ def _is_builtin_target(key: str, value: object) -> bool:
 
 def _training_components(config: TrainConfig) -> dict[str, object]:
     model = config.model
-    components: dict[str, object] = {"the model": model.part.target if model.part else model}
+    components: dict[str, object] = {"the model": model.component.target if model.component else model}
     if isinstance(model, SenseConfig) and model.loss:
         components["the loss"] = model.loss.target
     if config.optimizer.component:
@@ -233,9 +233,9 @@ def _tasks_section(tasks: list[Task]) -> dict[str, Any]:
 
 
 def _component_section(group: str, value: Task | Trainable) -> dict[str, Any]:
-    if value.part is None and is_dataclass(value) and registry.is_ours(value):
+    if value.component is None and is_dataclass(value) and registry.is_builtin(value):
         return {TARGET: registry.builtin_target(REGISTRY_GROUPS[group], type(value)), **_own_settings(value)}
-    component = value.part or Component.of(group, value)
+    component = value.component or Component.of(group, value)
     section = component.settings() | {"name": value.name}
     if isinstance(value, Task) and value.title:
         section.setdefault("title", value.title)
@@ -260,10 +260,10 @@ def _stored_value(value: object) -> object:
     """Convert a value to JSON's types, where a component or one of wicexp's dataclasses becomes its section."""
     if isinstance(value, Component):
         return value.settings()
-    if is_dataclass(value) and not isinstance(value, type) and registry.is_ours(value):
+    if is_dataclass(value) and not isinstance(value, type) and registry.is_builtin(value):
         return _stored_value(_own_settings(value))
     if isinstance(value, Mapping):
         return {str(key): _stored_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_stored_value(item) for item in value]
-    return plain(value)
+    return to_json_types(value)

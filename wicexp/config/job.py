@@ -17,7 +17,7 @@ from wicexp.components import user_modules
 from wicexp.components.component import TARGET, Component
 from wicexp.config import compose
 from wicexp.config.build import build_config, known_keys
-from wicexp.config.identity import flattened
+from wicexp.config.identity import flatten_settings
 from wicexp.config.schema import COMMANDS, JobConfig
 from wicexp.config.task_choice import NO_TASK, TaskChoice, TaskFiles, chosen_tasks, listed_tasks
 from wicexp.errors import WicexpError
@@ -74,9 +74,9 @@ def compose_job(schema: type[JobConfig], overrides: Sequence[str], settings: Map
         passed_tasks = None
     if passed_tasks is not None:
         arguments.append(f"task={NO_TASK}")  # The keys in the default task's file must not reach these tasks.
-    arguments = compose.usual_overrides(arguments)
+    arguments = compose.normalize_overrides(arguments)
 
-    with compose.plain_errors(command, known_keys(schema)):
+    with compose.reworded_errors(command, known_keys(schema)):
         loader = compose.new_loader(config_dirs)
         composed = compose.compose(loader, command, arguments)
         OmegaConf.set_struct(composed, value=False)
@@ -102,7 +102,7 @@ def _resolve_values(
 ) -> dict[str, Any]:
     """Return the plain values of the composed config in `files.root`. `choices` has each group's chosen file."""
     files.root.pop("hydra", None)
-    values = compose.resolved(files.root)
+    values = compose.resolve_section(files.root)
     model_name = _file_name(choices.get("model"))
     if model_name and values.get("model"):
         values["model"].setdefault("name", model_name)
@@ -129,7 +129,7 @@ def _file_name(choice: str | None) -> str | None:
 
 def _keys_of_keywords(keywords: dict[str, Any]) -> set[str]:
     """Return the keys that keywords give. A dictionary of some keys gives those, but does not choose its group."""
-    keys = set(flattened(keywords))
+    keys = set(flatten_settings(keywords))
     keys.update(key for key, value in keywords.items() if not _is_partial_section(value))
     return keys
 

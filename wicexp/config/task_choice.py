@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from wicexp.components.checks import require
 from wicexp.components.component import TARGET, Component, unknown_setting
-from wicexp.config.compose import compose, merge_sections, resolved
+from wicexp.config.compose import compose, merge_sections, resolve_section
 from wicexp.errors import WicexpError
 
 NO_TASK = "none"
@@ -83,7 +83,7 @@ class TaskFiles:
     def resolve(self, section: DictConfig | None) -> dict[str, Any]:
         """Return a section's plain values as they would be if it were the job's only task."""
         self.root.task = section or {}
-        return resolved(self.root.task)
+        return resolve_section(self.root.task)
 
 
 def chosen_tasks(files: TaskFiles, section: object, default_name: str | None) -> TaskChoice:

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from wicexp.data.text.content_words import is_content_word
-from wicexp.data.text.find_target import windowed
+from wicexp.data.text.find_target import crop_to_window
 from wicexp.data.text.tokenizer import Token, Tokenizer
 from wicexp.data.text.uses import Span, Use, Words
 from wicexp.data.wordnet import WordNet
@@ -36,7 +36,7 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
     for index in target_indices:
         use = Use(words, index)
         if len(words) > _MOST_WORDS_READ_WHOLE:
-            use = windowed(use)
+            use = crop_to_window(use)
         uses.append((words.spans[index], use))
     return uses
 

@@ -66,7 +66,7 @@ def find_data(
         mirror: A second address, for a data set that is one download.
 
     Returns:
-        One folder or file, or several files among which are archives. `unpacked` opens any of these.
+        One folder or file, or several files among which are archives. `open_unpacked` opens any of these.
     """
     if path:
         return [user_path(path)]
@@ -157,7 +157,7 @@ def require_file(location: Path, pattern: str, split: str = "") -> Path:
 
 
 @contextmanager
-def unpacked(locations: Sequence[Path]) -> Iterator[Path]:
+def open_unpacked(locations: Sequence[Path]) -> Iterator[Path]:
     """Yield one place to read from: the folder or the file itself, or a temporary folder with the archives' content."""
     first = locations[0]
     if not first.exists():

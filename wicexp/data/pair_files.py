@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wicexp.data import wic_format
-from wicexp.data.text.find_target import locate, main_part, use_of, windowed
+from wicexp.data.text.find_target import crop_to_window, locate, main_span, use_of
 from wicexp.data.text.targets import Target, require_on_word
 from wicexp.data.text.uses import Pair, Span, Split
 from wicexp.errors import WicexpError
@@ -152,7 +152,7 @@ def _with_labels_by_line(rows: Iterable[PairRow], path: Path, gold: Path) -> Ite
     pair_count = 0
     label_count = 0
     with opened(gold) as content:
-        numbered_lines = enumerate(cells.lines(content.pieces, gold), 1)
+        numbered_lines = enumerate(cells.lines(content.chunks, gold), 1)
         numbered_labels = ((number, line) for number, line in numbered_lines if line.strip())
         for pair_row, numbered_label in zip_longest(rows, numbered_labels):
             if pair_row:
@@ -175,11 +175,11 @@ def _file_rows(path: Path) -> Iterator[Row]:
         if _XL_WIC_LINE.match(start):
             yield from _xl_wic_rows(content, path)
         elif wic_line and not _SENTENCE1_HEADER.search(start, 0, wic_line.end()):
-            lines = cells.lines(content.pieces, path)
+            lines = cells.lines(content.chunks, path)
             yield from wic_format.wic_rows(lines, wic_line["separator"], is_quoted=bool(wic_line["quote"]))
         elif path.name.endswith(".data.txt") and "\t" in start and not _SENTENCE1_HEADER.search(start):
             # It is named as WiC's files are, but every line is faulty. Reading it as one gives the best messages.
-            yield from wic_format.wic_rows(cells.lines(content.pieces, path), "\t", is_quoted=False)
+            yield from wic_format.wic_rows(cells.lines(content.chunks, path), "\t", is_quoted=False)
         else:
             yield from _table_rows(content, path)
 
@@ -210,7 +210,7 @@ def _parse_pair(row: Row) -> Pair:
     pair = wic_format.parse_wic_line(row.cells[wic_format.LINE_CELL])
     _check_positions(row, wic_format.wic_targets(pair))
     first, second = pair.uses
-    return pair._replace(uses=(windowed(first), windowed(second)))
+    return pair._replace(uses=(crop_to_window(first), crop_to_window(second)))
 
 
 def _pair_from_columns(row: Row) -> Pair:
@@ -280,4 +280,4 @@ def _span_from_ranges(row: Row, side: str) -> Span | None:
         if not offsets:
             raise WicexpError(f"ranges{side} is {cell[:30]!r}, not characters such as 4-8 or 4-8,12-14.")
         spans.append((int(offsets[1]), int(offsets[2])))
-    return main_part(row.cells[f"sentence{side}"], spans)
+    return main_span(row.cells[f"sentence{side}"], spans)

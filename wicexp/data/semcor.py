@@ -10,7 +10,7 @@ from sys import intern
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from wicexp.data.datasets import NLTK_CORPORA, Download, find_data, find_file, require_file, unpacked
+from wicexp.data.datasets import NLTK_CORPORA, Download, find_data, find_file, open_unpacked, require_file
 from wicexp.data.paths import Paths
 from wicexp.data.text.find_target import find_use
 from wicexp.data.text.lemmas import lemma as lemma_of
@@ -116,7 +116,7 @@ def load_tagged(paths: Paths, wordnet: WordNet, path: str | None = None) -> list
     """Read the tagged words of SemCor, or of the corpus at `path`, keeping only the keys that WordNet has."""
     locations = find_data("semcor", "SemCor", path, ["br-*", "*.data.xml"], [SEMCOR], paths, MIRROR)
     source = locations[0]
-    with unpacked(locations) as location:
+    with open_unpacked(locations) as location:
         semcor_files = _semcor_files(location)
         if semcor_files:
             all_words = list(_read_semcor(semcor_files))

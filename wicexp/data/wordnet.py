@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from wicexp.data.datasets import NLTK_CORPORA, Download, find_data, find_file, require_file, unpacked
+from wicexp.data.datasets import NLTK_CORPORA, Download, find_data, find_file, open_unpacked, require_file
 from wicexp.data.paths import Paths
 from wicexp.data.text.languages import without_accents
 from wicexp.errors import WicexpError
@@ -273,7 +273,7 @@ def open_wordnet(paths: Paths) -> WordNet:
     if not is_in_data_folder and (_DEBIAN_FOLDER / "index.sense").exists():
         debian_copy = str(_DEBIAN_FOLDER)
     locations = find_data("wordnet", "WordNet", debian_copy, ["index.sense"], [DOWNLOAD], paths, MIRROR)
-    with unpacked(locations) as folder:
+    with open_unpacked(locations) as folder:
         return WordNet(folder)
 
 

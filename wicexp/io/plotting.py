@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -36,7 +37,7 @@ def style() -> Iterator[None]:
         yield
 
 
-def new_figure(panels: int, height: float, *, sharey: bool = False) -> tuple[Figure, list[Any]]:
+def new_figure(panels: int, height: float, *, sharey: bool = False) -> tuple[Figure, list[Axes]]:
     """Make a figure as wide as the report, with its axes side by side. The height is in inches."""
     figure = Figure((_WIDTH_INCHES, min(height, _MAX_HEIGHT_INCHES)), layout="constrained")
     return figure, list(figure.subplots(1, panels, squeeze=False, sharey=sharey)[0])

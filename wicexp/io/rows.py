@@ -125,7 +125,7 @@ def read_lines(path: Path) -> Iterator[str]:
     with opened(path) as content:
         if content.sheets:
             raise WicexpError(f"{path} is a workbook. Give a text file, with one sentence a line.")
-        for line in lines(content.pieces, path):
+        for line in lines(content.chunks, path):
             yield line.removesuffix("\n")
 
 
@@ -134,7 +134,7 @@ class Content(NamedTuple):
 
     sheets: dict[str, Iterator[Cells]]
     start: str = ""
-    pieces: Iterator[str] = iter(())
+    chunks: Iterator[str] = iter(())
 
 
 @contextmanager
@@ -168,7 +168,7 @@ def read_text_cells(path: Path) -> Iterator[str]:
         else:
             first_line, _, _ = content.start.lstrip().partition("\n")
             separator = max("\t,;|", key=first_line.count)
-            yield from _text_cells(delimited(lines(content.pieces, path), separator), path)
+            yield from _text_cells(delimited(lines(content.chunks, path), separator), path)
 
 
 def _text_cells(sheet: Iterator[Cells], path: Path) -> Iterator[str]:
@@ -190,9 +190,9 @@ def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
         sheet = _sheet_with_table(content.sheets, path, columns)
         rows = _rows_under_header(sheet, path, columns, is_delimited=False)
     elif _JSON_LINES_START.match(content.start):
-        rows = object_rows(json_lines(lines(content.pieces, path)), columns)
+        rows = object_rows(json_lines(lines(content.chunks, path)), columns)
     elif _JSON_LIST_START.match(content.start):
-        rows = object_rows(json_items(content.pieces, path), columns)
+        rows = object_rows(json_items(content.chunks, path), columns)
     else:
         rows = _rows_under_header(_delimited_cells(content, path, columns), path, columns, is_delimited=True)
     for row in rows:
@@ -214,7 +214,7 @@ def _delimited_cells(content: Content, path: Path, columns: Columns) -> Iterator
     )
     header = headers[separator]
     is_padded = any(cell.startswith(" ") for cell in header[1:])
-    return delimited(lines(content.pieces, path), separator, len(header), is_padded=is_padded)
+    return delimited(lines(content.chunks, path), separator, len(header), is_padded=is_padded)
 
 
 def _sheet_with_table(sheets: dict[str, Iterator[Cells]], path: Path, columns: Columns) -> Iterator[Cells]:
@@ -242,7 +242,7 @@ def tab_rows(content: Content, path: Path, names: Sequence[str] = (), fewest: in
 
     Without `names`, the first line names the columns. A row with under `fewest` cells gets a fault.
     """
-    for number, line in enumerate(lines(content.pieces, path), 1):
+    for number, line in enumerate(lines(content.chunks, path), 1):
         if not line.strip():
             continue
         values = line.rstrip("\n").split("\t")

@@ -158,13 +158,13 @@ class Encoder:
         """The codes of the only languages that it reads, such as ["en"]. None if it reads many, or does not say."""
         return None
 
-    def pieces(self, words: Sequence[str]) -> list[list[str]]:
+    def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
         """Return the tokens of each word, in a sentence that was split into words by another tokeniser."""
         return [self.tokenizer.words(word) or [UNKNOWN_TOKEN] for word in words]
 
     def knows(self, word: str) -> bool:
         """Say whether all of a word's tokens are in the vocabulary."""
-        (tokens,) = self.pieces([word])
+        (tokens,) = self.tokenize_words([word])
         return all(self.knows_token(token) for token in tokens)
 
     def knows_token(self, token: str) -> bool:
@@ -238,7 +238,7 @@ class Encoder:
         return [state for state, width in self.state_widths.items() if width == self.layer_width]
 
     @property
-    def clues(self) -> list[str]:
+    def feature_states(self) -> list[str]:
         """The features that `state=all similarity=best` combines, the main state first."""
         return list(self.state_widths)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
-from wicexp.components.arrays import checked
+from wicexp.components.arrays import checked_array
 from wicexp.data.text.uses import Span, Use, as_written
 from wicexp.errors import WicexpError
 
@@ -65,7 +65,7 @@ def checked_states(
         vectors = {}
         for state in states:
             shape = (len(sentences[index]), widths[state])
-            vectors[state] = checked(encoded[state], shape, subject, "a vector for each word", np.float32)
+            vectors[state] = checked_array(encoded[state], shape, subject, "a vector for each word", np.float32)
         yield index, vectors
     if waiting:
         raise WicexpError(f"{subject} gave no vectors for {len(waiting):,} of {len(sentences):,} sentences.")
@@ -82,13 +82,13 @@ def mean_of_spans(token_vectors: Vectors, spans: Sequence[Span]) -> Vectors:
 
 def target_tokens(encoder: Encoder, uses: Iterable[Use]) -> Iterator[TargetTokens]:
     """Tokenize each use as the encoder does, and find the target word among the tokens."""
-    if getattr(encoder.tokenizer, "cuts_anew", False):
+    if getattr(encoder.tokenizer, "retokenizes", False):
         tokenize_chunk = lru_cache(_CHUNKS_REMEMBERED)(encoder.tokenizer.words)
         for use in uses:
             yield _tokenized_from_text(encoder, use, tokenize_chunk)
         return
     for words, uses_of_sentence in groupby(uses, key=lambda use: use.words):
-        tokens_by_word = encoder.pieces(words)
+        tokens_by_word = encoder.tokenize_words(words)
         tokens = tuple(token for word in tokens_by_word for token in word)
         spans = spans_of(tokens_by_word)
         for use in uses_of_sentence:
@@ -101,7 +101,7 @@ def _tokenized_from_text(encoder: Encoder, use: Use, tokenize_chunk: Callable[[s
     start, end = character_spans[use.focus]
     before = [token for chunk in text[:start].split() for token in tokenize_chunk(chunk)]
     after = [token for chunk in text[end:].split() for token in tokenize_chunk(chunk)]
-    (target,) = encoder.pieces([text[start:end]])
+    (target,) = encoder.tokenize_words([text[start:end]])
     return TargetTokens((*before, *target, *after), (len(before), len(before) + len(target)))
 
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 from wicexp.models.spans import TargetTokens
 
 
-class FocusRows:
+class TargetRows:
     """The distinct sentences of some uses, and where each use's target word lies among their tokens.
 
     Attributes:
@@ -37,7 +37,7 @@ class FocusRows:
         self._target_rows = torch.tensor(target_rows)
         self._offsets = torch.tensor(offsets)
 
-    def pooled(self, vectors: Tensor) -> Tensor:
+    def pool(self, vectors: Tensor) -> Tensor:
         """Turn the (tokens, width) vectors of `sentences`, end to end, into each target word's mean: (uses, width)."""
         rows = self._target_rows.to(vectors.device)
         return functional.embedding_bag(rows, vectors, self._offsets.to(vectors.device), mode="mean")

@@ -102,7 +102,7 @@ def states_at(outputs: Tensor, places: Tensor) -> Tensor:
     return outputs.view(-1, width).index_select(0, places.flatten()).view(-1, 2 * width)
 
 
-def known(tokens: NDArray[np.integer], vocabulary_size: int) -> NDArray[np.int64]:
+def clip_to_vocabulary(tokens: NDArray[np.integer], vocabulary_size: int) -> NDArray[np.int64]:
     """Convert a shard's ids to the model's, in which every id past the vocabulary is <UNK>."""
     return np.where(tokens < vocabulary_size, tokens, UNK).astype(np.int64)
 
@@ -170,7 +170,7 @@ def spell_batch(
     return SpelledBatch(batch.ids, batch.lengths, batch.places, torch.from_numpy(targets), spell(distinct_words))
 
 
-def by_length(lengths: NDArray[np.integer], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:
+def batches_by_length(lengths: NDArray[np.integer], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:
     """Group indices into batches of similar length, of at most `budget` tokens with padding and `most` examples."""
     longest_first = np.argsort(-lengths, kind="stable")
     start = 0
@@ -181,7 +181,7 @@ def by_length(lengths: NDArray[np.integer], budget: int, most: int = 128) -> Ite
         start += size
 
 
-def of_equal_length(lengths: NDArray[np.integer], budget: int) -> Iterator[NDArray[np.int64]]:
+def batches_of_equal_length(lengths: NDArray[np.integer], budget: int) -> Iterator[NDArray[np.int64]]:
     """Group indices into batches that need no padding, each of about `budget` tokens at most."""
     if not len(lengths):
         return

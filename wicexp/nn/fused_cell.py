@@ -35,7 +35,7 @@ def _tanh(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _load_gates(gates: tl.tensor, size: tl.tensor, mask: tl.tensor) -> tuple:
+def _load_gates(gates: tl.tensor, size: tl.tensor, mask: tl.tensor) -> tuple[tl.tensor, ...]:
     input_gate = tl.sigmoid(tl.load(gates, mask).to(tl.float32))
     forget_gate = tl.sigmoid(tl.load(gates + size, mask).to(tl.float32))
     candidate = _tanh(tl.load(gates + 2 * size, mask).to(tl.float32))

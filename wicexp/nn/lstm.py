@@ -33,7 +33,8 @@ class TwoLstms(nn.Module):
         self,
         inputs: Tensor,
         lengths: Tensor,
-        native: bool,  # noqa: FBT001
+        *,
+        native: bool,
         words: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
         """Run both directions, and return outputs of the inputs' shape.

@@ -71,11 +71,11 @@ def prediction_columns_without_text(predictions: SplitPredictions, position: int
     return columns
 
 
-def write_answers(run: Run, folder: Path, *, keeps: bool = False) -> None:
+def write_prediction_files(run: Run, folder: Path, *, keep_existing: bool = False) -> None:
     """Write the selected system's predictions on each split. With `keeps`, write only the files that are missing."""
     for split, predictions in run.predictions.items():
         for name, text in _prediction_files(predictions, selected_position(run), split).items():
-            if not (keeps and (folder / name).exists()):
+            if not (keep_existing and (folder / name).exists()):
                 write_text(folder / name, text)
 
 

@@ -220,7 +220,9 @@ def clusters(word: str, points: list[NDArray[np.float64]], names: list[str]) -> 
         label = _wrap_label(name, width=100)
         axes.scatter(cluster[:, 0], cluster[:, 1], s=14, alpha=0.65, linewidths=0, color=_colour(index), label=label)
         centre = np.median(cluster, axis=0)
-        axes.annotate(str(index + 1), centre, ha="center", va="center", bbox={"boxstyle": "circle", "fc": "white"})
+        axes.annotate(
+            str(index + 1), tuple(centre), ha="center", va="center", bbox={"boxstyle": "circle", "fc": "white"}
+        )
     axes.set_title(_wrap_label(f"Uses of “{word}”", width=72))
     axes.set(xlabel="first principal component", ylabel="second principal component")
     figure.legend(loc="outside lower center", markerscale=2)

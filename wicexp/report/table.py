@@ -243,7 +243,7 @@ def mark_best(cells: Sequence[Cell], *, higher_is_better: bool) -> list[Cell]:
     ]
 
 
-def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+def align_columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Return rows as columns with a rule under the first row. All but the first `left` are aligned on the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * width for width in widths]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from wicexp.api.model import Model
-from wicexp.components.component import plain
+from wicexp.components.component import to_json_types
 from wicexp.config.identity import location_of
 from wicexp.config.schema import EvaluateConfig
 from wicexp.config.unused import warn_of_unused
@@ -194,7 +194,7 @@ def _saved_values(similarity: object) -> object:
     """Give what decides the scores of a similarity that is fitted already, and None for any other."""
     if not (isinstance(similarity, Similarity) and similarity.is_fitted):
         return None
-    return plain(fingerprint_entries(similarity))
+    return to_json_types(fingerprint_entries(similarity))
 
 
 def _save_what_was_fitted(folder: RunFolder, opened: _OpenModel, scored_tasks: list[ScoredTask]) -> Model:

@@ -14,7 +14,7 @@ from wicexp.components import registry
 from wicexp.config.identity import (
     LIMITS,
     SAVED_BY,
-    code_facts,
+    code_fingerprints,
     config_yaml,
     differences,
     flat_settings,
@@ -27,7 +27,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.drafts import atomic_file
 from wicexp.io.files import write_json, write_text
 from wicexp.models.encoder import Encoder
-from wicexp.report.answers import write_answers
+from wicexp.report.answers import write_prediction_files
 from wicexp.report.files import check_report_files
 from wicexp.report.study import Study
 from wicexp.report.tracking.base import RunDescription, RunLog
@@ -133,7 +133,7 @@ class RunFolder:
 
     def require_same(self, fingerprints: Mapping[str, object]) -> None:
         """Note these fingerprints and those of the user's code, and refuse any that the earlier run had otherwise."""
-        fingerprints = {**code_facts(self._config), **fingerprints}
+        fingerprints = {**code_fingerprints(self._config), **fingerprints}
         self.note_fingerprints(fingerprints)
         earlier_fingerprints = self.earlier["facts"] if self.earlier else {}
         for name, value in fingerprints.items():
@@ -292,7 +292,7 @@ class RunFolder:
             folder = self.path / _PREDICTION_TABLES
             if has_several_tasks:
                 folder = folder / run.scored[0].task
-            write_answers(run, folder, keeps=keeps_existing)
+            write_prediction_files(run, folder, keep_existing=keeps_existing)
 
         page = self.path / REPORT
         if self._config.report and not (keeps_existing and page.exists()):

@@ -15,7 +15,7 @@ from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.base import Task
 from wicexp.tasks.context import TaskContext
 from wicexp.tasks.lm.task import LanguageModelTask
-from wicexp.tasks.outcomes import run_task
+from wicexp.tasks.running import run_task
 from wicexp.tasks.scores import Outcome
 from wicexp.tasks.speed import words_per_second
 
@@ -146,7 +146,7 @@ def score_tasks(
     selected_state = None  # Tasks without a dev split report the state that an earlier task has selected.
     for number, task in enumerate(tasks, 1):
         task.context.report = log_step
-        task.context.won_state = selected_state
+        task.context.selected_state = selected_state
 
         earlier = finished.load(task.name) if finished else None
         if earlier:
@@ -205,6 +205,6 @@ def _path_as_typed(task: Task) -> str | None:
 def _with_speed(scored_tasks: list[ScoredTask], encoder: Encoder) -> list[ScoredTask]:
     """Add the encoder's speed, in the state that the last task would report, to what is known of each task."""
     context = scored_tasks[-1].task.context
-    state = context.ranked_states(encoder)[0]
+    state = context.candidate_states(encoder)[0]
     speed = words_per_second(encoder, state, context.paths.cache_folder)
     return [replace(scored, info=replace(scored.info, words_per_second=speed)) for scored in scored_tasks]

@@ -9,7 +9,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from wicexp.api.model import Model
-from wicexp.config.compose import CONF, resolved
+from wicexp.config.compose import CONF, resolve_section
 from wicexp.config.identity import location_of
 from wicexp.config.schema import SHARED_WITH_TASKS, TRAINING_KEYS, EvaluateConfig, SweepConfig, TrainConfig
 from wicexp.errors import WicexpError
@@ -126,7 +126,7 @@ def _grid_of_C(config: EvaluateConfig, job_folder: Path) -> object:
     earlier = earlier_settings(job_folder)
     if "C" in earlier:
         return earlier["C"]
-    default_grid = resolved(OmegaConf.load(CONF / "sweep.yaml"))["C"]
+    default_grid = resolve_section(OmegaConf.load(CONF / "sweep.yaml"))["C"]
     if config.similarity == "best" and default_grid == config.C:  # That grid is meant for `weighted`.
         return "auto"
     return config.C

@@ -59,7 +59,7 @@ def outside_definitions(similarities: list[Similarity]) -> dict[str, object]:
             definition = registry.find("similarities", similarity.kind)
         elif isinstance(similarity, FunctionSimilarity):
             definition = similarity.function
-        if not registry.is_ours(definition):
+        if not registry.is_builtin(definition):
             definitions[similarity.kind] = definition
     return definitions
 

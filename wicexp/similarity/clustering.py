@@ -31,7 +31,7 @@ def without_forms(vectors: FloatArray, forms: Sequence[str]) -> FloatArray:
     return residuals
 
 
-def for_senses(vectors: FloatArray, forms: Sequence[str], seed: int = 0) -> FloatArray:
+def vectors_to_cluster(vectors: FloatArray, forms: Sequence[str], seed: int = 0) -> FloatArray:
     """Return the vectors to cluster: as they are, or `without_forms` if their clusters would repeat the word's forms.
 
     A form often tells something of the sense, as in "arms", so it is not taken out without need.
@@ -44,7 +44,7 @@ def for_senses(vectors: FloatArray, forms: Sequence[str], seed: int = 0) -> Floa
     return without_forms(vectors, forms) if agreement > _MOST_AGREEMENT_WITH_FORMS else vectors
 
 
-def components(vectors: FloatArray, count: int = _PRINCIPAL_COMPONENTS) -> NDArray[np.float64]:
+def principal_components(vectors: FloatArray, count: int = _PRINCIPAL_COMPONENTS) -> NDArray[np.float64]:
     """Project the centred, normalised vectors on their first principal components.
 
     Returns (uses, count), with columns of zeros where there are fewer components.
@@ -83,11 +83,11 @@ def cluster_labels(vectors: FloatArray, seed: int = 0) -> NDArray[np.int64]:
     if distinct < FEWEST_USES:
         return np.zeros(len(vectors), np.int64)
     most_clusters = min(MOST_CLUSTERS, distinct // 2)
-    fit, _ = k_means(components(vectors), range(2, most_clusters + 1), seed)
+    fit, _ = k_means(principal_components(vectors), range(2, most_clusters + 1), seed)
     return fit.labels_
 
 
-def divergence(first: NDArray[np.int64 | np.str_], second: NDArray[np.int64 | np.str_]) -> float:
+def jensen_shannon_distance(first: NDArray[np.int64 | np.str_], second: NDArray[np.int64 | np.str_]) -> float:
     """Return the Jensen-Shannon distance, from 0 to 1, between the distributions of two samples' cluster labels."""
     from scipy.spatial.distance import jensenshannon
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.similarity.fitted import FloatArray, Similarity, cosines, regression, unit_vectors
+from wicexp.similarity.fitted import FloatArray, Similarity, cosines, fit_logistic_regression, unit_vectors
 
 FIT = "fit"
 """The one feature that is no state: how well the word fits each context, as the cosine of the two `FIT_STATES`."""
@@ -83,7 +83,7 @@ def states_for(feature_names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(states))
 
 
-def unfitted(name: str, feature_names: list[str], train: dict[str, NDArray[np.float32]]) -> Combination:
+def unfitted_combination(name: str, feature_names: list[str], train: dict[str, NDArray[np.float32]]) -> Combination:
     """Build a combination that can compute features but has no weights. `train` has each state's training vectors."""
     moments = {}
     for state in states_for(feature_names):
@@ -117,7 +117,9 @@ def fit_features(combination: Combination, C: float, features: FloatArray, label
         ]
     )
     centre = features.mean(0)
-    scaled_weights, bias = regression((features - centre) * scales, labels, 1.0, f"state={combination.state} C={C:g}")
+    scaled_weights, bias = fit_logistic_regression(
+        (features - centre) * scales, labels, 1.0, f"state={combination.state} C={C:g}"
+    )
     weights = scaled_weights * scales
     threshold = float(centre @ weights - bias)
     return _FeatureWeights(state=combination.state, kind="best", threshold=threshold, weights=weights.tolist(), C=C)

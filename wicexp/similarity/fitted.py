@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.components import registry
-from wicexp.components.arrays import checked
+from wicexp.components.arrays import checked_array
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Similarity:
         threshold: The score above which a pair has the same sense. It is NaN until `fit` has set it.
         weights: The learned weights of `weighted` and `best`.
         C: The inverse strength of the regularisation under which the weights were fitted.
-        sharpness: The Platt slope, once calibrated: the log-odds of the same sense for each unit of score above the
+        platt_slope: Once calibrated, the log-odds of the same sense for each unit of score above the
             threshold.
         fitted_on: The title of the task whose pairs it was fitted on.
         fitted_pairs: A hash of each of those pairs, with spaces between, so that none counts towards its accuracy.
@@ -51,14 +51,14 @@ class Similarity:
     threshold: float = math.nan
     weights: list[float] | None = None
     C: float | None = None
-    sharpness: float | None = None
+    platt_slope: float | None = None
     fitted_on: str | None = field(default=None, repr=False, compare=False, kw_only=True)
     fitted_pairs: str = field(default="", repr=False, compare=False, kw_only=True)
 
     @staticmethod
     def of_grain(state: str, threshold: float, platt_slope: float) -> "Similarity":
         """Build the calibrated cosine of a sense-tuned model's coarse or fine grain."""
-        return Similarity(state=state, kind="cosine", threshold=threshold, sharpness=platt_slope)
+        return Similarity(state=state, kind="cosine", threshold=threshold, platt_slope=platt_slope)
 
     @property
     def states(self) -> list[str]:
@@ -92,7 +92,9 @@ class Similarity:
 
     def __call__(self, vectors: FloatArray) -> NDArray[np.float64]:
         """Return the `scores` of (pairs, 2, width) vectors, checked to be one finite number for each pair."""
-        return checked(self.scores(vectors), (len(vectors),), f"The similarity {self.kind}", "a score for each pair")
+        return checked_array(
+            self.scores(vectors), (len(vectors),), f"The similarity {self.kind}", "a score for each pair"
+        )
 
     def fit(self, vectors: FloatArray, labels: NDArray[np.bool_]) -> Self:
         """Find the threshold that predicts the most labels correctly.
@@ -142,7 +144,7 @@ def cosines(first: FloatArray, second: FloatArray) -> NDArray[np.float64]:
     return (first * second).sum(-1) / np.maximum(lengths, np.finfo(np.float64).tiny)
 
 
-def joined(vectors: Mapping[str, NDArray[_Float]], states: list[str]) -> NDArray[_Float]:
+def concatenate_states(vectors: Mapping[str, NDArray[_Float]], states: list[str]) -> NDArray[_Float]:
     """Concatenate the vectors of these states along the last axis. Those of a single state are not copied."""
     if len(states) == 1:
         return vectors[states[0]]
@@ -170,11 +172,11 @@ def fit_weights(state: str, C: float, vectors: FloatArray, labels: NDArray[np.bo
     """Fit the `weighted` similarity: an L2 logistic regression on the elementwise product of each pair's vectors."""
     # This is the same problem in other units. On very small products the solver would stop before it had begun.
     products, scale = _scaled_products(vectors)
-    weights, bias = regression(products, labels, C * scale**2, f"state={state} C={C:g}")
+    weights, bias = fit_logistic_regression(products, labels, C * scale**2, f"state={state} C={C:g}")
     return Similarity(state=state, kind="weighted", threshold=-bias, weights=(weights / scale).tolist(), C=C)
 
 
-def regression(
+def fit_logistic_regression(
     features: FloatArray, labels: NDArray[np.bool_], C: float, name: str
 ) -> tuple[NDArray[np.float64], float]:
     """Fit an L2 logistic regression, and return its weights and its bias. A warning calls it by `name`."""

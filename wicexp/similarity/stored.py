@@ -59,7 +59,7 @@ def from_stored(content: Mapping[str, Any], path: Path) -> Similarity:
     entries.pop("format", None)
     arguments = {key: entries.pop(key) for key in ("state", "kind", "threshold")}
     if "sharpness" in entries:
-        arguments |= dict(sharpness=entries.pop("sharpness"))  # noqa: C408
+        arguments["platt_slope"] = entries.pop("sharpness")
     if similarity_class is Combination and "clues" in entries:
         arguments["feature_names"] = entries.pop("clues")
     # These are set afterwards, since a user's constructor may not take them.
@@ -68,7 +68,7 @@ def from_stored(content: Mapping[str, Any], path: Path) -> Similarity:
 
     if not math.isfinite(similarity.threshold):
         raise ValueError("the threshold is not finite")
-    if similarity.sharpness is not None and not is_positive(similarity.sharpness):
+    if similarity.platt_slope is not None and not is_positive(similarity.platt_slope):
         raise ValueError("the Platt slope is not above zero")
     return similarity
 
@@ -97,7 +97,7 @@ def _common_entries(similarity: Similarity) -> dict[str, object]:
         "threshold": similarity.threshold,
         "weights": similarity.weights,
         "C": similarity.C,
-        "sharpness": similarity.sharpness,
+        "sharpness": similarity.platt_slope,
     }
 
 

@@ -30,7 +30,7 @@ class Task:
         title: The name in tables.
         metric: The main metric, as a `Metric` or a registered name. Tables, paired tests, plots and W&B follow it.
         context: The run's other settings, and the way to get vectors through the cache.
-        part: The component that the task was built from, if it came from YAML.
+        component: The component that the task was built from, if it came from YAML.
         trains: Whether the task trains something itself, under `context.engine`.
         published: Other people's figures, from a baseline up to the highest.
         left_out: How many of each kind of thing in the data the task does not use, such as
@@ -42,7 +42,7 @@ class Task:
     title: str | None = None
     metric: Metric | str | None = None
     context = TaskContext()
-    part: Component | None = None
+    component: Component | None = None
     trains = False
     published: Sequence[Published] = ()
     left_out: Mapping[str, int] = {}

@@ -11,7 +11,7 @@ from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.states import states_in
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.vectors import cached_uses
+from wicexp.tasks.vectors import cached_use_vectors
 from wicexp.training.config import EngineConfig
 
 
@@ -32,7 +32,7 @@ class TaskContext:
         run_folder: The run folder, for such a task.
         checkpoints: The folder for such a task's checkpoints.
         report: Logs such a task's metrics at a step.
-        won_state: The state whose cosine did best on an earlier task of labelled pairs in this run.
+        selected_state: The state whose cosine did best on an earlier task of labelled pairs in this run.
         saved_states: The states that the model's own similarity compares.
     """
 
@@ -47,7 +47,7 @@ class TaskContext:
     run_folder: Path | None = field(default=None, repr=False)
     checkpoints: Path | None = field(default=None, repr=False)
     report: Callable[[int, dict[str, float]], None] | None = field(default=None, repr=False)
-    won_state: str | None = field(default=None, repr=False)
+    selected_state: str | None = field(default=None, repr=False)
     saved_states: Sequence[str] = field(default=(), repr=False)
 
     def vectors(
@@ -77,7 +77,7 @@ class TaskContext:
         if len(kinds) > 1:
             raise WicexpError("context.vectors takes either pairs or uses, and was given both. Call it once for each.")
 
-        vectors = cached_uses(encoder, uses, states, self.paths.cache_folder)
+        vectors = cached_use_vectors(encoder, uses, states, self.paths.cache_folder)
         if uses and isinstance(pairs[0], Use):
             return vectors
         return {state: rows.reshape(len(pairs), 2, rows.shape[1]) for state, rows in vectors.items()}
@@ -89,23 +89,23 @@ class TaskContext:
             return asked
         return list(encoder.state_widths)
 
-    def ranked_states(self, encoder: Encoder, *, is_large: bool = False) -> list[str]:
+    def candidate_states(self, encoder: Encoder, *, cheap_only: bool = False) -> list[str]:
         """Return the states to evaluate. The first is the one that is reported when there is no dev split.
 
         If the user named a state, or else one was selected on an earlier task of pairs, it is the only one. Otherwise
         the first is that of the model's own similarity, or else the encoder's default, and the other states follow.
-        With `is_large`, for a task with many items, costly states are left out, and at most one other follows.
+        With `cheap_only`, for a task with many items, costly states are left out, and at most one other follows.
         """
         asked = [state for state in states_in(self.state) if state in encoder.states]
         if asked:
             return asked[:1]
-        if self.won_state is not None and self.won_state in encoder.states:
-            return [self.won_state]
+        if self.selected_state is not None and self.selected_state in encoder.states:
+            return [self.selected_state]
 
         cheap_states = [state for state in encoder.state_widths if state not in encoder.costly_states]
         saved_states = [state for state in self.saved_states if state in cheap_states]
         first = saved_states[0] if saved_states else encoder.default_state
-        if not is_large:
+        if not cheap_only:
             others = [state for state in encoder.state_widths if state != first]
             return [first, *others]
         others = [state for state in cheap_states if state != first]
@@ -126,7 +126,7 @@ class TaskContext:
             usable.sort(key=lambda similarity: 0 if similarity.kind == "cosine" else 1)
         return usable
 
-    def plain_similarities(self) -> list[Similarity]:
+    def unsupervised_similarities(self) -> list[Similarity]:
         """Return the similarities that were named and have no weights. Cosine stands in if there are none."""
         asked = [] if self.similarity in ("all", "saved") else similarities_in(self.similarity)
         without_weights = [similarity for similarity in asked if similarity.kind not in NEED_LABELS]

@@ -17,7 +17,7 @@ _FEWEST_WORDS = 100
 _ADVICE = f"so its figures there mean little. Try a multilingual one, such as {MULTILINGUAL_MODEL}."
 
 
-def unread_caveat(encoder: Encoder, uses: Sequence[Use], text_name: str) -> str | None:
+def language_caveat(encoder: Encoder, uses: Sequence[Use], text_name: str) -> str | None:
     """Return a sentence that says why the encoder cannot read these uses, or None if it can."""
     stride = len(uses) // _SAMPLE_SIZE + 1
     if stride % 2 == 0:

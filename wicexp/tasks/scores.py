@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wicexp.components.arrays import checked
-from wicexp.components.component import plain
+from wicexp.components.arrays import checked_array
+from wicexp.components.component import to_json_types
 from wicexp.data.text.uses import Pair
 from wicexp.errors import WicexpError
 from wicexp.results.metrics import ACCURACY, Labels, Metric
@@ -134,7 +134,7 @@ def measure_systems(task: str, metric: Metric, items: Mapping[str, Items], syste
         answers = _without_systems(items[split])
         for record, system in zip(records, systems, strict=True):
             expected = f"a score for each {split} item"
-            scores = checked(system.splits.get(split), (items[split].size,), f"The task {task}", expected)
+            scores = checked_array(system.splits.get(split), (items[split].size,), f"The task {task}", expected)
             record.metrics |= add_system(answers, scores.tolist(), metric, split)
         if split in HELD_OUT_SPLITS:
             predictions[split] = answers
@@ -171,7 +171,7 @@ def _check_items(task: str, items: Mapping[str, Items]) -> None:
 def _without_systems(items: Items) -> SplitPredictions:
     """Return the items as they are stored, ready to have each system's scores added."""
     return SplitPredictions(
-        labels=None if items.labels is None else plain(list(items.labels)),
+        labels=None if items.labels is None else to_json_types(list(items.labels)),
         system_scores=[],
         pairs=list(items.pairs),
         slices={way: list(map(str, names)) for way, names in items.slices.items()},
@@ -197,7 +197,7 @@ def add_system(answers: SplitPredictions, scores: list[float], metric: Metric, s
     return _with_interval(f"{split}/{metric.name}", value, resampled) | {f"{split}/n": len(scores)}
 
 
-def measured(
+def measure_with_interval(
     name: str, metric: Metric, scores: ArrayLike, labels: Labels, groups: Sequence[str] = ()
 ) -> dict[str, float]:
     """Return a further figure for a record, under `name` and with the ends of its 95% interval."""
@@ -209,6 +209,6 @@ def _with_interval(name: str, value: float, resampled: list[float]) -> dict[str,
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
-def without_noise(scores: NDArray[np.floating]) -> NDArray[np.float64]:
+def without_rounding_noise(scores: NDArray[np.floating]) -> NDArray[np.float64]:
     """Round scores to seven digits. Those that differ only by rounding error must tie, or that would be ranked."""
     return np.array([float(f"{score:.7g}") for score in scores.tolist()])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wicexp.components.arrays import checked
+from wicexp.components.arrays import checked_array
 from wicexp.data.text.uses import Use
 from wicexp.models.cache import cached_arrays, uses_digest
 from wicexp.models.encoder import Encoder, Vectors
@@ -21,11 +21,13 @@ def use_vectors(encoder: Encoder, uses: Sequence[Use], states: Sequence[str]) ->
     vectors = {}
     for state in states:
         shape = (len(uses), encoder.width(state))
-        vectors[state] = checked(encoded.get(state), shape, source, "a vector for each target word", np.float32)
+        vectors[state] = checked_array(encoded.get(state), shape, source, "a vector for each target word", np.float32)
     return vectors
 
 
-def cached_uses(encoder: Encoder, uses: Sequence[Use], states: Sequence[str], cache: Path | None) -> dict[str, Vectors]:
+def cached_use_vectors(
+    encoder: Encoder, uses: Sequence[Use], states: Sequence[str], cache: Path | None
+) -> dict[str, Vectors]:
     """Return `use_vectors` through the cache, which knows them by the content of the model and of the sentences."""
     if cache is None or encoder.digest is None:
         return use_vectors(encoder, uses, states)

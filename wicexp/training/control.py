@@ -226,7 +226,7 @@ class RunControl(CheckpointCallback):
         if signal_number != _NO_SIGNAL and not self.failure:
             message = (
                 f"Stopped and saved at step {self._saved_step:,}. "
-                f"To go on, repeat the command with run_dir={self._run_folder}"
+                f"To resume, repeat the command with run_dir={self._run_folder}"
             )
             self.failure = Interrupted(message, signal_number)
 

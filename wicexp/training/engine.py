@@ -151,7 +151,7 @@ class Engine:
             f"({self._steps_per_epoch:,} steps an epoch)"
         )
         if self.checkpoint:
-            log.info(f"Going on from step {self.checkpoint.step:,}.")
+            log.info(f"Resuming from step {self.checkpoint.step:,}.")
 
     def _make_control(self, checkpoint_io: AtomicCheckpointIO, history: History) -> RunControl:
         return RunControl(

@@ -29,7 +29,9 @@ def parameter_groups(groups: Sequence[tuple[list[Tensor], float]]) -> list[dict[
     return [{"params": weights, "lr": lr, _PEAK_LR: lr} for weights, lr in groups]
 
 
-def outside_optimizer(factory: Component | Callable[..., Optimizer], weights: Iterable[object], lr: float) -> Optimizer:
+def build_user_optimizer(
+    factory: Component | Callable[..., Optimizer], weights: Iterable[object], lr: float
+) -> Optimizer:
     """Build a user's optimiser over weights or parameter groups. It gets `lr` if it takes one and has none."""
     component = Component.of("optimizer", factory)
     defaults = {"lr": lr} if component.takes("lr") else {}

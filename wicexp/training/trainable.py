@@ -81,7 +81,7 @@ class Trainable(ABC):
     is_tuned = False
     takes_pairs = False
     takes_teacher = False
-    part: Component | None = None
+    component: Component | None = None
     """The component that it was built from, if it comes from outside wicexp."""
 
     def __repr__(self) -> str:

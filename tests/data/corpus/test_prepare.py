@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support.running import ended, prepared, refusal, spawn, started, story, succeed
 
 from wicexp.data.corpus import counting, workers
-from wicexp.data.corpus.blocks import PartMaker
+from wicexp.data.corpus.blocks import BlockMaker
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.packing import pack
 from wicexp.data.corpus.readers import Document
@@ -68,7 +68,7 @@ def test_shards_hold_every_word_in_its_real_spelling():
 
 CHUNKS = ["a", "a\0", "fifteen_letters", "fifteen_letters.", "fifteen_letters!", "Éa.", '"', "Mr.", "\u200b", "so?"]
 SPACES = [" ", "  ", "\t", "\u00a0", "\n", " \n\n", "\u2028"]
-MAKER = PartMaker(Tokenizer())
+MAKER = BlockMaker(Tokenizer())
 
 
 @given(st.lists(st.lists(st.sampled_from(CHUNKS + SPACES) | st.text(max_size=3)).map("".join)))

@@ -5,7 +5,7 @@ import torch
 from support.running import SENTENCES
 
 import wicexp
-from wicexp.nn.batches import of_equal_length
+from wicexp.nn.batches import batches_of_equal_length
 
 
 def test_no_layer_runs_past_the_last_one_that_is_read(bert):
@@ -30,7 +30,7 @@ def test_tuning_is_seen_by_the_next_encoding(bert):
 
 def test_batches_have_one_length_each_and_keep_to_their_budget():
     lengths = np.random.default_rng(0).integers(1, 12, 300)
-    batches = list(of_equal_length(lengths, 50))
+    batches = list(batches_of_equal_length(lengths, 50))
     assert sorted(np.concatenate(batches)) == list(range(300))
     for rows in batches:
         assert len(set(lengths[rows])) == 1

@@ -70,7 +70,7 @@ def test_fine_tuning_changes_the_head_of_a_tuned_model(tuned):
 
 def test_the_best_similarity_adds_the_sense_to_the_features_of_its_base(tuned, bert):
     succeed("evaluate", f"model_dir={tuned}", "task=sample_pairs", "similarity=best", "C=0.001", *QUIET, "run_dir=run")
-    assert wicexp.load("run").similarity.feature_names == [*wicexp.load(bert).encoder.clues, "sense"]
+    assert wicexp.load("run").similarity.feature_names == [*wicexp.load(bert).encoder.feature_states, "sense"]
 
 
 @pytest.mark.parametrize(("base", "layers"), [("bert", 0), ("bert", 1), ("trained", 0), ("trained", "all")])

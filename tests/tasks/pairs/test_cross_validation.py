@@ -137,7 +137,7 @@ def test_one_file_is_cross_validated_and_the_saved_similarity_is_fitted_on_all_o
     expected = fit_weights("predictor", 1e4, vectors, np.array(train.labels)).margins(vectors)
     assert np.array_equal(model.similarity.margins(vectors) > 0, expected > 0)
     # The overfitted margins are large. Calibrating them on held-out pairs must shrink them.
-    assert model.similarity.sharpness < 0.25
+    assert model.similarity.platt_slope < 0.25
 
 
 def test_a_file_without_labels_is_refused(trained):

@@ -13,7 +13,7 @@ from wicexp.cli.bench.measure import Figures, in_fresh_process, processor, since
 from wicexp.config.schema import TrainConfig
 from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.shards import Corpus
-from wicexp.data.corpus.sources import Source, find_sources
+from wicexp.data.corpus.sources import CorpusSource, find_sources
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def bench_preparation(config: TrainConfig, repeat: int) -> Figures:
     return {"hardware": processor(), "corpus": [source.name for source in sources], "rows": rows}
 
 
-def _measure(config: TrainConfig, sources: list[Source], copies: int, cache: Path) -> Figures:
+def _measure(config: TrainConfig, sources: list[CorpusSource], copies: int, cache: Path) -> Figures:
     log.info(f"Measuring {copies} x {' and '.join(source.name for source in sources)}")
     (folder, seconds), peak = in_fresh_process(_prepare, sources, config, cache)
     source_infos = Corpus(folder).info["sources"].values()
@@ -51,7 +51,7 @@ def _measure(config: TrainConfig, sources: list[Source], copies: int, cache: Pat
     }
 
 
-def _prepare(sources: list[Source], config: TrainConfig, cache: Path) -> tuple[Path, float]:
+def _prepare(sources: list[CorpusSource], config: TrainConfig, cache: Path) -> tuple[Path, float]:
     start = time.perf_counter()
     corpus = prepare(sources, config.data, cache)
     return corpus.folder, time.perf_counter() - start
@@ -71,7 +71,7 @@ def _measure_loading(config: TrainConfig, folder: Path) -> dict[str, float]:
     return {"first_batch_seconds": seconds, "training_private_bytes": memory.rss - getattr(memory, "shared", 0)}
 
 
-def _repeat_sources(sources: list[Source], repeat: int, new_words: int, folder: Path) -> list[Source]:
+def _repeat_sources(sources: list[CorpusSource], repeat: int, new_words: int, folder: Path) -> list[CorpusSource]:
     """List every file `repeat` times. Each further copy also brings `new_words` random words, as real text would."""
     first, *others = sources
     generator = np.random.default_rng(0)

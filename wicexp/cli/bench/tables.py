@@ -1,7 +1,7 @@
 """Benchmark figures as text for a terminal."""
 
 from wicexp.cli.bench.measure import Figures
-from wicexp.report.table import aligned
+from wicexp.report.table import align_columns
 
 _NAMES = {
     "plain": "plain PyTorch, fp32",
@@ -30,7 +30,7 @@ def speed_table(result: Figures) -> str:
         f"{result['hardware']}, {result['precision']}\n"
         f"{result['flops_per_token'] / 1e6:.1f} MFLOP a token; "
         f"torch.mm ran at {gigaflops['mean']} GFLOP/s (from {gigaflops['lowest']} to {gigaflops['highest']})\n"
-        f"{aligned(rows)}"
+        f"{align_columns(rows)}"
     )
 
 
@@ -61,7 +61,7 @@ def _learning_table(result: Figures) -> str:
                 time_to_target,
             ]
         )
-    return f"Learning, in runs of about equal length, without the time that validation takes\n{aligned(rows)}"
+    return f"Learning, in runs of about equal length, without the time that validation takes\n{align_columns(rows)}"
 
 
 def preparation_table(result: Figures) -> str:
@@ -72,7 +72,7 @@ def preparation_table(result: Figures) -> str:
         sizes = [_gigabytes(row["peak_bytes"]), _gigabytes(row["shard_bytes"])]
         loading = [f"{row['first_batch_seconds']:.1f} s", _gigabytes(row["training_private_bytes"])]
         rows.append([str(row["copies"]), *speed, *sizes, *loading])
-    return f"Preparing {' and '.join(result['corpus'])}; {result['hardware']}\n{aligned(rows)}"
+    return f"Preparing {' and '.join(result['corpus'])}; {result['hardware']}\n{align_columns(rows)}"
 
 
 def _gigabytes(size: int) -> str:

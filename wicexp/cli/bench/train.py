@@ -20,7 +20,7 @@ from wicexp.data.text.vocabulary import UNK
 from wicexp.errors import WicexpError
 from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.pretraining.negatives import NegativeSampler
-from wicexp.nn.batches import known
+from wicexp.nn.batches import clip_to_vocabulary
 from wicexp.training.config import TrainerConfig
 from wicexp.training.hardware import Hardware
 
@@ -177,5 +177,5 @@ def _random_examples(corpus: Corpus, count: int, generator: np.random.Generator)
     for shard_index in generator.choice(len(shards), count, p=sizes / sizes.sum()):
         shard = shards[shard_index]
         tokens = shard[int(generator.integers(len(shard)))]
-        examples.append(known(tokens, len(corpus.vocabulary)).tolist())
+        examples.append(clip_to_vocabulary(tokens, len(corpus.vocabulary)).tolist())
     return examples

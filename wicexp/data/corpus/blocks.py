@@ -84,7 +84,7 @@ class _TokenizedTexts(NamedTuple):
     document_ends: NDArray[np.int64]
 
 
-class PartMaker:
+class BlockMaker:
     """Tokenizes documents into blocks. Keep one for many blocks: it remembers the chunks it has met, up to a limit."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from wicexp.data.corpus.config import DataConfig
 from wicexp.data.corpus.shards import FORMAT
-from wicexp.data.corpus.sources import Source
+from wicexp.data.corpus.sources import CorpusSource
 from wicexp.data.text.stored_forms import tokenizer_settings
 from wicexp.data.text.tokenizer import VERSION as TOKENIZER_VERSION
 from wicexp.data.text.tokenizer import Tokenizer
@@ -27,7 +27,9 @@ class CorpusKeys(NamedTuple):
     folder_name: str
 
 
-def corpus_keys(sources: list[Source], data: DataConfig, words: tuple[Vocabulary, Tokenizer] | None) -> CorpusKeys:
+def corpus_keys(
+    sources: list[CorpusSource], data: DataConfig, words: tuple[Vocabulary, Tokenizer] | None
+) -> CorpusKeys:
     """Identify the corpus that these files and settings give, with a trained model's `words` if there are any."""
     settings: dict[str, object] = {
         "lowercase": data.lowercase,
@@ -62,12 +64,12 @@ def corpus_keys(sources: list[Source], data: DataConfig, words: tuple[Vocabulary
     return CorpusKeys(settings, blocks_digest, f"{names}-{json_digest([blocks_digest, settings])}")
 
 
-def change_times_digest(sources: list[Source]) -> str:
+def change_times_digest(sources: list[CorpusSource]) -> str:
     """Hash the times at which the files last changed in any way. Unlike their dates, those cannot be set back."""
     return json_digest([file.stat().st_ctime_ns for source in sources for file in source.files])
 
 
-def contents_digest(sources: list[Source]) -> str:
+def contents_digest(sources: list[CorpusSource]) -> str:
     """Hash the files' contents, which takes a reading of the whole corpus."""
     return files_digest(file for source in sources for file in source.files)
 
@@ -77,7 +79,7 @@ def json_digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
-def _file_identities(source: Source) -> list[tuple[str, int, int]]:
+def _file_identities(source: CorpusSource) -> list[tuple[str, int, int]]:
     identities = []
     for file in source.files:
         status = file.stat()

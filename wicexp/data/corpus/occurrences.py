@@ -248,7 +248,7 @@ def _document_texts(corpus: str, *, ordered_by_content: bool = False) -> Iterato
                 is_empty = False
                 yield text
     if is_empty:
-        raise source.without_words(notes)
+        raise source.empty_corpus_error(notes)
 
 
 def _content_key(path: Path) -> tuple[str, int]:

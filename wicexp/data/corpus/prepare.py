@@ -3,11 +3,12 @@
 import logging
 import shutil
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -20,7 +21,7 @@ from wicexp.data.corpus.counting import WordCounter
 from wicexp.data.corpus.holdout import NO_DOCUMENTS, Holdout, choose_holdout
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.shards import FORMAT, INFO_FILE, VOCABULARY_FILE, Corpus
-from wicexp.data.corpus.sources import Source
+from wicexp.data.corpus.sources import CorpusSource
 from wicexp.data.corpus.workers import make_blocks
 from wicexp.data.text.ptb import PtbTokenizer
 from wicexp.data.text.stored_forms import make_tokenizer
@@ -39,7 +40,7 @@ _BOUNDARY_TOKENS = 2
 class _TokenizedSource:
     """A source after the first pass: its blocks on disk, and which of their tokens are for validation."""
 
-    source: Source
+    source: CorpusSource
     block_files: list[Path]
     holdout: Holdout
 
@@ -54,7 +55,7 @@ class _TokenizedSource:
 
 
 def prepare(
-    sources: list[Source], data: DataConfig, cache: Path, words: tuple[Vocabulary, Tokenizer] | None = None
+    sources: list[CorpusSource], data: DataConfig, cache: Path, words: tuple[Vocabulary, Tokenizer] | None = None
 ) -> Corpus:
     """Return the corpus from the cache, making it first if these files and settings are new.
 
@@ -86,7 +87,7 @@ def prepare(
     return Corpus(folder)
 
 
-def _cached_corpus(folder: Path, sources: list[Source]) -> Corpus | None:
+def _cached_corpus(folder: Path, sources: list[CorpusSource]) -> Corpus | None:
     """Open the corpus in the cache, unless it is damaged, or a file has changed while keeping its size and date."""
     try:
         corpus = Corpus(folder)
@@ -101,7 +102,7 @@ def _cached_corpus(folder: Path, sources: list[Source]) -> Corpus | None:
     return None
 
 
-def _wait_for_lock(path: Path) -> AcquireReturnProxy:
+def _wait_for_lock(path: Path) -> AbstractContextManager[object]:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
@@ -112,7 +113,7 @@ def _wait_for_lock(path: Path) -> AcquireReturnProxy:
 
 
 def _build(
-    sources: list[Source],
+    sources: list[CorpusSource],
     data: DataConfig,
     settings: dict[str, object],
     vocabulary: Vocabulary | None,
@@ -156,7 +157,9 @@ def _build(
         write_json(draft / INFO_FILE, FORMAT, info)
 
 
-def _tokenize(sources: list[Source], data: DataConfig, tokenizer: Tokenizer, folder: Path) -> list[_TokenizedSource]:
+def _tokenize(
+    sources: list[CorpusSource], data: DataConfig, tokenizer: Tokenizer, folder: Path
+) -> list[_TokenizedSource]:
     """Write each source's blocks into `folder`, and choose its validation text."""
     if data.name == "ptb":
         (source,) = sources
@@ -171,9 +174,9 @@ def _tokenize(sources: list[Source], data: DataConfig, tokenizer: Tokenizer, fol
     return tokenized_sources
 
 
-def _read_ptb_as_it_is(source: Source, folder: Path) -> _TokenizedSource:
+def _read_ptb_as_it_is(source: CorpusSource, folder: Path) -> _TokenizedSource:
     """Keep Penn Treebank's own tokens. Its two files are two documents, of which the second is held out."""
-    block = ptb.read_part(source.files)
+    block = ptb.read_block(source.files)
     path = folder / "ptb.npz"
     block.save(path)
     size = len(block.tokens)
@@ -181,7 +184,7 @@ def _read_ptb_as_it_is(source: Source, folder: Path) -> _TokenizedSource:
     return _TokenizedSource(source, [path], holdout)
 
 
-def _retokenize_ptb(source: Source, data: DataConfig, tokenizer: Tokenizer, folder: Path) -> _TokenizedSource:
+def _retokenize_ptb(source: CorpusSource, data: DataConfig, tokenizer: Tokenizer, folder: Path) -> _TokenizedSource:
     """Read Penn Treebank as a trained model reads any text. Its own validation file is still the one held out."""
     train_file, valid_file = source.files
     splits = [replace(source, name="train", files=[train_file]), replace(source, name="valid", files=[valid_file])]
@@ -206,7 +209,7 @@ def _count_training_words(tokenized: _TokenizedSource, counter: WordCounter) -> 
         counter.add((word, count) for word, count in zip(block.words, counts, strict=True) if word != UNKNOWN_TOKEN)
         notes.update(block.notes)
     if not tokenized.holdout.source_tokens:
-        raise tokenized.source.without_words(notes)
+        raise tokenized.source.empty_corpus_error(notes)
     return notes
 
 

@@ -45,7 +45,7 @@ def is_prepared(path: Path) -> bool:
     return b" <unk> " in head and head.replace(b"N", b"").islower()
 
 
-def read_part(files: Sequence[Path]) -> TokenBlock:
+def read_block(files: Sequence[Path]) -> TokenBlock:
     """Read files in Mikolov's form as one block, with a document for each file.
 
     Each line ends with <eos>, which is predicted like a word, as in published figures.

@@ -142,7 +142,7 @@ def _read_mediawiki(fragments: Iterable[str], path: Path, notes: Notes) -> Itera
 
 def _xml_events(fragments: Iterable[str]) -> Iterator[Any]:
     """Yield ("start", element) and ("end", element). The standard library's types allow for other events too."""
-    parser: ElementTree.XMLPullParser = ElementTree.XMLPullParser(("start", "end"))
+    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(("start", "end"))
     for fragment in fragments:
         parser.feed(fragment)
         yield from parser.read_events()

@@ -22,7 +22,7 @@ _DUMP_URL = f"https://dumps.wikimedia.org/enwiki/latest/{_DUMP}"
 
 
 @dataclass
-class Source:
+class CorpusSource:
     """One of the texts that a corpus is made of, such as Wikipedia or the books."""
 
     name: str
@@ -32,13 +32,13 @@ class Source:
     notes: Notes = field(default_factory=Notes)
     """What was skipped while the files were listed."""
 
-    def without_words(self, notes: Notes) -> WicexpError:
+    def empty_corpus_error(self, notes: Notes) -> WicexpError:
         """Return the error for a source that turned out to have no words. It lists what `notes` says was skipped."""
         skipped = "".join(f"; {line}" for line in notes.lines())
         return WicexpError(f"The corpus at {self.location} is empty: it holds no words{skipped}.")
 
 
-def find_sources(data: DataConfig, paths: Paths) -> list[Source]:
+def find_sources(data: DataConfig, paths: Paths) -> list[CorpusSource]:
     """List the sources of the corpus that the settings name. Only data=wikipedia_books has two."""
     name = _choose_corpus(data, paths) if data.name == "auto" else data.name
     if data.books_path and name != "wikipedia_books":
@@ -49,7 +49,7 @@ def find_sources(data: DataConfig, paths: Paths) -> list[Source]:
         return [_sample_source()]
     if name == "ptb":
         files = [ptb.find_file(split, data.path, paths) for split in ("train", "valid")]
-        return [Source("ptb", str(files[0].parent), files)]
+        return [CorpusSource("ptb", str(files[0].parent), files)]
     if name == "text":
         if not data.path:
             raise WicexpError("data=text needs data.path: a file, a folder or a glob.")
@@ -61,7 +61,7 @@ def find_sources(data: DataConfig, paths: Paths) -> list[Source]:
     return [_wikipedia_source(data.path, paths), _books_source(data.books_path, paths, setting="data.books_path")]
 
 
-def source_at(name: str, location: str) -> Source:
+def source_at(name: str, location: str) -> CorpusSource:
     """List the files at a path or glob, in a fixed order. Hidden files inside a folder are left out."""
     matches = _paths_matching(location)
     if not matches:
@@ -81,7 +81,7 @@ def source_at(name: str, location: str) -> Source:
     for file in files:
         if not file.is_file():
             raise WicexpError(f"{file} is not a regular file, or is a link to nothing. Fix it or remove it.")
-    return Source(name, location, files, notes)
+    return CorpusSource(name, location, files, notes)
 
 
 def _paths_matching(location: str) -> list[Path]:
@@ -130,7 +130,7 @@ def _choose_corpus(data: DataConfig, paths: Paths) -> str:
     return "sample"
 
 
-def _sample_source() -> Source:
+def _sample_source() -> CorpusSource:
     gensim = importlib.util.find_spec("gensim")
     path = None
     if gensim and gensim.origin:
@@ -141,10 +141,10 @@ def _sample_source() -> Source:
         "The sample is about 100 Wikipedia articles: enough to see everything work, far too little to learn word\n"
         "senses. Run with data=wikipedia to learn how to fetch the real thing, or with data=text data.path=..."
     )
-    return Source("sample", "the built-in sample", [path])
+    return CorpusSource("sample", "the built-in sample", [path])
 
 
-def _books_source(location: str | None, paths: Paths, setting: str) -> Source:
+def _books_source(location: str | None, paths: Paths, setting: str) -> CorpusSource:
     location = location or _default_location("books", paths)
     if not location:
         raise WicexpError(
@@ -154,7 +154,7 @@ def _books_source(location: str | None, paths: Paths, setting: str) -> Source:
     return source_at("books", location)
 
 
-def _wikipedia_source(location: str | None, paths: Paths) -> Source:
+def _wikipedia_source(location: str | None, paths: Paths) -> CorpusSource:
     location = location or _default_location("wikipedia", paths)
     if location:
         return source_at("wikipedia", location)

@@ -23,10 +23,10 @@ from typing import BinaryIO
 
 from tqdm import tqdm
 
-from wicexp.data.corpus.blocks import PartMaker
+from wicexp.data.corpus.blocks import BlockMaker
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.readers import CLEANING, Document, read_documents
-from wicexp.data.corpus.sources import Source
+from wicexp.data.corpus.sources import CorpusSource
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.errors import WicexpError
 from wicexp.io.files import is_whole_zip
@@ -57,7 +57,7 @@ def usable_cores() -> int:
 
 
 def make_blocks(
-    sources: list[Source], folder: Path, tokenizer: Tokenizer, workers: int | None, cleaning: int = CLEANING
+    sources: list[CorpusSource], folder: Path, tokenizer: Tokenizer, workers: int | None, cleaning: int = CLEANING
 ) -> dict[str, list[Path]]:
     """Tokenize every source into `folder`, and return each source's block files in order."""
     total_bytes = sum(file.stat().st_size for source in sources for file in source.files)
@@ -179,9 +179,9 @@ def _follow_parent() -> None:
 
 
 @cache
-def _block_maker(tokenizer: Tokenizer) -> PartMaker:
+def _block_maker(tokenizer: Tokenizer) -> BlockMaker:
     """Return this process's maker, which remembers the chunks of its earlier jobs."""
-    return PartMaker(tokenizer)
+    return BlockMaker(tokenizer)
 
 
 def _run_job(job: _Job, path: Path, tokenizer: Tokenizer, cleaning: int) -> None:

@@ -17,7 +17,7 @@ class EntryTokenizer(Tokenizer):
     """Takes the longest run of default tokens that is an entry as it is written, such as x-ray or straße."""
 
     entries: Container[str] = field(kw_only=True, repr=False, compare=False)
-    cuts_anew = True
+    retokenizes = True
 
     def entry(self, text: str) -> str | None:
         """Return the entry that spells this word or phrase, if any. Entries have underscores for spaces."""

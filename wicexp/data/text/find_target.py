@@ -137,7 +137,7 @@ def use_at(sentence: str, span: Span, name: str = "the sentence") -> Use:
         written = sentence[tokens[first].start : tokens[last].end]
         target = Token(" ".join(written.split()), tokens[first].start, tokens[last].end)
     words = Words.of(sentence, [*tokens[:first], target, *tokens[last + 1 :]])
-    return windowed(Use(words, first))
+    return crop_to_window(Use(words, first))
 
 
 def uses_at(text: str, spans: list[Span]) -> list[Use]:
@@ -155,13 +155,13 @@ def uses_at(text: str, spans: list[Span]) -> list[Use]:
     return uses
 
 
-def windowed(use: Use, reach: int = WINDOW) -> Use:
+def crop_to_window(use: Use, reach: int = WINDOW) -> Use:
     """Shorten a use to at most `reach` words on each side of its target."""
     first = max(0, use.focus - reach)
     return Use(words_between(use.words, first, use.focus + reach + 1), use.focus - first)
 
 
-def main_part(sentence: str, spans: list[Span]) -> Span:
+def main_span(sentence: str, spans: list[Span]) -> Span:
     """Return one span for a target that has several: their whole if they are adjacent, and else the longest."""
     spans = sorted(spans)
     gaps = [sentence[end:start] for (_, end), (start, _) in pairwise(spans)]
@@ -193,7 +193,7 @@ def _marked_span(unmarked: Unmarked, word: str, word_spans: list[Span], name: st
     is_phrase = " " in word or "_" in word
     first_gap = unmarked.text[spans[0][1] : spans[1][0]]
     if is_phrase or not first_gap.strip(" -"):
-        return main_part(unmarked.text, spans)
+        return main_span(unmarked.text, spans)
     raise WicexpError(f"{name} has {len(spans):,} marked words. Mark only the one that is meant.")
 
 

@@ -16,7 +16,7 @@ _KEPT_SYMBOLS = ("$", "&", "#")
 class PtbTokenizer(Tokenizer):
     """Numbers are N, a sentence's last mark is <eos>, other punctuation goes, and hyphenated words stay whole."""
 
-    cuts_anew = True
+    retokenizes = True
 
     @override
     def words(self, text: str) -> list[str]:

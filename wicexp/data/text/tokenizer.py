@@ -112,7 +112,7 @@ class Tokenizer:
     """
 
     lowercase: bool = True
-    cuts_anew: ClassVar[bool] = False
+    retokenizes: ClassVar[bool] = False
     """Whether a subclass joins or drops the default tokens, and so must read a sentence's text and not its words."""
 
     def tokenize(self, text: str) -> list[Token]:

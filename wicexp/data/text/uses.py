@@ -108,7 +108,7 @@ class Split:
     has_idx: bool = field(default=False, repr=False, compare=False)
     """Whether the ids are from a column idx, as SuperGLUE's are."""
 
-    def part(self, indices: list[int]) -> "Split":
+    def subset(self, indices: list[int]) -> "Split":
         """Return a split of only the pairs at these indices."""
         pairs = [self.pairs[index] for index in indices]
         labels = [self.labels[index] for index in indices] if self.labels else self.labels

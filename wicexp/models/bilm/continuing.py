@@ -53,11 +53,16 @@ def _open_bilm(model_dir: str) -> tuple[Path, "BiLMEncoder"]:
     folder = store.find_model(model_dir)
     # The kind is read first, so that a large model of another kind is not loaded only to be refused.
     config = read_json(folder / "config.json", store.FORMAT) if store.is_model_folder(folder) else {}
+    if "user_model" in config:
+        raise WicexpError(
+            f"{model_dir} is a model of your own. To continue pretraining it, also give its --config-dir and "
+            "model=NAME. To tune it on labelled pairs, add experiment=finetune_wic."
+        )
     encoder = store.load_encoder(folder) if config.get("encoder") == "bilm" else None
     if not isinstance(encoder, BiLMEncoder):
         raise WicexpError(
-            f"Only a biLM can continue pretraining, and {model_dir} is none. To tune an encoder that has a network on "
-            "labelled pairs, add experiment=finetune_wic."
+            f"Only a biLM or a model of your own can continue pretraining, and {model_dir} is neither. To tune an "
+            "encoder that has a network on labelled pairs, add experiment=finetune_wic."
         )
     return folder, encoder
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from wicexp.data.text.vocabulary import UNK
-from wicexp.models.bilm.network import BiLM, WordTables
+from wicexp.models.bilm.network import BiLM, EmbeddingMatrices
 from wicexp.models.bilm.optimizer import RowGradients, TableAdam
 from wicexp.models.pretraining.batches import FixedBatch
 from wicexp.nn.batches import Batch
@@ -74,7 +74,7 @@ class GraphedStep:
             step_tables = self._network.tables.rows(batch.vocabulary)
         row_indices = []
         row_weights = []
-        for indices, rows in zip(WordTables.indices(batch.vocabulary), step_tables, strict=True):
+        for indices, rows in zip(EmbeddingMatrices.indices(batch.vocabulary), step_tables, strict=True):
             if rows is not None:
                 row_indices.append(indices)
                 row_weights.append(rows.requires_grad_())
@@ -87,7 +87,7 @@ class GraphedStep:
             self._update(loss, row_indices, row_weights)
         return loss.detach()
 
-    def _losses(self, batch: FixedBatch, step_tables: WordTables, negatives: int) -> Tensor:
+    def _losses(self, batch: FixedBatch, step_tables: EmbeddingMatrices, negatives: int) -> Tensor:
         """Return the (words, predictions for each word) losses of the sampled softmax."""
         network = self._network
         # The stacked LSTMs read only how many lengths there are, so any tensor of that size serves.

@@ -26,8 +26,8 @@ from wicexp.models.encoder import AveragedVectors, Encoder, Vectors
 from wicexp.models.protocols import Tunable
 from wicexp.models.spans import target_tokens
 from wicexp.models.states import MOST_LAYERS, STATES
-from wicexp.models.target_rows import FocusRows
-from wicexp.nn.batches import Batch, by_length, make_batch, number_words
+from wicexp.models.target_rows import TargetRows
+from wicexp.nn.batches import Batch, batches_by_length, make_batch, number_words
 from wicexp.nn.devices import full_precision
 from wicexp.nn.softmax import full_loss
 from wicexp.similarity.combined import FIT
@@ -60,7 +60,7 @@ class BiLMEncoder(Encoder):
 
     @property
     @override
-    def clues(self) -> list[str]:
+    def feature_states(self) -> list[str]:
         return ["expected", "context", FIT]
 
     @property
@@ -152,7 +152,7 @@ class BiLMEncoder(Encoder):
         sizes = np.array([len(sentence) for sentence in sentences], np.int64)
         embedding, ids = self._embedding_for([token for sentence in sentences for token in sentence])
         ids_by_sentence = np.split(ids, np.cumsum(sizes)[:-1])
-        for indices in by_length(sizes, BATCH_TOKENS):
+        for indices in batches_by_length(sizes, BATCH_TOKENS):
             batch_ids = np.concatenate([ids_by_sentence[index] for index in indices.tolist()])
             batch_states = self._encode_batch(batch_ids, sizes[indices], embedding, states)
             start = 0
@@ -242,7 +242,7 @@ class BiLMEncoder(Encoder):
 
     def _target_vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
         """Return the target words' (uses, width) vectors in each state, with their gradients."""
-        targets = FocusRows(target_tokens(self, uses))
+        targets = TargetRows(target_tokens(self, uses))
         embedding, ids = self._embedding_for([token for tokens in targets.sentences for token in tokens])
         network_states = [state for state in states if state != "context"]
         outputs = {}
@@ -255,7 +255,7 @@ class BiLMEncoder(Encoder):
                 for tokens, vectors in zip(targets.sentences, vectors_by_sentence, strict=True)
             ]
             outputs["context"] = torch.from_numpy(np.concatenate(contexts)).to(embedding.device)
-        return {state: targets.pooled(outputs[state]) for state in states}
+        return {state: targets.pool(outputs[state]) for state in states}
 
     def _embedding_for(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
         """Return a matrix of word vectors, and each token's row in it. The CNN reads each distinct word once."""

@@ -15,13 +15,13 @@ from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.bilm.cuda_graph import GraphedStep
 from wicexp.models.bilm.encoder import BiLMEncoder
 from wicexp.models.bilm.gradient_exchange import GradientExchange
-from wicexp.models.bilm.network import Architecture, BiLM, WordTables, perplexity_name
+from wicexp.models.bilm.network import Architecture, BiLM, EmbeddingMatrices, perplexity_name
 from wicexp.models.bilm.optimizer import TableAdam
 from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch
 from wicexp.nn.batches import AnyBatch
 from wicexp.training.lightning_internals import exclude_from_ddp
 from wicexp.training.metrics import perplexity
-from wicexp.training.optimizer import outside_optimizer
+from wicexp.training.optimizer import build_user_optimizer
 from wicexp.training.steps import StepModule
 
 log = logging.getLogger(__name__)
@@ -110,13 +110,13 @@ class LanguageModel(StepModule):
         self.network = BiLM(Architecture.of(config, len(corpus.vocabulary)), dropout)
         self.network.native = kernel != "torch"
         self.network.set_unigram_bias(torch.from_numpy(corpus.counts))
-        exclude_from_ddp(self, [f"network.{name}" for name in WordTables._fields])
+        exclude_from_ddp(self, [f"network.{name}" for name in EmbeddingMatrices._fields])
 
         self._optimizer = optimizer
         self._negatives = negatives if softmax == "sampled" else None
         self._uses_graphs = False
         self._graphed_step: GraphedStep | None = None
-        self._step_tables: WordTables | None = None
+        self._step_tables: EmbeddingMatrices | None = None
         """The rows that the current step trains. They collect the gradients of all its accumulated batches."""
         self._exchange: GradientExchange | None = None
 
@@ -146,8 +146,8 @@ class LanguageModel(StepModule):
     @override
     def configure_optimizers(self) -> Optimizer:
         if not isinstance(self._optimizer, str):
-            return outside_optimizer(self._optimizer, list(self.network.parameters()), self.hparams["lr"])
-        dense = [weights for name, weights in self.network.named_parameters() if name not in WordTables._fields]
+            return build_user_optimizer(self._optimizer, list(self.network.parameters()), self.hparams["lr"])
+        dense = [weights for name, weights in self.network.named_parameters() if name not in EmbeddingMatrices._fields]
         learning_rates = [
             (self.network.embedding, self.hparams["embedding_lr"]),
             (self.network.softmax, self.hparams["softmax_lr"]),
@@ -211,7 +211,7 @@ class LanguageModel(StepModule):
         if self._exchange:
             self._exchange.finish()
             self._exchange = None
-        row_indices = WordTables.indices(self._item.vocabulary)
+        row_indices = EmbeddingMatrices.indices(self._item.vocabulary)
         for table, rows, indices in zip(self.network.tables, self._step_tables, row_indices, strict=True):
             if table is None or rows is None or rows.grad is None:
                 continue
@@ -263,7 +263,7 @@ class LanguageModel(StepModule):
         batch_size = getattr(data, "batch_size", _DEFAULT_BATCH_SIZE)
         return batch_size * self.trainer.world_size * self.trainer.accumulate_grad_batches
 
-    def _copy_rows(self, vocabulary: Tensor) -> WordTables:
+    def _copy_rows(self, vocabulary: Tensor) -> EmbeddingMatrices:
         """Copy the rows of a step's vocabulary into leaf tensors, whose gradients are small and dense."""
         with torch.no_grad():
             tables = self.network.tables.rows(vocabulary)
@@ -272,7 +272,7 @@ class LanguageModel(StepModule):
                 rows.requires_grad_()
         return tables
 
-    def _gradient_buckets(self, step_tables: WordTables) -> list[list[Tensor]]:
+    def _gradient_buckets(self, step_tables: EmbeddingMatrices) -> list[list[Tensor]]:
         """Group all that has a gradient: the softmax, then each layer from the top. The input joins the lowest."""
         network = self.network
         output = [rows for rows in (step_tables.softmax, step_tables.bias) if rows is not None]

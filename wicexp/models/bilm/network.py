@@ -101,7 +101,7 @@ def perplexity_name(objective: str) -> str:
     return "pseudo_perplexity" if objective == "joint" else "perplexity"
 
 
-class WordTables(NamedTuple):
+class EmbeddingMatrices(NamedTuple):
     """The weights that have a row for each word, each None if the network lacks it.
 
     Padding and markers are never predicted, so the rows of `softmax` and `bias` start at <UNK>.
@@ -117,12 +117,12 @@ class WordTables(NamedTuple):
         classes = ids[UNK:] - UNK
         return ids, classes, classes
 
-    def rows(self, ids: Tensor) -> "WordTables":
+    def rows(self, ids: Tensor) -> "EmbeddingMatrices":
         """Copy out the tables of a smaller vocabulary, `ids`, which starts with the padding and markers."""
         copies = []
         for table, indices in zip(self, self.indices(ids), strict=True):
             copies.append(None if table is None else table.index_select(0, indices))
-        return WordTables._make(copies)
+        return EmbeddingMatrices._make(copies)
 
     @property
     def output(self) -> tuple[Tensor, Tensor | None]:
@@ -176,9 +176,9 @@ class BiLM(nn.Module):
         return 1 if self.is_joint else 2
 
     @property
-    def tables(self) -> WordTables:
+    def tables(self) -> EmbeddingMatrices:
         """The weights that have a row for each word."""
-        return WordTables(self.embedding, self.softmax, self.bias)
+        return EmbeddingMatrices(self.embedding, self.softmax, self.bias)
 
     @torch.no_grad()
     def set_unigram_bias(self, counts: Tensor) -> None:
@@ -226,7 +226,11 @@ class BiLM(nn.Module):
         return self.dropout(self.dense(states).tanh().float())
 
     def loss(
-        self, batch: AnyBatch, tables: WordTables | None = None, log_probs: Tensor | None = None, negatives: int = 0
+        self,
+        batch: AnyBatch,
+        tables: EmbeddingMatrices | None = None,
+        log_probs: Tensor | None = None,
+        negatives: int = 0,
     ) -> tuple[Tensor, int]:
         """Return the summed cross-entropy and the number of predictions.
 

@@ -13,7 +13,7 @@ from wicexp.models.bilm.config import BiLMConfig
 from wicexp.models.bilm.encoder import BiLMEncoder
 from wicexp.models.bilm.lightning_module import LanguageModel
 from wicexp.models.bilm.network import perplexity_name
-from wicexp.models.pretraining.training import CorpusTraining, prepared_corpus
+from wicexp.models.pretraining.training import CorpusTraining, prepare_run_corpus
 from wicexp.nn.devices import full_precision
 from wicexp.results.records import Record
 from wicexp.training.trainable import TrainingContext
@@ -39,9 +39,9 @@ class BiLMTraining(CorpusTraining):
             assert isinstance(pretrained, BiLMEncoder)
             self._pretrained = pretrained
             model_fingerprints["the model"] = store.encoder_digest(folder, pretrained)
-            corpus = prepared_corpus(context, (pretrained.vocabulary, pretrained.tokenizer))
+            corpus = prepare_run_corpus(context, (pretrained.vocabulary, pretrained.tokenizer))
             log.info(f"The vocabulary of {context.model_dir} covers {corpus.coverage:.1%} of this corpus's words.")
-        super().__init__(config.name, corpus or prepared_corpus(context), context)
+        super().__init__(config.name, corpus or prepare_run_corpus(context), context)
         config.require_memory(len(self.corpus.vocabulary))
         self.fingerprints |= model_fingerprints
         self.watched = f"valid/{perplexity_name(config.objective)}"

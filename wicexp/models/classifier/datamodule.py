@@ -10,7 +10,7 @@ from torch import Tensor
 from typing_extensions import override
 
 from wicexp.models.classifier.layer_file import LayerFile
-from wicexp.nn.batches import by_length
+from wicexp.nn.batches import batches_by_length
 from wicexp.training.steps import Batches, StepDataModule
 
 _MOST_NUMBERS_IN_A_BUCKET = 30_000_000
@@ -86,7 +86,7 @@ class ClassifierDataModule(StepDataModule):
     def group_by_length(self, indices: NDArray[np.int64]) -> list[NDArray[np.int64]]:
         """Divide these texts into groups of similar length, each small enough for one bucket."""
         most_words = _MOST_NUMBERS_IN_A_BUCKET // (self._file.layers * self._file.width)
-        return [indices[group] for group in by_length(self._file.lengths[indices], most_words, self.batch_size)]
+        return [indices[group] for group in batches_by_length(self._file.lengths[indices], most_words, self.batch_size)]
 
     def read_bucket(self, indices: NDArray[np.int64]) -> TextBucket:
         """Read these texts' vectors from the file."""

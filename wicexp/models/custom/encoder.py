@@ -43,7 +43,7 @@ def open_encoder(location: str, device: str = "cpu", *, offline: bool = False, p
 def as_encoder(value: object) -> Encoder:
     """Take an encoder, a `wicexp.Model`, or a class or function that makes either. Return the encoder, tried once."""
     encoder = Component.of("model_dir", value).build()
-    if registry.is_ours(encoder):
+    if registry.is_builtin(encoder):
         encoder = getattr(encoder, "encoder", encoder)  # A Model, whose class lies in a higher layer.
     if not isinstance(encoder, Encoder):
         raise WicexpError(
@@ -55,14 +55,14 @@ def as_encoder(value: object) -> Encoder:
             f"The encoder {encoder.name} has a {type(encoder.tokenizer).__name__} as its attribute tokenizer, "
             "where wicexp looks for a wicexp.Tokenizer. Give yours another name."
         )
-    if not registry.is_ours(encoder):
+    if not registry.is_builtin(encoder):
         probe_vectors(encoder)  # So that a fault shows before any work.
     return encoder
 
 
 def probe_vectors(encoder: Encoder, words: Sequence[str] = _PROBE) -> dict[str, Vectors]:
     """Return the (words, width) vectors of one sentence, by default a fixed one, in each of the main states."""
-    tokens_by_word = encoder.pieces(words)
+    tokens_by_word = encoder.tokenize_words(words)
     tokens = [token for word in tokens_by_word for token in word]
     ((_, states),) = encoder.encode_spans([tokens], [spans_of(tokens_by_word)], list(encoder.state_widths))
     return states
@@ -94,7 +94,7 @@ def identity(encoder: Encoder, location: str = "") -> Identity | None:
 
     `location` is the py:module.name that made it, if any.
     """
-    if registry.is_ours(encoder):
+    if registry.is_builtin(encoder):
         return None
     attributes_digest = definition_digest(encoder, with_attributes=True)
     digest = hashlib.sha256(arguments_digest(encoder).encode())

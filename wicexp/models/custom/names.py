@@ -30,8 +30,8 @@ def find_user_model(name: str) -> Component | None:
     settings = _settings_in_file(name)
     if TARGET in settings:
         model = Component.of(_GROUP, settings)
-        return None if registry.is_ours(model.target) else model
-    if registry.is_registered("models", name) and not registry.is_ours(registry.registered("models")[name]):
+        return None if registry.is_builtin(model.target) else model
+    if registry.is_registered("models", name) and not registry.is_builtin(registry.registered("models")[name]):
         return Component(_GROUP, registry.find("models", name))
     if name in _handed_over:
         return Component(_GROUP, _handed_over[name])

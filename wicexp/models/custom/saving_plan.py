@@ -61,8 +61,8 @@ class SavingPlan:
     def encoder_of(self, module: nn.Module) -> Encoder:
         """Return the trained module's encoder, tied to the model so that a model folder can hold it."""
         encoder = encoder_of_module(module)
-        encoder_class = type(encoder)
-        if registry.is_ours(encoder_class):
+        encoder_class: type = type(encoder)
+        if registry.is_builtin(encoder_class):
             return encoder
         if self._encoder_classes.get(encoder_class.__name__) is encoder_class:
             set_origin(encoder, SavesItself(self._name))

@@ -18,8 +18,8 @@ from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.protocols import Tunable
 from wicexp.models.spans import by_state, target_tokens
-from wicexp.models.target_rows import FocusRows
-from wicexp.nn.batches import by_length
+from wicexp.models.target_rows import TargetRows
+from wicexp.nn.batches import batches_by_length
 from wicexp.nn.devices import full_precision
 
 _BATCH_TOKENS = 4096
@@ -103,7 +103,7 @@ class TorchEncoder(Encoder):
         self, sentences: Sequence[Sequence[str]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         lengths = np.array([len(sentence) for sentence in sentences], np.int64)
-        for indices in by_length(lengths, _BATCH_TOKENS):
+        for indices in batches_by_length(lengths, _BATCH_TOKENS):
             with self._evaluating():
                 end_to_end = self._token_vectors([sentences[index] for index in indices], states)
             sizes = lengths[indices].tolist()
@@ -112,9 +112,9 @@ class TorchEncoder(Encoder):
                 yield index, {state: by_sentence[state][row].numpy().copy() for state in states}
 
     def _target_vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
-        targets = FocusRows(target_tokens(self, uses))
+        targets = TargetRows(target_tokens(self, uses))
         token_vectors = self._token_vectors(targets.sentences, states)
-        return {state: targets.pooled(token_vectors[state]) for state in states}
+        return {state: targets.pool(token_vectors[state]) for state in states}
 
     def _token_vectors(self, sentences: Sequence[Sequence[str]], states: Sequence[str]) -> dict[str, Tensor]:
         """Return the (tokens, width) vectors of all these sentences' tokens, end to end, in each state."""

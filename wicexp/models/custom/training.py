@@ -13,11 +13,11 @@ from wicexp.models.custom.saving_plan import SavingPlan
 from wicexp.models.custom.starting_model import StartingModel
 from wicexp.models.encoder import Encoder
 from wicexp.models.pretraining.batches import TrainingBatch
-from wicexp.models.pretraining.training import CorpusTraining, prepared_corpus
+from wicexp.models.pretraining.training import CorpusTraining, prepare_run_corpus
 from wicexp.results.records import Record
 from wicexp.training.config import BILM_ONLY_KEYS, OptimizerConfig
 from wicexp.training.lightning_internals import hide_hyperparameter_from_loggers
-from wicexp.training.optimizer import outside_optimizer
+from wicexp.training.optimizer import build_user_optimizer
 from wicexp.training.schedulers import ResumeSchedulers
 from wicexp.training.trainable import Trainable, Training, TrainingContext
 from wicexp.training.trainer import refuse_other_lightning
@@ -37,17 +37,17 @@ class CorpusModel(Trainable):
     """A user's LightningModule as a way to train. Its class takes the corpus first, and has a method `encoder()`."""
 
     name: str
-    part: Component = field()  # Required here, though the base class has a default.
+    component: Component = field()  # Required here, though the base class has a default.
     _module_class: type | None = field(default=None, init=False, repr=False, compare=False)
     """The class of the module, once `start` has built it. A function that makes the module does not show it earlier."""
 
     @override
     def check(self, context: TrainingContext) -> None:
-        self.part.check("corpus")
-        if isinstance(self.part.target, type):
-            _check_module_class(self.part.target, self.part.name)
-        elif not self.part.is_factory:
-            _check_module_class(type(self.part.target), self.part.name)
+        self.component.check("corpus")
+        if isinstance(self.component.target, type):
+            _check_module_class(self.component.target, self.component.name)
+        elif not self.component.is_factory:
+            _check_module_class(type(self.component.target), self.component.name)
 
     @override
     def unused_keys(self, context: TrainingContext) -> list[str]:
@@ -60,7 +60,7 @@ class CorpusModel(Trainable):
 
     @override
     def start(self, context: TrainingContext) -> Training:
-        training = _ModuleTraining(self.name, self.part, context)
+        training = _ModuleTraining(self.name, self.component, context)
         self._module_class = training.module_class
         return training
 
@@ -70,7 +70,7 @@ class _ModuleTraining(CorpusTraining):
 
     def __init__(self, name: str, component: Component, context: TrainingContext) -> None:
         starting_model = StartingModel(context.model_dir, context.run_folder) if context.model_dir else None
-        corpus = prepared_corpus(context, starting_model.words if starting_model else None)
+        corpus = prepare_run_corpus(context, starting_model.words if starting_model else None)
         super().__init__(name, corpus, context)
         self._seed = context.seed
         self._schedulers = ResumeSchedulers()
@@ -143,7 +143,7 @@ def _give_optimizer(module: LightningModule, settings: OptimizerConfig) -> None:
     factory = settings.component or _TORCH_OPTIMIZERS[settings.name]
 
     def configure_optimizers() -> torch.optim.Optimizer:
-        return outside_optimizer(factory, module.parameters(), settings.lr)
+        return build_user_optimizer(factory, module.parameters(), settings.lr)
 
     module.configure_optimizers = configure_optimizers  # type: ignore[method-assign]
 

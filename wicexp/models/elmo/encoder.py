@@ -26,8 +26,8 @@ from wicexp.models.encoder import AveragedVectors, Encoder, Vectors
 from wicexp.models.protocols import Tunable
 from wicexp.models.spans import target_tokens
 from wicexp.models.states import STATES
-from wicexp.models.target_rows import FocusRows
-from wicexp.nn.batches import by_length, make_batch
+from wicexp.models.target_rows import TargetRows
+from wicexp.nn.batches import batches_by_length, make_batch
 from wicexp.nn.devices import full_precision
 from wicexp.nn.linears import FastLinears
 
@@ -100,7 +100,7 @@ class ElmoEncoder(Encoder):
         return cls(network.to(options["device"]))
 
     @override
-    def pieces(self, words: Sequence[str]) -> list[list[str]]:
+    def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
         # ELMo can read any spelling, so a word stays as it was split.
         return [word.split() or [UNKNOWN_TOKEN] for word in words]
 
@@ -124,7 +124,7 @@ class ElmoEncoder(Encoder):
         lengths = np.array([len(sentence) for sentence in sentences], np.int64)
         embeddings, ids = self._embed_distinct(list(chain.from_iterable(sentences)))
         ids_by_sentence = np.split(ids, np.cumsum(lengths))
-        for indices in by_length(lengths, _BATCH_TOKENS, _BATCH_SENTENCES):
+        for indices in batches_by_length(lengths, _BATCH_TOKENS, _BATCH_SENTENCES):
             batch_ids = np.concatenate([ids_by_sentence[index] for index in indices])
             with torch.no_grad(), full_precision(embeddings.device):
                 encoded = self._run_lstms(batch_ids, lengths[indices], states, embeddings)
@@ -142,10 +142,10 @@ class ElmoEncoder(Encoder):
         return Tunable(self.network, "hidden", self._target_vectors, list(self.network.layers))
 
     def _target_vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
-        targets = FocusRows(target_tokens(self, uses))
+        targets = TargetRows(target_tokens(self, uses))
         embeddings, ids = self._embed_distinct(list(chain.from_iterable(targets.sentences)))
         encoded = self._run_lstms(ids, targets.sizes, states, embeddings)
-        return {state: targets.pooled(vectors) for state, vectors in encoded.items()}
+        return {state: targets.pool(vectors) for state, vectors in encoded.items()}
 
     def _run_lstms(
         self, ids: NDArray[np.int64], lengths: NDArray[np.int64], states: Sequence[str], embeddings: Tensor

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from wicexp.data.datasets import unpacked
+from wicexp.data.datasets import open_unpacked
 from wicexp.data.paths import default_cache_folder
 from wicexp.errors import WicexpError
 from wicexp.io.download import fetch
@@ -65,7 +65,7 @@ def read_elmo(path: Path) -> Elmo:
     """Open a file of weights with its options beside it, or a zip of the two."""
     from wicexp.models.elmo.hdf5 import read_state_dict  # No other model should wait for h5py to load.
 
-    with unpacked([path]) as location:
+    with open_unpacked([path]) as location:
         weights_path = weights_in(location) if location.is_dir() else location
         if not weights_path:
             raise WicexpError(f"{location} has no file of weights at its top, such as model.hdf5.")

@@ -77,7 +77,7 @@ class ClippedLstms(TwoLstms):
 
     @override
     def forward(
-        self, inputs: Tensor, lengths: Tensor, native: bool, words: tuple[Tensor, Tensor] | None = None
+        self, inputs: Tensor, lengths: Tensor, *, native: bool, words: tuple[Tensor, Tensor] | None = None
     ) -> Tensor:
         if native and not torch.is_grad_enabled():  # The compiled kernel has no gradient for the clipping.
             library = library_for(inputs, self.forwards.input_size, self.forwards.hidden_size)

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from typing_extensions import override
 
-from wicexp.data.text.find_target import windowed
+from wicexp.data.text.find_target import crop_to_window
 from wicexp.data.text.stored_forms import ascii_bytes, spell_list, spell_use
 from wicexp.data.text.uses import Split, Use
 from wicexp.training.steps import Batches, StepDataModule
@@ -43,7 +43,7 @@ class PairExamples:
 
     def __init__(self, split: Split, max_length: int) -> None:
         words_on_each_side = (max_length - 1) // 2
-        self.pairs = [[windowed(use, words_on_each_side) for use in pair.uses] for pair in split.pairs]
+        self.pairs = [[crop_to_window(use, words_on_each_side) for use in pair.uses] for pair in split.pairs]
         self.labels = split.labels or []
         self._lengths = np.array([len(first.words) + len(second.words) for first, second in self.pairs], np.int64)
 

@@ -8,7 +8,7 @@ from typing_extensions import override
 from wicexp.models.finetune.datamodule import PairBatch
 from wicexp.models.protocols import Tunable
 from wicexp.training.config import OptimizerConfig
-from wicexp.training.optimizer import ScaledAdamW, outside_optimizer
+from wicexp.training.optimizer import ScaledAdamW, build_user_optimizer
 from wicexp.training.steps import StepModule
 
 _COSINE_SCALE = 10
@@ -56,7 +56,7 @@ class FineTuneLightningModule(StepModule):
         tuned: list[Tensor] = [weights for weights in self.network.parameters() if weights.requires_grad]
         if self._optimizer.component:
             parameter_groups = [{"params": tuned}, {"params": [self.thresholds], "lr": _THRESHOLD_LR}]
-            return outside_optimizer(self._optimizer.component, parameter_groups, self._optimizer.lr)
+            return build_user_optimizer(self._optimizer.component, parameter_groups, self._optimizer.lr)
         # Under fp16 a fused optimiser unscales the gradients itself, too late for clipping.
         can_fuse = self.trainer.precision != "16-mixed"
         return ScaledAdamW([(tuned, self._optimizer.lr), ([self.thresholds], _THRESHOLD_LR)], fused=can_fuse)

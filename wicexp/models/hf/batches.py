@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from wicexp.models.hf.inputs import Subwords
-from wicexp.nn.batches import by_length
+from wicexp.nn.batches import batches_by_length
 
 
 def input_lengths(inputs: Sequence[Subwords]) -> NDArray[np.int64]:
@@ -18,7 +18,7 @@ def input_lengths(inputs: Sequence[Subwords]) -> NDArray[np.int64]:
 
 def batch_indices(inputs: Sequence[Subwords], most_subwords: int) -> list[list[int]]:
     """Group the indices of inputs of similar length into batches that have at most so many subwords, with padding."""
-    return [indices.tolist() for indices in by_length(input_lengths(inputs), most_subwords)]
+    return [indices.tolist() for indices in batches_by_length(input_lengths(inputs), most_subwords)]
 
 
 def pad_inputs(inputs: Sequence[Subwords], pad_id: int, device: torch.device) -> tuple[Tensor, Tensor]:

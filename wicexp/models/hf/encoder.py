@@ -30,7 +30,7 @@ from wicexp.models.hf.masked_lm import MaskedLanguageModel
 from wicexp.models.protocols import Tunable
 from wicexp.models.spans import encoding_progress, spans_of
 from wicexp.nn.allocator import keep_freed_memory
-from wicexp.nn.batches import by_length, of_equal_length
+from wicexp.nn.batches import batches_by_length, batches_of_equal_length
 from wicexp.nn.devices import full_precision
 from wicexp.nn.linears import FastLinears
 
@@ -220,7 +220,7 @@ class HfEncoder(Encoder):
         """The languages that the model's card lists."""
         return card_languages(self.name, self.revision, is_offline=self.is_offline)
 
-    def pieces(self, words: Sequence[str]) -> list[list[str]]:
+    def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
         """Keep each word whole, since the model's own tokeniser will split it."""
         return [[word] for word in words]
 
@@ -324,11 +324,11 @@ class HfEncoder(Encoder):
         is_cpu = device.type == "cpu"
         if is_cpu:
             # Padding would cost a CPU time, and under bf16 and int8 it would change the rounding.
-            batches = of_equal_length(lengths, _CPU_BATCH_SUBWORDS)
+            batches = batches_of_equal_length(lengths, _CPU_BATCH_SUBWORDS)
             if lengths.sum() > _CPU_BATCH_SUBWORDS:
                 keep_freed_memory()
         else:
-            batches = by_length(lengths, _GPU_BATCH_SUBWORDS)
+            batches = batches_by_length(lengths, _GPU_BATCH_SUBWORDS)
         fast_linears = self._linears if is_cpu and not self.is_tuned else nullcontext()
 
         with encoding_progress(len(inputs)) as bar, torch.no_grad(), full_precision(device), fast_linears:

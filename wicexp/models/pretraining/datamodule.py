@@ -13,7 +13,7 @@ from wicexp.data.corpus.shards import Corpus
 from wicexp.data.text.vocabulary import UNK
 from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch, add_fixed_shapes, pin_memory
 from wicexp.models.pretraining.negatives import NegativeSampler, unique_sorted
-from wicexp.nn.batches import AnyBatch, by_length, known, make_batch, spell_batch
+from wicexp.nn.batches import AnyBatch, batches_by_length, clip_to_vocabulary, make_batch, spell_batch
 from wicexp.nn.characters import Spellings
 from wicexp.training.sampler import RandomStream
 from wicexp.training.steps import Batches, StepDataModule
@@ -132,7 +132,7 @@ class CorpusDataModule(StepDataModule):
         """Return one rank's share of each validation batch. The batches and their order do not depend on `ranks`."""
         plan = []
         for source, shard in self.corpus.valid.items():
-            for indices in by_length(np.diff(shard.offsets), _VALIDATION_BATCH_TOKENS):
+            for indices in batches_by_length(np.diff(shard.offsets), _VALIDATION_BATCH_TOKENS):
                 if rank < len(indices):
                     plan.append(_ValidationExamples(source, indices[rank::ranks], is_repeat=False))
                 else:
@@ -147,7 +147,7 @@ class CorpusDataModule(StepDataModule):
 
     def _step_vocabulary(self, tokens: NDArray[np.integer], step: int) -> _StepVocabulary:
         size = len(self.corpus.vocabulary)
-        words = known(tokens, size)
+        words = clip_to_vocabulary(tokens, size)
         if not self._sampler:
             return _StepVocabulary(torch.from_numpy(np.arange(size)), log_probs=None, negatives=0, words=words)
         generator = np.random.default_rng([self.seed, RandomStream.NEGATIVES, step])
@@ -163,7 +163,7 @@ class CorpusDataModule(StepDataModule):
     def _make_validation_batch(self, examples: _ValidationExamples) -> ValidationBatch[AnyBatch]:
         shard = self.corpus.valid[examples.source]
         tokens = np.concatenate([shard[index] for index in examples.indices])
-        words = known(tokens, len(self.corpus.vocabulary))
+        words = clip_to_vocabulary(tokens, len(self.corpus.vocabulary))
         batch = self._make_batch(tokens, words, shard.lengths(examples.indices))
         return ValidationBatch(batch, examples.source, examples.is_repeat)
 

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 _BATCHES_IN_A_CHECK = 4
 
 
-def prepared_corpus(context: TrainingContext, words: tuple[Vocabulary, Tokenizer] | None = None) -> Corpus:
+def prepare_run_corpus(context: TrainingContext, words: tuple[Vocabulary, Tokenizer] | None = None) -> Corpus:
     """Return the corpus that the settings in `data` name. `words` are those of a model that the run starts from."""
     sources = find_sources(context.data, context.paths)
     corpus = prepare(sources, context.data, context.paths.cache_folder, words)

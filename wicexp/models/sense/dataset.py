@@ -9,7 +9,7 @@ from itertools import chain, groupby, islice
 from wicexp.data.paths import user_path
 from wicexp.data.semcor import TaggedWord, definition_use, load_tagged, read_tagged_table, without_mistyped_keys
 from wicexp.data.text.content_words import is_content_word
-from wicexp.data.text.find_target import windowed
+from wicexp.data.text.find_target import crop_to_window
 from wicexp.data.text.uses import Split, Use
 from wicexp.data.wordnet import WordNet, open_wordnet
 from wicexp.errors import WicexpError
@@ -125,9 +125,9 @@ class SenseDataset:
         # split keeps the figures comparable. A pair that the run's own tasks score has been taken out already.
         if name != "wic":
             kept = [index for index, pair in enumerate(split.pairs) if all(map(self._passes_filter, pair.uses))]
-            split = split.part(kept)
+            split = split.subset(kept)
         words_on_each_side = (self._context.data.max_length - 1) // 2
-        examples = [[windowed(use, words_on_each_side) for use in pair.uses] for pair in split.pairs]
+        examples = [[crop_to_window(use, words_on_each_side) for use in pair.uses] for pair in split.pairs]
         return SenseExamples(examples, labels=split.labels)
 
     def _corpus_examples(self, count: int) -> SenseExamples:

@@ -81,8 +81,8 @@ class SenseEncoder(Encoder):
 
     @property
     @override
-    def clues(self) -> list[str]:
-        return [*self.base.clues, SENSE]
+    def feature_states(self) -> list[str]:
+        return [*self.base.feature_states, SENSE]
 
     @cached_property
     @override
@@ -125,8 +125,8 @@ class SenseEncoder(Encoder):
             return cls(base, head, head_entry.reads, head_entry.grains)
 
     @override
-    def pieces(self, words: Sequence[str]) -> list[list[str]]:
-        return self.base.pieces(words)
+    def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
+        return self.base.tokenize_words(words)
 
     @override
     def knows_token(self, token: str) -> bool:

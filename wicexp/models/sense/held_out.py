@@ -18,7 +18,7 @@ from wicexp.data.text.uses import Use
 from wicexp.data.wordnet import WordNet, WordNetSense
 from wicexp.models.sense.examples import SenseExamples
 from wicexp.results.stats import calibration_error, logistic
-from wicexp.similarity.fitted import GRAINS, regression
+from wicexp.similarity.fitted import GRAINS, fit_logistic_regression
 
 _HELD_OUT_ONE_IN = 10
 _MOST_TRIPLES_OF_A_LEMMA = {"coarse": 10, "fine": 4}
@@ -141,7 +141,7 @@ def _labels(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 def _fit_grain(scores: NDArray[np.float64]) -> GrainCalibration:
-    weights, bias = regression(scores.reshape(-1, 1), _labels(scores), _CALIBRATION_C, "the grains")
+    weights, bias = fit_logistic_regression(scores.reshape(-1, 1), _labels(scores), _CALIBRATION_C, "the grains")
     slope = float(weights[0])
     if slope > _SMALLEST_SLOPE:
         return GrainCalibration(-bias / slope, slope)

@@ -16,7 +16,7 @@ from wicexp.models.sense.head import SenseHead, StateGroups, head_inputs, states
 from wicexp.models.sense.loss import COSINE_SCALE, CustomLoss, SenseBatch, sense_loss
 from wicexp.models.sense.sense_vocabulary import SUPERSENSES
 from wicexp.training.config import OptimizerConfig
-from wicexp.training.optimizer import ScaledAdamW, outside_optimizer
+from wicexp.training.optimizer import ScaledAdamW, build_user_optimizer
 from wicexp.training.steps import StepModule
 
 _EMBEDDINGS_KEY = "table"
@@ -115,7 +115,7 @@ class SenseLightningModule(StepModule):
             groups.append((tuned, self._network_lr()))
         if self._optimizer.component:
             parameter_groups = [{"params": weights, "lr": lr} for weights, lr in groups]
-            return outside_optimizer(self._optimizer.component, parameter_groups, self._optimizer.lr)
+            return build_user_optimizer(self._optimizer.component, parameter_groups, self._optimizer.lr)
         # Under fp16 a fused optimiser unscales the gradients itself, too late for clipping.
         return ScaledAdamW(groups, fused=self.trainer.precision != "16-mixed")
 

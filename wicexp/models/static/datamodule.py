@@ -9,7 +9,7 @@ import torch
 from typing_extensions import override
 
 from wicexp.data.corpus.shards import Corpus
-from wicexp.nn.batches import known
+from wicexp.nn.batches import clip_to_vocabulary
 from wicexp.training.sampler import Order
 from wicexp.training.steps import StepDataModule
 
@@ -39,7 +39,7 @@ class Word2VecDataModule(StepDataModule):
         shuffled = np.random.default_rng([self.seed, step]).permutation(self.order.examples(step))
         examples = []
         for source_number, index, _ in shuffled.tolist():
-            ids = known(self._sources[source_number][index], len(self._word_of_id))
+            ids = clip_to_vocabulary(self._sources[source_number][index], len(self._word_of_id))
             examples.append(self._word_of_id[ids].tolist())
         return [WordBatch(examples, step_tokens=sum(map(len, examples)))]
 

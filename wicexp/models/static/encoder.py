@@ -71,11 +71,11 @@ class StaticEncoder(Encoder):
             return cls(vectors, vocabulary, tokenizer, random_unknowns=random_unknowns)
 
     @override
-    def pieces(self, words: Sequence[str]) -> list[list[str]]:
+    def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
         tokens = []
         for word in words:
             entry = self.tokenizer.entry(word) if isinstance(self.tokenizer, EntryTokenizer) else None
-            tokens += [[entry]] if entry else super().pieces([word])
+            tokens += [[entry]] if entry else super().tokenize_words([word])
         return tokens
 
     @override

@@ -26,7 +26,7 @@ class TrainableWord2Vec(Word2VecConfig, Trainable):
     @override
     def check(self, context: TrainingContext) -> None:
         if context.model_dir:
-            raise WicexpError("word2vec cannot go on from a model folder, which lacks the vectors of the contexts.")
+            raise WicexpError("word2vec cannot continue from a model folder, which lacks the vectors of the contexts.")
         if context.optimizer.name != "adam" or context.optimizer.component:
             raise WicexpError(NOT_APPLICABLE)
         states = set(states_in(context.state))

@@ -5,7 +5,7 @@ from typing_extensions import override
 
 from wicexp.components.checks import require_memory
 from wicexp.data.corpus.workers import usable_cores
-from wicexp.models.pretraining.training import prepared_corpus
+from wicexp.models.pretraining.training import prepare_run_corpus
 from wicexp.models.static.config import Word2VecConfig
 from wicexp.models.static.datamodule import Word2VecDataModule
 from wicexp.models.static.encoder import StaticEncoder
@@ -25,7 +25,7 @@ class Word2VecTraining(Training):
         self.name = config.name
         self._config = config
         self._context = context
-        self._corpus = prepared_corpus(context)
+        self._corpus = prepare_run_corpus(context)
         require_memory(len(self._corpus.vocabulary) * config.width, "model.width")
         self.sources = list(self._corpus.train)
         self.data = Word2VecDataModule(self._corpus, context.data.batch_size, context.seed, context.data.weights)

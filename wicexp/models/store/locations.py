@@ -90,7 +90,7 @@ def is_model(argument: str) -> bool:
     if colon and " " not in argument and names_a_kind(argument):
         return True
     # Our own kinds have names that are also words, such as "static".
-    if registry.is_registered("encoders", kind) and not registry.is_ours(registry.registered("encoders")[kind]):
+    if registry.is_registered("encoders", kind) and not registry.is_builtin(registry.registered("encoders")[kind]):
         return True
     try:
         return find_model(argument).exists()

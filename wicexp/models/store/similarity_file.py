@@ -42,7 +42,7 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
         similarity = from_stored(content, path)
     except (LookupError, TypeError, ValueError) as error:
         raise damage from error
-    if encoder and registry.is_ours(registry.find("similarities", content["kind"])):
+    if encoder and registry.is_builtin(registry.find("similarities", content["kind"])):
         try:
             width = sum(encoder.width(state) for state in similarity.states)
             similarity(np.ones((1, 2, width)))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wicexp.data.pair_files import PairRow, read_pairs
-from wicexp.data.text.find_target import locate, use_of, windowed
+from wicexp.data.text.find_target import crop_to_window, locate, use_of
 from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import WicexpError
 from wicexp.io.cells import parse_number
@@ -69,7 +69,7 @@ def _usim_use(row: Row, bad_rows: BadRows) -> Use | None:
     if row.fault or not is_valid_index:
         bad_rows.add(row, row.fault or f"{index[:20]!r} is not the index of one of its {len(words)} words")
         return None
-    return windowed(Use(words, int(index)))
+    return crop_to_window(Use(words, int(index)))
 
 
 def _read_scws(path: Path, bad_rows: BadRows) -> Iterator[PairRow]:

@@ -9,7 +9,7 @@ import numpy as np
 from typing_extensions import override
 
 from wicexp.components.checks import require_one_of
-from wicexp.data.datasets import require_file, unpacked
+from wicexp.data.datasets import open_unpacked, require_file
 from wicexp.data.text.stored_forms import ascii_bytes, spell_list, spell_pair
 from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import CannotScore
@@ -22,7 +22,7 @@ from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.graded.files import LAYOUTS, read_rated_pairs
 from wicexp.tasks.pairs.audit import pair_hash
 from wicexp.tasks.pairs.baselines import word_overlap
-from wicexp.tasks.scores import FEWEST_GROUPS, Items, Outcome, Scores, without_noise
+from wicexp.tasks.scores import FEWEST_GROUPS, Items, Outcome, Scores, without_rounding_noise
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +53,7 @@ class GradedTask(DataSetTask):
     @override
     def prepare(self) -> None:
         expected_files = [self.file] if self.file else []
-        with unpacked(self.locate(self.name, expected_files)) as location:
+        with open_unpacked(self.locate(self.name, expected_files)) as location:
             path = require_file(location, self.file or "*.?sv", "test")
             self.rated = read_rated_pairs(path, self.layout)
         ratings = self.rated.ratings
@@ -82,11 +82,11 @@ class GradedTask(DataSetTask):
         """Score the pairs in each state and with each similarity."""
         context = self.context
         for params, scored_encoder in context.encoders(encoder):
-            states = context.ranked_states(scored_encoder)
+            states = context.candidate_states(scored_encoder)
             for state, vectors in context.vectors(scored_encoder, self._uses, states).items():
                 pair_vectors = vectors.reshape(len(self.rated.pairs), 2, -1)
-                for similarity in context.plain_similarities():
-                    scores = without_noise(similarity(pair_vectors))
+                for similarity in context.unsupervised_similarities():
+                    scores = without_rounding_noise(similarity(pair_vectors))
                     yield Scores(params | {"state": state, "similarity": similarity.kind}, {"test": scores})
 
     def _baselines(self, encoder: Encoder) -> Iterator[Scores]:
@@ -94,7 +94,7 @@ class GradedTask(DataSetTask):
         words_alone = [Use((use.words[use.focus],), 0) for use in self._uses]
         state = encoder.stacked_states[0]
         vectors = self.context.vectors(encoder, words_alone, [state])[state].astype(np.float64)
-        scores = without_noise(cosines(vectors[::2], vectors[1::2]))
+        scores = without_rounding_noise(cosines(vectors[::2], vectors[1::2]))
         yield Scores({"control": "no context", "state": state}, {"test": scores})
         yield Scores({"control": "word overlap"}, {"test": word_overlap(self.rated.pairs)})
 
@@ -104,7 +104,8 @@ class GradedTask(DataSetTask):
         from wicexp.io.plotting import COLOURS, new_figure
 
         figure, (axes,) = new_figure(1, 3.6)
-        axes.scatter(answers.labels, answers.scores(system), s=10, alpha=0.4, linewidths=0, color=COLOURS[0])
+        ratings = np.array(answers.labels, float)
+        axes.scatter(ratings, answers.scores(system), s=10, alpha=0.4, linewidths=0, color=COLOURS[0])
         axes.set(xlabel="people's rating", ylabel="score")
         return {"Each pair's score against its rating.": figure}
 

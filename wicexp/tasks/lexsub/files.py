@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wicexp.data.datasets import find_file, highest_files, require_file
-from wicexp.data.text.find_target import windowed
+from wicexp.data.text.find_target import crop_to_window
 from wicexp.data.text.uses import Use
 from wicexp.errors import CannotScore, WicexpError
 from wicexp.io.rows import read_lines
@@ -171,7 +171,7 @@ class _SentenceIndex:
         self._by_id: dict[str, dict[str, Use]] = defaultdict(dict)
 
     def add(self, lemma: str, item_id: str, use: Use) -> None:
-        self._by_id[item_id][_main_lemma(lemma)] = windowed(use)
+        self._by_id[item_id][_main_lemma(lemma)] = crop_to_window(use)
 
     def find(self, lemma: str, item_id: str) -> Use | None:
         """Return an item's use. If only one lemma has the id, `lemma` need not match."""

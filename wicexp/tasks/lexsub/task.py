@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import override
 
-from wicexp.data.datasets import unpacked
-from wicexp.data.text.find_target import windowed
+from wicexp.data.datasets import open_unpacked
+from wicexp.data.text.find_target import crop_to_window
 from wicexp.data.text.stored_forms import ascii_bytes, spell_list, spell_use
 from wicexp.data.text.uses import Use
 from wicexp.models.encoder import Encoder, Vectors
@@ -61,7 +61,7 @@ class SubstitutionTask(DataSetTask):
 
     @override
     def prepare(self) -> None:
-        with unpacked(self.locate(self.name, ["*.gold"])) as location:
+        with open_unpacked(self.locate(self.name, ["*.gold"])) as location:
             self._splits, self._hidden_test, self.left_out = read_items(location, wants_test=self.test)
 
     @override
@@ -93,7 +93,7 @@ class SubstitutionTask(DataSetTask):
         """Yield the params and the scores of each state and similarity, and of the baseline without context."""
         for params, scored_encoder in self.context.encoders(encoder):
             out_of_context = self._out_of_context_vectors(scored_encoder, items)
-            ranked_states = self.context.ranked_states(scored_encoder, is_large=True)
+            ranked_states = self.context.candidate_states(scored_encoder, cheap_only=True)
             states = dict.fromkeys(self._usable_state(scored_encoder, state) for state in ranked_states)
             for state in states:
                 for similarity, scores in self._score_state(scored_encoder, state, items, out_of_context):
@@ -113,7 +113,7 @@ class SubstitutionTask(DataSetTask):
             uses_by_item.append([_with_target(item.use, word) for word in words])
         in_context = self._encode_groups(encoder, state, uses_by_item)
 
-        for similarity in self.context.plain_similarities():
+        for similarity in self.context.unsupervised_similarities():
             scores = []
             for contextual, static in zip(in_context, out_of_context, strict=True):
                 if ignores_target:
@@ -174,7 +174,7 @@ def _bare_lemma(item: SubstitutionItem) -> str:
 
 def _with_target(use: Use, word: str) -> Use:
     """Return a window of the use's sentence, with `word` in the target's place."""
-    words, index = windowed(use, CONTEXT_WORDS)
+    words, index = crop_to_window(use, CONTEXT_WORDS)
     return Use((*words[:index], word, *words[index + 1 :]), index)
 
 

@@ -8,23 +8,23 @@ import numpy as np
 from tqdm import tqdm
 
 from wicexp.data.corpus import ptb
-from wicexp.data.corpus.blocks import PartMaker, TokenBlock
+from wicexp.data.corpus.blocks import BlockMaker, TokenBlock
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.packing import pack
 from wicexp.data.corpus.readers import Document, read_documents
-from wicexp.data.corpus.sources import Source
+from wicexp.data.corpus.sources import CorpusSource
 from wicexp.data.text.ptb import PtbTokenizer
 from wicexp.models.bilm.encoder import BATCH_TOKENS
 from wicexp.models.encoder import Encoder
 from wicexp.models.protocols import as_language_model
-from wicexp.nn.batches import by_length
+from wicexp.nn.batches import batches_by_length
 
 log = logging.getLogger(__name__)
 
 _CHARACTERS_AT_ONCE = 1_000_000
 
 
-def perplexities(encoder: Encoder, source: Source) -> dict[str, float]:
+def perplexities(encoder: Encoder, source: CorpusSource) -> dict[str, float]:
     """Return each perplexity that the encoder has on a corpus, and the numbers of tokens and of unknown tokens."""
     language_model = as_language_model(encoder)
     notes = Notes()
@@ -43,14 +43,14 @@ def perplexities(encoder: Encoder, source: Source) -> dict[str, float]:
             unknown_count += sum(not encoder.knows_token(token) for token in tokens)
             bar.update(len(tokens))
     if not token_count:
-        raise source.without_words(notes)
+        raise source.empty_corpus_error(notes)
     for line in notes.lines():
         log.info(f"{source.location}: {line}")
     metrics = {f"test/{name}": float(np.exp(loss / prediction_counts[name])) for name, loss in summed_losses.items()}
     return metrics | {"test/tokens": token_count, "test/unknown_tokens": unknown_count}
 
 
-def _batches(encoder: Encoder, source: Source, notes: Notes) -> Iterator[list[list[str]]]:
+def _batches(encoder: Encoder, source: CorpusSource, notes: Notes) -> Iterator[list[list[str]]]:
     """Yield batches of examples, into which whole sentences are packed as in training."""
     for block in _tokenized_blocks(encoder, source, notes):
         if len(block.tokens) == 0:
@@ -59,22 +59,22 @@ def _batches(encoder: Encoder, source: Source, notes: Notes) -> Iterator[list[li
         words = np.array(block.words, object)[block.tokens]
         examples = np.split(words, example_ends[:-1])
         example_lengths = np.diff(example_ends, prepend=0)
-        for indices in by_length(example_lengths, BATCH_TOKENS):
+        for indices in batches_by_length(example_lengths, BATCH_TOKENS):
             yield [examples[index].tolist() for index in indices]
 
 
-def _tokenized_blocks(encoder: Encoder, source: Source, notes: Notes) -> Iterator[TokenBlock]:
+def _tokenized_blocks(encoder: Encoder, source: CorpusSource, notes: Notes) -> Iterator[TokenBlock]:
     """Tokenize the corpus a block at a time. Penn Treebank's own files keep their tokens."""
     if isinstance(encoder.tokenizer, PtbTokenizer) and all(ptb.is_prepared(path) for path in source.files):
         for path in source.files:
-            yield ptb.read_part([path])
+            yield ptb.read_block([path])
     else:
-        maker = PartMaker(encoder.tokenizer)
+        maker = BlockMaker(encoder.tokenizer)
         for documents in _document_groups(source, notes):
             yield maker.make(documents, notes)
 
 
-def _document_groups(source: Source, notes: Notes) -> Iterator[list[Document]]:
+def _document_groups(source: CorpusSource, notes: Notes) -> Iterator[list[Document]]:
     documents = []
     characters = 0
     for path in source.files:

@@ -121,7 +121,7 @@ def _keep_rows(benchmark: Benchmark, name: str, kept: list[int], reason: str) ->
     dropped = len(split.pairs) - len(kept)
     return replace(
         benchmark,
-        splits=benchmark.splits | {name: split.part(kept)},
+        splits=benchmark.splits | {name: split.subset(kept)},
         languages=languages,
         left_out=benchmark.left_out | {reason: benchmark.left_out.get(reason, 0) + dropped},
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wicexp.data.datasets import BUNDLED, find_file, require_file, unpacked
+from wicexp.data.datasets import BUNDLED, find_file, open_unpacked, require_file
 from wicexp.data.pair_files import gold_name, read_split
 from wicexp.data.text.stored_forms import spell_split
 from wicexp.data.text.uses import Pair, Split, sentence_key
@@ -113,5 +113,5 @@ def _without_row_numbers(split: Split) -> Split:
 
 def read_wic(path: Path, names: list[str]) -> dict[str, Split]:
     """Read the named splits from a folder or a zip that is laid out as WiC's."""
-    with unpacked([path]) as folder:
+    with open_unpacked([path]) as folder:
         return read_named_splits(folder, {name: f"{name}.data.txt" for name in names})

@@ -232,7 +232,7 @@ class Fitter:
             return self._folds
         halves = np.zeros(len(self._folds), np.int64)
         for in_fold in self._outer_masks:
-            fold = self._benchmark.splits["train"].part(np.flatnonzero(in_fold).tolist())
+            fold = self._benchmark.splits["train"].subset(np.flatnonzero(in_fold).tolist())
             halves[in_fold] = lemma_folds(fold, 2) if len(fold.pairs) > 2 else np.arange(len(fold.pairs))
         return halves
 

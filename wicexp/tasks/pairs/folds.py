@@ -62,7 +62,7 @@ def folds_of_each_language(split: Split, languages: list[str], count: int) -> li
     folds = np.zeros(len(split.pairs), int)
     for language in set(languages):
         rows = [row for row, name in enumerate(languages) if name == language]
-        folds[rows] = lemma_folds(split.part(rows), count)
+        folds[rows] = lemma_folds(split.subset(rows), count)
     return folds.tolist()
 
 

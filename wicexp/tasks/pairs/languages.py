@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from wicexp.data.text.uses import Pair, Split
 from wicexp.models.encoder import Encoder
 from wicexp.results.records import Record, accuracy_metrics
-from wicexp.tasks.coverage import unread_caveat
+from wicexp.tasks.coverage import language_caveat
 from wicexp.tasks.pairs.benchmark import Benchmark
 from wicexp.tasks.scores import Outcome
 from wicexp.tasks.splits import SPLITS
@@ -75,7 +75,7 @@ def with_languages(
         if not encoder.languages:  # An encoder that names its languages gets one caveat for the whole task.
             dev_pairs = benchmark.splits["dev"].pairs
             uses = [dev_pairs[row].uses[0] for row in _rows_in_language(benchmark, "dev", name)]
-            caveat = unread_caveat(encoder, uses, f"{title} ({name})")
+            caveat = language_caveat(encoder, uses, f"{title} ({name})")
             if caveat:
                 caveats.append(caveat)
     return replace(outcome, records=records, caveats=caveats, title=f"{title} ({', '.join(scored_languages)})")

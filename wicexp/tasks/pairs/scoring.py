@@ -15,8 +15,8 @@ from wicexp.results.selection import select_on_dev
 from wicexp.results.stats import calibration_error, logistic
 from wicexp.similarity.calibration import fit_platt_slope
 from wicexp.similarity.choice import SIMILARITIES, similarities_in
-from wicexp.similarity.combined import C_VALUES, fit_features, states_for, unfitted
-from wicexp.similarity.fitted import C_grid, Similarity, fit_weights, joined
+from wicexp.similarity.combined import C_VALUES, fit_features, states_for, unfitted_combination
+from wicexp.similarity.fitted import C_grid, Similarity, concatenate_states, fit_weights
 from wicexp.similarity.stored import similarity_digest
 from wicexp.tasks.context import TaskContext
 from wicexp.tasks.pairs.audit import pair_hash
@@ -136,13 +136,15 @@ class PairScorer:
 
     def _fit_combination(self, encoder: Encoder, asked_states: list[str], C_values: list[float]) -> list[FittedSystem]:
         """Fit similarity=best, which is one regression over several similarities of several states."""
-        feature_names = asked_states or encoder.clues
+        feature_names = asked_states or encoder.feature_states
         states = states_for(feature_names)
         vectors = self._encode_splits(encoder, states)
-        combination = unfitted("+".join(asked_states) or "all", feature_names, vectors["train"])
+        combination = unfitted_combination("+".join(asked_states) or "all", feature_names, vectors["train"])
         features = {}
         for split in self.benchmark.splits:
-            features[split] = combination.features(joined(vectors.pop(split), states))  # Popping frees their memory.
+            features[split] = combination.features(
+                concatenate_states(vectors.pop(split), states)
+            )  # Popping frees their memory.
 
         cross_validates = self._cross_validate or not C_values
         system_of_C = {}
@@ -170,7 +172,7 @@ class PairScorer:
     def _apply_saved(self, encoder: Encoder, similarity: Similarity) -> FittedSystem:
         margins = {}
         for split, by_state in self._encode_splits(encoder, similarity.states).items():
-            margins[split] = similarity.margins(joined(by_state, similarity.states))
+            margins[split] = similarity.margins(concatenate_states(by_state, similarity.states))
         system = FittedSystem.of(similarity, margins)
         system.params["saved"] = similarity_digest(similarity)[:6]
         return system
@@ -219,7 +221,7 @@ class PairScorer:
         margins = self._fitter.reported_margins(system)
         similarity = system.similarity
         if similarity is not None:
-            similarity = similarity.changed(sharpness=slope)
+            similarity = similarity.changed(platt_slope=slope)
             if self._saved is None:
                 similarity = similarity.changed(fitted_pairs=self._hashes_of_train)
         return PairScores(
@@ -232,8 +234,8 @@ class PairScorer:
 
     def _platt_slope(self, system: FittedSystem) -> float:
         """Return the factor that turns a system's margins into log-odds."""
-        if self._saved is not None and self._saved.sharpness:
-            return self._saved.sharpness
+        if self._saved is not None and self._saved.platt_slope:
+            return self._saved.platt_slope
         if SELECTION in system.params:  # A nested system's margins are log-odds already.
             return 1.0
         return fit_platt_slope(self._fitter.reported_margins(system)["dev"], self._fitter.labels["dev"])

@@ -10,7 +10,7 @@ from typing_extensions import override
 
 from wicexp.components.checks import require, require_one_of
 from wicexp.components.traits import Trait, traits
-from wicexp.data.datasets import unpacked
+from wicexp.data.datasets import open_unpacked
 from wicexp.data.text.uses import Use
 from wicexp.errors import WicexpError
 from wicexp.io.download import NoNetwork
@@ -203,7 +203,7 @@ class PairTask(DataSetTask):
             )
         sources = self._locate_pairs(name)
         is_tuned = self.context.is_tuned
-        with unpacked(sources) as location:
+        with open_unpacked(sources) as location:
             if not self.files:
                 return read_user_benchmark(
                     name, location, self.folds, wants_test=self.test, fits=fits, is_for_tuning=is_tuned

@@ -44,7 +44,7 @@ def further_pairs(
 def _without_held_out(source: str, split: Split, benchmarks: Sequence[Benchmark]) -> Split:
     """Drop the pairs that are in any benchmark's dev or test split, and count them in the first one's `left_out`."""
     held_out = {sentences_of(pair) for benchmark in benchmarks for pair in benchmark.held_out_pairs}
-    kept = split.part([row for row, pair in enumerate(split.pairs) if sentences_of(pair) not in held_out])
+    kept = split.subset([row for row, pair in enumerate(split.pairs) if sentences_of(pair) not in held_out])
     if not kept.pairs:
         raise WicexpError(f"Every pair of {source} is in the task's dev or test split. Take it out of data.pairs.")
     dropped = len(split.pairs) - len(kept.pairs)

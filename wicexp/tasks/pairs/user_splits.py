@@ -63,7 +63,7 @@ def _with_dev_from_train(benchmark: Benchmark, fold_count: int) -> Benchmark:
         return replace(_with_splits(benchmark, train=train, dev=train), folds=folds)
     first_fold = [row for row, fold in enumerate(folds) if fold == 0]
     other_folds = [row for row, fold in enumerate(folds) if fold != 0]
-    return _with_splits(benchmark, train=train.part(other_folds), dev=train.part(first_fold))
+    return _with_splits(benchmark, train=train.subset(other_folds), dev=train.subset(first_fold))
 
 
 def _with_splits(benchmark: Benchmark, *, train: Split, dev: Split) -> Benchmark:

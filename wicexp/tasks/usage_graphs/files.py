@@ -10,7 +10,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from wicexp.data.datasets import find_file
-from wicexp.data.text.find_target import main_part, use_at
+from wicexp.data.text.find_target import main_span, use_at
 from wicexp.data.text.uses import Use
 from wicexp.errors import WicexpError
 from wicexp.io.cells import parse_number
@@ -102,7 +102,7 @@ def _parse_use(context: str, offsets: str) -> Use:
     spans = [(int(start), int(end)) for start, end in _SPAN.findall(offsets)]
     if not spans:
         raise WicexpError(f"indexes_target_token is {offsets[:30]!r}, not characters such as 4:8")
-    return use_at(context, main_part(context, spans), "its context")
+    return use_at(context, main_span(context, spans), "its context")
 
 
 def _read_judgements(word_folder: Path, index_by_id: dict[str, int], left_out: Counter[str]) -> Judgements:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import override
 
-from wicexp.data.datasets import unpacked
+from wicexp.data.datasets import open_unpacked
 from wicexp.data.text.stored_forms import ascii_bytes, spell_list, spell_use
 from wicexp.data.text.uses import Use
 from wicexp.errors import CannotScore
@@ -18,11 +18,11 @@ from wicexp.models.cache import uses_digest
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import SPEARMAN
 from wicexp.results.predictions import SplitPredictions
-from wicexp.similarity.clustering import cluster_labels, divergence
+from wicexp.similarity.clustering import cluster_labels, jensen_shannon_distance
 from wicexp.similarity.fitted import Similarity, unit_vectors
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.pairs.baselines import context_words
-from wicexp.tasks.scores import Items, Outcome, Scores, measured, without_noise
+from wicexp.tasks.scores import Items, Outcome, Scores, measure_with_interval, without_rounding_noise
 from wicexp.tasks.usage_graphs.files import UsageGraph, read_graphs
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class UsageGraphTask(DataSetTask):
     @override
     def prepare(self) -> None:
         locations = self.locate(self.name, ["uses.?sv"])
-        with unpacked(locations) as folder:
+        with open_unpacked(locations) as folder:
             self._graphs, self.left_out = read_graphs(folder)
         unranked = [graph.word for graph in self._graphs if not graph.changes]
         if unranked:
@@ -92,7 +92,7 @@ class UsageGraphTask(DataSetTask):
     def run(self, encoder: Encoder) -> Outcome:
         systems = []
         for system in [*self._systems(encoder), *self._baselines()]:
-            changes = without_noise(np.array(system.changes))
+            changes = without_rounding_noise(np.array(system.changes))
             systems.append(Scores(system.params, {"test": changes}, metrics=self._pair_metrics(system.pair_scores)))
         return self.outcome({"test": self._items()}, systems)
 
@@ -112,19 +112,19 @@ class UsageGraphTask(DataSetTask):
         if not pair_scores or len(set(judgements)) < 2:
             return {}
         words = [graph.word for graph in self._graphs for _ in graph.judgements]
-        metrics = measured("test/pair_spearman", SPEARMAN, np.round(pair_scores, 7), judgements, words)
+        metrics = measure_with_interval("test/pair_spearman", SPEARMAN, np.round(pair_scores, 7), judgements, words)
         return metrics | {"test/pairs": len(judgements)}
 
     def _systems(self, encoder: Encoder) -> Iterator[_ChangeScores]:
         word_ends = np.cumsum([len(graph.uses) for graph in self._graphs])
         for params, scored_encoder in self.context.encoders(encoder):
-            states = self.context.ranked_states(scored_encoder, is_large=True)
+            states = self.context.candidate_states(scored_encoder, cheap_only=True)
             for state, vectors in self.context.vectors(scored_encoder, self._uses, states).items():
                 yield from self._measures(params | {"state": state}, np.split(vectors, word_ends[:-1]))
 
     def _measures(self, params: dict[str, str], vectors_by_word: list[Vectors]) -> Iterator[_ChangeScores]:
         """Measure change in the three ways, from the (uses, width) vectors of each word in one state."""
-        for similarity in self.context.plain_similarities():
+        for similarity in self.context.unsupervised_similarities():
             with_similarity = params | {"similarity": similarity.kind}
             matrices = (_similarity_matrix(similarity, vectors) for vectors in vectors_by_word)
             yield self._mean_pairwise_distances(with_similarity | {"measure": "pairwise"}, matrices)
@@ -134,7 +134,7 @@ class UsageGraphTask(DataSetTask):
             yield _ChangeScores(with_similarity | {"measure": "prototypes"}, distances.tolist())
 
         labels = [_cluster_uses(graph, vectors) for graph, vectors in zip(self._graphs, vectors_by_word, strict=True)]
-        divergences = [divergence(old, new) for old, new in self._by_period(labels)]
+        divergences = [jensen_shannon_distance(old, new) for old, new in self._by_period(labels)]
         yield _ChangeScores(params | {"measure": "clusters"}, divergences)
 
     def _baselines(self) -> Iterator[_ChangeScores]:
@@ -142,7 +142,9 @@ class UsageGraphTask(DataSetTask):
         overlaps = (_overlap_matrix(graph) for graph in self._graphs)
         yield self._mean_pairwise_distances({"control": "word overlap"}, overlaps)
         forms = [np.array([use.words[use.focus].casefold() for use in graph.uses]) for graph in self._graphs]
-        yield _ChangeScores({"control": "word forms"}, [divergence(old, new) for old, new in self._by_period(forms)])
+        yield _ChangeScores(
+            {"control": "word forms"}, [jensen_shannon_distance(old, new) for old, new in self._by_period(forms)]
+        )
 
     def _mean_pairwise_distances(self, params: dict[str, str], matrices: Iterator[SimilarityMatrix]) -> _ChangeScores:
         changes = []

@@ -16,7 +16,7 @@ from wicexp.data.wordnet import SynsetId, WordNet, WordNetSense
 from wicexp.models.cache import cached_arrays, uses_digest
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.vectors import cached_uses, use_vectors
+from wicexp.tasks.vectors import cached_use_vectors, use_vectors
 from wicexp.tasks.wsd.calibration import HeldOutUse, fit_softmax_weights, fit_unseen_margin, sense_features
 
 log = logging.getLogger(__name__)
@@ -142,7 +142,7 @@ class Inventory:
             return
         uses = [definition_use(self._wordnet, sense) for sense in new_senses]
         cache = self._cache if len(uses) >= _FEWEST_DEFINITIONS_CACHED else None
-        vectors = cached_uses(self._encoder, uses, [self._state], cache)[self._state]
+        vectors = cached_use_vectors(self._encoder, uses, [self._state], cache)[self._state]
         for sense, vector in zip(new_senses, vectors, strict=True):
             self._definition_vectors[sense.key] = np.mean([vector, *self._vectors_of_relatives(sense)], axis=0)
 

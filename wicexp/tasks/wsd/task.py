@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import override
 
-from wicexp.data.datasets import find_file, require_file, unpacked
+from wicexp.data.datasets import find_file, open_unpacked, require_file
 from wicexp.data.semcor import TaggedWord, load_tagged, read_instances
 from wicexp.data.text.ordering import natural_sort_key
 from wicexp.data.text.uses import Use, plain_sentence
@@ -21,7 +21,7 @@ from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import F1
 from wicexp.results.records import Record
 from wicexp.tasks.data_set import DataSetTask
-from wicexp.tasks.scores import Items, Outcome, Scores, measured
+from wicexp.tasks.scores import Items, Outcome, Scores, measure_with_interval
 from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class SenseTask(DataSetTask):
 
     @override
     def prepare(self) -> None:
-        with unpacked(self.locate(self.name, ["*.data.xml"])) as location:
+        with open_unpacked(self.locate(self.name, ["*.data.xml"])) as location:
             path = find_file(location, "ALL.data.xml") or require_file(location, "*.data.xml", "test")
             instances = sorted(read_instances(path), key=_published_order)
         self._wordnet = open_wordnet(self.context.paths)
@@ -172,7 +172,7 @@ class SenseTask(DataSetTask):
     def _systems(self, encoder: Encoder) -> Iterator[_SenseChoices]:
         uses = [item.use for item in self._items]
         for params, scored_encoder in self.context.encoders(encoder):
-            states = self.context.ranked_states(scored_encoder, is_large=True)
+            states = self.context.candidate_states(scored_encoder, cheap_only=True)
             for state, vectors in self.context.vectors(scored_encoder, uses, states).items():
                 for similarity, scores in self._score_senses(scored_encoder, state, vectors).items():
                     keys = [_best_key(senses, row) for senses, row in zip(self._candidates, scores, strict=True)]
@@ -185,7 +185,7 @@ class SenseTask(DataSetTask):
             return {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
         return {
             similarity.kind: inventory.scores(vectors, self._candidates, similarity)
-            for similarity in self.context.plain_similarities()
+            for similarity in self.context.unsupervised_similarities()
         }
 
 
@@ -208,7 +208,9 @@ def _best_key(senses: Sequence[WordNetSense], scores: NDArray[np.float64]) -> st
 
 
 def _f1(name: str, credits: NDArray[np.float64]) -> dict[str, float]:
-    return measured(name, F1, credits, labels=credits)  # F1 needs only the credits, and ignores the labels.
+    return measure_with_interval(
+        name, F1, credits, labels=credits
+    )  # F1 needs only the credits, and ignores the labels.
 
 
 def _published_order(item: TaggedWord) -> tuple[int, list[str]]:

@@ -8,14 +8,14 @@ from dataclasses import replace
 from numbers import Real
 
 from wicexp.components import registry
-from wicexp.components.component import plain
+from wicexp.components.component import to_json_types
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import Metric
 from wicexp.results.records import ABOUT_THE_MODEL, TITLES, Record, TaskInfo
 from wicexp.results.selection import select_record
 from wicexp.tasks.base import Task, own_data_path
-from wicexp.tasks.coverage import unread_caveat
+from wicexp.tasks.coverage import language_caveat
 from wicexp.tasks.scores import Outcome
 from wicexp.tasks.splits import HELD_OUT_SPLITS
 
@@ -33,7 +33,7 @@ def as_task(task: object, name: str | None = None, title: str | None = None) -> 
         task.name = name or class_name
     if title and not task.title:
         task.title = title
-    is_reserved = task.name in ABOUT_THE_MODEL and not registry.is_ours(task)
+    is_reserved = task.name in ABOUT_THE_MODEL and not registry.is_builtin(task)
     if is_reserved or not re.fullmatch(r"\w[\w.-]*", task.name):
         raise WicexpError(
             f"{task.name!r} cannot name a task. Use letters, digits, _ and -, and none of {', '.join(ABOUT_THE_MODEL)}."
@@ -110,7 +110,7 @@ def _main_metric(task: Task, record: Record) -> Metric:
 
 def _checked_record(record: Record, task: str, metric: Metric) -> Record:
     """Return the record in JSON's types, or refuse it if a report could not show it."""
-    metrics = plain(record.metrics)
+    metrics = to_json_types(record.metrics)
     for name, value in metrics.items():
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise WicexpError(f"The task {task} returned {value!r:.40} as {name}, where a finite number is needed.")
@@ -118,7 +118,7 @@ def _checked_record(record: Record, task: str, metric: Metric) -> Record:
         raise WicexpError(f"The task {task} also returned a record of {record.task}. Make that a task of its own.")
     if not any(f"{split}/{metric.name}" in metrics for split in HELD_OUT_SPLITS):
         raise WicexpError(f"The task {task} returned a record with neither dev/{metric.name} nor test/{metric.name}.")
-    return replace(record, params=plain(record.params), metrics=metrics)
+    return replace(record, params=to_json_types(record.params), metrics=metrics)
 
 
 def _describe(task: Task, outcome: Outcome, metric: Metric, encoder: Encoder) -> TaskInfo:
@@ -127,7 +127,7 @@ def _describe(task: Task, outcome: Outcome, metric: Metric, encoder: Encoder) ->
     is_published_data = own_data_path(task) is None and not task.is_stand_in
     caveats = outcome.caveats
     if not caveats:
-        caveat = unread_caveat(encoder, list(task.scored_uses()), title)
+        caveat = language_caveat(encoder, list(task.scored_uses()), title)
         caveats = [caveat] if caveat else []
     return TaskInfo(
         title=title,
