@@ -1,6 +1,9 @@
 """A model's verdict on two uses of a word."""
 
 import pickle
+from pathlib import Path
+
+import pytest
 
 import wicexp
 
@@ -21,3 +24,10 @@ def test_a_model_prints_where_it_came_from_and_what_was_fitted(trained):
     model = wicexp.load(trained)
     assert repr(model).startswith(f"Model('{trained}', encoder=")
     assert f"similarity='{model.similarity.kind}'" in repr(model)
+
+
+def test_the_advice_to_train_a_classifier_is_a_command_that_keeps_the_config_dir(trained):
+    Path("my idea").mkdir()
+    with pytest.raises(wicexp.WicexpError) as error:
+        wicexp.load(trained, config_dir="my idea").classify(["A dull film."])
+    assert f"wicexp evaluate --config-dir 'my idea' model_dir={trained} task=imdb" in str(error.value)

@@ -36,7 +36,7 @@ _USES_FOR_COVERAGE = 3
 
 
 class SampledUse(NamedTuple):
-    """One use of a word in a corpus, with the spelling that the encoder is shown in its place."""
+    """One use of a word in a corpus, and the spelling that replaces the target before the sentence is encoded."""
 
     occurrence: Occurrence
     form: str
@@ -57,7 +57,7 @@ class WordChange:
         p_value: The permutation test's p-value, corrected for the number of words by Holm's method.
         uncorrected_p: The p-value before that correction.
         senses: The clusters of both samples together. Their corpora are called `old` and `new`.
-        note: Why the word has no figures, if it has none.
+        note: Why the word could not be measured. It is empty for a word that was measured.
     """
 
     word: str

@@ -39,8 +39,8 @@ def permutation_test(
 ) -> tuple[float, float]:
     """Estimate half the squared distance between two corpora's mean vectors, and its p-value.
 
-    The estimate is the mean dot product of two uses within a corpus, less that of two uses across the corpora. Pairs
-    within one unit are left out, so that it is unbiased whatever the sizes of the samples.
+    The estimate is the mean dot product of two uses within a corpus, minus the mean dot product of two uses across
+    the corpora. Pairs within one unit are left out, so that the estimate is unbiased whatever the sizes of the samples.
 
     Args:
         vectors: The (uses, width) vectors, those of the old corpus first.

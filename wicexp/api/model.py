@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -64,12 +65,15 @@ class Model:
         classifier: "Classifier | None" = None,
         name: str = "MODEL",
         language: str | None = None,
+        *,
+        config_dirs: Sequence[Location] = (),
     ) -> None:
         self.encoder = encoder
         self.similarity = similarity
         self.classifier = classifier
         self.language_check = LanguageCheck(encoder, language)
         self._name = name
+        self._config_dirs = config_dirs
         self._disambiguators: dict[tuple[str, str | None], Disambiguator] = {}
 
     def __repr__(self) -> str:
@@ -117,7 +121,8 @@ class Model:
         tokens = [sentence.tokens for sentence in tokenized]
         word_spans = [sentence.word_spans for sentence in tokenized]
         if check_language:
-            self.language_check.require_most([as_written(words)[0] for words in tokens], "The text")
+            texts = [as_written(sentence_tokens)[0] for sentence_tokens in tokens]
+            self.language_check.require_most(texts, "The text")
 
         needed_states = self.encoder.stacked_states if state in (_LAYERS, _MIX) else [state]
         vectors_by_index = {}
@@ -254,7 +259,7 @@ class Model:
             word: The target word, in any of its forms.
             span: The target's (start, end) characters.
             part_of_speech: "noun", "verb", "adj" or "adv", to rank only those senses.
-            state: One of the encoder's states. The default is that of the model's similarity.
+            state: One of the encoder's states. The default is the state that the model's similarity uses.
             data_dir: Where WordNet and SemCor are. The default is WICEXP_DATA, and what is missing is downloaded.
 
         Returns:
@@ -295,7 +300,7 @@ class Model:
             corpus: A file, a folder or a glob, or a list of them.
             clusters: The number of clusters. The default is the number with the best silhouette.
             uses: The size of the sample, which the corpora share equally.
-            state: One of the encoder's states. The default is that of the model's similarity.
+            state: One of the encoder's states. The default is the state that the model's similarity uses.
             seed: The seed of the sample and of k-means.
 
         Returns:
@@ -336,7 +341,7 @@ class Model:
             new_corpus: The corpus to compare it with.
             words: The words to rank. The default is the 100 commonest content words.
             uses: The number of uses to sample for each word in each corpus.
-            state: One of the encoder's states. The default is that of the model's similarity.
+            state: One of the encoder's states. The default is the state that the model's similarity uses.
             seed: The seed of the samples and of the permutation test.
 
         Returns:
@@ -374,9 +379,7 @@ class Model:
         from wicexp.tasks.classification.files import without_markup
 
         if self.classifier is None:
-            raise WicexpError(
-                f"This model has no classifier. Train one: wicexp evaluate model_dir={self._name} task=imdb"
-            )
+            raise WicexpError(f"This model has no classifier. Train one: {self._evaluate_command()} task=imdb")
         if is_collection(texts):
             texts = list(texts)
         if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
@@ -417,8 +420,9 @@ class Model:
     def state_for_meaning(self, state: str | None = None) -> str:
         """Return the state in which uses of a word are compared.
 
-        It is `state`, or else that of the model's similarity, or else one that has seen the word. With static word
-        vectors, only the mean of the other words can tell two uses apart, and that is their default state.
+        The order of preference is `state`, the state that the model's similarity uses, and a state that has seen the
+        word. Static word vectors use their default state, the mean of the other words, since a word's own vector is
+        the same in every sentence.
         """
         if state:
             return self._valid_state(state)
@@ -449,6 +453,13 @@ class Model:
         else:
             self.language_check.require(without_marks(sentence).text, "The sentence")
 
+    def _evaluate_command(self) -> str:
+        """Return the start of a shell command that evaluates this model, for a message that gives advice."""
+        words = ["wicexp", "evaluate"]
+        for folder in self._config_dirs:
+            words += ["--config-dir", os.fspath(folder)]
+        return shlex.join([*words, f"model_dir={self._name}"])
+
     def _similarity(self, grain: str | None) -> Similarity:
         """Return the similarity to predict with, and warn if its answers are of less use than they seem."""
         if grain is not None:
@@ -460,7 +471,7 @@ class Model:
                 )
             threshold, platt_slope = self.encoder.grains[grain]
             return Similarity.of_grain(self.encoder.default_state, threshold, platt_slope)
-        remedy = f"wicexp evaluate model_dir={self._name} run_dir=runs/fitted, and then use runs/fitted/model"
+        remedy = f"{self._evaluate_command()} run_dir=runs/fitted, and then use runs/fitted/model"
         if self.similarity is None:
             log.warning(f"This model has no fitted similarity, so it gives only a raw score. Fit one with: {remedy}")
             return Similarity(self.state_for_meaning(), "cosine")
@@ -502,14 +513,15 @@ def load(
     from wicexp.models.classifier.storage import load_classifier
     from wicexp.nn.devices import usable_device
 
-    store.use_config_dir(config_dir)
+    config_dirs = [config_dir] if isinstance(config_dir, str | os.PathLike) else config_dir or []
+    store.use_config_dir(config_dirs)
     path = store.READY if path is None else path
     folder = store.find_model(path)
     device = usable_device(device)
     encoder = store.load_encoder(folder, device, precision=str(precision))
     similarity = store.load_similarity(folder, encoder)
     classifier = load_classifier(folder, device)
-    model = Model(encoder, similarity, classifier, name=os.fspath(path), language=language)
+    model = Model(encoder, similarity, classifier, name=os.fspath(path), language=language, config_dirs=config_dirs)
     model.folder = folder
     return model
 

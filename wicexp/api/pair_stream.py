@@ -38,7 +38,7 @@ PairSource = str | os.PathLike[str] | Iterable[Mapping[str, object]] | DataFrame
 
 
 class PairStream:
-    """One pass over a file or a list of pairs. It counts what the user is told at the end."""
+    """One pass over a file or a list of pairs. The accuracy and the unknown words are logged at the end."""
 
     def __init__(self, encoder: Encoder, similarity: Similarity, language_check: LanguageCheck) -> None:
         self._encoder = encoder

@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> None:
     stamp = stamp_for(*map(os.path.realpath, corpora_and_model))
     page = _page_path(options.output, stamp)
     table = page.with_suffix(".csv")
-    check_outputs([page, table], [*corpora_and_model, options.words_file])
+    check_outputs([page, table], inputs=[*corpora_and_model, options.words_file])
     _refuse_foreign_files(page, stamp, is_named=page == options.output)
 
     words = _named_words(options)
@@ -50,13 +50,19 @@ def _parser() -> argparse.ArgumentParser:
     parser = model_parser("change", "Rank words by how far their use differs between two corpora.")
     parser.add_argument("old", metavar="OLD_CORPUS", help="a file, a folder or a glob, in any corpus format")
     parser.add_argument("new", metavar="NEW_CORPUS")
-    parser.add_argument("--words", nargs="+", default=[], help="default: the 100 commonest content words")
-    parser.add_argument("--words-file", type=input_file, metavar="FILE", help="a word on each line")
-    parser.add_argument("--uses", type=count, default=150, help="how many to sample in each corpus (default: 150)")
-    parser.add_argument("--state", help="default: that of the model's similarity")
-    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FOLDER", help="or a page NAME.html, beside NAME.csv (default: change)"
+        "--words", nargs="+", default=[], help="the words to rank (default: the 100 commonest content words)"
+    )
+    parser.add_argument("--words-file", type=input_file, metavar="FILE", help="a word on each line")
+    parser.add_argument("--uses", type=count, default=150, help="how many uses to sample in each corpus (default: 150)")
+    parser.add_argument("--state", help="the encoder state to use (default: the state of the model's similarity)")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the sample (default: 0)")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FOLDER",
+        help="the folder for the page and the table, or NAME.html to write it and NAME.csv (default: change)",
     )
     return parser
 
@@ -95,6 +101,6 @@ def _ranking(changes: list[WordChange]) -> str:
     rows = [["word", "change", "corrected p", "old uses", "new uses"]]
     for result in changes[:_WORDS_SHOWN]:
         if result.senses:
-            figures = [f"{result.change:.3f}", f"{result.p_value:.3f}", f"{result.old_uses:,}", f"{result.new_uses:,}"]
-            rows.append([one_line(result.word), *figures])
+            scores = [f"{result.change:.3f}", f"{result.p_value:.3f}", f"{result.old_uses:,}", f"{result.new_uses:,}"]
+            rows.append([one_line(result.word), *scores])
     return align_columns(rows)

@@ -30,7 +30,9 @@ def main(arguments: list[str]) -> None:
     parser = model_parser("classify", purpose)
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="the texts themselves, or one file")
     parser.add_argument("--file", type=input_file, help="a table with a column text, a text file with one a line, or -")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: stdout")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the CSV file to write (default: standard output)"
+    )
     options = parser.parse_intermixed_args(arguments)
     if options.model and not options.file and _is_text(options.model, is_last=not options.texts):
         options.texts = [options.model, *options.texts]
@@ -41,7 +43,7 @@ def main(arguments: list[str]) -> None:
     if path:
         require_file(path)
     check_csv_name(options.output)
-    check_outputs([options.output], [path, *model_files(options)])
+    check_outputs([options.output], inputs=[path, *model_files(options)])
     numbered_arguments = ((str(number), text) for number, text in enumerate(options.texts, 1))
     texts = read_texts(path) if path else numbered_arguments
     write_csv(options.output, ["id", "label", "probability"], _classified_rows(opened_model(options), texts))
@@ -71,4 +73,4 @@ def _classified_rows(model: Model, texts: Iterator[tuple[str, str]]) -> Iterator
         answers = model.classify(batch_texts, check_language=False)
         for (row_id, _), (label, probability) in zip(batch, answers, strict=True):
             yield [row_id, label, f"{probability:.4f}"]
-    languages.conclude("Their labels mean little.")
+    languages.conclude(consequence="Their labels mean little.")

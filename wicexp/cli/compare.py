@@ -12,7 +12,9 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("sentence2")
     parser.add_argument("--word", help="the target word, in any of its forms")
     for side in "12":
-        parser.add_argument(f"--span{side}", type=span, metavar="START:END", help=f"its characters in sentence{side}")
+        parser.add_argument(
+            f"--span{side}", type=span, metavar="START:END", help=f"the target's offsets in sentence{side}"
+        )
     add_grain(parser)
     parser.add_argument("--json", action="store_true", help="print the answer as JSON")
     options = parser.parse_intermixed_args(arguments)

@@ -60,9 +60,9 @@ def main(arguments: list[str]) -> None:
         require_file(path)
     check_csv_name(options.output)
     if options.output:
-        check_outputs([options.output], [path, *model_files(options), *_lexicon_folders(options.data_dir)])
-    is_one_sentence_to_show = not path and not options.output
-    if is_one_sentence_to_show and (options.word or options.span or _is_marked(options.text)):
+        check_outputs([options.output], inputs=[path, *model_files(options), *_lexicon_folders(options.data_dir)])
+    prints_sense_table = not path and not options.output and _names_a_target(options)
+    if prints_sense_table:
         _show_senses(opened_model(options), options)
     elif options.json or options.span:
         raise WicexpError(
@@ -77,23 +77,36 @@ def _parser() -> argparse.ArgumentParser:
     parser = model_parser("disambiguate", "Give a word's WordNet senses, or tag a file with them.")
     parser.add_argument("text", metavar="TEXT", help="a sentence, or a file with one on each line, or -")
     parser.add_argument("--word", help="the target word, in any of its forms (default: every content word)")
-    parser.add_argument("--span", type=span, metavar="START:END", help="or its characters in the sentence")
+    parser.add_argument(
+        "--span", type=span, metavar="START:END", help="the target's character offsets, instead of --word"
+    )
     parser.add_argument("--pos", choices=PARTS_OF_SPEECH, help="only senses of this part of speech")
-    parser.add_argument("-n", "--count", type=count, help="senses for each word (default: all of one word, or else 1)")
-    parser.add_argument("--state", help="default: that of the model's similarity")
+    parser.add_argument(
+        "-n",
+        "--count",
+        type=count,
+        help="how many senses to give (default: all for a single target, and 1 when tagging)",
+    )
+    parser.add_argument("--state", help="the encoder state to use (default: the state of the model's similarity)")
     parser.add_argument("--data-dir", help="where WordNet and SemCor are (default: WICEXP_DATA, or else downloaded)")
     parser.add_argument("--json", action="store_true", help="print one word's senses as JSON")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE.csv", help="default: stdout")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE.csv", help="the CSV file to write (default: standard output)"
+    )
     return parser
 
 
 def _lexicon_folders(data_dir: str | None) -> list[Path]:
     paths = Paths.from_environment(data_dir)
-    return [root / name for root in (paths.data_folder, paths.cache_folder) if root for name in ("wordnet", "semcor")]
+    roots = [root for root in (paths.data_folder, paths.cache_folder) if root]
+    return [root / name for root in roots for name in ("wordnet", "semcor")]
 
 
-def _is_marked(sentence: str) -> bool:
-    return any(not mark.is_style for mark in without_marks(sentence).marks)
+def _names_a_target(options: argparse.Namespace) -> bool:
+    """Whether --word, --span or a mark in the sentence singles out one word."""
+    if options.word or options.span:
+        return True
+    return any(not mark.is_style for mark in without_marks(options.text).marks)
 
 
 def _show_senses(model: Model, options: argparse.Namespace) -> None:
@@ -109,7 +122,7 @@ def _show_senses(model: Model, options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps([sense._asdict() for sense in senses]))
         return
-    rows = [["probability", "key", "as", "definition"]]
+    rows = [["probability", "key", "pos", "definition"]]
     for sense in senses:
         rows.append([f"{sense.probability:.3f}", sense.key, sense.part_of_speech, one_line(sense.definition)])
     print(align_columns(rows, left=4))
@@ -136,18 +149,24 @@ def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace
             if not senses:
                 not_in_wordnet[target.text] += 1
                 yield place + [""] * len(_SENSE_COLUMNS)
-    languages.conclude("They are not tagged.")
+    languages.conclude(consequence="They are not tagged.")
     if not_in_wordnet:
         listed = ", ".join(repr(text[:40]) for text, _ in not_in_wordnet.most_common(5))
-        log.warning(f"{not_in_wordnet.total():,} words get no sense, since WordNet lacks them: {listed}.")
+        cause = f"WordNet has no {options.pos} for them" if options.pos else "WordNet lacks them"
+        log.warning(f"{not_in_wordnet.total():,} words get no sense, since {cause}: {listed}.")
 
 
 def _find_targets(line: str, line_number: int, word: str | None, wordnet: WordNet) -> list[_Target]:
-    """Find the forms of `word` in a line, or else its marked words, or else all its content words."""
+    """Find the forms of `word` in a line, or else its marked words, or else all its content words.
+
+    Only marks such as <t> count here. Bold type in a file is more likely to be left over from a web page.
+    """
     unmarked = without_marks(line, f"line {line_number}")
-    spans = occurrences(unmarked.text, word) if word else [mark.span for mark in unmarked.marks if mark.is_target]
-    if word or spans:
-        spans_and_uses = list(zip(spans, uses_at(unmarked.text, spans), strict=True))
+    marked_spans = [mark.span for mark in unmarked.marks if mark.is_target]
+    if word:
+        spans_and_uses = _uses_with_spans(unmarked.text, occurrences(unmarked.text, word))
+    elif marked_spans:
+        spans_and_uses = _uses_with_spans(unmarked.text, marked_spans)
     else:
         spans_and_uses = content_uses(unmarked.text, wordnet)
     targets = []
@@ -155,3 +174,7 @@ def _find_targets(line: str, line_number: int, word: str | None, wordnet: WordNe
         start, end = unmarked.in_original(span_without_marks)
         targets.append(_Target(line_number, (start, end), line[start:end], use))
     return targets
+
+
+def _uses_with_spans(text: str, spans: list[Span]) -> list[tuple[Span, Use]]:
+    return list(zip(spans, uses_at(text, spans), strict=True))

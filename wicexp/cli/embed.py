@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> None:
     """Run the command with the arguments that follow its name."""
     options = _parser().parse_intermixed_args(arguments)
     require_file(options.sentences)
-    check_outputs([options.output, options.tokens], [options.sentences, *model_files(options)])
+    check_outputs([options.output, options.tokens], inputs=[options.sentences, *model_files(options)])
     model = opened_model(options)
     state = options.state or model.state_for_vectors()
 
@@ -56,7 +56,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.npz")
     parser.add_argument(
-        "--state", help="hidden, predictor, layer0, layer1, ..., layers or mix (default: the model's own)"
+        "--state",
+        help="hidden, predictor, layer0, layer1, ..., layers or mix (default: the state of the model's similarity)",
     )
     parser.add_argument(
         "--tokens", type=Path, metavar="FILE.jsonl", help="also write each line's words and their spans"
@@ -76,7 +77,7 @@ def _embed_lines(model: Model, path: Path, state: str) -> Iterator[tuple[str, Ve
             raise SentenceTooLong(error.index, f"{path}, line {first_line_number + error.index}") from error
         yield from zip(batch, arrays, strict=True)
         first_line_number += len(batch)
-    languages.conclude("Their vectors mean little.")
+    languages.conclude(consequence="Their vectors mean little.")
 
 
 def _next_batch(lines: Iterator[str]) -> list[str]:

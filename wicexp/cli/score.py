@@ -19,14 +19,16 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "pairs", type=input_file, metavar="PAIRS", help="CSV, TSV, xlsx, JSON Lines, JSON, WiC's format, or -"
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: stdout")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the CSV file to write (default: standard output)"
+    )
     parser.add_argument("--skip-bad", action="store_true", help="give bad rows an empty answer, and score the rest")
     add_grain(parser)
     options = parser.parse_intermixed_args(arguments)
     require_file(options.pairs)
     check_csv_name(options.output)
     labels = options.pairs.parent / gold_name(options.pairs.name)
-    check_outputs([options.output], [options.pairs, labels, *model_files(options)])
+    check_outputs([options.output], inputs=[options.pairs, labels, *model_files(options)])
     model = opened_model(options)
     verdicts = model.stream_scores(options.pairs, skip_bad=options.skip_bad, grain=options.grain)
     with_progress = tqdm(verdicts, "Scoring", unit=" pairs", leave=False, disable=None, delay=2)

@@ -52,7 +52,7 @@ def main(arguments: list[str]) -> None:
     stamp = stamp_for(word, *sorted(map(os.path.realpath, inputs)))
     plot = options.output or _default_plot(word, stamp)
     check_csv_name(options.csv)
-    check_outputs([plot, options.csv], inputs)
+    check_outputs([plot, options.csv], inputs=inputs)
 
     model = opened_model(options)
     clustering = model.senses(
@@ -75,11 +75,16 @@ def _parser() -> argparse.ArgumentParser:
     parser.usage = "%(prog)s [MODEL] WORD CORPUS [CORPUS ...] [options]"
     parser.add_argument("positionals", nargs="+", metavar="[MODEL] WORD CORPUS", help=_POSITIONALS_HELP)
     parser.add_argument("--model", metavar="MODEL", help="the same as MODEL. The first argument is then the word")
-    parser.add_argument("-k", "--clusters", type=count, help=f"default: the clearest of 2 to {MOST_CLUSTERS}")
-    parser.add_argument("--uses", type=count, default=1000, help="how many to sample (default: 1000)")
+    parser.add_argument(
+        "-k",
+        "--clusters",
+        type=count,
+        help=f"the number of clusters (default: the best silhouette, from 2 to {MOST_CLUSTERS})",
+    )
+    parser.add_argument("--uses", type=count, default=1000, help="how many uses to sample (default: 1000)")
     parser.add_argument("--examples", type=count, default=4, help="sentences for each cluster (default: 4)")
-    parser.add_argument("--state", help="default: that of the model's similarity")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--state", help="the encoder state to use (default: the state of the model's similarity)")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the sample (default: 0)")
     parser.add_argument("-o", "--output", type=Path, metavar="PLOT", help="PNG, PDF or SVG (default: senses-WORD.png)")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write every sampled use with its cluster")
     return parser

@@ -9,8 +9,10 @@ def main(arguments: list[str]) -> None:
     parser = model_parser("substitutes", "List the words that the model expects in the target word's place.")
     parser.add_argument("sentence")
     parser.add_argument("--word", help="the target word, in any of its forms")
-    parser.add_argument("--span", type=span, metavar="START:END", help="or its characters")
-    parser.add_argument("-n", "--count", type=count, default=10, help="how many (default: 10)")
+    parser.add_argument(
+        "--span", type=span, metavar="START:END", help="the target's character offsets, instead of --word"
+    )
+    parser.add_argument("-n", "--count", type=count, default=10, help="how many words to list (default: 10)")
     options = parser.parse_intermixed_args(arguments)
     model = opened_model(options)
     substitutes = model.substitutes(options.sentence, word=options.word, span=options.span, count=options.count)

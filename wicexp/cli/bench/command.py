@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wicexp.cli.arguments import count
-from wicexp.cli.bench.measure import Figures
+from wicexp.cli.bench.measure import Measurement
 from wicexp.cli.bench.tables import part_table, preparation_table, speed_table
 from wicexp.config.job import compose_job
 from wicexp.config.schema import EvaluateConfig, TrainConfig
@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> None:
                 write_json(options.json, FORMAT, {"benchmark": options.what, "results": results})
     failed = [result["part"] for result in results if "error" in result or not result.get("passed", True)]
     if failed:
-        raise WicexpError(f"These parts failed: {', '.join(failed)}. The figures of the others stand.")
+        raise WicexpError(f"These parts failed: {', '.join(failed)}. The results of the others are valid.")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--pairs", type=count, help="encode with model_dir: only so many of the task's pairs")
     parser.add_argument("--repeat", type=count, default=1, help="prepare: also measure this many copies of the corpus")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     return parser
 
 
@@ -87,7 +87,9 @@ def _inputs(config: TrainConfig | EvaluateConfig) -> list[Path]:
     return inputs
 
 
-def _measurements(options: argparse.Namespace, config: TrainConfig | EvaluateConfig) -> Iterator[tuple[Figures, str]]:
+def _measurements(
+    options: argparse.Namespace, config: TrainConfig | EvaluateConfig
+) -> Iterator[tuple[Measurement, str]]:
     """Yield each result with its table. PyTorch is imported only for the benchmarks that need it."""
     if isinstance(config, EvaluateConfig):
         result = _measure_pretrained(config, options.pairs)
@@ -111,7 +113,7 @@ def _measurements(options: argparse.Namespace, config: TrainConfig | EvaluateCon
             yield result, speed_table(result)
 
 
-def _measure_pretrained(config: EvaluateConfig, most_pairs: int | None) -> Figures:
+def _measure_pretrained(config: EvaluateConfig, most_pairs: int | None) -> Measurement:
     from wicexp.cli.bench.encode import benchmark_uses
     from wicexp.cli.bench.pretrained import bench_pretrained
     from wicexp.nn.devices import usable_device
@@ -122,7 +124,7 @@ def _measure_pretrained(config: EvaluateConfig, most_pairs: int | None) -> Figur
     return bench_pretrained(config.model_dir, uses, text_name, usable_device(config.device), config.precision)
 
 
-def _measure_bilm(config: TrainConfig, options: argparse.Namespace) -> Figures:
+def _measure_bilm(config: TrainConfig, options: argparse.Namespace) -> Measurement:
     if not isinstance(config.model, BiLMConfig) or config.model.filter_widths or config.model.dense:
         raise WicexpError("The benchmark has plain baselines only for the word-level biLMs without a dense layer.")
     from wicexp.cli.bench.encode import bench_encoding, benchmark_uses

@@ -6,7 +6,7 @@ from statistics import mean
 
 import torch
 
-from wicexp.cli.bench.measure import Figures, in_fresh_process, processor
+from wicexp.cli.bench.measure import Measurement, in_fresh_process, processor
 
 DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 _WORK_PER_PROBE = 15
@@ -26,8 +26,8 @@ def describe(device: str) -> str:
     return f"{name}, torch {torch.__version__}"
 
 
-def costs(device: str, start_seconds: float) -> Figures:
-    """Return the figures that every row has besides its speed: the start-up time, and the peak memory on a GPU."""
+def costs(device: str, start_seconds: float) -> Measurement:
+    """Return the values that every row has besides its speed: the start-up time, and the peak memory on a GPU."""
     gpu_peak = torch.cuda.max_memory_allocated() if device == "cuda" else None
     return {"start_seconds": start_seconds, "gpu_peak_bytes": gpu_peak}
 
@@ -66,13 +66,13 @@ class InterleavedTimer:
 
     def _time_product(self) -> None:
         left, right, result = self._matrices
-        torch.mm(left, right, out=result)  # This one is not timed: it brings the matrices back into the cache.
+        torch.mm(left, right, out=result)  # An untimed product first brings the matrices back into the cache.
         start = clock(self._device)
         torch.mm(left, right, out=result)
         self._product_seconds.append(clock(self._device) - start)
 
 
-def with_limit(rows: dict[str, Figures], flops_per_token: int) -> Figures:
+def with_limit(rows: dict[str, Measurement], flops_per_token: int) -> Measurement:
     """Add a row for the limit that the speed of matrix products sets, and the ratio of our speed to each row's."""
     matrix_flops = rows["wicexp"].pop("matrix_flops_per_s")
     rows["limit"] = {"tokens_per_s": matrix_flops["mean"] / flops_per_token}
@@ -81,7 +81,7 @@ def with_limit(rows: dict[str, Figures], flops_per_token: int) -> Figures:
     return {"flops_per_token": flops_per_token, "matrix_flops_per_s": matrix_flops, "rows": rows}
 
 
-def measure_encoding(tokens: int, work: Callable[[], Figures]) -> Figures:
-    """Run an encoding benchmark in a fresh process, and add its speed and its peak memory to its figures."""
-    figures, peak_bytes = in_fresh_process(work)
-    return figures | {"tokens_per_s": tokens / figures["seconds"], "peak_bytes": peak_bytes}
+def measure_encoding(tokens: int, work: Callable[[], Measurement]) -> Measurement:
+    """Run an encoding benchmark in a fresh process, and add its speed and its peak memory to its result."""
+    measurement, peak_bytes = in_fresh_process(work)
+    return measurement | {"tokens_per_s": tokens / measurement["seconds"], "peak_bytes": peak_bytes}

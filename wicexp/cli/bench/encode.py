@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from wicexp.cli.bench.device import InterleavedTimer, clock, costs, describe, measure_encoding, with_limit
-from wicexp.cli.bench.measure import Figures, since_process_start
+from wicexp.cli.bench.measure import Measurement, since_process_start
 from wicexp.cli.bench.plain import PlainBiLM, padded
 from wicexp.cli.bench.train import bilm_config, lstm_weights
 from wicexp.config.schema import RunConfig, TrainConfig
@@ -41,7 +41,7 @@ def benchmark_uses(config: RunConfig) -> tuple[str, list[Use]]:
     return task.benchmark.name, [use for pair in pairs for use in pair.uses]
 
 
-def bench_encoding(config: TrainConfig, corpus: Corpus, uses: list[Use], text_name: str) -> Figures:
+def bench_encoding(config: TrainConfig, corpus: Corpus, uses: list[Use], text_name: str) -> Measurement:
     """Time the predictor state of every token of every sentence, repeats included, from untrained weights."""
     model = bilm_config(config)
     sentences = [corpus.tokenizer.words(" ".join(use.words)) for use in uses]
@@ -68,12 +68,12 @@ def bench_encoding(config: TrainConfig, corpus: Corpus, uses: list[Use], text_na
     }
 
 
-def _time_ours(folder: Path, sentences: list[list[str]], device: str, kernel: str) -> Figures:
+def _time_ours(folder: Path, sentences: list[list[str]], device: str, kernel: str) -> Measurement:
     encoder = store.load_encoder(folder, device)
     assert isinstance(encoder, BiLMEncoder)
     encoder.network.native = kernel != "torch"
 
-    next(encoder.encode_tokens(sentences[:1], ["predictor"]))  # This warms up.
+    next(encoder.encode_tokens(sentences[:1], ["predictor"]))  # Warm up.
     start_seconds = since_process_start()
     timer = InterleavedTimer(device, "32-true")
     for _ in encoder.encode_tokens(sentences, ["predictor"]):
@@ -82,7 +82,7 @@ def _time_ours(folder: Path, sentences: list[list[str]], device: str, kernel: st
     return {"seconds": timer.work_seconds, **costs(device, start_seconds), "matrix_flops_per_s": timer.matrix_flops()}
 
 
-def _time_plain(folder: Path, sentences: list[list[str]], device: str, model: BiLMConfig) -> Figures:
+def _time_plain(folder: Path, sentences: list[list[str]], device: str, model: BiLMConfig) -> Measurement:
     warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
     vocabulary = Vocabulary.load(folder / "vocab.txt")
     network = PlainBiLM(model, len(vocabulary)).to(device).eval()
@@ -92,7 +92,7 @@ def _time_plain(folder: Path, sentences: list[list[str]], device: str, model: Bi
         network(ids.to(device)).cpu()
 
     with torch.no_grad(), full_precision(torch.device(device)):
-        encode(sentences[:1])  # This warms up.
+        encode(sentences[:1])  # Warm up.
         start = clock(device)
         start_seconds = since_process_start()
         for first in range(0, len(sentences), _PLAIN_BATCH):

@@ -1,10 +1,10 @@
-"""`wicexp bench all`: each check and each timing in a process of its own, so that one fault costs only its figure."""
+"""`wicexp bench all`: each check and each timing in a process of its own, so that a fault loses one result."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from wicexp.cli.bench.encode import bench_encoding, benchmark_uses
-from wicexp.cli.bench.measure import Figures, in_fresh_process
+from wicexp.cli.bench.measure import Measurement, in_fresh_process
 from wicexp.cli.bench.pretrained import bench_pretrained
 from wicexp.cli.bench.step_variants import check_kernels, learning_curve, seconds_to
 from wicexp.cli.bench.train import bench_training
@@ -16,7 +16,7 @@ _BERT = "hf:google-bert/bert-base-uncased"
 _USES_ON_A_CPU = 1000
 
 
-def bench_everything(settings: list[str], seconds: int) -> Iterator[Figures]:
+def bench_everything(settings: list[str], seconds: int) -> Iterator[Measurement]:
     """Yield each check and each timing. `seconds` is for each timing of a step, and a CPU gets less work."""
     device = Hardware.choose(train_config(settings).trainer).accelerator
     is_gpu = device == "cuda"
@@ -27,12 +27,12 @@ def bench_everything(settings: list[str], seconds: int) -> Iterator[Figures]:
     text_name, uses = benchmark_uses(default_config)
     pretrained_uses = uses if is_gpu else uses[:_USES_ON_A_CPU]
 
-    def check() -> Figures:
+    def check() -> Measurement:
         steps = 50 if is_gpu else 10
-        figures, _ = in_fresh_process(check_kernels, default_config, corpus.folder, steps)
-        return figures
+        measurement, _ = in_fresh_process(check_kernels, default_config, corpus.folder, steps)
+        return measurement
 
-    def learning() -> Figures:
+    def learning() -> Measurement:
         configs = {
             "usual": default_config,
             "graph": graph_config,
@@ -46,7 +46,7 @@ def bench_everything(settings: list[str], seconds: int) -> Iterator[Figures]:
             run["seconds"] = seconds_to(target, run["curve"])
         return {"target": target, "runs": runs}
 
-    benchmarks: dict[str, Callable[[], Figures]] = {
+    benchmarks: dict[str, Callable[[], Measurement]] = {
         "check": check,
         "train": partial(bench_training, graph_config if is_gpu else default_config, corpus, seconds),
         "learning": learning,

@@ -18,7 +18,7 @@ from wicexp.data.corpus.workers import usable_cores
 from wicexp.errors import WicexpError
 
 Result = TypeVar("Result")
-Figures = dict[str, Any]
+Measurement = dict[str, Any]
 """A measurement as the JSON file holds it: numbers, names, and further dictionaries and lists of those."""
 
 _SAMPLING_SECONDS = 0.1

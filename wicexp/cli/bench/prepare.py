@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from wicexp.cli.bench.measure import Figures, in_fresh_process, processor, since_process_start
+from wicexp.cli.bench.measure import Measurement, in_fresh_process, processor, since_process_start
 from wicexp.config.schema import TrainConfig
 from wicexp.data.corpus.prepare import prepare
 from wicexp.data.corpus.shards import Corpus
@@ -22,7 +22,7 @@ _NEW_WORDS_IN_A_FILE = 100_000
 _STEPS = 500
 
 
-def bench_preparation(config: TrainConfig, repeat: int) -> Figures:
+def bench_preparation(config: TrainConfig, repeat: int) -> Measurement:
     """Prepare the corpus from nothing in a temporary cache and, if `repeat` is above 1, that many copies of it."""
     sources = find_sources(config.data, config.paths)
     config.paths.cache_folder.mkdir(parents=True, exist_ok=True)
@@ -36,7 +36,7 @@ def bench_preparation(config: TrainConfig, repeat: int) -> Figures:
     return {"hardware": processor(), "corpus": [source.name for source in sources], "rows": rows}
 
 
-def _measure(config: TrainConfig, sources: list[CorpusSource], copies: int, cache: Path) -> Figures:
+def _measure(config: TrainConfig, sources: list[CorpusSource], copies: int, cache: Path) -> Measurement:
     log.info(f"Measuring {copies} x {' and '.join(source.name for source in sources)}")
     (folder, seconds), peak = in_fresh_process(_prepare, sources, config, cache)
     source_infos = Corpus(folder).info["sources"].values()

@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 
 from wicexp.cli.bench.device import InterleavedTimer, clock, costs, describe, measure_encoding, with_limit
-from wicexp.cli.bench.measure import Figures, since_process_start
+from wicexp.cli.bench.measure import Measurement, since_process_start
 from wicexp.cli.bench.plain import plain_elmo
 from wicexp.data.text.uses import Use, as_written
 from wicexp.errors import WicexpError
@@ -25,7 +25,7 @@ _PLAIN_BATCH = 64
 Sentence = TypeVar("Sentence")
 
 
-def bench_pretrained(location: str, uses: Sequence[Use], text_name: str, device: str, precision: str) -> Figures:
+def bench_pretrained(location: str, uses: Sequence[Use], text_name: str, device: str, precision: str) -> Measurement:
     """Time the top layer of each distinct sentence: ours in `precision`, and the standard code in fp32."""
     use_by_sentence = {use.words: use for use in uses}
     distinct_uses = list(use_by_sentence.values())
@@ -58,10 +58,10 @@ def _open_encoder(location: str, device: str, precision: str) -> ElmoEncoder | H
     return encoder
 
 
-def _time_ours(location: str, uses: list[Use], device: str, precision: str) -> Figures:
+def _time_ours(location: str, uses: list[Use], device: str, precision: str) -> Measurement:
     encoder = _open_encoder(location, device, precision)
     top_layer = encoder.layer_names[-1]
-    encoder.encode_uses(uses[:1], [top_layer])  # This warms up.
+    encoder.encode_uses(uses[:1], [top_layer])  # Warm up.
     start_seconds = since_process_start()
     timer = InterleavedTimer(device, "32-true")
     encoder.encode_uses(uses, [top_layer])
@@ -89,7 +89,7 @@ def _flops(encoder: ElmoEncoder | HfEncoder, uses: list[Use]) -> int:
     return 2 * positions * matrix_weights
 
 
-def _time_plain(location: str, uses: list[Use], device: str) -> Figures:
+def _time_plain(location: str, uses: list[Use], device: str) -> Measurement:
     """Time ELMo in the order of the file, or a transformer on sentences that are sorted by length."""
     encoder = _open_encoder(location, device, precision="32")
     if isinstance(encoder, ElmoEncoder):
@@ -107,9 +107,11 @@ def _time_plain(location: str, uses: list[Use], device: str) -> Figures:
     return _time_batches(encode, texts, device)
 
 
-def _time_batches(encode: Callable[[list[Sentence]], torch.Tensor], sentences: list[Sentence], device: str) -> Figures:
+def _time_batches(
+    encode: Callable[[list[Sentence]], torch.Tensor], sentences: list[Sentence], device: str
+) -> Measurement:
     with torch.no_grad(), full_precision(torch.device(device)):
-        encode(sentences[:1])  # This warms up.
+        encode(sentences[:1])  # Warm up.
         start = clock(device)
         start_seconds = since_process_start()
         for first in range(0, len(sentences), _PLAIN_BATCH):

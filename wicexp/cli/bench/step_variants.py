@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wicexp.cli.bench.device import clock
-from wicexp.cli.bench.measure import Figures
+from wicexp.cli.bench.measure import Measurement
 from wicexp.cli.bench.train import train_in_temporary_folder, without_limits
 from wicexp.config.schema import TrainConfig
 from wicexp.training.config import TrainerConfig
@@ -24,7 +24,7 @@ class _Progress(NamedTuple):
     seconds: float
 
 
-def check_kernels(config: TrainConfig, shards: Path, steps: int) -> Figures:
+def check_kernels(config: TrainConfig, shards: Path, steps: int) -> Measurement:
     """Measure each kernel's largest relative gap from the losses of plain PyTorch in fp32, over the same steps."""
     trainer = replace(without_limits(config.trainer), max_steps=steps, log_every_n_steps=1)
     plain_losses = _losses(config, shards, replace(trainer, kernel="torch", precision="32"))
@@ -41,7 +41,7 @@ def _losses(config: TrainConfig, shards: Path, trainer: TrainerConfig) -> list[f
     return losses
 
 
-def learning_curve(config: TrainConfig, shards: Path, seconds: int) -> Figures:
+def learning_curve(config: TrainConfig, shards: Path, seconds: int) -> Measurement:
     """Train for about `seconds`, and return the validation perplexity by the time spent on training alone."""
     steps_per_second, tokens_per_second = _warm_speed(config, shards, max(2, seconds // 5))
     interval = max(1, round(steps_per_second * seconds / _VALIDATIONS))

@@ -1,6 +1,6 @@
 """Benchmark figures as text for a terminal."""
 
-from wicexp.cli.bench.measure import Figures
+from wicexp.cli.bench.measure import Measurement
 from wicexp.report.table import align_columns
 
 _NAMES = {
@@ -10,7 +10,7 @@ _NAMES = {
 }
 
 
-def speed_table(result: Figures) -> str:
+def speed_table(result: Measurement) -> str:
     """Format a benchmark of training or of encoding."""
     if "tokens" in result:
         work = f"encoding {result['text']} ({result['sentences']:,} sentences, {result['tokens']:,} tokens)"
@@ -34,7 +34,7 @@ def speed_table(result: Figures) -> str:
     )
 
 
-def part_table(result: Figures) -> str:
+def part_table(result: Measurement) -> str:
     """Format any one result of `wicexp bench all`."""
     if "error" in result:
         return f"{result['part']} failed with {result['error']}"
@@ -47,7 +47,7 @@ def part_table(result: Figures) -> str:
     return speed_table(result)
 
 
-def _learning_table(result: Figures) -> str:
+def _learning_table(result: Measurement) -> str:
     rows = [["", "tokens/s", "training", "last perplexity", f"time to {result['target']:.1f}"]]
     for name, run in result["runs"].items():
         time_to_target = "not reached" if run["seconds"] is None else f"{run['seconds']:.1f} s"
@@ -64,7 +64,7 @@ def _learning_table(result: Figures) -> str:
     return f"Learning, in runs of about equal length, without the time that validation takes\n{align_columns(rows)}"
 
 
-def preparation_table(result: Figures) -> str:
+def preparation_table(result: Measurement) -> str:
     """Format the benchmark of preparing a corpus."""
     rows = [["copies", "tokens", "time", "tokens/s", "peak memory", "shards", "first batch", "loader memory"]]
     for row in result["rows"]:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from wicexp.cli.bench.device import DTYPES, InterleavedTimer, clock, costs, describe, with_limit
-from wicexp.cli.bench.measure import Figures, in_fresh_process, since_process_start
+from wicexp.cli.bench.measure import Measurement, in_fresh_process, since_process_start
 from wicexp.cli.bench.plain import PlainBiLM, padded
 from wicexp.config.schema import TrainConfig
 from wicexp.data.corpus.shards import Corpus
@@ -79,13 +79,13 @@ def without_limits(trainer: TrainerConfig) -> TrainerConfig:
     )
 
 
-def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> Figures:
+def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> Measurement:
     """Time our training and two plain baselines, each for `seconds` in a process of its own."""
     hardware = Hardware.choose(config.trainer)
     if hardware.ranks > 1:
         raise WicexpError("The benchmark measures one device. Leave trainer.devices at 1.")
     device = hardware.accelerator
-    timings: dict[str, Callable[[TrainConfig, Path, int], Figures]] = {
+    timings: dict[str, Callable[[TrainConfig, Path, int], Measurement]] = {
         "wicexp": _time_ours,
         "plain": partial(_time_plain, device=device, precision="32-true", is_sampled=False),
         "plain_mixed_sampled": partial(_time_plain, device=device, precision=hardware.precision, is_sampled=True),
@@ -93,8 +93,8 @@ def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> Figures
     rows = {}
     for name, timing in timings.items():
         log.info(f"Measuring {config.model.name}: {name}")
-        figures, peak_bytes = in_fresh_process(timing, config, corpus.folder, seconds)
-        rows[name] = figures | {"peak_bytes": peak_bytes}
+        measurement, peak_bytes = in_fresh_process(timing, config, corpus.folder, seconds)
+        rows[name] = measurement | {"peak_bytes": peak_bytes}
     return {
         "model": config.model.name,
         "hardware": describe(device),
@@ -105,7 +105,7 @@ def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> Figures
     }
 
 
-def _time_ours(config: TrainConfig, shards: Path, seconds: int) -> Figures:
+def _time_ours(config: TrainConfig, shards: Path, seconds: int) -> Measurement:
     """Time the engine from its first report to its last."""
     hardware = Hardware.choose(config.trainer)
     # Each report makes the host wait for a GPU, so there they are no more frequent than in a real run.
@@ -138,7 +138,7 @@ def _time_ours(config: TrainConfig, shards: Path, seconds: int) -> Figures:
 
 def _time_plain(
     config: TrainConfig, shards: Path, seconds: int, *, device: str, precision: str, is_sampled: bool
-) -> Figures:
+) -> Measurement:
     """Time dense Adam on random examples that are padded to the longest: after one step, for at least two more."""
     warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
     model = bilm_config(config)
@@ -161,7 +161,7 @@ def _time_plain(
         scaler.update()
         return sum(len(example) for example in examples)
 
-    train_step()  # This warms up.
+    train_step()  # Warm up.
     start = clock(device)
     start_seconds = since_process_start()
     tokens = train_step() + train_step()
