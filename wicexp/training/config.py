@@ -5,14 +5,20 @@ docs/configuration.md explains each key.
 
 import inspect
 import re
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Final, Literal
 
 from wicexp.components.checks import is_positive, require, require_one_of, require_positive
 from wicexp.components.component import Component, unknown_setting
 from wicexp.components.traits import Trait, keys_with, traits
 from wicexp.errors import WicexpError
 
+AUTO: Final = "auto"
+DEFAULT_CLIP_NORM = 1.0
+"""What `gradient_clip_val=auto` means where wicexp makes the optimiser. A user's own optimiser is not clipped."""
+DEFAULT_VALIDATION_STEPS = 2000
+"""What `val_check_interval=auto` means. A user's own module also validates at the end of each epoch."""
 PRECISIONS = {
     "32": "32-true",
     "32-true": "32-true",
@@ -104,8 +110,10 @@ class TrainerConfig:
     max_time: str | None = field(default=None, metadata=traits(Trait.LIMIT))
     max_tokens: int | None = field(default=None, metadata=traits(Trait.LIMIT, Trait.STORED_IF_SET))
     accumulate_grad_batches: int = field(default=1, metadata=traits(Trait.NEEDS_AUTOGRAD))
-    gradient_clip_val: float | None = field(default=None, metadata=traits(Trait.NEEDS_AUTOGRAD))
-    val_check_interval: int | float = field(default=1.0, metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD))
+    gradient_clip_val: float | Literal["auto"] | None = field(default=None, metadata=traits(Trait.NEEDS_AUTOGRAD))
+    val_check_interval: int | float | Literal["auto"] = field(
+        default=1.0, metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD)
+    )
     """An int counts steps, and a float is a share of an epoch."""
     limit_val_batches: int | float | None = field(default=None, metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD))
     """An int counts batches, and a float is a share of them."""
@@ -146,6 +154,26 @@ class TrainerConfig:
         days, hours, minutes, seconds = map(int, self.max_time.split(":"))
         return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
 
+    def with_builtin_defaults(self) -> "TrainerConfig":
+        """Replace `auto` in `gradient_clip_val` and `val_check_interval` by the values for wicexp's own models."""
+        return self._replace_auto(DEFAULT_CLIP_NORM, DEFAULT_VALIDATION_STEPS)
+
+    def with_stored_values(self, stored: Mapping[str, Any]) -> "TrainerConfig":
+        """Replace `auto` in `gradient_clip_val` and `val_check_interval` by the values of the run that is resumed.
+
+        `stored` has that run's settings under dotted keys, and is empty for a new run.
+        """
+        return self._replace_auto(
+            stored.get("trainer.gradient_clip_val", AUTO), stored.get("trainer.val_check_interval", AUTO)
+        )
+
+    def _replace_auto(self, clip_norm: float | None, validation_interval: int | float) -> "TrainerConfig":
+        return replace(
+            self,
+            gradient_clip_val=clip_norm if self.gradient_clip_val == AUTO else self.gradient_clip_val,
+            val_check_interval=validation_interval if self.val_check_interval == AUTO else self.val_check_interval,
+        )
+
     def _check_choices(self) -> None:
         for key, (choices, reason) in _CHOICES.items():
             value = getattr(self, key)
@@ -156,13 +184,15 @@ class TrainerConfig:
 
     def _check_numbers(self) -> None:
         require_positive(self, "trainer.", "num_nodes", "max_epochs", "max_tokens", "accumulate_grad_batches")
-        require_positive(self, "trainer.", "val_check_interval", "log_every_n_steps")
+        require_positive(self, "trainer.", "log_every_n_steps")
+        if self.val_check_interval != AUTO:
+            require_positive(self, "trainer.", "val_check_interval")
         for key in ("max_steps", "gradient_clip_val", "limit_val_batches"):
             value = getattr(self, key)
-            require(value is None or value >= 0, f"trainer.{key}", value, "0 or more")
+            require(value in (None, AUTO) or value >= 0, f"trainer.{key}", value, "0 or more")
         for key in ("limit_val_batches", "val_check_interval"):
             value = getattr(self, key)
-            require(value is None or _is_count_or_share(value), f"trainer.{key}", value, "a whole number")
+            require(value in (None, AUTO) or _is_count_or_share(value), f"trainer.{key}", value, "a whole number")
         require(self.max_seconds != 0, "trainer.max_time", self.max_time, "a time above zero")
 
     def _check_devices(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wicexp.training.checkpoints import Checkpoint
-from wicexp.training.config import OptimizerConfig, TrainerConfig
+from wicexp.training.config import AUTO, DEFAULT_VALIDATION_STEPS, OptimizerConfig, TrainerConfig
 from wicexp.training.sampler import Order
 
 SAMPLE_EPOCHS = 3
@@ -108,6 +108,8 @@ def steps_between_validations(trainer: TrainerConfig, steps_per_epoch: int) -> i
     epochs = trainer.further.get("check_val_every_n_epoch")
     if epochs:
         return epochs * steps_per_epoch
+    if trainer.val_check_interval == AUTO:
+        return DEFAULT_VALIDATION_STEPS
     if isinstance(trainer.val_check_interval, float):
         return max(1, int(trainer.val_check_interval * steps_per_epoch))
     return trainer.val_check_interval
