@@ -31,6 +31,7 @@ class Network(nn.Module):
         for gru, ids in zip(self.directions, batch.ids, strict=True):  # The text forwards, and then backwards.
             output, _ = gru(self.embedding(ids))
             outputs.append(output)
+        # `places` gives, for each word and direction, the flat index of the token that was read just before the word.
         output_for_each_id = torch.stack(outputs).flatten(0, 2)
         return output_for_each_id[batch.places].flatten(1)
 
@@ -62,7 +63,7 @@ class GruModel(LightningModule):
 
 
 class GruEncoder(wicexp.Encoder):
-    """The trained network as an encoder that writes its own files into a model folder."""
+    """The trained network as an encoder. `to_folder` and `from_folder` save and load it."""
 
     def __init__(self, network: Network, vocabulary: wicexp.Vocabulary) -> None:
         self.network = network

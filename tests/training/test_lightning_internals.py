@@ -61,6 +61,44 @@ def test_a_loop_with_max_steps_does_not_restart_inside_a_step():
     assert not trainer.fit_loop.restarting
 
 
+def test_each_epoch_ends_with_a_validation_besides_the_interval():
+    steps = []
+
+    class Validating(Line):
+        def validation_step(self, batch):
+            steps.append(self.global_step)
+
+    intervals = {"val_check_interval": 5, "check_val_every_n_epoch": None}
+    trainer = make_trainer(max_epochs=2, limit_val_batches=1, num_sanity_val_steps=0, **intervals)
+    lightning_internals.validate_after_each_epoch(trainer)
+    trainer.fit(Validating(), BATCHES, BATCHES)
+    assert steps == [5, 6, 10, 12]
+
+
+@pytest.mark.parametrize("optimizer_steps", [0, 2])
+def test_a_manual_batch_is_one_step(optimizer_steps):
+    class Manual(Line):
+        def training_step(self, batch):
+            for _ in range(optimizer_steps):
+                self.optimizers().step()
+
+    module = Manual()
+    module.automatic_optimization = False
+    trainer = make_trainer(max_epochs=1)
+    lightning_internals.count_each_manual_batch_as_a_step(trainer)
+    trainer.fit(module, BATCHES)
+    assert trainer.global_step == len(BATCHES)
+
+
+def test_the_batch_size_that_was_set_weighs_a_logged_mean():
+    class Weighted(Line):
+        def validation_step(self, batch, batch_idx):
+            lightning_internals.set_logged_batch_size(self.trainer, [1, 3][batch_idx])
+            self.log("index", float(batch_idx))
+
+    assert make_trainer(limit_val_batches=2).validate(Weighted(), BATCHES, verbose=False) == [{"index": 0.75}]
+
+
 def test_the_loop_stops_at_the_step_that_was_set():
     trainer = make_trainer(max_epochs=9)
     lightning_internals.stop_loop_at(trainer, 2)

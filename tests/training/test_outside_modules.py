@@ -1,5 +1,6 @@
 """A user's own LightningModule trains under wicexp as it would under a plain Trainer."""
 
+import itertools
 import math
 from fractions import Fraction
 from functools import partial
@@ -117,6 +118,46 @@ class UsesExperiment(Masked):
         self.logger.experiment.config.update({"note": 9})
 
 
+class Watched(ConstantRate):
+    """Writes down the clipping norm, and logs the size of each validation batch."""
+
+    def on_train_start(self):
+        Path("clip.txt").write_text(str(self.trainer.gradient_clip_val))
+
+    def validation_step(self, item):
+        self.log("val_words", float(len(item.batch.words)))
+
+
+class WatchedWithRunOptimizer(Masked):
+    on_train_start = Watched.on_train_start
+
+
+class SkipsBatches(Masked):
+    def __init__(self, corpus, first_with_loss=1000):
+        super().__init__(corpus)
+        self.first_with_loss = first_with_loss
+
+    def training_step(self, item):
+        return self.loss(item.batch) if self.global_step >= self.first_with_loss else None
+
+
+class TwoManualOptimizers(Masked):
+    def __init__(self, corpus):
+        super().__init__(corpus)
+        self.automatic_optimization = False
+
+    def configure_optimizers(self):
+        return [torch.optim.AdamW(self.parameters(), LR), torch.optim.SGD(self.parameters(), LR)]
+
+    def training_step(self, item):
+        for optimizer in self.optimizers():
+            loss = self.loss(item.batch)
+            optimizer.zero_grad()
+            self.manual_backward(loss)
+            optimizer.step()
+        return loss
+
+
 @pytest.fixture
 def train(corpus_folder):
     def train_module(model, *overrides, run_dir="run", **settings):
@@ -201,7 +242,7 @@ def test_a_run_that_began_with_its_own_optimiser_decayed_resumes_decayed(train, 
 )
 def test_a_scheduler_is_told_the_real_number_of_steps(train, limits):
     steps = train(Cosine, *limits)["train/steps"]
-    expected = [LR * (1 + math.cos(math.pi * step / steps)) / 2 for step in range(1, steps + 1)]
+    expected = [LR * (1 + math.cos(math.pi * step / steps)) / 2 for step in range(steps)]
     assert steps > 3
     assert column("run", "train/lr") == pytest.approx(expected)
 
@@ -318,3 +359,81 @@ def test_a_class_built_on_the_package_lightning_is_told_what_to_change(train, gr
 
     with pytest.raises(wicexp.WicexpError, match="to `import pytorch_lightning as L`"):
         train(**{"model": Masked} | {group: Mine})
+
+
+@pytest.mark.parametrize(("limit", "steps"), [(3, 3), (500, 50)])
+def test_a_training_step_that_never_returns_a_loss_is_an_error(train, limit, steps):
+    with pytest.raises(wicexp.WicexpError, match=f"SkipsBatches.training_step returned None in all {steps} steps"):
+        train(SkipsBatches, f"trainer.max_steps={limit}")
+    assert not Path("run/results.json").exists()
+
+
+def test_a_training_step_may_skip_some_batches(train):
+    train(partial(SkipsBatches, first_with_loss=2), "trainer.max_steps=3")
+    assert len(column("run", "train/loss")) == 1
+
+
+def test_a_run_of_no_steps_works_with_one_cycle(train):
+    assert train(OneCycle, "trainer.max_steps=0")["train/steps"] == 0
+
+
+def test_a_broken_encoder_stops_the_run_before_training(train, caplog):
+    class Unfinished(wicexp.TorchEncoder):
+        pass
+
+    class NoForward(Masked):
+        def encoder(self):
+            return Unfinished(self.embedding, self.vocabulary, wicexp.Tokenizer())
+
+    with pytest.raises(wicexp.WicexpError, match="has no method forward"):
+        train(NoForward, "trainer.max_steps=2")
+    assert not Path("run/checkpoints").exists()
+    assert "to_folder" not in caplog.text
+
+
+def test_an_encoder_may_use_an_attribute_that_training_sets(train):
+    class Late(Masked):
+        def on_train_end(self):
+            self.final_embedding = self.embedding
+
+        def encoder(self):
+            return WordVectors(self.final_embedding, self.vocabulary)
+
+    assert train(Late, "trainer.max_steps=1")["train/steps"] == 1
+
+
+@pytest.mark.parametrize(("model", "warns"), [(OneCycle, True), (ConstantRate, False)])
+def test_a_time_limit_that_cuts_a_schedule_short_gives_a_warning(train, caplog, monkeypatch, model, warns):
+    clock = itertools.count()
+    monkeypatch.setattr("wicexp.training.control.monotonic", lambda: next(clock))
+    train(model, "trainer.max_steps=20", "trainer.max_time=00:00:00:03")
+    assert ("at step 3 of 20, which cut the model's own learning-rate schedule short" in caplog.text) == warns
+
+
+@pytest.mark.parametrize("callback", ["early_stopping", "model_checkpoint"])
+def test_a_callback_that_monitors_a_missing_metric_names_its_setting(train, callback):
+    with pytest.raises(wicexp.WicexpError, match=rf"Set callbacks\.{callback}\.monitor to a metric"):
+        train(Validating, "trainer.max_steps=2", "trainer.val_check_interval=1", f"callbacks={callback}")
+
+
+def test_a_metric_logged_without_a_batch_size_is_weighted_by_words(train, corpus_folder, recwarn):
+    settings = ["data.valid_fraction=0.5", "data.valid_tokens=100000"]
+    metrics = train(Watched, "trainer.max_steps=0", *settings)
+    corpus = wicexp.prepare(*OWN_MODEL, f"data.path={corpus_folder}", *settings)
+    sizes = [len(item.batch.words) for item in wicexp.CorpusDataModule(corpus).validation_batches()]
+    assert len(set(sizes)) > 1
+    assert metrics["val_words"] == pytest.approx(sum(size**2 for size in sizes) / sum(sizes))
+    assert [warning for warning in recwarn if "batch_size" in str(warning.message)] == []
+
+
+def test_a_network_that_is_handed_over_trains_in_training_mode(train):
+    class Wrapper(Masked):
+        def __init__(self, corpus, dropout):
+            super().__init__(corpus)
+            self.dropout = dropout
+
+        def training_step(self, item):
+            assert self.dropout.training
+            return super().training_step(item)
+
+    assert train(partial(Wrapper, dropout=torch.nn.Dropout()), "trainer.max_steps=1")["train/steps"] == 1

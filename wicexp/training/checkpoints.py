@@ -1,4 +1,4 @@
-"""Write checkpoints that are whole or absent, and find the newest good one."""
+"""Write checkpoints atomically, and find the newest undamaged checkpoint."""
 
 import errno
 import io
@@ -23,8 +23,9 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 CONTROL_KEY = "RunControl"
-"""The stored key, among a checkpoint's callbacks, of the tokens and the seconds so far."""
+"""The key in `checkpoint["callbacks"]` under which `RunControl` stores the tokens and the seconds so far."""
 _FORMAT_KEY = "wicexp_format"
+_STEP_DIGITS = 9
 _PICKLING_ERRORS = (pickle.PicklingError, AttributeError, TypeError)
 
 
@@ -42,7 +43,7 @@ class Checkpoint:
 class AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning's checkpoint plugin, changed to write atomically and to keep only the newest `keep` checkpoints.
 
-    A failure goes into `error` and is not raised, since the other ranks are waiting for this one.
+    A failure goes into `error` and is not raised, since the other ranks are waiting for the rank that writes.
     """
 
     def __init__(self, keep: int, steps_per_epoch: int, accumulate: int) -> None:
@@ -63,7 +64,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
             with atomic_file(path) as file:
                 _write(content, file)
             self._warn_if_unloadable(path)
-            self._delete_older_than(path)
+            self._delete_old_checkpoints(path)
         except (WicexpError, OSError) as error:
             self.error = f"{error} Free some space and repeat the command."
         except _PICKLING_ERRORS as error:
@@ -80,7 +81,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
         return with_counters_from_step(checkpoint, self._steps_per_epoch, self._accumulate)
 
     def _with_plain_hyperparameters(self, checkpoint: CheckpointContent) -> CheckpointContent:
-        """Leave out the module's arguments that `weights_only=True` would refuse. Resuming reads none of them."""
+        """Leave out the module's arguments that `weights_only=True` would refuse. Resuming needs no arguments."""
         key = LightningModule.CHECKPOINT_HYPER_PARAMS_KEY
         if key not in checkpoint:
             return checkpoint
@@ -108,18 +109,19 @@ class AtomicCheckpointIO(TorchCheckpointIO):
             self._warnings.add(message)
             log.warning(message)
 
-    def _delete_older_than(self, path: Path) -> None:
+    def _delete_old_checkpoints(self, path: Path) -> None:
+        """Keep the checkpoint at `path` and the `keep - 1` checkpoints before it, and delete the earlier ones."""
         paths = _checkpoint_paths(path.parent)
-        if path not in paths:  # A user's ModelCheckpoint looks after its own files.
+        if path not in paths:  # A user's ModelCheckpoint deletes its old files itself.
             return
-        up_to_this_one = paths[: paths.index(path) + 1]
-        for older in up_to_this_one[: -self._keep]:
+        paths_up_to_new = paths[: paths.index(path) + 1]
+        for older in paths_up_to_new[: -self._keep]:
             older.unlink()
 
 
 def checkpoint_path(folder: Path, step: int) -> Path:
     """Return the path of the checkpoint that is saved after this many steps."""
-    return folder / f"step-{step:09}.ckpt"
+    return folder / f"step-{step:0{_STEP_DIGITS}}.ckpt"
 
 
 def newest_checkpoint(folder: Path) -> Checkpoint | None:
@@ -137,7 +139,7 @@ def newest_checkpoint(folder: Path) -> Checkpoint | None:
 
 def _checkpoint_paths(folder: Path) -> list[Path]:
     """List the run's own checkpoints, oldest first."""
-    return sorted(folder.glob("step-" + "[0-9]" * 9 + ".ckpt"))
+    return sorted(folder.glob("step-" + "[0-9]" * _STEP_DIGITS + ".ckpt"))
 
 
 def _inspect(path: Path) -> Checkpoint | None:
@@ -172,6 +174,7 @@ def _read(path: Path) -> CheckpointContent:
 
 
 def _loads_safely(value: object) -> bool:
+    """Return whether a value can be saved, and then loaded with `weights_only=True`."""
     buffer = io.BytesIO()
     try:
         torch.save(value, buffer)
@@ -183,7 +186,7 @@ def _loads_safely(value: object) -> bool:
 
 
 def _why_unloadable(path: Path) -> str:
-    """Finish a sentence about an intact checkpoint that `weights_only=True` refuses."""
+    """Explain why `weights_only=True` refuses a checkpoint, as "holds CLASS, ..." to follow the checkpoint's name."""
     try:
         names = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
     except pickle.UnpicklingError:

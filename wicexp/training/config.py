@@ -36,7 +36,7 @@ _CHOICES = {
     "strategy": (["auto", "ddp"], "Exact resuming needs whole weights on each rank, and a process for each"),
     "precision": (["auto", *PRECISIONS], "The weights are always fp32"),
 }
-"""For each of these keys: the values that it may take, and why it takes no others."""
+"""The allowed values of three settings in `trainer`, each with the reason why other values are refused."""
 _REFUSED: dict[str, tuple[tuple[object, ...], str]] = {
     "logger": ((), "give logger=wandb, tensorboard, none, or a file in the group logger"),
     "callbacks": ((), "give +callbacks.NAME={_target_: ...}, or a file in the group callbacks"),
@@ -51,7 +51,7 @@ _REFUSED: dict[str, tuple[tuple[object, ...], str]] = {
     "limit_predict_batches": ((None,), "Lightning's prediction loop is not run"),
     "model_registry": ((None,), "the model goes to run_dir/model, and with logger.log_model=true to W&B"),
 }
-"""For each such argument of Lightning's Trainer: the values that do no harm, and why the others are refused."""
+"""The arguments of Lightning's Trainer that are refused, each with its few harmless values and the reason."""
 _LOWEST_COUNTS = {
     "fast_dev_run": 0,
     "min_steps": 0,
@@ -77,10 +77,10 @@ class OptimizerConfig:
     warmup: float = 0.0
     """The share of the run over which the learning rates rise from zero."""
     decay: float = 1.0
-    """The share of the run, at its end, over which they fall."""
+    """The share of the run, at its end, over which the learning rates fall."""
     name: str = "adam"
     component: Component | None = field(default=None, metadata=traits(Trait.INTERNAL))
-    """Makes an optimiser from outside wicexp, which gets all the weights with dense gradients."""
+    """The user's optimiser class or factory, if any. That optimiser gets all the weights, with dense gradients."""
 
     def __post_init__(self) -> None:
         if self.component is None:
@@ -90,7 +90,7 @@ class OptimizerConfig:
         require(0 <= self.decay <= 1, "optimizer.decay", self.decay, "a share of the run, from 0 to 1")
 
     def embedding_settings(self) -> dict[str, float]:
-        """Return those of `embedding_lr`, `softmax_lr` and `damping` that are set, as keyword arguments."""
+        """Return `embedding_lr`, `softmax_lr` and `damping` as keyword arguments, leaving out any that is None."""
         settings = {"embedding_lr": self.embedding_lr, "softmax_lr": self.softmax_lr, "damping": self.damping}
         return {name: value for name, value in settings.items() if value is not None}
 
@@ -116,7 +116,7 @@ class TrainerConfig:
     )
     """An int counts steps, and a float is a share of an epoch."""
     limit_val_batches: int | float | None = field(default=None, metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD))
-    """An int counts batches, and a float is a share of them."""
+    """An int counts batches, and a float is a share of the validation batches."""
     log_every_n_steps: int = field(default=20, metadata=traits(Trait.FREE, Trait.SHARED_WITH_TASKS))
     enable_progress_bar: bool = field(default=True, metadata=traits(Trait.FREE, Trait.SHARED_WITH_TASKS))
     deterministic: bool | Literal["warn"] | None = field(
@@ -126,7 +126,7 @@ class TrainerConfig:
     profiler: Any = field(default=None, metadata=traits(Trait.INCIDENTAL))
     """The name of one of Lightning's profilers, a section with a `_target_`, or a profiler."""
     further: dict[str, Any] = field(default_factory=dict, metadata=traits(Trait.INTERNAL))
-    """Lightning's other arguments, which a user gives like the rest, as in trainer.fast_dev_run=true."""
+    """The arguments of Lightning's Trainer that have no field here, such as trainer.fast_dev_run=true."""
 
     def __post_init__(self) -> None:
         if self.max_steps == _NO_LIMIT:
@@ -146,7 +146,7 @@ class TrainerConfig:
 
     @property
     def max_seconds(self) -> int | None:
-        """The limit `max_time` in seconds, or None if there is none."""
+        """The limit `max_time` in seconds, or None without a time limit."""
         if self.max_time is None:
             return None
         is_time = re.fullmatch(r"\d+(:\d+){3}", self.max_time)
@@ -183,6 +183,7 @@ class TrainerConfig:
             require_one_of("trainer.profiler", self.profiler, ["simple", "advanced", "pytorch"])
 
     def _check_numbers(self) -> None:
+        """Refuse a count, a share or a time that is out of range."""
         require_positive(self, "trainer.", "num_nodes", "max_epochs", "max_tokens", "accumulate_grad_batches")
         require_positive(self, "trainer.", "log_every_n_steps")
         if self.val_check_interval != AUTO:
@@ -203,6 +204,7 @@ class TrainerConfig:
         require(is_count or is_list or is_all, "trainer.devices", devices, "a count, a list or auto")
 
     def _check_further_values(self) -> None:
+        """Refuse values of Lightning's other arguments that are out of range, or would break the run."""
         for key, (harmless_values, reason) in _REFUSED.items():
             if key in self.further and self.further[key] not in harmless_values:
                 raise WicexpError(f"trainer.{key}={self.further[key]} is refused: {reason}.")
@@ -215,9 +217,10 @@ class TrainerConfig:
             require(is_valid, "trainer.limit_train_batches", batches, "a count above 0, or a share of an epoch")
 
     def _check_further_keys(self) -> None:
+        """Refuse a key that neither wicexp nor Lightning's Trainer has."""
         if not self.further:
             return
-        from pytorch_lightning import Trainer  # It is slow to import.
+        from pytorch_lightning import Trainer  # Lightning is slow to import.
 
         known = [*inspect.signature(Trainer).parameters, "kernel", "max_tokens"]
         unknown = sorted(self.further.keys() - known)
@@ -238,7 +241,7 @@ class CheckpointConfig:
         require_positive(self, "checkpoint.", "every_n_steps", "every_n_minutes", "keep")
 
     def is_due(self, step: int, seconds_since_last: float) -> bool:
-        """Return whether to save a checkpoint after this step. A number of steps wins over the minutes."""
+        """Return whether to save a checkpoint after this step. `every_n_steps` overrides `every_n_minutes`."""
         if self.every_n_steps:
             return step % self.every_n_steps == 0
         return seconds_since_last >= 60 * self.every_n_minutes
@@ -252,7 +255,7 @@ class EngineConfig:
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     callbacks: dict[str, Component] = field(default_factory=dict)
     optimizer: OptimizerConfig | None = None
-    """Gives the warm-up and the decay of the learning rates. Without it the module keeps its own schedule."""
+    """The settings with the warm-up and the decay. With None, the engine leaves the module's learning rates alone."""
 
 
 EMBEDDING_KEYS = keys_with(Trait.BILM_ONLY, OptimizerConfig, "optimizer.")

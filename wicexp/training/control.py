@@ -21,20 +21,23 @@ from wicexp.training.checkpoints import CONTROL_KEY, AtomicCheckpointIO, checkpo
 from wicexp.training.config import EngineConfig
 from wicexp.training.optimizer import has_scaled_learning_rates, scale_learning_rates
 from wicexp.training.processes import STOP_SIGNALS
-from wicexp.training.schedule import Limits, lr_factor
+from wicexp.training.schedule import Limits, lr_factor, validates_each_epoch
 from wicexp.training.steps import StepModule
 
 Report = Callable[[int, dict[str, float]], None]
 """A function that is given a step and its metrics."""
 
 _NO_SIGNAL = 0
+_MAX_STEPS_WITHOUT_LOSS = 50
+"""A module that returns no loss for this many steps from the start is taken to have forgotten its `return`."""
 
 
 class RunControl(CheckpointCallback):
     """The callback that counts tokens and time, reports the loss, saves checkpoints and ends the run.
 
-    It never raises inside the loop, where one rank's exception would hang the others. It stops, and sets `failure`.
-    Lightning calls a checkpoint callback after all others, so what they decide in a step is saved with that step.
+    An exception on one rank would hang the other ranks, so on a fault this callback sets `failure` and stops the loop.
+    It subclasses `Checkpoint` because Lightning calls those callbacks last. A checkpoint therefore includes what the
+    other callbacks, such as EarlyStopping, have decided in the same step.
 
     Args:
         config: The run's settings.
@@ -42,10 +45,10 @@ class RunControl(CheckpointCallback):
         checkpoints: The folder of the checkpoints.
         run_folder: The folder that a user must name to resume.
         checkpoint_io: The Trainer's checkpoint plugin, which knows whether a write has failed.
-        report: Where the metrics go.
+        report: The function that is given the metrics.
         saved_step: The step of the checkpoint that the run starts from, or 0.
         uses_run_schedule: Whether the learning rates follow `optimizer.warmup` and `optimizer.decay`.
-        validates_last_step: Whether the callbacks get a validation at the last step, even where none is due.
+        validates_last_step: Whether to validate at the last step, so that the callbacks see the last weights.
     """
 
     def __init__(
@@ -83,6 +86,8 @@ class RunControl(CheckpointCallback):
         self._ends_early = False
         self._host_group: distributed.ProcessGroup | None = None
         self._losses_since_report: list[Tensor] = []
+        self._has_returned_loss = False
+        self._lr_before_scheduler: float | None = None
 
     @property
     @override
@@ -108,15 +113,22 @@ class RunControl(CheckpointCallback):
         if trainer.world_size > 1:
             # Flags and clocks live on the host. Sending them through NCCL would stall the GPUs.
             self._host_group = _new_host_group()
-        self._take_signals()
+        self._install_signal_handlers()
         self._clock_zero = monotonic() - self.seconds
         self._seconds_at_save = self.seconds
+        self._first_step = trainer.global_step
         self._step = trainer.global_step
         self._reported_step = trainer.global_step
-        # Earlier releases scheduled every optimiser. A checkpoint of theirs resumes as its run began.
+        # Earlier releases applied the run's schedule to a module's own optimiser too. Such a run resumes with it.
         if any(has_scaled_learning_rates(optimizer) for optimizer in trainer.optimizers):
             self._uses_run_schedule = True
         self._set_learning_rate(trainer)
+
+    @override
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: object, batch_idx: int) -> None:
+        # By `on_train_batch_end`, the module's scheduler has already set the learning rate of the next step.
+        if trainer.lr_scheduler_configs:
+            self._lr_before_scheduler = _current_learning_rate(trainer)
 
     @override
     def on_train_batch_end(
@@ -125,6 +137,7 @@ class RunControl(CheckpointCallback):
         if not isinstance(pl_module, StepModule) and isinstance(outputs, Mapping) and "loss" in outputs:
             # Lightning has divided the loss by the number of accumulated batches.
             self._losses_since_report.append(outputs["loss"].detach() * trainer.accumulate_grad_batches)
+            self._has_returned_loss = True
         if trainer.global_step == self._step:  # More batches are to be accumulated.
             return
         self._step = trainer.global_step
@@ -132,6 +145,7 @@ class RunControl(CheckpointCallback):
         self._share_clock_and_flags(trainer)
 
         self._has_reached_limit = self._limits.progress(self._step, self.seconds) >= 1
+        self._require_a_loss(pl_module, is_last_step=self._has_reached_limit)
         is_checkpoint_due = self._config.checkpoint.is_due(self._step, self.seconds - self._seconds_at_save)
         self._must_save = self._has_reached_limit or bool(self._signal_on_any_rank) or is_checkpoint_due
         if self._must_save or self._step % self._config.trainer.log_every_n_steps == 0:
@@ -146,7 +160,7 @@ class RunControl(CheckpointCallback):
     @override
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if _is_final_validation(trainer):
-            self._take_signals()
+            self._install_signal_handlers()
 
     @override
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -160,7 +174,7 @@ class RunControl(CheckpointCallback):
             self.valid_metrics = {name: float(value) for name, value in logged.items() if name.startswith("val")}
         if _is_final_validation(trainer):
             (signal_number,) = self._max_over_ranks([self._signal_on_this_rank])
-            self._note_interruption(int(signal_number))
+            self._fail_if_signalled(int(signal_number))
         else:
             self._end_step(trainer, pl_module)
 
@@ -171,11 +185,25 @@ class RunControl(CheckpointCallback):
         # Neither a limit, a signal nor a failure has ended the training, so a callback has.
         self._ends_early = True
         self._report_loss(trainer, pl_module)
+        self._require_a_loss(pl_module, is_last_step=True)
         if not self.failure:
             self._save(trainer, pl_module)
 
+    def _require_a_loss(self, module: LightningModule, *, is_last_step: bool) -> None:
+        """Fail if `training_step` has only ever returned None, for which Lightning skips the update."""
+        if self._has_returned_loss or isinstance(module, StepModule) or not module.automatic_optimization:
+            return
+        steps_without_loss = self._step - self._first_step
+        whole_run_had_no_loss = is_last_step and self._first_step == 0
+        if whole_run_had_no_loss or steps_without_loss >= _MAX_STEPS_WITHOUT_LOSS:
+            self.failure = WicexpError(
+                f"{type(module).__name__}.training_step returned None in all {steps_without_loss} steps, so nothing "
+                "was trained. End it with `return loss`, or set `self.automatic_optimization = False` if it steps the "
+                "optimiser itself."
+            )
+
     def _share_clock_and_flags(self, trainer: Trainer) -> None:
-        """Take rank 0's clock, and any rank's signal or request to stop."""
+        """Give all ranks the time on rank 0's clock, and the signal or request to stop that any rank has received."""
         clock = monotonic() - self._clock_zero if trainer.is_global_zero else 0.0
         flags = [clock, self._signal_on_this_rank, trainer.should_stop]
         self.seconds, signal_number, should_stop = self._max_over_ranks(flags)
@@ -190,31 +218,36 @@ class RunControl(CheckpointCallback):
         return shared.tolist()
 
     def _validation_follows(self, trainer: Trainer) -> bool:
+        """Return whether Lightning is going to validate after the step that has just ended."""
         if self.failure or not trainer.enable_validation:
             return False
-        batch_counts = trainer.num_val_batches  # One for each loader, and none until they are set up.
+        batch_counts = trainer.num_val_batches  # A count for each loader. The list is empty before the first use.
         if batch_counts and not any(batch_counts):
             return False
+        batches = trainer.global_step * trainer.accumulate_grad_batches
+        ends_epoch = batches % trainer.num_training_batches == 0
+        if ends_epoch and validates_each_epoch(self._config.trainer):
+            return True
         if self._has_reached_limit:
             return self._validates_last_step
-        batches = trainer.global_step * trainer.accumulate_grad_batches
         assert trainer.val_check_batch is not None
         return batches % trainer.val_check_batch == 0
 
     def _end_step(self, trainer: Trainer, module: LightningModule) -> None:
+        """Save a checkpoint if one is due, stop the run if it is over, and set the next step's learning rate."""
         if self._must_save and not self.failure:
             is_stopped_by_callback = trainer.should_stop and not self._has_reached_limit
             self._ends_early = is_stopped_by_callback and lightning_internals.has_met_minimums(trainer)
             self._save(trainer, module)
         self._must_save = False
-        self._note_interruption(self._signal_on_any_rank)
+        self._fail_if_signalled(self._signal_on_any_rank)
         if self._has_reached_limit or self.failure:
             trainer.limit_val_batches = 0
             _stop(trainer)
         self._set_learning_rate(trainer)
 
-    def _take_signals(self) -> None:
-        """Replace Lightning's signal handlers, which can deadlock DDP. It restores the originals when it ends."""
+    def _install_signal_handlers(self) -> None:
+        """Replace Lightning's signal handlers, which can deadlock DDP. Lightning restores the originals later."""
         if threading.current_thread() is threading.main_thread():
             for number in STOP_SIGNALS:
                 signal.signal(number, self._on_signal)
@@ -222,7 +255,7 @@ class RunControl(CheckpointCallback):
     def _on_signal(self, number: int, frame: object) -> None:
         self._signal_on_this_rank = number
 
-    def _note_interruption(self, signal_number: int) -> None:
+    def _fail_if_signalled(self, signal_number: int) -> None:
         if signal_number != _NO_SIGNAL and not self.failure:
             message = (
                 f"Stopped and saved at step {self._saved_step:,}. "
@@ -231,20 +264,25 @@ class RunControl(CheckpointCallback):
             self.failure = Interrupted(message, signal_number)
 
     def _set_learning_rate(self, trainer: Trainer) -> None:
-        if not self._config.optimizer or not self._uses_run_schedule or trainer.lr_scheduler_configs:
+        module_has_scheduler = bool(trainer.lr_scheduler_configs)
+        if not self._config.optimizer or not self._uses_run_schedule or module_has_scheduler:
             return
-        # Taken at the middle of the coming step, so that a run of very few steps still learns.
+        # The progress is taken at the middle of the coming step, so that a run of very few steps still learns.
         progress = self._limits.progress(trainer.global_step + 0.5, self.seconds)
         for optimizer in trainer.optimizers:
             scale_learning_rates(optimizer, lr_factor(progress, self._config.optimizer))
 
     def _report_loss(self, trainer: Trainer, module: LightningModule) -> None:
+        """Report the loss, the learning rate and the speed, at most once a step. Fail if the loss is not finite."""
         if self._reported_step == trainer.global_step:
             return
         self._reported_step = trainer.global_step
         loss = self._take_mean_loss(trainer, module)
         metrics = {} if loss is None else {"train/loss": loss}
-        metrics["train/lr"] = trainer.optimizers[0].param_groups[0]["lr"]
+        if self._lr_before_scheduler is None:
+            metrics["train/lr"] = _current_learning_rate(trainer)
+        else:
+            metrics["train/lr"] = self._lr_before_scheduler
         self._report(trainer.global_step, metrics | self.speed_metrics())
         if loss is not None and not math.isfinite(loss):
             self._fail_as_diverged(trainer)
@@ -264,6 +302,7 @@ class RunControl(CheckpointCallback):
         return float(trainer.strategy.reduce(mean_on_this_rank))
 
     def _save(self, trainer: Trainer, module: LightningModule) -> None:
+        """Save a checkpoint. Fail on all ranks if the weights are not finite, or if the file cannot be written."""
         if not all(weights.isfinite().all() for weights in module.parameters()):
             self._fail_as_diverged(trainer)
             return
@@ -277,6 +316,7 @@ class RunControl(CheckpointCallback):
             self._seconds_at_save = self.seconds
 
     def _fail_as_diverged(self, trainer: Trainer) -> None:
+        """Fail with advice that names the learning rate to lower."""
         if not self._uses_run_schedule:
             learning_rate = "the one in configure_optimizers"
         elif self._config.optimizer:
@@ -296,6 +336,11 @@ class RunControl(CheckpointCallback):
         self.failure = WicexpError(f"{cause} {what_is_left}")
 
 
+def _current_learning_rate(trainer: Trainer) -> float:
+    """Return the learning rate of the first optimiser's first parameter group."""
+    return float(trainer.optimizers[0].param_groups[0]["lr"])
+
+
 def _is_final_validation(trainer: Trainer) -> bool:
     """Return whether this is the validation that follows `fit`, after the last checkpoint."""
     return trainer.state.fn == TrainerFn.VALIDATING
@@ -308,6 +353,7 @@ def _stop(trainer: Trainer) -> None:
 
 
 def _new_host_group() -> distributed.ProcessGroup:
+    """Make a process group through which the ranks share CPU tensors."""
     try:
         return distributed.new_group(backend="gloo")
     except RuntimeError as error:

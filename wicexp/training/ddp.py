@@ -21,10 +21,10 @@ class RepeatableDDP(DDPStrategy):
     """A DDP strategy that gives the same bits whether or not the run was interrupted.
 
     DDP regroups its buckets after a process's first step, and a gradient's place in its bucket decides the order in
-    which the ranks' terms are added. From three ranks on, that changes the rounding. So a module either exchanges its
-    gradients itself, or they all go in one bucket, in a fixed order.
+    which the ranks' terms are added. From three ranks on, that changes the rounding. So all gradients are averaged in
+    one bucket, in a fixed order, unless the module exchanges its gradients itself.
 
-    One bucket cannot overlap with the backward pass, so it is used only if `is_exact`.
+    A single bucket is slower, since it cannot be sent during the backward pass. It is used only if `is_exact`.
     """
 
     def __init__(self, *, is_exact: bool = True) -> None:
@@ -39,7 +39,8 @@ class RepeatableDDP(DDPStrategy):
         if isinstance(module, ExchangesGradients) and module.exchanges_gradients:
             self.model.require_backward_grad_sync = False
         elif self._is_exact and self.world_size > 2:
-            self.model.register_comm_hook(_OneBucket(list(self.model.parameters())), _average_at_the_end)
+            one_bucket = _OneBucket(list(self.model.parameters()))
+            self.model.register_comm_hook(state=one_bucket, hook=_average_at_the_end)
 
 
 class _WaitingBucket(NamedTuple):
@@ -77,7 +78,7 @@ class _OneBucket:
 
 
 def _average_at_the_end(state: _OneBucket, bucket: distributed.GradBucket) -> Future[Tensor]:
-    """Serve as DDP's communication hook."""
+    """Serve as DDP's communication hook: hold each bucket back, and average all buckets when the last arrives."""
     future = state.add(bucket)
     if bucket.is_last():
         state.average()

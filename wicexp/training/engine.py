@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +13,13 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from torch import distributed
 from typing_extensions import override
 
+from wicexp.components import registry
 from wicexp.components.component import Component
 from wicexp.errors import WicexpError
 from wicexp.nn.allocator import keep_freed_memory
 from wicexp.training import lightning_internals
 from wicexp.training.checkpoints import AtomicCheckpointIO, newest_checkpoint
-from wicexp.training.config import EngineConfig
+from wicexp.training.config import AUTO, DEFAULT_CLIP_NORM, EngineConfig, TrainerConfig
 from wicexp.training.control import Report, RunControl
 from wicexp.training.hardware import Hardware
 from wicexp.training.history import History, MetricsFile
@@ -45,7 +47,7 @@ class TrainedModule(NamedTuple):
 
 
 class Engine:
-    """Trains a `Training`. Every rank makes an engine, which reads the checkpoints and changes nothing on disk."""
+    """Trains a `Training`. Every rank makes an engine. The constructor reads checkpoints and writes nothing."""
 
     def __init__(
         self,
@@ -95,7 +97,7 @@ class Engine:
         """Train until a limit, and validate at the end.
 
         Args:
-            metrics_file: The path of metrics.csv. Only rank 0 has one, and only that rank shows progress.
+            metrics_file: The path of metrics.csv. The ranks above 0 give None, and show no progress.
             listeners: Functions that are given each step's metrics.
             loggers: The run's Lightning loggers.
             experiment: A function that returns the live W&B run, or None. Without a Lightning logger, the module
@@ -113,16 +115,17 @@ class Engine:
         control = self._make_control(checkpoint_io, history)
         callbacks = [_SameStart(self._first_step), *self._training.callbacks(), *self._user_callbacks, control]
         if metrics_file:
-            history.listeners.insert(0, MetricsFile(metrics_file, self._training.watched, self._first_step).add)
-            has_own_bar = any(isinstance(callback, ProgressBar) for callback in self._user_callbacks)
-            if self._config.trainer.enable_progress_bar and not has_own_bar:
+            csv_writer = MetricsFile(metrics_file, self._training.watched, self._first_step)
+            history.listeners.insert(0, csv_writer.add)
+            has_user_bar = any(isinstance(callback, ProgressBar) for callback in self._user_callbacks)
+            if self._config.trainer.enable_progress_bar and not has_user_bar:
                 progress = RunProgress(control, self.limits)
                 callbacks.append(progress)
-                history.listeners.append(progress.note)
+                history.listeners.append(progress.update_metrics)
 
         self._announce(module)
-        with concise_lightning():
-            trainer = self._make_trainer(callbacks, checkpoint_io, [*loggers, history])
+        with concise_lightning(self._monitors()):
+            trainer = self._make_trainer(module, callbacks, checkpoint_io, [*loggers, history])
             history.trainer = trainer
             steps = self._fit_and_validate(trainer, module, control)
         if control.failure:
@@ -130,6 +133,7 @@ class Engine:
             raise control.failure
         if self._user_callbacks and self.limits.progress(steps, control.seconds) < 1:
             log.info(f"A callback ended the training at step {steps:,}.")
+        self._warn_if_time_cut_the_schedule(trainer, steps, control.seconds)
         return TrainedModule(module, {"train/steps": steps, **control.speed_metrics(), **control.valid_metrics})
 
     def follow(self, loggers: Sequence[Logger] = ()) -> None:
@@ -139,21 +143,41 @@ class Engine:
         except WicexpError as error:
             if error is not self._shared_failure:
                 raise
-            # When a rank that Lightning started fails, Lightning kills rank 0 before it can give the reason.
+            # When a rank that Lightning started fails, Lightning kills rank 0 before rank 0 gives the reason.
             was_started_by_lightning = isinstance(self._launcher, LightningEnvironment) and self._launcher.local_rank()
             if not was_started_by_lightning:
                 raise SystemExit(error.exit_code) from error
 
     def _announce(self, module: LightningModule) -> None:
-        size = sum(parameter.numel() for parameter in module.parameters() if parameter.requires_grad)
+        parameter_count = sum(parameter.numel() for parameter in module.parameters() if parameter.requires_grad)
         log.info(
-            f"{self._training.name}: {size:,} parameters on {self._hardware}, for {self.limits} "
+            f"{self._training.name}: {parameter_count:,} parameters on {self._hardware}, for {self.limits} "
             f"({self._steps_per_epoch:,} steps an epoch)"
         )
         if self.checkpoint:
             log.info(f"Resuming from step {self.checkpoint.step:,}.")
 
+    def _monitors(self) -> dict[str, str]:
+        """Map each setting `callbacks.NAME.monitor` to the metric that it names."""
+        callbacks = self._config.callbacks.values()
+        monitoring = [callback for callback in callbacks if "monitor" in callback.arguments]
+        return {f"{callback.key}.monitor": callback.arguments["monitor"] for callback in monitoring}
+
+    def _warn_if_time_cut_the_schedule(self, trainer: Trainer, steps: int, seconds: float) -> None:
+        """Warn if the clock ended the run before the last step that the module's scheduler was planned for."""
+        if self.limits.steps is None or self.limits.seconds is None:
+            return
+        was_cut_short = seconds >= self.limits.seconds and steps < self.limits.steps
+        has_planned_schedule = any(not config.reduce_on_plateau for config in trainer.lr_scheduler_configs)
+        if was_cut_short and has_planned_schedule:
+            log.warning(
+                f"trainer.max_time ended the training at step {steps:,} of {self.limits.steps:,}, which cut the "
+                "model's own learning-rate schedule short. Raise trainer.max_time to finish the schedule, or plan "
+                "fewer steps in a new run_dir."
+            )
+
     def _make_control(self, checkpoint_io: AtomicCheckpointIO, history: History) -> RunControl:
+        """Make the callback that reports the loss, saves checkpoints and ends the run."""
         return RunControl(
             self._config,
             self.limits,
@@ -167,9 +191,14 @@ class Engine:
         )
 
     def _make_trainer(
-        self, callbacks: Sequence[Callback], checkpoint_io: AtomicCheckpointIO, loggers: Sequence[Logger]
+        self,
+        module: LightningModule,
+        callbacks: Sequence[Callback],
+        checkpoint_io: AtomicCheckpointIO,
+        loggers: Sequence[Logger],
     ) -> RunTrainer:
-        settings = self._config.trainer
+        """Make the Trainer for this module, and tell the Trainer the planned length of the run."""
+        settings = _with_resolved_clipping(self._config.trainer, module)
         validation_batches = self._training.batches_in_a_check
         if validation_batches and settings.limit_val_batches is not None:
             validation_batches = settings.limit_val_batches
@@ -191,13 +220,14 @@ class Engine:
         return trainer
 
     def _fit_and_validate(self, trainer: Trainer, module: LightningModule, control: RunControl) -> int:
-        """Return the number of steps at the end."""
+        """Train, validate on all batches, and return the number of steps that the run has taken."""
         settings = self._config.trainer
         data = self._training.data
-        # Read before `fit`, at whose end RunControl turns validation off.
+        # This is read before `fit`, because RunControl sets limit_val_batches to 0 when the training ends.
         validates_at_the_end = bool(trainer.limit_val_batches) and self._training.validates_at_the_end
+        resume_from = self.checkpoint.path if self.checkpoint else None
         try:
-            trainer.fit(module, data, ckpt_path=self.checkpoint.path if self.checkpoint else None, weights_only=True)
+            trainer.fit(module, data, ckpt_path=resume_from, weights_only=True)
             steps = trainer.global_step
             if validates_at_the_end and not control.failure:
                 trainer.limit_val_batches = settings.trial_steps or settings.limit_val_batches or 1.0
@@ -211,6 +241,15 @@ class Engine:
             if distributed.is_initialized():
                 distributed.destroy_process_group()
         return steps
+
+
+def _with_resolved_clipping(settings: TrainerConfig, module: LightningModule) -> TrainerConfig:
+    """Resolve `gradient_clip_val=auto`. As in Lightning, an optimiser that the user makes or steps is not clipped."""
+    if settings.gradient_clip_val != AUTO:
+        return settings
+    wicexp_makes_optimizer = registry.is_builtin(module.configure_optimizers.__module__)
+    is_clipped = wicexp_makes_optimizer and module.automatic_optimization
+    return replace(settings, gradient_clip_val=DEFAULT_CLIP_NORM if is_clipped else None)
 
 
 def _build_callback(component: Component, checkpoints: Path) -> Callback:

@@ -18,12 +18,12 @@ _ALL_DEVICES = ("auto", -1)
 _CPU_PROCESSES_ALWAYS_ALLOWED = 8
 
 DevicesSetting = int | list[int] | str
-"""A value of `trainer.devices`: a count, the indices of GPUs, or all of them."""
+"""A value of `trainer.devices`: a count, the indices of GPUs, or "auto" for all GPUs."""
 
 
 @dataclass(frozen=True)
 class Hardware:
-    """The devices that a training runs on, in Lightning's terms. `devices` are those of each node."""
+    """The devices that a training runs on, in Lightning's terms. `devices` counts or lists the devices per node."""
 
     accelerator: str
     devices: int | list[int]
@@ -44,11 +44,12 @@ class Hardware:
 
     @classmethod
     def on_this_machine(cls, trainer: TrainerConfig) -> "Hardware":
-        """Choose the hardware of a training that rank 0 starts by itself. Under a launcher, that is its one device."""
+        """Choose the hardware of a training that rank 0 starts by itself. Under a launcher, one device is used."""
         return cls._resolve(trainer, 1 if has_launcher() else trainer.devices, nodes=1)
 
     @classmethod
     def _resolve(cls, trainer: TrainerConfig, devices: DevicesSetting, nodes: int) -> "Hardware":
+        """Replace each `auto` by what this machine has, and check that the devices exist."""
         gpus = 0 if trainer.accelerator == "cpu" else working_gpus()
         if trainer.accelerator in ("gpu", "cuda") and not gpus:
             raise WicexpError(
@@ -58,7 +59,8 @@ class Hardware:
         precision = PRECISIONS.get(trainer.precision) or _best_precision(accelerator)
         if isinstance(devices, str) or devices in _ALL_DEVICES:
             devices = max(1, gpus)
-        return cls(accelerator, _checked_gpus(devices, gpus) if gpus else _cpu_processes(devices), nodes, precision)
+        checked_devices = _checked_gpus(devices, gpus) if gpus else _cpu_processes(devices)
+        return cls(accelerator, checked_devices, nodes, precision)
 
     @property
     def ranks(self) -> int:
@@ -66,7 +68,7 @@ class Hardware:
         return self.nodes * _count(self.devices)
 
     def precision_plugin(self) -> Precision:
-        """Make Lightning's plugin for this precision. Given only the name, it would replace fp16 by bf16 on a CPU."""
+        """Make the precision plugin. Given only the precision's name, Lightning would replace fp16 by bf16 on a CPU."""
         if self.precision == "32-true":
             return Precision()
         if self.precision == "bf16-mixed":
@@ -90,7 +92,7 @@ class Hardware:
 
 
 def global_rank() -> int:
-    """Return a rank that is known before Lightning has set anything up, and is 0 on only one process of a job."""
+    """Return 0 on the job's first process and a positive number on the others, even before Lightning is set up."""
     launcher = cluster_environment()
     if isinstance(launcher, LightningEnvironment):
         return launcher.node_rank() or launcher.local_rank()
@@ -105,7 +107,7 @@ def _best_precision(accelerator: str) -> str:
 
 
 def _launched_devices(trainer: TrainerConfig) -> int | list[int]:
-    """Return each node's devices under a launcher, and refuse settings that contradict what it has started."""
+    """Return each node's devices under a launcher, and refuse settings that contradict the launcher's counts."""
     launcher = cluster_environment()
     nodes = launched_nodes()
     ranks_per_node, remainder = divmod(launcher.world_size(), nodes)
@@ -129,9 +131,9 @@ def _count(devices: int | list[int]) -> int:
 
 def _cpu_processes(devices: int | list[int]) -> int:
     count = _count(devices)
-    most = max(_CPU_PROCESSES_ALWAYS_ALLOWED, usable_cores())
-    if count > most:
-        raise WicexpError(f"trainer.devices={count} would start that many CPU processes. Give {most} at most.")
+    max_processes = max(_CPU_PROCESSES_ALWAYS_ALLOWED, usable_cores())
+    if count > max_processes:
+        raise WicexpError(f"trainer.devices={count} would start that many CPU processes. Give {max_processes} at most.")
     return count
 
 

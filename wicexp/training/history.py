@@ -1,4 +1,4 @@
-"""Pass a run's metrics on as it trains: to its listeners, its loggers and metrics.csv."""
+"""Pass the metrics of a training on to the run's listeners, its loggers and metrics.csv."""
 
 import csv
 import io
@@ -20,7 +20,7 @@ _TRAINING_COLUMNS = ["step", "train/loss", "train/lr", "train/tokens", "train/se
 
 
 class History(Logger):
-    """The Lightning logger that passes whatever is logged on to a run's listeners, under the optimiser's step."""
+    """A Lightning logger that calls the run's listeners with the optimiser's step and the logged metrics."""
 
     trainer: Trainer
 
@@ -44,7 +44,7 @@ class History(Logger):
 
     @property
     def experiment(self) -> object:
-        """The live W&B run. Where there is none, as on other ranks or after W&B has failed, a harmless stand-in."""
+        """The live W&B run, or a `NoExperiment` on the ranks above 0, without W&B, or after W&B has failed."""
         experiment = self._get_experiment() if self._get_experiment else None
         return NoExperiment() if experiment is None else experiment
 
@@ -60,7 +60,7 @@ class History(Logger):
                 listener(self.trainer.global_step, metrics)
 
     def report(self, step: int, metrics: dict[str, float]) -> None:
-        """Pass on metrics that do not come through `self.log`, and which the other loggers would therefore not see."""
+        """Send metrics to the listeners and the other loggers. This is for metrics that bypass `self.log`."""
         for listener in self.listeners:
             listener(step, metrics)
         for logger in self._loggers:
@@ -68,7 +68,7 @@ class History(Logger):
 
 
 class NoExperiment:
-    """A stand-in for a W&B run that ignores all it is told, as in `run.log(...)` or `run.summary["best"] = 1`."""
+    """A stand-in for a W&B run, which ignores all use, such as `run.log(...)` or `run.summary["best"] = 1`."""
 
     def __getattr__(self, name: str) -> "NoExperiment":
         if name.startswith("__"):
@@ -95,15 +95,17 @@ class NoExperiment:
 class MetricsFile:
     """The file metrics.csv, with a row for each report and a column for each metric that has come up.
 
-    Opening it drops the rows after `first_step`, since a resumed run is about to take those steps again.
+    The constructor drops the rows after `first_step`, since a resumed run is about to take those steps again.
     """
 
-    def __init__(self, path: Path, valid_name: str, first_step: int) -> None:
+    def __init__(self, path: Path, validation_metric: str, first_step: int) -> None:
         self._path = path
-        self._columns = [*_TRAINING_COLUMNS, valid_name, "valid/tokens"]
+        self._columns = [*_TRAINING_COLUMNS, validation_metric, "valid/tokens"]
         self._has_warned = False
-        rows = self._read_rows() if path.exists() and first_step else []
-        self._rewrite([row for row in rows if row.get("step", "").isdigit() and int(row["step"]) <= first_step])
+        is_resumed = first_step > 0 and path.exists()
+        rows = self._read_rows() if is_resumed else []
+        rows_with_step = [row for row in rows if row.get("step", "").isdigit()]
+        self._rewrite([row for row in rows_with_step if int(row["step"]) <= first_step])
 
     def add(self, step: int, metrics: dict[str, float]) -> None:
         """Append a row. A failure to write gives one warning, and does not stop the training."""
@@ -121,13 +123,19 @@ class MetricsFile:
             self._has_warned = True
 
     def _read_rows(self) -> list[dict[str, str]]:
+        """Read the rows of the file, without their empty cells."""
         # What follows the last line break is either nothing, or a line that a kill has cut short.
-        whole_lines = self._path.read_text("utf-8", "replace").split("\n")[:-1]
-        return [{name: value for name, value in row.items() if name and value} for row in csv.DictReader(whole_lines)]
+        whole_lines = self._path.read_text(encoding="utf-8", errors="replace").split("\n")[:-1]
+        rows = []
+        for row in csv.DictReader(whole_lines):
+            filled_cells = {name: value for name, value in row.items() if name and value}
+            rows.append(filled_cells)
+        return rows
 
     def _rewrite(self, rows: Sequence[Mapping[str, object]]) -> None:
-        names = self._columns + [name for row in rows for name in row]
-        self._columns = list(dict.fromkeys(names))
+        """Write the whole file again, with a column added for each new metric."""
+        for row in rows:
+            self._columns += [name for name in row if name not in self._columns]
         text = io.StringIO()
         writer = csv.DictWriter(text, self._columns, lineterminator="\n")
         writer.writeheader()

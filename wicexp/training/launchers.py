@@ -12,7 +12,7 @@ _FIRST_SPECIAL_STEP_ID = 2**31
 
 
 class _SrunEnvironment(UncheckedSlurmEnvironment):
-    """The tasks that srun started. `Hardware` takes its counts from them, so Lightning need not check those."""
+    """The environment of srun's tasks. `Hardware` has taken the counts from srun, so Lightning need not check them."""
 
     @override
     def world_size(self) -> int:
@@ -24,7 +24,7 @@ class _SrunEnvironment(UncheckedSlurmEnvironment):
 
 
 def cluster_environment() -> ClusterEnvironment:
-    """Return the environment of torchrun, of srun with several tasks, or else Lightning's, which starts ranks."""
+    """Return the environment for torchrun, or for srun with several tasks. Otherwise Lightning starts the ranks."""
     if TorchElasticEnvironment.detect():
         return TorchElasticEnvironment()
     if _srun_tasks() > 1:

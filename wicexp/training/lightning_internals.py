@@ -1,7 +1,7 @@
 """Every use of an attribute that Lightning does not document.
 
 Check this module when raising the version of Lightning. tests/training/test_lightning_internals.py has a test for each
-use, and an assignment raises if its attribute has gone, so that a renamed one cannot fail silently.
+use, and an assignment raises if its attribute has gone, so a renamed attribute is noticed.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class UncheckedSlurmEnvironment(SLURMEnvironment):
 
 
 def skip_sigterm_broadcast(trainer: Trainer) -> None:
-    """Stop Lightning from sharing SIGTERM between ranks, for which the host would wait for the GPU at each step."""
+    """Stop Lightning from sharing SIGTERM between ranks, which makes the host wait for the GPU at each step."""
     _replace(trainer.fit_loop.epoch_loop, "_broadcast_sigterm_tensor", lambda: None)
 
 
@@ -37,7 +37,7 @@ def resume_between_steps(trainer: Trainer) -> None:
 
 
 def keep_position_in_epoch(trainer: Trainer) -> None:
-    """Have the first epoch of a resumed loop count on from the checkpoint's batch, where Lightning would start at 0.
+    """Continue the count of batches in the epoch from the checkpoint. Lightning would restart the count at 0.
 
     Epochs then end at the same steps as in an uninterrupted run, which a scheduler that steps by epochs needs.
     """
@@ -51,6 +51,44 @@ def keep_position_in_epoch(trainer: Trainer) -> None:
         _replace(loop, "reset", reset)
 
     _replace(loop, "reset", first_reset)
+
+
+def validate_after_each_epoch(trainer: Trainer) -> None:
+    """Validate after the last batch of each epoch, in addition to every `val_check_interval` batches."""
+    loop = trainer.fit_loop.epoch_loop
+    is_interval_due = loop._should_check_val_fx
+
+    def is_validation_due(data_fetcher: Any) -> bool:  # noqa: ANN401
+        batches_done = loop.total_batch_idx + 1
+        ends_epoch = batches_done % trainer.num_training_batches == 0
+        return is_interval_due(data_fetcher) or (ends_epoch and trainer.enable_validation)
+
+    _replace(loop, "_should_check_val_fx", is_validation_due)
+
+
+def count_each_manual_batch_as_a_step(trainer: Trainer) -> None:
+    """Under manual optimisation, advance `global_step` once for each batch, however often the optimisers step.
+
+    Lightning counts the calls of `optimizer.step()`. But the step decides a run's next batch and its end, so a module
+    with two optimisers would skip text on resuming, and a module that never steps would never stop.
+    """
+    loop = trainer.fit_loop.epoch_loop.manual_optimization
+    run = loop.run
+
+    def run_as_one_step(arguments: Any) -> dict[str, Any]:  # noqa: ANN401
+        steps = loop.optim_step_progress.total
+        steps_before = steps.completed
+        outputs = run(arguments)
+        _replace(steps, "ready", steps_before + 1)
+        _replace(steps, "completed", steps_before + 1)
+        return outputs
+
+    _replace(loop, "run", run_as_one_step)
+
+
+def set_logged_batch_size(trainer: Trainer, batch_size: int) -> None:
+    """Set the `batch_size` that `self.log` uses for the current batch by default. Lightning would otherwise guess."""
+    _replace(trainer._results, "batch_size", batch_size)
 
 
 def stop_loop_at(trainer: Trainer, max_steps: int) -> None:
@@ -70,7 +108,7 @@ def lift_minimums(trainer: Trainer) -> None:
 
 
 def hide_hyperparameter_from_loggers(module: LightningModule, name: str) -> None:
-    """Keep an argument that `save_hyperparameters` took from the loggers. It stays in `module.hparams`."""
+    """Hide one of the arguments in `save_hyperparameters` from the loggers. It stays in `module.hparams`."""
     vars(module)["_hparams_initial"].pop(name, None)
 
 
@@ -80,15 +118,15 @@ def exclude_from_ddp(module: LightningModule, parameter_names: Sequence[str]) ->
 
 
 def with_counters_from_step(checkpoint: CheckpointContent, steps_per_epoch: int, accumulate: int) -> CheckpointContent:
-    """Return the checkpoint with all of the loop's counters worked out from its step, as they are between two steps.
+    """Return the checkpoint with the loop's counters derived from `global_step`, as if saved between two steps.
 
-    It then does not matter in which hook the checkpoint was saved. The first release's checkpoints open too: they
-    counted one endless epoch, and those of word2vec had no counters and no optimiser.
+    The run then resumes in the same way whichever hook saved the checkpoint. This also repairs the checkpoints of the
+    first release, which counted one endless epoch, and had no counters and no optimiser for word2vec.
     """
     step = checkpoint["global_step"]
     epoch, step_in_epoch = divmod(step, steps_per_epoch)
     loop = checkpoint.get("loops", {}).get("fit_loop")
-    if not loop:
+    if not loop:  # A fresh Trainer supplies the structure of the counters.
         loop = Trainer(accelerator="cpu", barebones=True).fit_loop.state_dict()
     loop["epoch_loop.state_dict"]["_batches_that_stepped"] = step
     loop["epoch_loop.batch_progress"]["is_last_batch"] = False
@@ -98,7 +136,10 @@ def with_counters_from_step(checkpoint: CheckpointContent, steps_per_epoch: int,
     for progress in loop["epoch_loop.automatic_optimization.optim_progress"]["optimizer"].values():
         _set_counts(progress, total=step, current=step_in_epoch)
     defaults = {"pytorch-lightning_version": pytorch_lightning.__version__, "optimizer_states": [], "lr_schedulers": []}
-    return defaults | checkpoint | {"epoch": epoch, "loops": {"fit_loop": loop}}
+    repaired = defaults | checkpoint
+    repaired["epoch"] = epoch
+    repaired["loops"] = {"fit_loop": loop}
+    return repaired
 
 
 def _set_counts(progress: dict[str, dict[str, int]], *, total: int, current: int) -> None:

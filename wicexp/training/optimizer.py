@@ -13,7 +13,7 @@ _PEAK_LR = "peak_lr"
 
 
 def scale_learning_rates(optimizer: Optimizer, factor: float) -> None:
-    """Set each learning rate to this share of the one that the optimiser was made with."""
+    """Set each group's learning rate to `factor` times its peak. The first call stores the peak in the group."""
     for group in optimizer.param_groups:
         peak = group.setdefault(_PEAK_LR, group["lr"])
         group["lr"] = factor * peak
@@ -32,7 +32,7 @@ def parameter_groups(groups: Sequence[tuple[list[Tensor], float]]) -> list[dict[
 def build_user_optimizer(
     factory: Component | Callable[..., Optimizer], weights: Iterable[object], lr: float
 ) -> Optimizer:
-    """Build a user's optimiser over weights or parameter groups. It gets `lr` if it takes one and has none."""
+    """Build a user's optimiser over weights or parameter groups. `lr` is passed as a default, if accepted."""
     component = Component.of("optimizer", factory)
     defaults = {"lr": lr} if component.takes("lr") else {}
     optimizer = component.build(weights, **defaults)
@@ -43,7 +43,7 @@ def build_user_optimizer(
 
 
 class ScaledAdamW(AdamW):
-    """AdamW over groups of weights, each of which comes with its own peak learning rate."""
+    """AdamW with a separate peak learning rate for each group of weights."""
 
     def __init__(self, groups: Sequence[tuple[list[Tensor], float]], *, fused: bool) -> None:
         super().__init__(parameter_groups(groups), fused=fused)

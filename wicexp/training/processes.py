@@ -1,4 +1,4 @@
-"""Call a function in a process of its own.
+"""Call a function in a separate process.
 
 Lightning starts ranks by repeating the command line. A user's script, or a sweep, would then run whole on each rank.
 So the ranks repeat `python -m wicexp.training.processes FOLDER` instead, which makes just the one call.
@@ -31,6 +31,7 @@ RESUME_ADVICE = (
     "It may have run out of memory. Repeat the command with the same run_dir to resume from the last checkpoint."
 )
 _SET_BY_LIGHTNING = ("LOCAL_RANK", "NODE_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")
+_STDIN = 0
 
 # The files through which the two processes talk. Both are pickled dictionaries.
 _CALL_FILE = "call"
@@ -52,7 +53,7 @@ def run_in_subprocess(
         "import_path": [str(folder) for folder in sys.path],
         "config_folders": user_modules.config_folders(),
         "log_level": logging.getLogger("wicexp").getEffectiveLevel(),
-        "pickled_call": pickled_call,  # It can be unpickled only once the user's modules can be imported.
+        "pickled_call": pickled_call,  # Pickled separately, since unpickling may need the user's modules.
     }
     outcome = {}
     with tempfile.TemporaryDirectory(prefix="wicexp-") as folder:
@@ -62,7 +63,8 @@ def run_in_subprocess(
         if Path(folder, _OUTCOME_FILE).exists():
             outcome = pickle.loads(Path(folder, _OUTCOME_FILE).read_bytes())
 
-    if signals and signals[0] in _TIME_WARNINGS:
+    is_time_running_out = bool(signals) and signals[0] in _TIME_WARNINGS
+    if is_time_running_out:
         handler = signal.getsignal(signals[0])
         if callable(handler):
             handler(signals[0], None)  # Now that the run has saved, submitit may queue the job again.
@@ -78,6 +80,7 @@ def run_in_subprocess(
 
 
 def _environment(*, is_new_group: bool) -> dict[str, str]:
+    """Return the environment variables of the new process."""
     environment = dict(os.environ)
     if is_new_group:
         for name in _SET_BY_LIGHTNING:
@@ -85,7 +88,8 @@ def _environment(*, is_new_group: bool) -> dict[str, str]:
     # The process must import this very wicexp, even from a checkout that is not installed.
     environment["PYTHONSAFEPATH"] = "1"
     root = Path(__file__).resolve().parents[2]
-    if (root / "conf").is_dir():
+    is_checkout = (root / "conf").is_dir()
+    if is_checkout:
         earlier = environment.get("PYTHONPATH")
         environment["PYTHONPATH"] = f"{root}{os.pathsep}{earlier}" if earlier else str(root)
     return environment
@@ -112,8 +116,8 @@ def _run_and_forward_signals(command: list[str], environment: dict[str, str]) ->
 
 
 def _stop_with_the_caller() -> None:
-    """Stop this process when its standard input closes. The caller holds that open for as long as it lives."""
-    os.read(0, 1)
+    """Stop this process when its standard input closes. That happens when the calling process dies."""
+    os.read(_STDIN, 1)  # The caller never writes, so this blocks until the pipe closes.
     os.kill(os.getpid(), signal.SIGTERM)
 
 
@@ -122,7 +126,7 @@ def _serve(folder: Path) -> None:
     call = pickle.loads((folder / _CALL_FILE).read_bytes())
     sys.path[:] = call["import_path"]
     user_modules.start_job(call["config_folders"])
-    # Under torchrun each rank has a caller of its own. Otherwise the ranks above 0 are Lightning's copies.
+    # Under torchrun each rank has a separate caller. Otherwise Lightning has started the ranks above 0.
     answers_the_caller = int(os.environ.get("LOCAL_RANK", 0)) == 0 or "TORCHELASTIC_RUN_ID" in os.environ
     start_logging(call["log_level"] if answers_the_caller else logging.ERROR)
     threading.Thread(target=_stop_with_the_caller, daemon=True).start()

@@ -17,10 +17,10 @@ _LINES_WITHOUT_A_TERMINAL = 20
 
 
 class RunProgress(CheckpointCallback):
-    """A bar over the whole run, by steps or by time. Away from a terminal, it logs a line for each twentieth.
+    """A progress bar for the whole run, by steps or by time. If stderr is not a TTY, a line is logged every 5%.
 
-    It saves nothing. It is a checkpoint callback only so that Lightning calls it after `RunControl`, which is one, and
-    it therefore shows the loss of the step that has just ended.
+    This callback saves no checkpoints. It subclasses `Checkpoint` only for the order of calls: Lightning calls those
+    callbacks last, and the bar must come after `RunControl` to show the loss of the step that has just ended.
     """
 
     def __init__(self, control: RunControl, limits: Limits) -> None:
@@ -29,8 +29,8 @@ class RunProgress(CheckpointCallback):
         self._shown_metrics: dict[str, str] = {}
         self._lines_logged = 0
 
-    def note(self, step: int, metrics: dict[str, float]) -> None:
-        """Keep the latest losses, accuracies and perplexities to show."""
+    def update_metrics(self, step: int, metrics: dict[str, float]) -> None:
+        """Keep the latest losses, accuracies and perplexities for the bar. `History` calls this as a listener."""
         for name, value in metrics.items():
             label = name.replace("/", " ")
             if name.endswith("/loss"):
@@ -42,8 +42,11 @@ class RunProgress(CheckpointCallback):
 
     @override
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        done = self._limits.progress(trainer.global_step, self._control.seconds)
-        self._bar = tqdm(total=1.0, initial=done, bar_format=_BAR_FORMAT, disable=None, smoothing=0, mininterval=0.5)
+        fraction_done = self._limits.progress(trainer.global_step, self._control.seconds)
+        # With disable=None, tqdm turns the bar off if stderr is not a TTY.
+        self._bar = tqdm(
+            total=1.0, initial=fraction_done, bar_format=_BAR_FORMAT, disable=None, smoothing=0, mininterval=0.5
+        )
 
     @override
     def on_train_batch_end(
@@ -71,18 +74,20 @@ class RunProgress(CheckpointCallback):
         self._validation_bar.close()
 
     def _show(self, step: int) -> None:
+        """Update the bar or, without a TTY, log a line if the run has advanced by another 5%."""
         seconds = self._control.seconds
         if not seconds:
             return
-        done = self._limits.progress(step, seconds)
-        figures = [f"step {step:,}", f"{self._control.tokens / seconds:,.0f} tokens/s"]
-        figures += [f"{label} {value}" for label, value in self._shown_metrics.items()]
-        status = ", ".join(figures)
-        lines_due = int(_LINES_WITHOUT_A_TERMINAL * done)
+        fraction_done = self._limits.progress(step, seconds)
+        values = [f"step {step:,}", f"{self._control.tokens / seconds:,.0f} tokens/s"]
+        values += [f"{label} {value}" for label, value in self._shown_metrics.items()]
+        status = ", ".join(values)
+        lines_due = int(_LINES_WITHOUT_A_TERMINAL * fraction_done)
         if not self._bar.disable:
             self._bar.set_postfix_str(status, refresh=False)
-            self._bar.n = done
+            self._bar.n = fraction_done
+            # Adding 0 redraws the bar at most once in `mininterval` seconds. `refresh()` would redraw at every step.
             self._bar.update(0)
         elif lines_due > self._lines_logged:
             self._lines_logged = lines_due
-            log.info(f"Training {done:4.0%}, {status}")
+            log.info(f"Training {fraction_done:4.0%}, {status}")

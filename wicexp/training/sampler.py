@@ -33,7 +33,7 @@ class ExampleLengths(Protocol):
 def permute(indices: NDArray[np.int64], size: int, seed: Sequence[int]) -> NDArray[np.int64]:
     """Look `indices` up in a random permutation of range(size) that is never stored.
 
-    A Feistel network permutes the next power of four. A result outside the range goes through it again.
+    A Feistel network permutes the next power of four. A result of `size` or more is permuted again.
     """
     half_bits = np.uint64(max(1, ((size - 1).bit_length() + 1) // 2))
     half_mask = (np.uint64(1) << half_bits) - np.uint64(1)
@@ -60,6 +60,8 @@ def _hash(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 class _Window(NamedTuple):
+    """Up to 32 consecutive steps, whose examples are grouped by length. `number` counts the windows of an epoch."""
+
     epoch: int
     number: int
     steps: NDArray[np.int64]
@@ -67,7 +69,7 @@ class _Window(NamedTuple):
 
 
 class Order:
-    """The order of the examples: one shuffle an epoch over all shards, each of which counts `weight` times.
+    """The order of the examples: each epoch shuffles all shards together, and reads a shard `weight` times.
 
     Within a window of 32 steps the examples are regrouped by length, which leaves almost no padding.
     `batch_size` is the number of examples in a whole step, over all ranks and accumulated batches.
@@ -84,10 +86,10 @@ class Order:
         self._latest_window: _Window | None = None
 
     def examples(self, step: int) -> NDArray[np.int64]:
-        """Return (batch_size, 3): for each example of the step, its shard, its index there, and its length."""
+        """Return (batch_size, 3): for each example of the step, the shard, the index in the shard, and the length."""
         epoch, step_in_epoch = divmod(step, self.steps_per_epoch)
         number, step_in_window = divmod(step_in_epoch, _STEPS_IN_A_WINDOW)
-        window = self._latest_window  # Read once, since the loader's thread may replace it.
+        window = self._latest_window  # A local copy, since the loader's thread may replace the attribute.
         if window is None or (window.epoch, window.number) != (epoch, number):
             window = self._make_window(epoch, number)
             self._latest_window = window
@@ -98,11 +100,13 @@ class Order:
         total = 0
         steps = 0
         while total < tokens and steps != max_steps:
-            total += int(self.examples(steps)[:, 2].sum())
+            lengths = self.examples(steps)[:, 2]
+            total += int(lengths.sum())
             steps += 1
         return steps
 
     def _make_window(self, epoch: int, number: int) -> _Window:
+        """Draw the examples of one window, group them into steps by length, and shuffle the steps."""
         first_step = number * _STEPS_IN_A_WINDOW
         end_step = min(first_step + _STEPS_IN_A_WINDOW, self.steps_per_epoch)
         positions = np.arange(first_step * self.batch_size, end_step * self.batch_size)
@@ -114,7 +118,7 @@ class Order:
         for shard_number, shard in enumerate(self._shards):
             in_shard = shard_numbers == shard_number
             offsets = (slots[in_shard] - self._shard_starts[shard_number]) % len(shard)
-            # Permuted again, so that a fractional weight draws on other examples in each epoch.
+            # The offsets are permuted too, so that a fractional weight draws on other examples in each epoch.
             indices[in_shard] = permute(offsets, len(shard), [self._seed, RandomStream.EXAMPLES_OF_A_SHARD, epoch])
             lengths[in_shard] = shard.lengths(indices[in_shard])
         examples = np.stack([shard_numbers, indices, lengths], axis=1)

@@ -14,14 +14,14 @@ _LOWEST_LR_FACTOR = 0.02
 
 @dataclass(frozen=True)
 class Limits:
-    """The step and the time at which a run ends, whichever comes first. At least one of them is set."""
+    """The step and the time at which a run ends, whichever comes first. At least one of the two is set."""
 
     steps: int | None
     seconds: int | None
 
     @classmethod
     def plan(cls, trainer: TrainerConfig, order: Order, epochs: int | None) -> "Limits":
-        """Convert the limits on epochs and tokens into steps, which the seed's order of examples fixes."""
+        """Convert the limits on epochs and tokens into a limit on steps. `order` gives the tokens in each step."""
         steps_per_epoch = steps_in_an_epoch(trainer, order)
         if trainer.trial_steps:
             return cls(min(trainer.trial_steps, steps_per_epoch), seconds=None)
@@ -74,10 +74,10 @@ class Limits:
         return " or ".join(limits)
 
 
-def _share_of(limit: int | None, done: float) -> float:
+def _share_of(limit: int | None, used: float) -> float:
     if limit is None:
         return 0.0
-    return 1.0 if done >= limit else done / limit
+    return 1.0 if used >= limit else used / limit
 
 
 def epoch_limit(trainer: TrainerConfig, default_epochs: int) -> int | None:
@@ -89,7 +89,7 @@ def epoch_limit(trainer: TrainerConfig, default_epochs: int) -> int | None:
 
 
 def lr_factor(progress: float, optimizer: OptimizerConfig) -> float:
-    """Return the share of the peak learning rate: rising over `warmup`, level, and falling over the last `decay`."""
+    """Return the share of the peak learning rate. It rises during the warm-up, stays at 1, and falls in the decay."""
     rising = progress / optimizer.warmup if optimizer.warmup else 1.0
     falling = (1 - progress) / optimizer.decay if optimizer.decay else 1.0
     return max(_LOWEST_LR_FACTOR, min(1.0, rising, falling))
@@ -98,8 +98,10 @@ def lr_factor(progress: float, optimizer: OptimizerConfig) -> float:
 def steps_in_an_epoch(trainer: TrainerConfig, order: Order) -> int:
     """Return the number of optimiser steps in an epoch, which `trainer.limit_train_batches` may lower."""
     limit = trainer.further.get("limit_train_batches") or 1.0
-    is_share = isinstance(limit, float)
-    steps = int(limit * order.steps_per_epoch) if is_share else int(limit) // trainer.accumulate_grad_batches
+    if isinstance(limit, float):  # As in Lightning, a float is a share of the epoch, and an int counts batches.
+        steps = int(limit * order.steps_per_epoch)
+    else:
+        steps = int(limit) // trainer.accumulate_grad_batches
     return min(order.steps_per_epoch, max(1, steps))
 
 
@@ -113,3 +115,8 @@ def steps_between_validations(trainer: TrainerConfig, steps_per_epoch: int) -> i
     if isinstance(trainer.val_check_interval, float):
         return max(1, int(trainer.val_check_interval * steps_per_epoch))
     return trainer.val_check_interval
+
+
+def validates_each_epoch(trainer: TrainerConfig) -> bool:
+    """Return whether each epoch also ends with a validation. That is so for a user's module with no interval set."""
+    return trainer.val_check_interval == AUTO and not trainer.further.get("check_val_every_n_epoch")

@@ -10,16 +10,17 @@ from typing_extensions import override
 
 
 class ResumeSchedulers(Callback):
-    """Does the two things for schedulers that restoring their state does not.
+    """Corrects a module's schedulers after Lightning has restored them from a checkpoint, in two cases.
 
-    A scheduler's state includes the length that it was planned for, so an extended run would overrun it. And a
-    checkpoint is saved before Lightning tells ReduceLROnPlateau of that step's metric.
+    1. The run was extended. The restored state has the old length of the run, so the schedule is planned again.
+    2. The scheduler is a ReduceLROnPlateau. A checkpoint is saved before Lightning gives the scheduler that step's
+       metric, so the missed update is made on resuming.
     """
 
     def __init__(self) -> None:
         self._resumed_state: dict[str, Any] | None = None
         self.peak_learning_rate: float | None = None
-        """The learning rate of the first parameter group as the module gave it, known once training has been set up."""
+        """The learning rate of the first parameter group before scheduling. It is None until `on_fit_start`."""
 
     @property
     @override
@@ -45,10 +46,11 @@ class ResumeSchedulers(Callback):
         self._fresh_states = [copy.deepcopy(config.scheduler.state_dict()) for config in trainer.lr_scheduler_configs]
         self._fresh_groups = []
         for group in _parameter_groups(trainer):
-            self._fresh_groups.append(copy.deepcopy({key: value for key, value in group.items() if key != "params"}))
-        first = self._fresh_groups[0]
-        # A scheduler lowers "lr" as it is made, and keeps the module's value under one of the other keys.
-        learning_rate = first.get("max_lr") or first.get("initial_lr") or first.get("lr")
+            hyperparameters = {key: value for key, value in group.items() if key != "params"}
+            self._fresh_groups.append(copy.deepcopy(hyperparameters))
+        first_group = self._fresh_groups[0]
+        # A scheduler's constructor may lower "lr", and keeps the module's value under one of the other keys.
+        learning_rate = first_group.get("max_lr") or first_group.get("initial_lr") or first_group.get("lr")
         self.peak_learning_rate = None if learning_rate is None else float(learning_rate)
 
     @override
@@ -62,10 +64,10 @@ class ResumeSchedulers(Callback):
             self._plan_anew(trainer)
 
     def _plan_anew(self, trainer: Trainer) -> None:
-        """Take the schedulers as they were made for the new length, and step them up to where the run stands."""
+        """Reset the schedulers to their fresh state, which has the new length, and replay the steps taken so far."""
         schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
         if not all(isinstance(scheduler, LRScheduler) for scheduler in schedulers):
-            return  # Only the module knows how to step one of another kind.
+            return  # Only the module knows how to step a custom scheduler.
         for group, fresh_group in zip(_parameter_groups(trainer), self._fresh_groups, strict=True):
             group.update(fresh_group)
         with warnings.catch_warnings():
@@ -93,7 +95,9 @@ def _finish_plateau_updates(trainer: Trainer, module: LightningModule) -> None:
     epochs, batches_in_epoch = divmod(trainer.global_step * trainer.accumulate_grad_batches, batches_per_epoch)
     for config in trainer.lr_scheduler_configs:
         if config.interval == "step":
-            is_due = (batches_in_epoch or batches_per_epoch) % config.frequency == 0
+            # Right at the end of an epoch, the count within the epoch has wrapped round to 0.
+            last_batch_number = batches_in_epoch or batches_per_epoch
+            is_due = last_batch_number % config.frequency == 0
         else:
             is_due = batches_in_epoch == 0 and epochs % config.frequency == 0
         if config.reduce_on_plateau and is_due and config.monitor in trainer.callback_metrics:

@@ -21,7 +21,7 @@ _STEPS_AHEAD = 2
 class StepDataModule(LightningDataModule):
     """The base of a data module whose batches follow from the seed and the step alone.
 
-    It takes the step from the Trainer, so a run that resumes in the middle of an epoch gets its next batch. A subclass
+    The step comes from the Trainer, so a run that resumes in the middle of an epoch gets its next batch. A subclass
     writes `training_batches`, and `val_dataloader` if it validates. If its batches have an attribute `step_tokens`,
     with the number of tokens in the whole step, the run reports `train/tokens`.
 
@@ -40,7 +40,7 @@ class StepDataModule(LightningDataModule):
     """
 
     examples_are = "training examples"
-    """What messages call the examples."""
+    """The plural noun for the examples in messages, such as "training pairs"."""
 
     def __init__(self, shards: Sequence[ExampleLengths], weights: Sequence[float], batch_size: int, seed: int) -> None:
         super().__init__()
@@ -69,7 +69,7 @@ class StepDataModule(LightningDataModule):
         raise NotImplementedError
 
     def rows_of(self, micro_batch: int, rank: int) -> slice:
-        """Select one batch's examples from those of a step.
+        """Select one batch's share of a step's examples.
 
         Args:
             micro_batch: Which of the step's accumulated batches this is, from 0.
@@ -113,7 +113,7 @@ class StepDataModule(LightningDataModule):
             )
 
     def ready_batches(self, step: int) -> Sequence[object]:
-        """Return this rank's `training_batches` as the loader gives them. This runs in a thread, ahead of the step."""
+        """Return this rank's batches for a step, ready for the loader. A thread calls this ahead of the step."""
         return list(self.training_batches(step, self.rank))
 
     @override
@@ -138,7 +138,7 @@ class _EpochLoader:
     def __iter__(self) -> Iterator[object]:
         first_step = self.data.trainer.global_step if self.data.trainer else 0
         # A thread makes the batches ahead. A worker process would die of the signal that asks the run to save.
-        with ThreadPoolExecutor(1) as thread:
+        with ThreadPoolExecutor(max_workers=1) as thread:
             coming: deque[Future[Sequence[object]]] = deque()
             for step in range(first_step, first_step + self.data.order.steps_per_epoch):
                 coming.append(thread.submit(self.data.ready_batches, step))
@@ -148,7 +148,7 @@ class _EpochLoader:
                 yield from coming.popleft().result()
 
     def state_dict(self) -> dict[str, object]:
-        """Return no state. Lightning warns on resuming if a loader lacks this method and the next."""
+        """Return no state. Lightning warns on resuming if a loader lacks `state_dict` and `load_state_dict`."""
         return {}
 
     def load_state_dict(self, state: dict[str, object]) -> None:
@@ -159,7 +159,7 @@ class _EpochLoader:
 class Batches:
     """A validation loader that makes each batch from its entry in a plan.
 
-    A plain list would not do, since Lightning takes it for a list of loaders.
+    Lightning would mistake a plain list of batches for a list of loaders.
     """
 
     plan: Sequence[Any]
@@ -179,7 +179,7 @@ class StepModule(LightningModule):
     """
 
     is_reported = False
-    """Whether the engine hands these metrics to the loggers itself, exact and under the optimiser's step."""
+    """Whether wicexp's engine sends the metrics to the loggers. Under a plain Trainer, `self.log` sends them."""
 
     def __init__(self, validation_sums: int = 1) -> None:
         super().__init__()
@@ -188,10 +188,10 @@ class StepModule(LightningModule):
         self.valid_metrics: dict[str, float] = {}
 
     def step_loss(self, total: Tensor, count: int, count_in_step: int) -> Tensor:
-        """Log the summed loss of a batch of `count` items, and scale it so that a step's items weigh the same."""
+        """Log a batch's loss, summed over `count` items, and return it scaled to give the mean over the whole step."""
         self.train_loss.update(total.detach(), count)
         self.log("train/loss", total.detach() / count, prog_bar=True, logger=self._to_loggers, batch_size=count)
-        # Lightning averages over ranks and accumulated batches, which this undoes.
+        # Lightning averages over ranks and accumulated batches. Multiplying by their number turns that into a sum.
         batches_in_step = self.trainer.world_size * self.trainer.accumulate_grad_batches
         return total * (batches_in_step / count_in_step)
 
@@ -212,5 +212,5 @@ class StepModule(LightningModule):
 
     @property
     def _to_loggers(self) -> bool | None:
-        """The argument `logger` of `self.log`, where None means to log if there is a logger."""
+        """The argument `logger` of `self.log`, where None is the default: log if the Trainer has a logger."""
         return False if self.is_reported else None

@@ -1,4 +1,4 @@
-"""The two interfaces between a way to train and the engine: `Trainable` has its settings, and starts a `Training`."""
+"""What the engine needs from a model: a `Trainable` holds the settings, and starts a `Training` with the data."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 
 class ScoredSentences(NamedTuple):
-    """The sentences that a model will be scored on, and which it must therefore not be trained on."""
+    """The sentences that a model will be scored on, and must therefore not be trained on."""
 
     sentences: Iterable[Sequence[str]] = ()
     tasks: Sequence[str] = ()
-    """The names of the data sets that they come from."""
+    """The names of the data sets that the sentences come from."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class TrainingContext:
         labelled_pairs: Returns the training pairs of the task and of `data.pairs` by source, and the task's dev pairs.
         teacher: The model to distil, or None.
         further_pairs: Returns the pairs of `data.pairs` alone, by source.
-        scored_sentences: Returns the sentences that the run's tasks score, and those of the tasks with these names.
+        scored_sentences: Given the names of further tasks, returns the sentences in those and in the run's tasks.
         overridden_keys: The keys that the user typed.
     """
 
@@ -65,16 +65,16 @@ class TrainingContext:
 
 
 class Trainable(ABC):
-    """A way to train, with its settings. The group `model` builds one, and making one must be cheap and read nothing.
+    """A way to train, with its settings, as built from the group `model`. The constructor must not read any data.
 
     Subclass it to train on other data than a corpus. The constructor takes the keys of your file in `model/`, and
     `start` is the only method that you must write.
 
     Attributes:
         name: The model's name in reports. wicexp sets it to `model.name`, or else to the name of the class.
-        is_tuned: Whether it learns from the task's training pairs, which then cannot be cross-validated.
-        takes_pairs: Whether it can learn from `data.pairs` without the task's own pairs.
-        takes_teacher: Whether it accepts the setting `teacher`.
+        is_tuned: Whether the model learns from the task's training pairs, which then cannot be cross-validated.
+        takes_pairs: Whether the model can learn from `data.pairs` without the task's own pairs.
+        takes_teacher: Whether the model accepts the setting `teacher`.
     """
 
     name: str
@@ -82,7 +82,7 @@ class Trainable(ABC):
     takes_pairs = False
     takes_teacher = False
     component: Component | None = None
-    """The component that it was built from, if it comes from outside wicexp."""
+    """The component that a user's model was built from, or None for wicexp's own models."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(name={vars(self).get('name')!r})"
@@ -108,7 +108,7 @@ class Trainable(ABC):
             raise WicexpError(f"The model {self.name} starts from no other model. Leave out model_dir.")
 
     def unused_keys(self, context: TrainingContext) -> Iterable[str]:
-        """List the settings that have no effect on this model, so that a user who types one is warned.
+        """List the settings that have no effect on this model, so that a user who sets them is warned.
 
         Args:
             context: The run's other settings.
@@ -138,17 +138,17 @@ class Training(ABC):
     Attributes:
         name: The model's name in messages and results.
         data: The data module.
-        sources: The names of what it trains on.
-        fingerprints: Digests of what it reads, under names that a user knows, such as "the corpus". A run resumes
-            only while they stay the same.
-        checked_tasks: The data sets whose sentences it has left out of its text, or None if it looks for none.
+        sources: The names of the training data, such as "wikipedia".
+        fingerprints: Digests of the inputs, under names that a user knows, such as "the corpus". A run resumes
+            only while the digests stay the same.
+        checked_tasks: The data sets whose sentences were left out of the training text, or None if not checked.
         watched: The name of the main validation metric, which gets a column of metrics.csv from the start.
         default_epochs: The length of a run that is given no limit.
-        batches_in_a_check: The number of batches, or their share as a float, in each validation during training.
+        batches_in_a_check: The number of batches in each validation during training, or their share as a float.
             With 0 there is no validation at all.
         validates_at_the_end: Whether a validation on all batches follows the last step.
-        uses_run_schedule: Whether the module's learning rates follow `optimizer.warmup` and `optimizer.decay`. They
-            never do if the module has a scheduler of its own.
+        uses_run_schedule: Whether the module's learning rates follow `optimizer.warmup` and `optimizer.decay`. This
+            is ignored if the module has a learning-rate scheduler.
     """
 
     name: str
@@ -175,13 +175,13 @@ class Training(ABC):
         """
 
     def check(self) -> None:  # noqa: B027
-        """Raise `WicexpError` if the training cannot run. `data` knows its ranks by now, and nothing is written yet."""
+        """Raise `WicexpError` if the training cannot run. This is called before anything is written to disk."""
 
     def callbacks(self) -> list["Callback"]:
         """Make the callbacks that this training needs.
 
         Returns:
-            Callbacks, which run before those in the setting `callbacks`.
+            Callbacks, which run before the callbacks in the setting `callbacks`.
         """
         return []
 

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from wicexp.training import lightning_internals
 from wicexp.training.config import TrainerConfig
 from wicexp.training.ddp import RepeatableDDP
 from wicexp.training.hardware import Hardware
-from wicexp.training.schedule import steps_between_validations
+from wicexp.training.schedule import steps_between_validations, validates_each_epoch
 
 NO_LIMIT = -1
 """Lightning's value for no limit on steps or epochs."""
@@ -32,8 +32,8 @@ _IRRELEVANT_WARNINGS = (
     ".*LeafSpec",
     "The `srun` command is available",
     "GPU available but not used",
-    "`training_step` returned `None`",  # The step of trainer.kernel=graph has done its own update.
-    "The number of training batches",  # RunControl reports at its own steps, and at the end.
+    "`training_step` returned `None`",  # RunControl checks for that. With trainer.kernel=graph it is normal.
+    "The number of training batches",  # RunControl reports the last step, however short the run.
     "You passed in a `val_dataloader` but have no `validation_step`",  # The data module is ours, not the user's.
     "Checkpoint directory .* exists and is not empty",
     "Sparse invariant checks are implicitly disabled",  # PyTorch 2.11 says so even where they are explicitly off.
@@ -42,7 +42,10 @@ _IRRELEVANT_WARNINGS = (
 
 
 class RunTrainer(Trainer):
-    """A Trainer that tells modules and callbacks how long the run is, while `RunControl` alone ends it."""
+    """A Trainer that tells modules and callbacks how long the run is, while `RunControl` alone ends the run.
+
+    A run of 0 steps is reported as 1 step, since schedulers such as OneCycleLR refuse a length of 0.
+    """
 
     planned_steps: int | None = None
     planned_epochs: int | None = None
@@ -50,7 +53,7 @@ class RunTrainer(Trainer):
     @property
     @override
     def max_steps(self) -> int:
-        return NO_LIMIT if self.planned_steps is None else self.planned_steps
+        return NO_LIMIT if self.planned_steps is None else max(1, self.planned_steps)
 
     @property
     @override
@@ -66,7 +69,7 @@ class RunTrainer(Trainer):
                 "known number of steps. Add trainer.max_steps, trainer.max_epochs or trainer.max_tokens, in a new "
                 "run_dir."
             )
-        return self.planned_steps
+        return self.max_steps
 
 
 def make_trainer(
@@ -81,9 +84,11 @@ def make_trainer(
     steps_per_epoch: int,
     validation_batches: int | float,
 ) -> RunTrainer:
-    """Make a Trainer whose loop has no end of its own. Lightning counts batches where the settings count steps."""
+    """Make a Trainer without limits, since `RunControl` ends the run."""
+    # The settings count optimiser steps, and Lightning counts batches.
     accumulate = settings.accumulate_grad_batches
-    arguments: dict[str, Any] = _OUR_DEFAULTS | {"profiler": settings.profiler} | settings.further
+    arguments: dict[str, Any] = {**_OUR_DEFAULTS, "profiler": settings.profiler}
+    arguments.update(settings.further)
     for name, value in arguments.items():
         if isinstance(value, dict) and TARGET in value:
             arguments[name] = Component.of(f"trainer.{name}", value).build()
@@ -119,6 +124,9 @@ def make_trainer(
     lightning_internals.skip_sigterm_broadcast(trainer)  # RunControl shares the signals.
     lightning_internals.resume_between_steps(trainer)
     lightning_internals.keep_position_in_epoch(trainer)
+    lightning_internals.count_each_manual_batch_as_a_step(trainer)
+    if validates_each_epoch(settings):
+        lightning_internals.validate_after_each_epoch(trainer)
     if settings.trial_steps:  # fast_dev_run has replaced these limits with its own.
         trainer.limit_val_batches = settings.trial_steps if validation_batches else 0
         lightning_internals.stop_loop_at(trainer, NO_LIMIT)
@@ -132,39 +140,45 @@ def _strategy(settings: TrainerConfig, hardware: Hardware) -> RepeatableDDP | st
 
 
 @contextmanager
-def concise_lightning() -> Iterator[None]:
+def concise_lightning(monitors: Mapping[str, str]) -> Iterator[None]:
     """Silence Lightning's advice that does not apply here, and turn its complaints about a setting into one message.
 
-    Any other error keeps its traceback.
+    Any other error keeps its traceback. `monitors` maps each setting such as `callbacks.early_stopping.monitor` to its
+    metric, so that a complaint about a missing metric can name the setting.
     """
     levels = {name: logging.getLogger(name).level for name in _LIGHTNING_LOGGERS}
     try:
         with warnings.catch_warnings():
-            for start in _IRRELEVANT_WARNINGS:
-                warnings.filterwarnings("ignore", start)
+            for pattern in _IRRELEVANT_WARNINGS:
+                warnings.filterwarnings("ignore", message=pattern)
             for name in _LIGHTNING_LOGGERS:
                 logging.getLogger(name).setLevel(logging.WARNING)
             logging.getLogger("pytorch_lightning.profilers").setLevel(logging.INFO)
             yield
     except MisconfigurationException as error:
-        raise _refused_setting(error) from error
+        raise _refused_setting(error, monitors) from error
     except RuntimeError as error:
         if str(error).startswith("Early stopping conditioned on"):
-            raise _refused_setting(error) from error
+            raise _refused_setting(error, monitors) from error
         raise
     finally:
         for name, level in levels.items():
             logging.getLogger(name).setLevel(level)
 
 
-def _refused_setting(error: Exception) -> WicexpError:
-    one_line = " ".join(str(error).split())
-    return WicexpError(f"Lightning refuses a setting: {one_line}")
+def _refused_setting(error: Exception, monitors: Mapping[str, str]) -> WicexpError:
+    complaint = " ".join(str(error).split())
+    message = f"Lightning refuses a setting: {complaint}"
+    for key, metric in monitors.items():
+        # These are the words of EarlyStopping and of ModelCheckpoint.
+        if f"metric `{metric}`" in complaint or f"monitor={metric!r}" in complaint:
+            message += f"\nSet {key} to a metric that the model logs, in place of {metric}."
+    return WicexpError(message)
 
 
-def refuse_other_lightning(kind: type, label: str) -> None:
+def refuse_other_lightning(user_class: type, label: str) -> None:
     """Refuse a class that is built on the package `lightning`, whose classes `pytorch_lightning` does not accept."""
-    if any(base.__module__.startswith("lightning.") for base in kind.__mro__):
+    if any(base.__module__.startswith("lightning.") for base in user_class.__mro__):
         raise WicexpError(
             f"{label} is built on the package lightning, and wicexp uses pytorch_lightning, which has the same "
             "interface. Change `import lightning as L` to `import pytorch_lightning as L`, or `lightning.pytorch` to "

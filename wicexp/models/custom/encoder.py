@@ -1,4 +1,4 @@
-"""Encoders that come from outside wicexp: opening one, and telling one from another."""
+"""Open a user's encoder, check it, and compute the hashes that identify it."""
 
 import hashlib
 import random
@@ -17,19 +17,19 @@ from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.protocols import OpensByName
 from wicexp.models.spans import spans_of
 
-# Stored runs depend on these words.
+# The sentences that are encoded for fingerprints. Stored runs have those fingerprints, so the words must not change.
 _PROBE = ["The", "bank", "raised", "its", "rates", "."]
 _LONG_PROBE = [*_PROBE, "She", "sat", "by", "a", "river", "in", "1908", ",", "and", "watched", "light", "play"]
 
 
 def names_a_kind(location: str) -> bool:
-    """Say whether a location is py:module.Name, KIND:ARGUMENT, or a registered kind alone."""
+    """Return whether a location is py:module.Name, or KIND or KIND:ARGUMENT for a registered kind of encoder."""
     kind = location.partition(":")[0]
     return location.startswith(registry.PYTHON) or registry.is_registered("encoders", kind)
 
 
 def open_encoder(location: str, device: str = "cpu", *, offline: bool = False, precision: str = "32") -> Encoder:
-    """Open a location that `names_a_kind`. A kind without `from_name` is called with the argument, if there is one."""
+    """Open py:module.Name, KIND or KIND:ARGUMENT. ARGUMENT goes to the class's `from_name`, or else its constructor."""
     if location.startswith(registry.PYTHON):
         return as_encoder(registry.import_component(location, location))
     name, _, argument = location.partition(":")
@@ -41,10 +41,11 @@ def open_encoder(location: str, device: str = "cpu", *, offline: bool = False, p
 
 
 def as_encoder(value: object) -> Encoder:
-    """Take an encoder, a `wicexp.Model`, or a class or function that makes either. Return the encoder, tried once."""
+    """Return a checked encoder, given an encoder, a `wicexp.Model`, or a class or function that makes either."""
     encoder = Component.of("model_dir", value).build()
     if registry.is_builtin(encoder):
-        encoder = getattr(encoder, "encoder", encoder)  # A Model, whose class lies in a higher layer.
+        # Unwrap a wicexp.Model. This layer may not import that class for an isinstance check.
+        encoder = getattr(encoder, "encoder", encoder)
     if not isinstance(encoder, Encoder):
         raise WicexpError(
             f"The encoder {registry.short_name(encoder)} is not a subclass of wicexp.Encoder. "
@@ -56,12 +57,12 @@ def as_encoder(value: object) -> Encoder:
             "where wicexp looks for a wicexp.Tokenizer. Give yours another name."
         )
     if not registry.is_builtin(encoder):
-        probe_vectors(encoder)  # So that a fault shows before any work.
+        probe_vectors(encoder)  # Encode one sentence, so that a fault shows before any work.
     return encoder
 
 
 def probe_vectors(encoder: Encoder, words: Sequence[str] = _PROBE) -> dict[str, Vectors]:
-    """Return the (words, width) vectors of one sentence, by default a fixed one, in each of the main states."""
+    """Return the (words, width) vectors of a sentence for each state in `state_widths`."""
     tokens_by_word = encoder.tokenize_words(words)
     tokens = [token for word in tokens_by_word for token in word]
     ((_, states),) = encoder.encode_spans([tokens], [spans_of(tokens_by_word)], list(encoder.state_widths))
@@ -69,7 +70,7 @@ def probe_vectors(encoder: Encoder, words: Sequence[str] = _PROBE) -> dict[str, 
 
 
 def digest_of(encoder: Encoder) -> str:
-    """Return the encoder's own digest or, if it has none, its fingerprint."""
+    """Return `encoder.digest` if it is set, and otherwise the encoder's fingerprint."""
     return encoder.digest or fingerprint(encoder)
 
 
@@ -81,18 +82,18 @@ def fingerprint(encoder: Encoder) -> str:
 
 
 class Identity(NamedTuple):
-    """Hashes that tell apart the user's encoders which `fingerprint` cannot: by arguments, helpers and a long text."""
+    """Hashes of what `fingerprint` misses in a user's encoder: its arguments, helper code and long-text vectors."""
 
     model: str
-    """Tells two models apart in a report."""
+    """The hash that tells two models apart in a report."""
     run: str
-    """Also covers the encoder's other attributes, any change to which refuses a finished run."""
+    """A hash that also covers the encoder's other attributes. A finished run is refused if this hash changes."""
 
 
 def identity(encoder: Encoder, location: str = "") -> Identity | None:
-    """Return the identity of a user's encoder, or None for one of wicexp's own.
+    """Return the identity of a user's encoder, or None for a built-in encoder.
 
-    `location` is the py:module.name that made it, if any.
+    `location` is the py:module.name that made the encoder, if any.
     """
     if registry.is_builtin(encoder):
         return None
@@ -101,7 +102,7 @@ def identity(encoder: Encoder, location: str = "") -> Identity | None:
     if location.startswith(registry.PYTHON):
         digest.update(definition_digest(registry.import_component(location, location)).encode())
     long_text = random.Random(0).choices(_LONG_PROBE, k=2 * WINDOW + 1)
-    # An encoder may take only shorter texts. If a task has a longer one, the error shows there.
+    # An encoder may refuse so long a text. That is an error only if a task has such a text.
     with suppress(Exception):
         digest.update(_rounded_bytes(probe_vectors(encoder, long_text)))
     model_digest = digest.hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""The name under which a model folder knows a user's model, and the way from that name back to the user's code.
+"""The name under which a model folder knows a user's model, and how that name is resolved to the user's code.
 
 A name is looked up as model/NAME.yaml in the folders that the user gave with --config-dir, and then among the
 registered models. So it is always the user, and never the model folder, who says what to import.
@@ -19,10 +19,10 @@ from wicexp.models.protocols import SupportsSaving
 
 _GROUP = "model"
 _NAME = re.compile(r"\w[\w.+-]{0,99}(/\w[\w.+-]{0,99}){0,9}")
-"""No step of a name begins with a dot, so it cannot lead out of the user's folder."""
+"""A valid name, such as gru or rnn/gru. No path component begins with a dot, so `..` cannot leave the folder."""
 
 _handed_over: dict[str, object] = {}
-"""The classes without a file or a registered name that this process has trained, by their own names."""
+"""The classes that this process has trained and that have no YAML file or registered name, by class name."""
 
 
 def find_user_model(name: str) -> Component | None:
@@ -44,12 +44,13 @@ def remember_handed_over(name: str, target: object) -> None:
 
 
 def name_of_user_model(target: object, run_name: str) -> str | None:
-    """Return a name that leads back to this very class, if there is one. The run's name for it is tried first."""
+    """Return a name that `find_user_model` resolves to the class `target`, or None. `run_name` is tried first."""
     class_name = registry.short_name(target)
     for name in (run_name, *_names_of_files()):
-        with suppress(WicexpError):  # A faulty file of another model is no matter here.
-            # This look at the file's text keeps the user's other models from being imported.
-            if not str(_settings_in_file(name).get(TARGET)).endswith(class_name):
+        with suppress(WicexpError):  # A faulty file of another model is skipped.
+            # Compare the text of `_target_` first, so that the user's other models are not imported.
+            target_in_file = str(_settings_in_file(name).get(TARGET))
+            if not target_in_file.endswith(class_name):
                 continue
             model = find_user_model(name)
             if model and model.target is target:
@@ -88,7 +89,10 @@ def _file_of(name: str) -> Path | None:
 
 
 def _settings_in_file(name: str, children: tuple[str, ...] = ()) -> dict[str, Any]:
-    """Read the user's model/NAME.yaml over the files in its defaults list. `children` are the files that led here."""
+    """Read the user's model/NAME.yaml, merged over the files in its defaults list.
+
+    `children` names the files that inherit from this file, which guards against a cycle.
+    """
     path = _file_of(name)
     if path is None or name in children:
         return {}
@@ -97,13 +101,15 @@ def _settings_in_file(name: str, children: tuple[str, ...] = ()) -> dict[str, An
     for parent in content.pop("defaults", None) or []:
         if isinstance(parent, str):
             settings |= _settings_in_file(parent, (*children, name))
+    # With Hydra's header `# @package _global_`, the model's settings are nested under the key `model`.
     is_global = re.search(r"^#\s*@package\s+_global_", path.read_text(encoding="utf-8"), re.MULTILINE)
     own_settings = content.get(_GROUP) if is_global else content
     return settings | (own_settings or {})
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
-    # OmegaConf reads numbers such as 1e-3 as Hydra does. It is slow to import.
+    """Read a YAML file with OmegaConf, which parses numbers such as 1e-3 as Hydra does."""
+    # OmegaConf is slow to import.
     from omegaconf import OmegaConf
     from yaml import YAMLError
 

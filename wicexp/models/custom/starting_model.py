@@ -31,6 +31,6 @@ class StartingModel:
         self.digest = digest_of(encoder)
 
     def copy_weights_to(self, module: nn.Module) -> None:
-        """Give a newly built module the saved weights, or refuse one of another shape."""
+        """Give a newly built module the saved weights, or raise if their names or shapes differ."""
         mismatch = f"The weights in {self._folder} do not fit this model. Give the model and sizes of its config.json."
         load_module_weights(module, self._weights, mismatch)

@@ -1,8 +1,8 @@
 """How a model folder holds a user's own model, and how it is opened again.
 
 The folder has the model's name, which names.py turns into the user's class. An encoder with `to_folder` and
-`from_folder` then opens its own files. Any other is made by the user's LightningModule, which is built again from its
-stored arguments, vocabulary and weights.
+`from_folder` then reads the files itself. For any other encoder, the user's LightningModule is rebuilt from the stored
+arguments, vocabulary and weights, and its method `encoder()` is called.
 """
 
 import hashlib
@@ -31,15 +31,15 @@ from wicexp.models.protocols import SupportsSaving
 log = logging.getLogger(__name__)
 
 KIND = "user model"
-"""What config.json has in the place of a registered kind of encoder."""
+"""The kind of encoder that config.json gives for a user's model, in place of a registered name."""
 ENTRY_KEY = "user_model"
 FORMAT = 1
-"""The version of that entry in config.json."""
+"""The version of the entry `user_model` in config.json."""
 
 _ORIGIN_ATTRIBUTE = "_wicexp_origin"
 _SAMPLE_SIZE = 8
 _SAMPLE_TOLERANCE = 0.02
-"""The change in the sample of vectors that is let pass, as a share of its norm. Devices differ by far less."""
+"""The relative change in the sample of vectors that gives no warning. A change of device causes far less."""
 
 
 class _ModuleEntry(TypedDict):
@@ -52,7 +52,7 @@ class _ModuleEntry(TypedDict):
 
 
 class _Entry(TypedDict):
-    """The stored keys of a user's model. It has either `encoder_class` or `module`."""
+    """The stored keys of a user's model. Exactly one of `encoder_class` and `module` is present."""
 
     format: int
     name: str
@@ -70,14 +70,14 @@ class SavedCorpus:
 
 @dataclass(frozen=True)
 class Blueprint:
-    """All that it takes to build a user's LightningModule again, apart from its code and its weights."""
+    """The data needed to rebuild a user's LightningModule, apart from its code and its weights."""
 
     name: str
     corpus: SavedCorpus
     arguments: dict[str, Any]
     """Plain values, which the folder stores."""
     arguments_in_file: dict[str, str]
-    """A digest of each argument with a `_target_`. The folder may not store those, so the user's file gives them."""
+    """A digest of each argument with a `_target_`. Its value is not stored, but read from the user's YAML file."""
 
     def build(self, model: Component) -> nn.Module:
         """Call the class that `find_user_model` gave, to get a module with fresh weights."""
@@ -89,7 +89,7 @@ class Blueprint:
                     "Restore that value: the run's config.yaml has it."
                 )
             from_file[key] = model.arguments[key]
-        # Only a component's own arguments may be built from a `_target_`. The stored ones are passed as they are.
+        # Only the arguments from the user's file may import a `_target_`. The stored arguments are passed unchanged.
         module = Component(model.key, model.target, from_file).build(self.corpus, **self.arguments)
         if not (isinstance(module, nn.Module) and hasattr(module, "encoder")):
             raise WicexpError(f"The model {self.name} is no LightningModule with a method encoder().")
@@ -98,7 +98,7 @@ class Blueprint:
 
 @dataclass(frozen=True)
 class SavesItself:
-    """The origin of an encoder that writes its own files, and whose class is found through its model's name."""
+    """The origin of an encoder with `to_folder`. The encoder's class is found through the model's name."""
 
     name: str
     obstacle = None
@@ -112,12 +112,12 @@ class SavesItself:
 
 @dataclass(frozen=True)
 class MadeByModule:
-    """The origin of an encoder that is saved as the LightningModule which made it, and whose weights it shares."""
+    """The origin of an encoder that shares the weights of a LightningModule. The module is what gets saved."""
 
     module: nn.Module
     blueprint: Blueprint
     obstacle: str | None = None
-    """Sentences on why it cannot be saved after all, and what to do."""
+    """A message on why the module cannot be saved and what to do, or None if it can be saved."""
 
     def write(self, folder: Path, encoder: Encoder) -> dict[str, Any]:
         """Write the module's weights and vocabulary, and return the entries for config.json."""
@@ -137,17 +137,17 @@ class MadeByModule:
 
 
 def origin_of(encoder: Encoder) -> SavesItself | MadeByModule | None:
-    """Return how an encoder is tied to the user's model that made it, or None if no such model did."""
+    """Return the encoder's origin, which says how to save it, or None if no user's model made the encoder."""
     return vars(encoder).get(_ORIGIN_ATTRIBUTE)
 
 
 def set_origin(encoder: Encoder, origin: SavesItself | MadeByModule) -> None:
-    """Tie an encoder to the user's model. The tie is kept on the encoder, so that it goes along to other processes."""
+    """Store the origin as an attribute of the encoder, so that it is pickled with the encoder for other processes."""
     vars(encoder)[_ORIGIN_ATTRIBUTE] = origin
 
 
 def is_plain_data(value: object) -> bool:
-    """Say whether JSON can hold a value, and nothing in it could be taken for something to import."""
+    """Return whether a value is made of JSON's types, and has no `_target_` key at any depth."""
     if isinstance(value, Mapping):
         has_plain_keys = all(isinstance(key, str) and key != TARGET for key in value)
         return has_plain_keys and all(is_plain_data(item) for item in value.values())
@@ -183,21 +183,23 @@ def read_encoder(folder: Path, config: dict[str, Any], **options: Any) -> Encode
 
 
 def remember_model_name(encoder: Encoder, config: dict[str, Any], folder: Path) -> None:
-    """Keep the model's name for the next folder, if the encoder was opened as a registered kind without it."""
+    """Set the origin of an encoder that was opened as a registered kind, so that saving keeps the model's name."""
     if ENTRY_KEY in config:
         set_origin(encoder, SavesItself(_checked_entry(config, folder)["name"]))
 
 
 def load_module_weights(module: nn.Module, tensors: Mapping[str, Tensor], mismatch: str) -> None:
-    """Copy weights into a module. If they do not fit, refuse with `mismatch` and the first difference."""
+    """Copy weights into a module. If they do not fit, raise the message `mismatch` with the first difference."""
     try:
         module.load_state_dict(tensors)
     except RuntimeError as error:
-        first_difference = str(error).splitlines()[1:2] or [str(error)]
-        raise WicexpError(f"{mismatch} PyTorch says: {first_difference[0].strip():.300}") from error
+        lines = str(error).splitlines()  # PyTorch writes a heading, and then a line for each difference.
+        first_difference = lines[1] if len(lines) > 1 else str(error)
+        raise WicexpError(f"{mismatch} PyTorch says: {first_difference.strip():.300}") from error
 
 
 def _checked_entry(config: dict[str, Any], folder: Path) -> _Entry:
+    """Return the entry `user_model` of config.json, after checking its format and types."""
     path = folder / weights.CONFIG
     stored_format = typed(config[ENTRY_KEY], dict[str, Any], path, ENTRY_KEY).get("format")
     if isinstance(stored_format, int) and stored_format > FORMAT:
@@ -219,6 +221,7 @@ def _model_not_found(name: str, folder: Path) -> WicexpError:
 
 
 def _read_module(folder: Path, config: dict[str, Any], entry: _Entry, model: Component, device: str) -> Encoder:
+    """Rebuild the user's LightningModule, load its weights, and return its encoder."""
     module_entry = entry["module"]
     with weights.damage_to(folder / weights.CONFIG):
         words = weights.load_words(folder, config, module_entry["vocabulary_size"])
@@ -251,15 +254,18 @@ def encoder_of_module(module: Any) -> Encoder:  # noqa: ANN401
 
 
 def _sample_of_vectors(encoder: Encoder) -> dict[str, list[float]]:
-    """Return a few numbers of each state for a fixed sentence, by which a change to the model's code shows."""
-    return {state: vectors.mean(0)[:_SAMPLE_SIZE].tolist() for state, vectors in probe_vectors(encoder).items()}
+    """Return the start of each state's mean vector for a fixed sentence, to detect a change to the model's code."""
+    return {state: vectors.mean(axis=0)[:_SAMPLE_SIZE].tolist() for state, vectors in probe_vectors(encoder).items()}
 
 
 def _has_other_vectors(encoder: Encoder, stored_sample: dict[str, list[float]]) -> bool:
+    """Return whether the encoder's vectors differ from the sample that was stored with the model."""
     sample = _sample_of_vectors(encoder)
     for state in sample.keys() & stored_sample.keys():
-        now = np.array(sample[state])
+        current = np.array(sample[state])
         stored = np.array(stored_sample[state])
-        if now.shape != stored.shape or np.linalg.norm(now - stored) > _SAMPLE_TOLERANCE * np.linalg.norm(stored):
+        if current.shape != stored.shape:
+            return True
+        if np.linalg.norm(current - stored) > _SAMPLE_TOLERANCE * np.linalg.norm(stored):
             return True
     return False

@@ -26,7 +26,7 @@ _BATCH_TOKENS = 4096
 
 
 class _Window(NamedTuple):
-    """Some of a sentence's ids, which the network reads at once."""
+    """A stretch of a sentence's ids that fits into one call of the network."""
 
     ids: list[int]
     kept: slice
@@ -63,7 +63,7 @@ class TorchEncoder(Encoder):
 
         Args:
             ids: The (sentences, length) token ids, with padding on the right, on the network's device.
-            mask: Of the same shape. It is True at the tokens, and False at the padding.
+            mask: (sentences, length) booleans, True at the tokens and False at the padding.
 
         Returns:
             (sentences, length, width) vectors, which are the state `hidden`, or a dictionary of such tensors by state.
@@ -84,7 +84,7 @@ class TorchEncoder(Encoder):
         for module in self.network.modules():
             if isinstance(module, nn.Embedding):
                 module.requires_grad_(requires_grad=False)
-        vars(self)["digest"] = None  # Its vectors will no longer be those in the cache.
+        vars(self)["digest"] = None  # Tuning changes the vectors, so the cached vectors must not be used.
         return Tunable(self.network, self.default_state, self._target_vectors, self.tuned_layers())
 
     @cached_property
@@ -104,10 +104,11 @@ class TorchEncoder(Encoder):
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
         lengths = np.array([len(sentence) for sentence in sentences], np.int64)
         for indices in batches_by_length(lengths, _BATCH_TOKENS):
+            batch = [sentences[index] for index in indices]
             with self._evaluating():
-                end_to_end = self._token_vectors([sentences[index] for index in indices], states)
+                token_vectors = self._token_vectors(batch, states)
             sizes = lengths[indices].tolist()
-            by_sentence = {state: vectors.float().cpu().split(sizes) for state, vectors in end_to_end.items()}
+            by_sentence = {state: vectors.float().cpu().split(sizes) for state, vectors in token_vectors.items()}
             for row, index in enumerate(indices.tolist()):
                 yield index, {state: by_sentence[state][row].numpy().copy() for state in states}
 
@@ -118,17 +119,20 @@ class TorchEncoder(Encoder):
 
     def _token_vectors(self, sentences: Sequence[Sequence[str]], states: Sequence[str]) -> dict[str, Tensor]:
         """Return the (tokens, width) vectors of all these sentences' tokens, end to end, in each state."""
-        windows = [window for sentence in sentences for window in self._windows(self.vocabulary.encode(sentence))]
+        windows = []
+        for sentence in sentences:
+            windows += self._windows(self.vocabulary.encode(sentence))
         if not windows:
             return {state: torch.zeros(0, self.width(state)) for state in states}
         padded = self._run_batch([window.ids for window in windows])
-        is_kept = torch.zeros(len(windows), max(len(window.ids) for window in windows), dtype=torch.bool)
+        padded_length = max(len(window.ids) for window in windows)
+        is_kept = torch.zeros(len(windows), padded_length, dtype=torch.bool)
         for row, window in enumerate(windows):
             is_kept[row, window.kept] = True
         return {state: padded[state][is_kept] for state in states}
 
     def _windows(self, ids: list[int]) -> list[_Window]:
-        """Cut a sentence so that each token is kept once, from a window that has it near the middle."""
+        """Cut a sentence into overlapping windows. Each token is kept in one window, near that window's middle."""
         if not ids:
             return []
         if self.max_length is None or len(ids) <= self.max_length:

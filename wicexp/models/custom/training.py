@@ -12,11 +12,11 @@ from wicexp.errors import WicexpError
 from wicexp.models.custom.saving_plan import SavingPlan
 from wicexp.models.custom.starting_model import StartingModel
 from wicexp.models.encoder import Encoder
-from wicexp.models.pretraining.batches import TrainingBatch
+from wicexp.models.pretraining.batches import TrainingBatch, ValidationBatch
 from wicexp.models.pretraining.training import CorpusTraining, prepare_run_corpus
 from wicexp.results.records import Record
 from wicexp.training.config import BILM_ONLY_KEYS, OptimizerConfig
-from wicexp.training.lightning_internals import hide_hyperparameter_from_loggers
+from wicexp.training.lightning_internals import hide_hyperparameter_from_loggers, set_logged_batch_size
 from wicexp.training.optimizer import build_user_optimizer
 from wicexp.training.schedulers import ResumeSchedulers
 from wicexp.training.trainable import Trainable, Training, TrainingContext
@@ -39,7 +39,7 @@ class CorpusModel(Trainable):
     name: str
     component: Component = field()  # Required here, though the base class has a default.
     _module_class: type | None = field(default=None, init=False, repr=False, compare=False)
-    """The class of the module, once `start` has built it. A function that makes the module does not show it earlier."""
+    """The module's class. It is set by `start`, since the component may be a function that returns the module."""
 
     @override
     def check(self, context: TrainingContext) -> None:
@@ -66,7 +66,7 @@ class CorpusModel(Trainable):
 
 
 class _ModuleTraining(CorpusTraining):
-    """The training of a user's module, which is given the run's optimiser unless it makes its own."""
+    """The training of a user's module. A module without `configure_optimizers` is given the run's optimiser."""
 
     def __init__(self, name: str, component: Component, context: TrainingContext) -> None:
         starting_model = StartingModel(context.model_dir, context.run_folder) if context.model_dir else None
@@ -92,13 +92,17 @@ class _ModuleTraining(CorpusTraining):
             raise WicexpError(f"The model {name} makes its own optimiser, so the setting optimizer cannot apply.")
 
     @override
+    def check(self) -> None:
+        self._saving.check_encoder()
+
+    @override
     def module(self) -> LightningModule:
         self._saving.announce()
         return self._module
 
     @override
     def callbacks(self) -> list[Callback]:
-        callbacks: list[Callback] = [_SeedEachBatch(self._seed)]
+        callbacks: list[Callback] = [_SeedEachBatch(self._seed), _WeighLogsByWords()]
         if not self.uses_run_schedule:
             callbacks.append(self._schedulers)
         return callbacks
@@ -127,11 +131,30 @@ class _SeedEachBatch(Callback):
         torch.manual_seed(self._run_seed + trainer.global_rank)
 
 
+class _WeighLogsByWords(Callback):
+    """Makes the number of words the default `batch_size` of `self.log`. Lightning would wrongly guess 2."""
+
+    @override
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: TrainingBatch, batch_idx: int
+    ) -> None:
+        set_logged_batch_size(trainer, len(batch.batch.words))
+
+    @override
+    def on_validation_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: object, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
+        if isinstance(batch, ValidationBatch):  # The module's `on_after_batch_transfer` may have replaced the batch.
+            set_logged_batch_size(trainer, len(batch.batch.words))
+
+
 def _build_module(name: str, component: Component, corpus: Corpus) -> LightningModule:
+    """Build and check the user's module, and keep its argument `corpus` out of the logged hyperparameters."""
     module = component.build(corpus)
     _check_module_class(type(module), component.name)
-    own_corpus = getattr(module, "corpus", None)  # A module that was handed over in Python may have another.
-    if isinstance(own_corpus, Corpus) and own_corpus.info != corpus.info:
+    # A module that was passed as an object in Python may have been built for a different corpus.
+    module_corpus = getattr(module, "corpus", None)
+    if isinstance(module_corpus, Corpus) and module_corpus.info != corpus.info:
         raise WicexpError(f"The model {name} was made for another corpus than the settings in data give.")
     for argument, value in module.hparams.items():
         if isinstance(value, Corpus):
