@@ -1,11 +1,14 @@
 """The LightningModule that fine-tunes an encoder on labelled pairs."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from typing_extensions import override
 
 from wicexp.models.finetune.datamodule import PairBatch
+from wicexp.models.finetune.freezing import freeze_running_statistics, freeze_unused_parameters
 from wicexp.models.protocols import Tunable
 from wicexp.training.config import OptimizerConfig
 from wicexp.training.optimizer import ScaledAdamW, build_user_optimizer
@@ -32,14 +35,17 @@ class FineTuneLightningModule(StepModule):
 
     def initialise_from(self, batch: PairBatch) -> None:
         """Set the thresholds to the median of these pairs' cosines, and freeze what the state does not depend on."""
+        freeze_running_statistics(self.network)  # This forward pass is no training step.
         cosines = self._cosines(batch)
         self.thresholds.data.fill_(cosines.detach().median())
-        if cosines.requires_grad:
-            cosines.sum().backward()
-        for weights in self.network.parameters():
-            weights.requires_grad_(weights.grad is not None)
-        self.zero_grad()
+        freeze_unused_parameters(self.network, cosines)
         self.train()
+
+    @override
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        freeze_running_statistics(self.network, tuned_layers=[self.network])
+        return self
 
     @override
     def training_step(self, batch: PairBatch) -> Tensor:

@@ -1,6 +1,7 @@
 """The LightningModule of sense tuning, which trains a head and perhaps the network beneath it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from typing_extensions import override
 
+from wicexp.models.finetune.freezing import freeze_running_statistics
 from wicexp.models.protocols import Tunable
 from wicexp.models.sense.config import SenseConfig
 from wicexp.models.sense.datamodule import ExampleBatch, PairInBatch
@@ -74,6 +76,12 @@ class SenseLightningModule(StepModule):
         return self._tensor(batch.inputs).float()
 
     @override
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        freeze_running_statistics(self.network, self._tuned_layers())
+        return self
+
+    @override
     def training_step(self, batch: ExampleBatch) -> Tensor:
         torch.manual_seed(batch.seed)
         vectors = self.head(self.inputs(batch))
@@ -130,6 +138,12 @@ class SenseLightningModule(StepModule):
         if gradient_clip_val:
             clipped = [*self.head.parameters(), *self.network.parameters(), *self._loss_parameters()]
             nn.utils.clip_grad_norm_(clipped, gradient_clip_val)
+
+    def _tuned_layers(self) -> Sequence[nn.Module]:
+        """Return the upper layers if `model.layers` is a count, and otherwise the whole network."""
+        if self._tunable and isinstance(self._config.layers, int):
+            return self._tunable.layers[-self._config.layers :]
+        return [self.network]
 
     def _loss_parameters(self) -> list[nn.Parameter]:
         return list(self.tagged_loss.parameters()) if isinstance(self.tagged_loss, nn.Module) else []

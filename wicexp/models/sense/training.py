@@ -16,6 +16,7 @@ from wicexp.errors import WicexpError
 from wicexp.models import store
 from wicexp.models.custom.encoder import digest_of
 from wicexp.models.encoder import Encoder
+from wicexp.models.finetune.freezing import freeze_running_statistics, freeze_unused_parameters
 from wicexp.models.hf.encoder import HfEncoder
 from wicexp.models.protocols import SupportsTuning, Tunable, start_tuning
 from wicexp.models.sense.config import SenseConfig
@@ -194,13 +195,10 @@ class SenseTraining(Training):
         for number, source in enumerate(self.data.sources):
             stride = len(reached[source]) // _EXAMPLES_FOR_STANDARDISATION + 1
             sample += [(number, index) for index in reached[source][::stride]]
+        freeze_running_statistics(module.network)  # This forward pass is no training step.
         inputs = module.inputs(self.data.batch(self.data.sources, sample))
         module.head.fit_standardisation(inputs)
-        if inputs.requires_grad:
-            inputs.sum().backward()
-        for weights in module.network.parameters():
-            weights.requires_grad_(weights.grad is not None)
-        module.zero_grad()
+        freeze_unused_parameters(module.network, inputs)
 
     def _initialise_embeddings_from_teacher(self, module: SenseLightningModule) -> None:
         """Point each synset's embedding towards the mean of the teacher's vectors for its uses."""
