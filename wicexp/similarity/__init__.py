@@ -1,1 +1,1 @@
-"""Ways to compare two states, and to fit them."""
+"""Similarities between two vectors of a word, and the fitting of their weights and thresholds."""

@@ -7,12 +7,13 @@ from wicexp.results.stats import logistic
 
 _SMALLEST_SLOPE = 1e-3
 _NEWTON_STEPS = 50
+_EPSILON = 1e-12
 
 
 def fit_platt_slope(margins: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
     """Fit Platt scaling without its intercept, so that the probability passes one half exactly at the threshold.
 
-    The slope stays above zero: a score that says nothing gives probabilities close to one half.
+    The slope stays above zero: an uninformative score gives probabilities close to one half.
     """
     scale = float(np.sqrt(np.mean(margins**2))) or 1.0
     scaled_margins = margins / scale
@@ -25,5 +26,5 @@ def fit_platt_slope(margins: NDArray[np.float64], labels: NDArray[np.bool_]) -> 
         probabilities = logistic(slope * scaled_margins)
         gradient = (targets - probabilities) @ scaled_margins
         curvature = (probabilities * (1 - probabilities)) @ scaled_margins**2
-        slope += float(gradient / (curvature + 1e-12))
+        slope += float(gradient / (curvature + _EPSILON))
     return max(slope, _SMALLEST_SLOPE) / scale

@@ -45,13 +45,14 @@ def similarities_in(setting: object) -> list[Similarity]:
         else:
             similarities.append(_from_object(item))
     kinds = {similarity.kind for similarity in similarities}
-    if not similarities or len(kinds) < len(similarities):
+    has_duplicates = len(kinds) < len(similarities)
+    if not similarities or has_duplicates:
         raise WicexpError("similarity needs one name or more, and none twice. Give each function a name of its own.")
     return similarities
 
 
 def outside_definitions(similarities: list[Similarity]) -> dict[str, object]:
-    """Return the function, class or object behind each similarity from outside wicexp, by its kind."""
+    """Return the function, class or object behind each similarity from outside wicexp, keyed by `kind`."""
     definitions = {}
     for similarity in similarities:
         definition: object = similarity
@@ -65,6 +66,7 @@ def outside_definitions(similarities: list[Similarity]) -> dict[str, object]:
 
 
 def _from_name(name: str) -> Similarity:
+    """Build the similarity that a registered name or `py:module.name` refers to."""
     if name.startswith(registry.PYTHON):
         return _from_object(registry.import_component(name, f"similarity={name}"), kind=name)
     if not registry.is_registered("similarities", name):
@@ -77,18 +79,20 @@ def _from_name(name: str) -> Similarity:
 
 
 def _from_object(value: object, kind: str | None = None) -> Similarity:
-    """Wrap a function, build a class, or take an object. Without a `kind` it is named by its import path."""
+    """Wrap a function, build a class, or take an object. `kind` defaults to the value's import path."""
     definition = value.func if isinstance(value, partial) else value
     label = kind or registry.PYTHON + registry.import_path(definition)
     if isinstance(value, type):
         value = Component("similarity", value).build()
     if isinstance(value, Similarity):
-        if not value.kind and type(value).scores is Similarity.scores:
+        overrides_scores = type(value).scores is not Similarity.scores
+        if not value.kind and not overrides_scores:
             raise WicexpError(f"The similarity {label} has no method scores(vectors).")
         if value.kind and not kind:
             return value
         return value.changed(kind=label)
     if not callable(value):
         raise WicexpError(f"The similarity {label} is neither a function of two arrays nor a wicexp.Similarity.")
+    # Check that the function can be called with two arrays.
     Component(f"similarity={label}", value).check("first", "second")
     return FunctionSimilarity(kind=label, function=value)

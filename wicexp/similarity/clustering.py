@@ -14,27 +14,29 @@ if TYPE_CHECKING:
 MOST_CLUSTERS = 6
 FEWEST_USES = 4
 _PRINCIPAL_COMPONENTS = 10
+_DECIMALS_TO_COMPARE = 4
 _MOST_AGREEMENT_WITH_FORMS = 0.8
 """The adjusted Rand index above which clusters count as a mere copy of the word's forms."""
 
 
 def without_forms(vectors: FloatArray, forms: Sequence[str]) -> FloatArray:
-    """Subtract from (uses, width) vectors what each form of the word has in common, such as being plural.
+    """Centre (uses, width) vectors, and subtract the mean of each word form, such as "bank" and "banks".
 
-    A form's mean is shrunk towards zero, so that a rare form keeps more of it.
+    A form's mean is shrunk towards zero, so that less is subtracted from the uses of a rare form.
     """
     form_of_use = np.array(forms)
     residuals = vectors - vectors.mean(0)
     for form in set(forms):
         has_form = form_of_use == form
-        residuals[has_form] -= residuals[has_form].sum(0) / (has_form.sum() + 1)
+        shrunk_mean = residuals[has_form].sum(axis=0) / (has_form.sum() + 1)
+        residuals[has_form] -= shrunk_mean
     return residuals
 
 
 def vectors_to_cluster(vectors: FloatArray, forms: Sequence[str], seed: int = 0) -> FloatArray:
-    """Return the vectors to cluster: as they are, or `without_forms` if their clusters would repeat the word's forms.
+    """Return the vectors unchanged, or apply `without_forms` if the clusters would only separate the word's forms.
 
-    A form often tells something of the sense, as in "arms", so it is not taken out without need.
+    A form often indicates the sense, as in "arms", so the forms' means are subtracted only when necessary.
     """
     from sklearn.metrics import adjusted_rand_score
 
@@ -61,7 +63,8 @@ def principal_components(vectors: FloatArray, count: int = _PRINCIPAL_COMPONENTS
 def distinct_count(vectors: FloatArray) -> int:
     """Count the vectors that differ from each other by more than rounding error."""
     largest = np.abs(vectors).max(initial=0) or 1
-    rounded = (vectors / largest).round(4) + 0.0  # Adding zero turns -0.0, which has other bytes, into 0.0.
+    # Adding zero turns -0.0 into 0.0, so that equal values have equal bytes.
+    rounded = (vectors / largest).round(_DECIMALS_TO_COMPARE) + 0.0
     return len({row.tobytes() for row in rounded})
 
 
@@ -83,7 +86,8 @@ def cluster_labels(vectors: FloatArray, seed: int = 0) -> NDArray[np.int64]:
     if distinct < FEWEST_USES:
         return np.zeros(len(vectors), np.int64)
     most_clusters = min(MOST_CLUSTERS, distinct // 2)
-    fit, _ = k_means(principal_components(vectors), range(2, most_clusters + 1), seed)
+    cluster_counts = range(2, most_clusters + 1)
+    fit, _ = k_means(principal_components(vectors), cluster_counts, seed)
     return fit.labels_
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wicexp.similarity.fitted import FloatArray, Similarity, cosines, fit_logistic_regression, unit_vectors
 
 FIT = "fit"
-"""The one feature that is no state: how well the word fits each context, as the cosine of the two `FIT_STATES`."""
+"""The only feature name that is not a state: how well the word fits its context, as the cosine of the `FIT_STATES`."""
 FIT_STATES = ("predictor", "layer0")
 
 C_VALUES = (1e-4, 3e-4, 1e-3, 3e-3)
@@ -22,10 +22,10 @@ _SMALLEST_STD = 1e-9
 
 @dataclass(frozen=True)
 class Combination(Similarity):
-    """A linear model over features of a pair. It scores the vectors of its `states`, concatenated in that order."""
+    """A linear model over features of a pair. The input is the vectors of `states`, concatenated in order."""
 
     feature_names: list[str] = field(default_factory=list)
-    """The states to compare, and perhaps `fit`. The first state also has weights for each of its dimensions."""
+    """The states to compare, and optionally `fit`. The first state, or main state, also gets per-dimension weights."""
     moments: dict[str, list[list[float]]] = field(default_factory=dict)
     """Each state's mean and standard deviation over the training pairs."""
 
@@ -35,11 +35,11 @@ class Combination(Similarity):
 
     @property
     def states(self) -> list[str]:
-        """The states that its features need, the main state first."""
+        """The states that the features need, with the main state first."""
         return states_for(self.feature_names)
 
     def state_width(self, state: str) -> int:
-        """Return the number of dimensions of one of its states."""
+        """Return the number of dimensions of a state in `states`."""
         mean, _ = self.moments[state]
         return len(mean)
 
@@ -54,7 +54,8 @@ class Combination(Similarity):
         elementwise means.
         """
         ends = np.cumsum([self.state_width(state) for state in self.states])
-        by_state = dict(zip(self.states, np.split(vectors, ends[:-1], axis=2), strict=True))
+        state_vectors = np.split(vectors, ends[:-1], axis=2)
+        by_state = dict(zip(self.states, state_vectors, strict=True))
 
         def standardised(state: str) -> FloatArray:
             mean, std = np.array(self.moments[state])
@@ -68,8 +69,9 @@ class Combination(Similarity):
                 similarities.append(first_fit + second_fit)
                 similarities.append(np.abs(first_fit - second_fit))
             else:
-                for version in (by_state[name].astype(np.float64), standardised(name)):
-                    similarities.append(cosines(version[:, 0], version[:, 1]))
+                raw = by_state[name].astype(np.float64)
+                for pairs in (raw, standardised(name)):
+                    similarities.append(cosines(pairs[:, 0], pairs[:, 1]))
         main_state = standardised(self.states[0])
         products = unit_vectors(main_state).prod(axis=1)
         return np.column_stack([*similarities, products, main_state.mean(axis=1)])
@@ -79,8 +81,9 @@ def states_for(feature_names: Sequence[str]) -> list[str]:
     """Return the states that these features are computed from, each once and in order."""
     states: list[str] = []
     for name in feature_names:
-        states += FIT_STATES if name == FIT else [name]
-    return list(dict.fromkeys(states))
+        needed = FIT_STATES if name == FIT else (name,)
+        states += [state for state in needed if state not in states]
+    return states
 
 
 def unfitted_combination(name: str, feature_names: list[str], train: dict[str, NDArray[np.float32]]) -> Combination:
@@ -103,8 +106,8 @@ class _FeatureWeights(Similarity):
 def fit_features(combination: Combination, C: float, features: FloatArray, labels: NDArray[np.bool_]) -> Similarity:
     """Fit one logistic regression, in which C regularises only the per-dimension weights.
 
-    The few similarity features are left almost free. The result scores features rather than vectors, so that these
-    are computed only once for all folds and values of C.
+    The few similarity features are hardly regularised. The result scores features rather than vectors, so that the
+    features are computed only once for all folds and values of C.
     """
     width = combination.state_width(combination.states[0])
     similarities, products, means = np.split(features, [-2 * width, -width], axis=1)
@@ -117,9 +120,9 @@ def fit_features(combination: Combination, C: float, features: FloatArray, label
         ]
     )
     centre = features.mean(0)
-    scaled_weights, bias = fit_logistic_regression(
-        (features - centre) * scales, labels, 1.0, f"state={combination.state} C={C:g}"
-    )
+    scaled_features = (features - centre) * scales
+    name = f"state={combination.state} C={C:g}"
+    scaled_weights, bias = fit_logistic_regression(scaled_features, labels, C=1.0, name=name)
     weights = scaled_weights * scales
     threshold = float(centre @ weights - bias)
     return _FeatureWeights(state=combination.state, kind="best", threshold=threshold, weights=weights.tolist(), C=C)

@@ -35,15 +35,15 @@ class Similarity:
     A subclass needs only `scores`. It may override `fit` to learn more than a threshold.
 
     Attributes:
-        state: The encoder's state whose vectors it compares.
-        kind: Its name, such as `cosine`.
-        threshold: The score above which a pair has the same sense. It is NaN until `fit` has set it.
+        state: The encoder's state whose vectors are compared.
+        kind: The similarity's name, such as `cosine`.
+        threshold: The score above which a pair has the same sense. The value is NaN before `fit`.
         weights: The learned weights of `weighted` and `best`.
         C: The inverse strength of the regularisation under which the weights were fitted.
         platt_slope: Once calibrated, the log-odds of the same sense for each unit of score above the
             threshold.
-        fitted_on: The title of the task whose pairs it was fitted on.
-        fitted_pairs: A hash of each of those pairs, with spaces between, so that none counts towards its accuracy.
+        fitted_on: The title of the task whose pairs the similarity was fitted on.
+        fitted_pairs: The space-separated hashes of those pairs, so that evaluation can exclude the pairs.
     """
 
     state: str = ""
@@ -62,12 +62,12 @@ class Similarity:
 
     @property
     def states(self) -> list[str]:
-        """The states whose vectors it scores, concatenated in this order."""
+        """The states whose vectors are scored, concatenated in this order."""
         return [self.state]
 
     @property
     def is_fitted(self) -> bool:
-        """Whether it has a threshold."""
+        """Whether the threshold has been set."""
         return not math.isnan(self.threshold)
 
     def changed(self, **attributes: object) -> Self:
@@ -109,14 +109,14 @@ class Similarity:
         return self.changed(threshold=best_threshold(self(vectors), labels))
 
     def margins(self, vectors: FloatArray) -> NDArray[np.float64]:
-        """Return each pair's score less the threshold, which is above zero for the same sense."""
+        """Return each pair's score minus the threshold. A positive margin predicts the same sense."""
         return self(vectors) - self.threshold
 
 
 def best_threshold(scores: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
     """Return the threshold that predicts the most labels correctly, midway between two scores.
 
-    Of several that are equally good, the middle one is taken.
+    If several thresholds tie, return the median threshold.
     """
     distinct_scores, ranks = np.unique(scores, return_inverse=True)
     midpoints = (distinct_scores[:-1] + distinct_scores[1:]) / 2
@@ -139,13 +139,13 @@ def dot_products(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDA
 
 
 def cosines(first: FloatArray, second: FloatArray) -> NDArray[np.float64]:
-    """Return the cosines along the last axis. That of a vector of zeros is 0."""
+    """Return the cosines along the last axis. The cosine with a zero vector is 0."""
     lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
     return (first * second).sum(-1) / np.maximum(lengths, np.finfo(np.float64).tiny)
 
 
 def concatenate_states(vectors: Mapping[str, NDArray[_Float]], states: list[str]) -> NDArray[_Float]:
-    """Concatenate the vectors of these states along the last axis. Those of a single state are not copied."""
+    """Concatenate the vectors of these states along the last axis. A single state is returned without a copy."""
     if len(states) == 1:
         return vectors[states[0]]
     return np.concatenate([vectors[state] for state in states], axis=-1)
@@ -154,7 +154,7 @@ def concatenate_states(vectors: Mapping[str, NDArray[_Float]], states: list[str]
 def C_grid(vectors: FloatArray) -> list[float]:
     """Return the values that `C=auto` tries: five of ..., 0.02, 0.2, 2, ...
 
-    They are placed by the size of the vectors, on which the effect of C depends.
+    The grid is shifted to suit the magnitude of the vectors, since the effect of C depends on that magnitude.
     """
     _, scale = _scaled_products(vectors)
     first_power = math.ceil(math.log10(_LOWEST_EFFECTIVE_C / scale**2 / 2))
@@ -170,21 +170,21 @@ def _scaled_products(vectors: FloatArray) -> tuple[NDArray[np.float64], float]:
 
 def fit_weights(state: str, C: float, vectors: FloatArray, labels: NDArray[np.bool_]) -> Similarity:
     """Fit the `weighted` similarity: an L2 logistic regression on the elementwise product of each pair's vectors."""
-    # This is the same problem in other units. On very small products the solver would stop before it had begun.
+    # Rescale the products and C to an equivalent problem, since the solver would stop at once on tiny products.
     products, scale = _scaled_products(vectors)
-    weights, bias = fit_logistic_regression(products, labels, C * scale**2, f"state={state} C={C:g}")
+    weights, bias = fit_logistic_regression(products, labels, C=C * scale**2, name=f"state={state} C={C:g}")
     return Similarity(state=state, kind="weighted", threshold=-bias, weights=(weights / scale).tolist(), C=C)
 
 
 def fit_logistic_regression(
     features: FloatArray, labels: NDArray[np.bool_], C: float, name: str
 ) -> tuple[NDArray[np.float64], float]:
-    """Fit an L2 logistic regression, and return its weights and its bias. A warning calls it by `name`."""
+    """Fit an L2 logistic regression, and return the weights and the bias. `name` labels a convergence warning."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
-    # One thread gives the same weights on any machine, and at this size it is also the fastest.
+    # One thread gives the same weights on any machine, and is also the fastest setting at this size.
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)
         fit = LogisticRegression(C=C, max_iter=_MAX_ITERATIONS, tol=1e-6).fit(features, labels)

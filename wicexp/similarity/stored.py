@@ -1,4 +1,4 @@
-"""A similarity as `similarity.json` holds it, and the encodings by which a stored run knows it again.
+"""Convert a similarity to and from `similarity.json`, and compute the fingerprint and digest that runs store.
 
 Every stored key is spelt out here, so that the classes and their attributes can have other names.
 """
@@ -16,7 +16,11 @@ from wicexp.io.files import typed
 from wicexp.similarity.combined import Combination
 from wicexp.similarity.fitted import Similarity
 
-_SimilarityFile = TypedDict(  # noqa: UP013 (as strings, the keys cannot be taken for attributes)
+_REQUIRED_KEYS = ("state", "kind", "threshold")
+_PROVENANCE_KEYS = ("fitted_on", "fitted_pairs")
+
+# The functional form keeps the stored keys as strings, so that renaming an attribute cannot change a key.
+_SimilarityFile = TypedDict(  # noqa: UP013
     "_SimilarityFile",
     {
         "state": str,
@@ -57,14 +61,15 @@ def from_stored(content: Mapping[str, Any], path: Path) -> Similarity:
 
     entries = dict(content)
     entries.pop("format", None)
-    arguments = {key: entries.pop(key) for key in ("state", "kind", "threshold")}
+    arguments = {key: entries.pop(key) for key in _REQUIRED_KEYS}
     if "sharpness" in entries:
         arguments["platt_slope"] = entries.pop("sharpness")
     if similarity_class is Combination and "clues" in entries:
         arguments["feature_names"] = entries.pop("clues")
-    # These are set afterwards, since a user's constructor may not take them.
-    provenance = {key: entries.pop(key) for key in ("fitted_on", "fitted_pairs") if key in entries}
-    similarity = similarity_class(**arguments, **entries).changed(**provenance)
+    provenance = {key: entries.pop(key) for key in _PROVENANCE_KEYS if key in entries}
+    similarity = similarity_class(**arguments, **entries)
+    # Set the provenance afterwards, since a user's constructor may not accept these arguments.
+    similarity = similarity.changed(**provenance)
 
     if not math.isfinite(similarity.threshold):
         raise ValueError("the threshold is not finite")
@@ -79,13 +84,13 @@ def fingerprint_entries(similarity: Similarity) -> dict[str, object]:
 
 
 def similarity_digest(similarity: Similarity) -> str:
-    """Return the SHA-256 of a fitted similarity, whose start names it in the records of `similarity=saved`."""
+    """Return the SHA-256 of a fitted similarity, whose prefix names the similarity under `similarity=saved`."""
     if isinstance(similarity, Combination):
         text = _as_call("Combination", fingerprint_entries(similarity))
     elif type(similarity) is Similarity:
         text = _as_call("Similarity", _common_entries(similarity))
     else:
-        # Only a user's class knows which of its attributes matter.
+        # Use a user's repr, since only that class knows which attributes matter. `sharpness` is the stored key.
         text = repr(similarity).replace(", platt_slope=", ", sharpness=", 1)
     return hashlib.sha256(text.encode()).hexdigest()
 
@@ -102,6 +107,7 @@ def _common_entries(similarity: Similarity) -> dict[str, object]:
 
 
 def _subclass_entries(similarity: Similarity, attributes: Mapping[str, object]) -> dict[str, object]:
+    """Return the entries for the attributes that a subclass adds to `Similarity`."""
     if isinstance(similarity, Combination):
         return {"clues": similarity.feature_names, "moments": similarity.moments}
     inherited = {field.name for field in fields(Similarity)}

@@ -24,7 +24,7 @@ class Classifier:
     labels: tuple[str, str]
 
     def log_odds(self, encoder: Encoder, texts: Iterable[str]) -> Iterator[float]:
-        """Yield the log-odds of the second label for each text. `encoder` is the one that it was trained on."""
+        """Yield the log-odds of the second label for each text. `encoder` must be the encoder used in training."""
         self.network.eval()
         device = self.network.mean.device
         for layers in text_layers(encoder, text_tokens(encoder, texts)):
@@ -35,6 +35,7 @@ class Classifier:
             yield float(log_odds)
 
     def mixed(self, layers: Vectors) -> Vectors:
-        """Reduce (layers, words, width) to ELMo's (words, width) vectors, by the scalar mix that it has learned."""
+        """Reduce (layers, words, width) to ELMo's (words, width) vectors, with the learned scalar mix."""
         with torch.no_grad():
-            return self.network.mix(torch.from_numpy(layers).to(self.network.mean.device)).cpu().numpy()
+            on_device = torch.from_numpy(layers).to(self.network.mean.device)
+            return self.network.mix(on_device).cpu().numpy()

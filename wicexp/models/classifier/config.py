@@ -1,4 +1,4 @@
-"""The settings of the text classifier, which are keys of its task."""
+"""The settings of the text classifier, which are set under `task`."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,7 @@ from wicexp.components.checks import require, require_positive
 
 @dataclass
 class ClassifierConfig:
-    """The sizes of the convolutional classifier, and how it trains. docs/configuration.md explains each key."""
+    """The convolutional classifier's sizes and training settings. docs/configuration.md explains each key."""
 
     widths: list[int] = field(default_factory=lambda: [1, 2, 3])
     filters: int = 100

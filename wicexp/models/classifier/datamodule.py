@@ -28,7 +28,7 @@ class TextBatch(NamedTuple):
     """One device's batch of texts.
 
     Attributes:
-        buckets: The texts, in buckets by length, so that one long text does not swell the whole batch.
+        buckets: The texts, in buckets by length, so that one long text does not pad the whole batch.
         step_texts: The number of texts in the whole step, over all ranks and accumulated batches.
         step_tokens: The number of tokens in the whole step.
         seed: The seed of this batch's dropout.
@@ -54,14 +54,16 @@ class _TrainingTexts:
 
 
 class ClassifierDataModule(StepDataModule):
-    """Batches from a file whose first `train_count` texts are to train on, and whose others are dev."""
+    """Batches from a `LayerFile`. The first `train_count` texts are the training set, and the rest are the dev set."""
 
     examples_are = "training texts"
 
     def __init__(
         self, file: LayerFile, labels: NDArray[np.bool_], train_count: int, batch_size: int, seed: int
     ) -> None:
-        super().__init__([_TrainingTexts(file.lengths[:train_count])], [1], batch_size, seed)
+        sources = [_TrainingTexts(file.lengths[:train_count])]
+        source_weights = [1]
+        super().__init__(sources, source_weights, batch_size, seed)
         self._file = file
         self._labels = labels
         self.dev_indices = np.arange(train_count, len(labels))
@@ -81,12 +83,18 @@ class ClassifierDataModule(StepDataModule):
     @override
     def val_dataloader(self) -> Batches:
         shares = [group[self.rank :: self.ranks] for group in self.group_by_length(self.dev_indices)]
-        return Batches(shares, lambda share: TextBatch([self.read_bucket(share)] if len(share) else []))
+        return Batches(shares, self._validation_batch)
+
+    def _validation_batch(self, indices: NDArray[np.int64]) -> TextBatch:
+        if len(indices) == 0:  # A rank's share may be empty.
+            return TextBatch(buckets=[])
+        return TextBatch(buckets=[self.read_bucket(indices)])
 
     def group_by_length(self, indices: NDArray[np.int64]) -> list[NDArray[np.int64]]:
         """Divide these texts into groups of similar length, each small enough for one bucket."""
         most_words = _MOST_NUMBERS_IN_A_BUCKET // (self._file.layers * self._file.width)
-        return [indices[group] for group in batches_by_length(self._file.lengths[indices], most_words, self.batch_size)]
+        groups = batches_by_length(self._file.lengths[indices], most_words, self.batch_size)
+        return [indices[group] for group in groups]
 
     def read_bucket(self, indices: NDArray[np.int64]) -> TextBucket:
         """Read these texts' vectors from the file."""

@@ -1,4 +1,4 @@
-"""Texts' vectors on disk, in 8 bits a number, so that a classifier's epochs need no encoder and little memory."""
+"""The texts' vectors on disk, quantised to int8, so that training the classifier needs no encoder and little memory."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -50,7 +50,7 @@ class LayerFile:
                 file.write(rows.tobytes())
 
     def batch(self, indices: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
-        """Read these texts. Return their (layers, texts, words, width) vectors, padded with zeros, and lengths."""
+        """Read these texts. Return the zero-padded (layers, texts, words, width) vectors and the texts' lengths."""
         lengths = self.lengths[indices]
         batch = np.zeros((self.layers, len(indices), lengths.max(), self.width), np.float32)
         # The file is not memory-mapped, since its pages would count as this process's memory.

@@ -13,11 +13,11 @@ from wicexp.models.classifier.network import TextCnn
 from wicexp.training.steps import StepModule
 
 _MIX_LR_FACTOR = 5
-"""The mix is four numbers or so, and at the others' learning rate it could hardly move in a few epochs."""
+"""The scalar mix has only a few parameters, which would hardly move in a few epochs at the base learning rate."""
 
 
 class BestEpoch(NamedTuple):
-    """The epoch with the highest dev accuracy so far. It has no weights before the first validation."""
+    """The epoch with the highest dev accuracy so far. `weights` is None before the first validation."""
 
     accuracy: float = -1.0
     epoch: int = 0
@@ -44,7 +44,8 @@ class ClassifierLightningModule(StepModule):
 
     @override
     def validation_step(self, batch: TextBatch) -> None:
-        self.valid_loss.update(0.0, 0)  # A rank's share may be empty.
+        # Add nothing, so that the metric counts as updated even on a rank whose share is empty.
+        self.valid_loss.update(0.0, 0)
         for bucket in batch.buckets:
             predictions = self.network(bucket.layers, bucket.lengths) > 0
             self.valid_loss.update((predictions == bucket.labels).sum(), len(bucket.labels))

@@ -1,4 +1,4 @@
-"""What is trained on top of a frozen encoder: ELMo's scalar mix of layers, and a convolutional classifier."""
+"""The trainable modules over a frozen encoder: ELMo's scalar mix of layers, and a convolutional classifier."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _WORD_VECTOR_LENGTH = 3
+_EPSILON = 1e-6
 _RUNNING_MEAN_MOMENTUM = 0.1
 _RUNNING_MEAN_KEY = "usual"
 """The key of `TextCnn.running_mean` in checkpoints and in classifier.safetensors."""
@@ -32,12 +33,12 @@ class TextCnn(nn.Module):
     mean: Tensor
     """Each layer's mean vector over the training text, as (layers, width)."""
     whitening: Tensor
-    """A (width, width) map that is fixed from the training text. Convolutions learn far faster from its output."""
+    """A fixed (width, width) whitening matrix, fitted on the training text. It makes the convolutions learn faster."""
 
     def __init__(
         self, layers: int, width: int, kernel_sizes: Sequence[int], filters: int, dropout: float = 0.0
     ) -> None:
-        """Each of the `kernel_sizes` gets so many `filters`."""
+        """`filters` is the number of filters for each kernel size."""
         super().__init__()
         self.kernel_sizes = list(kernel_sizes)
         self.filters = filters
@@ -53,20 +54,20 @@ class TextCnn(nn.Module):
 
     @property
     def running_mean(self) -> Tensor:
-        """The moving average of the pooled features, which is subtracted from them before dropout.
+        """The moving average of the pooled features, which is subtracted before dropout.
 
-        A maximum over many words is always large. Dropout's noise would drown the little by which texts differ.
+        Max-pooled features have a large mean. Without centring, dropout's noise would hide how the texts differ.
         """
         return self.get_buffer(_RUNNING_MEAN_KEY)
 
     def forward(self, layers: Tensor, lengths: Tensor) -> Tensor:
-        """Return each text's log-odds from (layers, texts, words, width), whatever the padding holds."""
+        """Return each text's log-odds from (layers, texts, words, width), ignoring the values at padded positions."""
         is_padding = torch.arange(layers.shape[2], device=lengths.device) >= lengths[:, None]
         words = (self.mix(layers) - self.mix(self.mean)) @ self.whitening
-        # All words get the same length, or the maximum would nearly always fall on some rare word with a long vector.
-        scales = _WORD_VECTOR_LENGTH * self.mix.gamma * (words.square().sum(2) + 1e-6).rsqrt()
+        # Give all word vectors the same norm, or max pooling would nearly always pick a rare word with a large norm.
+        scales = _WORD_VECTOR_LENGTH * self.mix.gamma * (words.square().sum(dim=2) + _EPSILON).rsqrt()
         words = words * scales.masked_fill(is_padding, 0)[..., None]
-        # With zeros at both ends, a window may overhang the text, and even an empty text has some.
+        # Pad both ends with zeros, so that windows can overhang the text, and even an empty text has windows.
         words = functional.pad(words, (0, 0, self._widest_kernel - 1, self._widest_kernel))
         window_counts = lengths + self._widest_kernel
         maxima = [
@@ -76,7 +77,8 @@ class TextCnn(nn.Module):
         features = torch.cat(maxima, dim=1).relu()
         if self.training:
             is_first_batch = not self.running_mean.any()
-            self.running_mean.lerp_(features.detach().mean(0), 1.0 if is_first_batch else _RUNNING_MEAN_MOMENTUM)
+            momentum = 1.0 if is_first_batch else _RUNNING_MEAN_MOMENTUM
+            self.running_mean.lerp_(features.detach().mean(dim=0), momentum)
         return self.dense(self.dropout(features - self.running_mean))[:, 0]
 
 
@@ -104,7 +106,7 @@ class _MaxPooledConvolution(torch.autograd.Function):
         words, weight, best_starts = ctx.saved_tensors
         texts, length, width = words.shape
         filters, _, kernel_size = weight.shape
-        # A sparse matrix links each word of a best window (a row) to the filter's tap that read it (a column).
+        # A sparse matrix links each word of a best window (a row) to the kernel position applied to it (a column).
         text_starts = torch.arange(texts, device=words.device) * length
         offsets_in_window = torch.arange(kernel_size, device=words.device)
         rows = (text_starts[:, None, None] + best_starts[..., None] + offsets_in_window).flatten()
@@ -116,5 +118,6 @@ class _MaxPooledConvolution(torch.autograd.Function):
             check_invariants=False,
         )
         words_gradient = torch.sparse.mm(links, weight.transpose(1, 2).reshape(-1, width))
-        taps_gradient = torch.sparse.mm(links.t(), words.reshape(-1, width))
-        return words_gradient.view_as(words), taps_gradient.view(filters, kernel_size, width).transpose(1, 2), None
+        flat_weight_gradient = torch.sparse.mm(links.t(), words.reshape(-1, width))
+        weight_gradient = flat_weight_gradient.view(filters, kernel_size, width).transpose(1, 2)
+        return words_gradient.view_as(words), weight_gradient, None

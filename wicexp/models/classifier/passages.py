@@ -14,7 +14,7 @@ from wicexp.models.spans import checked_states
 
 _SENTENCE_ENDS = frozenset([".", "!", "?", SENTENCE_END])
 _NUMBERS_AT_ONCE = 60_000_000
-_CHUNKS_REMEMBERED = 1 << 19
+_TOKENIZER_CACHE_SIZE = 1 << 19
 
 
 class _Passage(NamedTuple):
@@ -24,8 +24,8 @@ class _Passage(NamedTuple):
 
 
 def text_tokens(encoder: Encoder, texts: Iterable[str]) -> Iterator[list[str]]:
-    """Yield each text's tokens. What stands between two spaces is tokenized only once."""
-    tokenize = lru_cache(_CHUNKS_REMEMBERED)(encoder.tokenizer.words)
+    """Yield each text's tokens. Tokenization is cached for each whitespace-separated chunk."""
+    tokenize = lru_cache(maxsize=_TOKENIZER_CACHE_SIZE)(encoder.tokenizer.words)
     for text in texts:
         yield [token for chunk in text.split() for token in tokenize(chunk)]
 
@@ -33,19 +33,20 @@ def text_tokens(encoder: Encoder, texts: Iterable[str]) -> Iterator[list[str]]:
 def text_layers(encoder: Encoder, texts: Iterable[list[str]]) -> Iterator[Vectors]:
     """Yield each tokenized text's (layers, words, width) vectors. Many texts are encoded at a time."""
     numbers_per_token = len(encoder.stacked_states) * encoder.layer_width
-    waiting = []
-    numbers = 0
+    pending_texts = []
+    pending_numbers = 0
     for tokens in texts:
-        waiting.append(tokens)
-        numbers += (len(tokens) + 1) * numbers_per_token
-        if numbers >= _NUMBERS_AT_ONCE:
-            yield from _encode_texts(encoder, waiting)
-            waiting = []
-            numbers = 0
-    yield from _encode_texts(encoder, waiting)
+        pending_texts.append(tokens)
+        pending_numbers += (len(tokens) + 1) * numbers_per_token
+        if pending_numbers >= _NUMBERS_AT_ONCE:
+            yield from _encode_texts(encoder, pending_texts)
+            pending_texts = []
+            pending_numbers = 0
+    yield from _encode_texts(encoder, pending_texts)
 
 
 def _encode_texts(encoder: Encoder, texts: list[list[str]]) -> list[Vectors]:
+    """Encode the texts passage by passage, and return each text's (layers, words, width) vectors."""
     states = encoder.stacked_states
     passages = []
     passage_tokens = []
@@ -62,7 +63,7 @@ def _encode_texts(encoder: Encoder, texts: list[list[str]]) -> list[Vectors]:
 
 
 def _passage_spans(tokens: list[str], max_length: int) -> list[tuple[int, int]]:
-    """Pack a text's sentences into passages of at most `max_length` tokens, as a training corpus's are."""
+    """Pack a text's sentences into passages of at most `max_length` tokens, as corpus preparation does."""
     if not tokens:
         return []
     if len(tokens) <= max_length:

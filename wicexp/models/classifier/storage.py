@@ -15,7 +15,7 @@ _WEIGHTS = "classifier.safetensors"
 
 
 def save_classifier(folder: Path, classifier: Classifier) -> None:
-    """Write the classifier's weights, and beside them its labels, its shape and the weights' checksum."""
+    """Write the classifier's weights, and a JSON file with the labels, the shape and the weights' checksum."""
     network = classifier.network
     saved.save_weights(folder / _WEIGHTS, network.state_dict())
     layers, width = network.mean.shape
@@ -28,7 +28,7 @@ def save_classifier(folder: Path, classifier: Classifier) -> None:
 
 
 def load_classifier(folder: Path, device: str = "cpu") -> Classifier | None:
-    """Open a model folder's classifier, or return None if it has none."""
+    """Open a model folder's classifier, or return None if the folder has no classifier."""
     path = folder / _DESCRIPTION
     if not path.exists():
         return None

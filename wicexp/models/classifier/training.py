@@ -27,12 +27,13 @@ from wicexp.training.processes import run_in_subprocess
 from wicexp.training.trainable import Training
 
 _TEXTS_FOR_WHITENING = 500
+_SMALLEST_VARIANCE = 1e-12
 _SHRINKAGE = 0.01
-"""This share of the mean variance is added to each, so that directions which hardly vary are not blown up."""
+"""The fraction of the mean variance that is added to each variance, so that flat directions are not amplified."""
 
 
 class Trained(NamedTuple):
-    """A trained network, the epoch that was selected on dev and whose weights it has, and its dev log-odds."""
+    """The network at the epoch that was selected on dev, that epoch's number, and the log-odds of the dev texts."""
 
     network: TextCnn
     epoch: int
@@ -40,7 +41,7 @@ class Trained(NamedTuple):
 
 
 class ClassifierTraining(Training):
-    """A training on a file whose first `train_count` texts are to train on, and whose others are dev."""
+    """Training on a `LayerFile`. The first `train_count` texts are the training set, and the rest are the dev set."""
 
     name = "classifier"
     watched = "valid/accuracy"
@@ -76,8 +77,8 @@ class ClassifierTraining(Training):
     ) -> Trained:
         """Train, and return the network of the epoch that was best on dev.
 
-        Several devices get processes of their own. Their progress goes only to the file beside the checkpoints, and
-        not to the `listeners`.
+        With several devices, training runs in subprocesses. Progress then goes only to metrics.csv in `checkpoints`,
+        and not to the `listeners`.
         """
         max_epochs = config.trainer.max_epochs or self._config.epochs
         config = replace(config, trainer=replace(config.trainer, max_epochs=max_epochs))
@@ -116,6 +117,7 @@ class ClassifierTraining(Training):
 
     @torch.no_grad()
     def _dev_log_odds(self, network: TextCnn) -> NDArray[np.float64]:
+        """Return the network's log-odds for each dev text, in the order of the file."""
         device = network.mean.device
         log_odds = np.zeros(len(self._file.lengths))
         for indices in self.data.group_by_length(self.data.dev_indices):
@@ -125,11 +127,12 @@ class ClassifierTraining(Training):
 
 
 def _fit_whitening(network: TextCnn, file: LayerFile, train_count: int) -> None:
-    """Set the mean of each layer, and the map that whitens the layers' even mix, from some of the training texts."""
+    """Fit each layer's mean, and the matrix that whitens the average of the layers, on a sample of training texts."""
     layer_sums = torch.zeros(file.layers, file.width)
     outer_product_sum = torch.zeros(file.width, file.width)
-    word_count = 1e-9  # All the texts may be empty.
-    for index in np.unique(np.linspace(0, train_count - 1, _TEXTS_FOR_WHITENING, dtype=np.int64)):
+    word_count = 1e-9  # This avoids a division by zero if all the texts are empty.
+    evenly_spaced = np.linspace(0, train_count - 1, _TEXTS_FOR_WHITENING, dtype=np.int64)
+    for index in np.unique(evenly_spaced):
         batch_of_one, _ = file.batch(np.array([index]))
         layers = batch_of_one[:, 0]
         mixed = layers.mean(0)
@@ -140,5 +143,5 @@ def _fit_whitening(network: TextCnn, file: LayerFile, train_count: int) -> None:
     mixed_mean = network.mean.mean(0)
     covariance = outer_product_sum / word_count - mixed_mean.outer(mixed_mean)
     variances, axes = torch.linalg.eigh(covariance)
-    variances = variances.clamp(min=0) + _SHRINKAGE * variances.mean().clamp(min=1e-12)
+    variances = variances.clamp(min=0) + _SHRINKAGE * variances.mean().clamp(min=_SMALLEST_VARIANCE)
     network.whitening.copy_(axes * (variances * file.width).rsqrt() @ axes.T)

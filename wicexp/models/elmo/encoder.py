@@ -32,12 +32,12 @@ from wicexp.nn.devices import full_precision
 from wicexp.nn.linears import FastLinears
 
 _Spelling = Sequence[int]
-"""A word's characters: its bytes in UTF-8, or one of the characters that follow those."""
+"""A word's characters: its UTF-8 bytes, or a single special character such as `SENTENCE_START`."""
 
 _BATCH_TOKENS = 4096
 _BATCH_SENTENCES = 256
 _WORDS_AT_ONCE = 256
-_NUMBERS_REMEMBERED = 30_000_000
+_MAX_CACHED_NUMBERS = 30_000_000
 _SPELLING_OF_SPECIAL_ID = {PAD: (PADDING,), START: (SENTENCE_START,), END: (SENTENCE_END,)}
 
 
@@ -76,7 +76,8 @@ class ElmoEncoder(Encoder):
         """Open `elmo:ARGUMENT`, which is a published model, or the path of a file of weights, a zip or a folder."""
         path: Path | None
         if argument in PUBLISHED_MODELS:
-            path = download_elmo(argument, offline=options.get("offline") or Paths.from_environment().offline)
+            offline = options.get("offline") or Paths.from_environment().offline
+            path = download_elmo(argument, offline=offline)
         else:
             path = user_path(argument)
             if argument and path.is_dir():
@@ -101,7 +102,7 @@ class ElmoEncoder(Encoder):
 
     @override
     def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
-        # ELMo can read any spelling, so a word stays as it was split.
+        # ELMo encodes characters, so words are split only at whitespace.
         return [word.split() or [UNKNOWN_TOKEN] for word in words]
 
     @override
@@ -131,11 +132,11 @@ class ElmoEncoder(Encoder):
             ends = np.cumsum(lengths[indices])
             by_sentence = {state: np.split(vectors.cpu().numpy(), ends) for state, vectors in encoded.items()}
             for position, index in enumerate(indices.tolist()):
-                # A copy lets the batch's memory go while the caller keeps one sentence.
+                # Copy the slice, since a view would keep the whole batch in memory.
                 yield index, {state: vectors[position].copy() for state, vectors in by_sentence.items()}
 
     def tunable(self) -> Tunable:
-        """Hand over the LSTM layers for training. The character CNN stays frozen."""
+        """Return the network with its LSTM layers ready for training. The character CNN stays frozen."""
         self.network.requires_grad_(requires_grad=False)
         self.network.layers.requires_grad_(requires_grad=True)
         self.digest = None
@@ -150,28 +151,32 @@ class ElmoEncoder(Encoder):
     def _run_lstms(
         self, ids: NDArray[np.int64], lengths: NDArray[np.int64], states: Sequence[str], embeddings: Tensor
     ) -> dict[str, Tensor]:
-        """Return each state's (tokens, width) vectors for sentences whose ids lie end to end."""
-        # The predictor state alone never needs a sentence's last word to be read.
-        batch = make_batch(ids, lengths, read_last=set(states) != {"predictor"} or len(ids) == 0)
-        return self.network(batch.moved(lambda tensor: tensor.to(embeddings.device)), states, embeddings)
+        """Return each state's (tokens, width) vectors for the concatenated ids of several sentences."""
+        # The predictor state is taken before each word, so it does not need the LSTM step on a sentence's last word.
+        can_skip_last_word = set(states) == {"predictor"} and len(ids) > 0
+        batch = make_batch(ids, lengths, read_last=not can_skip_last_word)
+        batch = batch.moved(lambda tensor: tensor.to(embeddings.device))
+        return self.network(batch, states, embeddings)
 
     def _embed_distinct(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
-        """Return an embedding matrix for these tokens, and each token's row in it.
+        """Return an embedding matrix for these tokens, and the index of each token's row.
 
-        The character CNN reads each distinct word once. The first rows are those of the special ids.
+        The character CNN encodes each distinct word once. The first rows belong to the special ids.
         """
         row_of_spelling: dict[_Spelling, int] = {}
         for special_id, special_spelling in sorted(_SPELLING_OF_SPECIAL_ID.items()):
             row_of_spelling[special_spelling] = special_id
+        # A spelling that is new gets the next free row.
         ids = [row_of_spelling.setdefault(token.encode(errors="ignore"), len(row_of_spelling)) for token in tokens]
 
-        if len(self._word_vector_cache) * self.network.shape.width > _NUMBERS_REMEMBERED:
+        if len(self._word_vector_cache) * self.network.shape.width > _MAX_CACHED_NUMBERS:
             self._word_vector_cache = {}
         cache = self._word_vector_cache  # Another thread may replace the attribute meanwhile.
         unseen = sorted((spelling for spelling in row_of_spelling if spelling not in cache), key=len)
         with torch.no_grad(), full_precision(self.network.device), self._fast_linears:
             for start in range(0, len(unseen), _WORDS_AT_ONCE):
                 spellings = unseen[start : start + _WORDS_AT_ONCE]
-                cache.update(zip(spellings, self.network.word_vectors(spellings).cpu().numpy(), strict=True))
+                vectors = self.network.word_vectors(spellings).cpu().numpy()
+                cache.update(zip(spellings, vectors, strict=True))
         embeddings = np.stack([cache[spelling] for spelling in row_of_spelling])
         return torch.from_numpy(embeddings).to(self.network.device), np.array(ids, np.int64)

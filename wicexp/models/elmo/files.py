@@ -22,10 +22,11 @@ PUBLISHED_MODELS = {
 """The name of each model's files."""
 
 _SUFFIXES = (".hdf5", ".h5")
+_MANY_LANGS_FILES = {"encoder.pkl", "token_embedder.pkl"}
 
 
 def download_elmo(model: str, *, offline: bool) -> Path:
-    """Fetch one of the `PUBLISHED_MODELS` into the cache. Return the path of its weights, beside its options."""
+    """Fetch one of the `PUBLISHED_MODELS` into the cache. Return the path of the weights file."""
     name = PUBLISHED_MODELS[model]
 
     def fetch_file(file: str) -> Path:
@@ -37,9 +38,9 @@ def download_elmo(model: str, *, offline: bool) -> Path:
 
 
 def refuse_many_langs(path: Path) -> None:
-    """Refuse a model of ELMoForManyLangs, zipped or unpacked. NLPL hosts those too, but they are PyTorch's pickles."""
+    """Refuse a model of ELMoForManyLangs, zipped or unpacked. NLPL hosts these PyTorch pickles beside HDF5 models."""
     names = [entry.name for entry in path.iterdir()] if path.is_dir() else _names_in_zip(path)
-    if {"encoder.pkl", "token_embedder.pkl"} <= set(names):
+    if _MANY_LANGS_FILES.issubset(names):
         raise WicexpError(
             f"{path} is a model of ELMoForManyLangs, which wicexp does not read. "
             "Give an ELMo whose weights are in HDF5, such as model.hdf5 with its options.json."
@@ -52,7 +53,7 @@ def is_elmo_file(path: Path) -> bool:
 
 
 def weights_in(folder: Path) -> Path | None:
-    """Return a folder's one file of weights, if it has any. Of several HDF5 files, the name must tell which it is."""
+    """Return a folder's HDF5 file, or None. Among several files, prefer a name that ends in `weights` or `model`."""
     files = sorted(path for path in folder.iterdir() if path.suffix in _SUFFIXES and not path.name.startswith("."))
     named_as_weights = [path for path in files if path.stem.endswith(("weights", "model"))]
     candidates = named_as_weights or files
@@ -62,7 +63,7 @@ def weights_in(folder: Path) -> Path | None:
 
 
 def read_elmo(path: Path) -> Elmo:
-    """Open a file of weights with its options beside it, or a zip of the two."""
+    """Open a file of weights whose options file is in the same folder, or a zip with both files."""
     from wicexp.models.elmo.hdf5 import read_state_dict  # No other model should wait for h5py to load.
 
     with open_unpacked([path]) as location:
@@ -91,8 +92,11 @@ def _names_in_zip(path: Path) -> list[str]:
 
 
 def _options_beside(weights_path: Path) -> Path:
+    """Find the options file of a weights file: `x_options.json` for `x_weights.hdf5`, or else `options.json`."""
     matching_name = weights_path.stem.replace("weights", "options") + ".json"
-    names = list(dict.fromkeys([matching_name, "options.json"]))
+    names = [matching_name]
+    if matching_name != "options.json":
+        names.append("options.json")
     for name in names:
         if weights_path.with_name(name).is_file():
             return weights_path.with_name(name)

@@ -1,4 +1,4 @@
-"""Convert ELMo's weights from HDF5, as TensorFlow laid them out, to the names and the layout of `Elmo`."""
+"""Convert ELMo's weights from HDF5, in TensorFlow's layout, to the names and the layout of `Elmo`."""
 
 from pathlib import Path
 
@@ -11,19 +11,19 @@ from wicexp.errors import WicexpError
 from wicexp.models.elmo.network import CHARACTER_COUNT, ElmoShape
 
 _GATE_ORDER = [0, 2, 1, 3]
-"""TensorFlow's gates are input, candidate, forget and output. PyTorch has the middle two the other way round."""
+"""TensorFlow's gates are input, candidate, forget and output. PyTorch swaps the candidate and forget gates."""
 _FORGET_BIAS = [0.0, 1.0, 0.0, 0.0]
-"""TensorFlow adds 1 to the forget gate as it runs."""
+"""TensorFlow adds 1 to the forget gate at run time, so the file's biases lack this term."""
 
 
 def read_state_dict(path: Path, shape: ElmoShape, options_path: Path) -> dict[str, Tensor]:
-    """Read the weights of a network of this shape. A message about a misfit names the file of options."""
+    """Read the weights of a network of this shape. `options_path` is used only in error messages."""
     with h5py.File(path, "r") as file:
         return _Converter(file, path, options_path).state_dict(shape)
 
 
 class _Converter:
-    """A reader that takes each array of an open file once, and checks its shape and its numbers."""
+    """A converter that reads each array of an open file once, and checks the array's shape and values."""
 
     def __init__(self, file: h5py.File, path: Path, options_path: Path) -> None:
         self._file = file
@@ -34,6 +34,7 @@ class _Converter:
         self._unread = {name for name in names if isinstance(file[name], h5py.Dataset)}
 
     def state_dict(self, shape: ElmoShape) -> dict[str, Tensor]:
+        """Convert all the weights, and refuse a file with more CNN or RNN arrays than `shape` needs."""
         weights = self._character_cnn(shape)
         for layer in range(shape.layers):
             for direction, side in enumerate(("forwards", "backwards")):
@@ -47,6 +48,7 @@ class _Converter:
         return weights
 
     def _character_cnn(self, shape: ElmoShape) -> dict[str, Tensor]:
+        """Convert the character embeddings, the convolutions, the highway layers and the projection."""
         # A file may have rows for more characters than are ever used.
         stored_count = len(self._file["char_embed"]) if "char_embed" in self._unread else 0
         embeddings = self._read("char_embed", (max(CHARACTER_COUNT, stored_count), shape.character_width))
@@ -71,7 +73,9 @@ class _Converter:
         }
 
     def _lstm(self, name: str, group: str, shape: ElmoShape) -> dict[str, Tensor]:
-        input_weight, recurrent_weight = self._read(f"{group}/W_0", (2 * shape.width, 4 * shape.cells)).chunk(2)
+        """Convert the LSTM in the HDF5 `group` to `nn.LSTM` parameters whose keys start with `name`."""
+        stacked_weights = self._read(f"{group}/W_0", (2 * shape.width, 4 * shape.cells))
+        input_weight, recurrent_weight = stacked_weights.chunk(2)
         weights = {
             f"{name}.weight_ih_l0": _reorder_gates(input_weight.T),
             f"{name}.weight_hh_l0": _reorder_gates(recurrent_weight.T),
@@ -83,6 +87,7 @@ class _Converter:
         return weights
 
     def _read(self, name: str, expected_shape: tuple[int, ...]) -> Tensor:
+        """Read an array as float32, check its shape and values, and mark it as read."""
         if name not in self._unread:
             raise WicexpError(f"{self._misfit}, which has no {name}.")
         stored_shape = self._file[name].shape

@@ -14,7 +14,7 @@ from wicexp.nn.lstm import TwoLstms
 from wicexp.nn.native.functions import lstm_layer
 from wicexp.nn.native.library import library_for
 
-# A word is spelt in UTF-8. These characters follow the 256 bytes.
+# A word is spelt in UTF-8. The ids of these special characters come after the 256 byte values.
 SENTENCE_START = 256
 SENTENCE_END = 257
 WORD_START = 258
@@ -32,7 +32,7 @@ class ElmoShape:
 
     Attributes:
         character_width: The width of a character's embedding.
-        characters: The most characters of one word, with the marks of its start and its end.
+        characters: The maximum number of characters in a word, including the start and end marks.
         filters: The kernel size and the number of filters of each convolution over characters.
         activation: The name of the function that follows the convolutions.
         highways: The number of highway layers.
@@ -63,7 +63,7 @@ class ElmoShape:
 
     @property
     def kernel_sizes(self) -> list[int]:
-        """The number of characters that each convolution reads at once."""
+        """The kernel size of each convolution, in characters."""
         return [kernel_size for kernel_size, _ in self.filters]
 
 
@@ -133,8 +133,8 @@ class Elmo(nn.Module):
     def word_vectors(self, words: Sequence[Sequence[int]], *, is_trimmed: bool = True) -> Tensor:
         """Compute (words, width) vectors from each word's characters.
 
-        The filters also read the padding after a word. All windows of pure padding are equal, so `is_trimmed` keeps
-        only enough padding for one.
+        The convolutions also cover the padding after a word. All windows of pure padding give the same output, so
+        `is_trimmed` keeps only enough padding for one such window.
         """
         shape = self.shape
         length = shape.characters
@@ -165,10 +165,11 @@ class Elmo(nn.Module):
             if number > 0 and self.shape.skip_connections:
                 output = output + outputs[-1]
             outputs.append(output)
-        # `places` are just before each word. One step later, which is a whole batch of rows on, it has been read.
+        # `batch.places` indexes the output just before each word. The output at the word is one time step later.
+        rows_per_time_step = len(batch.lengths)
         vectors = {}
         for state, depth in depths.items():
-            places = batch.places if state == "predictor" else batch.places + len(batch.lengths)
+            places = batch.places if state == "predictor" else batch.places + rows_per_time_step
             vectors[state] = states_at(outputs[depth], places)
         return vectors
 

@@ -1,4 +1,4 @@
-"""The shape of an ELMo network: the published ones, the options of the original code, and a model folder's entry."""
+"""Build an `ElmoShape` for a published model, from the original code's options.json, or from config.json."""
 
 import json
 from collections.abc import Mapping
@@ -55,7 +55,7 @@ _OPTIONS_WITHOUT_EFFECT = {
     "unroll_steps",
 }
 
-# Beyond these limits a file is taken to be damaged, before any memory is asked for.
+# Beyond these limits a file is taken to be damaged, before any memory is allocated.
 _COUNT_LIMIT = 100
 _WIDTH_LIMIT = 100_000
 _CELL_LIMIT = 1_000_000
@@ -97,10 +97,11 @@ def shape_entry(shape: ElmoShape) -> dict[str, object]:
 
 
 def checked_shape(entry: object, path: Path, entry_name: str = "") -> ElmoShape:
-    """Build a shape from a `shape_entry` that was read from `path`, or refuse one that cannot be run."""
+    """Build a shape from a `shape_entry` that was read from `path`, and refuse invalid values."""
     shape = typed(entry, ElmoShape, path, entry_name)
-    sizes = [shape.character_width, shape.width, *shape.kernel_sizes, *(count for _, count in shape.filters)]
-    is_sound = {
+    filter_counts = [count for _, count in shape.filters]
+    sizes = [shape.character_width, shape.width, *shape.kernel_sizes, *filter_counts]
+    validity_by_option = {
         "char_cnn.activation": shape.activation in ACTIVATIONS,
         "char_cnn.filters": 0 < len(shape.filters) < _COUNT_LIMIT and all(0 < size < _WIDTH_LIMIT for size in sizes),
         "char_cnn.max_characters_per_token": shape.characters >= max([_FEWEST_CHARACTERS, *shape.kernel_sizes]),
@@ -110,17 +111,18 @@ def checked_shape(entry: object, path: Path, entry_name: str = "") -> ElmoShape:
         "lstm.cell_clip": shape.cell_clip >= 0,
         "lstm.proj_clip": shape.projection_clip >= 0,
     }
-    unsound = [option for option in is_sound if not is_sound[option]]
-    if unsound:
-        value = shape_entry(shape)[_FIELD_OF_OPTION[unsound[0]]]
-        raise WicexpError(f"{path} has {unsound[0]}={value!r:.80}, which wicexp cannot run.")
+    for option, is_valid in validity_by_option.items():
+        if not is_valid:
+            value = shape_entry(shape)[_FIELD_OF_OPTION[option]]
+            raise WicexpError(f"{path} has {option}={value!r:.80}, which wicexp cannot run.")
     return shape
 
 
 def read_options(path: Path) -> ElmoShape:
-    """Read the options.json of the original code. An option that could change the vectors is never passed over."""
+    """Read the options.json of the original code. Refuse unknown options, which might change the vectors."""
     try:
-        options = _flatten(json.loads("\n".join(read_lines(path))))
+        text = "\n".join(read_lines(path))
+        options = _flatten(json.loads(text))
     except (ValueError, AttributeError, RecursionError) as error:
         raise WicexpError(f"{path} is cut short or holds no JSON options. Delete it, and download it again.") from error
     unknown = sorted(options.keys() - _FIELD_OF_OPTION.keys() - _OPTIONS_WITHOUT_EFFECT)
@@ -138,7 +140,7 @@ def read_options(path: Path) -> ElmoShape:
 
 
 def _flatten(options: Mapping[str, Any], prefix: str = "") -> dict[str, object]:
-    """Turn nested options into ones with dotted keys."""
+    """Flatten nested options into dotted keys, such as `lstm.dim`."""
     flat: dict[str, object] = {}
     for key, value in options.items():
         if isinstance(value, dict):

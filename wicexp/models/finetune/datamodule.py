@@ -22,7 +22,7 @@ class PairBatch:
     """One device's batch of labelled pairs.
 
     Attributes:
-        uses: The two uses of each pair, side by side.
+        uses: The uses of all pairs. Pair i has the uses 2i and 2i + 1.
         labels: Whether each pair has the same sense.
         sources: The number of each pair's source.
         step_pairs: The number of pairs in the whole step, over all ranks and accumulated batches.
@@ -54,28 +54,29 @@ class PairExamples:
         """Return the number of words in both sentences of each of these pairs."""
         return self._lengths[indices]
 
-    def spelled(self) -> str:
-        """Return the text that stands for these pairs in a digest. Stored runs depend on every character."""
-        pairs = spell_list(spell_list(map(spell_use, uses)) for uses in self.pairs)
-        return f"({pairs}, {self.labels!r})"
+    def serialise(self) -> str:
+        """Serialise the pairs and labels for the digest. Stored runs depend on every character."""
+        pair_texts = [spell_list(map(spell_use, uses)) for uses in self.pairs]
+        return f"({spell_list(pair_texts)}, {self.labels!r})"
 
 
 class FineTuneDataModule(StepDataModule):
-    """Batches that mix the training pairs of all sources. Validation goes through the dev pairs."""
+    """Batches that mix the training pairs of all sources. Validation uses the dev pairs."""
 
     examples_are = "training pairs"
 
     def __init__(self, train: Mapping[str, Split], dev: Split, batch_size: int, max_length: int, seed: int) -> None:
-        """`train` has the pairs of each source, by its name."""
+        """`train` maps each source's name to its training pairs."""
         sources = [PairExamples(split, max_length) for split in train.values()]
-        super().__init__(sources, [1] * len(sources), batch_size, seed)
+        equal_weights = [1] * len(sources)
+        super().__init__(sources, equal_weights, batch_size, seed)
         self._sources = sources
         self._dev = PairExamples(dev, max_length)
 
     @property
     def digest(self) -> str:
-        """A hash of the training pairs and their labels, by which a stored run knows its data."""
-        text = spell_list(source.spelled() for source in self._sources)
+        """A hash of the training pairs and their labels, which identifies the training data on resume."""
+        text = spell_list(source.serialise() for source in self._sources)
         return hashlib.sha256(ascii_bytes(text)).hexdigest()
 
     @override
@@ -83,8 +84,9 @@ class FineTuneDataModule(StepDataModule):
         source_numbers, indices, lengths = self.order.examples(step).T
         examples = list(zip(source_numbers.tolist(), indices.tolist(), strict=True))
         for micro_batch in range(self.accumulate):
+            rank_examples = examples[self.rows_of(micro_batch, rank)]
             yield replace(
-                _batch(self._sources, examples[self.rows_of(micro_batch, rank)]),
+                _batch(self._sources, rank_examples),
                 step_pairs=len(examples),
                 step_tokens=int(lengths.sum()),
                 seed=self.dropout_seed(step, micro_batch, rank),
@@ -92,7 +94,8 @@ class FineTuneDataModule(StepDataModule):
 
     @override
     def val_dataloader(self) -> Batches:
-        examples = [(0, index) for index in range(len(self._dev))]
+        source_number = 0
+        examples = [(source_number, index) for index in range(len(self._dev))]
         shares = []
         for start in range(0, len(examples), _VALIDATION_BATCH_SIZE):
             whole_batch = examples[start : start + _VALIDATION_BATCH_SIZE]
@@ -101,11 +104,11 @@ class FineTuneDataModule(StepDataModule):
 
     @override
     def transfer_batch_to_device(self, batch: object, device: torch.device, dataloader_idx: int) -> object:
-        return batch  # It is text, which only the encoder can turn into tensors.
+        return batch  # The batch holds text, which the encoder turns into tensors.
 
 
 def _batch(sources: Sequence[PairExamples], examples: Iterable[tuple[int, int]]) -> PairBatch:
-    """Gather pairs into a batch. Each is given as the number of its source and its index there."""
+    """Collate a batch. Each pair is given as (index in `sources`, index within that source)."""
     batch = PairBatch(uses=[], labels=[], sources=[])
     for number, index in examples:
         batch.uses += sources[number].pairs[index]

@@ -19,10 +19,10 @@ _THRESHOLD_LR = 2e-3
 
 
 class FineTuneLightningModule(StepModule):
-    """A Siamese network: both sentences go through the one encoder, each alone, so their order cannot matter.
+    """A Siamese network: one encoder encodes both sentences separately, so their order cannot matter.
 
-    The logit of the same sense is the target words' scaled cosine less a threshold. Each source of pairs has its own
-    threshold, since some divide senses more finely than others.
+    The logit of the same sense is the target words' scaled cosine minus a threshold. Each source of pairs has a
+    separate threshold, since data sets differ in sense granularity.
     """
 
     def __init__(self, tunable: Tunable, state: str, source_count: int, optimizer: OptimizerConfig) -> None:
@@ -34,7 +34,7 @@ class FineTuneLightningModule(StepModule):
         self.thresholds = nn.Parameter(torch.zeros(source_count))
 
     def initialise_from(self, batch: PairBatch) -> None:
-        """Set the thresholds to the median of these pairs' cosines, and freeze what the state does not depend on."""
+        """Set the thresholds to the median of these pairs' cosines, and freeze the network's unused parameters."""
         freeze_running_statistics(self.network)  # This forward pass is no training step.
         cosines = self._cosines(batch)
         self.thresholds.data.fill_(cosines.detach().median())
@@ -74,7 +74,8 @@ class FineTuneLightningModule(StepModule):
         gradient_clip_val: float | None = None,
         gradient_clip_algorithm: str | None = None,
     ) -> None:
-        if gradient_clip_val:  # Lightning's own clipping refuses a fused optimiser, even under bf16.
+        # Lightning's built-in clipping refuses a fused optimiser, even under bf16.
+        if gradient_clip_val:
             nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
 
     def _cosines(self, batch: PairBatch) -> Tensor:

@@ -1,4 +1,4 @@
-"""Fine-tuning as a value of the group `model`: it checks the run's other settings, and starts the training."""
+"""The entry point of fine-tuning in the config group `model`, which checks the settings and starts training."""
 
 from typing_extensions import override
 
@@ -11,7 +11,7 @@ from wicexp.training.trainable import Trainable, Training, TrainingContext
 
 
 class TrainableFineTuning(FineTuneConfig, Trainable):
-    """What `_target_: models:finetune` builds."""
+    """The object that `_target_: models:finetune` builds."""
 
     is_tuned = True
 
@@ -31,6 +31,6 @@ class TrainableFineTuning(FineTuneConfig, Trainable):
 
     @override
     def start(self, context: TrainingContext) -> Training:
-        from wicexp.models.finetune.training import PairTraining  # It brings in Lightning, which is slow to import.
+        from wicexp.models.finetune.training import PairTraining  # Lightning is slow to import.
 
         return PairTraining(self.name, context)

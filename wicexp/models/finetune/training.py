@@ -17,7 +17,7 @@ from wicexp.training.trainable import Training, TrainingContext
 
 
 class PairTraining(Training):
-    """A fine-tuning on the task's training pairs and those of `data.pairs`. It changes the opened encoder in place."""
+    """Fine-tuning on the task's training pairs and on `data.pairs`. The loaded encoder is updated in place."""
 
     default_epochs = 3
     data: FineTuneDataModule
@@ -32,13 +32,13 @@ class PairTraining(Training):
         train, dev = context.labelled_pairs()
         self.sources = list(train)
         self.data = FineTuneDataModule(train, dev, context.data.batch_size, context.data.max_length, context.seed)
-        # The digest comes first, since an encoder that is handed over for tuning drops its own.
+        # Take the digest first, since `start_tuning` clears the encoder's digest.
         self.fingerprints = {"the corpus": self.data.digest, "the model": digest_of(encoder)}
         tunable = start_tuning(encoder)
         store.warn_if_unsaveable(encoder)
 
         for state in states_for(states_in(context.state)):
-            encoder.width(state)  # This refuses a state that scoring would later miss.
+            encoder.width(state)  # An unknown state raises an error now, and not after training.
         can_tune_state = context.state in (*encoder.state_widths, *encoder.layer_names)
         self._state = context.state if can_tune_state else tunable.default_state
         self._module = FineTuneLightningModule(tunable, self._state, len(self.sources), context.optimizer)
@@ -60,5 +60,5 @@ class PairTraining(Training):
     def result(self, module: LightningModule, metrics: dict[str, float]) -> tuple[Encoder, Record]:
         module.eval()
         module.zero_grad()
-        self._encoder.digest = None  # Its vectors are no longer those in the cache.
+        self._encoder.digest = None  # The cached vectors of the untuned encoder must not be reused.
         return self._encoder, Record("finetune", {"pairs": self.data.order.examples_per_epoch}, metrics)

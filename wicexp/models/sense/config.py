@@ -15,11 +15,11 @@ class SenseConfig:
 
     name: str = "sense_tune"
     layers: int | str = "auto"
-    """How many of the network's upper layers are trained: a count, all, or auto (all of a small network, else none)."""
+    """The number of upper layers to train, or `all`. `auto` means all for a small network, and otherwise 0."""
     tagged: list[str] = field(default_factory=lambda: ["semcor"])
     """The sense-tagged corpora to train on."""
     definitions: int = 0
-    """The largest number of senses whose WordNet definition is trained on. Those of frequent words come first."""
+    """The maximum number of WordNet definitions to train on. The senses of frequent words come first."""
     classes: float = 0.0
     """The weight of the loss on WordNet's 45 coarse classes."""
     width: int = 256
@@ -28,7 +28,7 @@ class SenseConfig:
     """The width of the head's hidden layer."""
     dropout: float = 0.0
     network_lr: float | None = None
-    """The learning rate of the encoder's own layers."""
+    """The learning rate of the encoder's layers. The head uses `optimizer.lr`."""
     precision: str = "32"
     """The precision of a transformer that only encodes: the frozen network, or the teacher."""
     sentences: int = 0
@@ -36,7 +36,7 @@ class SenseConfig:
     imitation: float = 10.0
     """The weight of the distance from the teacher's vectors."""
     benchmarks: list[str] = field(default_factory=list)
-    """No sentence that these tasks score is trained on."""
+    """The tasks whose evaluation sentences are removed from the training data."""
     loss: Component | None = field(default=None, metadata=traits(Trait.STORED_IF_SET))
     """A sense-tuning loss in place of the built-in one."""
 

@@ -8,10 +8,10 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 class ContaminationFilter:
-    """The sentences that benchmarks score, as a set to test training sentences against with `in`.
+    """The benchmarks' evaluation sentences. `words in filter` tests a training sentence for overlap.
 
-    A sentence is in it if it has the same words as one of them, or shares a run of ten words with one. Case,
-    punctuation and the way that the words were split do not count.
+    A sentence overlaps if it equals an evaluation sentence or shares a 10-gram with an evaluation sentence. Case,
+    punctuation and tokenization are ignored.
     """
 
     def __init__(self, sentences: Iterable[Sequence[str]]) -> None:
@@ -24,7 +24,7 @@ class ContaminationFilter:
 
 
 def _ngram_hashes(words: Sequence[str]) -> Iterator[int]:
-    """Yield a hash of each run of ten words, or of the whole sentence if it is shorter."""
+    """Yield a hash of each 10-gram, or a single hash for a sentence of fewer than ten words."""
     text = " ".join(words).casefold().replace("’", "'").replace(" n't", "n't")
     bare_words = _WORD.findall(text)
     ngram_count = max(1, len(bare_words) - _NGRAM_LENGTH + 1)

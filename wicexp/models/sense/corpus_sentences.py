@@ -1,4 +1,4 @@
-"""The sentences of a plain corpus, which a teacher reads for its student."""
+"""The sentences of a plain corpus, which the teacher encodes for distillation."""
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -14,13 +14,14 @@ from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.uses import Words
 
 _MOST_OPEN_FILES = 64
-"""The limit for each source."""
+"""The maximum number of files of one source that are open at the same time."""
 _CASED = Tokenizer(lowercase=False)
 
 
 def corpus_sentences(config: DataConfig, paths: Paths) -> Iterator[Words]:
     """Yield one sentence from each file in turn, starting with files that are spread over each source."""
-    for files in _file_rounds([source.files for source in find_sources(config, paths)]):
+    files_by_source = [source.files for source in find_sources(config, paths)]
+    for files in _file_rounds(files_by_source):
         readers = [_sentences_of(path, config.max_length) for path in files]
         for texts in zip_longest(*readers):
             for text in texts:
@@ -29,7 +30,7 @@ def corpus_sentences(config: DataConfig, paths: Paths) -> Iterator[Words]:
 
 
 def _file_rounds(sources: Sequence[Sequence[Path]]) -> Iterator[list[Path]]:
-    """Deal the files into rounds that are read together. Each round takes every so many of a source's files."""
+    """Yield groups of files to read together. Each group takes every n-th file of each source."""
     strides = [len(files) // _MOST_OPEN_FILES + 1 for files in sources]
     for offset in range(max(strides)):
         this_round: list[Path] = []
@@ -40,6 +41,7 @@ def _file_rounds(sources: Sequence[Sequence[Path]]) -> Iterator[list[Path]]:
 
 
 def _sentences_of(path: Path, max_length: int) -> Iterator[str]:
+    """Yield the sentences of all the documents in a file."""
     notes = Notes()
     for document in read_documents(path, notes):
         for paragraph in document.prose(notes).split("\n"):
@@ -50,7 +52,7 @@ def _sentences_of(path: Path, max_length: int) -> Iterator[str]:
 
 
 def _lower_case_sentences(paragraph: str, max_length: int) -> Iterator[str]:
-    """End a sentence at every full stop. Text without capitals may lack those too, so a long stretch is divided."""
+    """Split at every full stop, and also after `max_length` tokens, since uncased text may lack full stops."""
     for tokens in _CASED.sentences(paragraph):
         for start in range(0, len(tokens), max_length):
             stretch = tokens[start : start + max_length]

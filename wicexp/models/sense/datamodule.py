@@ -30,11 +30,11 @@ class ExampleBatch:
     """One device's batch of examples.
 
     Attributes:
-        uses: The uses of all the examples, end to end.
+        uses: The uses of all the examples, concatenated.
         inputs: The head's (uses, width) inputs, if the network is frozen.
-        targets: The teacher's (uses, width) vectors, if there is one.
+        targets: The teacher's (uses, width) vectors, or None without a teacher.
         tagged_rows: The indices of the uses that have a sense tag.
-        contrast: The candidate senses of those uses.
+        contrast: The candidate senses of the tagged uses.
         pairs: The examples that are labelled pairs.
         step_uses: The number of uses in the whole step, over all ranks and accumulated batches.
         step_tokens: The number of tokens in the whole step.
@@ -53,7 +53,7 @@ class ExampleBatch:
 
 
 class SenseDataModule(StepDataModule):
-    """Batches that mix the examples of all sources. Validation goes through the triples of the held-out lemmas."""
+    """Batches that mix the examples of all sources. Validation uses the triples of the held-out lemmas."""
 
     def __init__(
         self,
@@ -63,20 +63,23 @@ class SenseDataModule(StepDataModule):
         batch_size: int,
         seed: int,
     ) -> None:
-        super().__init__(sources, [1] * len(sources), batch_size, seed)
+        equal_weights = [1] * len(sources)
+        super().__init__(sources, equal_weights, batch_size, seed)
         self.sources = sources
         self._vocabulary = vocabulary
         self._triples = triples
 
     def examples_reached(self, steps: int | None) -> dict[SenseExamples, Sequence[int]]:
-        """Return the indices of each source's examples that a run of so many steps trains on."""
+        """Return the indices of each source's examples that the first `steps` steps train on."""
         if steps is None or steps >= self.order.steps_per_epoch:
             return {source: range(len(source)) for source in self.sources}
         examples = np.concatenate([self.order.examples(step) for step in range(max(1, steps))])
         source_numbers, indices, _ = examples.T
-        return {
-            source: sorted(indices[source_numbers == number].tolist()) for number, source in enumerate(self.sources)
-        }
+        reached: dict[SenseExamples, Sequence[int]] = {}
+        for number, source in enumerate(self.sources):
+            source_indices = indices[source_numbers == number]
+            reached[source] = sorted(source_indices.tolist())
+        return reached
 
     @override
     def training_batches(self, step: int, rank: int) -> Iterator[ExampleBatch]:
@@ -84,8 +87,9 @@ class SenseDataModule(StepDataModule):
         examples = list(zip(source_numbers.tolist(), indices.tolist(), strict=True))
         step_uses = sum(len(self.sources[number].rows([index])) for number, index in examples)
         for micro_batch in range(self.accumulate):
+            rank_examples = examples[self.rows_of(micro_batch, rank)]
             yield replace(
-                self.batch(self.sources, examples[self.rows_of(micro_batch, rank)]),
+                self.batch(self.sources, rank_examples),
                 step_uses=step_uses,
                 step_tokens=int(lengths.sum()),
                 seed=self.dropout_seed(step, micro_batch, rank),
@@ -96,9 +100,11 @@ class SenseDataModule(StepDataModule):
         return self.validation_batches(self.rank, self.ranks)
 
     def validation_batches(self, rank: int = 0, ranks: int = 1) -> Batches:
-        """Return this rank's share of each batch of triples. A share that is empty comes as None."""
+        """Return this rank's share of each batch of triples. An empty share is given as None."""
         sources = [self._triples] if self._triples else []
-        examples = [(0, index) for source in sources for index in range(len(source))]
+        triple_count = len(self._triples) if self._triples else 0
+        source_number = 0
+        examples = [(source_number, index) for index in range(triple_count)]
         shares = []
         for start in range(0, len(examples), _VALIDATION_BATCH_SIZE):
             whole_batch = examples[start : start + _VALIDATION_BATCH_SIZE]
@@ -107,10 +113,11 @@ class SenseDataModule(StepDataModule):
 
     @override
     def transfer_batch_to_device(self, batch: object, device: torch.device, dataloader_idx: int) -> object:
-        return batch  # It holds text, so the module moves what it needs.
+        # The batch holds text and NumPy arrays. The LightningModule moves the arrays to the device.
+        return batch
 
     def batch(self, sources: Sequence[SenseExamples], examples: Iterable[tuple[int, int]]) -> ExampleBatch:
-        """Gather examples into a batch. Each is given as the number of its source and its index there."""
+        """Collate a batch. Each example is given as (index in `sources`, index within that source)."""
         uses: list[Use] = []
         pairs = []
         senses = []

@@ -1,4 +1,4 @@
-"""Gather the examples of a sense tuning from all its sources, without the sentences that benchmarks score."""
+"""Gather the examples for sense tuning from all sources, without the benchmarks' evaluation sentences."""
 
 import logging
 from collections import Counter
@@ -27,11 +27,16 @@ SEMCOR = "semcor"
 _FEWEST_WORDS = 4
 
 
+def _has_wordnet_key(tagged: TaggedWord) -> bool:
+    """Say whether a word is tagged with a WordNet sense key, such as `bank%1:14:00::`, and not with a user's label."""
+    return "%" in tagged.keys[0]
+
+
 class SenseDataset:
-    """Everything that a sense tuning trains and validates on.
+    """The training and validation data of sense tuning.
 
     Attributes:
-        sources: The examples of each source that has any, by the source's name.
+        sources: The examples of each non-empty source, by the source's name.
         vocabulary: The senses in those examples.
         triples: The validation triples of SemCor's held-out lemmas, if SemCor is a source.
         checked_tasks: The data sets whose sentences were left out.
@@ -41,7 +46,7 @@ class SenseDataset:
         self._context = context
         self._contaminated_count = 0
         tagged = {name: self._read_tagged(name) for name in config.tagged}
-        has_wordnet_keys = any("%" in item.keys[0] for item in chain.from_iterable(tagged.values()))
+        has_wordnet_keys = any(_has_wordnet_key(item) for item in chain.from_iterable(tagged.values()))
         self.vocabulary = SenseVocabulary(self._wordnet if has_wordnet_keys else None)
         if has_wordnet_keys:
             tagged = {name: without_mistyped_keys(items, self._wordnet, name) for name, items in tagged.items()}
@@ -86,12 +91,9 @@ class SenseDataset:
             return load_tagged(self._context.paths, self._wordnet, name)
         return read_tagged_table(path)
 
-    def _passes_filter(self, use: Use) -> bool:
-        """Say whether no benchmark scores the use's sentence, and count it if one does."""
-        if use.words in self._benchmark_sentences:
-            self._contaminated_count += 1
-            return False
-        return True
+    def _is_contaminated(self, use: Use) -> bool:
+        """Say whether the use's sentence overlaps with an evaluation sentence of a benchmark."""
+        return use.words in self._benchmark_sentences
 
     def _definitions(self, tagged: Iterable[TaggedWord]) -> Iterator[TaggedWord]:
         """Yield a use for the definition of each sense of the ambiguous lemmas, the most often tagged lemma first."""
@@ -101,37 +103,48 @@ class SenseDataset:
             if sense_code:
                 part_of_speech = sense_code[0]
                 counts[item.lemma, part_of_speech] += 1
-        lemmas = dict.fromkeys(lemma for (lemma, _), _ in counts.most_common())
-        for lemma in lemmas:
+        seen_lemmas = set()
+        for (lemma, _part_of_speech), _count in counts.most_common():
+            if lemma in seen_lemmas:
+                continue
+            seen_lemmas.add(lemma)
             entries = self._wordnet.senses(lemma)
             if len(entries) > 1:
                 for entry in entries:
                     yield TaggedWord(definition_use(self._wordnet, entry), (entry.key,), lemma)
 
     def _tagged_examples(self, tagged: list[TaggedWord]) -> SenseExamples:
-        """Make one example of each sentence with all its tagged words, and add their senses to the vocabulary."""
+        """Make one example per sentence from its tagged words, and add the words' senses to the vocabulary."""
         examples = []
         senses = []
         for _, group in groupby(tagged, key=lambda item: item.use.words):
             in_sentence = list(group)
-            if self._passes_filter(in_sentence[0].use):
+            if self._is_contaminated(in_sentence[0].use):
+                self._contaminated_count += 1
+            else:
                 examples.append([item.use for item in in_sentence])
                 senses += [self.vocabulary.add(item) for item in in_sentence]
         return SenseExamples(examples, senses)
 
     def _pair_examples(self, name: str, split: Split) -> SenseExamples:
-        # WiC's training split is exempt from the filter. WiC itself repeats some of its sentences in dev and test, with
-        # other partners, and every system that trains on WiC sees those. No scored pair is among them, so the whole
-        # split keeps the figures comparable. A pair that the run's own tasks score has been taken out already.
+        """Make one example per labelled pair, with each sentence cropped around the target word."""
+        # WiC's training split is exempt from the filter, so that scores stay comparable with published scores. WiC
+        # repeats some training sentences in dev and test, but never a whole pair. Pairs that the run's tasks evaluate
+        # on have already been removed.
         if name != "wic":
-            kept = [index for index, pair in enumerate(split.pairs) if all(map(self._passes_filter, pair.uses))]
+            kept = []
+            for index, pair in enumerate(split.pairs):
+                if any(self._is_contaminated(use) for use in pair.uses):
+                    self._contaminated_count += 1
+                else:
+                    kept.append(index)
             split = split.subset(kept)
         words_on_each_side = (self._context.data.max_length - 1) // 2
         examples = [[crop_to_window(use, words_on_each_side) for use in pair.uses] for pair in split.pairs]
         return SenseExamples(examples, labels=split.labels)
 
     def _corpus_examples(self, count: int) -> SenseExamples:
-        """Make an example of the content words of each of the corpus's first `count` suitable sentences."""
+        """Make examples from the corpus's first `count` suitable sentences. The uses are the content words."""
         max_length = self._context.data.max_length
         examples = []
         unsuitable_count = 0
@@ -139,7 +152,9 @@ class SenseDataset:
             uses = [Use(words, index) for index, word in enumerate(words) if is_content_word(word)]
             if not uses or not _FEWEST_WORDS <= len(words) <= max_length:
                 unsuitable_count += 1
-            elif self._passes_filter(uses[0]):
+            elif self._is_contaminated(uses[0]):
+                self._contaminated_count += 1
+            else:
                 examples.append(uses)
                 if len(examples) == count:
                     break

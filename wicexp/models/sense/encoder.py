@@ -47,7 +47,7 @@ class SenseEncoder(Encoder):
     def __init__(
         self, base: Encoder, head: SenseHead, groups: list[list[str]], grains: Mapping[str, Sequence[float]]
     ) -> None:
-        """The head reads these `groups` of the base's states."""
+        """`groups` names the base encoder's states that are the head's input. See `StateGroups`."""
         if head_input_width(base, groups) != head.shape["inputs"]:
             raise ValueError("its head does not fit its encoder")
         self.base = base
@@ -100,7 +100,7 @@ class SenseEncoder(Encoder):
         return digest.hexdigest()
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
-        """Write the base encoder and the head side by side. The head is stored in fp16 if that loses nothing."""
+        """Write the base encoder and the head to the folder. The head is stored in fp16 if that is lossless."""
         base_entry = store.write_encoder(folder, self.base)
         weights = self.head.state_dict()
         if all(torch.equal(tensor.half().float(), tensor) for tensor in weights.values()):
@@ -137,7 +137,7 @@ class SenseEncoder(Encoder):
         return {"without its head": self.base} | self.base.controls(seed)
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
-        """Return the base encoder's vocabulary and its probabilities, if it is a language model."""
+        """Return the vocabulary and each word's probability. The base encoder must be a language model."""
         return predict_substitutes(self.base, use)
 
     @override
@@ -156,17 +156,18 @@ class SenseEncoder(Encoder):
 
     @override
     def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
-        # The base's states are far wider than the head's, so they are held for one chunk of uses at a time.
+        # The base's states are far wider than the head's output, so encode the uses in chunks to save memory.
         chunk_count = len(uses) // _USES_AT_ONCE + 1
         chunk_size = len(uses) // chunk_count + 1
         chunks = []
+        # With no uses, one empty chunk still gives arrays of the right width.
         for start in range(0, max(len(uses), 1), chunk_size):
             base_vectors = self.base.encode_uses(uses[start : start + chunk_size], self._base_states(states))
             chunks.append(self._apply_head(base_vectors, states))
         return {state: np.concatenate([chunk[state] for chunk in chunks]) for state in states}
 
     def tunable(self) -> Tunable:
-        """Hand over the base's network with the head. The grains are dropped, since they will no longer fit."""
+        """Return the base network and the head for training. This drops `grains`, whose thresholds will be stale."""
         base = start_tuning(self.base)
         self.digest = None
         self.grains = {}
@@ -180,14 +181,17 @@ class SenseEncoder(Encoder):
         return Tunable(nn.ModuleList([base.network, self.head]), SENSE, vectors, base.layers)
 
     def _base_states(self, states: Sequence[str]) -> list[str]:
-        """Return the base encoder's states that these need, each once."""
+        """Return the base encoder's states that are needed to compute `states`, without duplicates."""
         needed: list[str] = []
         for state in states:
-            needed += states_of(self.groups) if state == SENSE else [state]
-        return list(dict.fromkeys(needed))
+            base_states = states_of(self.groups) if state == SENSE else [state]
+            for base_state in base_states:
+                if base_state not in needed:
+                    needed.append(base_state)
+        return needed
 
     def _apply_head(self, base_vectors: dict[str, Vectors], states: Sequence[str]) -> dict[str, Vectors]:
-        """Return the vectors of these states, computing `sense` from the base's if it is among them."""
+        """Return the vectors of `states`. The head computes the state `sense` from `base_vectors`."""
         vectors = dict(base_vectors)
         if SENSE in states:
             tensors = {state: torch.from_numpy(base_vectors[state]) for state in states_of(self.groups)}
@@ -203,6 +207,6 @@ def without_head(encoder: Encoder) -> Encoder:
 
 
 def network_of(encoder: Encoder) -> nn.Module | None:
-    """Return the encoder's attribute `network`, if it has one that is a PyTorch module."""
+    """Return `encoder.network` if that attribute is a PyTorch module, and otherwise None."""
     network = getattr(encoder, "network", None)
     return network if isinstance(network, nn.Module) else None

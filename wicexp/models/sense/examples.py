@@ -1,4 +1,4 @@
-"""The examples of sense tuning. Each is a sentence with its tagged words, a definition, or a labelled pair."""
+"""The examples of sense tuning. An example is a tagged sentence, a definition, or a labelled pair."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -14,14 +14,14 @@ UNTAGGED = -1
 
 
 class SenseExamples:
-    """The examples of one source. An example is a list of uses, and all the uses lie end to end in `uses`.
+    """The examples of one source. An example is a list of uses, and `uses` concatenates those lists.
 
     Attributes:
         uses: The uses of all examples. A row is an index into this list.
         senses: Each use's number in the `SenseVocabulary`, or `UNTAGGED`.
-        labels: If the examples are pairs, whether each has the same sense.
-        inputs: The head's (uses, width) inputs, once a frozen network has encoded them.
-        targets: The teacher's (uses, width) vectors, once it has encoded them.
+        labels: If the examples are pairs, whether each pair has the same sense.
+        inputs: The head's (uses, width) inputs, or None until a frozen network has encoded the uses.
+        targets: The teacher's (uses, width) vectors, or None until the teacher has encoded the uses.
     """
 
     def __init__(
@@ -56,5 +56,5 @@ class SenseExamples:
 
     @property
     def digest(self) -> str:
-        """A hash of the uses, their senses and the labels, by which a stored run knows its training data."""
+        """A hash of the uses, their senses and the labels, which identifies the training data on resume."""
         return hashlib.sha256(f"{uses_digest(self.uses)} {self.senses.tolist()} {self.labels}".encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The vectors of a frozen network. They are encoded once and cached in chunks, so an interrupted run loses little."""
+"""Encode examples once with a frozen network. The vectors are cached in chunks, so an interrupted run loses little."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ def frozen_vectors(
 ) -> dict[SenseExamples, NDArray[np.float16]]:
     """Return each source's `head_inputs`, as (uses, width), under a progress bar with this title.
 
-    `wanted` has the indices of the examples to encode. The rows of the others stay zero.
+    `wanted` has the indices of the examples to encode. The rows of all other examples stay zero.
     """
     width = head_input_width(encoder, groups)
     example_count = sum(len(indices) for indices in wanted.values())
@@ -33,15 +33,19 @@ def frozen_vectors(
             for start in range(0, len(indices), _EXAMPLES_IN_A_CHUNK):
                 chunk = indices[start : start + _EXAMPLES_IN_A_CHUNK]
                 rows = source.rows(chunk)
-                vectors[source][rows] = _cached_inputs(encoder, groups, [source.uses[row] for row in rows], cache)
+                uses = [source.uses[row] for row in rows]
+                vectors[source][rows] = _cached_inputs(encoder, groups, uses, cache)
                 bar.update(len(chunk))
     return vectors
 
 
 def _cached_inputs(encoder: Encoder, groups: StateGroups, uses: list[Use], cache: Path) -> Vectors:
+    """Return the head's fp16 inputs for these uses, from the cache if possible."""
+
     def encode(_missing: list[str]) -> dict[str, Vectors]:
         encoded = encoder.encode_uses(uses, states_of(groups))
         tensors = {state: torch.from_numpy(vectors) for state, vectors in encoded.items()}
         return {"inputs": head_inputs(tensors, groups).half().numpy()}
 
-    return cached_arrays(encoder, f"{groups} {uses_digest(uses)}", ["inputs"], encode, cache)["inputs"]
+    cache_key = f"{groups} {uses_digest(uses)}"
+    return cached_arrays(encoder, cache_key, ["inputs"], encode, cache)["inputs"]

@@ -1,4 +1,7 @@
-"""The lemmas of SemCor that are never trained on. They validate a training, and calibrate its two grains."""
+"""The held-out lemmas of SemCor, which are used for validation and to calibrate a threshold for each grain.
+
+A grain is a granularity of senses: `fine` separates all WordNet senses, and `coarse` separates only unrelated senses.
+"""
 
 import random
 import re
@@ -29,7 +32,7 @@ _SMALLEST_SLOPE = 1e-3
 
 
 class GrainCalibration(NamedTuple):
-    """The cosine above which two uses have the same sense, and the log-odds for each unit above it."""
+    """The cosine above which two uses have the same sense, and the log-odds per unit of cosine."""
 
     threshold: float
     platt_slope: float
@@ -63,7 +66,7 @@ def _descriptive_words(wordnet: WordNet, entry: WordNetSense) -> set[str]:
 class Triples:
     """Triples of uses of a lemma: an anchor, a use of the same sense, and a use of another sense.
 
-    For the coarse grain, that other sense is an unrelated one.
+    For the coarse grain, the two senses must be unrelated, as `are_unrelated` defines.
     """
 
     def __init__(self, held_out: Sequence[TaggedWord], wordnet: WordNet) -> None:
@@ -86,10 +89,10 @@ class Triples:
         self._lemma_numbers = np.array(lemma_numbers)
 
     def calibrate(self, cosines: NDArray[np.float64]) -> tuple[dict[str, GrainCalibration], dict[str, float]]:
-        """Fit each grain on the (triples, 2) cosines. Return the fits, and metrics of how well they do.
+        """Calibrate each grain on the (triples, 2) cosines. Return the calibrations and their validation metrics.
 
-        The metrics are cross-validated: each half of the lemmas is judged by what was fitted on the other half. A
-        grain with too few triples is left out.
+        The metrics are cross-validated: each half of the lemmas is evaluated with the calibration from the other half.
+        A grain with too few triples is left out.
         """
         calibrations = {}
         metrics: dict[str, float] = {}
@@ -97,7 +100,8 @@ class Triples:
             in_grain = self._grains == grain
             _, lemma_ranks = np.unique(self._lemma_numbers[in_grain], return_inverse=True)
             folds = lemma_ranks % 2
-            if np.bincount(folds, minlength=2).min() < _FEWEST_TRIPLES_IN_A_FOLD:
+            fold_sizes = np.bincount(folds, minlength=2)
+            if fold_sizes.min() < _FEWEST_TRIPLES_IN_A_FOLD:
                 continue
             scores = cosines[in_grain]
             calibrations[grain] = _fit_grain(scores)
@@ -110,7 +114,7 @@ class Triples:
 
 
 def _sample_triples(uses_by_sense: dict[WordNetSense, list[Use]], grain: str, wordnet: WordNet) -> Iterator[list[Use]]:
-    """Draw a few triples of one lemma, each from three different sentences. The draws depend on nothing else."""
+    """Draw a few triples of one lemma, each from three different sentences. The lemma fixes the seed."""
     first_sense = next(iter(uses_by_sense))
     generator = random.Random(first_sense.key)
     sense_pairs: list[tuple[WordNetSense, WordNetSense]] = []
@@ -122,11 +126,13 @@ def _sample_triples(uses_by_sense: dict[WordNetSense, list[Use]], grain: str, wo
     for sense, other_sense in generator.sample(sense_pairs, triple_count):
         anchor, positive = generator.sample(uses_by_sense[sense], 2)
         negative = generator.choice(uses_by_sense[other_sense])
-        if len({anchor.words, positive.words, negative.words}) == 3:
+        are_different_sentences = len({anchor.words, positive.words, negative.words}) == 3
+        if are_different_sentences:
             yield [anchor, positive, negative]
 
 
 def _cross_validated_probabilities(scores: NDArray[np.float64], folds: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Return each score's probability of the same sense, under the calibration that was fitted on the other fold."""
     probabilities = np.empty(scores.shape)
     for fold in range(2):
         in_fold = folds == fold
@@ -141,8 +147,11 @@ def _labels(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 def _fit_grain(scores: NDArray[np.float64]) -> GrainCalibration:
-    weights, bias = fit_logistic_regression(scores.reshape(-1, 1), _labels(scores), _CALIBRATION_C, "the grains")
+    """Fit a threshold and a Platt slope to (triples, 2) cosines by logistic regression."""
+    features = scores.reshape(-1, 1)
+    weights, bias = fit_logistic_regression(features, _labels(scores), C=_CALIBRATION_C, name="the grains")
     slope = float(weights[0])
     if slope > _SMALLEST_SLOPE:
         return GrainCalibration(-bias / slope, slope)
-    return GrainCalibration(float(np.median(scores)), _SMALLEST_SLOPE)  # The cosine says nothing.
+    # The cosine does not predict the labels, so keep all probabilities close to 0.5.
+    return GrainCalibration(float(np.median(scores)), _SMALLEST_SLOPE)

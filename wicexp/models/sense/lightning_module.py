@@ -1,4 +1,4 @@
-"""The LightningModule of sense tuning, which trains a head and perhaps the network beneath it."""
+"""The LightningModule of sense tuning, which trains a head and optionally the encoder's network."""
 
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -27,14 +27,16 @@ _EMBEDDING_STD = 0.01
 _EMBEDDING_LR = 0.01
 _LSTM_LR = 1e-3
 _TRANSFORMER_LR = 5e-5
-_FIRST_THRESHOLD = 0.6
+_INITIAL_THRESHOLD = 0.6
+_ACCURACY_GROUP = 1
+"""The group of `valid_loss` that sums correct triples. Group 0 sums the loss."""
 
 
 class SenseLightningModule(StepModule):
     """A module that minimises three losses: on tagged words, on labelled pairs, and on a teacher's vectors.
 
-    A sense's embedding is the sum of its own row, its hypernym's and its supersense's. So related senses stay nearer
-    to each other than unrelated ones.
+    A sense's embedding is the sum of three rows, for the synset, its hypernym and its supersense. This keeps related
+    senses close to each other.
     """
 
     def __init__(
@@ -48,7 +50,7 @@ class SenseLightningModule(StepModule):
         config: SenseConfig,
         optimizer: OptimizerConfig,
     ) -> None:
-        """Without a `tunable` the network is frozen, and the batches bring the head's inputs."""
+        """Without a `tunable` the network is frozen, and the batches hold precomputed inputs for the head."""
         super().__init__(validation_sums=2)
         self._groups = groups
         self._tunable = tunable
@@ -59,17 +61,17 @@ class SenseLightningModule(StepModule):
         self.network = tunable.network if tunable else nn.Identity()
         width = head.shape["width"]
         self.register_parameter(_EMBEDDINGS_KEY, nn.Parameter(torch.randn(embedding_count, width) * _EMBEDDING_STD))
-        # Each source of pairs has its own threshold, since some divide senses more finely than others.
-        self.thresholds = nn.Parameter(torch.full((source_count,), _FIRST_THRESHOLD))
+        # Each source of pairs has its own threshold, since data sets differ in sense granularity.
+        self.thresholds = nn.Parameter(torch.full((source_count,), _INITIAL_THRESHOLD))
         self.tagged_loss: Callable[[SenseBatch], Tensor] = CustomLoss(config.loss, width) if config.loss else sense_loss
 
     @property
     def sense_embeddings(self) -> nn.Parameter:
-        """The (rows, width) matrix whose rows the `SenseVocabulary` numbers."""
+        """The (rows, width) embedding matrix. `SenseVocabulary` assigns the rows."""
         return self.get_parameter(_EMBEDDINGS_KEY)
 
     def inputs(self, batch: ExampleBatch) -> Tensor:
-        """Return the head's (uses, width) inputs: from the network if it learns, and else from the batch."""
+        """Return the head's (uses, width) inputs: computed by a tuned network, or precomputed for a frozen network."""
         if self._tunable:
             return head_inputs(self._tunable.vectors(batch.uses, states_of(self._groups)), self._groups)
         assert batch.inputs is not None
@@ -94,16 +96,18 @@ class SenseLightningModule(StepModule):
         return self.step_loss(loss, len(batch.uses), batch.step_uses)
 
     def triple_cosines(self, batch: ExampleBatch) -> Tensor:
-        """Return (triples, 2): the anchor's cosine to the use of the same sense, and to that of another sense."""
+        """Return (triples, 2): the anchor's cosine to the positive (same sense) and to the negative (other sense)."""
         triples = self.head(self.inputs(batch)).unflatten(0, (-1, 3))
-        return (triples[:, :1] * triples[:, 1:]).sum(2)
+        anchors = triples[:, :1]
+        positives_and_negatives = triples[:, 1:]
+        return (anchors * positives_and_negatives).sum(dim=2)
 
     @override
     def validation_step(self, batch: ExampleBatch | None) -> None:
         cosines = self.triple_cosines(batch) if batch else self.sense_embeddings.new_zeros(0, 2)
         same, other = cosines.unbind(1)
         self.valid_loss.update(functional.softplus(COSINE_SCALE * (other - same)).sum(), len(same))
-        self.valid_loss.update((same > other).sum(), len(same), 1)
+        self.valid_loss.update((same > other).sum(), len(same), _ACCURACY_GROUP)
 
     @override
     def validation_metrics(self, sums: Tensor) -> dict[str, float]:
@@ -134,7 +138,7 @@ class SenseLightningModule(StepModule):
         gradient_clip_val: float | None = None,
         gradient_clip_algorithm: str | None = None,
     ) -> None:
-        # The sense embeddings are used at unit length, which bounds their effect already.
+        # The sense embeddings need no clipping, since they are normalised to unit length before use.
         if gradient_clip_val:
             clipped = [*self.head.parameters(), *self.network.parameters(), *self._loss_parameters()]
             nn.utils.clip_grad_norm_(clipped, gradient_clip_val)
@@ -160,9 +164,10 @@ class SenseLightningModule(StepModule):
         contrast = batch.contrast
         embedding_rows = self._tensor(contrast.embedding_rows)
         labels = self._tensor(contrast.labels)
-        # One lookup for both, since each lookup has a gradient as large as the whole matrix.
+        # Look up candidates and supersenses together, since each lookup allocates a gradient for the whole matrix.
         supersense_rows = torch.arange(SUPERSENSES + 1).to(embedding_rows)
-        embedded = functional.embedding(torch.cat([embedding_rows.flatten(), supersense_rows]), self.sense_embeddings)
+        all_rows = torch.cat([embedding_rows.flatten(), supersense_rows])
+        embedded = functional.embedding(all_rows, self.sense_embeddings)
         candidates = embedded[: embedding_rows.numel()].unflatten(0, embedding_rows.shape).sum(1)
         supersense_vectors = embedded[embedding_rows.numel() :]
         supersenses, _, synsets = embedding_rows[labels].unbind(1)
@@ -181,7 +186,8 @@ class SenseLightningModule(StepModule):
         )
 
     def _pair_loss(self, vectors: Tensor, pairs: list[PairInBatch]) -> Tensor:
-        """Return the summed binary cross-entropy of the pairs, in which each counts as its two uses."""
+        """Return the summed binary cross-entropy of the pairs, doubled because a pair counts as two uses."""
+        # The view gives an empty list of pairs three columns too.
         columns = torch.tensor(pairs, dtype=torch.long, device=vectors.device).view(-1, 3)
         first_rows, sources, labels = columns.unbind(1)
         cosines = (vectors[first_rows] * vectors[first_rows + 1]).sum(1)

@@ -1,4 +1,4 @@
-"""The loss on sense-tagged words: the batch that it gets, the default loss, and a user's own from `model.loss`."""
+"""The loss on sense-tagged words: the input batch, the default loss, and a wrapper for `model.loss`."""
 
 import inspect
 from collections.abc import Callable
@@ -14,12 +14,12 @@ from wicexp.models.sense.sense_vocabulary import NO_SUPERSENSE
 
 COSINE_SCALE = 12
 """The logits for each unit of cosine, which is the inverse of the temperature."""
-_MASKED_LOGIT = -1e4  # It is finite in fp16 too.
+_MASKED_LOGIT = -1e4  # This value is finite in fp16 too.
 
 
 @dataclass(frozen=True, eq=False)
 class SenseBatch:
-    """The sense-tagged words of one device's batch, as a sense-tuning loss gets them.
+    """The sense-tagged words of one device's batch, which are the input of a sense-tuning loss.
 
     The candidates are all the senses that the training data has for the batch's lemmas. Synonyms are one candidate.
     The first candidate is a placeholder that is correct for no word.
@@ -28,10 +28,10 @@ class SenseBatch:
         vectors: (words, width). Each word's unit vector from the head, with gradients.
         labels: (words,). The index of each word's correct candidate.
         sense_ids: (words,). A number for each word's sense, which is the same in every batch and for synonyms.
-        weights: (words,). 1 for a sense with up to ten uses in the training data, and less for a commoner one.
+        weights: (words,). 1 for a sense with up to ten uses in the training data, and less for a commoner sense.
         uses: Each word in its sentence.
         candidates: (candidates, width). The learned unit vector of each candidate sense, with gradients.
-        candidate_keys: A WordNet key or your own name for each candidate. The placeholder's is empty.
+        candidate_keys: A WordNet key or your own name for each candidate. The placeholder's key is empty.
         lemma_mask: (words, candidates). Whether the candidate is a sense of the word's own lemma.
         supersenses: (words,). Each word's coarse class in WordNet, from 0 to 44, or 45 for a sense outside WordNet.
         supersense_vectors: (46, width). The learned unit vector of each coarse class, with gradients.
@@ -83,20 +83,21 @@ def _logits(vectors: Tensor, candidates: Tensor) -> Tensor:
 
 
 class CustomLoss(nn.Module):
-    """A user's function, class or object from `model.loss`, with checks of what it returns.
+    """A user's function, class or object from `model.loss`, with checks of the returned losses.
 
     A loss that is an nn.Module becomes a submodule, so its parameters are trained and go into the checkpoints.
     """
 
     def __init__(self, component: Component, width: int) -> None:
-        """Build the loss. A class that has a parameter `width` is given that of the head's vectors."""
+        """Build the loss. If a class's constructor has a parameter `width`, pass the width of the head's vectors."""
         super().__init__()
         self._name = component.name
         self.loss: Callable[[SenseBatch], object]
         if inspect.isclass(component.target):
             self.loss = component.build(**_offered_arguments(component, width))
         elif component.is_factory:
-            self.loss = component.build  # This calls the function on the batch, with its arguments.
+            # `build(batch)` calls the function with the batch and the configured arguments.
+            self.loss = component.build
         else:
             self.loss = component.target
         if not callable(self.loss):
@@ -112,13 +113,14 @@ class CustomLoss(nn.Module):
 
     def forward(self, batch: SenseBatch) -> Tensor:
         """Return each word's loss, as (words,). The user's loss is not called on a batch without tagged words."""
-        # Several devices must all have a gradient for every weight, also for those that this loss did not use.
+        # DDP needs a gradient for every parameter. Adding this zero covers the parameters that the loss ignores.
         zero = 0 * (batch.candidates.sum() + sum(weights.sum() for weights in self.parameters()))
         if not batch.uses:
             return zero.expand(0)
         return self._checked(self.loss(batch), batch) + zero
 
     def _checked(self, losses: object, batch: SenseBatch) -> Tensor:
+        """Return `losses` if it is a finite, differentiable tensor of shape (words,), and otherwise raise an error."""
         subject = f"The loss {self._name}"
         shape = (len(batch.uses),)
         expected = f"It must give a tensor with a loss for each word of the batch: {shape}."
@@ -128,7 +130,7 @@ class CustomLoss(nn.Module):
             raise WicexpError(f"{subject} returned the shape {tuple(losses.shape)}. {expected}")
         if not losses.requires_grad:
             raise WicexpError(f"{subject} returned a tensor without gradients. Compute it from batch.vectors.")
-        # If the vectors are not finite, the training has diverged, and the engine says so.
+        # If the vectors are not finite, the training has diverged, which the engine reports.
         if not losses.isfinite().all() and batch.vectors.isfinite().all():
             raise WicexpError(f"{subject} returned NaN or infinite numbers for finite vectors. All must be finite.")
         return losses

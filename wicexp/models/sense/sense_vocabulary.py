@@ -1,7 +1,7 @@
-"""The senses that a training distinguishes, and their rows in the matrix of sense embeddings.
+"""The senses in the training data, and their rows in the matrix of sense embeddings.
 
-A sense is a lemma with a sense key. Synonymous senses share a synset, and it is synsets that have embeddings. A sense
-that WordNet lacks is a synset of its own.
+A sense is a lemma with a sense key. Synonymous senses share a synset, and each synset has one embedding. A sense
+that WordNet lacks is treated as a new synset.
 """
 
 from collections import defaultdict
@@ -18,7 +18,7 @@ from wicexp.data.wordnet import WordNet
 SUPERSENSES = 45
 """The number of WordNet's coarse classes, which have the first rows of the matrix."""
 NO_SUPERSENSE = SUPERSENSES
-"""The next row, which stands for the class of a sense that WordNet lacks."""
+"""The row after the coarse classes, which is used as the class of every sense that WordNet lacks."""
 
 _FULL_WEIGHT_USES = 10
 
@@ -27,12 +27,12 @@ class ContrastiveBatch(NamedTuple):
     """A batch's tagged words, and the candidate synsets that they are contrasted with.
 
     Attributes:
-        embedding_rows: (candidates, 3). The rows whose sum is a candidate's embedding: its supersense's, its
-            hypernym's and its own.
+        embedding_rows: (candidates, 3). The rows whose sum is a candidate's embedding: the supersense row, the
+            hypernym row and the synset row.
         keys: A sense key for each candidate.
         labels: (words,). The index of each word's correct candidate.
         lemma_mask: (words, candidates). Whether the word's lemma can have that synset.
-        weights: (words,). A very common sense counts less each time.
+        weights: (words,). Each word's weight in the loss, which is below 1 for a frequent sense.
     """
 
     embedding_rows: NDArray[np.int64]
@@ -63,7 +63,7 @@ class SenseVocabulary:
         self._senses: list[_Sense] = []
         self._numbers: dict[tuple[str, str], int] = {}
         self._rows: dict[Hashable, int] = {row: row for row in range(SUPERSENSES + 1)}
-        # This placeholder is a candidate in every batch, so that a batch without tagged words still has one.
+        # This placeholder is a candidate in every batch, so that the list of candidates is never empty.
         self._synsets = {NO_SUPERSENSE: _Synset(key="", supersense_row=NO_SUPERSENSE, hypernym_row=NO_SUPERSENSE)}
         self._synset_rows_of_lemma: dict[str, list[int]] = defaultdict(list)
 
@@ -86,21 +86,23 @@ class SenseVocabulary:
         return number
 
     def synset_rows(self, numbers: NDArray[np.int64]) -> list[int]:
-        """Return the row of each of these senses' synsets."""
+        """Return the synset's row for each sense number."""
         return [self._senses[number].synset_row for number in numbers.tolist()]
 
     def contrastive_batch(self, numbers: NDArray[np.int64]) -> ContrastiveBatch:
-        """Gather the candidates for words with these senses: every synset of every one of their lemmas."""
+        """Gather the candidates for words with these senses: all the synsets of the words' lemmas."""
         senses = [self._senses[number] for number in numbers.tolist()]
-        words: list[int] = []
+        # These parallel lists pair each word's index with the row of each synset that its lemma can have.
+        word_indices: list[int] = []
         possible_rows: list[int] = []
-        for word, sense in enumerate(senses):
+        for word_index, sense in enumerate(senses):
             rows_of_lemma = self._synset_rows_of_lemma[sense.lemma]
-            words += [word] * len(rows_of_lemma)
+            word_indices += [word_index] * len(rows_of_lemma)
             possible_rows += rows_of_lemma
         candidate_rows = np.unique([NO_SUPERSENSE, *possible_rows])
         lemma_mask = np.zeros((len(senses), len(candidate_rows)), bool)
-        lemma_mask[words, np.searchsorted(candidate_rows, possible_rows)] = True
+        candidate_indices = np.searchsorted(candidate_rows, possible_rows)
+        lemma_mask[word_indices, candidate_indices] = True
 
         keys = []
         embedding_rows = []
@@ -118,17 +120,18 @@ class SenseVocabulary:
         )
 
     def _add_synset(self, lemma: str, key: str) -> int:
-        """Give rows to a sense's synset and to its first hypernym, and return the synset's."""
+        """Assign rows to a sense's synset and to the synset's first hypernym. Return the synset's row."""
         entry = self._wordnet.sense(key) if self._wordnet else None
         if not (self._wordnet and entry):
-            row = self._row_of((lemma, key))
+            row = self._assign_row((lemma, key))
             self._synsets[row] = _Synset(key, supersense_row=NO_SUPERSENSE, hypernym_row=row)
             return row
-        row = self._row_of(entry.synset)
+        row = self._assign_row(entry.synset)
         hypernyms = self._wordnet.synset(entry.synset).hypernyms
-        hypernym_row = self._row_of(hypernyms[0]) if hypernyms else row
+        hypernym_row = self._assign_row(hypernyms[0]) if hypernyms else row
         self._synsets[row] = _Synset(key, supersense_row=entry.supersense, hypernym_row=hypernym_row)
         return row
 
-    def _row_of(self, synset: Hashable) -> int:
+    def _assign_row(self, synset: Hashable) -> int:
+        """Return the synset's row, and assign the next free row if the synset is new."""
         return self._rows.setdefault(synset, len(self._rows))

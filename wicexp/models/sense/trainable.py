@@ -1,4 +1,4 @@
-"""Sense tuning as a value of the group `model`: it checks the run's other settings, and starts the training."""
+"""The entry point of sense tuning in the config group `model`, which checks the settings and starts training."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from wicexp.training.trainable import Trainable, Training, TrainingContext
 
 
 class TrainableSenseTuning(SenseConfig, Trainable):
-    """What `_target_: models:senses` builds. With a teacher, it distils."""
+    """The object that `_target_: models:senses` builds. If `teacher` is set, the training is a distillation."""
 
     takes_pairs = True
     takes_teacher = True
@@ -37,7 +37,7 @@ class TrainableSenseTuning(SenseConfig, Trainable):
         if not self.sentences:
             yield from SOURCE_KEYS
         if context.teacher:
-            yield "model.width"  # The student takes the teacher's.
+            yield "model.width"  # The student takes the teacher's width.
         else:
             yield "model.imitation"
         if self.layers == 0:
@@ -45,6 +45,6 @@ class TrainableSenseTuning(SenseConfig, Trainable):
 
     @override
     def start(self, context: TrainingContext) -> Training:
-        from wicexp.models.sense.training import SenseTraining  # It brings in Lightning, which is slow to import.
+        from wicexp.models.sense.training import SenseTraining  # Lightning is slow to import.
 
         return SenseTraining(self, context)

@@ -51,7 +51,7 @@ _Reached = Mapping[SenseExamples, Sequence[int]]
 
 
 class SenseTraining(Training):
-    """A sense tuning or a distillation. If the encoder has a head of the same shape already, training starts there."""
+    """Sense tuning or distillation. If the encoder already has a head of the same shape, its weights are reused."""
 
     data: SenseDataModule
 
@@ -61,16 +61,16 @@ class SenseTraining(Training):
         self._context = context
         if config.loss:
             CustomLoss.check(config.loss)
-        self._start = self._open(context.model_dir)
-        self._base = without_head(self._start)
+        self._initial_encoder = self._open(context.model_dir)
+        self._base = without_head(self._initial_encoder)
         store.require_saveable(self._base)
         for state in states_for(states_in(context.state)):
             if state != SENSE:
-                self._base.width(state)  # This refuses a state that scoring would later miss.
+                self._base.width(state)  # An unknown state raises an error now, and not after training.
         self._teacher = self._open_frozen(context.teacher) if context.teacher else None
-        # The digests come first, since an encoder that is handed over for tuning drops its own.
+        # Take the digests first, since `start_tuning` clears the encoder's digest.
         self.fingerprints = {
-            "the model": digest_of(self._start),
+            "the model": digest_of(self._initial_encoder),
             "the teacher": digest_of(self._teacher) if self._teacher else None,
         }
         self._tunable = _unfreeze_layers(self._base, self._layers_to_tune())
@@ -86,6 +86,7 @@ class SenseTraining(Training):
             sources, self._dataset.vocabulary, self._triples, context.data.batch_size, context.seed
         )
         self.default_epochs = _TUNED_EPOCHS if self._tunable else _FROZEN_EPOCHS
+        # As in Lightning's `limit_val_batches`, 1.0 means all validation batches, and 0 turns validation off.
         self.batches_in_a_check = 1.0 if self._triples else 0
 
     @override
@@ -113,9 +114,9 @@ class SenseTraining(Training):
         self._initialise_from_sample(module, reached)
         if self._teacher:
             self._initialise_embeddings_from_teacher(module)
-        start = self._start
-        if isinstance(start, SenseEncoder) and start.head.shape == head.shape and start.groups == groups:
-            head.load_state_dict(start.head.state_dict())
+        initial = self._initial_encoder
+        if isinstance(initial, SenseEncoder) and initial.head.shape == head.shape and initial.groups == groups:
+            head.load_state_dict(initial.head.state_dict())
         return module.train()
 
     @override
@@ -123,7 +124,8 @@ class SenseTraining(Training):
         assert isinstance(module, SenseLightningModule)
         module.eval()
         module.zero_grad()
-        module.head.half().float()  # The head is saved in fp16, so it is calibrated and scored with that rounding.
+        # Round the head's weights to fp16 in place, so that calibration and scoring use the weights that are saved.
+        module.head.half().float()
         grains: dict[str, GrainCalibration] = {}
         if self._dataset.triples and self._triples:
             with torch.no_grad():
@@ -139,7 +141,7 @@ class SenseTraining(Training):
         return store.load_encoder(folder, device, offline=self._context.paths.offline, precision=precision)
 
     def _open_frozen(self, location: str) -> Encoder:
-        """Open a copy that only encodes, on the best device and, if it has a choice, in `model.precision`."""
+        """Open an encoder for inference on the best device. Only Hugging Face encoders follow `model.precision`."""
         device = usable_device("cpu" if self._context.trainer.accelerator == "cpu" else "auto")
         precision = self._config.precision
         if precision == "int8" and device != "cpu":
@@ -162,35 +164,40 @@ class SenseTraining(Training):
         if not isinstance(self._base, SupportsTuning):
             return 0
         network = network_of(self._base)
-        if network is None:  # Asking for the tunable network changes an encoder, so a second copy is asked.
-            network = start_tuning(without_head(self._open(self._context.model_dir))).network
+        if network is None:
+            # `start_tuning` modifies the encoder, so count the parameters of a second copy.
+            second_copy = without_head(self._open(self._context.model_dir))
+            network = start_tuning(second_copy).network
         parameter_count = sum(weights.numel() for weights in network.parameters())
         return "all" if parameter_count < _SMALL_NETWORK else 0
 
     def _encode_inputs(self, reached: _Reached) -> None:
-        """Store with the examples and the validation triples what the head reads from the frozen network."""
+        """Encode the examples and the validation triples with the frozen network, and set their `inputs`."""
         wanted = dict(reached)
         if self._triples:
             wanted[self._triples] = range(len(self._triples))
         encoder = self._open_frozen(self._context.model_dir)
         cache = self._context.paths.cache_folder
-        for source, inputs in frozen_vectors(encoder, self._base.sense_inputs, wanted, cache, "Frozen states").items():
+        inputs_by_source = frozen_vectors(encoder, self._base.sense_inputs, wanted, cache, title="Frozen states")
+        for source, inputs in inputs_by_source.items():
             source.inputs = inputs
 
     def _encode_targets(self, teacher: Encoder, reached: _Reached) -> None:
-        """Store the teacher's vectors with the examples."""
+        """Encode the examples with the teacher, and set their `targets`."""
         cache = self._context.paths.cache_folder
-        vectors = frozen_vectors(teacher, [[_distilled_state(teacher)]], reached, cache, "The teacher's vectors")
+        groups = [[_distilled_state(teacher)]]
+        vectors = frozen_vectors(teacher, groups, reached, cache, title="The teacher's vectors")
         samples = []
         for source, indices in reached.items():
-            samples.append(vectors[source][source.rows(indices[:_EXAMPLES_FOR_TEACHER_MEAN])])
+            sample_rows = source.rows(indices[:_EXAMPLES_FOR_TEACHER_MEAN])
+            samples.append(vectors[source][sample_rows])
         mean = np.concatenate(samples).mean(axis=0, dtype=np.float32)
         for source, targets in vectors.items():
-            # An untuned encoder's vectors all point much the same way, and there is nothing to learn from that.
+            # Centre the vectors of a teacher without a sense head, since they all share one dominant direction.
             source.targets = targets if teacher.default_state == SENSE else targets - mean
 
     def _initialise_from_sample(self, module: SenseLightningModule, reached: _Reached) -> None:
-        """Standardise the head's inputs by some examples of each source, and freeze what those do not depend on."""
+        """Fit the head's standardisation on a sample of each source, and freeze the network's unused parameters."""
         sample = []
         for number, source in enumerate(self.data.sources):
             stride = len(reached[source]) // _EXAMPLES_FOR_STANDARDISATION + 1
@@ -218,7 +225,7 @@ def _distilled_state(teacher: Encoder) -> str:
 
 
 def _unfreeze_layers(encoder: Encoder, layers: int | str) -> Tunable | None:
-    """Return the network with `all` or so many of its upper layers left to learn, or None if none is."""
+    """Prepare the encoder for tuning its upper `layers` layers, or `all`, without dropout. Return None for 0 layers."""
     if layers == 0:
         return None
     tunable = start_tuning(encoder)
@@ -228,6 +235,7 @@ def _unfreeze_layers(encoder: Encoder, layers: int | str) -> Tunable | None:
         for layer in tunable.layers[-layers:]:
             layer.requires_grad_(requires_grad=True)
     for module in tunable.network.modules():
-        if isinstance(module, nn.Dropout):  # On a CPU it would take a quarter of each step.
+        # On a CPU, dropout would take a quarter of each step's time.
+        if isinstance(module, nn.Dropout):
             module.p = 0.0
     return tunable

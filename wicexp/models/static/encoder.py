@@ -37,14 +37,15 @@ class StaticEncoder(Encoder):
     def __init__(
         self, vectors: Vectors, vocabulary: Vocabulary, tokenizer: Tokenizer, *, random_unknowns: bool = False
     ) -> None:
-        """With `random_unknowns`, each unknown word has a fixed random vector of its own instead of <UNK>'s."""
+        """With `random_unknowns`, each unknown word gets a fixed random vector instead of the <UNK> vector."""
         self.vectors = vectors
         self.vocabulary = vocabulary
         self.random_unknowns = random_unknowns
         self.state_widths = dict.fromkeys(STATES, int(vectors.shape[1]))
         self._base_tokenizer = tokenizer
         self.tokenizer = tokenizer
-        if type(tokenizer) is Tokenizer:  # A word or a phrase that has a vector of its own must stay whole.
+        # Replace the default tokenizer with one that never splits a word or a phrase that is in the vocabulary.
+        if type(tokenizer) is Tokenizer:
             self.tokenizer = EntryTokenizer(lowercase=tokenizer.lowercase, entries=vocabulary.ids)
 
     @cached_property
@@ -75,7 +76,10 @@ class StaticEncoder(Encoder):
         tokens = []
         for word in words:
             entry = self.tokenizer.entry(word) if isinstance(self.tokenizer, EntryTokenizer) else None
-            tokens += [[entry]] if entry else super().tokenize_words([word])
+            if entry:
+                tokens.append([entry])
+            else:
+                tokens += super().tokenize_words([word])
         return tokens
 
     @override

@@ -18,14 +18,15 @@ from wicexp.training.steps import StepModule
 class Word2VecLightningModule(StepModule):
     """A wrapper whose two embedding matrices share their memory with gensim, which updates them.
 
-    The optimiser changes nothing. It only carries the learning rate.
+    The PyTorch optimiser updates no weights, and exists only so that the scheduler can set the learning rate.
     """
 
     def __init__(self, corpus: Corpus, config: Word2VecConfig, lr: float, seed: int, workers: int) -> None:
         import gensim.models
 
         super().__init__()
-        logging.getLogger("gensim").setLevel(logging.ERROR)  # It warns of a learning rate that is set from outside.
+        # Silence gensim's warning that the learning rate is set from outside.
+        logging.getLogger("gensim").setLevel(logging.ERROR)
         self._corpus = corpus
         self._config = config
         self._lr = lr
@@ -39,8 +40,10 @@ class Word2VecLightningModule(StepModule):
             seed=seed,
             workers=workers,
         )
+        # The ids before UNK are special tokens, which gensim does not need.
         counts = np.maximum(corpus.counts[UNK:], 1).tolist()
-        self._gensim.build_vocab_from_freq(dict(zip(corpus.vocabulary.tokens[UNK:], counts, strict=True)))
+        count_by_token = dict(zip(corpus.vocabulary.tokens[UNK:], counts, strict=True))
+        self._gensim.build_vocab_from_freq(count_by_token)
         self.words = nn.Parameter(torch.from_numpy(self._gensim.wv.vectors))
         self.contexts = nn.Parameter(torch.from_numpy(self._gensim.syn1neg), requires_grad=False)
 

@@ -1,4 +1,4 @@
-"""word2vec as a value of the group `model`: it checks the run's other settings, and starts the training."""
+"""The entry point of word2vec in the config group `model`, which checks the settings and starts training."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ NOT_APPLICABLE = (
 
 
 class TrainableWord2Vec(Word2VecConfig, Trainable):
-    """What `_target_: models:word2vec` builds."""
+    """The object that `_target_: models:word2vec` builds."""
 
     @override
     def check(self, context: TrainingContext) -> None:
@@ -45,7 +45,8 @@ class TrainableWord2Vec(Word2VecConfig, Trainable):
     @override
     def trainer_config(self, trainer: TrainerConfig) -> TrainerConfig:
         """Fit the trainer to gensim, which uses the CPU's cores and fp32, and has no gradients to accumulate."""
-        if trainer.devices not in (1, -1, "auto", [0]) or trainer.num_nodes > 1:
+        allows_one_device = trainer.devices in (1, -1, "auto", [0])
+        if not allows_one_device or trainer.num_nodes > 1:
             raise WicexpError("word2vec trains in one process, on all its cores. Leave out trainer.devices.")
         return replace(
             trainer,
@@ -59,6 +60,6 @@ class TrainableWord2Vec(Word2VecConfig, Trainable):
 
     @override
     def start(self, context: TrainingContext) -> Training:
-        from wicexp.models.static.training import Word2VecTraining  # It brings in Lightning, which is slow to import.
+        from wicexp.models.static.training import Word2VecTraining  # Lightning is slow to import.
 
         return Word2VecTraining(self, context)

@@ -15,7 +15,7 @@ from wicexp.training.trainable import Training, TrainingContext
 
 
 class Word2VecTraining(Training):
-    """A training of word2vec. It has no validation, and is repeatable only under `trainer.deterministic`."""
+    """Training of word2vec, without validation. Runs are reproducible only under `trainer.deterministic`."""
 
     watched = "valid/perplexity"
     default_epochs = 5

@@ -1,4 +1,4 @@
-"""Read word2vec's files, as text or binary, and GloVe's."""
+"""Read word vectors in word2vec's text or binary format, or in GloVe's format."""
 
 import re
 from collections.abc import Iterator
@@ -25,20 +25,22 @@ _NOT_IN_A_NUMBER = re.compile(rb"[^-+.\deE\s]")
 _BYTES_TO_PEEK = 4096
 _BYTES_IN_A_NUMBER = 4
 _WORDS_PER_CASED_WORD = 1000
-"""A file counts as lower-case if at most one in so many of its words has a capital."""
+"""A file counts as lower-case if it has at most one word with a capital per this number of words."""
 _ADVICE = "Give a model folder, or a word2vec or GloVe file."
 
 
 def read_vectors(path: Path) -> StaticEncoder:
     """Open a file of word vectors as an encoder.
 
-    An unknown word gets the file's <unk> vector, or else the mean. Text is lower-cased if the file's words are.
+    An unknown word gets the file's <unk> vector, or else the mean vector. A lower-case file gives an encoder that
+    lower-cases its input.
     """
     words: dict[str, None] = {}  # This serves as an ordered set.
     matrix_bytes = bytearray()
     unknown_vector = None
     with open_lone_member(path) as file, np.errstate(over="ignore", invalid="ignore"):
-        for spelling, vector in tqdm(_entries(file, path), "Reading vectors", unit=" words", leave=False, disable=None):
+        entries = tqdm(_entries(file, path), desc="Reading vectors", unit=" words", leave=False, disable=None)
+        for spelling, vector in entries:
             word = "_".join(spelling.split())
             if word.upper() == SPECIALS[UNK]:
                 unknown_vector = vector
@@ -52,7 +54,8 @@ def read_vectors(path: Path) -> StaticEncoder:
         vectors = np.frombuffer(matrix_bytes, np.float32).reshape(len(SPECIALS) + len(words), -1)
         mean = vectors[len(SPECIALS) :].mean(0)
     vectors[: len(SPECIALS)] = mean if unknown_vector is None else unknown_vector
-    if not np.isfinite([mean, vectors[UNK]]).all():  # One such number anywhere shows in the mean.
+    # A NaN or an infinity in any vector makes the mean non-finite.
+    if not np.isfinite([mean, vectors[UNK]]).all():
         raise WicexpError(f"{path} is damaged: some of its numbers are NaN or infinite.")
     cased_count = sum(word != word.lower() for word in words)
     lowercase = cased_count <= len(words) // _WORDS_PER_CASED_WORD
@@ -81,11 +84,12 @@ def _entries(file: BufferedReader, path: Path) -> Iterator[tuple[str, Vectors]]:
         header = _HEADER.fullmatch(first_line)
         if header:
             promised_count = int(header["count"])
-            entries = _text_entries(text_lines, _checked_width(int(header["width"]), path), path, first_number=2)
+            entries = _text_entries(text_lines, _checked_width(int(header["width"]), path), path, first_line_number=2)
         else:  # GloVe's files have no header.
             promised_count = 0
-            width = _checked_width(max(1, len(first_line.encode(errors="replace").split()) - 1), path)
-            entries = _text_entries(chain([first_line], text_lines), width, path, first_number=1)
+            field_count = len(first_line.encode(errors="replace").split())
+            width = _checked_width(max(1, field_count - 1), path)
+            entries = _text_entries(chain([first_line], text_lines), width, path, first_line_number=1)
     count = 0
     for entry in entries:
         count += 1
@@ -95,7 +99,10 @@ def _entries(file: BufferedReader, path: Path) -> Iterator[tuple[str, Vectors]]:
 
 
 def _is_binary(body: bytes, width: int) -> bool:
-    """Tell from what follows the header. In text, the first word is followed by numbers, or by the rest of a phrase."""
+    """Say whether a word2vec file is binary, from the bytes after the header.
+
+    In a text file, the first word is followed by decimal numbers, or by the rest of a phrase and then the numbers.
+    """
     _, _, after_first_word = body.lstrip().partition(b" ")
     line, newline, _ = after_first_word.partition(b"\n")
     fields = line.split()
@@ -112,12 +119,13 @@ def _checked_width(width: int, path: Path) -> int:
 
 
 def _text_entries(
-    text_lines: Iterator[str], width: int, path: Path, first_number: int
+    text_lines: Iterator[str], width: int, path: Path, first_line_number: int
 ) -> Iterator[tuple[str, Vectors]]:
-    for number, line in enumerate(text_lines, first_number):
-        # Some of GloVe's words have spaces in them, so the line is split from the right. As bytes, it splits only at
-        # ASCII spaces.
-        fields = line.encode(errors="replace").rsplit(None, width)
+    """Yield the word and the vector on each line of a text file."""
+    for line_number, line in enumerate(text_lines, first_line_number):
+        # Some of GloVe's words contain spaces, so split the line from the right. Split bytes and not a string, so that
+        # only ASCII whitespace separates fields.
+        fields = line.encode(errors="replace").rsplit(maxsplit=width)
         if not fields:
             continue
         if len(fields) == width and line[0] in " \t":  # The word is a space.
@@ -126,10 +134,11 @@ def _text_entries(
         try:
             yield word.decode().lstrip(" \t"), np.array(numbers, np.float32).reshape(width)
         except ValueError as error:
-            raise WicexpError(f"{path}, line {number}: not a word and its vector. {_ADVICE}") from error
+            raise WicexpError(f"{path}, line {line_number}: not a word and its vector. {_ADVICE}") from error
 
 
 def _binary_entries(file: BufferedReader, width: int) -> Iterator[tuple[str, Vectors]]:
+    """Yield each word and its vector from the body of a binary word2vec file."""
     vector_size = _BYTES_IN_A_NUMBER * width
     while file.peek(1):
         word = _read_up_to_a_space(file).lstrip(b"\n")
@@ -141,7 +150,7 @@ def _binary_entries(file: BufferedReader, width: int) -> Iterator[tuple[str, Vec
 
 
 def _read_up_to_a_space(file: BufferedReader) -> bytes:
-    """Read to the next space or to the end of the file, and return what came before it."""
+    """Read to the next space or to the end of the file, and return the bytes before the space."""
     word = bytearray()
     while (byte := file.read(1)) not in (b" ", b""):
         word += byte
