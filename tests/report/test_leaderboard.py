@@ -1,5 +1,6 @@
 """The leaderboard's marks, its bold type and its plot."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -33,6 +34,27 @@ def test_only_figures_significantly_below_the_best_are_marked(runs):
     assert [name for name, cell in column(table, "first").items() if cell.is_worse] == ["far", "no model"]
     assert [name for name, cell in column(table, "second").items() if cell.is_worse] == ["best", "close", "far"]
     assert "60.0↓" in table.text()
+
+
+def test_the_mark_is_explained_only_where_the_table_has_it(runs, make_run):
+    assert "↓ is significantly worse" in leaderboard(Study(runs)).note
+    equals = [make_run(name, {"hidden": (0.7, 0.7)}, task=task) for name in "ab" for task in ("first", "second")]
+    table = leaderboard(Study(equals))
+    assert "↓" not in table.text()
+    assert "No tested score is significantly worse" in table.note
+
+
+def test_a_title_with_a_comma_is_quoted_in_a_list_of_tasks(runs):
+    for run in runs[:3]:
+        run.stored_info = replace(run.stored_info, title="Sample, not WiC")
+    assert "No model: overlap for “Sample, not WiC”, second." in leaderboard(Study(runs)).note
+
+
+@pytest.mark.parametrize(("second_state", "has_note"), [("hidden", False), ("predictor", True)])
+def test_a_note_says_when_a_row_has_different_states_on_different_tasks(make_run, second_state, has_note):
+    first = make_run("small", {"hidden": (0.7, 0.7)}, task="first")
+    second = make_run("small", {second_state: (0.7, 0.7)}, task="second")
+    assert ("Each task's own table names them." in leaderboard(Study([first, second])).note) == has_note
 
 
 def test_the_p_values_are_mcnemars_corrected_over_all_pairs(runs):

@@ -62,6 +62,18 @@ def test_the_table_of_models_has_the_learning_rate_and_the_parameter_count(train
     assert row[columns.index("parameters")] == sum(tensor.numel() for tensor in weights(trained).values())
 
 
+def test_the_count_is_headed_as_including_buffers(trained):
+    assert "| weights and buffers |" in models_table(Study(load_runs(trained))).markdown()
+
+
+def test_the_lone_dots_of_short_runs_are_clear_of_the_plots_edge(make_run):
+    runs = [make_run("small", {"hidden": (0.6, 0.6)}, seed=seed) for seed in range(2)]
+    for run, tokens in zip(runs, (100_000, 100_400), strict=True):
+        run.provenance.curves = {"valid/loss": [[tokens, 5]]}
+    (axes,) = plots.learning_curves(Study(runs)).axes
+    assert axes.get_xlim()[1] > 1.03 * 100_400
+
+
 def test_damaged_weights_cost_only_the_parameter_count(make_run):
     run = make_run("small", {"hidden": (0.6, 0.6)})
     Path(run.folder, "model").mkdir(parents=True)

@@ -167,6 +167,7 @@ def _caveats(standing: Standing) -> dict[str, list[str]]:
 
 
 def _notes(study: Study, measured: list[Standing], *, has_seeds: bool) -> list[str]:
+    """Return the footnotes on the measured rows. A mark is explained only if the table has it."""
     sections = study.sections
     metrics = {section: section.info.metric for section in sections}
     notes = [f"The metrics are {_by_task(metrics)}."]
@@ -174,19 +175,16 @@ def _notes(study: Study, measured: list[Standing], *, has_seeds: bool) -> list[s
         notes[0] += " The mean counts a correlation out of 100, like the rest, and is not tested."
     if has_seeds:
         notes.append(SEEDS_NOTE)
-    if any(figure and figure.corrected_p is not None for standing in measured for figure in standing.figures):
-        notes.append(
-            f"{WORSE} is significantly worse than the best measured figure in its column: p < {LEVEL} in a paired test "
-            "over the items, after Holm's correction for all pairs of that task's models and baselines, shown or not. "
-            "The test does not cover the choice of seeds."
-        )
+    if any(_has_several_methods(standing) for standing in measured):
+        notes.append("A row's state and similarity can differ between tasks. Each task's own table names them.")
+    notes += _significance_notes(measured)
     if any(section.hidden for section in sections):
         notes.append("Not every system that was scored is shown.")
     for standing in measured:
         caveats = _caveats(standing)
         if caveats and not standing.is_baseline:
             first_task, *other_tasks = caveats
-            further = f" The tables of {', '.join(other_tasks)} have further cautions." if other_tasks else ""
+            further = f" The tables of {_list_titles(other_tasks)} have further cautions." if other_tasks else ""
             notes.append(f"{_CAUTION} {standing.name}: {' '.join(caveats[first_task])}{further}")
 
     baselines = {}
@@ -197,6 +195,26 @@ def _notes(study: Study, measured: list[Standing], *, has_seeds: bool) -> list[s
     if baselines:
         notes.append(f"{_NO_MODEL.capitalize()}: {_by_task(baselines)}.")
     return notes
+
+
+def _has_several_methods(standing: Standing) -> bool:
+    """Return whether a model's row has different states or similarities on different tasks."""
+    recipes = [system.recipe for system in standing.systems if system and system.recipe.model]
+    return len({(recipe.state, recipe.similarity) for recipe in recipes}) > 1
+
+
+def _significance_notes(measured: list[Standing]) -> list[str]:
+    """Explain the mark of a significantly worse score, or say that the tests found no such score."""
+    numbers = [number for standing in measured for number in standing.figures]
+    tested = [number for number in numbers if number and number.corrected_p is not None]
+    if not tested:
+        return []
+    subject = WORSE if any(number.is_worse for number in tested) else "No tested score"
+    return [
+        f"{subject} is significantly worse than the best measured score in its column: p < {LEVEL} in a paired test "
+        "over the items, after Holm's correction for all pairs of that task's models and baselines, shown or not. "
+        "The test does not cover the choice of seeds."
+    ]
 
 
 def _published(section: Section, index: int) -> Published | None:
@@ -221,7 +239,12 @@ def _by_task(names: dict[Section, str]) -> str:
     titles: dict[str, list[str]] = {}
     for section, name in names.items():
         titles.setdefault(name, []).append(section.info.title)
-    return "; ".join(f"{name} for {', '.join(titles[name])}" for name in titles)
+    return "; ".join(f"{name} for {_list_titles(titles[name])}" for name in titles)
+
+
+def _list_titles(titles: list[str]) -> str:
+    """Join tasks' titles with commas. A title that contains a comma or a semicolon is put in quotation marks."""
+    return ", ".join(f"“{title}”" if "," in title or ";" in title else title for title in titles)
 
 
 def _without_intervals(table: Table) -> Table:

@@ -33,6 +33,8 @@ _LINE_HEIGHT = 0.17
 """The height of a line of text, in inches."""
 _FEW_POINTS = 30
 """A learning curve with fewer points has a marker on each."""
+_RIGHT_MARGIN = 0.05
+"""The space after a learning curve's last point, as a share of the tokens read."""
 _MOST_C_LABELS = 7
 _LOSS_SETTINGS = ("model.objective", "model.softmax", "model.negatives")
 """The settings that decide what the loss of a built-in model measures."""
@@ -201,13 +203,17 @@ def learning_curves(study: Study) -> Figure | None:
     figure, panels = _new_grid(len(scales), most_columns=3, panel_height=2.9, share_rows=False)
     legend: dict[str, Artist] = {}
     for axes, scale in zip(panels, scales, strict=True):
+        most_tokens = 1.0
         for label, provenance in curves[scale]:
             tokens, values = np.array(provenance.curves[scale.metric]).T
+            most_tokens = max(most_tokens, tokens.max())
             colour = _colour(list(study.models).index(label))
             marker = "o" if len(tokens) < _FEW_POINTS else ""
             (line,) = axes.plot(tokens, values, color=colour, marker=marker, markersize=3, linewidth=1)
             legend[_wrap_label(study.printed(label))] = line
-        axes.set(xlabel="tokens read", ylabel=scale.metric.replace("/", " ").replace("_", "-"), xlim=(0, None))
+        axes.set(xlabel="tokens read", ylabel=scale.metric.replace("/", " ").replace("_perplexity", "-perplexity"))
+        # Matplotlib's own margin is a share of the points' range, which is almost zero for the lone dots of short runs.
+        axes.set_xlim(0, (1 + _RIGHT_MARGIN) * most_tokens)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
     return figure

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wicexp.report.models import model_labels
+from wicexp.report.models import model_labels, provenance_by_id
 from wicexp.report.nested import nested_over_runs
 from wicexp.report.recipes import RecipeNamer
 from wicexp.report.section import Section
@@ -25,11 +25,11 @@ class Study:
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self.runs = in_fixed_order(runs)
-        self.labels = model_labels(run.provenance for run in self.runs)
+        provenances = provenance_by_id(run.provenance for run in self.runs)
+        self.labels = model_labels(provenances.values())
         self.new_names: dict[str, str] = {}
 
         self.models: dict[str, list[Provenance]] = {}
-        provenances = {run.provenance.id: run.provenance for run in self.runs}
         for provenance in provenances.values():
             self.models.setdefault(self.labels[provenance.id], []).append(provenance)
 

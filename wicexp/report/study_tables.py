@@ -7,7 +7,7 @@ from wicexp.errors import WicexpError
 from wicexp.report import notes
 from wicexp.report.ablations import published_ablation, published_figure
 from wicexp.report.figures import integer, metric_name, metric_number, system_figure
-from wicexp.report.models_table import has_shortened_labels, models_table
+from wicexp.report.models_table import has_labels_to_explain, models_table
 from wicexp.report.section import Section
 from wicexp.report.significance import (
     LEVEL,
@@ -38,7 +38,7 @@ def summary_tables(study: Study) -> list[Table]:
             tables.append(subsets)
     model_records = [record for run in study.runs for record in run.records if not record.is_scored]
     has_perplexities = any("test/tokens" in record.metrics for record in model_records)
-    if has_perplexities or has_shortened_labels(study) or not tables:
+    if has_perplexities or has_labels_to_explain(study) or not tables:
         tables.append(models_table(study))
     return tables
 

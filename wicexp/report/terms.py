@@ -52,7 +52,8 @@ _TERMS = {
     "target word": "Whether the word that is asked about is in the model's vocabulary.",
     "lemma in train": "Whether the training split has a pair for the same word.",
     "mean length": "The two sentences' mean number of words.",
-    "parameters": "The number of weights in the model's folder, without those of a classifier on top.",
+    "weights and buffers": "The number of values in the model's folder, without a classifier on top. It includes "
+    "frozen weights and buffers such as BatchNorm's statistics, which training does not count as parameters.",
     "learning rate": "The optimiser's learning rate, before any warm-up or decay.",
     "tokens read": "The words and punctuation marks that training saw, counting each time that it saw them.",
     "pseudo-perplexity": "The exponential of the mean loss in predicting each word from both of its sides. Lower is "

@@ -1,23 +1,37 @@
 """How a model was trained: what lets a report name it, and pool it with its other seeds."""
 
 import csv
+import re
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Required, TypedDict
 
 from wicexp.components.component import TARGET
 from wicexp.components.registry import PYTHON
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, typed, write_json
+from wicexp.results.fingerprints import code_digests
 from wicexp.results.records import load_results
+from wicexp.results.stored_keys import from_stored, to_stored
 
 FORMAT = 3
 """Format 1 has no checksums, and format 2 no `checked_tasks`."""
 FILE = "training.json"
+CLASS = "class"
+"""The last name in the key of the setting that names a user's class, as in `model.class`."""
+CODE = "_code_"
+"""The last name in the key of the setting that holds a hash of a user's code, as in `model._code_`."""
+VALIDATION_LOSS = re.compile(r"(val|valid|validation)[/_]loss")
+"""The names under which a LightningModule commonly logs its validation loss."""
 
 _SECTIONS = ("model.", "optimizer.", "data.", "trainer.", "callbacks.")
 """The sections of a run's settings that say how its model was trained."""
+_SECTION_OF_COMPONENT = {"the model": "model", "the loss": "model.loss", "the optimizer": "optimizer"}
+"""The section of the settings for each component of a training, by the component's name in run.json's fingerprints."""
+_CALLBACK = "the callback "
+"""The prefix of a callback's name in run.json's fingerprints."""
 _MAX_CURVE_POINTS = 200
 
 _IMPLIED: dict[str, dict[str, Any]] = {
@@ -80,9 +94,35 @@ def implied_settings() -> dict[str, Any]:
     return settings | {"precision": "32"}
 
 
+class StoredProvenance(TypedDict, total=False):
+    """The stored keys of training.json, and of the entry `origin` in run.json, with their types."""
+
+    id: Required[str]
+    name: Required[str]
+    seed: int | None
+    corpus: str | None
+    settings: dict[str, Any]
+    metrics: dict[str, float]
+    curves: dict[str, list[list[float]]]
+    checked_tasks: list[str] | None
+
+
+# Each stored key, in the file's order, with the attribute that it holds. Attributes may be renamed, and keys may not.
+_KEYS = {
+    "id": "id",
+    "name": "name",
+    "seed": "seed",
+    "corpus": "corpus",
+    "settings": "settings",
+    "metrics": "metrics",
+    "curves": "curves",
+    "checked_tasks": "checked_tasks",
+}
+
+
 @dataclass
 class Provenance:
-    """How a model was trained. Of a model that wicexp did not train, only the id and the name are known."""
+    """How a model was trained. For a model that wicexp did not train, only the id and the name are known."""
 
     id: str
     """An identifier that differs between any two trainings."""
@@ -91,7 +131,7 @@ class Provenance:
     corpus: str | None = None
     """The digest of the corpus."""
     settings: dict[str, Any] = field(default_factory=dict)
-    """The settings that decided the weights, under dotted keys."""
+    """The settings that decided the weights, under dotted keys. They include a hash of each user component's code."""
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     """For each metric, points of (tokens read, value)."""
@@ -109,7 +149,7 @@ class Provenance:
     @classmethod
     def of_training(cls, folder: Path, run: dict[str, Any], metrics: dict[str, float]) -> "Provenance":
         """Make the provenance from a run folder and its run.json, whose incidental settings the caller has removed."""
-        settings = _model_settings(run["settings"])
+        settings = _model_settings(run["settings"]) | _code_settings(run["facts"])
         settings["data.name"] = run.get("sources", settings["data.name"])
         name = settings.pop("model.name")
         return cls(
@@ -123,18 +163,28 @@ class Provenance:
             checked_tasks=run.get("checked_tasks"),
         )
 
+    @classmethod
+    def from_json(cls, stored: Mapping[str, object]) -> "Provenance":
+        """Make the provenance from stored values that have been checked against `StoredProvenance`."""
+        return cls(**from_stored(stored, _KEYS))
+
     def to_json(self) -> dict[str, Any]:
         """Return the form that training.json and run.json store."""
-        return {
-            "id": self.id,
-            "name": self.name,
-            "seed": self.seed,
-            "corpus": self.corpus,
-            "settings": self.settings,
-            "metrics": self.metrics,
-            "curves": self.curves,
-            "checked_tasks": self.checked_tasks,
-        }
+        return to_stored(self, _KEYS)
+
+    def completed_from_run(self, folder: Path, run: Mapping[str, Any]) -> "Provenance":
+        """Add what earlier releases left out for a user's components: the code's hashes, and curves such as val_loss.
+
+        `run` is the run.json in `folder`. Nothing is added unless that run trained this model.
+        """
+        is_training_run = run.get("command") == "train" and self.id.startswith(f"{run.get('id')}-")
+        if not is_training_run:
+            return self
+        code_settings = _code_settings(run.get("facts", {}))
+        if code_settings.keys() <= self.settings.keys():
+            return self
+        curves = _read_curves(folder / "metrics.csv") | self.curves
+        return replace(self, settings=self.settings | code_settings, curves=curves)
 
     def save(self, model: Path) -> None:
         """Write training.json into the model folder."""
@@ -142,22 +192,30 @@ class Provenance:
 
 
 def load_provenance(model: Path) -> Provenance | None:
-    """Read how the model in this folder was trained, or return None if nothing says."""
+    """Read how the model in this folder was trained, or return None if there is no record of its training."""
     try:
         if not (model / FILE).exists():
             return _provenance_from_run(model)
         content = read_json(model / FILE, FORMAT)
-        typed(content, Provenance, model / FILE)  # It only checks. Its result would have whole numbers as floats.
-        return Provenance(**{key: value for key, value in content.items() if key != "format"})
+        # This only checks the types. Its result is not used, since it would turn counts into floats.
+        typed(content, StoredProvenance, model / FILE)
     except (KeyError, TypeError) as error:
         raise WicexpError(f"The record of how {model} was trained is damaged. Copy the folder again.") from error
+    provenance = Provenance.from_json(content)
+    run_folder = model.resolve().parent
+    try:
+        run = read_json(run_folder / "run.json", FORMAT)
+    except WicexpError:  # A model folder can be used without its run.
+        return provenance
+    return provenance.completed_from_run(run_folder, run)
 
 
 def _provenance_from_run(model: Path) -> Provenance | None:
-    """Read the provenance of an early model without training.json, if it still lies in the run that trained it."""
+    """Read the provenance of an early model without training.json, if the model is still in its training run."""
     model = model.resolve()
     folder = model.parent
-    if not (model.name == "model" and (folder / "run.json").exists() and (folder / "results.json").exists()):
+    is_in_finished_run = (folder / "run.json").exists() and (folder / "results.json").exists()
+    if model.name != "model" or not is_in_finished_run:
         return None
     run = read_json(folder / "run.json", FORMAT)
     if run["command"] != "train":
@@ -168,18 +226,19 @@ def _provenance_from_run(model: Path) -> Provenance | None:
 
 
 def _model_settings(run_settings: dict[str, Any]) -> dict[str, Any]:
-    """Return the settings that decided the weights. A model folder holds no import path, so a class keeps its name."""
+    """Return the settings that decided the weights. Import paths are cut to class names: a model folder has none."""
     settings = {}
     for key, value in run_settings.items():
         if not key.startswith(_SECTIONS):
             continue
         if key.endswith(TARGET):
-            settings[key.replace(TARGET, "class")] = value.rpartition(".")[2]
+            settings[key.replace(TARGET, CLASS)] = value.rpartition(".")[2]
         else:
             settings[key] = value
-    start = run_settings.get("model_dir")
-    if start:
-        settings["model_dir"] = start.rpartition(".")[2] if start.startswith(PYTHON) else start
+    starting_model = run_settings.get("model_dir")
+    if starting_model:
+        is_import_path = starting_model.startswith(PYTHON)
+        settings["model_dir"] = starting_model.rpartition(".")[2] if is_import_path else starting_model
     if run_settings.get("teacher"):
         settings["teacher"] = run_settings["teacher"]
     if settings.get("model.objective") == "pairs":  # Fine-tuning trains one state.
@@ -187,8 +246,26 @@ def _model_settings(run_settings: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def _code_settings(fingerprints: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Return the hash of each user component that took part in a training, under keys such as `model._code_`.
+
+    Tasks and similarities are left out, since they do not change the weights.
+    """
+    settings = {}
+    for component, digest in code_digests(fingerprints).items():
+        if component in _SECTION_OF_COMPONENT:
+            settings[f"{_SECTION_OF_COMPONENT[component]}.{CODE}"] = digest
+        elif component.startswith(_CALLBACK):
+            settings[f"callbacks.{component.removeprefix(_CALLBACK)}.{CODE}"] = digest
+    return settings
+
+
+def _has_curve(metric: str) -> bool:
+    return metric.endswith(("/loss", "perplexity")) or VALIDATION_LOSS.fullmatch(metric) is not None
+
+
 def _read_curves(path: Path) -> dict[str, list[list[float]]]:
-    """Read each loss and perplexity in metrics.csv against the tokens read. A damaged row costs only its point."""
+    """Read each loss and perplexity in metrics.csv against the tokens read. Damaged values are skipped."""
     if not path.exists():
         return {}
     complete_lines = path.read_text("utf-8", "replace").split("\n")[:-1]
@@ -198,7 +275,7 @@ def _read_curves(path: Path) -> dict[str, list[list[float]]]:
         with suppress(ValueError):
             tokens = float(row.get("train/tokens") or tokens)
         for name, value in row.items():
-            if value and name and name.endswith(("/loss", "perplexity")):
+            if value and name and _has_curve(name):
                 with suppress(ValueError):
                     rounded = float(f"{float(value):.5g}")
                     curves.setdefault(name, []).append([tokens, rounded])

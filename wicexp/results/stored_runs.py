@@ -11,8 +11,10 @@ from wicexp.data.paths import user_path
 from wicexp.data.text.ordering import natural_sort_key
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, typed
+from wicexp.results import fingerprints as fingerprint_names
+from wicexp.results.fingerprints import code_digests
 from wicexp.results.predictions import Predictions, load_predictions
-from wicexp.results.provenance import Provenance, load_provenance
+from wicexp.results.provenance import Provenance, StoredProvenance, load_provenance
 from wicexp.results.records import ABOUT_THE_MODEL, Record, TaskInfo, load_results, load_task_infos
 
 FORMAT = 1
@@ -27,11 +29,9 @@ SETTINGS = "config.yaml"
 MODEL = "model"
 PLOTS = "plots"
 
-# The names of fingerprints in run.json. They are phrases, since messages show them to the user.
-CODE_OF = "the code of "
-"""The prefix of a fingerprint that is a hash of a user's source code."""
-DEFINITION_OF = "the file, the arguments or a helper of "
-"""The prefix of a fingerprint that also covers all else that a user's component depends on."""
+# The names of fingerprints in run.json.
+CODE_OF = fingerprint_names.CODE_OF
+DEFINITION_OF = fingerprint_names.DEFINITION_OF
 _MODEL_FINGERPRINT = "the model"
 _DATA_FINGERPRINT = "the task's data"
 
@@ -115,7 +115,7 @@ class _StoredState(TypedDict):
     facts: dict[str, Any]
     id: str
     finished: bool
-    origin: NotRequired[Provenance | None]
+    origin: NotRequired[StoredProvenance | None]
 
 
 def load_state(folder: Path) -> dict[str, Any]:
@@ -150,7 +150,7 @@ def load_runs(folder: Path) -> list[Run]:
             task_path=info.path if info else settings.get("task.path"),
             task_digest=info.digest if info else fingerprints.get(_DATA_FINGERPRINT),
             stored_info=info,
-            code=_code_digests(fingerprints),
+            code=code_digests(fingerprints),
             settings=settings,
         )
         runs.append(run)
@@ -159,8 +159,8 @@ def load_runs(folder: Path) -> list[Run]:
 
 def _read_provenance(folder: Path, state: Mapping[str, Any]) -> Provenance:
     """Return the provenance from run.json, or else from the model folder, or else name the model by its location."""
-    if "origin" in state:
-        return Provenance(**state["origin"])
+    if state.get("origin"):
+        return Provenance.from_json(state["origin"]).completed_from_run(folder, state)
     provenance = load_provenance(folder / MODEL)
     if provenance is not None:
         return provenance
@@ -180,16 +180,6 @@ def _records_by_task(records: list[Record], tasks: list[str]) -> dict[str, list[
             by_task[task] = [record for record in records if record.task == task]
     by_task["lm"] = [record for record in records if not record.is_scored]
     return {task: task_records for task, task_records in by_task.items() if task_records}
-
-
-def _code_digests(fingerprints: Mapping[str, str | None]) -> dict[str, str | None]:
-    """Return the hash of each of the user's components. Where a run has both kinds, the wider one is taken."""
-    digests = {}
-    for prefix in (CODE_OF, DEFINITION_OF):
-        for name, digest in fingerprints.items():
-            if name.startswith(prefix):
-                digests[name.removeprefix(prefix)] = digest
-    return digests
 
 
 def in_fixed_order(runs: Iterable[Run]) -> list[Run]:
