@@ -80,5 +80,40 @@ def test_what_the_model_has_fixed_cannot_change(continuation, setting, cause):
     assert cause in refusal(*continuation, setting)
 
 
+def test_a_users_own_model_without_its_name_is_told_what_to_add(my_module, corpus_folder):
+    my_module("""
+        from pytorch_lightning import LightningModule
+
+        class Table(LightningModule):
+            def __init__(self, corpus):
+                super().__init__()
+                self.vocabulary = corpus.vocabulary
+                self.vectors = torch.nn.Embedding(len(corpus.vocabulary), 4)
+
+            def training_step(self, item):
+                return self.vectors.weight.square().mean()
+
+            def encoder(self):
+                return TableEncoder(self)
+
+        class TableEncoder(wicexp.Encoder):
+            def __init__(self, module):
+                self.module = module
+
+            def encode(self, words):
+                return self.module.vectors(torch.tensor(self.module.vocabulary.encode(words))).detach()
+    """)
+    Path("idea/model").mkdir(parents=True)
+    Path("idea/model/table.yaml").write_text("_target_: mine.Table\n")
+    settings = ["data=text", f"data.path={corpus_folder}", "trainer.max_steps=1", "task=none", *QUIET]
+    succeed("train", "--config-dir", "idea", "model=table", *settings, "run_dir=first")
+
+    continued = [*settings, "model_dir=first/model", "run_dir=second"]
+    message = refusal("train", *continued)
+    assert "first/model is a model of your own" in message
+    assert "also give its --config-dir and model=NAME" in message
+    succeed("train", "--config-dir", "idea", "model=table", *continued)
+
+
 def test_the_run_folder_cannot_lie_inside_the_model(continuation, trained):
     assert "would change the model" in refusal(*continuation, f"run_dir={trained}/model/inside")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.running import controls, refusal, results, succeed, table
+from support.running import QUIET, controls, refusal, results, succeed, table
 from support.user_components import LENGTHS, SCORE
 
 import wicexp
@@ -75,3 +75,24 @@ def test_a_model_folder_runs_no_code(my_module, trained, file_name, key, kind):
     with pytest.raises(wicexp.WicexpError, match=f"{file_name} names the kind '{kind}'"):
         wicexp.load("model")
     assert "mine" not in sys.modules
+
+
+@pytest.mark.parametrize("metric", ["perplexity", "pseudo_perplexity"])
+def test_task_lm_scores_an_outside_encoder_by_its_loss_method(my_module, metric):
+    my_module(f"""
+        PROBABILITIES = {{"the": 1 / 2, "river": 1 / 4, "bank": 1 / 8, ".": 1 / 64}}
+
+        class Unigrams(wicexp.Encoder):
+            def encode(self, words):
+                return np.ones((len(words), 2))
+
+            def loss(self, examples):
+                losses = [-np.log(PROBABILITIES[token]) for tokens in examples for token in tokens]
+                return {{"{metric}": (sum(losses), len(losses))}}
+    """)
+    Path("text.txt").write_text("The river bank. The bank. The the river.\n")
+    succeed("evaluate", "model_dir=py:mine.Unigrams", "task=lm", "task.path=text.txt", *QUIET, "run_dir=run")
+    metrics = results("run")[0]["metrics"]
+    # In bits: 4 * 1 for "the", 2 * 2 for "river", 2 * 3 for "bank" and 3 * 6 for ".", which is 32 over 11 tokens.
+    assert metrics[f"test/{metric}"] == pytest.approx(2 ** (32 / 11))
+    assert metrics["test/tokens"] == 11
