@@ -1,4 +1,4 @@
-"""Arrays that an encoder gave, kept under the content of the model and of the text."""
+"""A disk cache of an encoder's vectors, keyed by hashes of the model and of the text."""
 
 import hashlib
 import logging
@@ -18,7 +18,8 @@ from wicexp.models.encoder import Encoder, Vectors
 log = logging.getLogger(__name__)
 
 FORMAT = 3
-"""A number in every key of the cache. Raise it with any change to the vectors that the same model gives."""
+"""The version that is hashed into every cache key. Increase it when a code change alters a model's vectors."""
+_KEY_LENGTH = 32
 
 
 def uses_digest(uses: Iterable[Use]) -> str:
@@ -37,18 +38,19 @@ def cached_arrays(
     compute: Callable[[list[str]], dict[str, Vectors]],
     cache: Path | None,
 ) -> dict[str, Vectors]:
-    """Return an array for each name, from the cache or else from `compute`, which gets the names that it lacks.
+    """Return an array for each name. `compute` is called with the names that are not in the cache.
 
-    `content` is a digest of the text. A cache that cannot be read or written only costs time.
+    `content` is a digest of the text. If the cache cannot be read or written, the arrays are simply computed.
     """
     if cache is None or encoder.digest is None:
         return compute(list(names))
-    key = hashlib.sha256(f"{FORMAT} {encoder.digest} {content}".encode()).hexdigest()[:32]
+    key = hashlib.sha256(f"{FORMAT} {encoder.digest} {content}".encode()).hexdigest()[:_KEY_LENGTH]
     folder = cache / "vectors" / key
     with ExitStack() as stack:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(folder / ".lock"))  # Jobs that run side by side wait for the first.
+            # Parallel jobs wait here while the first job computes the arrays.
+            stack.enter_context(FileLock(folder / ".lock"))
         arrays = _read_arrays(folder, names)
         missing = [name for name in names if name not in arrays]
         if missing:
@@ -59,6 +61,7 @@ def cached_arrays(
 
 
 def _read_arrays(folder: Path, names: Sequence[str]) -> dict[str, Vectors]:
+    """Load the named arrays whose files exist and are undamaged."""
     paths = {name: folder / f"{name}.npy" for name in names}
     return {name: np.load(path) for name, path in paths.items() if is_sealed(path)}
 

@@ -1,6 +1,6 @@
 """The `Encoder` interface, and the bag of words that serves every encoder as a baseline.
 
-What only some encoders can do, such as being tuned or saved, is in protocols.py.
+Optional abilities, such as fine-tuning and saving, are described in protocols.py.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,29 +16,30 @@ from wicexp.data.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.data.text.uses import Span, Use
 from wicexp.errors import WicexpError
 from wicexp.models.spans import DEFAULT_STATE, by_state, checked_states, mean_of_spans, target_vectors
+from wicexp.models.states import unique_states
 
 Vectors = NDArray[np.float32]
 
-_PROBE = ("a", "bank", ".")
-_WORDS_REMEMBERED = 1 << 16
+_PROBE_SENTENCE = ("a", "bank", ".")
+_WORD_CACHE_SIZE = 1 << 16
 
 
 class Encoder:
     """A model that gives each word of a sentence a vector, in one or more named states.
 
-    A subclass needs only `encode`. One that gains from batches overrides `encode_tokens` instead. A sentence's
+    A subclass needs only `encode`. To encode in batches, override `encode_tokens` instead. A sentence's
     vectors must not depend on what else is in the batch, or on what was encoded before.
 
     Attributes:
-        tokenizer: Splits text into the tokens that the encoder is given. The default one lowercases them.
-        further_widths: The width of each state that has to be asked for by name.
-        costly_states: The states that need a pass of their own for each word. A large task takes them only when asked.
+        tokenizer: Splits text into the tokens that the encoder is given. The default tokeniser lowercases.
+        further_widths: The width of each optional state. `state=all` skips these states, so users must name them.
+        costly_states: The states that need one forward pass per word. Large tasks skip them unless the user names them.
         layers: The number of states layer0, layer1 and so on. layer0 is the word alone, out of context.
-        passage_length: The number of tokens that are best read at once, of a long text.
-        reads_raw_text: Whether a sentence should come as `Words`, from which `as_written` gives the original text.
-        reads_context: False for word vectors, whose states at the word are the same in every sentence.
-        precision: The number format that it computes in.
-        grains: The cosine's threshold and the Platt slope for coarse and for fine senses, where it has them.
+        passage_length: A long text is split into passages of up to this many tokens.
+        reads_raw_text: Whether to pass sentences as `Words`, from which `as_written` recovers the original text.
+        reads_context: False for static word vectors, where a word has the same vector in every sentence.
+        precision: The number format of the computation: "32", "bf16" or "int8".
+        grains: The (cosine threshold, Platt slope) for "coarse" and for "fine" senses. Most encoders have none.
     """
 
     tokenizer = Tokenizer()
@@ -53,7 +54,7 @@ class Encoder:
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
-        # A subclass may give other vectors than its parent, and must not find the parent's in the cache.
+        # A subclass may give other vectors than its parent. So `digest`, which is the cache key, is not inherited.
         if "digest" not in vars(cls):
             cls.digest = None  # type: ignore[assignment]
 
@@ -61,12 +62,12 @@ class Encoder:
         label = type(self).__name__
         if self.name != label:
             label += f" {self.name!r}"
-        if not self._knows_its_states:  # Finding them would run the encoder.
+        if not self._has_state_widths:  # Reading `state_widths` would run the encoder.
             return f"<{label}>"
         widths = ", ".join(f"{state} ({width})" for state, width in self.state_widths.items())
         return f"<{label} with the states {widths}>"
 
-    # What a subclass writes.
+    # Methods to override.
 
     def encode(self, words: Sequence[str]) -> Any:  # noqa: ANN401
         """Encode one sentence.
@@ -77,9 +78,11 @@ class Encoder:
         Returns:
             A (words, width) array or tensor, which is the state `hidden`, or a dictionary of such arrays by state.
         """
-        if type(self).encode_tokens is Encoder.encode_tokens and "encode_tokens" not in vars(self):
+        # The default `encode` and `encode_tokens` call each other, so one of the two must be overridden.
+        overrides_encode_tokens = type(self).encode_tokens is not Encoder.encode_tokens or "encode_tokens" in vars(self)
+        if not overrides_encode_tokens:
             raise WicexpError(f"The encoder {self.name} has no method encode(words), and no encode_tokens.")
-        states = list(self.state_widths) if self._knows_its_states else [DEFAULT_STATE]
+        states = list(self.state_widths) if self._has_state_widths else [DEFAULT_STATE]
         _, encoded = next(iter(self.encode_tokens([words], states)))
         return encoded
 
@@ -103,12 +106,12 @@ class Encoder:
 
     @cached_property
     def digest(self) -> str | None:
-        """A string that is equal for two encoders only if they give the same vectors. With None, none are cached."""
+        """A string that is equal for two encoders only if they give the same vectors. None turns caching off."""
         return None
 
     @property
     def sense_inputs(self) -> list[list[str]]:
-        """The states that sense tuning reads, in groups. The states of one group are averaged."""
+        """The input states of sense tuning, in groups. The states of one group are averaged."""
         return [[state] for state in self.state_widths if state not in self.costly_states]
 
     def controls(self, seed: int) -> dict[str, "Encoder"]:
@@ -118,27 +121,28 @@ class Encoder:
             seed: The seed for a baseline with random weights.
 
         Returns:
-            Weaker encoders by name. The default is a bag of this encoder's vectors for words that are read alone.
+            Weaker encoders by name. The default is a bag of words, with each word encoded out of context.
         """
         state = self.stacked_states[0]
 
-        @lru_cache(_WORDS_REMEMBERED)
-        def vector_alone(token: str) -> Vectors:
-            ((_, encoded),) = checked_states(self, [[token]], [state])
-            return encoded[state][0]
+        @lru_cache(_WORD_CACHE_SIZE)
+        def vector_out_of_context(token: str) -> Vectors:
+            states_by_sentence = dict(checked_states(self, sentences=[[token]], states=[state]))
+            sentence_vectors = states_by_sentence[0][state]
+            return sentence_vectors[0]
 
         def word_vectors(tokens: Sequence[str]) -> Vectors:
-            rows = [vector_alone(token) for token in tokens]
+            rows = [vector_out_of_context(token) for token in tokens]
             return np.array(rows, np.float32).reshape(-1, self.layer_width)
 
         return {"word vectors": AveragedVectors(self.tokenizer, word_vectors, self.layer_width)}
 
-    # What tasks call.
+    # Methods that tasks call.
 
     def encode_spans(
         self, sentences: Sequence[Sequence[str]], spans: Sequence[Sequence[Span]], states: Sequence[str]
     ) -> Iterator[tuple[int, dict[str, Vectors]]]:
-        """Yield each sentence's index and its checked (spans, width) vectors. A span gets the mean of its tokens."""
+        """Yield each sentence's index and its (spans, width) vectors by state. A span is the mean of its tokens."""
         for index, encoded in checked_states(self, sentences, states):
             yield index, {state: mean_of_spans(vectors, spans[index]) for state, vectors in encoded.items()}
 
@@ -146,7 +150,7 @@ class Encoder:
         """Return the target words' (uses, width) vectors in each state."""
         return target_vectors(self, uses, states)
 
-    # Its name and its words.
+    # Name, languages and vocabulary.
 
     @cached_property
     def name(self) -> str:
@@ -155,7 +159,7 @@ class Encoder:
 
     @cached_property
     def languages(self) -> Sequence[str] | None:
-        """The codes of the only languages that it reads, such as ["en"]. None if it reads many, or does not say."""
+        """The codes of the supported languages, such as ["en"]. None means multilingual or unknown."""
         return None
 
     def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
@@ -171,35 +175,36 @@ class Encoder:
         """Say whether a token is in the vocabulary. An encoder without a vocabulary knows every token."""
         return True
 
-    # Its states.
+    # States.
 
     @cached_property
     def state_widths(self) -> dict[str, int]:
-        """The width of each state that `state=all` tries. Unless a subclass sets it, one sentence is encoded to see."""
+        """The width of each state that `state=all` tries. By default, a short sentence is encoded to find them."""
         subject = f"The encoder {self.name}"
         expected = "a vector for each word, as (words, width)"
-        encoded = by_state(self.encode(list(_PROBE)))
+        encoded = by_state(self.encode(list(_PROBE_SENTENCE)))
         if not encoded:
             raise WicexpError(f"{subject} returned no state. It must give {expected}.")
         widths = {}
         for state, vectors in encoded.items():
             shape = as_array(vectors, subject, expected).shape
-            if len(shape) != 2 or shape[0] != len(_PROBE) or shape[1] == 0:
+            has_vector_per_word = len(shape) == 2 and shape[0] == len(_PROBE_SENTENCE) and shape[1] > 0
+            if not has_vector_per_word:
                 raise WicexpError(
-                    f"{subject} returned the shape {shape} for {len(_PROBE)} words. It must give {expected}."
+                    f"{subject} returned the shape {shape} for {len(_PROBE_SENTENCE)} words. It must give {expected}."
                 )
             widths[state] = shape[1]
         return widths
 
     @property
-    def _knows_its_states(self) -> bool:
+    def _has_state_widths(self) -> bool:
         """Whether `state_widths` can be read without encoding anything."""
         return "state_widths" in vars(self) or type(self).state_widths is not Encoder.state_widths
 
     @property
     def states(self) -> list[str]:
-        """The names of all its states."""
-        return list(dict.fromkeys([*self.state_widths, *self.further_widths, *self.layer_names]))
+        """The names of all the encoder's states."""
+        return unique_states([*self.state_widths, *self.further_widths, *self.layer_names])
 
     def width(self, state: str) -> int:
         """Return the width of a state's vectors, or refuse a state that the encoder lacks."""
@@ -209,13 +214,13 @@ class Encoder:
 
     @property
     def default_state(self) -> str:
-        """The state for a task that cannot select one on dev: the first that is not costly."""
+        """The state to use when a task cannot select a state on dev: the first that is not in `costly_states`."""
         cheap_states = [state for state in self.state_widths if state not in self.costly_states]
         return cheap_states[0] if cheap_states else next(iter(self.state_widths))
 
     @property
     def word_state(self) -> str:
-        """The default state for a word's vector. Unlike the predictor state, it has seen the word."""
+        """The default state for embedding a word. This avoids `predictor`, which ignores the word itself."""
         if self.default_state == "predictor" and DEFAULT_STATE in self.states:
             return DEFAULT_STATE
         return self.default_state
@@ -232,7 +237,7 @@ class Encoder:
 
     @property
     def stacked_states(self) -> list[str]:
-        """The states that a scalar mix weighs: the layers or, for an encoder without any, its states of one width."""
+        """The inputs of a scalar mix: the layers. If there are no layers, all states that are `layer_width` wide."""
         if self.layer_names:
             return self.layer_names
         return [state for state, width in self.state_widths.items() if width == self.layer_width]
@@ -243,12 +248,12 @@ class Encoder:
         return list(self.state_widths)
 
     def computed_with(self, states: Sequence[str]) -> list[str]:
-        """Return these states, and the others that cost little more once these are computed."""
-        return list(dict.fromkeys([*states, *self.state_widths]))
+        """Return `states`, followed by the other states that can be computed with them at little extra cost."""
+        return unique_states([*states, *self.state_widths])
 
 
 class AveragedVectors(Encoder):
-    """The bag of words: each word stands for the mean of its sentence's word vectors."""
+    """The bag-of-words baseline: every word of a sentence gets the mean of the sentence's word vectors."""
 
     def __init__(self, tokenizer: Tokenizer, word_vectors: Callable[[Sequence[str]], Vectors], width: int) -> None:
         self.tokenizer = tokenizer

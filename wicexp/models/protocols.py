@@ -22,11 +22,11 @@ class Tunable:
     """The differentiable side of an encoder, which fine-tuning and sense tuning train.
 
     Attributes:
-        network: The weights. The embedding matrices are frozen, so that words which the training data lacks stay in
-            line with the rest.
+        network: The module with the weights. Its embedding matrices are frozen, so that the vectors of words seen in
+            tuning do not drift away from the vectors of unseen words.
         default_state: The state that is tuned unless the user names another.
-        vectors: Takes uses and the names of states. Gives the target words' (uses, width) vectors in each state, with
-            their gradients.
+        vectors: A function `(uses, states)` that returns the target words' (uses, width) vectors in each state, with
+            gradients.
         layers: The network's layers from the lowest up, so that the upper ones can be tuned alone.
     """
 
@@ -41,12 +41,12 @@ class SupportsTuning(Protocol):
     """An encoder whose network can be fine-tuned and sense-tuned."""
 
     def tunable(self) -> Tunable:
-        """Hand the network over for training. Its vectors will change, so this also drops the encoder's `digest`."""
+        """Return the network for training. Also set `digest` to None, since the vectors will change."""
 
 
 @runtime_checkable
 class SupportsSubstitutes(Protocol):
-    """An encoder that predicts which words could stand in the place of a target word."""
+    """An encoder that predicts which words could replace a target word."""
 
     def substitutes(self, use: Use) -> tuple[Sequence[str], "Vectors"]:
         """Return the vocabulary, and each word's probability in the place of the target word."""
@@ -57,7 +57,7 @@ class SupportsLoss(Protocol):
     """An encoder that is a language model, which `task=lm` can score."""
 
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
-        """Return, under the name of each perplexity, the summed cross-entropy and the number of predictions."""
+        """Return {metric name: (summed cross-entropy, number of predictions)}, for metrics such as `perplexity`."""
 
 
 @runtime_checkable
@@ -74,7 +74,7 @@ class SupportsSaving(Protocol):
 
 @runtime_checkable
 class OpensByName(Protocol):
-    """A kind of encoder that `model_dir=KIND:ARGUMENT` opens in a way of its own, such as hf:NAME."""
+    """An encoder class that interprets the ARGUMENT of `model_dir=KIND:ARGUMENT` itself, as for hf:NAME."""
 
     @classmethod
     def from_name(cls, argument: str, **options: Any) -> "Encoder":  # noqa: ANN401
@@ -83,7 +83,7 @@ class OpensByName(Protocol):
 
 @runtime_checkable
 class ChecksConfig(Protocol):
-    """A kind of encoder that can say which value in its config.json is wrong, which a checksum cannot."""
+    """An encoder class that validates its config.json. Unlike a checksum, the validation names the wrong value."""
 
     @staticmethod
     def check_config(config: dict[str, Any], path: Path) -> None:
@@ -92,7 +92,7 @@ class ChecksConfig(Protocol):
 
 @runtime_checkable
 class HasFolderDigest(Protocol):
-    """An encoder that stored runs know by the files of its model folder, and not by its `digest`."""
+    """An encoder that stored runs identify by the files of its model folder, and not by its `digest`."""
 
     def folder_digest(self, folder: Path) -> str:
         """Hash the encoder's files in the model folder that it was read from."""
@@ -100,7 +100,7 @@ class HasFolderDigest(Protocol):
 
 @runtime_checkable
 class HasCopiedFiles(Protocol):
-    """An encoder whose files go unchanged from one model folder to the next, in place of being written anew."""
+    """An encoder whose files are copied, and not rewritten, when a run saves it into a new model folder."""
 
     @property
     def copied_files(self) -> Sequence[str]:
@@ -118,7 +118,7 @@ def start_tuning(encoder: "Encoder") -> Tunable:
 
 
 def predict_substitutes(encoder: "Encoder", use: Use) -> tuple[Sequence[str], "Vectors"]:
-    """Return the vocabulary and each word's probability in the target's place, or refuse an encoder that has none."""
+    """Return the vocabulary and each word's probability in the target's place. The encoder must be a language model."""
     if not isinstance(encoder, SupportsSubstitutes):
         raise WicexpError(f"The encoder {encoder.name} is no language model, so it cannot predict words.")
     return encoder.substitutes(use)

@@ -1,4 +1,4 @@
-"""Check an encoder's vectors for tokens, and pool them into vectors for words, each of which is a span of tokens."""
+"""Validate an encoder's token vectors, and pool them into word vectors. A word is a span of one or more tokens."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 Rows = TypeVar("Rows")
 
 DEFAULT_STATE = "hidden"
-"""The state of an encoder that returns one array, and not a dictionary of them."""
-_CHUNKS_REMEMBERED = 1 << 17
+"""The name of the state when an encoder returns a single array instead of a dictionary of states."""
+_CHUNK_CACHE_SIZE = 1 << 17
 
 
 class TargetTokens(NamedTuple):
-    """A use as an encoder reads it: the sentence's tokens, and the target word's span among them."""
+    """A tokenized use: the sentence's tokens, and the target word's span among them."""
 
     tokens: tuple[str, ...]
     span: Span
@@ -41,8 +41,9 @@ def by_state(encoded: Rows | Mapping[str, Rows]) -> dict[str, Rows]:
 
 
 def spans_of(words: Sequence[Sized]) -> list[Span]:
-    """Return the span of each word's tokens, once all the words' tokens lie end to end."""
-    return list(pairwise(accumulate(map(len, words), initial=0)))
+    """Return each item's span in the concatenation of all items: [["a"], ["b", "c"]] gives [(0, 1), (1, 3)]."""
+    boundaries = accumulate(map(len, words), initial=0)
+    return list(pairwise(boundaries))
 
 
 def checked_states(
@@ -51,14 +52,14 @@ def checked_states(
     """Call `encode_tokens`, and check that it gives each sentence once, with a finite vector for each token."""
     subject = f"The encoder {encoder.name}"
     widths = {state: encoder.width(state) for state in states}
-    waiting = set(range(len(sentences)))
+    pending_indices = set(range(len(sentences)))
     for item in encoder.encode_tokens(sentences, states):
         is_pair = isinstance(item, tuple) and len(item) == 2
-        if not is_pair or item[0] not in waiting:
+        if not is_pair or item[0] not in pending_indices:
             raise WicexpError(f"{subject} must yield (index, states) from encode_tokens, once for each sentence.")
         index = item[0]
         encoded: dict[str, object] = by_state(item[1])
-        waiting.remove(index)
+        pending_indices.remove(index)
         missing = widths.keys() - encoded.keys()
         if missing:
             raise WicexpError(f"{subject} did not return the state {min(missing)}.")
@@ -67,12 +68,13 @@ def checked_states(
             shape = (len(sentences[index]), widths[state])
             vectors[state] = checked_array(encoded[state], shape, subject, "a vector for each word", np.float32)
         yield index, vectors
-    if waiting:
-        raise WicexpError(f"{subject} gave no vectors for {len(waiting):,} of {len(sentences):,} sentences.")
+    if pending_indices:
+        raise WicexpError(f"{subject} gave no vectors for {len(pending_indices):,} of {len(sentences):,} sentences.")
 
 
 def mean_of_spans(token_vectors: Vectors, spans: Sequence[Span]) -> Vectors:
     """Pool (tokens, width) vectors into (spans, width), each row the mean of its span's tokens."""
+    # Most spans have one token, so copy all first tokens at once and then average only the longer spans.
     pooled = token_vectors[[start for start, _ in spans]]
     for row, (start, end) in enumerate(spans):
         if end - start > 1:
@@ -83,7 +85,8 @@ def mean_of_spans(token_vectors: Vectors, spans: Sequence[Span]) -> Vectors:
 def target_tokens(encoder: Encoder, uses: Iterable[Use]) -> Iterator[TargetTokens]:
     """Tokenize each use as the encoder does, and find the target word among the tokens."""
     if getattr(encoder.tokenizer, "retokenizes", False):
-        tokenize_chunk = lru_cache(_CHUNKS_REMEMBERED)(encoder.tokenizer.words)
+        # A chunk is the text between two spaces.
+        tokenize_chunk = lru_cache(_CHUNK_CACHE_SIZE)(encoder.tokenizer.words)
         for use in uses:
             yield _tokenized_from_text(encoder, use, tokenize_chunk)
         return
@@ -96,13 +99,17 @@ def target_tokens(encoder: Encoder, uses: Iterable[Use]) -> Iterator[TargetToken
 
 
 def _tokenized_from_text(encoder: Encoder, use: Use, tokenize_chunk: Callable[[str], list[str]]) -> TargetTokens:
-    """Tokenize the text on each side of the target word, for a tokeniser that splits words in its own way."""
+    """Tokenize a use from its original text, for a tokeniser whose word boundaries differ from the dataset's.
+
+    The target word and the text on each side are tokenized separately, so that no token crosses the target's edges.
+    """
     text, character_spans = as_written(use.words)
     start, end = character_spans[use.focus]
     before = [token for chunk in text[:start].split() for token in tokenize_chunk(chunk)]
     after = [token for chunk in text[end:].split() for token in tokenize_chunk(chunk)]
     (target,) = encoder.tokenize_words([text[start:end]])
-    return TargetTokens((*before, *target, *after), (len(before), len(before) + len(target)))
+    target_span = (len(before), len(before) + len(target))
+    return TargetTokens(tokens=(*before, *target, *after), span=target_span)
 
 
 def target_vectors(encoder: Encoder, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
@@ -114,7 +121,9 @@ def target_vectors(encoder: Encoder, uses: Sequence[Use], states: Sequence[str])
         target_spans.append(span)
     sentences = [list(tokens) for tokens in rows_by_sentence]
     sentence_rows = list(rows_by_sentence.values())
-    sentence_spans = [[target_spans[row] for row in rows] for rows in sentence_rows]
+    sentence_spans = []
+    for rows in sentence_rows:
+        sentence_spans.append([target_spans[row] for row in rows])
 
     vectors = {state: np.empty((len(uses), encoder.width(state)), np.float32) for state in states}
     with encoding_progress(len(sentences)) as bar:
@@ -129,4 +138,5 @@ def encoding_progress(sentence_count: int) -> tqdm[NoReturn]:
     """Return a progress bar that shows itself only if encoding takes over two seconds."""
     from tqdm import tqdm
 
+    # disable=None hides the bar if stderr is not a terminal.
     return tqdm(total=sentence_count, desc="Encoding", unit="sentence", leave=False, disable=None, delay=2)

@@ -1,4 +1,4 @@
-"""Pool the vectors of some sentences' tokens into those of their target words, with gradients."""
+"""Pool token vectors into target word vectors, keeping the gradients."""
 
 from collections.abc import Iterable
 
@@ -15,16 +15,16 @@ class TargetRows:
 
     Attributes:
         sentences: The tokens of each sentence. A sentence that recurs is kept once.
-        sizes: The number of tokens in each of those.
+        sizes: The number of tokens in each sentence.
     """
 
     def __init__(self, uses: Iterable[TargetTokens]) -> None:
-        """Take each use as `spans.target_tokens` gives it."""
+        """`uses` is the output of `spans.target_tokens`."""
         self.sentences: list[tuple[str, ...]] = []
         first_row_of_sentence: dict[tuple[str, ...], int] = {}
         token_count = 0
         target_rows: list[int] = []  # The rows of every use's target tokens, end to end.
-        offsets = []  # Where each use begins in that list.
+        offsets = []  # The index in `target_rows` at which each use begins.
         for tokens, (start, end) in uses:
             if tokens not in first_row_of_sentence:
                 self.sentences.append(tokens)
@@ -38,6 +38,9 @@ class TargetRows:
         self._offsets = torch.tensor(offsets)
 
     def pool(self, vectors: Tensor) -> Tensor:
-        """Turn the (tokens, width) vectors of `sentences`, end to end, into each target word's mean: (uses, width)."""
+        """Average the tokens of each target word, and return (uses, width).
+
+        `vectors` is (tokens, width), with the tokens of all `sentences` concatenated.
+        """
         rows = self._target_rows.to(vectors.device)
         return functional.embedding_bag(rows, vectors, self._offsets.to(vectors.device), mode="mean")

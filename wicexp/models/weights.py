@@ -1,4 +1,4 @@
-"""What the kinds of encoder share in a model folder: weights as safetensors, a vocabulary and a tokeniser."""
+"""Read and write the files that most model folders have: safetensors weights, a vocabulary and a tokeniser."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ CONFIG = "config.json"
 VOCABULARY = "vocab.txt"
 WEIGHTS = "model.safetensors"
 FILES_KEY = "files"
-"""The entry of a JSON file that has the checksums of the files beside it."""
+"""The key under which a JSON file stores the checksums of the other files in its folder."""
 COPY_AGAIN = "Copy the model folder again."
 
 
@@ -36,7 +36,7 @@ class _TokenizerEntry(TypedDict):
 
 
 class VocabularyAndTokenizer(NamedTuple):
-    """What turns text into a model's ids."""
+    """The two objects that convert text into a model's token ids."""
 
     vocabulary: Vocabulary
     tokenizer: Tokenizer
@@ -53,7 +53,7 @@ def registered_kind(group: str, name: object, path: Path) -> type:
 
 
 def require_stored_checksums(path: Path, content: dict[str, Any]) -> None:
-    """Refuse damage to the files whose checksums are in the JSON file at `path`. The first release stored none."""
+    """Verify the checksums listed in `content`, the JSON file at `path`. Files of the first release list none."""
     checksums = typed(content.get(FILES_KEY, {}), dict[str, str], path, FILES_KEY)
     require_unchanged(path.parent, checksums, COPY_AGAIN)
 
@@ -96,13 +96,14 @@ def read_tensors(path: Path) -> dict[str, torch.Tensor]:
 def load_weights(path: Path) -> dict[str, torch.Tensor]:
     """Read a safetensors file as float32, and refuse numbers that are not finite."""
     weights = {name: tensor.float() for name, tensor in read_tensors(path).items()}
+    # One NaN or infinity makes the sum non-finite, and a sum is cheaper than testing each number.
     if not all(tensor.sum().isfinite() for tensor in weights.values()):
         raise WicexpError(f"{path} is damaged: some of its numbers are NaN or infinite. {COPY_AGAIN}")
     return weights
 
 
 def fill(network: torch.nn.Module, path: Path, description: str) -> None:
-    """Give a network the weights in a file. `description` is the name of the file that its sizes were read from."""
+    """Load the weights at `path` into a network. `description` names the config file, for the error message."""
     try:
         network.load_state_dict(load_weights(path), assign=True)
     except RuntimeError as error:
@@ -118,9 +119,9 @@ def link(source: Path, target: Path) -> None:
 
 
 def settle(folder: Path) -> None:
-    """Flush the newly written weights to disk, and make them as readable as config.json.
+    """Flush the newly written weights to disk, and give them the file permissions of config.json.
 
-    safetensors would let only the owner read them.
+    By default, safetensors makes its files readable only by their owner.
     """
     for path in folder.rglob("*.safetensors"):
         is_hard_link = path.stat().st_nlink > 1
@@ -141,7 +142,7 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def damage_to(path: Path) -> Iterator[None]:
-    """Report the errors of building something from stored values as damage to the file at `path`."""
+    """Report errors such as KeyError in the block as "`path` is damaged". Wrap code that uses the file's values."""
     try:
         yield
     except (KeyError, TypeError, ValueError, RuntimeError, OverflowError) as error:

@@ -1,4 +1,4 @@
-"""Lay examples out as the tensors that a network reads, and group examples into batches by length."""
+"""Lay examples out as a network's input tensors, and group examples into batches by length."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -18,7 +18,7 @@ class PaddedBatch(NamedTuple):
     The rows hold only words, with no <START> or <END>. `ids[mask]` equals the batch's `words`.
 
     Attributes:
-        ids: (batch, length) int64 ids in the corpus's `Vocabulary`. Padding has the id 0, which is its <PAD>.
+        ids: (batch, length) int64 ids in the corpus's `Vocabulary`. Padding is <PAD>, which has the id 0.
         mask: (batch, length) booleans, True at words and False at padding.
     """
 
@@ -32,9 +32,9 @@ class Batch(NamedTuple):
     Attributes:
         ids: (2, steps, batch). The first direction has <START> and then the words. The second has <END> and then the
             words in reverse. The longest example comes first.
-        lengths: (batch,), the number of steps of each example in `ids` before its padding, in falling order.
+        lengths: (batch,), the number of steps of each example in `ids` before its padding, in decreasing order.
         places: (words, 2). For each word and direction, the index in `ids.flatten()` of the token read just before it.
-        words: (words,), the ids of the words of all examples, end to end.
+        words: (words,), the word ids of all examples, concatenated.
     """
 
     ids: Tensor
@@ -87,6 +87,7 @@ AnyBatch = Batch | SpelledBatch
 def _pad(batch: AnyBatch) -> PaddedBatch:
     """Scatter the words into rows. No shape depends on a tensor's values, so the host never waits for a GPU."""
     _, length, batch_size = batch.ids.shape
+    # A word's step in the forward direction is its position in its example, and position 0 starts a new example.
     columns = batch.places[:, 0] // batch_size
     rows = (columns == 0).cumsum(0) - 1
     ids = batch.words.new_full((batch_size, length), PAD)
@@ -103,7 +104,7 @@ def states_at(outputs: Tensor, places: Tensor) -> Tensor:
 
 
 def clip_to_vocabulary(tokens: NDArray[np.integer], vocabulary_size: int) -> NDArray[np.int64]:
-    """Convert a shard's ids to the model's, in which every id past the vocabulary is <UNK>."""
+    """Convert a shard's token ids to the model's word ids, by replacing every id beyond the vocabulary with <UNK>."""
     return np.where(tokens < vocabulary_size, tokens, UNK).astype(np.int64)
 
 
@@ -112,13 +113,13 @@ def make_batch(
 ) -> Batch:
     """Lay examples out for both directions, as training does.
 
-    This is the one place where the two directions are shifted against the words.
+    Each direction's input is shifted by one step, so that a word is predicted before it is read. No other code shifts.
 
     Args:
-        words: The ids of the words of all examples, end to end, as from `Vocabulary.encode`.
+        words: The word ids of all examples, concatenated, as from `Vocabulary.encode`.
         sizes: The number of words in each example.
-        read_last: Whether each direction also reads its last word. That word predicts nothing, but the state `hidden`
-            needs it.
+        read_last: Whether each direction also reads its last word. Training does not need that step, but the state
+            `hidden` does.
 
     Returns:
         A batch on the CPU, whose `words` and `places` keep the order of `words`.
@@ -131,8 +132,9 @@ def make_batch(
     extra_steps = 1 if read_last else 0
     steps = longest + extra_steps
 
-    # For each word: its example's column in `ids`, and how many of the example's words stand on either side of it.
-    columns = np.repeat(np.argsort(longest_first), sizes)
+    # For each word, find its example's column in `ids`, and the number of words before and after it in the example.
+    column_of_example = np.argsort(longest_first)
+    columns = np.repeat(column_of_example, sizes)
     example_starts = np.cumsum(sizes) - sizes
     words_before = np.arange(len(words)) - np.repeat(example_starts, sizes)
     words_after = np.repeat(sizes, sizes) - 1 - words_before
@@ -142,7 +144,9 @@ def make_batch(
     ids[0, words_before + 1, columns] = words
     ids[1, 0] = END
     ids[1, words_after + 1, columns] = words
-    places = np.stack([words_before, steps + words_after], axis=1) * batch_size + columns[:, None]
+    # In the flattened ids, the second direction starts after the `steps` steps of the first.
+    previous_steps = np.stack([words_before, steps + words_after], axis=1)
+    places = previous_steps * batch_size + columns[:, None]
     return Batch(
         ids=torch.from_numpy(np.ascontiguousarray(ids[:, :steps])),
         lengths=torch.from_numpy(sizes[longest_first] + extra_steps),
@@ -152,8 +156,9 @@ def make_batch(
 
 
 def number_words(tokens: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:
-    """Return a vocabulary of the padding, the markers and just these tokens, and each token's id in it."""
+    """Build a vocabulary of the padding, the markers and the distinct `tokens`. Return it with each token's id."""
     vocabulary = {token: index for index, token in enumerate(SPECIALS[:UNK])}
+    # A new token is added with the next free id.
     ids = [vocabulary.setdefault(token, len(vocabulary)) for token in tokens]
     return list(vocabulary), np.array(ids, np.int64)
 
@@ -164,18 +169,21 @@ def spell_batch(
     sizes: NDArray[np.int64],
     spell: Callable[[Sequence[str]], Spellings],
 ) -> SpelledBatch:
-    """Make a batch that reads each token's spelling, even where the id to predict, in `targets`, is <UNK>."""
+    """Make a batch for the character CNN. Every token keeps its spelling, even if its id in `targets` is <UNK>."""
     distinct_words, ids = number_words(tokens)
     batch = make_batch(ids, sizes)
     return SpelledBatch(batch.ids, batch.lengths, batch.places, torch.from_numpy(targets), spell(distinct_words))
 
 
 def batches_by_length(lengths: NDArray[np.integer], budget: int, most: int = 128) -> Iterator[NDArray[np.int64]]:
-    """Group indices into batches of similar length, of at most `budget` tokens with padding and `most` examples."""
+    """Group the examples' indices into batches of similar length.
+
+    A batch has at most `most` examples, and at most `budget` tokens including padding.
+    """
     longest_first = np.argsort(-lengths, kind="stable")
     start = 0
     while start < len(longest_first):
-        padded_length = int(lengths[longest_first[start]]) + 1
+        padded_length = int(lengths[longest_first[start]]) + 1  # The marker <START> or <END> adds one step.
         size = min(most, max(1, budget // padded_length))
         yield longest_first[start : start + size]
         start += size

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-# The tokeniser never leaves a control character in a word, so these are free.
+# The tokeniser never leaves a control character in a word, so these three cannot clash with real text.
 _WORD_START = "\x02"
 _WORD_END = "\x03"
 _PADDING = "\x00"
+# A code point is written as three digits in base 128, and each digit has its own block of embedding rows.
 _BASE = 128
 _CODE_POINTS = 0x110000
 _EMBEDDING_ROWS = 2 * _BASE + _CODE_POINTS // _BASE**2
@@ -32,18 +33,22 @@ class Spellings(NamedTuple):
 
 def spell(words: Sequence[str], shortest: int, longest: int) -> Spellings:
     """Spell each word between two markers, padded to `shortest` characters and shortened to `longest`."""
-    marked = [_shorten(f"{_WORD_START}{word}{_WORD_END}".ljust(shortest, _PADDING), longest) for word in words]
+    padded = [f"{_WORD_START}{word}{_WORD_END}".ljust(shortest, _PADDING) for word in words]
+    marked = [_shorten(word, longest) for word in padded]
     order = np.argsort([len(word) for word in marked], kind="stable")
     groups = []
-    for length, group in groupby((marked[index] for index in order), key=len):
-        code_points = np.frombuffer("".join(group).encode("utf-32-le", "surrogatepass"), "<u4")
+    shortest_first = [marked[index] for index in order]
+    for length, group in groupby(shortest_first, key=len):
+        # UTF-32 stores each code point as one 4-byte integer, so this is a fast ord() of every character.
+        utf32_bytes = "".join(group).encode("utf-32-le", errors="surrogatepass")
+        code_points = np.frombuffer(utf32_bytes, dtype="<u4")
         groups.append(torch.from_numpy(code_points.reshape(-1, length).astype(np.int64)))
     inverse_order = np.argsort(order)
     return Spellings(tuple(groups), torch.from_numpy(inverse_order))
 
 
 def _shorten(word: str, longest: int) -> str:
-    """Drop the middle of a long word, which tells less than its prefix and its suffix."""
+    """Drop the middle of a long word, which is less informative than its prefix and its suffix."""
     if len(word) <= longest:
         return word
     suffix_length = longest // 2
@@ -57,7 +62,7 @@ class Highway(nn.Module):
         super().__init__()
         self.gate = nn.Linear(width, width)
         self.transform = nn.Linear(width, width)
-        nn.init.constant_(self.gate.bias, -2)  # It starts by carrying its input, as in Kim et al.
+        nn.init.constant_(self.gate.bias, -2)  # The layer starts close to the identity, as in Kim et al. (2016).
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (words, width) to the same shape."""
@@ -76,7 +81,8 @@ class CharacterCnn(nn.Module):
         super().__init__()
         self.characters = nn.Parameter(torch.empty(_EMBEDDING_ROWS, character_width).uniform_(-1, 1))
         with torch.no_grad():
-            self.characters[[_BASE, 2 * _BASE]] = 0  # These rows are the two leading zeros of every ASCII character.
+            # Every ASCII character has the middle and high digit 0. The rows for those two digits start at zero.
+            self.characters[[_BASE, 2 * _BASE]] = 0
         self._kernel_sizes = [size for size, _ in filters]
         self.convolutions = nn.ModuleList(nn.Linear(size * character_width, count) for size, count in filters)
         feature_count = sum(count for _, count in filters)
@@ -96,6 +102,7 @@ class CharacterCnn(nn.Module):
         high_rows = 2 * _BASE + code_points // _BASE**2
         rows = torch.stack([low_rows, middle_rows, high_rows])
         embedded = self.characters.index_select(0, rows.flatten()).view(*rows.shape, -1).sum(dim=0)
+        # Each convolution is computed as a linear layer over sliding windows of characters.
         pooled = []
         for convolution, size in zip(self.convolutions, self._kernel_sizes, strict=True):
             windows = embedded.unfold(dimension=1, size=size, step=1).flatten(2)

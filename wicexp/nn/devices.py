@@ -1,4 +1,4 @@
-"""Which device works, and real fp32 on it."""
+"""Find a device that works, and compute in full fp32 precision on it."""
 
 import logging
 import os
@@ -13,9 +13,9 @@ log = logging.getLogger(__name__)
 
 
 def working_gpus() -> int:
-    """Count the GPUs, or give 0 if this process's own does not work.
+    """Return the number of GPUs, or 0 if the GPU assigned to this process does not work.
 
-    PyTorch also counts the cards that it cannot run on, such as those with too old a driver. So one is tried.
+    PyTorch also counts GPUs that it cannot use, for example because the driver is too old. So run a small test first.
     """
     count = torch.cuda.device_count()
     if count == 0:
@@ -29,7 +29,7 @@ def working_gpus() -> int:
 
 
 def usable_device(device: str) -> str:
-    """Check PyTorch's name for a device, or resolve "auto" to a GPU where there is one that works."""
+    """Check PyTorch's name for a device, or resolve "auto" to "cuda" if a GPU works and to "cpu" otherwise."""
     if device == "auto":
         return "cuda" if working_gpus() else "cpu"
     failure = _failure_on(device)

@@ -1,4 +1,4 @@
-"""Any network's linear layers on a CPU, through oneDNN: in their own precision, or in int8."""
+"""Speed up any network's linear layers on a CPU with oneDNN, either in the weights' precision or in int8."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ LinearKernel = Callable[[Tensor], Tensor]
 _TYPICAL_ROWS = 512
 """oneDNN lays the weights out for batches of about this size."""
 _ROWS_WORTH_PACKING = 64
+"""Packing converts weights to oneDNN's layout. It pays off from this many input rows."""
 _INT8_MAX = 127
 _INT7_MAX = 63
 _UINT8_ZERO = 128
@@ -31,14 +32,14 @@ class _Calibration(NamedTuple):
 
 
 def has_int8() -> bool:
-    """Whether this build of PyTorch has oneDNN, which the int8 products need."""
+    """Whether this build of PyTorch has oneDNN, which the int8 kernels need."""
     return bool(torch.backends.mkldnn.is_available())
 
 
 class FastLinears(TorchFunctionMode):
     """A context manager that replaces `functional.linear` with faster kernels. The weights must no longer change.
 
-    A layer is known by its weight tensor, so this works on any network without changing its modules.
+    A layer is identified by its weight tensor, so this works on any network without changing its modules.
     """
 
     def __init__(self) -> None:
@@ -49,10 +50,10 @@ class FastLinears(TorchFunctionMode):
         self._is_calibrating = False
 
     def __reduce__(self) -> tuple[type["FastLinears"], tuple[()]]:
-        return FastLinears, ()  # oneDNN's own layouts cannot be copied.
+        return FastLinears, ()  # A copy starts empty, since oneDNN's packed weights cannot be pickled.
 
     def quantise(self, probe: Callable[[], object]) -> None:
-        """Switch to int8. `probe` runs the network on a fixed text, which shows each layer's largest inputs."""
+        """Switch to int8. `probe` runs the network on a fixed text, to measure each layer's largest inputs."""
         if not has_int8():
             raise WicexpError("precision=int8 needs oneDNN, which this build of PyTorch lacks. Give precision=32.")
         self._packed_kernels = {}
@@ -71,17 +72,22 @@ class FastLinears(TorchFunctionMode):
         return len(self._int8_kernels)
 
     def keep_accurate(self, error: Callable[[], float], largest_error: float) -> None:
-        """Take the most harmful layers back to fp32, one by one, until `error`, which runs the network, is small."""
+        """Switch layers back to fp32, the most harmful first, until `error()` is at most `largest_error`.
+
+        `error` runs the network and measures how far its output is from fp32.
+        """
         with self, torch.no_grad():
             if error() <= largest_error:
                 return
+            # Measure each layer's harm by running only that layer in int8.
             all_kernels = self._int8_kernels
             error_by_layer = {}
             for weight, kernel in all_kernels.items():
                 self._int8_kernels = {weight: kernel}
                 error_by_layer[weight] = error()
             self._int8_kernels = dict(all_kernels)
-            for weight in sorted(error_by_layer, key=lambda weight: error_by_layer[weight], reverse=True):
+            most_harmful_first = sorted(error_by_layer, key=lambda weight: error_by_layer[weight], reverse=True)
+            for weight in most_harmful_first:
                 del self._int8_kernels[weight]
                 if error() <= largest_error:
                     break
@@ -93,21 +99,23 @@ class FastLinears(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: dict[str, object] | None = None,
     ) -> object:
+        """Intercept each PyTorch call in the context. Only `functional.linear(inputs, weight, bias)` is replaced."""
         is_linear = func is functional.linear and not kwargs
-        if not is_linear or not isinstance(args[1], nn.Parameter) or not args[1].is_cpu:
+        is_cpu_layer = is_linear and isinstance(args[1], nn.Parameter) and args[1].is_cpu
+        if not is_cpu_layer:
             return func(*args, **(kwargs or {}))
         inputs, weight = args[:2]
         bias = args[2] if len(args) > 2 else None
         rows = inputs.reshape(-1, inputs.shape[-1])
         if self._is_calibrating:
-            self._note_inputs(weight, bias, rows)
+            self._record_input_peaks(weight, bias, rows)
             return func(*args)
         kernel = self._kernel_for(weight, bias, len(rows))
         if kernel is None:
             return func(*args)
         return kernel(rows).view(*inputs.shape[:-1], -1)
 
-    def _note_inputs(self, weight: Tensor, bias: Tensor | None, rows: Tensor) -> None:
+    def _record_input_peaks(self, weight: Tensor, bias: Tensor | None, rows: Tensor) -> None:
         peaks = rows.abs().amax(dim=0)
         if weight in self._calibrations:
             peaks = peaks.maximum(self._calibrations[weight].input_peaks)
@@ -123,8 +131,9 @@ class FastLinears(TorchFunctionMode):
 
 
 def _gains_from_packing(weight: Tensor, row_count: int) -> bool:
+    """Say whether oneDNN's packed kernel is faster than PyTorch's for this layer and number of input rows."""
     if weight.dtype == torch.bfloat16:
-        # The two kernels round bf16 differently, so the choice must not depend on the size of the batch.
+        # The two kernels round bf16 differently, so the batch size must not decide which kernel runs.
         return cpu_has_bf16()
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return weight.dtype == torch.float32 and row_count >= _ROWS_WORTH_PACKING and is_x86 and has_int8()
@@ -137,7 +146,9 @@ def _packed_kernel(weight: Tensor, bias: Tensor | None) -> LinearKernel:
 
 
 def _int8_kernel(weight: Tensor, calibration: _Calibration) -> LinearKernel:
-    """Quantise a layer. Each output has a fixed scale, and each row of inputs has its own, whatever its batch.
+    """Return an int8 kernel for a layer.
+
+    Each output channel has a fixed scale. Each input row is scaled separately, so results do not depend on the batch.
 
     A few input channels are far larger than the rest. As in SmoothQuant (Xiao et al. 2023), half of that excess is
     moved into the weights.
@@ -149,9 +160,9 @@ def _int8_kernel(weight: Tensor, calibration: _Calibration) -> LinearKernel:
     smoothed_weight = weight * smoothing
     inverse_smoothing = 1 / smoothing
 
-    # Without VNNI, the processor sums two products in 16 bits, which leaves the weights only 7.
-    largest_weight = _INT8_MAX if torch.cpu._is_vnni_supported() else _INT7_MAX
-    weight_scales = smoothed_weight.abs().amax(dim=1).clamp(min=1e-12) / largest_weight
+    # Without VNNI instructions, the processor sums two products in 16 bits. Weights of over 7 bits could overflow.
+    largest_quantised_weight = _INT8_MAX if torch.cpu._is_vnni_supported() else _INT7_MAX
+    weight_scales = smoothed_weight.abs().amax(dim=1).clamp(min=1e-12) / largest_quantised_weight
     quantised_weight = (smoothed_weight / weight_scales[:, None]).round().to(torch.int8)
     packed = torch.ops.onednn.qlinear_prepack(quantised_weight, [_TYPICAL_ROWS, weight.shape[1]])
     weight_zero_points = torch.zeros(len(weight), dtype=torch.long)
@@ -175,7 +186,7 @@ def _int8_kernel(weight: Tensor, calibration: _Calibration) -> LinearKernel:
             1.0,  # The outputs' scale.
             0,  # The outputs' zero point.
             torch.float32,
-            "none",  # No activation follows, so its two arguments are empty.
+            "none",  # The fused activation. The last two arguments are its options.
             [],
             "",
         )

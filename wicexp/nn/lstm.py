@@ -11,7 +11,7 @@ from wicexp.nn.stacked_lstm import stacked_layer
 
 
 class TwoLstms(nn.Module):
-    """One layer of a biLM: an LSTM for each direction, of `cells` cells projected to `width` if that is smaller."""
+    """One layer of a biLM, with an LSTM for each direction. If `cells` exceeds `width`, the outputs are projected."""
 
     def __init__(self, width: int, cells: int) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class TwoLstms(nn.Module):
                 nn.init.uniform_(parameter, -bound, bound)
 
     def stacked(self, inputs: Tensor) -> Tensor:
-        """Compute what `forward` does, in a form that a CUDA graph can hold."""
+        """Compute what `forward` does, in a form that a CUDA graph can capture."""
         return stacked_layer((self.forwards, self.backwards), inputs)
 
     def forward(
@@ -40,10 +40,10 @@ class TwoLstms(nn.Module):
         """Run both directions, and return outputs of the inputs' shape.
 
         Args:
-            inputs: (2, steps, batch, width), with each direction in its own reading order.
+            inputs: (2, steps, batch, width), where the second direction has the words in reverse.
             lengths: The steps of each row before its padding. The rows are sorted from the longest down.
             native: Whether to use the compiled CPU kernels where they apply.
-            words: The embedding matrix and the ids that `inputs` were looked up by, which save the kernels work.
+            words: (embedding matrix, ids), if `inputs` equals matrix[ids]. The kernels then project each word once.
         """
         library = library_for(inputs, self.forwards.input_size, self.forwards.hidden_size) if native else None
         if library is None:
@@ -55,9 +55,11 @@ class TwoLstms(nn.Module):
         return lstm_layer(library, directions, embeddings, lengths, ids=ids)
 
     def _forward_in_pytorch(self, inputs: Tensor) -> Tensor:
+        """Run both directions with `nn.LSTM`, and return fp32 outputs."""
         device = inputs.device.type
-        if device == "cuda" and torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) != torch.half:
-            # Autocast would run cuDNN's LSTM in fp16, whose gradients underflow where the loss is not scaled.
+        is_cuda_autocast = device == "cuda" and torch.is_autocast_enabled(device)
+        if is_cuda_autocast and torch.get_autocast_dtype(device) != torch.half:
+            # Even under bf16, autocast runs cuDNN's LSTM in fp16. Without loss scaling, the gradients would underflow.
             with torch.autocast(device, enabled=False):
                 return self._forward_in_pytorch(inputs.float())
         if torch.is_autocast_enabled(device):

@@ -1,4 +1,4 @@
-"""The output layer's two losses: the full softmax to measure with, and a sampled one to train with."""
+"""The output layer's two losses: the full softmax for evaluation, and the sampled softmax for training."""
 
 import torch
 from torch import Tensor
@@ -18,7 +18,8 @@ def full_loss(states: Tensor, targets: Tensor, weights: Tensor, bias: Tensor | N
     if torch.is_autocast_enabled(device):
         weights = weights.to(torch.get_autocast_dtype(device))
     # Chunks bound the memory, unless a backward pass needs all the logits anyway.
-    chunk_size = len(states) if torch.is_grad_enabled() else max(_FEWEST_ROWS_AT_ONCE, _LOGITS_AT_ONCE // len(weights))
+    rows_that_fit = max(_FEWEST_ROWS_AT_ONCE, _LOGITS_AT_ONCE // len(weights))
+    chunk_size = len(states) if torch.is_grad_enabled() else rows_that_fit
     losses = []
     for chunk_states, chunk_targets in zip(states.split(chunk_size), targets.split(chunk_size), strict=True):
         logits = functional.linear(chunk_states, weights, bias).float()
@@ -31,7 +32,7 @@ def sampled_loss(
 ) -> Tensor:
     """Return the summed cross-entropy under a sampled softmax, whose negatives are the first `negatives` classes.
 
-    `offsets` are added to the logits: for each class, its bias less the log of its expected count in a sample.
+    `offsets` are added to the logits: for each class, the bias minus the log of its expected count in a sample.
     With `native`, the compiled CPU kernel is used where it applies.
     """
     library = library_for(states, states.shape[1]) if native else None
@@ -44,8 +45,10 @@ def sampled_losses(states: Tensor, targets: Tensor, weights: Tensor, offsets: Te
     """Return each target's term of `sampled_loss`, as (n,), in plain PyTorch."""
     target_logits = (states * weights.index_select(0, targets)).sum(dim=1) + offsets.index_select(0, targets)
     negative_logits = functional.linear(states, weights[:negatives]).float() + offsets[:negatives]
-    # A target that is also among the negatives is masked there. Any other adds 0 to the last negative.
+    # If a row's target is among the negatives, mask that column. Other rows add 0 to the last column, which changes
+    # nothing and keeps all shapes fixed.
     masks = torch.where(targets < negatives, _MASKED_LOGIT, 0.0)
     masked_columns = targets.clamp(max=negatives - 1)
     negative_logits.scatter_add_(1, masked_columns[:, None], masks[:, None])
+    # This equals -log(exp(target) / (exp(target) + sum(exp(negatives)))).
     return functional.softplus(negative_logits.logsumexp(dim=1) - target_logits)

@@ -1,6 +1,7 @@
-"""Both directions' LSTMs as one, for a CUDA graph: three kernels for each time step, forward and backward alike.
+"""Run both directions' LSTMs as one batched computation, which a CUDA graph can capture.
 
-The products are in autocast's type. The cell states and their gradients stay in fp32.
+Each time step launches at most three kernels, in the forward and in the backward pass. A name that starts with `d_` is
+a gradient. The matrix products are in autocast's type. The cell states and their gradients stay in fp32.
 """
 
 from importlib.util import find_spec
@@ -56,7 +57,7 @@ def cell_for(device: torch.device) -> "type[PlainCell | FusedCell]":
 
 
 def stacked_layer(directions: tuple[nn.Module, nn.Module], inputs: Tensor) -> Tensor:
-    """Run two one-layer `nn.LSTM`s on (2, steps, batch, width). Padding is read like any word."""
+    """Run two one-layer `nn.LSTM`s on (2, steps, batch, width). Padding is processed like any word."""
     device = inputs.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else inputs.dtype
     forwards, backwards = (dict(direction.named_parameters()) for direction in directions)
@@ -76,6 +77,8 @@ def stacked_layer(directions: tuple[nn.Module, nn.Module], inputs: Tensor) -> Te
 
 
 class _StackedLstm(torch.autograd.Function):
+    """Two LSTMs whose inputs and weights are stacked along a first dimension of size 2."""
+
     @staticmethod
     @override
     def forward(
@@ -88,13 +91,15 @@ class _StackedLstm(torch.autograd.Function):
         projection: Tensor | None,
     ) -> Tensor:
         _, steps, batch, width = inputs.shape
-        size = weight.shape[1] // 4
-        gates = torch.baddbmm(bias[:, None], inputs.flatten(1, 2), weight.mT).view(2, steps, batch, 4 * size)
-        cells = inputs.new_empty(2, steps + 1, batch, size, dtype=torch.promote_types(inputs.dtype, torch.float32))
+        cell_count = weight.shape[1] // 4
+        gates = torch.baddbmm(bias[:, None], inputs.flatten(1, 2), weight.mT).view(2, steps, batch, 4 * cell_count)
+        cells = inputs.new_empty(
+            2, steps + 1, batch, cell_count, dtype=torch.promote_types(inputs.dtype, torch.float32)
+        )
         cells[:, 0].zero_()
-        # These two are laid out by step, so that each product writes to contiguous memory.
+        # `outputs` and `unprojected` have the step as their first dimension, so that each step's slice is contiguous.
         outputs = inputs.new_zeros(steps + 1, 2, batch, width)
-        unprojected = outputs[1:] if projection is None else inputs.new_empty(steps, 2, batch, size)
+        unprojected = outputs[1:] if projection is None else inputs.new_empty(steps, 2, batch, cell_count)
         for step in range(steps):
             if step > 0:
                 gates[:, step].baddbmm_(outputs[step], recurrent.mT)

@@ -6,6 +6,8 @@ from wicexp.components.checks import require, require_memory, require_one_of, re
 from wicexp.components.traits import Trait, traits
 from wicexp.models.states import MOST_LAYERS
 
+MIN_CHARACTERS = 4
+"""The lowest `characters`: a word's two markers, and its first and last character."""
 _TYPICAL_ALPHABET = 1000
 """The number of characters that the estimate of a model's memory assumes."""
 
@@ -25,7 +27,7 @@ class BiLMConfig:
     dense: int = 0
     dropout: float = field(default=0.0, metadata=traits(Trait.INHERITED))
     filter_widths: list[int] = field(default_factory=list)
-    """Those of the character CNN. With none, the model has an embedding for each word."""
+    """The widths of the character CNN's filters. If the list is empty, the model has word embeddings and no CNN."""
     filters: list[int] = field(default_factory=list)
     characters: int = 32
     character_width: int = 15
@@ -45,18 +47,20 @@ class BiLMConfig:
 
     @property
     def convolutions(self) -> list[tuple[int, int]]:
-        """The width and the number of filters of each convolution. A single number of filters holds for all."""
+        """The (filter width, filter count) of each convolution. A single count in `filters` applies to every width."""
         if len(self.filters) == 1:
             return [(filter_width, self.filters[0]) for filter_width in self.filter_widths]
         return list(zip(self.filter_widths, self.filters, strict=True))
 
     def require_memory(self, vocabulary_size: int = 0) -> None:
         """Refuse sizes that this machine could not train, before any memory is allocated."""
+        # For each direction and cell: 4 gates read the input and the state (8 * width), the projection adds another
+        # width, and each gate has two biases.
         lstm_parameters = 2 * self.layers * self.cells * (9 * self.width + 8)
         dense_parameters = 2 * self.width * self.dense
         softmax_width = 0 if self.tied else (self.dense or 2 * self.width)
         embedding_parameters = vocabulary_size * (self.width + softmax_width)
-        # The embedding matrices count a quarter, since they have no dense gradient and next to no optimiser state.
+        # The embedding matrices need a quarter of the memory: they have no dense gradient and little optimiser state.
         parameters = lstm_parameters + dense_parameters + self._cnn_parameters() + embedding_parameters // 4
         require_memory(parameters, "model.width, model.cells, model.layers or the model's other sizes")
         require(self.layers <= MOST_LAYERS, "model.layers", self.layers, f"{MOST_LAYERS} at most")
@@ -70,7 +74,7 @@ class BiLMConfig:
         return highway_parameters + self.character_width * (_TYPICAL_ALPHABET + filter_positions)
 
     def _check_character_cnn(self) -> None:
-        require(self.characters >= 4, "model.characters", self.characters, "4 or more")
+        require(self.characters >= MIN_CHARACTERS, "model.characters", self.characters, f"{MIN_CHARACTERS} or more")
         widths_fit = all(0 < filter_width <= self.characters for filter_width in self.filter_widths)
         require(widths_fit, "model.filter_widths", self.filter_widths, "widths from 1 to model.characters")
         counts_fit = len(self.filters) in (1, len(self.filter_widths)) and all(count > 0 for count in self.filters)

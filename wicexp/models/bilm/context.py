@@ -1,4 +1,4 @@
-"""The state `context`: what the rest of the sentence is about, whatever its word order."""
+"""The biLM's state `context`: a weighted bag of the vectors of the other words in the sentence."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,15 +6,17 @@ from numpy.typing import NDArray
 from wicexp.models.encoder import Vectors
 
 COMMON_WORDS = 5000
-"""The number of frequent words whose mean vector is taken as the origin."""
+"""Word vectors are centred by subtracting the mean vector of this many of the most frequent words."""
 _HALF_WEIGHT_RANK = 100
+"""The frequency rank at which a word has the weight 0.5."""
 _SMALLEST_NORM = 1e-12
 
 
 def context_vectors(centred: Vectors, ranks: NDArray[np.int64]) -> Vectors:
-    """Sum, for each of a sentence's (words, width) vectors, the unit vectors of the other words.
+    """Return, for each word of a sentence, the weighted sum of the other words' unit vectors.
 
-    Each word is weighted by its frequency rank, so that the most frequent words count little.
+    `centred` and the result are (words, width). `ranks` has each word's frequency rank. The weight grows with the rank,
+    so that the most frequent words count little.
     """
     norms = np.maximum(np.linalg.norm(centred, axis=1), _SMALLEST_NORM)
     weights = ranks / (ranks + _HALF_WEIGHT_RANK) / norms

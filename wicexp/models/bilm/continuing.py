@@ -1,4 +1,8 @@
-"""What continued pretraining takes from the biLM that it starts from: its architecture, and by default its recipe."""
+"""The settings that continued pretraining inherits from a saved biLM.
+
+The architecture is always inherited. The recipe, which is the training settings such as dropout and the optimiser, is
+inherited unless the user overrides it.
+"""
 
 import logging
 from collections.abc import Collection
@@ -26,8 +30,11 @@ def inherited_settings(
 ) -> dict[str, Any]:
     """Return the dotted keys, with their values, that a run takes from the biLM in `model_dir`.
 
-    `settings` are the run's own under dotted keys, and `overridden_keys` are those that the user typed.
-    A saved config already has its whole recipe, and so takes `only_architecture`.
+    Args:
+        model_dir: The location of the saved biLM.
+        settings: The run's settings so far, by dotted key.
+        overridden_keys: The keys that the user gave on the command line.
+        only_architecture: Whether to skip the recipe. A run from a saved config already has a complete recipe.
     """
     folder, encoder = _open_bilm(model_dir)
     fixed = _fixed_settings(encoder, settings)
@@ -42,11 +49,14 @@ def inherited_settings(
     has_own_recipe = "model" in overridden_keys or "experiment" in overridden_keys
     if not has_own_recipe:
         recipe |= _stored_recipe(folder, encoder.network.architecture.objective, overridden_keys)
-    return {key: value for key, value in recipe.items() if key not in overridden_keys} | fixed
+    inherited = {key: value for key, value in recipe.items() if key not in overridden_keys}
+    inherited.update(fixed)  # The saved weights take precedence over the recipe.
+    return inherited
 
 
 def _open_bilm(model_dir: str) -> tuple[Path, "BiLMEncoder"]:
-    # These bring in PyTorch, which is slow to import.
+    """Return the model folder and the biLM in it. For any other kind of model, tell the user what to run instead."""
+    # These modules import PyTorch, which is slow.
     from wicexp.models import store
     from wicexp.models.bilm.encoder import BiLMEncoder
 
@@ -84,7 +94,7 @@ def _fixed_settings(encoder: "BiLMEncoder", settings: dict[str, Any]) -> dict[st
         "data.lowercase": encoder.tokenizer.lowercase,
         "data.lemmatize": isinstance(encoder.tokenizer, LemmaTokenizer),
     }
-    # A sampled and a full softmax have the same weights, but the paper's has no bias.
+    # softmax=sampled and softmax=full have the same weights, but softmax=paper has no bias.
     asks_for_bias = settings.get("model.softmax") != "paper"
     if asks_for_bias != architecture.softmax_bias:
         fixed["model.softmax"] = "sampled" if architecture.softmax_bias else "paper"
@@ -94,23 +104,26 @@ def _fixed_settings(encoder: "BiLMEncoder", settings: dict[str, Any]) -> dict[st
 def _refuse_other_architecture(
     model_dir: str, fixed: dict[str, Any], settings: dict[str, Any], overridden_keys: Collection[str]
 ) -> None:
+    """Raise an error if the user asked for a value that contradicts the saved model."""
     for key, value in fixed.items():
-        was_asked_for = key in overridden_keys or ("model" in overridden_keys and key.startswith("model."))
+        is_set_by_model_group = "model" in overridden_keys and key.startswith("model.")  # As by model=bilm_char.
+        was_asked_for = key in overridden_keys or is_set_by_model_group
         asked = settings.get(key, value)
-        # One count of filters stands for the same count at every width.
-        is_same = set(asked) == set(value) if key == "model.filters" and isinstance(asked, list) else asked == value
+        # A single filter count applies to every filter width, so [64] equals [64, 64, 64].
+        is_filter_counts = key == "model.filters" and isinstance(asked, list)
+        is_same = set(asked) == set(value) if is_filter_counts else asked == value
         if was_asked_for and not is_same:
             raise WicexpError(f"{key} is {value} in {model_dir}, and cannot become {asked}. Leave that setting out.")
 
 
 def _stored_recipe(folder: Path, objective: str, overridden_keys: Collection[str]) -> dict[str, Any]:
-    """Return the name and the training settings that the model records, unless it was tuned since its pretraining."""
+    """Return the model's name and pretraining settings. A model that was tuned afterwards no longer records them."""
     provenance = load_provenance(folder)
     if not provenance or provenance.settings.get("model.objective") != objective:
         return {}
     recipe = {key: value for key, value in provenance.settings.items() if key in _INHERITED_KEYS}
     recipe["model.name"] = provenance.name
-    # A model folder holds no import path, so an optimiser from outside cannot be made again.
+    # A model folder holds no import path, so a user's optimiser cannot be rebuilt from the folder.
     had_outside_optimizer = "optimizer.class" in provenance.settings
     has_new_optimizer = "optimizer" in overridden_keys or "optimizer._target_" in overridden_keys
     if not (had_outside_optimizer or has_new_optimizer):

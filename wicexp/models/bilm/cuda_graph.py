@@ -1,6 +1,7 @@
-"""`trainer.kernel=graph`: a whole training step in a few fixed shapes, each of which a GPU replays as one CUDA graph.
+"""Run a whole training step as one CUDA graph, for `trainer.kernel=graph`.
 
-On a CPU the same step runs without a graph, which is how it is tested.
+Batches are padded to a few fixed shapes, and each shape gets a graph. On a CPU the same step runs without a graph, so
+that it can be tested there.
 """
 
 from typing import NamedTuple
@@ -17,13 +18,13 @@ from wicexp.nn.softmax import sampled_losses
 
 
 class _GraphKey(NamedTuple):
-    """All that a captured graph has frozen."""
+    """The values that are fixed when a graph is captured. A step with other values needs another graph."""
 
     negatives: int
     ids_shape: torch.Size
     vocabulary_size: int
     weight_addresses: tuple[int, ...]
-    """A graph knows the weights by their addresses, which cuDNN may change during a validation."""
+    """A graph refers to the weights by their memory addresses, and cuDNN may move the weights during validation."""
 
 
 class _CapturedStep(NamedTuple):
@@ -37,7 +38,7 @@ class _CapturedStep(NamedTuple):
 class GraphedStep:
     """The forward pass, the backward pass and the update of a biLM as one replayable step.
 
-    The first step of each shape runs eagerly, which warms everything up. It is then captured for the later ones.
+    The first step of each shape runs eagerly as a warm-up, and is then captured. Later steps replay the graph.
     """
 
     def __init__(self, network: BiLM, optimizer: TableAdam, max_norm: float | None, dtype: torch.dtype) -> None:
@@ -69,7 +70,11 @@ class GraphedStep:
         return captured.loss.clone()
 
     def step(self, batch: FixedBatch, negatives: int) -> Tensor:
-        """Run the step eagerly. It holds no Python number that changes between steps, and never waits for the GPU."""
+        """Run one step eagerly, and return the mean loss.
+
+        This is the code that is captured. It must not use a Python number that changes between steps, and must not
+        wait for the GPU.
+        """
         with torch.no_grad():
             step_tables = self._network.tables.rows(batch.vocabulary)
         row_indices = []
@@ -88,9 +93,9 @@ class GraphedStep:
         return loss.detach()
 
     def _losses(self, batch: FixedBatch, step_tables: EmbeddingMatrices, negatives: int) -> Tensor:
-        """Return the (words, predictions for each word) losses of the sampled softmax."""
+        """Return the sampled softmax's loss for each prediction, as (words, predictions_per_word)."""
         network = self._network
-        # The stacked LSTMs read only how many lengths there are, so any tensor of that size serves.
+        # Only len(lengths) is used with stacked LSTMs, so any tensor of shape (batch,) can fill that field.
         inputs = Batch(ids=batch.ids, lengths=batch.ids[0, 0], places=batch.places, words=batch.words)
         predictor = network(inputs, ["predictor"], step_tables.embedding, is_stacked=True)["predictor"]
         states = network.softmax_inputs(predictor)
@@ -100,6 +105,7 @@ class GraphedStep:
         return sampled_losses(states, classes, weights, offsets, negatives).view(-1, network.predictions_per_word)
 
     def _update(self, loss: Tensor, row_indices: list[Tensor], row_weights: list[Tensor]) -> None:
+        """Backpropagate the loss, and update the dense weights and the embedding rows that the step used."""
         dense_weights = self._optimizer.dense_weights
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, dense_weights + row_weights)]
         dense_count = len(dense_weights)
@@ -113,13 +119,15 @@ class GraphedStep:
         self._optimizer.update(dense_gradients, row_gradients, self._learning_rates.unbind(), self._max_norm)
 
     def _run_and_capture(self, key: _GraphKey, batch: FixedBatch, negatives: int) -> Tensor:
+        """Run the step once on a side stream, as PyTorch requires before a capture, and then capture its graph."""
         inputs = FixedBatch._make(tensor.to(self._learning_rates.device) for tensor in batch)
         graph = torch.cuda.CUDAGraph()
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             loss = self.step(inputs, negatives)
         torch.cuda.current_stream().wait_stream(self._stream)
-        # Capturing runs nothing. It is thread-local, since the loader's thread keeps pinning memory meanwhile.
+        # Capturing records the kernels without running them, so the weights are not updated twice.
+        # "thread_local" lets the data loader's thread keep pinning memory during the capture.
         with torch.cuda.graph(graph, self._memory_pool, self._stream, capture_error_mode="thread_local"):
             self._captured[key] = _CapturedStep(graph, inputs, self.step(inputs, negatives))
         return loss

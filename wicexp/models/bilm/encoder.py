@@ -20,6 +20,7 @@ from wicexp.data.text.vocabulary import UNK, Vocabulary
 from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest, typed
 from wicexp.models import weights as saved
+from wicexp.models.bilm.config import MIN_CHARACTERS
 from wicexp.models.bilm.context import COMMON_WORDS, context_vectors
 from wicexp.models.bilm.network import Architecture, BiLM, perplexity_name
 from wicexp.models.encoder import AveragedVectors, Encoder, Vectors
@@ -34,14 +35,17 @@ from wicexp.similarity.combined import FIT
 
 BATCH_TOKENS = 4096
 _WORDS_IN_A_CNN_BATCH = 1024
+_MARKER_COUNT = 2
+"""Each training example has the markers <START> and <END>."""
 _COMPUTED_FROM = {"expected": "predictor", "context": "layer0"}
-"""The states that the network does not give itself, and the state that each is computed from."""
+"""The derived states, each with the state of the network that it is computed from."""
 
 
 class BiLMEncoder(Encoder):
     """A biLM with its vocabulary and tokeniser.
 
-    `max_length` is the length of the training examples, with their two markers. Longer sentences are still read whole.
+    `max_length` is the maximum length of a training example, including <START> and <END>. Longer sentences are still
+    encoded in one piece.
     """
 
     copied_files = (saved.CONFIG, saved.VOCABULARY, saved.WEIGHTS)
@@ -53,7 +57,7 @@ class BiLMEncoder(Encoder):
         self.vocabulary = vocabulary
         self.tokenizer = tokenizer
         self.max_length = max_length
-        self.passage_length = max_length - 2
+        self.passage_length = max_length - _MARKER_COUNT
         self.state_widths = dict.fromkeys(STATES, 2 * architecture.width)
         self.further_widths = {"expected": architecture.softmax_width, "context": architecture.width}
         self.layers = architecture.layers + 1
@@ -81,7 +85,7 @@ class BiLMEncoder(Encoder):
         return digest.hexdigest()
 
     def folder_digest(self, folder: Path) -> str:
-        """Hash the model's files, by which stored runs know a biLM."""
+        """Hash the model's files. Stored runs identify a biLM by this hash."""
         return files_digest(folder / name for name in self.copied_files)
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
@@ -102,8 +106,8 @@ class BiLMEncoder(Encoder):
             ("objective", architecture.objective, architecture.objective in ("joint", "separate")),
             ("layers", architecture.layers, 0 < architecture.layers <= MOST_LAYERS),
             ("cells", architecture.cells, architecture.cells >= architecture.width),
-            ("characters", architecture.characters, architecture.characters >= 4),
-            ("max_length", max_length, max_length >= 3),
+            ("characters", architecture.characters, architecture.characters >= MIN_CHARACTERS),
+            ("max_length", max_length, max_length > _MARKER_COUNT),
             ("architecture", config["architecture"], min(sizes) > 0 and architecture.dense >= 0),
         ]
         for key, value, is_valid in checks:
@@ -133,7 +137,7 @@ class BiLMEncoder(Encoder):
     def controls(self, seed: int) -> dict[str, Encoder]:
         architecture = self.network.architecture
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)  # This gives the very weights that training with this seed starts from.
+            torch.manual_seed(seed)  # Training with this seed starts from exactly these weights.
             untrained = BiLM(architecture).to(self.network.device)
         return {
             "untrained": BiLMEncoder(untrained, self.vocabulary, self.tokenizer, self.max_length),
@@ -141,7 +145,7 @@ class BiLMEncoder(Encoder):
         }
 
     def word_vectors(self, tokens: Sequence[str]) -> Vectors:
-        """Return the (tokens, width) vectors that the lowest LSTM reads, which do not depend on the context."""
+        """Return the (tokens, width) input vectors of the lowest LSTM, which do not depend on the context."""
         embedding, ids = self._embedding_for(tokens)
         return embedding[ids].cpu().numpy()
 
@@ -167,10 +171,10 @@ class BiLMEncoder(Encoder):
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
         """Return the vocabulary, and each word's probability in the place of the target word.
 
-        Under the separate objective, that is the mean of the two directions' probabilities.
+        Under the separate objective, the probabilities of the two directions are averaged.
         """
         words = list(use.words)
-        words[use.focus] = "_"  # The gap is one token, however many the target word has.
+        words[use.focus] = "_"  # Replace the target word, which may have several tokens, with a single token.
         predictor = self.encode_uses([Use(tuple(words), use.focus)], ["predictor"])["predictor"]
         with torch.no_grad():
             weights, bias = self.network.tables.output
@@ -179,24 +183,27 @@ class BiLMEncoder(Encoder):
         return self.vocabulary.tokens[UNK:], probabilities.cpu().numpy()
 
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
-        """Return, under the name of each perplexity, the summed cross-entropy and the number of predictions."""
+        """Return {metric name: (summed cross-entropy, number of predictions)}, for metrics such as `perplexity`."""
         network = self.network
         states = dict(self.encode_tokens(examples, ["predictor"]))
-        predictor = torch.from_numpy(np.concatenate([states[index]["predictor"] for index in range(len(examples))]))
+        predictor_by_example = [states[index]["predictor"] for index in range(len(examples))]
+        predictor = torch.from_numpy(np.concatenate(predictor_by_example))
         ids = self.vocabulary.encode(word for words in examples for word in words)
         classes = torch.tensor(ids, device=network.device) - UNK
         with torch.no_grad(), full_precision(network.device):
             weights, bias = network.tables.output
             inputs = network.softmax_inputs(predictor.to(network.device))
-            inputs_by_direction = inputs.unflatten(0, (len(ids), -1)).unbind(1)  # Only one, if the objective is joint.
+            # The separate objective gives one tensor for each direction. The joint objective gives a single tensor.
+            inputs_by_direction = inputs.unflatten(0, (len(ids), -1)).unbind(dim=1)
             losses = [float(full_loss(direction, classes, weights, bias)) for direction in inputs_by_direction]
-        sums = {perplexity_name(network.architecture.objective): (sum(losses), len(losses) * len(ids))}
+        metric_name = perplexity_name(network.architecture.objective)
+        sums = {metric_name: (sum(losses), len(losses) * len(ids))}
         if not network.is_joint:
             sums["perplexity_forward"] = (losses[0], len(ids))
         return sums
 
     def tunable(self) -> Tunable:
-        """Hand the LSTMs over for training, and freeze the rest."""
+        """Return the network for fine-tuning, with all weights but the LSTMs frozen."""
         for name, weights in self.network.named_parameters():
             weights.requires_grad_(name.startswith("layers."))
         self.digest = None
@@ -205,10 +212,15 @@ class BiLMEncoder(Encoder):
     def _encode_batch(
         self, ids: NDArray[np.int64], sizes: NDArray[np.int64], embedding: Tensor, states: Sequence[str]
     ) -> dict[str, Vectors]:
-        """Return each state's vectors for all the batch's words. For `context` they are still those of `layer0`."""
+        """Return the (words, width) vectors of a batch in each state.
+
+        The entry `context` holds the `layer0` vectors, which the caller converts sentence by sentence.
+        """
         sources = {state: _COMPUTED_FROM.get(state, state) for state in states}
-        # A batch of empty sentences must read its markers too, since an LSTM cannot run for no steps.
-        read_last = set(sources.values()) != {"predictor"} or len(ids) == 0
+        # Only the predictor state can do without the last step. A batch of empty sentences needs that step in any
+        # case, since an LSTM cannot run for zero steps.
+        needs_only_predictor = set(sources.values()) == {"predictor"}
+        read_last = not needs_only_predictor or len(ids) == 0
         batch = self._make_batch(ids, sizes, read_last=read_last)
         vectors = {}
         with torch.no_grad(), full_precision(self.network.device):
@@ -223,15 +235,17 @@ class BiLMEncoder(Encoder):
         return make_batch(ids, sizes, read_last=read_last).moved(lambda tensor: tensor.to(device))
 
     def _expected_state(self, predictor: Tensor) -> Tensor:
-        """Return what the softmax reads. Where the directions predict separately, that is the sum of the two."""
+        """Return the input of the softmax. Under the separate objective, the two directions' inputs are summed."""
         inputs = self.network.softmax_inputs(predictor)
         if self.network.is_joint:
             return inputs
         return inputs.unflatten(0, (len(predictor), 2)).sum(1)
 
     def _context_state(self, tokens: Sequence[str], layer0: Vectors) -> Vectors:
+        """Compute the state `context` for one sentence from its `layer0` vectors."""
+        # The vocabulary is sorted by frequency, so a word's id is its frequency rank.
         ranks = np.array(self.vocabulary.encode(tokens), np.int64)
-        # An unknown word tells nothing and gets no weight, unless the network reads its spelling. It is then rare.
+        # With word embeddings, an unknown word gets no weight. With a character CNN, it counts as the rarest word.
         ranks[ranks == UNK] = 0 if self.network.cnn is None else len(self.vocabulary)
         word_vectors = layer0[:, : self.network.architecture.width]
         return context_vectors(word_vectors - self._mean_common_word, ranks)
@@ -258,7 +272,7 @@ class BiLMEncoder(Encoder):
         return {state: targets.pool(outputs[state]) for state in states}
 
     def _embedding_for(self, tokens: Sequence[str]) -> tuple[Tensor, NDArray[np.int64]]:
-        """Return a matrix of word vectors, and each token's row in it. The CNN reads each distinct word once."""
+        """Return a matrix of word vectors, and each token's row index. A CNN encodes each distinct word only once."""
         network = self.network
         if network.cnn is None:
             assert network.embedding is not None

@@ -13,10 +13,10 @@ class _SentBucket(NamedTuple):
 
 
 class GradientExchange:
-    """The exchange of the gradients of one backward pass.
+    """Averages the gradients of one backward pass over the ranks.
 
-    A gradient's place in its bucket decides the order in which the ranks' terms are added. The places are the same in
-    every step, so a resumed run adds them alike. Give the buckets in the order in which their gradients will be ready.
+    A gradient's position in its bucket decides the order of the floating-point additions. The positions are the same in
+    every step, so a resumed run gives the same bits. List the buckets in the order in which their gradients get ready.
     """
 
     def __init__(self, buckets: Sequence[Sequence[Tensor]]) -> None:
@@ -27,9 +27,8 @@ class GradientExchange:
                 self._buckets.append(leaves)
         self._ready: set[Tensor] = set()
         self._sent: list[_SentBucket] = []
-        self._hooks = [
-            leaf.register_post_accumulate_grad_hook(self._on_ready) for bucket in self._buckets for leaf in bucket
-        ]
+        all_leaves = [leaf for bucket in self._buckets for leaf in bucket]
+        self._hooks = [leaf.register_post_accumulate_grad_hook(self._on_ready) for leaf in all_leaves]
 
     def finish(self) -> None:
         """Wait for all buckets, and give each tensor its mean gradient."""
@@ -42,7 +41,7 @@ class GradientExchange:
                 leaf.grad = mean.view_as(leaf)
 
     def _on_ready(self, ready_leaf: Tensor) -> None:
-        """Send, in order, each bucket whose gradients are now all there."""
+        """Record that a tensor has its gradient, and start the all-reduce of each complete bucket, in order."""
         self._ready.add(ready_leaf)
         for bucket in self._buckets[len(self._sent) :]:
             if not self._ready.issuperset(bucket):

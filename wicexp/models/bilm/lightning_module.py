@@ -36,19 +36,19 @@ class LanguageModel(StepModule):
     A step works on a copy of the embedding rows that it needs, so its cost does not grow with the vocabulary.
 
     Args:
-        corpus: The corpus, as from `wicexp.prepare`. Checkpoints do not hold it, so `load_from_checkpoint` needs it.
+        corpus: A corpus from `wicexp.prepare`. It is not saved in checkpoints, so pass it to `load_from_checkpoint`.
         objective: "joint" predicts each word from both of its sides at once, and "separate" from each side alone.
         width: The width of the word vectors and of each direction's states.
-        cells: The number of cells in each LSTM. With more cells than `width`, its output is projected.
+        cells: The number of cells in each LSTM. If this exceeds `width`, the LSTM's output is projected to `width`.
         layers: The number of LSTM layers in each direction.
         tied: Whether the softmax shares the embedding matrix.
         softmax: "sampled", "full", or "paper" for a full softmax without a bias.
         negatives: The number of negative samples in each step of the sampled softmax.
         dense: The width of a tanh layer before the softmax, or 0 for none.
         dropout: The probability of dropout.
-        filter_widths: The widths of the character CNN's filters. With none, words have an embedding matrix.
-        filters: The number of filters, either one for all widths or one for each.
-        characters: The most characters of a word that the CNN reads.
+        filter_widths: The widths of the character CNN's filters. If empty, word embeddings replace the CNN.
+        filters: The number of filters: a single count for all filter widths, or one count per width.
+        characters: The maximum number of characters per word for the CNN.
         character_width: The width of a character's vector.
         optimizer: "adam" or "sgd", or a function that makes a PyTorch optimiser from the weights.
         lr: The learning rate of all weights but the embedding matrices.
@@ -59,7 +59,7 @@ class LanguageModel(StepModule):
 
     Attributes:
         network: The `torch.nn.Module` with all the weights.
-        corpus: The corpus that it was made for.
+        corpus: The corpus that was passed to the constructor.
     """
 
     exchanges_gradients = True
@@ -89,8 +89,8 @@ class LanguageModel(StepModule):
         kernel: str = "auto",
     ) -> None:
         super().__init__(validation_sums=len(corpus.valid))
-        not_plain_values = ["corpus"] if isinstance(optimizer, str) else ["corpus", "optimizer"]
-        self.save_hyperparameters(ignore=not_plain_values, logger=False)
+        unsaved_arguments = ["corpus"] if isinstance(optimizer, str) else ["corpus", "optimizer"]
+        self.save_hyperparameters(ignore=unsaved_arguments, logger=False)
         config = BiLMConfig(
             objective=objective,
             width=width,
@@ -117,11 +117,11 @@ class LanguageModel(StepModule):
         self._uses_graphs = False
         self._graphed_step: GraphedStep | None = None
         self._step_tables: EmbeddingMatrices | None = None
-        """The rows that the current step trains. They collect the gradients of all its accumulated batches."""
+        """Copies of the embedding rows that the current step uses. Gradients accumulate here over its batches."""
         self._exchange: GradientExchange | None = None
 
     def encoder(self) -> BiLMEncoder:
-        """Wrap the network as it stands, for `wicexp.evaluate` or `wicexp.Model`.
+        """Wrap the network in an encoder, for `wicexp.evaluate` or `wicexp.Model`.
 
         Returns:
             An encoder that shares this module's weights.
@@ -180,7 +180,7 @@ class LanguageModel(StepModule):
 
     @override
     def on_train_batch_start(self, batch: TrainingBatch[AnyBatch], batch_idx: int) -> None:
-        if not self.network.training:  # An encoder that was taken from it has turned dropout off.
+        if not self.network.training:  # Calling encoder() has put the network in eval mode.
             self.network.train()
 
     @override
@@ -204,7 +204,7 @@ class LanguageModel(StepModule):
     def on_after_backward(self) -> None:
         """Give the embedding matrices the gradients of the step's copied rows, as sparse tensors.
 
-        This comes before fp16's check for overflow, so all ranks skip the same steps.
+        This hook runs before fp16's overflow check. All ranks thus check the same gradients, and skip the same steps.
         """
         if not self._item.ends_step or self._step_tables is None:
             return
@@ -228,7 +228,8 @@ class LanguageModel(StepModule):
     def validation_step(self, item: ValidationBatch[AnyBatch]) -> None:
         group = list(self.corpus.valid).index(item.source)
         if item.is_repeat:
-            self.valid_loss.update(0.0, 0, group)  # The metric warns on a rank that never updates it.
+            # Add zero loss and zero predictions, because torchmetrics warns on a rank that never calls update().
+            self.valid_loss.update(0.0, 0, group)
         else:
             total, predictions = self.network.loss(item.batch)
             self.valid_loss.update(total, predictions, group)
@@ -236,8 +237,9 @@ class LanguageModel(StepModule):
     @override
     def validation_metrics(self, sums: Tensor) -> dict[str, float]:
         name = f"valid/{perplexity_name(self.network.architecture.objective)}"
-        predictions = sums[:, 1]
-        metrics = {name: perplexity(sums), "valid/tokens": int(predictions.sum()) // self.network.predictions_per_word}
+        predictions = sums[:, 1]  # `sums` has a row of (summed loss, predictions) for each source.
+        token_count = int(predictions.sum()) // self.network.predictions_per_word
+        metrics = {name: perplexity(sums), "valid/tokens": token_count}
         if len(self.corpus.valid) > 1:
             for index, source in enumerate(self.corpus.valid):
                 if predictions[index]:
@@ -245,7 +247,7 @@ class LanguageModel(StepModule):
         return metrics
 
     def _obstacle_to_graphs(self) -> str | None:
-        """Name something in this run that a CUDA graph cannot hold, if there is anything."""
+        """Return the first feature of this run that CUDA graphs do not support, or None if there is none."""
         obstacles = [
             ("several devices", self.trainer.world_size > 1),
             ("accumulated batches", self.trainer.accumulate_grad_batches > 1),
@@ -273,7 +275,10 @@ class LanguageModel(StepModule):
         return tables
 
     def _gradient_buckets(self, step_tables: EmbeddingMatrices) -> list[list[Tensor]]:
-        """Group all that has a gradient: the softmax, then each layer from the top. The input joins the lowest."""
+        """Group the trained tensors in the order of the backward pass: the softmax, then the layers from the top.
+
+        The embedding rows or the character CNN share a bucket with the lowest layer.
+        """
         network = self.network
         output = [rows for rows in (step_tables.softmax, step_tables.bias) if rows is not None]
         if network.dense is not None:

@@ -20,7 +20,7 @@ _SOFTMAX_INIT_RANGE = 0.02
 
 @dataclass(frozen=True)
 class Architecture:
-    """All that fixes the shapes of a biLM's weights. Most fields are the keys of `model`."""
+    """The settings that determine the shapes of a biLM's weights. Most fields are the keys of `model`."""
 
     vocabulary_size: int
     objective: str
@@ -33,7 +33,7 @@ class Architecture:
     dense: int = 0
     """The width of a tanh layer before the softmax, or 0 for none."""
     filters: Sequence[Sequence[int]] = ()
-    """The width and count of each character convolution. With none, the network has an embedding matrix."""
+    """The (filter width, filter count) of each character convolution. If empty, the network has word embeddings."""
     characters: int = 32
     character_width: int = 15
 
@@ -75,7 +75,7 @@ class Architecture:
         }
 
     def digest_text(self) -> str:
-        """Return the text by which digests know this architecture. Stored runs and caches depend on every byte."""
+        """Return the text that digests hash for this architecture. Stored runs and caches depend on every byte."""
         entries = ", ".join(f"{key}={value!r}" for key, value in self.to_stored().items())
         return f"Architecture({entries})"
 
@@ -87,13 +87,13 @@ class Architecture:
 
     @property
     def softmax_width(self) -> int:
-        """The width of what the softmax reads."""
+        """The width of the softmax's input."""
         return self.dense or self.prediction_width
 
     def spell(self, words: Sequence[str]) -> Spellings:
-        """Convert words into the character ids that this architecture's CNN reads."""
+        """Convert words into the character ids for this architecture's CNN."""
         widest_filter = max(width for width, _ in self.filters)
-        return spell(words, widest_filter, self.characters)
+        return spell(words, shortest=widest_filter, longest=self.characters)
 
 
 def perplexity_name(objective: str) -> str:
@@ -102,7 +102,7 @@ def perplexity_name(objective: str) -> str:
 
 
 class EmbeddingMatrices(NamedTuple):
-    """The weights that have a row for each word, each None if the network lacks it.
+    """The matrices that have a row for each word, also called tables. A matrix that the network lacks is None.
 
     Padding and markers are never predicted, so the rows of `softmax` and `bias` start at <UNK>.
     """
@@ -113,12 +113,15 @@ class EmbeddingMatrices(NamedTuple):
 
     @staticmethod
     def indices(ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the rows of each of the three for a smaller vocabulary, which starts with the padding and markers."""
+        """Return the row indices of these word ids in `embedding`, in `softmax` and in `bias`.
+
+        `ids` must start with the ids of the padding and the markers.
+        """
         classes = ids[UNK:] - UNK
         return ids, classes, classes
 
     def rows(self, ids: Tensor) -> "EmbeddingMatrices":
-        """Copy out the tables of a smaller vocabulary, `ids`, which starts with the padding and markers."""
+        """Copy the rows of these word ids out of each matrix. `ids` must start with the padding and the markers."""
         copies = []
         for table, indices in zip(self, self.indices(ids), strict=True):
             copies.append(None if table is None else table.index_select(0, indices))
@@ -141,12 +144,12 @@ class BiLM(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.native = True
-        """Whether the compiled CPU kernels may be used. Without them the network runs as it does on a GPU."""
+        """Whether the compiled CPU kernels may be used. If False, the network uses only PyTorch's own operations."""
         self.dropout = nn.Dropout(dropout)
         width = architecture.width
         class_count = architecture.vocabulary_size - UNK
 
-        # The order of these decides the random draws, and so the weights that a seed gives.
+        # Do not reorder the lines below: their order decides which initial weights a seed gives.
         self.embedding = None
         self.cnn = None
         if architecture.filters:
@@ -172,7 +175,7 @@ class BiLM(nn.Module):
 
     @property
     def predictions_per_word(self) -> int:
-        """One under the joint objective, and one for each direction under the separate one."""
+        """The number of times that each word is predicted: once jointly, or once by each direction."""
         return 1 if self.is_joint else 2
 
     @property
@@ -182,7 +185,7 @@ class BiLM(nn.Module):
 
     @torch.no_grad()
     def set_unigram_bias(self, counts: Tensor) -> None:
-        """Set the softmax's bias so that the untrained network predicts each word by its count."""
+        """Set the softmax's bias so that the untrained network predicts the unigram distribution."""
         if self.bias is not None:
             smoothed = counts[UNK:].double().clamp(min=1)
             self.bias.copy_((smoothed / smoothed.sum()).log()[:, None])
@@ -194,8 +197,8 @@ class BiLM(nn.Module):
 
         Args:
             batch: The examples. Any state but `predictor` needs them laid out with `read_last`.
-            names: Any of `predictor`, `hidden` and `layerN`. `layer0` is the word's own vector, twice.
-            embedding: The matrix that the batch's ids index, if it is not the network's own.
+            names: Any of `predictor`, `hidden` and `layerN`. `layer0` is the word's input vector, repeated twice.
+            embedding: The matrix that the batch's ids index. The default is the network's embedding matrix.
             is_stacked: Whether to run both directions as one stacked LSTM, which a CUDA graph can capture.
         """
         if isinstance(batch, SpelledBatch) and self.cnn is not None:
@@ -209,13 +212,14 @@ class BiLM(nn.Module):
         batch_size = len(batch.lengths)
         states = {}
         for name, depth in depths.items():
-            # The predictor is taken just before each word. One step later, the word itself has been read.
+            # The predictor is the output one step before the word. The other states are the output at the word,
+            # which lies `batch_size` entries later in the flattened (steps, batch) layout.
             places = batch.places if name == "predictor" else batch.places + batch_size
             states[name] = states_at(outputs[depth], places)
         return states
 
     def softmax_inputs(self, predictor: Tensor) -> Tensor:
-        """Return what the softmax reads: a row for each word or, under the separate objective, two."""
+        """Return the softmax's input: one row per word, or two rows per word under the separate objective."""
         states = self.dropout(predictor)
         if not self.is_joint:
             states = states.view(-1, self.architecture.width)
@@ -236,9 +240,9 @@ class BiLM(nn.Module):
 
         Args:
             batch: The examples.
-            tables: The tables of a smaller vocabulary, if the batch's ids index that.
-            log_probs: For a sampled softmax, each class's log probability of being sampled. None gives the full one.
-            negatives: The number of leading classes that are the sample.
+            tables: The matrices that the batch's ids index. The default is the network's full matrices.
+            log_probs: Each class's log probability of being sampled. With None, the full softmax is used.
+            negatives: The number of negative samples, which must be the first classes in `tables`.
         """
         if tables is None:
             tables = self.tables
@@ -274,9 +278,9 @@ class BiLM(nn.Module):
             if is_stacked:
                 outputs.append(layer.stacked(layer_inputs))
                 continue
-            # Where the inputs are plain rows of the embedding matrix, the kernels project each distinct word once.
-            reads_plain_rows = index == 0 and self.training and not self.dropout.p
-            words = (embedding, batch.ids) if reads_plain_rows else None
+            # If the inputs are unchanged embedding rows, the kernels project each distinct word once.
+            inputs_are_embeddings = index == 0 and self.training and not self.dropout.p
+            words = (embedding, batch.ids) if inputs_are_embeddings else None
             outputs.append(layer(layer_inputs, batch.lengths, native=self.native, words=words))
         return outputs
 

@@ -29,8 +29,8 @@ class TableAdam(torch.optim.Optimizer):
     Args:
         dense: All weights but the embedding matrices. They are the first parameter group.
         lr: The learning rate of the dense weights.
-        tables: Each embedding matrix with its learning rate. Each is a further group.
-        damping: Adagrad's epsilon. A row whose gradients are still small beside it moves less.
+        tables: Pairs of an embedding matrix and its learning rate. Each matrix gets a parameter group.
+        damping: Adagrad's epsilon. Rows whose accumulated gradients are small relative to `damping` move less.
     """
 
     def __init__(self, dense: list[Tensor], lr: float, tables: list[tuple[Tensor, float]], damping: float) -> None:
@@ -56,7 +56,8 @@ class TableAdam(torch.optim.Optimizer):
     def step(self, closure: Callable[[], float] | None = None) -> float | None:  # type: ignore[override]
         loss = closure() if closure else None
         dense_gradients = [weights.grad for weights in self.dense_weights if weights.grad is not None]
-        if dense_gradients:  # There are none after a graphed step, which has made its own update.
+        # A `GraphedStep` updates the weights itself, and leaves no gradients.
+        if dense_gradients:
             row_gradients = []
             for table in self._tables:
                 assert table.grad is not None
@@ -74,7 +75,7 @@ class TableAdam(torch.optim.Optimizer):
         learning_rates: Sequence[LearningRate],
         max_norm: float | None,
     ) -> None:
-        """Update all weights from these gradients, which it overwrites. There is a learning rate for each group."""
+        """Update all weights, with one learning rate per parameter group. The gradients are overwritten."""
         clip_divisor = None
         if max_norm:
             gradients = dense_gradients + [rows.values for rows in row_gradients]
@@ -86,6 +87,7 @@ class TableAdam(torch.optim.Optimizer):
             self._update_table(table, rows, lr, 1.0 if clip_divisor is None else clip_divisor)
 
     def _update_dense(self, gradients: list[Tensor], lr: LearningRate, clip_divisor: Tensor | None) -> None:
+        """Apply one step of PyTorch's fused Adam to the dense weights."""
         for weights in self.dense_weights:
             if not self.state[weights]:
                 self.state[weights] = {
@@ -113,6 +115,7 @@ class TableAdam(torch.optim.Optimizer):
         )
 
     def _update_table(self, table: Tensor, rows: RowGradients, lr: LearningRate, clip_divisor: Tensor | float) -> None:
+        """Apply one step of row-wise Adagrad to the rows of `table` that have a gradient."""
         state = self.state[table]
         if not state:
             state["squares"] = table.new_zeros(len(table))

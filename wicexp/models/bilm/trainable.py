@@ -15,14 +15,14 @@ from wicexp.training.trainable import Trainable, Training, TrainingContext
 
 
 class TrainableBiLM(BiLMConfig, Trainable):
-    """What `_target_: models:bilm` builds."""
+    """The biLM's settings together with its training. `_target_: models:bilm` builds this class."""
 
     @override
     def check(self, context: TrainingContext) -> None:
         self.require_memory()
         for state in states_in(context.state):
             self._check_state(state, context.state)
-        # These have no default, since a good value depends on the model's size and on the optimiser.
+        # The embedding keys have no default, since a good value depends on the model's size and on the optimiser.
         supplied = {f"optimizer.{name}" for name in context.optimizer.embedding_settings()}
         unused = set(self.unused_keys(context))
         for key in EMBEDDING_KEYS:
@@ -46,7 +46,7 @@ class TrainableBiLM(BiLMConfig, Trainable):
 
     @override
     def start(self, context: TrainingContext) -> Training:
-        from wicexp.models.bilm.training import BiLMTraining  # It brings in Lightning, which is slow to import.
+        from wicexp.models.bilm.training import BiLMTraining  # This imports Lightning, which is slow.
 
         return BiLMTraining(self, context)
 

@@ -1,4 +1,4 @@
-"""Train a biLM on a corpus, from scratch or from a trained one."""
+"""Train a biLM on a corpus, from scratch or starting from a saved biLM."""
 
 import logging
 import math
@@ -22,9 +22,9 @@ log = logging.getLogger(__name__)
 
 
 class BiLMTraining(CorpusTraining):
-    """The pretraining of a biLM. With `model_dir`, it continues from that model and keeps its vocabulary.
+    """The pretraining of a biLM. With `model_dir`, training starts from that model's weights and vocabulary.
 
-    `corpus` is for the speed benchmarks, which have prepared theirs already.
+    The speed benchmarks pass a `corpus` that they have prepared. Otherwise the corpus is prepared from the settings.
     """
 
     def __init__(self, config: BiLMConfig, context: TrainingContext, corpus: Corpus | None = None) -> None:
@@ -39,7 +39,7 @@ class BiLMTraining(CorpusTraining):
             assert isinstance(pretrained, BiLMEncoder)
             self._pretrained = pretrained
             model_fingerprints["the model"] = store.encoder_digest(folder, pretrained)
-            corpus = prepare_run_corpus(context, (pretrained.vocabulary, pretrained.tokenizer))
+            corpus = prepare_run_corpus(context, words=(pretrained.vocabulary, pretrained.tokenizer))
             log.info(f"The vocabulary of {context.model_dir} covers {corpus.coverage:.1%} of this corpus's words.")
         super().__init__(config.name, corpus or prepare_run_corpus(context), context)
         config.require_memory(len(self.corpus.vocabulary))
@@ -86,6 +86,7 @@ class BiLMTraining(CorpusTraining):
         return module.encoder(), Record("lm", {"objective": self._config.objective}, metrics)
 
     def _validation_perplexity(self, encoder: BiLMEncoder) -> float:
+        """Return the encoder's perplexity on the corpus's whole validation split."""
         total = 0.0
         predictions = 0
         with torch.no_grad(), full_precision(encoder.network.device):

@@ -17,7 +17,7 @@ def input_lengths(inputs: Sequence[Subwords]) -> NDArray[np.int64]:
 
 
 def batch_indices(inputs: Sequence[Subwords], most_subwords: int) -> list[list[int]]:
-    """Group the indices of inputs of similar length into batches that have at most so many subwords, with padding."""
+    """Group the inputs' indices into batches of similar length, each of at most `most_subwords` including padding."""
     return [indices.tolist() for indices in batches_by_length(input_lengths(inputs), most_subwords)]
 
 
@@ -33,15 +33,17 @@ def pad_inputs(inputs: Sequence[Subwords], pad_id: int, device: torch.device) ->
 def mean_over_subwords(
     layer_states: Iterable[Tensor], inputs: Sequence[Subwords], device: torch.device
 ) -> list[Tensor]:
-    """Pool each layer's (inputs, length, width) states into (words, width), with the inputs' words end to end."""
-    # Each of these has an entry for each word.
-    word_rows, starts, ends = np.array([(row, *span) for row, item in enumerate(inputs) for span in item.spans]).T
+    """Pool each layer's (inputs, length, width) states into (words, width), concatenating all inputs' words."""
+    # These four arrays have one entry per word: the word's row in the batch, and its span of subwords in that row.
+    word_locations = [(row, start, end) for row, item in enumerate(inputs) for start, end in item.spans]
+    word_rows, starts, ends = np.array(word_locations).T
     sizes = ends - starts
 
-    # The words' subwords, end to end: which word each belongs to, and its column in the batch.
+    # List the subwords of all words. For each subword, find the index of its word and its column in the batch.
     word_indices = np.repeat(np.arange(len(sizes)), sizes)
-    first_entries = np.cumsum(sizes) - sizes
-    columns = starts[word_indices] + np.arange(len(word_indices)) - first_entries[word_indices]
+    first_subword_of_word = np.cumsum(sizes) - sizes
+    offsets_in_word = np.arange(len(word_indices)) - first_subword_of_word[word_indices]
+    columns = starts[word_indices] + offsets_in_word
 
     rows_tensor = torch.from_numpy(word_rows[word_indices]).to(device)
     columns_tensor = torch.from_numpy(columns).to(device)
@@ -50,6 +52,7 @@ def mean_over_subwords(
     means = []
     for states in layer_states:
         subword_states = states[rows_tensor, columns_tensor].float()
-        sums = subword_states.new_zeros(len(sizes), subword_states.shape[1]).index_add(0, words_tensor, subword_states)
+        zeros = subword_states.new_zeros(len(sizes), subword_states.shape[1])
+        sums = zeros.index_add(0, words_tensor, subword_states)
         means.append(sums / sizes_tensor[:, None])
     return means

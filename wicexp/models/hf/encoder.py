@@ -29,6 +29,7 @@ from wicexp.models.hf.loading import HubOptions, card_languages, load_masked_mod
 from wicexp.models.hf.masked_lm import MaskedLanguageModel
 from wicexp.models.protocols import Tunable
 from wicexp.models.spans import encoding_progress, spans_of
+from wicexp.models.states import unique_states
 from wicexp.nn.allocator import keep_freed_memory
 from wicexp.nn.batches import batches_by_length, batches_of_equal_length
 from wicexp.nn.devices import full_precision
@@ -43,13 +44,13 @@ _GPU_BATCH_SUBWORDS = 2048
 _CPU_BATCH_SUBWORDS = 768
 _CPU_TUNING_BATCH_SUBWORDS = 384
 _SENTENCES_AT_ONCE = 256
-_WORDS_REMEMBERED = 1 << 17
+_WORD_CACHE_SIZE = 1 << 17
 _UNUSED_WEIGHT_SUFFIXES = (".h5", ".msgpack", ".onnx", ".ot", ".pt", ".pth")
 _SUBFOLDER = "hf"
-"""Where a model folder has the Hugging Face files."""
+"""The subfolder of a model folder that holds the Hugging Face files."""
 _LEFT_TO_RIGHT = "left_to_right"
-_STATES_WITH_OWN_PASS = ("predictor", _LEFT_TO_RIGHT)
-"""The states that need another input than the layers do."""
+_SEPARATE_PASS_STATES = ("predictor", _LEFT_TO_RIGHT)
+"""The states that each need a separate forward pass, with a masked word or with a single copy of the sentence."""
 
 
 class _DistinctTargets(NamedTuple):
@@ -57,9 +58,9 @@ class _DistinctTargets(NamedTuple):
 
     sentences: list[Subwords]
     word_indices: list[list[int]]
-    """The target words of each sentence, in rising order."""
+    """The indices of each sentence's target words, in increasing order."""
     rows: list[int]
-    """Each use's row among all those words, end to end."""
+    """For each use, the position of its target word in the concatenation of `word_indices`."""
 
 
 def open_hf(
@@ -73,7 +74,8 @@ def open_hf(
 ) -> "HfEncoder":
     """Open a Hugging Face model by its name on the hub, or from a local folder.
 
-    A left-to-right model reads each sentence twice, unless what was fitted for it rests on a single reading.
+    A left-to-right model is given two copies of each sentence, so that every word sees its right context. Pass
+    `may_read_twice=False` for a model folder whose similarity was fitted on a single copy.
     """
     if precision == "int8" and torch.device(device).type != "cpu":
         raise WicexpError("precision=int8 runs only on a CPU. Give the device cpu, or precision=bf16.")
@@ -95,15 +97,15 @@ class HfEncoder(Encoder):
     """A transformer from Hugging Face.
 
     `hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word.
-    A left-to-right model is read at the second of two copies of the sentence. Its state `left_to_right` is the last
-    layer after a single copy.
+    A left-to-right model is given the sentence twice, and the vectors come from the second copy. Such a model also has
+    the state `left_to_right`, which is the last layer when the sentence is given only once.
     """
 
     reads_raw_text = True
     costly_states = ("predictor",)
     is_offline = False
     is_tuned = False
-    """Whether its weights are no longer those of its files."""
+    """Whether fine-tuning may have changed the weights since they were loaded."""
 
     def __init__(
         self,
@@ -115,7 +117,7 @@ class HfEncoder(Encoder):
         *,
         may_read_twice: bool = True,
     ) -> None:
-        """Wrap a network and its own tokeniser. `untrained_seed` marks weights that were drawn with that seed."""
+        """Wrap a network and its tokeniser. `untrained_seed` is set for a baseline with random weights."""
         self.name = name
         self._hub_options = hub_options
         self._untrained_seed = untrained_seed
@@ -127,17 +129,21 @@ class HfEncoder(Encoder):
 
         self.tokenizer = Tokenizer(lowercase=False)
         self.subwords = SubwordTokenizer(tokenizer, _position_count(network))
-        self._word_ids = lru_cache(_WORDS_REMEMBERED)(self.subwords.word_ids)
-        self._find_states()
+        self._word_ids = lru_cache(_WORD_CACHE_SIZE)(self.subwords.word_ids)
+        self._set_up_states()
         if may_read_twice and not self.sees_ahead:
             self.subwords.read_twice()
             self.further_widths = {**self.further_widths, _LEFT_TO_RIGHT: self.state_widths["hidden"]}
         self.passage_length = max(1, self.subwords.window_length // 2)
 
-    def _find_states(self) -> None:
-        """Run two sentences that end differently, to see the layers' widths and whether a word sees what follows it."""
+    def _set_up_states(self) -> None:
+        """Set `layers`, the states' widths, and `sees_ahead`, which says whether a word sees the text to its right.
+
+        To find these, encode the first word of two sentences that differ only in their second word.
+        """
         sentences = self.subwords.tokenize([["a", "the"], ["a", "."]])
-        first_input, second_input = (next(self.subwords.windows(sentence, [0])) for sentence in sentences)
+        first_input = next(self.subwords.windows(sentences[0], wanted=[0]))
+        second_input = next(self.subwords.windows(sentences[1], wanted=[0]))
         try:
             with torch.no_grad():
                 trial_ids, _ = pad_inputs([first_input], self.subwords.pad_id, self.network.device)
@@ -152,26 +158,29 @@ class HfEncoder(Encoder):
             raise WicexpError(f"{self.name} cannot run in bf16. Give precision=32.") from error
 
         ignores_the_ending = torch.allclose(first_layers[-1], second_layers[-1], rtol=1e-5, atol=1e-6)
-        self.sees_ahead = not ignores_the_ending or first_input.ids == second_input.ids
+        is_inconclusive = first_input.ids == second_input.ids  # Both endings may be unknown to the tokeniser.
+        self.sees_ahead = is_inconclusive or not ignores_the_ending
         self.layers = len(first_layers)
-        self.further_widths = {name: rows.shape[1] for name, rows in zip(self.layer_names, first_layers, strict=True)}
+        layer_widths = [vectors.shape[1] for vectors in first_layers]
+        self.further_widths = dict(zip(self.layer_names, layer_widths, strict=True))
         last_layer_states = ["hidden"] if self.subwords.mask_id is None else ["predictor", "hidden"]
-        self.state_widths = dict.fromkeys(last_layer_states, first_layers[-1].shape[1])
+        self.state_widths = dict.fromkeys(last_layer_states, layer_widths[-1])
+        # `state=all` skips layer0, which has no context, and the last layer, which is the same as `hidden`.
         for name in self.layer_names[1:-1]:
             self.state_widths[name] = self.further_widths[name]
 
     def quantise(self) -> None:
-        """Encode with int8 products from now on, in as many layers as leave the vectors close to those of fp32."""
+        """Switch the linear layers to int8, except for any that would move the vectors too far from fp32."""
         self._layers_kept_in_fp32 = quantise_linears(self._linears, self.subwords, self._word_states, self.name)
         self.precision = "int8" if self._linears.int8_layers else "32"
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        """Quantise a copy again, since the int8 products cannot be copied."""
+        """Restore a pickled or copied encoder. Quantise it again, since the int8 kernels cannot be copied."""
         vars(self).update(state)
         if self.precision == "int8":
             self.quantise()
 
-    # Its states and its words.
+    # States and vocabulary.
 
     @property
     @override
@@ -185,7 +194,7 @@ class HfEncoder(Encoder):
 
     @property
     def default_state(self) -> str:
-        """The layer at two thirds of the depth. The last ones serve the pretraining task more than word meaning."""
+        """The layer at two thirds of the depth. The top layers specialise in the pretraining task."""
         block_count = self.layers - 1
         name = f"layer{round(2 * block_count / 3)}"
         return name if name in self.state_widths else "hidden"
@@ -194,20 +203,22 @@ class HfEncoder(Encoder):
     def sense_inputs(self) -> list[list[str]]:
         """The upper third of the layers, as one group that is averaged."""
         block_count = self.layers - 1
-        upper_layers = self.stacked_states[-max(1, block_count // 3) :]
-        return [["hidden" if name == self.layer_names[-1] else name for name in upper_layers]]
+        upper_count = max(1, block_count // 3)
+        upper_layers = self.stacked_states[-upper_count:]
+        group = ["hidden" if name == self.layer_names[-1] else name for name in upper_layers]
+        return [group]
 
     @override
     def computed_with(self, states: Sequence[str]) -> list[str]:
-        layer_indices = [self._layer_index(state) for state in states if state not in _STATES_WITH_OWN_PASS]
+        layer_indices = [self._layer_index(state) for state in states if state not in _SEPARATE_PASS_STATES]
         deepest = max(layer_indices, default=-1)
         on_the_way = [
             state for state in self.state_widths if state != "predictor" and self._layer_index(state) <= deepest
         ]
-        return list(dict.fromkeys([*states, *on_the_way]))
+        return unique_states([*states, *on_the_way])
 
     def _layer_index(self, state: str) -> int:
-        """Return the layer that a state is read from. All but the states layer0, layer1 and so on read the last."""
+        """Return N for the state layerN, and the index of the last layer for any other state."""
         return self.layer_names.index(state) if state in self.layer_names else self.layers - 1
 
     @property
@@ -221,7 +232,7 @@ class HfEncoder(Encoder):
         return card_languages(self.name, self.revision, is_offline=self.is_offline)
 
     def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
-        """Keep each word whole, since the model's own tokeniser will split it."""
+        """Keep each word whole, since the model's subword tokeniser will split it."""
         return [[word] for word in words]
 
     @override
@@ -232,7 +243,8 @@ class HfEncoder(Encoder):
     def controls(self, seed: int) -> dict[str, Encoder]:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            network = type(self._whole_model)(self._whole_model.config).to(self.network.device, self.network.dtype)
+            model_class = type(self._whole_model)
+            network = model_class(self._whole_model.config).to(self.network.device, self.network.dtype)
         untrained = HfEncoder(
             network,
             self.subwords.tokenizer,
@@ -245,7 +257,8 @@ class HfEncoder(Encoder):
         width = embeddings.shape[1]
 
         def word_vectors(tokens: Sequence[str]) -> Vectors:
-            return np.array([embeddings[self._word_ids(token)].mean(0) for token in tokens]).reshape(-1, width)
+            subword_means = [embeddings[self._word_ids(token)].mean(axis=0) for token in tokens]
+            return np.array(subword_means).reshape(-1, width)
 
         return {"untrained": untrained, "word vectors": AveragedVectors(self.tokenizer, word_vectors, width)}
 
@@ -258,21 +271,22 @@ class HfEncoder(Encoder):
         for first_index in range(0, len(sentences), _SENTENCES_AT_ONCE):
             chunk = sentences[first_index : first_index + _SENTENCES_AT_ONCE]
             every_word = [range(len(words)) for words in chunk]
-            end_to_end = self._encode_words(self.subwords.tokenize(chunk), every_word, states)
+            concatenated = self._encode_words(self.subwords.tokenize(chunk), every_word, states)
             for index, (start, end) in enumerate(spans_of(chunk), start=first_index):
-                yield index, {state: vectors[start:end].copy() for state, vectors in end_to_end.items()}
+                yield index, {state: vectors[start:end].copy() for state, vectors in concatenated.items()}
 
     @override
     def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
         targets = self._distinct_targets(uses)
-        end_to_end = self._encode_words(targets.sentences, targets.word_indices, states)
+        concatenated = self._encode_words(targets.sentences, targets.word_indices, states)
         # Popping frees each state's array as soon as its rows are copied.
-        return {state: end_to_end.pop(state)[targets.rows] for state in states}
+        return {state: concatenated.pop(state)[targets.rows] for state in states}
 
     def _distinct_targets(self, uses: Sequence[Use]) -> _DistinctTargets:
+        """Deduplicate the uses' sentences and target words, so that each is encoded once."""
         sentence_indices: dict[Hashable, int] = {}
         sentences: list[Sequence[str]] = []
-        positions = []  # For each use, the index of its sentence and that of its target word.
+        positions = []  # The (sentence index, target word index) of each use.
         for use in uses:
             key = sentence_key(use.words)
             if key not in sentence_indices:
@@ -291,10 +305,11 @@ class HfEncoder(Encoder):
     def _encode_words(
         self, sentences: list[Subwords], word_indices: Sequence[Sequence[int]], states: Sequence[str]
     ) -> dict[str, Vectors]:
-        """Return the (words, width) vectors of the given words of each sentence, end to end, in each state."""
-        layer_states = [state for state in states if state not in _STATES_WITH_OWN_PASS]
+        """Return the (words, width) vectors in each state, for the words in `word_indices` of all the sentences."""
+        # All layers share one forward pass. Each of the other states needs a separate pass.
+        layer_states = [state for state in states if state not in _SEPARATE_PASS_STATES]
         passes = [layer_states] if layer_states else []
-        passes += [[state] for state in states if state in _STATES_WITH_OWN_PASS]
+        passes += [[state] for state in states if state in _SEPARATE_PASS_STATES]
         vectors: dict[str, Vectors] = {}
         for states_of_pass in passes:
             inputs = self._network_inputs(sentences, word_indices, states_of_pass[0])
@@ -304,7 +319,7 @@ class HfEncoder(Encoder):
     def _network_inputs(
         self, sentences: list[Subwords], word_indices: Sequence[Sequence[int]], state: str
     ) -> list[Subwords]:
-        """Return the inputs that give the state of these words. Their spans are those words, in the same order."""
+        """Build the network's inputs for a state. The inputs' spans mark the words in `word_indices`, in order."""
         inputs: list[Subwords] = []
         for sentence, indices in zip(sentences, word_indices, strict=True):
             if state == "predictor":
@@ -314,8 +329,9 @@ class HfEncoder(Encoder):
         return inputs
 
     def _encode_inputs(self, inputs: list[Subwords], states: list[str]) -> dict[str, Vectors]:
-        """Run the inputs in batches, without gradients. Return their words' (words, width) vectors, end to end."""
-        rows_of_input = [range(start, end) for start, end in spans_of([item.spans for item in inputs])]
+        """Run the inputs in batches, without gradients. Return the (words, width) vectors of all spans."""
+        row_spans = spans_of([item.spans for item in inputs])
+        rows_of_input = [range(start, end) for start, end in row_spans]
         word_count = sum(len(rows) for rows in rows_of_input)
         vectors = {state: np.empty((word_count, self.width(state)), np.float32) for state in states}
         layer_indices = [self._layer_index(state) for state in states]
@@ -323,9 +339,10 @@ class HfEncoder(Encoder):
         device = self.network.device
         is_cpu = device.type == "cpu"
         if is_cpu:
-            # Padding would cost a CPU time, and under bf16 and int8 it would change the rounding.
+            # On a CPU, padding wastes time. Under bf16 and int8 it would also change the rounding.
             batches = batches_of_equal_length(lengths, _CPU_BATCH_SUBWORDS)
-            if lengths.sum() > _CPU_BATCH_SUBWORDS:
+            has_several_batches = lengths.sum() > _CPU_BATCH_SUBWORDS
+            if has_several_batches:
                 keep_freed_memory()
         else:
             batches = batches_by_length(lengths, _GPU_BATCH_SUBWORDS)
@@ -344,7 +361,7 @@ class HfEncoder(Encoder):
         return vectors
 
     def _word_states(self, inputs: Sequence[Subwords], layer_indices: Sequence[int] | None = None) -> list[Tensor]:
-        """Run one batch. Return its words' (words, width) states, end to end, in these layers or in all."""
+        """Run one batch, and return a (words, width) tensor for each of `layer_indices` (default: every layer)."""
         ids, attention_mask = pad_inputs(inputs, self.subwords.pad_id, self.network.device)
         if layer_indices is None:
             layer_states = self._layer_reader.states(ids, attention_mask)
@@ -356,7 +373,7 @@ class HfEncoder(Encoder):
     # Tuning.
 
     def tunable(self) -> Tunable:
-        """Hand the network over for training, with its embedding matrix frozen."""
+        """Return the network for fine-tuning, with its embedding matrix frozen."""
         self.network.get_input_embeddings().requires_grad_(requires_grad=False)
         self.is_tuned = True
         self.digest = None
@@ -364,7 +381,8 @@ class HfEncoder(Encoder):
 
     def _target_vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
         """Return the target words' (uses, width) vectors in each state, with their gradients."""
-        if len(states) > 1 and any(state in _STATES_WITH_OWN_PASS for state in states):
+        needs_several_passes = len(states) > 1 and any(state in _SEPARATE_PASS_STATES for state in states)
+        if needs_several_passes:
             return {state: self._target_vectors(uses, [state])[state] for state in states}
         targets = self._distinct_targets(uses)
         inputs = self._network_inputs(targets.sentences, targets.word_indices, states[0])
@@ -373,8 +391,12 @@ class HfEncoder(Encoder):
         batches = batch_indices(inputs, _CPU_TUNING_BATCH_SUBWORDS if is_cpu else _GPU_BATCH_SUBWORDS)
         layer_indices = [self._layer_index(state) for state in states]
         # In bf16 on a CPU, the backward pass of fused attention would take a third of the step.
-        with sdpa_kernel(SDPBackend.MATH) if torch.is_autocast_enabled("cpu") else nullcontext():
-            by_batch = [self._word_states([inputs[index] for index in batch], layer_indices) for batch in batches]
+        attention_kernel = sdpa_kernel(SDPBackend.MATH) if torch.is_autocast_enabled("cpu") else nullcontext()
+        by_batch = []
+        with attention_kernel:
+            for batch in batches:
+                batch_inputs = [inputs[index] for index in batch]
+                by_batch.append(self._word_states(batch_inputs, layer_indices))
 
         # Batching has shuffled the inputs. Sorting the words by their input's index puts them back in order.
         input_order = np.concatenate(batches)
@@ -392,7 +414,7 @@ class HfEncoder(Encoder):
         return self._language_model.substitutes(use)
 
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
-        """Return the summed cross-entropy of each subword with that one alone masked, and the number of subwords."""
+        """Mask each subword in turn, and return the summed cross-entropy and the number of subwords."""
         return {"pseudo_perplexity": self._language_model.loss(examples)}
 
     @cached_property
@@ -403,7 +425,7 @@ class HfEncoder(Encoder):
             raise WicexpError(f"{self.name} has no masked language model's head, so it cannot predict words.")
         return MaskedLanguageModel(network.to(self.network.device), self.subwords)
 
-    # Its files.
+    # Saving and loading.
 
     @property
     def revision(self) -> str | None:
@@ -411,13 +433,13 @@ class HfEncoder(Encoder):
         return self._hub_options.get("revision")
 
     def _local_files(self) -> list[Path]:
-        """Return the files of a local folder, but for hidden ones and the weights for other libraries."""
+        """List the files of a local model, except hidden files and weights in other libraries' formats."""
         paths = sorted(path for path in Path(self.name).iterdir() if path.is_file())
         return [path for path in paths if not path.name.startswith(".") and path.suffix not in _UNUSED_WEIGHT_SUFFIXES]
 
     @cached_property
     def digest(self) -> str | None:
-        """A hash of its commit or its files, and of all else that decides its vectors."""
+        """A hash of the model's hub commit or local files, and of the settings that affect the vectors."""
         content = f"{self.revision or files_digest(self._local_files())} {self._untrained_seed}"
         if self.precision != "32":
             content += f" {self.precision}"
@@ -434,7 +456,7 @@ class HfEncoder(Encoder):
         return open_hf(name, revision or None, **options)
 
     def to_folder(self, folder: Path) -> dict[str, Any]:
-        """Write a model that is tuned or local into a model folder. One from the hub is only named there."""
+        """Write a tuned or local model into a model folder. For a hub model, record only its name and revision."""
         subfolder = folder / _SUBFOLDER
         if self.is_tuned:
             with weights.writing(subfolder):
@@ -454,16 +476,17 @@ class HfEncoder(Encoder):
         }
 
     def _copy_local_files(self, subfolder: Path) -> None:
+        """Copy a local model's files. Use hard links if the source is itself in a model folder."""
         subfolder.mkdir()
         # Files outside a model folder get no hard link, since training may later write over them in place.
         is_in_model_folder = Path(self.name).name == _SUBFOLDER
-        place = weights.link if is_in_model_folder else shutil.copyfile
+        link_or_copy = weights.link if is_in_model_folder else shutil.copyfile
         for path in self._local_files():
-            place(path, subfolder / path.name)
+            link_or_copy(path, subfolder / path.name)
 
     @classmethod
     def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "HfEncoder":  # noqa: ANN401
-        """Open what `to_folder` wrote. A folder without the entry `reads_twice` was fitted on a single reading."""
+        """Open what `to_folder` wrote. A folder without the entry `reads_twice` was fitted on one copy."""
         path = folder / weights.CONFIG
         with weights.damage_to(path):
             revision = config["revision"]
@@ -478,6 +501,7 @@ class HfEncoder(Encoder):
 
 
 def _position_count(network: "PreTrainedModel") -> int:
-    """Return the number of positions that a network reads. One with relative positions may give None, 0 or -1."""
+    """Return the network's maximum input length, or `MOST_SUBWORDS` if it has none."""
+    # A network with relative positions may report None, 0 or -1.
     positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)
     return positions if positions and positions > 0 else MOST_SUBWORDS

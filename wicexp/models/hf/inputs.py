@@ -1,4 +1,4 @@
-"""Turn sentences into the subwords that a Hugging Face model reads, and find each word's span among them."""
+"""Turn sentences into a Hugging Face model's subwords, and find each word's span among them."""
 
 import unicodedata
 from bisect import bisect_left, bisect_right
@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from transformers import BatchEncoding, PreTrainedTokenizerBase
 
 MOST_SUBWORDS = 512
-"""No input is longer than this, whatever the model could read."""
+"""The maximum length of an input, even if the model accepts longer ones."""
 _RESERVED_POSITIONS = 2
-"""Some models count their positions from two."""
+"""Some models, such as RoBERTa, start their position ids at 2, and so accept two subwords fewer."""
+# The first alternative matches another spelling of a Latin letter: one with combining marks, the long s, a ligature, or
+# a full-width or mathematical letter. The second matches invisible characters, such as soft hyphens, inside a word.
 _LETTER_VARIANT = regex.compile(
     r"(?P<letter>\p{Latin}\p{M}+|[ſĲĳﬀ-ﬆＡ-Ｚａ-ｚ\U0001d400-\U0001d6a3])"
     r"|(?<=\p{Latin})[\xad\u200b\u2060\ufeff]+(?=\p{Latin})"
@@ -39,12 +41,13 @@ class _WrittenSentence(NamedTuple):
 
 
 class SubwordTokenizer:
-    """A model's own tokeniser, with what it takes to align subwords with words and to fit them into the model."""
+    """Wraps a Hugging Face tokeniser. It aligns subwords with words, and cuts long sentences to the model's length."""
 
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", positions: int) -> None:
         """`positions` is the number of position embeddings that the model has."""
         self.tokenizer = tokenizer
         self.mask_id: int | None = tokenizer.mask_token_id
+        # Find the markers, such as [CLS] and [SEP], by tokenizing one word with and without them.
         with_markers = tokenizer("a")["input_ids"]
         without_markers = tokenizer("a", add_special_tokens=False)["input_ids"]
         start = with_markers.index(without_markers[0])
@@ -52,6 +55,7 @@ class SubwordTokenizer:
         self._end_markers: list[int] = with_markers[start + len(without_markers) :]
         longest_input = min(tokenizer.model_max_length, positions - _RESERVED_POSITIONS, MOST_SUBWORDS)
         self.window_length: int = longest_input - len(self._start_markers) - len(self._end_markers)
+        """The maximum number of a sentence's subwords in one input."""
         self.reads_twice = False
         self._between_copies: list[int] = []
 
@@ -65,14 +69,15 @@ class SubwordTokenizer:
         return self.tokenizer.unk_token_id or 0
 
     def read_twice(self) -> None:
-        """Feed each sentence twice from now on, so that in a left-to-right model the second copy has seen all of it.
+        """Repeat each sentence in the input from now on, so that a left-to-right model sees the right context too.
 
-        Such a model parks its attention on the first position, whose vector then says nothing of the word there. So
-        the input begins with a start token, even where the tokeniser adds none.
+        Such a model uses the first position as an attention sink, and the vector there says nothing about the word. So
+        the input always begins with a start token, even if the tokeniser adds none.
         """
         if not self._start_markers:
             candidates = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
-            self._start_markers = [token_id for token_id in candidates if token_id is not None][:1]
+            available_ids = [token_id for token_id in candidates if token_id is not None]
+            self._start_markers = available_ids[:1]
             self.window_length -= len(self._start_markers)
         self._between_copies = self._call_tokenizer(["\n"])["input_ids"][0]
         self.window_length = (self.window_length - len(self._between_copies)) // 2
@@ -98,9 +103,9 @@ class SubwordTokenizer:
         return self._call_tokenizer([f" {word}"])["input_ids"][0] or [self._unknown_id]
 
     def windows(self, sentence: Subwords, wanted: Sequence[int], *, only_once: bool = False) -> Iterator[Subwords]:
-        """Yield the network's inputs for the `wanted` words, whose indices must rise.
+        """Yield the network's inputs for the `wanted` words, whose indices must be in increasing order.
 
-        A sentence that fits the model is one input. In a longer one, each input is centred on some of those words.
+        A sentence that fits the model is one input. A longer sentence gives a window around each group of wanted words.
         With `only_once`, a left-to-right model gets a single copy.
         """
         fits = len(sentence.ids) <= self.window_length
@@ -110,15 +115,17 @@ class SubwordTokenizer:
         for word_index in wanted:
             start, end = sentence.spans[word_index]
             end = min(end, start + reach)
-            if group and end - group[0][0] > reach:
-                yield self._window_around(sentence.ids, group, only_once=only_once)
-                group = []
+            if group:
+                group_start, _ = group[0]
+                if end - group_start > reach:
+                    yield self._window_around(sentence.ids, group, only_once=only_once)
+                    group = []
             group.append((start, end))
         if group:
             yield self._window_around(sentence.ids, group, only_once=only_once)
 
     def masked(self, sentence: Subwords, word_index: int) -> Subwords:
-        """Return the network's input with one mask token in the place of a word. Its only span is that token's."""
+        """Return an input in which one mask token replaces a word. The input's only span marks the mask token."""
         assert self.mask_id is not None
         start, end = sentence.spans[word_index]
         before = sentence.ids[max(0, start - self.window_length) : start]
@@ -127,14 +134,18 @@ class SubwordTokenizer:
         return self._window_around([*before, self.mask_id, *after], [mask_span], only_once=False)
 
     def _window_around(self, ids: list[int], spans: list[Span], *, only_once: bool) -> Subwords:
-        centred_start = (spans[0][0] + spans[-1][1] - self.window_length) // 2
+        """Cut a window centred on `spans` out of `ids`, add the markers, and shift the spans to match."""
+        first_start, _ = spans[0]
+        _, last_end = spans[-1]
+        centred_start = (first_start + last_end - self.window_length) // 2
         window_start = max(0, min(centred_start, len(ids) - self.window_length))
         window = ids[window_start : window_start + self.window_length]
         prefix = list(self._start_markers)
         if self.reads_twice and not only_once:
             prefix += [*window, *self._between_copies]
         shift = len(prefix) - window_start
-        return Subwords([*prefix, *window, *self._end_markers], [(start + shift, end + shift) for start, end in spans])
+        shifted_spans = [(start + shift, end + shift) for start, end in spans]
+        return Subwords([*prefix, *window, *self._end_markers], shifted_spans)
 
     def _call_tokenizer(self, texts: list[str], **options: bool) -> "BatchEncoding":
         """Tokenize without markers. Text that spells a special token, such as [MASK], stays ordinary text."""
@@ -144,7 +155,7 @@ class SubwordTokenizer:
         )
 
     def _align(self, ids: list[int], offsets: list[Span], word_spans: list[Span]) -> Subwords:
-        """Find each word's subwords. A word of which the tokeniser leaves nothing gets an unknown subword."""
+        """Find each word's span of subwords. If the tokeniser dropped a word, insert the unknown token into `ids`."""
         subword_starts = [start for start, _ in offsets]
         subword_ends = [end for _, end in offsets]
         spans = []
@@ -152,7 +163,8 @@ class SubwordTokenizer:
         for word_start, word_end in word_spans:
             first = bisect_right(subword_ends, word_start) + inserted_count
             stop = bisect_left(subword_starts, word_end) + inserted_count
-            if first >= stop or word_start == word_end:
+            has_no_subword = first >= stop or word_start == word_end
+            if has_no_subword:
                 ids.insert(first, self._unknown_id)
                 inserted_count += 1
                 stop = first + 1
@@ -169,10 +181,12 @@ class SubwordTokenizer:
         if not texts:
             return Subwords([], [])
         ids_by_word = [ids or [self._unknown_id] for ids in self._call_tokenizer(texts)["input_ids"]]
-        return Subwords([subword for ids in ids_by_word for subword in ids], spans_of(ids_by_word))
+        sentence_ids = [subword for ids in ids_by_word for subword in ids]
+        return Subwords(sentence_ids, spans_of(ids_by_word))
 
 
 def _as_written(words: Sequence[str]) -> _WrittenSentence:
+    """Recover the original text of `Words`. Join a plain list of words, leaving out the unknown token."""
     if not isinstance(words, Words):
         words = ["" if word == UNKNOWN_TOKEN else word for word in words]
     text, word_spans = as_written(words)
@@ -180,13 +194,13 @@ def _as_written(words: Sequence[str]) -> _WrittenSentence:
 
 
 def _with_plain_letters(sentence: _WrittenSentence) -> _WrittenSentence:
-    """Respell what only looks different, such as the long s, ligatures and soft hyphens, and move the words' spans."""
+    """Normalise typographic variants, such as the long s, ligatures and soft hyphens, and adjust the words' spans."""
     text = sentence.text
     if text.isascii():
         return sentence
     segments = []
     variant_ends = [0]
-    shifts = [0]  # How far the text after each of those ends has moved.
+    shifts = [0]  # shifts[i] is how far the text after variant_ends[i] has moved.
     for variant in _LETTER_VARIANT.finditer(text):
         respelled = unicodedata.normalize("NFKC", variant["letter"] or "")
         segments += [text[variant_ends[-1] : variant.start()], respelled]

@@ -1,4 +1,4 @@
-"""Run a transformer's linear layers in int8, as far as that leaves its vectors close to those of fp32."""
+"""Run a transformer's linear layers in int8, except for any that would move its vectors too far from fp32."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -15,14 +15,14 @@ _CALIBRATION_TEXT = (
     "In 1908 , the old bank on the river Thames raised its rates by 3 % , and nobody knew why . "
     "She said : I would not have played that part for all the money in the world ! Light travels fast ."
 )
-"""The text that fixes the scales of int8. Any change to it changes those vectors."""
+"""The text on which the int8 scales are calibrated. Editing this text changes all int8 vectors."""
 _CHECK_TEXT = (
     "The judge dismissed the case after two witnesses , both from Leeds , failed to appear . Water boils at 100 "
     "degrees . Could you hold the line while I look for his file ? A grey seal swam past the rocks and dived ."
 )
 """The text on which int8 is compared with fp32."""
 _LEAST_AGREEMENT = 0.99
-"""The mean cosine of a word's int8 and fp32 vectors, in the layer where it is lowest."""
+"""In every layer, the mean cosine between the words' int8 and fp32 vectors must be at least this."""
 
 
 def quantise_linears(
@@ -31,13 +31,13 @@ def quantise_linears(
     word_states: Callable[[Sequence[Subwords]], list[Tensor]],
     model_name: str,
 ) -> int:
-    """Put int8 products into `linears`, and return the number of linear layers that had to stay in fp32.
+    """Switch `linears` to int8, and return the number of linear layers that had to stay in fp32.
 
     `word_states` runs the network, and gives the words' states in every layer.
     """
     calibration_sentence, check_sentence = subwords.tokenize([_CALIBRATION_TEXT.split(), _CHECK_TEXT.split()])
-    calibration_input = next(subwords.windows(calibration_sentence, [0]))
-    check_input = next(subwords.windows(check_sentence, range(len(check_sentence.spans))))
+    calibration_input = next(subwords.windows(calibration_sentence, wanted=[0]))
+    check_input = next(subwords.windows(check_sentence, wanted=range(len(check_sentence.spans))))
     with torch.no_grad():
         exact_layers = word_states([check_input])
 
@@ -48,7 +48,7 @@ def quantise_linears(
 
     linears.quantise(lambda: word_states([calibration_input]))
     quantised_count = linears.int8_layers
-    linears.keep_accurate(disagreement, 1 - _LEAST_AGREEMENT)
+    linears.keep_accurate(disagreement, largest_error=1 - _LEAST_AGREEMENT)
     fp32_count = quantised_count - linears.int8_layers
     if not linears.int8_layers:
         log.warning(f"precision=int8 has no effect on {model_name}: none of its layers can run in int8.")

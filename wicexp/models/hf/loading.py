@@ -28,7 +28,7 @@ _WEIGHTS_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-"""A model has one of these. An index lists the shards of a large one."""
+"""A model has one of these files. An index file lists the shards of a large model."""
 _UNUSED_WEIGHT_PREFIXES = ("pooler.", "decoder.")
 _COMMIT = re.compile("[0-9a-f]{40}")
 
@@ -56,7 +56,8 @@ def load_pretrained(name: str, revision: str | None, *, offline: bool, dtype: to
     hub_options = HubOptions()
     try:
         if not Path(name).is_dir():
-            is_pinned_and_cached = bool(_COMMIT.fullmatch(revision or "")) and _is_cached(name, revision)
+            is_commit_hash = bool(_COMMIT.fullmatch(revision or ""))
+            is_pinned_and_cached = is_commit_hash and _is_cached(name, revision)
             hub_options["local_files_only"] = is_pinned_and_cached or _is_offline(is_run_offline=offline)
             hub_options["revision"] = _find_commit(name, revision, is_local_only=hub_options["local_files_only"])
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **hub_options)
@@ -73,6 +74,7 @@ def load_pretrained(name: str, revision: str | None, *, offline: bool, dtype: to
     missing = sorted(key for key in loading_info["missing_keys"] if not key.startswith(_UNUSED_WEIGHT_PREFIXES))
     if missing:
         raise WicexpError(f"{name} lacks weights that its network needs, such as {missing[0]}.")
+    # If the tokeniser's files are missing, transformers silently builds a tokeniser with only special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise WicexpError(f"{name} has no tokeniser's files. Save the tokeniser there too.")
     return PretrainedModel(network, tokenizer, hub_options)
@@ -103,12 +105,12 @@ def card_languages(name: str, revision: str | None, *, is_offline: bool) -> list
             card = Path(name, "README.md")
         metadata = metadata_load(card) or {}
         listed = metadata.get("language") or []
-    except Exception:  # A model works without its card, whatever keeps that from being read.
+    except Exception:  # The card is optional, so no failure to read it may stop the model from loading.
         return None
     if not isinstance(listed, list):
         listed = [listed]
-    codes = [str(tag).lower().partition("-")[0] for tag in listed]
-    # A tag that is no two-letter code, such as "multilingual", leaves the languages open.
+    codes = [str(tag).lower().partition("-")[0] for tag in listed]  # "en-US" becomes "en".
+    # A tag that is not a two-letter code, such as "multilingual", means that the list is incomplete.
     return codes if codes and all(len(code) == 2 for code in codes) else None
 
 
@@ -123,16 +125,17 @@ def _set_up_libraries() -> None:
         ) from error
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    if sys.stderr.isatty():  # That has also turned off the bars of downloads, which can take minutes.
+    # disable_progress_bar() also hides the download bars. Restore them, since a download can take minutes.
+    if sys.stderr.isatty():
         huggingface_hub.utils.enable_progress_bars()
 
 
 def _find_commit(name: str, revision: str | None, *, is_local_only: bool) -> str:
-    """Return the commit that a branch or a tag stands for, and announce a download of its weights."""
+    """Resolve a branch or a tag to a commit hash. If the weights are not cached, log that a download follows."""
     from huggingface_hub import hf_hub_download
 
     config_path = hf_hub_download(name, "config.json", revision=revision, local_files_only=is_local_only)
-    commit = Path(config_path).parent.name
+    commit = Path(config_path).parent.name  # The hub's cache keeps files in snapshots/COMMIT/.
     if not is_local_only and not _has_cached_weights(name, commit):
         _announce_download(name, commit)
     return commit
@@ -156,7 +159,10 @@ def _is_offline(*, is_run_offline: bool) -> bool:
 
 
 def _explain(error: BaseException, name: str, revision: str | None, *, is_local_only: bool) -> str:
-    """Say why a model did not open. The hub's errors begin with only a status code, and transformers wraps them."""
+    """Explain why a model did not open.
+
+    The hub's own messages begin with only a status code, and transformers wraps its errors, so search the causes.
+    """
     from huggingface_hub import errors
 
     inner: BaseException | None = error
@@ -170,7 +176,8 @@ def _explain(error: BaseException, name: str, revision: str | None, *, is_local_
         if isinstance(inner, errors.RemoteEntryNotFoundError) and inner is error:
             return "it has no config.json, so it is no model for transformers."
         inner = inner.__cause__
-    if isinstance(error, errors.LocalEntryNotFoundError) or (is_local_only and isinstance(error, OSError)):
+    is_missing_offline = is_local_only and isinstance(error, OSError)
+    if is_missing_offline or isinstance(error, errors.LocalEntryNotFoundError):
         fault = "this run is offline" if is_local_only else "the hub cannot be reached or refuses it"
         return f"it is not in the cache, and {fault}. Run this once with a network, or give a model's folder."
     message = str(error).strip() or repr(error)
@@ -178,12 +185,12 @@ def _explain(error: BaseException, name: str, revision: str | None, *, is_local_
 
 
 def _is_cached(name: str, revision: str | None) -> bool:
-    has_descriptions = all(_cached_file(name, file, revision) for file in ("config.json", "tokenizer.json"))
-    return has_descriptions and _has_cached_weights(name, revision)
+    has_config_and_tokenizer = all(_cached_file(name, file, revision) for file in ("config.json", "tokenizer.json"))
+    return has_config_and_tokenizer and _has_cached_weights(name, revision)
 
 
 def _has_cached_weights(name: str, revision: str | None) -> bool:
-    """Say whether the weights are in the cache. An index counts only with all its shards, as downloads can stop."""
+    """Say whether the weights are in the cache. A sharded model needs every shard, as a download can fail."""
     for file in _WEIGHTS_FILES:
         path = _cached_file(name, file, revision)
         if path is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import torch
@@ -30,23 +29,26 @@ class MaskedLanguageModel:
     def substitutes(self, use: Use) -> tuple[Sequence[str], Vectors]:
         """Return the vocabulary, and each entry's probability at one mask token in the place of the target word."""
         (sentence,) = self._subwords.tokenize([use.words])
-        ((_, logits),) = self._logits_at_masks([self._subwords.masked(sentence, use.focus)])
-        probabilities = logits[0].softmax(0)[: len(self._whole_words)]
+        masked_input = self._subwords.masked(sentence, use.focus)
+        _, logits = next(self._logits_at_masks([masked_input]))
+        # The head may have more outputs than the tokeniser has subwords.
+        probabilities = logits[0].softmax(dim=0)[: len(self._whole_words)]
         return self._whole_words, probabilities.cpu().numpy()
 
     def loss(self, examples: Sequence[Sequence[str]]) -> tuple[float, int]:
-        """Return the summed cross-entropy of each subword with that one alone masked, and the number of subwords."""
+        """Mask each subword in turn, and return the summed cross-entropy and the number of subwords."""
         inputs = []
         targets = []
         for sentence in self._subwords.tokenize(examples):
-            subword_spans = list(pairwise(range(len(sentence.ids) + 1)))
+            subword_spans = [(index, index + 1) for index in range(len(sentence.ids))]
             subwords_as_words = Subwords(sentence.ids, subword_spans)
             inputs += [self._subwords.masked(subwords_as_words, index) for index in range(len(sentence.ids))]
             targets += sentence.ids
         batch_losses = []
         for indices, logits in self._logits_at_masks(inputs):
             batch_targets = [targets[index] for index in indices]
-            batch_losses.append(-logits.log_softmax(1)[range(len(indices)), batch_targets].sum())
+            target_log_probs = logits.log_softmax(dim=1)[range(len(indices)), batch_targets]
+            batch_losses.append(-target_log_probs.sum())
         return float(sum(batch_losses)), len(targets)
 
     def _logits_at_masks(self, inputs: list[Subwords]) -> Iterator[tuple[list[int], Tensor]]:
@@ -57,7 +59,8 @@ class MaskedLanguageModel:
             ids, attention_mask = pad_inputs(batch, self._subwords.pad_id, device)
             with torch.no_grad(), full_precision(device):
                 logits = self._network(ids, attention_mask=attention_mask).logits
-            mask_positions = [item.spans[0][0] for item in batch]
+            # The only span of each input marks its mask token.
+            mask_positions = [start for item in batch for start, _ in item.spans]
             yield indices, logits[range(len(batch)), mask_positions]
 
     @cached_property

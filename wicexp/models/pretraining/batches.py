@@ -1,4 +1,4 @@
-"""What `training_step` and `validation_step` are given when a model trains on a corpus."""
+"""The items that `training_step` and `validation_step` receive when a model trains on a corpus."""
 
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple
@@ -13,11 +13,12 @@ from wicexp.data.text.vocabulary import PAD, UNK
 from wicexp.nn.batches import AnyBatch, Batch
 from wicexp.nn.characters import Spellings
 
+# A `FixedBatch` is padded to multiples of these sizes, so that only a few shapes occur.
 _STEPS_MULTIPLE = 8
 _VOCABULARY_MULTIPLE = 2048
 
 Layout = TypeVar("Layout", bound=AnyBatch, default=Batch, covariant=True)
-"""The type of an item's `batch`. It is `Batch` for every model but a biLM that reads characters."""
+"""The type of an item's `batch`. It is `Batch` for every model but a biLM with a character CNN."""
 
 
 class BatchOptions(NamedTuple):
@@ -34,7 +35,7 @@ class BatchOptions(NamedTuple):
 class FixedBatch(NamedTuple):
     """A training batch padded to one of a few shapes, so that a CUDA graph can replay its step.
 
-    The fields are those of `Batch` and `TrainingBatch`, and `words` is padded to one for each position in `ids`.
+    The fields mean the same as in `Batch` and `TrainingBatch`. `words` is padded to the length steps * batch.
     """
 
     ids: Tensor
@@ -57,7 +58,8 @@ class TrainingBatch(NamedTuple, Generic[Layout]):
         batch: This device's examples, already on the device.
         vocabulary: The corpus's id for each id in `batch`. Under a sampled softmax it lists the padding and the
             markers, then the negative samples, then the step's other words.
-        log_probs: The log probability of being sampled, for each word of `vocabulary[3:]`. None without a sample.
+        log_probs: The log probability of being sampled, for each word of `vocabulary[3:]`, which skips the padding
+            and the markers. None under a full softmax.
         negatives: The number of negative samples, or 0.
         step_tokens: The number of words in the whole step, over all ranks and accumulated batches.
         ends_step: Whether this is the last of the step's accumulated batches.
@@ -80,7 +82,7 @@ class ValidationBatch(NamedTuple, Generic[Layout]):
 
     Attributes:
         batch: This device's examples, already on the device. It is never empty.
-        source: The name of the corpus's source that they come from.
+        source: The name of the corpus source that the examples come from.
         is_repeat: Whether another rank has this example too. That happens only where a batch has fewer examples than
             there are ranks, much as `DistributedSampler` pads. Skip such a batch for an exact sum.
     """
@@ -102,12 +104,12 @@ def pin_memory(item: TrainingBatch[AnyBatch]) -> TrainingBatch[AnyBatch]:
 
 
 def add_fixed_shapes(item: TrainingBatch[AnyBatch], corpus_vocabulary_size: int) -> TrainingBatch[AnyBatch]:
-    """Fill in `item.fixed`. The step's vocabulary is padded with words of the corpus that it lacks, each once."""
+    """Return the item with `fixed` filled in. The step's vocabulary is padded with distinct, unused corpus words."""
     assert item.log_probs is not None
     batch = item.batch
     _, steps, batch_size = batch.ids.shape
     word_count = len(batch.words)
-    extra_steps = -steps % _STEPS_MULTIPLE
+    extra_steps = -steps % _STEPS_MULTIPLE  # -n % m is the distance from n up to the next multiple of m.
     extra_words = (steps + extra_steps) * batch_size - word_count
 
     is_unused = np.ones(corpus_vocabulary_size, bool)
@@ -115,7 +117,7 @@ def add_fixed_shapes(item: TrainingBatch[AnyBatch], corpus_vocabulary_size: int)
     filler_count = -len(item.vocabulary) % _VOCABULARY_MULTIPLE
     fillers = torch.from_numpy(np.flatnonzero(is_unused)[:filler_count])
 
-    # The first direction's extra steps push the second direction back in `ids.flatten()`.
+    # In `ids.flatten()`, padding the first direction moves every position of the second direction further on.
     places = batch.places + torch.tensor([0, extra_steps * batch_size])
     fixed = FixedBatch(
         ids=functional.pad(batch.ids, (0, 0, 0, extra_steps), value=PAD),

@@ -30,13 +30,13 @@ class ChoosesBatchOptions(Protocol):
 
 
 class _StepVocabulary(NamedTuple):
-    """The words that one step reads or predicts. The first three fields are those of `TrainingBatch`."""
+    """The vocabulary of one step. `TrainingBatch` explains `ids` (as `vocabulary`), `log_probs` and `negatives`."""
 
     ids: Tensor
     log_probs: Tensor | None
     negatives: int
     words: NDArray[np.int64]
-    """The step's running words, as indices into `ids`."""
+    """The step's tokens, in order, as indices into `ids`."""
 
 
 class _ValidationExamples(NamedTuple):
@@ -50,11 +50,11 @@ class _ValidationExamples(NamedTuple):
 class CorpusDataModule(StepDataModule):
     """Serves a prepared corpus as `TrainingBatch` and `ValidationBatch` items.
 
-    A step's batches follow from the seed and the step alone, so two models with one seed and batch size read the same
-    words, and a resumed run needs no saved loader state.
+    A step's batches depend only on the seed and the step number. So two models with the same seed and batch size train
+    on the same examples, and a resumed run needs no saved loader state.
 
     Args:
-        corpus: The corpus, as from `wicexp.prepare`.
+        corpus: A corpus from `wicexp.prepare`.
         batch_size: The number of examples in a batch on each device.
         seed: The seed of the shuffle and of the negative samples.
         weights: How often an epoch reads each of the corpus's sources, by name. The default is once.
@@ -77,7 +77,7 @@ class CorpusDataModule(StepDataModule):
             self.serve(options.negatives, options.spell)
 
     def serve(self, negatives: int | None, spell: Callable[[Sequence[str]], Spellings] | None) -> None:
-        """Add a sample of `negatives` words to each step, and the words' spellings to each batch. None adds nothing."""
+        """Choose the extras of each batch: `negatives` sampled words, and spellings from `spell`. None omits either."""
         self._sampler = NegativeSampler(self.corpus.counts, negatives) if negatives else None
         self._spell = spell
 
@@ -97,23 +97,24 @@ class CorpusDataModule(StepDataModule):
     @override
     def transfer_batch_to_device(self, batch: object, device: torch.device, dataloader_idx: int) -> object:
         if isinstance(batch, TrainingBatch) and batch.fixed:
-            return batch  # Its step copies it straight into the graph's own inputs.
+            return batch  # `GraphedStep` copies the batch straight into the graph's input tensors.
         return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     @override
     def training_batches(self, step: int, rank: int) -> list[TrainingBatch[AnyBatch]]:
-        examples = self.order.examples(step)
+        examples = self.order.examples(step)  # Each row is (shard, index in the shard, length).
         shards = list(self.corpus.train.values())
         tokens = np.concatenate([shards[shard][index] for shard, index, _ in examples.tolist()])
         lengths = examples[:, 2]
         vocabulary = self._step_vocabulary(tokens, step)
         items = []
         for micro_batch in range(self.accumulate):
-            has_example = np.zeros(len(examples), bool)
-            has_example[self.rows_of(micro_batch, rank)] = True
-            has_token = np.repeat(has_example, lengths)
+            example_mask = np.zeros(len(examples), bool)
+            example_mask[self.rows_of(micro_batch, rank)] = True
+            token_mask = np.repeat(example_mask, lengths)
+            batch = self._make_batch(tokens[token_mask], vocabulary.words[token_mask], lengths[example_mask])
             item = TrainingBatch(
-                batch=self._make_batch(tokens[has_token], vocabulary.words[has_token], lengths[has_example]),
+                batch=batch,
                 vocabulary=vocabulary.ids,
                 log_probs=vocabulary.log_probs,
                 negatives=vocabulary.negatives,
@@ -132,10 +133,12 @@ class CorpusDataModule(StepDataModule):
         """Return one rank's share of each validation batch. The batches and their order do not depend on `ranks`."""
         plan = []
         for source, shard in self.corpus.valid.items():
-            for indices in batches_by_length(np.diff(shard.offsets), _VALIDATION_BATCH_TOKENS):
+            example_lengths = np.diff(shard.offsets)
+            for indices in batches_by_length(example_lengths, _VALIDATION_BATCH_TOKENS):
                 if rank < len(indices):
                     plan.append(_ValidationExamples(source, indices[rank::ranks], is_repeat=False))
                 else:
+                    # The batch has no example left for this rank, which repeats the first to stay in step.
                     plan.append(_ValidationExamples(source, indices[:1], is_repeat=True))
         # Shuffled, so that a validation of only the first few batches has all lengths and sources.
         order = np.random.default_rng(0).permutation(len(plan))
@@ -146,6 +149,10 @@ class CorpusDataModule(StepDataModule):
         return module.batch_options() if isinstance(module, ChoosesBatchOptions) else BatchOptions()
 
     def _step_vocabulary(self, tokens: NDArray[np.integer], step: int) -> _StepVocabulary:
+        """Draw a step's negative sample, and renumber the step's tokens within the sample and the step's other words.
+
+        Without a sampler, the step's vocabulary is the whole vocabulary of the corpus.
+        """
         size = len(self.corpus.vocabulary)
         words = clip_to_vocabulary(tokens, size)
         if not self._sampler:
@@ -154,11 +161,14 @@ class CorpusDataModule(StepDataModule):
         sample = self._sampler.sample(generator.random())
         is_sampled = np.isin(words, sample, kind="table")
         other_words = unique_sorted(np.sort(words[~is_sampled]))
-        ids = np.concatenate([np.arange(UNK), sample, other_words])
+        padding_and_markers = np.arange(UNK)
+        ids = np.concatenate([padding_and_markers, sample, other_words])
         log_probs = self._sampler.log_probs[ids[UNK:] - UNK]
         index_of_id = np.empty(size, np.int64)
         index_of_id[ids] = np.arange(len(ids))
-        return _StepVocabulary(torch.from_numpy(ids), torch.from_numpy(log_probs), len(sample), index_of_id[words])
+        return _StepVocabulary(
+            torch.from_numpy(ids), torch.from_numpy(log_probs), negatives=len(sample), words=index_of_id[words]
+        )
 
     def _make_validation_batch(self, examples: _ValidationExamples) -> ValidationBatch[AnyBatch]:
         shard = self.corpus.valid[examples.source]
@@ -168,7 +178,11 @@ class CorpusDataModule(StepDataModule):
         return ValidationBatch(batch, examples.source, examples.is_repeat)
 
     def _make_batch(self, tokens: NDArray[np.integer], words: NDArray[np.int64], sizes: NDArray[np.int64]) -> AnyBatch:
-        """Lay out examples, given both as the shard's ids, which keep unknown spellings, and as the model's."""
+        """Build a batch from examples of the given `sizes`.
+
+        `words` has the model's ids. `tokens` has the same text in the shard's ids, which distinguish the spellings of
+        unknown words, as a character CNN needs.
+        """
         if not self._spell:
             return make_batch(words, sizes)
         spelled_tokens = [self.corpus.spelling(token) for token in tokens.tolist()]

@@ -14,7 +14,8 @@ class NegativeSampler:
     def __init__(self, counts: NDArray[np.int64], size: int) -> None:
         weights = np.maximum(counts[UNK:], 1) ** _COUNT_EXPONENT
         self.size = min(size, len(weights))
-        # If the k heaviest words are certain, the others share size - k. The right k gives the largest scale.
+        # Find the scale at which the probabilities, capped at 1, sum to `size`. If the k heaviest words are capped, the
+        # other words share size - k draws. Try every k: the correct k gives the largest scale.
         draws_left = self.size - np.arange(self.size)
         weight_left = np.cumsum(np.sort(weights))[::-1][: self.size]
         scale = (draws_left / weight_left).max()
@@ -24,7 +25,11 @@ class NegativeSampler:
         """The log probability that a word is in a sample, for each word from <UNK> on."""
 
     def sample(self, draw: float) -> NDArray[np.int64]:
-        """Return the ids of a systematic sample, in rising order. One number in [0, 1) decides all of it."""
+        """Return the sampled word ids in increasing order.
+
+        This is systematic sampling: `draw`, a random number in [0, 1), picks the words at the cumulative probabilities
+        draw, draw + 1, draw + 2 and so on.
+        """
         indices = np.searchsorted(self._cumulative, draw + np.arange(self.size), side="right")
         return UNK + unique_sorted(indices.clip(max=len(self._cumulative) - 1))
 

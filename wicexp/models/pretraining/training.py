@@ -13,10 +13,14 @@ from wicexp.training.trainable import Training, TrainingContext
 log = logging.getLogger(__name__)
 
 _BATCHES_IN_A_CHECK = 4
+"""The number of batches in each validation during training."""
 
 
 def prepare_run_corpus(context: TrainingContext, words: tuple[Vocabulary, Tokenizer] | None = None) -> Corpus:
-    """Return the corpus that the settings in `data` name. `words` are those of a model that the run starts from."""
+    """Prepare the corpus that the settings in `data` name.
+
+    `words` is the vocabulary and the tokeniser of a model that the run starts from. By default, both are built anew.
+    """
     sources = find_sources(context.data, context.paths)
     corpus = prepare(sources, context.data, context.paths.cache_folder, words)
     log.info(corpus.summary())

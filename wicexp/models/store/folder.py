@@ -1,7 +1,7 @@
 """The model folder: an encoder, what was fitted on top of it, and the record of its training.
 
-A folder holds no import path and runs no code of its own. It has only names, which are looked up among the registered
-kinds and, for a user's own model, in the folders that the user gave with --config-dir.
+A model folder contains no code and no import path. It contains only names, which are looked up in the registry. The
+name of a user's own model is looked up in the folders that the user gave with --config-dir.
 """
 
 import logging
@@ -27,8 +27,8 @@ from wicexp.similarity.fitted import Similarity
 log = logging.getLogger(__name__)
 
 FORMAT = 4
-"""The version of config.json. Format 1 has only the word-level biLM, 2 no lemmatised models, and 3 no languages and
-no second reading. The entry for a user's own model has a format of its own."""
+"""The version of config.json. Format 1 supports only the word-level biLM. Format 2 added other encoders, format 3
+lemmatised models, and format 4 `languages` and `reads_twice`. The entry for a user's model is versioned separately."""
 _KIND_KEY = "encoder"
 
 
@@ -37,20 +37,20 @@ def is_model_folder(location: Path) -> bool:
     try:
         return location.is_dir() and b'"model_type"' not in (location / CONFIG).read_bytes()
     except OSError:
-        return True  # Reading it will say what is wrong.
+        return True  # Opening the folder will then report what is wrong with config.json.
 
 
 def open_model_folder(folder: Path, *, device: str, offline: bool, precision: str) -> Encoder:
     """Check a model folder for damage, and open its encoder."""
     path = folder / CONFIG
-    config = read_json(path, FORMAT, lambda entries: _check_entries(folder, entries))
+    config = read_json(path, FORMAT, check=lambda entries: _check_entries(folder, entries))
     require_stored_checksums(path, config)
     return as_encoder(read_encoder(folder, config, device=device, offline=offline, precision=precision))
 
 
 def read_encoder(folder: Path, entries: dict[str, Any], **options: Any) -> Encoder:  # noqa: ANN401
-    """Open the encoder that `write_encoder` wrote and gave these entries for. The options go to its `from_folder`."""
-    if _is_found_through_its_model(entries):
+    """Open an encoder from the files and the `entries` of `write_encoder`. The options go to its `from_folder`."""
+    if _needs_user_code(entries):
         return user_models.read_encoder(folder, entries, **options)
     _check_entries(folder, entries)
     encoder = _kind_of(folder, entries).from_folder(folder, entries, **options)
@@ -58,13 +58,13 @@ def read_encoder(folder: Path, entries: dict[str, Any], **options: Any) -> Encod
     return encoder
 
 
-def _is_found_through_its_model(entries: dict[str, Any]) -> bool:
-    """Say whether the entries name a user's model, and no kind of encoder that is registered in this process."""
+def _needs_user_code(entries: dict[str, Any]) -> bool:
+    """Say whether the entries describe a user's model whose encoder class is not registered in this process."""
     return user_models.ENTRY_KEY in entries and not registry.is_registered("encoders", str(entries.get(_KIND_KEY)))
 
 
 def _check_entries(folder: Path, entries: dict[str, Any]) -> None:
-    if _is_found_through_its_model(entries):
+    if _needs_user_code(entries):
         return  # The user's code is imported only once the checksums have passed.
     kind = _kind_of(folder, entries)
     if isinstance(kind, ChecksConfig):
@@ -79,26 +79,26 @@ def _kind_of(folder: Path, entries: dict[str, Any]) -> type[SupportsSaving]:
 
 
 def encoder_digest(location: Path, encoder: Encoder) -> str:
-    """Return a hash that is equal for the same encoder, whatever its location and whatever was fitted there."""
+    """Return a hash that is equal for the same encoder, regardless of its location or fitted similarity."""
     if isinstance(encoder, HasFolderDigest) and location.is_dir():
         return encoder.folder_digest(location)
     return digest_of(encoder)
 
 
 def can_save(encoder: Encoder) -> bool:
-    """Say whether a model folder would give this very encoder back."""
+    """Say whether the encoder can be saved in a model folder and loaded back unchanged."""
     return _obstacle_to_saving(encoder) is None
 
 
 def require_saveable(encoder: Encoder) -> None:
-    """Refuse an encoder that no model folder can hold, with the remedy."""
+    """Refuse an encoder that cannot be saved. The message says how to make it saveable."""
     obstacle = _obstacle_to_saving(encoder)
     if obstacle:
         raise WicexpError(f"No model folder can hold {encoder.name}, so nothing could be kept. {obstacle}")
 
 
 def warn_if_unsaveable(encoder: Encoder) -> None:
-    """Tell the user if a run will write no model folder for this encoder, and the remedy."""
+    """Warn if a run cannot save this encoder. The message says how to make it saveable."""
     obstacle = _obstacle_to_saving(encoder)
     if obstacle:
         log.warning(f"No model folder is saved for {encoder.name}. {obstacle}")
@@ -117,22 +117,25 @@ def _obstacle_to_saving(encoder: Encoder) -> str | None:
 
 
 def _registered_name(encoder: Encoder) -> str | None:
-    """Return the kind under which an encoder of this very class saves itself, if there is one."""
+    """Return the registered name of the encoder's exact class, or None if it is unregistered or cannot be saved."""
     return registry.name_of("encoders", type(encoder)) if isinstance(encoder, SupportsSaving) else None
 
 
 def write_encoder(folder: Path, encoder: Encoder) -> dict[str, Any]:
     """Write an encoder's files into a folder, and return its entries for config.json, with its kind."""
+    # An encoder has an origin if it comes from a user's own model. The origin knows how to save that model.
     origin = user_models.origin_of(encoder)
     if origin and not origin.obstacle:
         kind = _registered_name(encoder) if isinstance(origin, user_models.SavesItself) else None
-        return {_KIND_KEY: kind or user_models.KIND, **origin.write(folder, encoder)}
+        entries = origin.write(folder, encoder)
+        return {_KIND_KEY: kind or user_models.KIND, **entries}
     if isinstance(encoder, SupportsSaving):
         # A subclass that is not registered comes back as its nearest registered base class.
         for base in type(encoder).__mro__:
             kind = registry.name_of("encoders", base)
             if kind:
-                return {_KIND_KEY: kind, **(encoder.to_folder(folder) or {})}
+                entries = encoder.to_folder(folder) or {}
+                return {_KIND_KEY: kind, **entries}
     raise WicexpError(f"No model folder can hold the encoder {encoder.name}. {_obstacle_to_saving(encoder)}")
 
 
@@ -143,7 +146,7 @@ def save_model(
     training: Provenance | None = None,
     classifier: Classifier | None = None,
 ) -> None:
-    """Write a model folder, which appears whole or not at all."""
+    """Write a model folder atomically: an interrupted write leaves no partial folder."""
     with atomic_folder(folder) as draft:
         _save_encoder(draft, encoder)
         _save_beside_encoder(draft, similarity, training, classifier)
@@ -152,12 +155,12 @@ def save_model(
 def copy_model(
     source: Path, folder: Path, similarity: Similarity | None, classifier: Classifier | None, encoder: Encoder
 ) -> None:
-    """Write the model that was read from `source`, with what was newly fitted and with the rest as it was."""
+    """Copy the model at `source` to `folder`. A `similarity` or `classifier` that is given replaces the source's."""
     with atomic_folder(folder) as draft:
         if is_model_folder(source) and isinstance(encoder, HasCopiedFiles):
             for name in encoder.copied_files:
-                place = weights.link if name == WEIGHTS else shutil.copyfile
-                place(source / name, draft / name)
+                link_or_copy = weights.link if name == WEIGHTS else shutil.copyfile
+                link_or_copy(source / name, draft / name)
         else:
             _save_encoder(draft, encoder)
         similarity = similarity or load_similarity(source)
@@ -173,6 +176,7 @@ def _save_encoder(folder: Path, encoder: Encoder) -> None:
 def _save_beside_encoder(
     folder: Path, similarity: Similarity | None, training: Provenance | None, classifier: Classifier | None
 ) -> None:
+    """Write the optional files of a model folder, and flush all weights to disk."""
     if similarity:
         save_similarity(folder, similarity)
     if training:

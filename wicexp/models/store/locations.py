@@ -1,4 +1,4 @@
-"""Find and open what `model_dir` names: a model folder, a file of vectors or of ELMo, hf:NAME or py:module.Name."""
+"""Find and open what `model_dir` names: a model folder, word vectors, ELMo weights, hf:NAME or py:module.Name."""
 
 import logging
 import os
@@ -34,7 +34,7 @@ _MODEL_IN_RUN = "model"
 
 
 def use_config_dir(config_dir: Location | Sequence[Location] | None) -> None:
-    """Look for the user's own models in these folders from now on. With None, the latest job's folders stay."""
+    """Look for the user's own models in these folders from now on. None keeps the current folders."""
     if not config_dir:
         return
     locations = [config_dir] if isinstance(config_dir, str | os.PathLike) else config_dir
@@ -46,12 +46,14 @@ def use_config_dir(config_dir: Location | Sequence[Location] | None) -> None:
 
 
 def find_model(location: Location) -> Path:
-    """Find a model folder or the run folder around it, a file of word vectors or of ELMo, or a Hugging Face folder.
+    """Return the path of a model folder, a file of word vectors or ELMo weights, or a Hugging Face folder.
 
-    What names no file, such as hf:NAME or py:module.Name, comes back as it is.
+    A run folder resolves to the model folder inside it. A name that is not a path, such as hf:NAME or py:module.Name,
+    is returned unchanged, as a `Path`.
     """
     name = os.fspath(location)
     path = BUNDLED / READY if name == READY else user_path(name.removeprefix(_HUB_PREFIX))
+    # hf:NAME means a local folder only if that folder has a config.json. Otherwise NAME is looked up on the hub.
     is_on_disk = (path / CONFIG).is_file() if name.startswith(_HUB_PREFIX) else path.exists()
     if not is_on_disk:
         if names_a_kind(name):
@@ -60,8 +62,10 @@ def find_model(location: Location) -> Path:
     refuse_many_langs(path)
     if path.is_file():
         _refuse_checkpoint(path)
-        return find_model(path.parent) if path.name in (CONFIG, WEIGHTS) else path
-    if any(path.glob("*options.json")):
+        is_file_of_model_folder = path.name in (CONFIG, WEIGHTS)
+        return find_model(path.parent) if is_file_of_model_folder else path
+    has_elmo_options = any(path.glob("*options.json"))
+    if has_elmo_options:
         elmo_weights = weights_in(path)
         if elmo_weights:
             return elmo_weights
@@ -72,6 +76,7 @@ def find_model(location: Location) -> Path:
 
 
 def _refuse_checkpoint(path: Path) -> None:
+    """If `path` is a training checkpoint, raise an error that says which model folder to give instead."""
     if path.suffix != ".ckpt":
         return
     run_folder = path.parent.parent
@@ -84,12 +89,15 @@ def _refuse_checkpoint(path: Path) -> None:
 
 def is_model(argument: str) -> bool:
     """Say whether a command's argument names a model, and not a word or a text."""
-    if argument == READY or (argument.endswith(".ckpt") and os.path.isfile(argument)):  # noqa: PTH113
+    # Unlike Path.is_file, os.path.isfile does not raise for a text that is too long to be a file name.
+    is_checkpoint = argument.endswith(".ckpt") and os.path.isfile(argument)  # noqa: PTH113
+    if argument == READY or is_checkpoint:
         return True
     kind, colon, _ = argument.partition(":")
-    if colon and " " not in argument and names_a_kind(argument):
+    looks_like_prefixed_name = bool(colon) and " " not in argument  # Such as hf:NAME, and not "Note: a text".
+    if looks_like_prefixed_name and names_a_kind(argument):
         return True
-    # Our own kinds have names that are also words, such as "static".
+    # A bare name counts only for a user's kind, since built-in kinds have names that are also words, such as "static".
     if registry.is_registered("encoders", kind) and not registry.is_builtin(registry.registered("encoders")[kind]):
         return True
     try:
@@ -102,7 +110,8 @@ def model_files(location: Location) -> list[Path]:
     """Return the files and folders on this machine that a model is read from."""
     path = find_model(location)
     if str(path).startswith(registry.PYTHON):
-        return source_files(registry.import_component(str(path), str(path)))
+        component = registry.import_component(str(path), label=str(path))
+        return source_files(component)
     if path.is_file() and is_elmo_file(path):
         return [path, *path.parent.glob("*options*.json")]
     return [path]
@@ -120,13 +129,14 @@ def load_encoder(location: Path, device: str = "cpu", *, offline: bool = False, 
     """Open the encoder at a location that `find_model` gave."""
     require_one_of("precision", precision, PRECISIONS)
     encoder = _open_location(location, usable_device(device), offline=offline, precision=precision)
-    beneath_any_head = getattr(encoder, "base", encoder)
-    if encoder.precision != precision and not isinstance(beneath_any_head, HfEncoder):
+    base_encoder = getattr(encoder, "base", encoder)  # A sense-tuned encoder wraps a base encoder.
+    if encoder.precision != precision and not isinstance(base_encoder, HfEncoder):
         log.warning(f"precision={precision} has no effect on {location}: only Hugging Face models have a choice.")
     return encoder
 
 
 def _open_location(location: Path, device: str, *, offline: bool, precision: str) -> Encoder:
+    """Choose the loader by what `location` is: a file, a name that is not on disk, or a folder."""
     if location.is_file():
         if is_elmo_file(location):
             return ElmoEncoder.from_name(str(location.absolute()), device=device, offline=offline)

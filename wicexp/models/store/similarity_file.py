@@ -14,7 +14,8 @@ from wicexp.similarity.fitted import Similarity
 from wicexp.similarity.stored import from_stored, to_stored
 
 FORMAT = 5
-"""Format 1 has no calibration, 2 no combination, 3 no checksums and only wicexp's own kinds, and 4 no `fitted_*`."""
+"""The version of similarity.json. Format 2 added calibration, format 3 combined similarities, format 4 checksums and
+users' kinds of similarity, and format 5 the keys `fitted_*`."""
 _FILE = "similarity.json"
 
 
@@ -26,7 +27,8 @@ def save_similarity(folder: Path, similarity: Similarity) -> None:
 def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity | None:
     """Read a folder's similarity, if it has one.
 
-    With an `encoder`, the similarity is checked to fit its states, and its coarse grain stands in for a missing file.
+    If `encoder` is given, check that the similarity fits the encoder's states. If the folder has no similarity, fall
+    back to the cosine with the encoder's threshold for coarse senses, where the encoder has such a threshold.
     """
     path = folder / _FILE
     if not path.exists():
@@ -35,7 +37,7 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     def check_kind(content: dict[str, Any]) -> None:
         registered_kind("similarities", content.get("kind"), path)
 
-    content = read_json(path, FORMAT, check_kind)
+    content = read_json(path, FORMAT, check=check_kind)
     advice = f"Fit it again with: wicexp evaluate model_dir={folder}"
     damage = WicexpError(f"{path} is damaged, or belongs to another model. {advice}")
     try:
@@ -43,6 +45,7 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     except (LookupError, TypeError, ValueError) as error:
         raise damage from error
     if encoder and registry.is_builtin(registry.find("similarities", content["kind"])):
+        # Score one dummy pair, which fails if the stored states or widths do not fit this encoder.
         try:
             width = sum(encoder.width(state) for state in similarity.states)
             similarity(np.ones((1, 2, width)))

@@ -1,1 +1,1 @@
-"""Compiled CPU kernels for the LSTM and the sampled softmax. They read the weights that PyTorch's own modules do."""
+"""Compiled CPU kernels for the LSTM and the sampled softmax. They use the weights of ordinary PyTorch modules."""

@@ -1,4 +1,4 @@
-"""The kernels as autograd functions."""
+"""The compiled kernels as autograd functions. A name that starts with `d_` is a gradient."""
 
 from collections.abc import Sequence
 from ctypes import CDLL, Array, Structure, byref, c_float, c_long, c_void_p
@@ -63,7 +63,7 @@ def _addresses(tensors: Sequence[Tensor | None]) -> Array[c_void_p]:
 
 
 def _lstm_memory(library: CDLL, shape: _LstmShape, *, is_backward: bool) -> tuple[int, int]:
-    """Return the bytes that a pass keeps for the backward pass, and those that it needs only while it runs."""
+    """Return the memory that a pass needs: (bytes saved for the backward pass, bytes of scratch space)."""
     saved_bytes = c_long()
     scratch_bytes = c_long()
     library.lstm_memory(byref(shape), c_long(is_backward), byref(saved_bytes), byref(scratch_bytes))
@@ -71,6 +71,8 @@ def _lstm_memory(library: CDLL, shape: _LstmShape, *, is_backward: bool) -> tupl
 
 
 class _Lstm(torch.autograd.Function):
+    """One layer of both directions. With `ids`, `inputs` is an embedding matrix that the ids index."""
+
     @staticmethod
     @override
     def forward(
@@ -97,7 +99,8 @@ class _Lstm(torch.autograd.Function):
         saved = WorkingMemory("saved", saved_bytes)
         scratch = WorkingMemory("scratch", scratch_bytes)
         library.lstm_forward(byref(shape), saved, scratch, _addresses(weights), _address(inputs), _address(outputs))
-        ctx.save_for_backward(batch_sizes, ids, *weights)  # `shape` points into the first two, so they must live on.
+        # `shape` holds raw pointers into `batch_sizes` and `ids`, so both must stay alive until the backward pass.
+        ctx.save_for_backward(batch_sizes, ids, *weights)
         ctx.library = library
         ctx.shape = shape
         ctx.memory = saved
@@ -115,7 +118,9 @@ class _Lstm(torch.autograd.Function):
         _, scratch_bytes = _lstm_memory(ctx.library, ctx.shape, is_backward=True)
         scratch = WorkingMemory("scratch", scratch_bytes)
         d_outputs = d_outputs.contiguous()
-        d_inputs = d_outputs.new_empty(d_outputs.shape if ids is None else (2, ctx.shape.words, ctx.shape.width))
+        # With ids, each direction returns a gradient for the whole embedding matrix.
+        d_inputs_shape = d_outputs.shape if ids is None else (2, ctx.shape.words, ctx.shape.width)
+        d_inputs = d_outputs.new_empty(d_inputs_shape)
         d_weights = [None if weight is None else torch.empty_like(weight) for weight in weights]
         ctx.library.lstm_backward(
             byref(ctx.shape),
@@ -146,8 +151,8 @@ def lstm_layer(
         directions: The forward and the backward LSTM.
         inputs: (2, steps, batch, width) vectors or, with `ids`, an embedding matrix.
         lengths: The steps of each row before its padding. The rows are sorted from the longest down.
-        clips: The bounds of the cells and of the projections, or 0 for none. With a bound there is no backward pass.
-        ids: (2, steps, batch) rows of the embedding matrix. This is faster where words repeat.
+        clips: The clipping bounds for (cells, projections), or 0 for none. Clipping supports no backward pass.
+        ids: (2, steps, batch) row indices into the embedding matrix. Passing ids is faster when words repeat.
     """
     weights: list[Tensor | None] = []
     for direction in directions:

@@ -1,4 +1,4 @@
-"""Compile the kernels on first use, keep them in the cache, and do without them where that fails."""
+"""Compile the CPU kernels on first use and cache them. If compiling fails, callers fall back to PyTorch."""
 
 import ctypes
 import hashlib
@@ -28,26 +28,29 @@ MULTIPLE = 64
 
 _SOURCES = Path(__file__).parent
 _FLAGS = ["-O2", "-std=c++17", "-shared", "-fPIC", "-fopenmp", "-ffp-contract=fast", "-fno-strict-aliasing"]
-# Named one by one and not by -march=native, so that the unlike nodes of a cluster can share a cache.
+# The flags are listed, instead of -march=native, so that cluster nodes with different CPUs can share a cache.
 _INSTRUCTIONS = {
     "AVX2": ["-mavx2", "-mfma"],
     "AVX512": ["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma"],
 }
 _BF16 = ["-mavx512bf16", "-DBF16"]
 _CHECKSUM_BYTES = 32
+_KEY_LENGTH = 16
+_COMPILE_TIMEOUT_SECONDS = 300
 _ISAS_WITHOUT_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE", "AVX512_CORE_VNNI")
 
 
 def cpu_has_bf16() -> bool:
-    """Whether the processor multiplies bf16 itself, and PyTorch has not been told to use older instructions."""
+    """Whether the processor has bf16 instructions, and PyTorch has not been told to use older instructions."""
     isa_limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
     is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512" and isa_limit.upper() not in _ISAS_WITHOUT_BF16
     return is_allowed and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
 def library_for(values: Tensor, *sizes: int) -> ctypes.CDLL | None:
-    """Return the kernels in autocast's present precision, if there are any for these values and layer sizes."""
-    if values.device.type != "cpu" or values.dtype != torch.float32 or any(size % MULTIPLE for size in sizes):
+    """Return the kernels for the current autocast precision, or None if they do not support this tensor or sizes."""
+    is_cpu_fp32 = values.device.type == "cpu" and values.dtype == torch.float32
+    if not is_cpu_fp32 or any(size % MULTIPLE != 0 for size in sizes):
         return None
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
     return library(dtype)
@@ -55,7 +58,7 @@ def library_for(values: Tensor, *sizes: int) -> ctypes.CDLL | None:
 
 @cache
 def library(dtype: torch.dtype) -> ctypes.CDLL | None:
-    """Load or compile the kernels that multiply in `dtype`. None means that this machine has to do without."""
+    """Load or compile the kernels that multiply in `dtype`. Return None if this machine cannot run them."""
     instructions = _INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability())
     is_bf16 = dtype == torch.bfloat16 and cpu_has_bf16()
     if sys.platform != "linux" or not instructions:
@@ -63,9 +66,13 @@ def library(dtype: torch.dtype) -> ctypes.CDLL | None:
         return None
     if not (is_bf16 or dtype == torch.float32):
         return None
-    flags = [*_FLAGS, *instructions, *(_BF16 if is_bf16 else [])]
-    sources = [path.read_bytes() for path in sorted([*_SOURCES.glob("*.h"), *_SOURCES.glob("*.cpp")])]
-    key = hashlib.sha256(repr((sources, flags, platform.libc_ver())).encode()).hexdigest()[:16]
+    flags = _FLAGS + instructions
+    if is_bf16:
+        flags += _BF16
+    source_paths = sorted([*_SOURCES.glob("*.h"), *_SOURCES.glob("*.cpp")])
+    sources = [source_path.read_bytes() for source_path in source_paths]
+    build_description = repr((sources, flags, platform.libc_ver()))
+    key = hashlib.sha256(build_description.encode()).hexdigest()[:_KEY_LENGTH]
     path = default_cache_folder() / "kernels" / f"{key}.so"
     cached = _load_cached(path)
     if cached:
@@ -78,7 +85,7 @@ def library(dtype: torch.dtype) -> ctypes.CDLL | None:
 
 
 def _load_cached(path: Path) -> ctypes.CDLL | None:
-    """Load a compiled library if the checksum at its end is right. One that is cut short would crash the loader."""
+    """Load a compiled library if the checksum at its end is right. A truncated file would crash the loader."""
     with suppress(OSError):
         content = path.read_bytes()
         if hashlib.sha256(content[:-_CHECKSUM_BYTES]).digest() == content[-_CHECKSUM_BYTES:]:
@@ -87,13 +94,17 @@ def _load_cached(path: Path) -> ctypes.CDLL | None:
 
 
 def _compile(flags: list[str], path: Path) -> ctypes.CDLL:
+    """Compile the kernels, cache the library at `path` with a checksum appended, and load the library."""
     compiler = shlex.split(os.environ.get("CXX", "")) or [shutil.which("g++") or "c++"]
     with tempfile.TemporaryDirectory() as folder:
         built = Path(folder, "kernels.so")
         command = [*compiler, *flags, str(_SOURCES / "kernels.cpp"), "-o", str(built)]
-        subprocess.run(command, check=True, capture_output=True, text=True, errors="replace", timeout=300)
+        subprocess.run(
+            command, check=True, capture_output=True, text=True, errors="replace", timeout=_COMPILE_TIMEOUT_SECONDS
+        )
         content = built.read_bytes()
-        with suppress(WicexpError), atomic_file(path) as file:  # A read-only cache only costs compiling again.
+        # If the cache is read-only, use the temporary file. The next process will compile again.
+        with suppress(WicexpError), atomic_file(path) as file:
             file.write(content + hashlib.sha256(content).digest())
         return _load_cached(path) or ctypes.CDLL(str(built))
 
