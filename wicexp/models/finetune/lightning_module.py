@@ -1,7 +1,5 @@
 """The LightningModule that fine-tunes an encoder on labelled pairs."""
 
-from typing import Self
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -42,10 +40,9 @@ class FineTuneLightningModule(StepModule):
         self.train()
 
     @override
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
+    def on_train_start(self) -> None:
+        # Lightning restores each submodule's mode after a validation, so once is enough.
         freeze_running_statistics(self.network, tuned_layers=[self.network])
-        return self
 
     @override
     def training_step(self, batch: PairBatch) -> Tensor:

@@ -1,7 +1,6 @@
 """The LightningModule of sense tuning, which trains a head and optionally the encoder's network."""
 
 from collections.abc import Callable, Sequence
-from typing import Self
 
 import numpy as np
 import torch
@@ -78,10 +77,9 @@ class SenseLightningModule(StepModule):
         return self._tensor(batch.inputs).float()
 
     @override
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
+    def on_train_start(self) -> None:
+        # Lightning restores each submodule's mode after a validation, so once is enough.
         freeze_running_statistics(self.network, self._tuned_layers())
-        return self
 
     @override
     def training_step(self, batch: ExampleBatch) -> Tensor:
