@@ -37,6 +37,15 @@ def test_what_wordnet_lacks_has_no_senses(wordnet):
     assert sorted(wordnet.lemmas()) == sorted(LEMMAS + HELD_OUT)
 
 
+def test_an_unknown_key_of_a_known_lemma_gives_none(wordnet):
+    assert wordnet.senses(LEMMA)
+    assert wordnet.sense(f"{LEMMA}%1:99:00::") is None
+
+
+def test_an_unknown_form_has_no_senses(wordnet):
+    assert wordnet.senses_of_form("absent") == []
+
+
 def test_a_misnamed_part_of_speech_is_refused(wordnet):
     with pytest.raises(WicexpError, match="'n' is not valid: give one of noun, verb"):
         wordnet.senses(LEMMA, "n")

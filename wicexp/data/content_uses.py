@@ -1,4 +1,4 @@
-"""The words of a line that have a meaning of their own, with WordNet's compounds kept whole."""
+"""Find the content words of a line, keeping the compounds that WordNet lists whole."""
 
 from itertools import pairwise
 
@@ -10,10 +10,10 @@ from wicexp.data.wordnet import WordNet
 
 _CASED = Tokenizer(lowercase=False)
 _MOST_TOKENS_IN_A_COMPOUND = 5
-_MOST_WORDS_READ_WHOLE = 200
-"""A line up to this long is encoded once for all its words. In a longer one, each word gets a window."""
+_MOST_WORDS_ENCODED_WHOLE = 200
+"""A line up to this long is encoded once for all its words. In a longer line, each word gets a separate window."""
 _PARTICLES = ("up", "down", "out", "off")
-"""Where a word and one of these are a verb in WordNet, SemCor tags them as that verb nearly nine times in ten."""
+"""Where WordNet lists a word plus such a particle as a verb, SemCor tags the two as that verb nearly 9 times in 10."""
 
 
 def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
@@ -35,20 +35,20 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
     uses = []
     for index in target_indices:
         use = Use(words, index)
-        if len(words) > _MOST_WORDS_READ_WHOLE:
+        if len(words) > _MOST_WORDS_ENCODED_WHOLE:
             use = crop_to_window(use)
         uses.append((words.spans[index], use))
     return uses
 
 
 def _compound_length(tokens: list[Token], wordnet: WordNet) -> int:
-    """Count the tokens of the longest compound in WordNet that these begin with. It is 1 if there is none."""
+    """Return the length in tokens of the longest WordNet compound at the start of `tokens`, or 1 if there is none."""
     starts_with_content = is_content_word(tokens[0].text)
     for length in range(len(tokens), 1, -1):
         last_word = tokens[length - 1].text
         spelling = _as_written(tokens[:length])
         is_hyphenated = "-" in spelling.strip("-") and " " not in spelling
-        # WordNet also lists phrases such as "sit in" and "on time", which those words often are not.
+        # WordNet also lists "sit in" and "on time", but in running text such words are often not a phrase.
         is_phrase = starts_with_content and is_content_word(last_word)
         if (is_hyphenated or is_phrase) and wordnet.senses_of_form(spelling):
             return length

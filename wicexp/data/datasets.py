@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from wicexp.data.paths import Paths, user_path
 from wicexp.errors import WicexpError
-from wicexp.io.archives import refuse_expansion
+from wicexp.io.archives import MACOS_METADATA_FOLDER, refuse_expansion
 from wicexp.io.download import Unreachable, fetch, is_intact
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -30,13 +30,13 @@ class Download:
 
     url: str
     sha256: str = ""
-    """The checksum, or nothing where none is known. An MD5 does as well, where that is what the data's keepers give."""
+    """The SHA-256 checksum, an MD5 if the publisher gives only that, or empty if no checksum is known."""
     only_for_test: bool = False
-    """Whether only the test split needs the file. A run continues without such a file if it cannot be had."""
+    """Whether only the test split needs the file. A run continues if such a file cannot be downloaded."""
     name: str = ""
     """The file's name in the cache, perhaps in a subfolder. By default it is the name in the address."""
     language: str = ""
-    """The one language that the file serves, if it does not serve all."""
+    """The language of the file, or empty if the file is needed for every language."""
 
     def __post_init__(self) -> None:
         # The name must not lead out of the cache.
@@ -58,8 +58,8 @@ def find_data(
 
     Args:
         name: The data set's folder in data_dir and in the cache.
-        title: What messages call it.
-        path: The location that the user gave, which is taken as it is.
+        title: The data set's name in messages.
+        path: The location that the user gave, if any. It is returned without any search.
         files: Patterns of file names. A folder counts as a copy if it has a match at any depth.
         downloads: The files to download if there is no copy.
         paths: The job's folders.
@@ -90,15 +90,16 @@ def find_data(
 
 
 def _find_local_copy(name: str, patterns: list[str], downloads: Sequence[Download], paths: Paths) -> Path | None:
+    """Look for the data set among the bundled data, and then in data_dir as a folder or as an archive."""
     candidates = [BUNDLED / name]
     data_folder = paths.data_folder
     if data_folder:
-        own_folder = data_folder / name
-        candidates.append(own_folder)
+        named_folder = data_folder / name
+        candidates.append(named_folder)
         if downloads:
             file_name = downloads[0].name
-            candidates += [own_folder / file_name, data_folder / Path(file_name).stem, data_folder / file_name]
-        archives = [path for path in own_folder.glob("*") if _is_archive(path)]
+            candidates += [named_folder / file_name, data_folder / Path(file_name).stem, data_folder / file_name]
+        archives = [path for path in named_folder.glob("*") if _is_archive(path)]
         if len(archives) == 1:
             candidates += archives
     for candidate in candidates:
@@ -110,8 +111,9 @@ def _find_local_copy(name: str, patterns: list[str], downloads: Sequence[Downloa
 
 
 def _fetch_with_mirror(title: str, download: Download, mirror: Download | None, cache: Path, *, offline: bool) -> Path:
-    """Return the cached file from either address, or else download it, from the mirror if the first address fails."""
-    if mirror and not (cache / download.name).exists() and is_intact(cache / mirror.name, mirror.sha256):
+    """Return a cached copy from either address, or else download the file. The mirror is tried last."""
+    is_primary_cached = (cache / download.name).exists()
+    if mirror and not is_primary_cached and is_intact(cache / mirror.name, mirror.sha256):
         return cache / mirror.name
     try:
         return fetch(title, download.url, cache / download.name, download.sha256, offline=offline)
@@ -125,7 +127,7 @@ def _fetch_with_mirror(title: str, download: Download, mirror: Download | None, 
 
 
 def find_file(location: Path, pattern: str) -> Path | None:
-    """Return the first of `highest_files`, or None if nothing matches."""
+    """Return the matching file that lies least deep in a folder (the first by name), or None if nothing matches."""
     matches = highest_files(location, pattern)
     return matches[0] if matches else None
 
@@ -140,7 +142,10 @@ def highest_files(location: Path, pattern: str) -> list[Path]:
 
 
 def require_file(location: Path, pattern: str, split: str = "") -> Path:
-    """Return the location if it is a file, and else the one match in it: of several, the one named after `split`."""
+    """Return `location` if it is a file, or else the file in that folder that matches `pattern`.
+
+    If several files match, the file with `split` in its name is chosen. Any other ambiguity is an error.
+    """
     if location.is_file():
         return location
     matches = highest_files(location, pattern)
@@ -158,7 +163,7 @@ def require_file(location: Path, pattern: str, split: str = "") -> Path:
 
 @contextmanager
 def open_unpacked(locations: Sequence[Path]) -> Iterator[Path]:
-    """Yield one place to read from: the folder or the file itself, or a temporary folder with the archives' content."""
+    """Yield a path to read from. Archives are unpacked into a temporary folder, and other paths are used directly."""
     first = locations[0]
     if not first.exists():
         raise WicexpError(f"{first}: no such file or folder.")
@@ -171,7 +176,7 @@ def open_unpacked(locations: Sequence[Path]) -> Iterator[Path]:
         try:
             yield _inside_lone_folders(Path(temporary_folder))
         except WicexpError as error:
-            # The user knows the archive, and has never seen the temporary folder.
+            # Name the archive in the message, since the user has never seen the temporary folder.
             raise WicexpError(str(error).replace(temporary_folder, str(first))) from error
 
 
@@ -208,11 +213,13 @@ def _unpack(path: Path, folder: Path) -> None:
 def _unpack_zip(path: Path, folder: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         refuse_expansion(sum(member.file_size for member in archive.infolist()), path)
-        archive.extractall(folder, [name for name in archive.namelist() if "__MACOSX" not in name])
+        names = [name for name in archive.namelist() if MACOS_METADATA_FOLDER not in name]
+        archive.extractall(folder, members=names)
 
 
 def _unpack_tar(path: Path, folder: Path) -> None:
-    with tarfile.open(path, "r|*") as archive:
+    # The mode "r|*" reads the archive as a stream, in any compression.
+    with tarfile.open(path, mode="r|*") as archive:
         for member in archive:
             refuse_expansion(member.offset_data + member.size, path)
             if member.isfile():

@@ -1,4 +1,4 @@
-"""Pairs from the files that people have: tables, SuperGLUE's JSON Lines, MCL-WiC's JSON, and WiC's and XL-WiC's own."""
+"""Read sentence pairs from tables, and from the file formats of SuperGLUE, MCL-WiC, WiC and XL-WiC."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,13 +20,27 @@ _COLUMNS = Columns(
     required=("sentence1", "sentence2"),
     optional=("word", "id", "idx", "label", "pos", *_OFFSET_COLUMNS, *_RATING_COLUMNS),
     aliases={
-        **dict.fromkeys(["lemma", "target", "targetword"], "word"),
+        "lemma": "word",
+        "target": "word",
+        "targetword": "word",
         "idx": "id",
-        **dict.fromkeys(["tag", "gold"], "label"),
-        **dict.fromkeys(["meanrelatedness", "relatedness", "similarity", "score", "judgment", "judgement"], "rating"),
+        "tag": "label",
+        "gold": "label",
+        "meanrelatedness": "rating",
+        "relatedness": "rating",
+        "similarity": "rating",
+        "score": "rating",
+        "judgment": "rating",
+        "judgement": "rating",
         "string": "form",
-        **dict.fromkeys(["context1", "text1", "sent1", "example1"], "sentence1"),
-        **dict.fromkeys(["context2", "text2", "sent2", "example2"], "sentence2"),
+        "context1": "sentence1",
+        "text1": "sentence1",
+        "sent1": "sentence1",
+        "example1": "sentence1",
+        "context2": "sentence2",
+        "text2": "sentence2",
+        "sent2": "sentence2",
+        "example2": "sentence2",
     },
 )
 _COLUMNS_THAT_GIVE_A_TARGET = {"word", "word1", "form", "start1", "ranges1"}
@@ -43,7 +57,7 @@ _XL_WIC_LINE = re.compile(r"[^\t\n]*\t[^\t\n]*(?:\t\d+){4}\t[^\t\n]*\t")
 _XL_WIC_REQUIRED_COLUMNS = ("word", "pos", "start1", "end1", "start2", "end2", "sentence1", "sentence2")
 _MCL_WIC_ID = re.compile(r"(training|trial|dev|test)\.[a-z]{2}-[a-z]{2}\.\d+")
 _MISTAKE_IN_WIC = ("call", "round")
-"""The lemma of line 1557 of WiC's training pairs, and the word that it points at. SuperGLUE's copy has the same."""
+"""Line 1557 of WiC's training pairs has the lemma "call" but points at "round". So does SuperGLUE's copy."""
 
 # Cells that this module adds to a row. No column of a user's file is read under such a name.
 _PUBLISHED_FORMAT_CELL = "benchmark's format"
@@ -54,7 +68,7 @@ class PairRow(NamedTuple):
     """One row of a file of pairs."""
 
     id: str
-    """The row's own id, or else its number among the pairs."""
+    """The row's id from the file, or else the row's number among the pairs."""
     pair: Pair | None
     """The pair, or None for a bad row."""
     label: str
@@ -63,7 +77,7 @@ class PairRow(NamedTuple):
 
 
 def read_pairs(source: Path | Iterable[Mapping[str, object]], bad: BadRows) -> Iterator[PairRow]:
-    """Yield every row of a file, or of some dictionaries, in order. A bad row is also added to `bad`."""
+    """Yield every row of a file or of an iterable of dictionaries, in order. A bad row is also added to `bad`."""
     if isinstance(source, Path):
         rows = _file_rows(source)
     else:
@@ -84,29 +98,29 @@ def read_pairs(source: Path | Iterable[Mapping[str, object]], bad: BadRows) -> I
 
 
 def read_split(path: Path, *, needs_labels: bool = True, gold: Path | None = None) -> Split:
-    """Read a whole file, refusing it if any row is bad. Its labels are in it, or in the gold file beside it."""
+    """Read a whole file, and raise an error if any row is bad. Labels come from the file or from its gold file."""
     bad = BadRows(path)
     rows = []
     try:
         for row in with_gold(read_pairs(path, bad), path, gold):
             rows.append(row)
-    finally:  # A faulty row tells more than the wrong count of labels that may follow from it.
+    finally:
+        # Report bad rows even if `with_gold` raised an error: a bad row may be why the label count is wrong.
         is_labelled = any(row.label.strip() not in _MISSING_LABELS for row in rows)
         if is_labelled:
             _check_labels(rows, bad)
         bad.refuse()
     if needs_labels and not is_labelled:
         raise WicexpError(f"{path} has no labels. Add a column label, with {_LABEL_SPELLINGS}.")
-    return Split(
-        pairs=[row.pair for row in rows if row.pair],
-        labels=[bool(truth(row.label)) for row in rows] if is_labelled else None,
-        ids=[row.id for row in rows],
-        has_idx=all(pair_row.row.cells.get("idx") == pair_row.id for pair_row in rows),
-    )
+    pairs = [row.pair for row in rows if row.pair]
+    labels = [bool(truth(row.label)) for row in rows] if is_labelled else None
+    ids = [row.id for row in rows]
+    has_idx = all(pair_row.row.cells.get("idx") == pair_row.id for pair_row in rows)
+    return Split(pairs, labels, ids, has_idx=has_idx)
 
 
 def _check_labels(rows: list[PairRow], bad: BadRows) -> None:
-    """Add the rows whose label cannot be read to `bad`. Such a label in a gold file is refused at once."""
+    """Add the rows whose label cannot be read to `bad`. An invalid label in a gold file raises at once."""
     for pair_row in rows:
         if pair_row.pair and truth(pair_row.label) is None:
             cause = f"the label is {pair_row.label.strip()[:20]!r}, not {_LABEL_SPELLINGS}"
@@ -117,20 +131,21 @@ def _check_labels(rows: list[PairRow], bad: BadRows) -> None:
 
 
 def read_unlabelled(path: Path) -> list[Pair]:
-    """Read a file's pairs without their labels, passing over any bad row."""
+    """Read a file's pairs without their labels, skipping bad rows."""
     return [pair_row.pair for pair_row in read_pairs(path, BadRows(path)) if pair_row.pair]
 
 
 def gold_name(name: str) -> str:
-    """Return the name of the file with a data file's labels. It is the same name where the file has its own labels.
+    """Return the name of the gold file that holds a data file's labels, such as dev.gold.txt for dev.data.txt.
 
-    NAME.data.txt, NAME.data and NAME_test_data.txt have "gold" in place of "data".
+    In NAME.data.txt, NAME.data and NAME_test_data.txt, "data" becomes "gold". Any other name is returned unchanged,
+    since such a file holds the labels itself.
     """
     return re.sub(r"(?<=\.)data(?=(\.txt)?$)|(?<=_test_)data(?=\.txt$)", "gold", name)
 
 
 def with_gold(rows: Iterable[PairRow], path: Path, gold: Path | None = None) -> Iterator[PairRow]:
-    """Give the rows of `path` their labels from `gold`, which by default is the gold file beside it, if any."""
+    """Attach the labels in `gold` to the rows of `path`. By default, use the gold file beside `path`, if any."""
     gold = gold or path.parent / gold_name(path.name)
     if gold == path or not gold.is_file():
         yield from rows
@@ -142,13 +157,14 @@ def with_gold(rows: Iterable[PairRow], path: Path, gold: Path | None = None) -> 
 
 def _with_labels_by_id(rows: Iterable[PairRow], gold: Path) -> Iterator[PairRow]:
     """Take the labels from MCL-WiC's gold file, which has an id and a tag for each pair."""
-    labels = {row.cells.get("id"): row.cells.get("tag", "") for row in read_table(gold, Columns(("id", "tag")))}
+    gold_rows = read_table(gold, Columns(required=("id", "tag")))
+    labels = {row.cells.get("id"): row.cells.get("tag", "") for row in gold_rows}
     for pair_row in rows:
         yield pair_row._replace(label=labels.get(pair_row.id, ""))
 
 
 def _with_labels_by_line(rows: Iterable[PairRow], path: Path, gold: Path) -> Iterator[PairRow]:
-    """Take the labels from WiC's gold file, which has one on each line, in the order of the pairs."""
+    """Take the labels from WiC's gold file, which has one label per line, in the order of the pairs."""
     pair_count = 0
     label_count = 0
     with opened(gold) as content:
@@ -168,7 +184,7 @@ def _with_labels_by_line(rows: Iterable[PairRow], path: Path, gold: Path) -> Ite
 
 
 def _file_rows(path: Path) -> Iterator[Row]:
-    """Tell a file's format from its start, and yield its rows."""
+    """Detect a file's format from its first characters, and yield its rows."""
     with opened(path) as content:
         start = content.start
         wic_line = wic_format.WIC_LINE.search(start)
@@ -178,21 +194,23 @@ def _file_rows(path: Path) -> Iterator[Row]:
             lines = cells.lines(content.chunks, path)
             yield from wic_format.wic_rows(lines, wic_line["separator"], is_quoted=bool(wic_line["quote"]))
         elif path.name.endswith(".data.txt") and "\t" in start and not _SENTENCE1_HEADER.search(start):
-            # It is named as WiC's files are, but every line is faulty. Reading it as one gives the best messages.
+            # The file is named like WiC's, but no line is valid. WiC's parser gives the most helpful messages.
             yield from wic_format.wic_rows(cells.lines(content.chunks, path), "\t", is_quoted=False)
         else:
             yield from _table_rows(content, path)
 
 
 def _xl_wic_rows(content: Content, path: Path) -> Iterator[Row]:
-    for row in tab_rows(content, path, [*_XL_WIC_REQUIRED_COLUMNS, "label"], len(_XL_WIC_REQUIRED_COLUMNS)):
+    names = [*_XL_WIC_REQUIRED_COLUMNS, "label"]
+    for row in tab_rows(content, path, names, fewest=len(_XL_WIC_REQUIRED_COLUMNS)):
         yield row._replace(cells=row.cells | {_PUBLISHED_FORMAT_CELL: "XL-WiC"})
 
 
 def _table_rows(content: Content, path: Path) -> Iterator[Row]:
-    """Yield a table's rows. If nothing in it can say which word is the target, refuse it once and not row by row."""
+    """Yield a table's rows. A table with no way to identify the target word gets one error, not one per row."""
     for index, row in enumerate(table_rows(content, path, _COLUMNS)):
-        has_header = row.place.startswith("row")  # In JSON, each item has its own keys.
+        # Only tables with a header number their places as "row N". JSON items can each have different keys.
+        has_header = row.place.startswith("row")
         if index == 0 and has_header and _COLUMNS_THAT_GIVE_A_TARGET.isdisjoint(row.cells):
             text = content.start or "".join(row.cells.values())
             if not _MARK_OPENER.search(text):
@@ -203,6 +221,7 @@ def _table_rows(content: Content, path: Path) -> Iterator[Row]:
 
 
 def _parse_pair(row: Row) -> Pair:
+    """Parse a row that holds either a line in WiC's format or named columns."""
     if row.fault:
         raise WicexpError(row.fault)
     if wic_format.LINE_CELL not in row.cells:
@@ -214,6 +233,7 @@ def _parse_pair(row: Row) -> Pair:
 
 
 def _pair_from_columns(row: Row) -> Pair:
+    """Build a pair from named columns. An error reports the faults of both sentences together."""
     targets = []
     uses = []
     faults = []
@@ -235,13 +255,14 @@ def _pair_from_columns(row: Row) -> Pair:
 
 
 def _check_positions(row: Row, targets: list[Target]) -> None:
-    """Refuse targets that miss their word. A published benchmark keeps its positions, even the few that are wrong."""
-    if _PUBLISHED_FORMAT_CELL in row.cells or _MCL_WIC_ID.fullmatch(row.cells.get("id", "")):
+    """Refuse targets that are not on the given word. Published benchmarks are exempt, despite a few errors."""
+    is_published = _PUBLISHED_FORMAT_CELL in row.cells or _MCL_WIC_ID.fullmatch(row.cells.get("id", ""))
+    if is_published:
         return
-    require_on_word([target for target in targets if not _is_wics_own_mistake(target)])
+    require_on_word([target for target in targets if not _is_known_mistake_in_wic(target)])
 
 
-def _is_wics_own_mistake(target: Target) -> bool:
+def _is_known_mistake_in_wic(target: Target) -> bool:
     start, end = target.span
     return (target.word, target.sentence[start:end]) == _MISTAKE_IN_WIC
 

@@ -21,24 +21,24 @@ def default_cache_folder() -> Path:
 
 @dataclass
 class Paths:
-    """A job's folders for the user's own data and for the cache, and whether it may download."""
+    """A job's data folder and cache folder, and whether the job may download files."""
 
     data_dir: str | None
     cache_dir: str | None
     offline: bool
     allows_samples: bool = field(default=False, kw_only=True)
-    """Whether the built-in samples may stand in for a corpus or for WiC that cannot be had. It is not a setting."""
+    """Whether a built-in sample may replace a corpus or WiC that is unavailable. Users cannot set this field."""
 
     @staticmethod
     def from_environment(data_dir: str | os.PathLike[str] | None = None) -> "Paths":
-        """Read the WICEXP_ variables, for a call that takes no settings. `data_dir` comes before WICEXP_DATA."""
+        """Read the WICEXP_ variables, for a call that takes no settings. `data_dir` overrides WICEXP_DATA."""
         location = os.fspath(data_dir) if data_dir else os.environ.get("WICEXP_DATA")
         is_offline = os.environ.get("WICEXP_OFFLINE", "").lower() in ("1", "true")
         return Paths(data_dir=location or None, cache_dir=None, offline=is_offline)
 
     @property
     def data_folder(self) -> Path | None:
-        """The folder that `data_dir` names, which must exist, or None if it names none."""
+        """The folder that `data_dir` names, which must exist, or None if `data_dir` is not set."""
         if not self.data_dir:
             return None
         folder = user_path(self.data_dir)
@@ -48,5 +48,5 @@ class Paths:
 
     @property
     def cache_folder(self) -> Path:
-        """The folder that `cache_dir` names, or else the default one."""
+        """The folder that `cache_dir` names, or else the default cache folder."""
         return user_path(self.cache_dir) if self.cache_dir else default_cache_folder()

@@ -28,7 +28,7 @@ SEMCOR = Download(
 )
 MIRROR = Download(f"{NLTK_CORPORA}/semcor.zip", "46c095f0ab7090132567f87252af724f")
 SEMCOR_TAGS_DIGEST = "3d4a22b0f3311a2798bbea94a0fcf44ee6172b90156817f523f4aab1aaef7141"
-"""The digest of all sense keys in the archive, which does not depend on how it was packed."""
+"""The digest of all sense keys in the archive, which does not depend on how the archive was packed."""
 
 _SEMCOR_TOKEN = re.compile(r'<(?:wf|punc)\b(?:[^>]*? lemma="?([^ >"]+)[^>]*? lexsn="?([^ >"]+))?[^>]*>([^<]+)<')
 """Captures a token's lemma, senses and text. The attributes have quotes only in NLTK's copy."""
@@ -58,7 +58,7 @@ class TaggedWord(NamedTuple):
 
     Attributes:
         use: The sentence's words and this word's index among them. A phrase such as "grand jury" is one word.
-        keys: The right sense keys. Nearly always there is one, and of several, any counts as right.
+        keys: The gold sense keys. Nearly always there is one key. If there are several, each counts as correct.
         lemma: The lemma, with underscores for spaces.
         part_of_speech: "noun", "verb", "adj" or "adv". `load_semcor` always sets it.
         id: The instance's id, where the file has ids.
@@ -72,7 +72,7 @@ class TaggedWord(NamedTuple):
 
     @property
     def sense_key(self) -> str:
-        """The first of the right sense keys."""
+        """The first gold sense key."""
         return self.keys[0]
 
 
@@ -92,7 +92,7 @@ class TaggedSentence(NamedTuple):
 
 
 def load_semcor(data_dir: str | os.PathLike[str] | None = None) -> list[TaggedSentence]:
-    """Load SemCor from `data_dir`, or else by downloading it once. This needs WordNet too, which is found likewise.
+    """Load SemCor from `data_dir`, or else by downloading it once. WordNet is needed too, and is found the same way.
 
     Args:
         data_dir: A folder that has SemCor 3.0's archive, its contents, or the XML of Raganato et al. in `semcor/`.
@@ -114,14 +114,22 @@ def load_semcor(data_dir: str | os.PathLike[str] | None = None) -> list[TaggedSe
 
 def load_tagged(paths: Paths, wordnet: WordNet, path: str | None = None) -> list[TaggedWord]:
     """Read the tagged words of SemCor, or of the corpus at `path`, keeping only the keys that WordNet has."""
-    locations = find_data("semcor", "SemCor", path, ["br-*", "*.data.xml"], [SEMCOR], paths, MIRROR)
+    locations = find_data(
+        "semcor",
+        title="SemCor",
+        path=path,
+        files=["br-*", "*.data.xml"],
+        downloads=[SEMCOR],
+        paths=paths,
+        mirror=MIRROR,
+    )
     source = locations[0]
     with open_unpacked(locations) as location:
         semcor_files = _semcor_files(location)
         if semcor_files:
             all_words = list(_read_semcor(semcor_files))
         else:
-            xml_file = find_file(location, "semcor.data.xml") or require_file(location, "*.data.xml", "train")
+            xml_file = find_file(location, "semcor.data.xml") or require_file(location, "*.data.xml", split="train")
             all_words = read_instances(xml_file)
     if source.name == SEMCOR.name and _tags_digest(all_words) != SEMCOR_TAGS_DIGEST:
         raise WicexpError(
@@ -143,7 +151,7 @@ def load_tagged(paths: Paths, wordnet: WordNet, path: str | None = None) -> list
 
 
 def without_mistyped_keys(tagged: list[TaggedWord], wordnet: WordNet, source: str) -> list[TaggedWord]:
-    """Drop the rows whose sense looks like a sense key but is not in WordNet. Other names of senses are free."""
+    """Drop the rows whose sense looks like a sense key but is not in WordNet. Any other sense name is allowed."""
     keys = {key for word in tagged for key in word.keys}
     mistyped = {key for key in keys if _LIKE_A_SENSE_KEY.fullmatch(key) and not wordnet.sense(key)}
     kept = [word for word in tagged if mistyped.isdisjoint(word.keys)]
@@ -155,7 +163,7 @@ def without_mistyped_keys(tagged: list[TaggedWord], wordnet: WordNet, source: st
 
 
 def read_instances(path: Path) -> list[TaggedWord]:
-    """Read NAME.data.xml, with the keys in NAME.gold.key.txt. An instance that has no line there has no keys."""
+    """Read NAME.data.xml, with the keys in NAME.gold.key.txt. An instance missing from that file has no keys."""
     name = path.name.removesuffix(".xml").removesuffix(".data")
     gold = path.with_name(f"{name}.gold.key.txt")
     keys = read_keys(gold)
@@ -176,7 +184,8 @@ def read_instances(path: Path) -> list[TaggedWord]:
 
 
 def _instances_in(sentence: ElementTree.Element, keys: dict[str, tuple[str, ...]]) -> Iterator[TaggedWord]:
-    words = tuple(_as_written(element.text or "") for element in sentence)
+    """Yield each word of a <sentence> element that is an <instance> or has gold keys."""
+    words = tuple(_unescape(element.text or "") for element in sentence)
     for index, element in enumerate(sentence):
         instance_id = element.get("id", "")
         if instance_id in keys or element.tag == "instance":
@@ -201,7 +210,7 @@ def read_keys(path: Path) -> dict[str, tuple[str, ...]]:
 
 
 def read_tagged_table(path: Path) -> list[TaggedWord]:
-    """Read a user's table, which may name its senses freely. Such a name counts only within its lemma."""
+    """Read a user's table of tagged words. Senses may have any names, which need only be unique within a lemma."""
     bad_rows = BadRows(path)
     tagged = []
     for row in read_table(path, _TABLE_COLUMNS):
@@ -216,6 +225,7 @@ def read_tagged_table(path: Path) -> list[TaggedWord]:
 
 
 def _tagged_word_in(row: Row) -> TaggedWord:
+    """Parse one row of a user's table, or raise an error that says what is wrong with the row."""
     if row.fault:
         raise WicexpError(row.fault)
     sense = row.cells.get("sense", "").strip()
@@ -247,17 +257,18 @@ def definition_use(wordnet: WordNet, sense: WordNetSense) -> Use:
 
 
 def _semcor_files(location: Path) -> list[Path]:
-    """List files such as brown1/tagfiles/br-a01, in an order that does not depend on the folders above those."""
+    """List files such as brown1/tagfiles/br-a01, sorted by those three names and not by any parent folder."""
     files = [path for path in location.rglob("br-*") if path.is_file()]
     return sorted(files, key=lambda file: file.parts[-3:])
 
 
 def _read_semcor(files: list[Path]) -> Iterator[TaggedWord]:
+    """Yield the sense-tagged words of SemCor's original SGML files, in order."""
     for file in files:
-        _header, *sentences = file.read_text("utf-8", "replace").split("<s ")
+        _header, *sentences = file.read_text("utf-8", errors="replace").split("<s ")
         for sentence in sentences:
             tokens = _SEMCOR_TOKEN.findall(sentence)
-            words = tuple(_as_written(text) for _, _, text in tokens)
+            words = tuple(_unescape(text) for _, _, text in tokens)
             for index, (lemma, senses, _) in enumerate(tokens):
                 if senses:
                     key_endings = _ADJECTIVE_POSITION.sub("", senses).split(";")
@@ -266,9 +277,10 @@ def _read_semcor(files: list[Path]) -> Iterator[TaggedWord]:
 
 
 def _tags_digest(tagged: list[TaggedWord]) -> str:
-    return hashlib.sha256(" ".join(key for word in tagged for key in word.keys).encode()).hexdigest()
+    keys = [key for word in tagged for key in word.keys]
+    return hashlib.sha256(" ".join(keys).encode()).hexdigest()
 
 
-def _as_written(token: str) -> str:
+def _unescape(token: str) -> str:
     """Undo the corpus's escapes. The result is interned, since a few thousand words fill most of the corpus."""
     return intern(_TREEBANK_ESCAPES.get(token) or token.replace("_", " "))

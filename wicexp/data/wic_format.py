@@ -1,4 +1,4 @@
-"""WiC's own format: a word, its part of speech, two indices such as 2-0, and two tokenized sentences on each line."""
+"""WiC's file format. Each line has a word, its part of speech, two indices such as 2-0, and two tokenized sentences."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ WIC_LINE = re.compile(
 )
 """Matches a line as WiC ships it, or as a spreadsheet saves it with another separator or with quotes."""
 LINE_CELL = "line"
-"""The cell in which a row of this format has its five fields, with tabs between them."""
+"""The name of the cell that holds the five fields of a WiC line, joined by tabs."""
 
 _FIELD_COUNT = 5
 _INDICES = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
@@ -31,11 +31,14 @@ _QUOTED_CELL = re.compile(r'"(?! )(?:[^"]|"")+"')
 
 
 def wic_rows(lines: Iterator[str], separator: str, *, is_quoted: bool) -> Iterator[Row]:
-    """Read lines as WiC ships them, or as a spreadsheet saves them, perhaps with titles above and labels beside."""
+    """Read lines in WiC's format, either as published or as saved from a spreadsheet.
+
+    A spreadsheet may have title rows at the top, which are skipped, and a sixth column of labels.
+    """
     if separator == "\t" and not is_quoted:
         rows = _split_at_tabs(lines)
     else:
-        rows = cells.delimited(lines, separator, _FIELD_COUNT)
+        rows = cells.delimited(lines, separator, width=_FIELD_COUNT)
     is_past_titles = False
     for number, values, fault in rows:
         filled_cells = [value for value in values if value.strip()]
@@ -45,14 +48,15 @@ def wic_rows(lines: Iterator[str], separator: str, *, is_quoted: bool) -> Iterat
             continue
         fields = values
         label = ""
-        if len(values) > _FIELD_COUNT and truth(values[_FIELD_COUNT]) is not None:
+        has_label = len(values) > _FIELD_COUNT and truth(values[_FIELD_COUNT]) is not None
+        if has_label:
             fields = values[:_FIELD_COUNT]
             label = values[_FIELD_COUNT]
         yield Row(f"line {number}", {LINE_CELL: "\t".join(fields), "label": label}, fault)
 
 
 def _split_at_tabs(lines: Iterator[str]) -> Iterator[cells.Cells]:
-    """Split lines in which a quote is a word like any other, unless a spreadsheet put it around a whole cell."""
+    """Split lines at tabs. Quotes are ordinary text, unless a spreadsheet put them around a whole cell."""
     for number, line in enumerate(lines, 1):
         yield cells.Cells(number, [_unquote(cell) for cell in line.rstrip().split("\t")])
 
@@ -83,7 +87,7 @@ def _use_at_index(sentence: str, index: int, side: int) -> Use:
 
 
 def wic_targets(pair: Pair) -> list[Target]:
-    """Describe a parsed pair's two targets by their characters, so that they can be checked against its lemma."""
+    """Return a parsed pair's two targets as character spans, so that they can be checked against the lemma."""
     targets = []
     for side, use in enumerate(pair.uses, 1):
         sentence = " ".join(use.words)

@@ -1,4 +1,4 @@
-"""WordNet 3.0, read from its dict folder. A sense is known by its key, since the copies differ in their offsets.
+"""WordNet 3.0, read from its dict folder. Senses are identified by key, since offsets differ between copies.
 
 NLTK's reader needs files that Debian's copy lacks, and the package wn reads only another format.
 """
@@ -24,7 +24,7 @@ MIRROR = Download(f"{NLTK_CORPORA}/wordnet.zip", "b3f38606f626e54c6f060548546f71
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
 
 _DEBIAN_FOLDER = Path("/usr/share/wordnet")
-# Sense keys and pointers name the part of speech in different ways. Both count satellites apart from adjectives.
+# Sense keys and pointers name the part of speech in different ways. "5" and "s" mean a satellite adjective.
 _PART_OF_SPEECH_BY_DIGIT = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5": "adj"}
 _PART_OF_SPEECH_BY_LETTER = {"n": "noun", "v": "verb", "a": "adj", "r": "adv", "s": "adj"}
 _HYPERNYM_POINTERS = {"@", "@i"}
@@ -52,10 +52,10 @@ _SUFFIX_RULES = {
     "adj": [("er", ""), ("est", ""), ("er", "e"), ("est", "e")],
     "adv": [],
 }
-"""WordNet's rules of detachment: the ending of an inflected form, and what the lemma has in its place."""
+"""WordNet's rules of detachment: the ending of an inflected form, and the lemma's ending that replaces it."""
 
 SynsetId = tuple[str, int]
-"""A part of speech, and a byte offset in its data file."""
+"""A part of speech, and the synset's byte offset in the data file for that part of speech."""
 
 
 class Synset(NamedTuple):
@@ -65,7 +65,7 @@ class Synset(NamedTuple):
     definition: str
     """The whole gloss without its example sentences."""
     unquoted_definition: str
-    """What an encoder reads. It stops at the first quote, so that it holds no example: those are in WiC."""
+    """The definition to encode. It is cut at the first quote to exclude example sentences, which WiC uses."""
     examples: list[str]
     related: list[SynsetId]
     hypernyms: list[SynsetId]
@@ -125,7 +125,7 @@ class WordNetSense:
 
 
 class WordNet:
-    """The senses of English words in WordNet 3.0. `load_wordnet` gives one."""
+    """The senses of English words in WordNet 3.0. Create an instance with `load_wordnet`."""
 
     def __init__(self, folder: Path) -> None:
         """Read the files that lie beside index.sense, at any depth in `folder`."""
@@ -159,7 +159,7 @@ class WordNet:
             part_of_speech: "noun", "verb", "adj" or "adv". By default, all four in that order.
 
         Returns:
-            The senses in WordNet's order, or an empty list if it lacks the lemma.
+            The senses in WordNet's order, or an empty list if WordNet lacks the lemma.
         """
         senses = self._senses_of_lemma(lemma.lower().replace(" ", "_"))
         if part_of_speech is None:
@@ -199,9 +199,9 @@ class WordNet:
             _require_part_of_speech(part_of_speech)
             parts_of_speech = (part_of_speech,)
         senses = []
-        for candidate in parts_of_speech:
-            for lemma in self._possible_lemmas(words, candidate):
-                senses += self.senses(lemma, candidate)
+        for candidate_pos in parts_of_speech:
+            for lemma in self._possible_lemmas(words, candidate_pos):
+                senses += self.senses(lemma, candidate_pos)
         return senses
 
     def synset(self, synset: SynsetId) -> Synset:
@@ -217,26 +217,28 @@ class WordNet:
             ) from error
 
     def _possible_lemmas(self, words: list[str], part_of_speech: str) -> list[str]:
-        """Undo the inflection of the last word, or of the first. A hyphen may stand where WordNet has a space."""
+        """List candidate lemmas for a phrase whose last or first word is inflected. Hyphens may replace spaces."""
         lemmas = ["_".join([*words[:-1], base]) for base in self._base_forms(words[-1], part_of_speech)]
         lemmas += ["_".join([base, *words[1:]]) for base in self._base_forms(words[0], part_of_speech)]
         lemmas += [lemma.replace("-", "_") for lemma in lemmas if lemma not in self._index_lines]
+        # Remove duplicates, keeping the order.
         return list(dict.fromkeys(lemmas))
 
     def _base_forms(self, word: str, part_of_speech: str) -> list[str]:
-        """List the word itself and what it may be an inflection of, whether or not WordNet has those."""
+        """List the word itself and its candidate base forms, whether or not they are in WordNet."""
         if (word, part_of_speech) in self._irregular_forms:
             return [word, *self._irregular_forms[word, part_of_speech]]
         if word.endswith("ss") or len(word) < _SHORTEST_INFLECTED_WORD:
             return [word]
         rules = _SUFFIX_RULES[part_of_speech]
         bases = [word.removesuffix(ending) + replacement for ending, replacement in rules if word.endswith(ending)]
-        if part_of_speech == "adj":  # "lest" is no form of the numeral "l".
+        # Without this limit, "lest" would be the superlative of the numeral "l".
+        if part_of_speech == "adj":
             bases = [base for base in bases if len(base) >= _SHORTEST_ADJECTIVE]
         return [word, *bases]
 
     def _senses_of_lemma(self, lemma: str) -> list[WordNetSense]:
-        """Parse a lemma's lines of the index when they are first needed."""
+        """Return a lemma's senses, parsing its lines of index.sense on first use."""
         if lemma not in self._index_lines:
             return []
         if lemma not in self._parsed_senses:
@@ -267,12 +269,20 @@ def load_wordnet(data_dir: str | os.PathLike[str] | None = None) -> WordNet:
 
 
 def open_wordnet(paths: Paths) -> WordNet:
-    """Load WordNet as `load_wordnet` does, with a job's own folders for data and for the cache."""
+    """Load WordNet as `load_wordnet` does, from a job's data folder or cache folder."""
     is_in_data_folder = paths.data_folder is not None and (paths.data_folder / "wordnet").exists()
     debian_copy = None
     if not is_in_data_folder and (_DEBIAN_FOLDER / "index.sense").exists():
         debian_copy = str(_DEBIAN_FOLDER)
-    locations = find_data("wordnet", "WordNet", debian_copy, ["index.sense"], [DOWNLOAD], paths, MIRROR)
+    locations = find_data(
+        "wordnet",
+        title="WordNet",
+        path=debian_copy,
+        files=["index.sense"],
+        downloads=[DOWNLOAD],
+        paths=paths,
+        mirror=MIRROR,
+    )
     with open_unpacked(locations) as folder:
         return WordNet(folder)
 
@@ -311,10 +321,11 @@ def _read_irregular_forms(folder: Path) -> dict[tuple[str, str], list[str]]:
 def _parse_synset(line: str, offset: int) -> Synset:
     """Parse `offset file type word_count (word id)... pointer_count (symbol offset type words)... | gloss`."""
     head, _, gloss = line.partition("|")
-    own_offset, _, _, hexadecimal_word_count, *fields = head.split()
-    if int(own_offset) != offset:
+    stated_offset, _, _, hexadecimal_word_count, *fields = head.split()
+    if int(stated_offset) != offset:
         raise ValueError(f"no synset starts at byte {offset}")
-    words_end = 2 * int(hexadecimal_word_count, 16)
+    # Each word takes two fields: its spelling and an id.
+    words_end = 2 * int(hexadecimal_word_count, base=16)
     # An adjective may end with a mark of its position, as "galore(ip)" does.
     words = [word.partition("(")[0].replace("_", " ") for word in fields[:words_end:2]]
 

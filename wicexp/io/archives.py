@@ -1,4 +1,4 @@
-"""Zip files: a limit on what they unpack to, and reading one that holds a single file."""
+"""Zip files: a limit on what they unpack to, and reading a zip that holds a single file."""
 
 import io
 import zipfile
@@ -11,6 +11,8 @@ from wicexp.io.streams import ZIP_MAGIC, buffered, open_bytes
 
 LARGEST_UNPACKED = 2_000_000_000
 """The most bytes that a workbook or a benchmark may unpack to."""
+MACOS_METADATA_FOLDER = "__MACOSX"
+"""A folder that macOS adds to zip files. It holds no data."""
 
 
 def refuse_expansion(size: int, path: Path) -> None:
@@ -21,14 +23,15 @@ def refuse_expansion(size: int, path: Path) -> None:
 
 @contextmanager
 def open_lone_member(path: Path) -> Iterator[io.BufferedReader]:
-    """Open a file as `open_bytes` does or, if it is a zip, the one file in it."""
+    """Open the only member of a zip file. Any other kind of file is opened with `open_bytes`."""
     with open_bytes(path) as file:
-        if not file.peek(4).startswith(ZIP_MAGIC):
+        if not file.peek(len(ZIP_MAGIC)).startswith(ZIP_MAGIC):
             yield file
             return
         try:
             with zipfile.ZipFile(file) as archive:
-                names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+                file_names = [name for name in archive.namelist() if not name.endswith("/")]
+                names = [name for name in file_names if MACOS_METADATA_FOLDER not in name]
                 if len(names) != 1:
                     listed = ", ".join(name[:60] for name in names[:10])
                     raise WicexpError(f"{path} holds {len(names):,} files: {listed}. Unpack it, and give one of them.")

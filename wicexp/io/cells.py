@@ -1,4 +1,4 @@
-"""The lines, cells and objects of a file, before any of them has a name."""
+"""Split a file into lines, cells or JSON objects. `rows` then matches the cells to column names."""
 
 import csv
 import io
@@ -28,7 +28,7 @@ _BETWEEN_ITEMS = re.compile(r"[\s,]+")
 
 
 class Cells(NamedTuple):
-    """One row of a table: its number from 1, its cells, and what is wrong with it, if anything."""
+    """One row of a table: its number from 1, its cells, and an error message if the row is malformed."""
 
     number: int
     values: list[str]
@@ -59,11 +59,11 @@ def lines(chunks: Iterable[str], path: Path, longest: int = LONGEST_LINE) -> Ite
     pending: list[str] = []  # The start of a line whose end has not been read yet.
     pending_length = 0
     for chunk in chunks:
-        *line_endings, rest = chunk.split("\n")
-        for ending in line_endings:
-            if pending_length + len(ending) > longest:
+        *finished_segments, rest = chunk.split("\n")
+        for segment in finished_segments:
+            if pending_length + len(segment) > longest:
                 raise _too_long(path, line_number, longest)
-            yield "".join([*pending, ending, "\n"]).lstrip(BYTE_ORDER_MARK)
+            yield "".join([*pending, segment, "\n"]).lstrip(BYTE_ORDER_MARK)
             line_number += 1
             pending = []
             pending_length = 0
@@ -82,7 +82,8 @@ def _too_long(path: Path, number: int, longest: int) -> WicexpError:
 def delimited(text: Iterator[str], separator: str, width: int = 0, *, is_padded: bool = False) -> Iterator[Cells]:
     """Split the lines of a CSV or TSV file into rows, numbered as a spreadsheet does.
 
-    A stray quote spoils only its own row. When it joins several lines, all but the first are put back and read again.
+    A stray quote spoils only one row. If such a quote joins several lines, the lines after the first are put back and
+    read again.
 
     Args:
         text: The lines, each with its line end.
@@ -95,8 +96,9 @@ def delimited(text: Iterator[str], separator: str, width: int = 0, *, is_padded:
     row_lines: list[str] = []
 
     def feed_row() -> Iterator[str]:
-        """Yield lines to the CSV reader, which stops asking at the end of a row, and note them in `row_lines`."""
+        """Yield lines to the CSV reader, which stops asking at the end of a row, and record them in `row_lines`."""
         length = 0
+        # Stop when an unclosed quote has swallowed too much text, but always allow two lines.
         while length <= LONGEST_CELL or len(row_lines) < 2:
             line = put_back.popleft() if put_back else next(text, "")
             if not line:
@@ -122,7 +124,10 @@ def delimited(text: Iterator[str], separator: str, width: int = 0, *, is_padded:
 
 
 def _joined_by_stray_quotes(row_lines: list[str], values: list[str], separator: str, width: int) -> bool:
-    """Whether lines that were read as one row make no whole row together or, in TSV, each make one alone."""
+    """Tell whether stray quotes made the CSV reader join several lines into one row.
+
+    That is assumed if the joined row has the wrong width or, in TSV, if each line is a full row by itself.
+    """
     if len(row_lines) == 1 or not width:
         return False
     if len(values) != width:
@@ -132,7 +137,7 @@ def _joined_by_stray_quotes(row_lines: list[str], values: list[str], separator: 
 
 
 def _row_with_stray_quotes(number: int, line: str, separator: str, width: int, *, is_padded: bool) -> Cells:
-    """Read one line whose quotes belong to its text, or have spaces after them."""
+    """Parse one line that is not valid CSV, because it has literal quotes or spaces after a closing quote."""
     quote_then_spaces = rf'(?<!")" +(?={re.escape(separator)}|$)'
     tidied = re.sub(quote_then_spaces, '"', line)
     try:
@@ -173,7 +178,8 @@ def json_items(chunks: Iterator[str], path: Path) -> Iterator[tuple[str, object]
         except (ValueError, RecursionError) as error:
             # The item may continue in later chunks. Doubling the text keeps a long item from being parsed too often.
             unparsed = text[position:]
-            more = "".join(islice(chunks, 1 + len(unparsed) // CHUNK_CHARACTERS))
+            chunks_to_add = 1 + len(unparsed) // CHUNK_CHARACTERS
+            more = "".join(islice(chunks, chunks_to_add))
             if not more or len(unparsed) > LONGEST_LINE:
                 cause = f"it is cut short, is not valid JSON, or has over {LONGEST_LINE:,} characters"
                 raise WicexpError(f"{path}, item {number}: {cause}.") from error
@@ -195,9 +201,10 @@ def workbook(file: BinaryIO, path: Path) -> Iterator[dict[str, Iterator[Cells]]]
     def rows(name: str) -> Iterator[Cells]:
         try:
             sheet = book[name]
-            sheet.reset_dimensions()  # Some programs state them wrongly.
+            sheet.reset_dimensions()  # Some programs store wrong dimensions.
             for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                yield Cells(number, [unescape(as_cell(value)).replace("\r\n", "\n") for value in values])
+                texts = [unescape(as_cell(value)).replace("\r\n", "\n") for value in values]
+                yield Cells(number, texts)
         except Exception as error:
             raise refusal from error
 

@@ -1,4 +1,4 @@
-"""Fetch a file once, and keep it only while its checksum, or else its first bytes, are right."""
+"""Download files into a cache, and verify them by checksum or, if there is none, by their first bytes."""
 
 import logging
 import sys
@@ -22,6 +22,7 @@ LONGEST_WAIT = 120
 """Seconds that a busy server may ask us to wait before the next try."""
 _CONNECT_TIMEOUT = 5
 _MD5_LENGTH = 32
+_BYTES_INSPECTED = 1024
 _FIRST_BYTES = {".zip": b"PK", ".gz": b"\x1f\x8b", ".hdf5": b"\x89HDF", ".json": b"{"}
 
 
@@ -36,9 +37,9 @@ class NoNetwork(Unreachable):
 def fetch(name: str, url: str, path: Path, checksum: str, *, offline: bool) -> Path:
     """Return `path`, after downloading it if it is missing or damaged.
 
-    The checksum is SHA-256, MD5 where that is what the data's keepers give, or empty where none is published.
+    `checksum` is a SHA-256, an MD5 if the publisher gives only that, or empty if no checksum is published.
     """
-    is_there = path.is_file()
+    had_file = path.is_file()
     try:
         if not is_intact(path, checksum):
             if offline:
@@ -46,13 +47,13 @@ def fetch(name: str, url: str, path: Path, checksum: str, *, offline: bool) -> P
             log.info(f"Downloading {name} from {url}")
             download(url, path, checksum)
     except Unreachable as error:
-        fault = "is damaged" if is_there else "is not on this machine"
+        fault = "is damaged" if had_file else "is not on this machine"
         raise type(error)(f"{name} {fault}, and {error}. Download {url} and save it as {path}.") from error
     return path
 
 
 def is_intact(path: Path, checksum: str) -> bool:
-    """Check that the file exists with this checksum or, without one, begins as a file of its kind does."""
+    """Check that the file exists and has this checksum. Without a checksum, check that its first bytes fit its type."""
     import pooch
 
     if not path.is_file():
@@ -61,23 +62,25 @@ def is_intact(path: Path, checksum: str) -> bool:
         algorithm = "md5" if len(checksum) == _MD5_LENGTH else "sha256"
         return bool(pooch.file_hash(path, algorithm) == checksum)
     with path.open("rb") as file:
-        start = file.read(1024).lstrip()
+        start = file.read(_BYTES_INSPECTED).lstrip()
     is_web_page = start.lower().startswith((b"<!doctype html", b"<html"))
-    return bool(start) and not is_web_page and start.startswith(_FIRST_BYTES.get(path.suffix, b""))
+    expected_start = _FIRST_BYTES.get(path.suffix, b"")
+    return bool(start) and not is_web_page and start.startswith(expected_start)
 
 
 def download(url: str, path: Path, checksum: str) -> None:
     """Download a file, with retries. It appears at `path` only once it is intact."""
     import requests
 
-    for attempt in range(1, RETRIES + 2):
+    attempts = 1 + RETRIES
+    for attempt in range(1, attempts + 1):
         try:
             _download_once(url, path, checksum)
             return
         except (requests.RequestException, Unreachable) as error:
             default_wait = attempt
             wait = _requested_wait(error) or default_wait
-            if attempt > RETRIES or wait > LONGEST_WAIT:
+            if attempt == attempts or wait > LONGEST_WAIT:
                 raise _explain_failure(error, url) from error
             if wait > default_wait:
                 log.info(f"The server is busy, and asks for a wait of {wait:.0f} seconds.")
@@ -87,6 +90,7 @@ def download(url: str, path: Path, checksum: str) -> None:
 
 
 def _download_once(url: str, path: Path, checksum: str) -> None:
+    """Download into a temporary folder, and move the file to `path` if it is intact."""
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
@@ -99,7 +103,7 @@ def _download_once(url: str, path: Path, checksum: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".download-") as folder:
         draft = Path(folder, path.name)
-        downloader(url, str(draft), None)
+        downloader(url, str(draft), pooch=None)
         if not is_intact(draft, checksum):
             fault = "a file with the wrong checksum" if checksum else "something else, such as a web page"
             raise Unreachable(f"{url} gave {fault}")
@@ -107,7 +111,7 @@ def _download_once(url: str, path: Path, checksum: str) -> None:
 
 
 def _requested_wait(error: Exception) -> float | None:
-    """Return the seconds in the answer's Retry-After header."""
+    """Return the seconds in the response's Retry-After header, or None if there is no valid header."""
     from urllib3.exceptions import InvalidHeader
     from urllib3.util import Retry
 
@@ -120,6 +124,7 @@ def _requested_wait(error: Exception) -> float | None:
 
 
 def _explain_failure(error: Exception, url: str) -> Unreachable:
+    """Convert an error from `requests` into an error with a plain message."""
     from requests import exceptions
 
     if isinstance(error, Unreachable):

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, alone or together with their related files."""
+"""Write files atomically, alone or in groups. A *draft* is the temporary file that is renamed at the end."""
 
 import glob
 import os
@@ -13,7 +13,7 @@ from wicexp.errors import WicexpError
 class Drafts:
     """A group of files that replace their earlier versions together.
 
-    Each is written under a temporary name. All are renamed when the `with` block succeeds, and otherwise none.
+    Each file is written under a temporary name. The files are renamed only if the `with` block succeeds.
     """
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class Drafts:
         try:
             if error_type is None:
                 for path, draft in self._drafts.items():
-                    with _writing(path):
+                    with _explaining_write_errors(path):
                         draft.replace(path)
         finally:
             for draft in self._drafts.values():
@@ -35,10 +35,10 @@ class Drafts:
 
     @contextmanager
     def open(self, path: Path) -> Iterator[BinaryIO]:
-        """Open the draft of `path`, which is safely on disk once this block ends."""
+        """Open the draft of `path` for writing. The draft is synced to disk when the `with` block ends."""
         draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
         self._drafts[path] = draft
-        with _writing(path):
+        with _explaining_write_errors(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             _remove_abandoned_drafts(path)
             with draft.open("wb") as file:
@@ -49,13 +49,13 @@ class Drafts:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path`, and move the file there once it is safely on disk."""
+    """Open a temporary file for writing, and rename it to `path` once it is synced to disk."""
     with Drafts() as drafts, drafts.open(path) as file:
         yield file
 
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
-    """Replace all of these files or, if one cannot be written, none."""
+    """Write all of these files. If any file cannot be written, no file is replaced."""
     with Drafts() as drafts:
         for path, content in contents.items():
             with drafts.open(path) as file:
@@ -63,7 +63,7 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _explaining_write_errors(path: Path) -> Iterator[None]:
     """Turn an OSError into a message that names the file."""
     try:
         yield

@@ -22,7 +22,7 @@ _CHECKSUM_LENGTH = 8
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Fill a folder beside `path`, then put it in the place of whatever was there. The caller holds a lock."""
+    """Yield a temporary folder to fill, which then replaces `path`. The caller must hold a lock."""
     draft = path.with_name(f".{path.name}.tmp")
     old = path.with_name(f".{path.name}.old")
     try:
@@ -53,7 +53,7 @@ def files_digest(paths: Iterable[Path]) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write a UTF-8 file that appears whole or not at all."""
+    """Write a UTF-8 file atomically."""
     with atomic_file(path) as file:
         file.write(text.encode())
 
@@ -70,7 +70,7 @@ def write_json(path: Path, version: int, content: dict[str, Any], indent: int | 
 def read_json(path: Path, version: int, check: Callable[[dict[str, Any]], object] | None = None) -> dict[str, Any]:
     """Read what `write_json` wrote, in any format up to `version`. The first release wrote no checksums.
 
-    `check` sees the content before the checksums do, since it can say more about what is wrong.
+    `check` is called on the content before the checksums are verified, since its error is more specific.
     """
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
@@ -84,9 +84,11 @@ def read_json(path: Path, version: int, check: Callable[[dict[str, Any]], object
         raise WicexpError(f"{path} has format {content['format']}; this wicexp reads up to {version}. Upgrade wicexp.")
     if check:
         check(content)
-    if stored_checksums.pop("format", None) == content["format"]:
+    # The checksums record the format that they were computed for, and are ignored if the file has another format.
+    checksums_format = stored_checksums.pop("format", None)
+    if checksums_format == content["format"]:
         actual_checksums = _checksums(content)
-        keys = stored_checksums | actual_checksums
+        keys = [*stored_checksums, *actual_checksums]
         changed = [key for key in keys if stored_checksums.get(key) != actual_checksums.get(key)]
         if changed:
             raise WicexpError(
@@ -106,7 +108,7 @@ def _checksums(content: dict[str, Any]) -> dict[str, str]:
 
 
 def typed(value: object, kind: type[Typed], path: Path, entry: str = "") -> Typed:
-    """Check stored values against a dataclass or an annotation, and convert them to it."""
+    """Check stored values against a dataclass or an annotation, and convert them to that type."""
     import msgspec
 
     try:
@@ -118,7 +120,7 @@ def typed(value: object, kind: type[Typed], path: Path, entry: str = "") -> Type
 
 
 def checksum(path: Path, size: int | None = None) -> str:
-    """Compute the CRC-32 of a file, or of its first `size` bytes. It finds damage, at the speed of the disk."""
+    """Compute the CRC-32 of a file, or of its first `size` bytes. This is a fast check for damage."""
     value = 0
     try:
         with path.open("rb") as file:
@@ -137,7 +139,7 @@ def folder_checksums(folder: Path) -> dict[str, str]:
 
 
 def require_unchanged(folder: Path, checksums: dict[str, str], advice: str) -> None:
-    """Raise an error, which ends with `advice`, if a file no longer has its entry of `folder_checksums`."""
+    """Raise an error, which ends with `advice`, if a file differs from its entry in `checksums`."""
     for name, expected in checksums.items():
         if not (folder / name).is_file() or checksum(folder / name) != expected:
             raise WicexpError(f"{folder / name} is missing, cut short or damaged. {advice}")
@@ -153,17 +155,19 @@ def sealed_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def is_sealed(path: Path) -> bool:
-    """Check that the file exists, and is as `sealed_file` wrote it."""
+    """Check that the file exists, and matches the checksum that `sealed_file` appended."""
     try:
         with path.open("rb") as file:
-            size = file.seek(-_CHECKSUM_LENGTH, os.SEEK_END)
-            return file.read() == checksum(path, size).encode()
+            # `seek` returns the new position, which is the size of the content before the checksum.
+            content_size = file.seek(-_CHECKSUM_LENGTH, os.SEEK_END)
+            stored_checksum = file.read()
+            return stored_checksum == checksum(path, content_size).encode()
     except OSError:
         return False
 
 
 def is_whole_zip(path: Path) -> bool:
-    """Check that a zip file has members, and that each matches its own checksum."""
+    """Check that a zip file has members, and that each member matches its checksum."""
     try:
         with zipfile.ZipFile(path) as archive:
             return bool(archive.namelist()) and archive.testzip() is None

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#777777"
+_DOTS_PER_INCH = 130
 _WIDTH_INCHES = 9.0
 _MAX_HEIGHT_INCHES = 100
 _STYLE: dict[Any, object] = {
@@ -23,7 +24,7 @@ _STYLE: dict[Any, object] = {
     "axes.axisbelow": True,
     "grid.color": "#e8e8e8",
     "legend.frameon": False,
-    "pdf.fonttype": 42,
+    "pdf.fonttype": 42,  # Embed TrueType fonts.
     "text.parse_math": False,
     "text.usetex": False,
 }
@@ -40,13 +41,17 @@ def style() -> Iterator[None]:
 def new_figure(panels: int, height: float, *, sharey: bool = False) -> tuple[Figure, list[Axes]]:
     """Make a figure as wide as the report, with its axes side by side. The height is in inches."""
     figure = Figure((_WIDTH_INCHES, min(height, _MAX_HEIGHT_INCHES)), layout="constrained")
-    return figure, list(figure.subplots(1, panels, squeeze=False, sharey=sharey)[0])
+    axes_grid = figure.subplots(nrows=1, ncols=panels, squeeze=False, sharey=sharey)
+    return figure, list(axes_grid[0])
 
 
 def render(figure: Figure, kind: str, stamp: str | None = None) -> bytes:
     """Render the figure as png, pdf or svg. A `stamp` goes into a PNG file's metadata."""
-    metadata = {"pdf": {"CreationDate": None}, "png": {"Comment": stamp}}.get(kind)
+    # Without a creation date, the same figure always gives the same PDF file.
+    metadata_by_kind = {"pdf": {"CreationDate": None}, "png": {"Comment": stamp}}
+    metadata = metadata_by_kind.get(kind)
     content = io.BytesIO()
-    figure.savefig(content, format=kind, dpi=130, metadata=metadata)
-    figure.set_layout_engine("none")  # Laying out is half the cost, and once is enough.
+    figure.savefig(content, format=kind, dpi=_DOTS_PER_INCH, metadata=metadata)
+    # Keep this layout if the figure is rendered again, since computing the layout takes half of the time.
+    figure.set_layout_engine("none")
     return content.getvalue()

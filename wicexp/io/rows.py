@@ -1,4 +1,4 @@
-"""Rows with named columns, streamed from CSV, TSV, xlsx, JSON Lines or JSON. The content tells which."""
+"""Rows with named columns, streamed from CSV, TSV, xlsx, JSON Lines or JSON. The format is detected from content."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,8 +35,8 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 class Columns:
     """The columns that a reader wants from a table.
 
-    Names match whatever their case, spaces and underscores. `aliases` maps another name to a wanted one. An alias
-    counts only where the wanted name itself is absent, and an earlier alias comes before a later one.
+    Names match whatever their case, spaces and underscores. `aliases` maps alternative names to wanted names. An
+    alias is used only if the wanted name is absent. If several aliases are present, the first in `aliases` is used.
     """
 
     required: tuple[str, ...]
@@ -44,12 +44,13 @@ class Columns:
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     def indices(self, header: Sequence[str]) -> dict[str, int]:
-        """Return the index in `header` of each wanted column that it has."""
+        """Return the index in `header` of each wanted column that is present."""
         names = [_normalise_name(cell) for cell in header]
         indices: dict[str, int] = {}
         for alias, name in self.aliases.items():
             if alias in names:
                 indices.setdefault(name, names.index(alias))
+        # A column under the wanted name overrides any alias.
         for index, name in enumerate(names):
             indices[name] = index
         return {name: indices[name] for name in (*self.required, *self.optional) if name in indices}
@@ -59,7 +60,7 @@ class Columns:
         return len(self.indices(header).keys() & set(self.required))
 
     def complaint(self, header: Sequence[str]) -> str | None:
-        """Say what is wrong with `header`, in words that follow the file's name. None means that it will do."""
+        """Describe what is wrong with `header`, such as "has no column word", or return None if the header is valid."""
         indices = self.indices(header)
         missing = [name for name in self.required if name not in indices]
         if missing:
@@ -73,7 +74,7 @@ class Columns:
 
 
 class Row(NamedTuple):
-    """A row's cells by the names of their columns, and what is wrong with it, if anything."""
+    """A row's cells by the names of their columns, and an error message if the row is malformed."""
 
     place: str
     """The row's place as the user's editor counts it, such as "row 7"."""
@@ -89,7 +90,7 @@ class BadRows:
         self.lines: list[str] = []
 
     def add(self, row: Row, cause: str) -> None:
-        """Note a bad row, by its place and any id."""
+        """Record a bad row, with its place and its id if it has an id."""
         row_id = row.cells.get("id", "").strip()
         place = f"{row.place} (id {row_id[:40]})" if row_id else row.place
         self.lines.append(_CONTROL_CHARACTER.sub(" ", f"{place}: {cause.rstrip('.')}."))
@@ -130,11 +131,14 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 class Content(NamedTuple):
-    """An open file: a workbook's sheets, or else a text's first chunk and an iterator over all its chunks."""
+    """An open workbook or text file."""
 
     sheets: dict[str, Iterator[Cells]]
+    """The rows of each sheet of a workbook. It is empty for a text file."""
     start: str = ""
+    """The first chunk of a text file, from which to detect the format."""
     chunks: Iterator[str] = iter(())
+    """All chunks of a text file, including `start`."""
 
 
 @contextmanager
@@ -145,7 +149,7 @@ def opened(path: Path) -> Iterator[Content]:
     if path.is_dir():
         raise WicexpError(f"{path} is a folder. Give a file.")
     with streams.open_bytes(path) as file:
-        if file.peek(4).startswith(streams.ZIP_MAGIC):
+        if file.peek(len(streams.ZIP_MAGIC)).startswith(streams.ZIP_MAGIC):
             with workbook(file, path) as sheets:
                 yield Content(sheets)
             return
@@ -156,7 +160,7 @@ def opened(path: Path) -> Iterator[Content]:
             raise WicexpError(
                 f"{path} is not a table that wicexp reads. Save it as CSV, TSV, xlsx or JSON Lines."
             ) from error
-        yield Content({}, start, chain([start], chunks))
+        yield Content(sheets={}, start=start, chunks=chain([start], chunks))
 
 
 def read_text_cells(path: Path) -> Iterator[str]:
@@ -167,11 +171,13 @@ def read_text_cells(path: Path) -> Iterator[str]:
                 yield from _text_cells(sheet, path)
         else:
             first_line, _, _ = content.start.lstrip().partition("\n")
+            # Take the candidate separator that occurs most often in the first line.
             separator = max("\t,;|", key=first_line.count)
             yield from _text_cells(delimited(lines(content.chunks, path), separator), path)
 
 
 def _text_cells(sheet: Iterator[Cells], path: Path) -> Iterator[str]:
+    """Yield the prose cells of one sheet, whose first non-empty row is the header."""
     rows = (row for row in sheet if _has_text(row.values))
     header = next(rows, Cells(0, []))
     names = [_normalise_name(cell) for cell in header.values]
@@ -185,7 +191,7 @@ def _text_cells(sheet: Iterator[Cells], path: Path) -> Iterator[str]:
 
 
 def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
-    """Yield the rows of an open file, whose content tells its format."""
+    """Yield the rows of an open file, detecting the format from the content."""
     if content.sheets:
         sheet = _sheet_with_table(content.sheets, path, columns)
         rows = _rows_under_header(sheet, path, columns, is_delimited=False)
@@ -194,7 +200,8 @@ def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
     elif _JSON_LIST_START.match(content.start):
         rows = object_rows(json_items(content.chunks, path), columns)
     else:
-        rows = _rows_under_header(_delimited_cells(content, path, columns), path, columns, is_delimited=True)
+        cells = _delimited_cells(content, path, columns)
+        rows = _rows_under_header(cells, path, columns, is_delimited=True)
     for row in rows:
         too_long = [name for name, cell in row.cells.items() if len(cell) > LONGEST_CELL]
         if too_long:
@@ -204,17 +211,23 @@ def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
 
 
 def _delimited_cells(content: Content, path: Path, columns: Columns) -> Iterator[Cells]:
-    """Split a text at the separator under which its header has the most required columns, and then the most cells."""
-    first_lines = [f"{line}\n" for line in content.start.split("\n") if line.strip()][:_ROWS_ABOVE_HEADER]
+    """Detect the separator of a text table, and split the table into cells.
+
+    The best separator gives a header with the most required columns. Ties go to the header with the most cells.
+    """
+    filled_lines = [f"{line}\n" for line in content.start.split("\n") if line.strip()]
+    first_lines = filled_lines[:_ROWS_ABOVE_HEADER]
     headers = {}
+    scores = {}
     for candidate in ",\t;|":
-        headers[candidate] = _find_header(delimited(iter(first_lines), candidate), columns).values
-    separator = max(
-        headers, key=lambda candidate: (columns.count_required(headers[candidate]), len(headers[candidate]))
-    )
+        first_rows = delimited(iter(first_lines), candidate)
+        candidate_header = _find_header(first_rows, columns).values
+        headers[candidate] = candidate_header
+        scores[candidate] = (columns.count_required(candidate_header), len(candidate_header))
+    separator = max(scores, key=lambda candidate: scores[candidate])
     header = headers[separator]
     is_padded = any(cell.startswith(" ") for cell in header[1:])
-    return delimited(lines(content.chunks, path), separator, len(header), is_padded=is_padded)
+    return delimited(lines(content.chunks, path), separator, width=len(header), is_padded=is_padded)
 
 
 def _sheet_with_table(sheets: dict[str, Iterator[Cells]], path: Path, columns: Columns) -> Iterator[Cells]:
@@ -254,7 +267,7 @@ def tab_rows(content: Content, path: Path, names: Sequence[str] = (), fewest: in
 
 
 def object_rows(objects: Iterable[tuple[str, object]], columns: Columns) -> Iterator[Row]:
-    """Turn dictionaries, such as JSON objects, into rows. Each comes with its place in the file."""
+    """Turn dictionaries, such as JSON objects, into rows. `objects` yields (place, dictionary) pairs."""
     previous_keys: list[str] | None = None
     for place, content in objects:
         if not isinstance(content, Mapping):
@@ -285,12 +298,13 @@ def _has_text(cells: Sequence[str]) -> bool:
 
 
 def _find_header(rows: Iterable[Cells], columns: Columns) -> Cells:
-    """Return the first of the rows that have the most required columns."""
+    """Return the row with the most required columns. Ties go to the earliest row."""
     candidates = (row for row in rows if _has_text(row.values))
     return max(candidates, key=lambda row: columns.count_required(row.values), default=Cells(0, []))
 
 
 def _rows_under_header(rows: Iterator[Cells], path: Path, columns: Columns, *, is_delimited: bool) -> Iterator[Row]:
+    """Find the header among the first rows, and yield each later row with its cells named by column."""
     rows = (row for row in rows if row.fault or _has_text(row.values))
     first_rows = list(islice(rows, _ROWS_ABOVE_HEADER))
     if not first_rows:
@@ -306,7 +320,7 @@ def _rows_under_header(rows: Iterator[Cells], path: Path, columns: Columns, *, i
     first_data_rows = [row for row in first_rows if row.number > header.number]
     for number, values, fault in chain(first_data_rows, rows):
         if _repeats_header(values, names):
-            continue  # Two files were joined.
+            continue  # The header occurs again where two files were concatenated.
         if is_delimited and _has_text(values[width:]):
             fault = (
                 f"it has {len(values)} cells under {width} columns. Put quotes around text that has the separator in it"

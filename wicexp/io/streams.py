@@ -21,6 +21,7 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[BinaryIO], IO[bytes] | gzip.Gz
     tuple(b"BZh%d" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\x00",): lzma.open,
 }
+"""The function that opens each compressed format, by the magic numbers that such a file may start with."""
 BLOCK_BYTES = 1 << 20
 CHUNK_CHARACTERS = 1 << 16
 
@@ -33,9 +34,9 @@ class NotText(WicexpError):
 
 @contextmanager
 def open_bytes(path: Path, on_open: Callable[[BinaryIO], None] | None = None) -> Iterator[io.BufferedReader]:
-    """Open a file for reading, and decompress it if its first bytes are those of gzip, bzip2 or xz.
+    """Open a file for reading, and decompress it if its first bytes identify gzip, bzip2 or xz.
 
-    `on_open` is called with the file on disk, whose position tells how far reading has come.
+    `on_open` is called with the raw file object, whose `tell()` gives the progress in bytes on disk.
     """
     try:
         with ExitStack() as stack:
@@ -64,7 +65,8 @@ def decoded(
 ) -> Iterator[str]:
     """Yield a file's text in chunks, with every line end as a line feed.
 
-    chardet names the encoding from the first megabyte. One that is not Unicode's is passed to `on_legacy`, or logged.
+    chardet detects the encoding from the first megabyte. The name of a non-Unicode encoding is passed to `on_legacy`,
+    or is logged if there is no such callback.
     """
     import chardet
 
@@ -80,7 +82,8 @@ def decoded(
         else:
             log.info(f"{path} is read as {encoding}.")
 
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+    decoder_class = codecs.getincrementaldecoder(encoding)
+    decoder = io.IncrementalNewlineDecoder(decoder_class(errors), translate=True)
     try:
         while block:
             text = decoder.decode(block)

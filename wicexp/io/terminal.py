@@ -1,4 +1,4 @@
-"""The log as a terminal shows it."""
+"""Write wicexp's log to the terminal."""
 
 import logging
 import re
@@ -8,7 +8,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def escape_control_characters(text: str) -> str:
-    """Spell out the control characters, which a terminal would act on. Tabs and line ends stay."""
+    """Escape the control characters that a terminal would act on. Tabs and line feeds are kept."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 

@@ -17,7 +17,7 @@ from wicexp.data.corpus.readers import Document
 from wicexp.data.text.tokenizer import Tokenizer, sentence_ends
 from wicexp.io.drafts import atomic_file
 
-_MOST_CHUNKS_REMEMBERED = 1_500_000
+_MOST_CHUNKS_CACHED = 1_500_000
 _CHARACTERS_AT_ONCE = 250_000
 _NO_PROSE = "documents without prose skipped"
 
@@ -31,8 +31,9 @@ class TokenBlock:
     tokens: NDArray[np.uint32]
     """Indices into `words`."""
     sentence_ends: NDArray[np.int64]
-    """Offsets into `tokens`, as the documents' ends are."""
+    """The offset in `tokens` at which each sentence ends."""
     document_ends: NDArray[np.int64]
+    """The offset in `tokens` at which each document ends."""
     document_keys: NDArray[np.uint32]
     """A hash of each document's text."""
     notes: Notes
@@ -43,7 +44,7 @@ class TokenBlock:
         return np.diff(self.document_ends, prepend=0)
 
     def save(self, path: Path) -> None:
-        """Write the block as an .npz file, which appears only once it is whole."""
+        """Write the block atomically as an .npz file."""
         with atomic_file(path) as file:
             np.savez(
                 file,
@@ -77,7 +78,10 @@ def read_document_table(path: Path) -> tuple[NDArray[np.uint32], NDArray[np.int6
 
 
 class _TokenizedTexts(NamedTuple):
-    """Tokens as the chunk table's word ids. The ends are offsets into them, and repeat where a stretch has no token."""
+    """Tokens as word ids of the `ChunkTable`, with the offsets at which sentences and documents end.
+
+    A sentence or document without tokens repeats the previous offset.
+    """
 
     tokens: NDArray[np.uint32]
     sentence_ends: NDArray[np.int64]
@@ -85,42 +89,48 @@ class _TokenizedTexts(NamedTuple):
 
 
 class BlockMaker:
-    """Tokenizes documents into blocks. Keep one for many blocks: it remembers the chunks it has met, up to a limit."""
+    """Tokenizes documents into blocks.
+
+    Reuse one instance for many blocks, since it caches the tokens of each chunk (a run of text between spaces).
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._table = ChunkTable(tokenizer)
 
     def make(self, documents: Iterable[Document], notes: Notes) -> TokenBlock:
         """Clean and tokenize the documents. What is skipped is counted in `notes`, which the block keeps."""
-        if len(self._table) > _MOST_CHUNKS_REMEMBERED:
+        if len(self._table) > _MOST_CHUNKS_CACHED:
             self._table = ChunkTable(self._table.tokenizer)
         keys: list[int] = []
         batches = []
         for texts in _prose_in_batches(documents, notes):
             keys += [zlib.crc32(text.encode(errors="replace")) for text in texts]
             batches.append(self._tokenize(texts, notes))
-        whole = _concatenate(batches)
+        tokenized = _concatenate(batches)
 
-        sentence_has_words = np.diff(whole.sentence_ends, prepend=0) > 0
-        document_has_words = np.diff(whole.document_ends, prepend=0) > 0
+        sentence_has_words = np.diff(tokenized.sentence_ends, prepend=0) > 0
+        document_has_words = np.diff(tokenized.document_ends, prepend=0) > 0
         notes.add(_NO_PROSE, int((~document_has_words).sum()))
-        words, tokens = _renumber_by_appearance(list(self._table.word_ids), whole.tokens)
+        words, tokens = _renumber_by_appearance(list(self._table.word_ids), tokenized.tokens)
         return TokenBlock(
             words=words,
             tokens=tokens,
-            sentence_ends=whole.sentence_ends[sentence_has_words],
-            document_ends=whole.document_ends[document_has_words],
+            sentence_ends=tokenized.sentence_ends[sentence_has_words],
+            document_ends=tokenized.document_ends[document_has_words],
             document_keys=np.array(keys, np.uint32)[document_has_words],
             notes=notes,
         )
 
     def _tokenize(self, texts: list[str], notes: Notes) -> _TokenizedTexts:
+        """Tokenize a batch of documents with array operations, looking up each chunk in the table."""
         documents = [encode_document(text) for text in texts]
         joined = b"".join(documents)
         chunks = self._table.number(joined)
-        notes.add(f"runs of over {LONGEST_CHUNK:,} bytes skipped", int((chunks.sizes > LONGEST_CHUNK).sum()))
+        overlong_chunks = int((chunks.sizes > LONGEST_CHUNK).sum())
+        notes.add(f"runs of over {LONGEST_CHUNK:,} bytes skipped", overlong_chunks)
 
-        # Copy each chunk's tokens from the table. All tokens of one chunk move by the same distance.
+        # Gather each chunk's tokens from the table. A token's index in the table is its index in the output plus a
+        # shift, which is the same for all tokens of one chunk.
         table_offsets = np.frombuffer(self._table.token_offsets, np.int64)
         ends_in_table = table_offsets[chunks.ids + 1]
         token_counts = ends_in_table - table_offsets[chunks.ids]
@@ -141,7 +151,7 @@ class BlockMaker:
 
 
 def _prose_in_batches(documents: Iterable[Document], notes: Notes) -> Iterator[list[str]]:
-    """Yield the prose of the documents that have any, in batches that are long enough to suit NumPy."""
+    """Yield the prose of the non-empty documents, in batches that are large enough for NumPy to be efficient."""
     texts = []
     characters = 0
     for document in documents:
@@ -160,7 +170,8 @@ def _prose_in_batches(documents: Iterable[Document], notes: Notes) -> Iterator[l
 
 
 def _concatenate(batches: list[_TokenizedTexts]) -> _TokenizedTexts:
-    # The empty arrays give the result its types if there is no batch.
+    """Join batches into one, shifting the end offsets of each batch past the tokens before it."""
+    # The empty arrays give the result its dtypes if there is no batch.
     tokens = [np.empty(0, np.uint32)]
     sentences = [np.empty(0, np.int64)]
     documents = [np.empty(0, np.int64)]
@@ -174,8 +185,11 @@ def _concatenate(batches: list[_TokenizedTexts]) -> _TokenizedTexts:
 
 
 def _renumber_by_appearance(words: list[str], tokens: NDArray[np.uint32]) -> tuple[list[str], NDArray[np.uint32]]:
-    """Keep only the words that occur, in order of appearance, so that a block is the same whichever worker makes it."""
-    # Positions count down to 1, so a word's highest one is its first, and an unused word has 0.
+    """Renumber the words that occur in `tokens` by first appearance, and drop the other words.
+
+    This makes a block the same whichever worker makes it.
+    """
+    # Positions count down to 1, so the maximum for a word marks its first occurrence. An unused word keeps 0.
     countdown = np.arange(len(tokens), 0, -1, dtype=np.uint32)
     earliness = np.zeros(len(words), np.uint32)
     np.maximum.at(earliness, tokens, countdown)

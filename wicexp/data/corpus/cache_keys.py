@@ -16,6 +16,8 @@ from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.vocabulary import Vocabulary
 from wicexp.io.files import files_digest
 
+_DIGEST_LENGTH = 16
+
 
 class CorpusKeys(NamedTuple):
     """What identifies a prepared corpus."""
@@ -30,7 +32,10 @@ class CorpusKeys(NamedTuple):
 def corpus_keys(
     sources: list[CorpusSource], data: DataConfig, words: tuple[Vocabulary, Tokenizer] | None
 ) -> CorpusKeys:
-    """Identify the corpus that these files and settings give, with a trained model's `words` if there are any."""
+    """Compute the cache keys for these files and settings.
+
+    `words` is a trained model's vocabulary and tokenizer, if the corpus is prepared for such a model.
+    """
     settings: dict[str, object] = {
         "lowercase": data.lowercase,
         "min_count": data.min_count,
@@ -47,36 +52,37 @@ def corpus_keys(
     tokenization: object
     if words:
         vocabulary, tokenizer = words
-        models_settings = tokenizer_settings(tokenizer) | {"split_as_ptb": data.name == "ptb"}
-        settings.update(models_settings)
+        model_settings = tokenizer_settings(tokenizer) | {"split_as_ptb": data.name == "ptb"}
+        settings.update(model_settings)
         settings["vocabulary"] = json_digest(vocabulary.tokens)
-        tokenization = models_settings
+        tokenization = model_settings
     elif data.lemmatize:
         tokenization = "lemmas"
     else:
         tokenization = data.lowercase
 
-    # The first release had one way of cleaning, so its digests do not name it.
-    reading = tokenization if data.cleaning == 1 else [tokenization, data.cleaning]
+    # The first release had only data.cleaning=1, and left that setting out of the digest.
+    preprocessing = tokenization if data.cleaning == 1 else [tokenization, data.cleaning]
     files = {source.name: _file_identities(source) for source in sources}
-    blocks_digest = json_digest([FORMAT, TOKENIZER_VERSION, reading, files])
+    blocks_digest = json_digest([FORMAT, TOKENIZER_VERSION, preprocessing, files])
     names = "_".join(source.name for source in sources)
-    return CorpusKeys(settings, blocks_digest, f"{names}-{json_digest([blocks_digest, settings])}")
+    corpus_digest = json_digest([blocks_digest, settings])
+    return CorpusKeys(settings, blocks_digest, folder_name=f"{names}-{corpus_digest}")
 
 
 def change_times_digest(sources: list[CorpusSource]) -> str:
-    """Hash the times at which the files last changed in any way. Unlike their dates, those cannot be set back."""
+    """Hash the files' change times (ctime), which, unlike modification times, a program cannot set back."""
     return json_digest([file.stat().st_ctime_ns for source in sources for file in source.files])
 
 
 def contents_digest(sources: list[CorpusSource]) -> str:
-    """Hash the files' contents, which takes a reading of the whole corpus."""
+    """Hash the files' contents, which requires reading the whole corpus."""
     return files_digest(file for source in sources for file in source.files)
 
 
 def json_digest(content: object) -> str:
     """Return a short hash of the content as JSON."""
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def _file_identities(source: CorpusSource) -> list[tuple[str, int, int]]:

@@ -1,4 +1,4 @@
-"""Number the chunks of a text, which are its runs between white space, and tokenize each distinct one only once."""
+"""Give each chunk (a run of text between white space) an id, so that each distinct chunk is tokenized only once."""
 
 from array import array
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from wicexp.data.text.tokenizer import Tokenizer, chunk_role
 
 LONGEST_CHUNK = 10_000
-"""The most bytes that a chunk may have. A longer one gives no tokens."""
+"""The most bytes that a chunk may have. A longer chunk gives no tokens."""
 
 _LAST_SPACE = 0x3000  # The ideographic space is the last white space in Unicode.
 _OTHER_SPACES = [space for space in map(chr, range(_LAST_SPACE + 1)) if space.isspace() and space not in " \n"]
@@ -29,7 +29,10 @@ _OUTER_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def encode_document(text: str) -> bytes:
-    """Encode text for `ChunkTable.number`: in UTF-8, with only spaces and line ends as white space, and a last one."""
+    """Encode text as UTF-8 for `ChunkTable.number`.
+
+    All white space except line feeds becomes plain spaces, and a final line feed is added.
+    """
     for space in _OTHER_SPACES:
         if space in text:
             text = text.replace(space, " ")
@@ -57,8 +60,8 @@ class _WordIds(dict[str, int]):
 class ChunkTable(dict[bytes, int]):
     """Maps each chunk to an id, and tokenizes it when it is first looked up.
 
-    Chunk i has the role `roles[i]` and the tokens `tokens[token_offsets[i] : token_offsets[i + 1]]`, which are ids
-    from `word_ids`.
+    Chunk i has the tokens `tokens[token_offsets[i] : token_offsets[i + 1]]`, which are ids from `word_ids`.
+    `roles[i]` holds the chunk's flags for sentence splitting, from `chunk_role`.
     """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
@@ -68,8 +71,9 @@ class ChunkTable(dict[bytes, int]):
         self.tokens = array("I")
         self.token_offsets = array("q", [0])
         self.roles = array("B")
-        # A dict lookup for every chunk waits on memory most of the time. NumPy asks this cache for many at once.
-        # A slot has the two halves of a short chunk's key, and then its id. A newcomer takes the slot over.
+        # One dict lookup per chunk is slow, so short chunks are also cached in a hash table that NumPy can query in
+        # bulk.
+        # Each slot holds the two halves of a chunk's key and the chunk's id. A collision overwrites the slot.
         self._slots = np.zeros((1 << _SLOT_BITS, 3), np.uint64)
 
     def __missing__(self, chunk: bytes) -> int:
@@ -96,7 +100,7 @@ class ChunkTable(dict[bytes, int]):
         missed_ends = (starts[missed] + sizes[missed]).tolist()
         ids[missed] = [self[text[start:end]] for start, end in zip(missed_starts, missed_ends, strict=True)]
 
-        # A long chunk is never cached, since its key does not hold all of it.
+        # A long chunk is never cached, since its key holds only its first bytes.
         to_cache = missed[sizes[missed] <= _LONGEST_KEYED_CHUNK]
         new_slots = np.stack([low[to_cache], high[to_cache], ids[to_cache].astype(np.uint64)], axis=1)
         self._slots[slots[to_cache]] = new_slots
@@ -107,6 +111,7 @@ def _find_chunks(text: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return each chunk's start and size in bytes."""
     codes = np.frombuffer(text, np.uint8)
     is_space = (codes == ord(" ")) | (codes == ord("\n"))
+    # The text alternates between spaces and chunks, so the changes alternate between starts and ends.
     changes = np.flatnonzero(np.diff(is_space, prepend=True, append=True))
     starts = changes[::2]
     ends = changes[1::2]
@@ -116,7 +121,10 @@ def _find_chunks(text: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 def _chunk_keys(
     text: bytes, starts: NDArray[np.int64], sizes: NDArray[np.int64]
 ) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
-    """Return the two halves of each chunk's key. All long chunks have the length 16 there, which no cached one has."""
+    """Return the low and high 64 bits of each chunk's key.
+
+    A chunk that is too long to cache gets the length 16 in its key, so it never matches a cached chunk.
+    """
     # Item i of this view is the 16 bytes from offset i on. The items overlap, so nothing is copied.
     windows = np.ndarray(len(text), f"V{_KEY_BYTES}", buffer=text + bytes(_KEY_BYTES), strides=(1,))
     first_bytes = windows[starts].view("<u8").reshape(-1, 2)

@@ -47,4 +47,4 @@ class DataConfig:
 SOURCE_KEYS = ("data", *keys_with(Trait.CORPUS_SOURCE, DataConfig, "data."))
 """The group and the settings that choose a corpus."""
 PREPARATION_KEYS = keys_with(Trait.CORPUS_PREPARATION, DataConfig, "data.")
-"""The settings that serve only a training on a corpus's shards."""
+"""The settings that matter only when a model trains on a prepared corpus."""

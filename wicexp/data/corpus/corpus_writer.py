@@ -18,7 +18,7 @@ _NOT_IN_VOCABULARY = -1
 
 
 class TokenCounts(NamedTuple):
-    """How many tokens of a source are in each split, and how many of them all are outside the vocabulary."""
+    """A source's number of tokens in each split, and of out-of-vocabulary tokens in both splits together."""
 
     train: int
     valid: int
@@ -28,8 +28,8 @@ class TokenCounts(NamedTuple):
 class CorpusWriter:
     """Writes the shards of each source in turn.
 
-    `counts` has the training text's count of each id. `digest` covers the vocabulary and every example, and is what
-    stored runs know their corpus by.
+    `counts` holds the frequency of each id in the training text. `digest` is a hash of the vocabulary and every
+    example, by which stored runs identify their corpus.
     """
 
     def __init__(self, folder: Path, vocabulary: Vocabulary, words_per_example: int) -> None:
@@ -68,9 +68,10 @@ class CorpusWriter:
         return TokenCounts(train=train.value_count, valid=valid.value_count, unknown=unknown)
 
     def _assign_ids(self, words: list[str]) -> NDArray[np.uint32]:
-        """Look words up in the vocabulary. Each unknown one gets a new id past it, and its spelling is stored."""
+        """Return the words' ids. Each unknown word gets a new id past the vocabulary, and its spelling is written."""
+        # This is `ids.get(word, _NOT_IN_VOCABULARY)` for each word, without the cost of a Python loop.
         looked_up = map(self._vocabulary.ids.get, words, repeat(_NOT_IN_VOCABULARY))
-        ids = np.fromiter(looked_up, np.int64, len(words))
+        ids = np.fromiter(looked_up, np.int64, count=len(words))
         unknown_indices = np.flatnonzero(ids == _NOT_IN_VOCABULARY)
         first_free_id = len(self._vocabulary) + self._rare_words.item_count
         ids[unknown_indices] = first_free_id + np.arange(len(unknown_indices))

@@ -31,12 +31,13 @@ class WordCounter:
             self._spill()
 
     def most_common(self, min_count: int, limit: int | None) -> list[tuple[str, int]]:
-        """Return up to `limit` words with their counts, by falling count, and alphabetically among equals."""
+        """Return up to `limit` words with their counts, most frequent first, with ties in alphabetical order."""
         sort_keys = ((-count, word) for word, count in self._totals() if count >= min_count)
         ranked = heapq.nsmallest(limit, sort_keys) if limit else sorted(sort_keys)
         return [(word, -negated_count) for negated_count, word in ranked]
 
     def _spill(self) -> None:
+        """Append the counts in memory to the bucket files, and clear them from memory."""
         buckets = defaultdict(list)
         for word, count in self._counts.items():
             spelling = word.encode()
@@ -48,6 +49,7 @@ class WordCounter:
         self._counts.clear()
 
     def _totals(self) -> Iterator[tuple[str, int]]:
+        """Yield each word with its total count, summing one bucket at a time if counts were spilled."""
         has_spilled = self._folder.exists()
         if not has_spilled:
             yield from self._counts.items()

@@ -1,4 +1,4 @@
-"""Choose the validation text. The choice depends on the text alone, so every seed is validated on the same."""
+"""Choose the validation text. The split depends only on the text, so it is the same for every seed."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 from wicexp.data.corpus.blocks import TokenBlock, read_document_table
 
 _LARGEST_SHARE = 0.35
-"""The share of a source that one held-out document may be."""
+"""The largest share of a source that a single held-out document may make up."""
 NO_DOCUMENTS = np.empty(0, np.uint32)
 
 
 @dataclass(kw_only=True)
 class Holdout:
-    """The validation text of one source: whole documents or, where none can be spared, the end of the text."""
+    """The validation text of one source: whole documents or, if none can be spared, the end of the text."""
 
     document_keys: NDArray[np.uint32]
     tail_start: int
-    """The offset from which all tokens are held out. It is the source's length if only documents are."""
+    """All tokens from this offset on are held out. It equals `source_tokens` if only whole documents are held out."""
     source_documents: int
     source_tokens: int
 
@@ -50,17 +50,21 @@ def choose_holdout(block_files: list[Path], fraction: float, most_tokens: int) -
     fewest_acceptable = wanted / 2
     most_acceptable = max(size_limit, 2 * wanted)
 
-    # Documents that are small beside the wanted amount come first, so that no single one decides the figure.
+    # Try small documents first, so that no single document dominates the validation loss.
     for largest_document in (wanted / 2, wanted, 2 * wanted, size_limit):
-        keys, held = _first_documents(block_files, min(largest_document, size_limit), wanted)
-        if fewest_acceptable <= held <= most_acceptable and held < tokens:
+        keys, held_tokens = _first_documents(block_files, min(largest_document, size_limit), wanted)
+        leaves_training_text = held_tokens < tokens
+        if fewest_acceptable <= held_tokens <= most_acceptable and leaves_training_text:
             return Holdout(document_keys=keys, tail_start=tokens, source_documents=documents, source_tokens=tokens)
     tail_start = _tail_start(block_files, tokens, wanted)
     return Holdout(document_keys=NO_DOCUMENTS, tail_start=tail_start, source_documents=documents, source_tokens=tokens)
 
 
 def _first_documents(block_files: list[Path], largest_document: float, wanted: int) -> tuple[NDArray[np.uint32], int]:
-    """Return the lowest keys whose documents add up to `wanted` tokens, and how many tokens those have."""
+    """Select documents in the order of their keys until they have `wanted` tokens, skipping large documents.
+
+    Returns the selected keys and the total number of tokens.
+    """
     keys = NO_DOCUMENTS
     sizes = np.empty(0, np.int64)
     for path in block_files:
@@ -68,17 +72,17 @@ def _first_documents(block_files: list[Path], largest_document: float, wanted: i
         fits = new_sizes <= largest_document
         all_keys = np.concatenate([keys, new_keys[fits]])
         all_sizes = np.concatenate([sizes, new_sizes[fits]])
-        # Copies of a document share a key, whose size is the sum of theirs.
+        # Copies of a document share a key, so their sizes are summed.
         keys, key_indices = np.unique(all_keys, return_inverse=True)
         sizes = np.bincount(key_indices, weights=all_sizes).astype(np.int64)
-        enough = np.searchsorted(np.cumsum(sizes), wanted) + 1
-        keys = keys[:enough]
-        sizes = sizes[:enough]
+        documents_needed = np.searchsorted(np.cumsum(sizes), wanted) + 1
+        keys = keys[:documents_needed]
+        sizes = sizes[:documents_needed]
     return keys, int(sizes.sum())
 
 
 def _tail_start(block_files: list[Path], tokens: int, wanted: int) -> int:
-    """Return the start of the sentence that holds the first of the last `wanted` tokens, leaving text to train on."""
+    """Return the offset of a sentence start that is about `wanted` tokens before the end of the source."""
     ideal_start = tokens - wanted
     block_end = tokens
     for path in reversed(block_files):
@@ -92,7 +96,10 @@ def _tail_start(block_files: list[Path], tokens: int, wanted: int) -> int:
 
 
 def _nearest_start(sentence_starts: NDArray[np.int64], ideal_start: int, default: int) -> int:
-    """Return the last start up to the ideal one, or else the next. The source's first sentence is always trained on."""
+    """Return the last sentence start at or before `ideal_start`, or else the first sentence start after it.
+
+    Offset 0 is never returned, so that the first sentence of the source is always left for training.
+    """
     allowed = sentence_starts[sentence_starts > 0]
     early_enough = allowed[allowed <= ideal_start]
     if early_enough.size:

@@ -16,7 +16,7 @@ class Notes:
     """The first few files that each event happened to."""
 
     def add(self, event: str, count: int = 1) -> None:
-        """Count an event. A count of zero leaves no note."""
+        """Count an event. A count of zero is not recorded."""
         if count:
             self.counts[event] += count
 
@@ -26,7 +26,7 @@ class Notes:
         self._name_files(event, [str(path)])
 
     def update(self, other: "Notes") -> None:
-        """Add the notes of another stretch of the corpus to these."""
+        """Merge the counts and file names of `other` into this object."""
         self.counts.update(other.counts)
         for event, names in other.files.items():
             self._name_files(event, names)

@@ -1,4 +1,4 @@
-"""Even samples of some words' uses, from one reading of a corpus, in memory that does not grow with the corpus."""
+"""Sample the uses of given words uniformly, in one pass over a corpus and in constant memory."""
 
 import hashlib
 import heapq
@@ -25,29 +25,29 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import checksum
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]t\b)?")
-"""Matches a word together with any negation, so that "won't" is no form of "win"."""
+"""Matches a word together with any negation, so that "won't" is not taken for a form of "win"."""
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTEXT_CHARACTERS = 300
-"""How far on each side of a use its sentence is looked for."""
+"""How many characters on each side of a use are searched for the boundaries of its sentence."""
 _MOST_DISTINCT_WORDS = 500_000
 _MOST_WORDS_COUNTED = 10_000_000
 _BYTES_THAT_ORDER_A_FILE = 1 << 16
 
 
 class Occurrence(NamedTuple):
-    """A sentence as a corpus has it, and the characters of a word in it."""
+    """A raw sentence from a corpus, and the character span of the target word."""
 
     sentence: str
     span: Span
 
     @property
     def use(self) -> Use:
-        """The tokenized sentence, as an encoder reads it."""
+        """The tokenized sentence, as input for an encoder."""
         return use_at(self.sentence, self.span)
 
     @property
     def form(self) -> str:
-        """The word in lower case and in its plain spelling."""
+        """The word in lower case, normalised as the tokenizer does."""
         start, end = self.span
         return plain_spelling(self.sentence[start:end])
 
@@ -57,15 +57,15 @@ class Occurrence(NamedTuple):
         return Occurrence(self.sentence[:start] + form + self.sentence[end:], (start, start + len(form)))
 
     def shortened(self, reach: int) -> tuple[str, str, str]:
-        """Return the text before the word, the word, and the text after it, with about `reach` characters a side."""
+        """Return the text before the word, the word, and the text after it, with about `reach` characters per side."""
         start, end = self.span
         before = self.sentence[:start]
         after = self.sentence[end:]
         if len(before) > reach:
-            whole_words = before[start - reach :].split(" ", 1)[-1]
+            whole_words = before[start - reach :].split(" ", maxsplit=1)[-1]
             before = f"... {whole_words}"
         if len(after) > reach:
-            whole_words = after[:reach].rsplit(" ", 1)[0]
+            whole_words = after[:reach].rsplit(" ", maxsplit=1)[0]
             after = f"{whole_words} ..."
         return before, self.sentence[start:end], after
 
@@ -80,7 +80,7 @@ class Place(NamedTuple):
 
 
 class _Excerpt(NamedTuple):
-    """The text around a use, with the use's span in it."""
+    """The text around a use, with the use's span in that text."""
 
     place: Place
     text: str
@@ -102,8 +102,8 @@ class _Excerpt(NamedTuple):
 class Sample:
     """Up to `most` uses of each form of one word in one corpus.
 
-    A use's rank is a hash of the text around it, and those with the highest ranks are the sample. So the sample does
-    not depend on the order in which the corpus is read, and a passage that the corpus repeats takes one place in it.
+    A use's rank is a hash of the surrounding text, and the uses with the highest ranks are kept. So the sample does not
+    depend on the order in which the corpus is read, and a repeated passage is sampled at most once.
     """
 
     most: int
@@ -115,7 +115,7 @@ class Sample:
     """The sampled uses, by form and then by rank."""
 
     def offer(self, form: str, place: Place, paragraph: str, span: Span) -> None:
-        """Count a use, and keep it if its rank is among the highest of its form."""
+        """Count a use, and keep it if its rank is among the `most` highest for that form."""
         self.counts[form] += 1
         start, end = span
         excerpt_start = max(0, start - _CONTEXT_CHARACTERS)
@@ -128,7 +128,8 @@ class Sample:
 
         excerpt = _Excerpt(place, text, (start - excerpt_start, end - excerpt_start))
         excerpts = self._excerpts[form]
-        if rank in excerpts:  # Of a repeated passage, keep the same copy whichever is read first.
+        # The passage is a repeat. Taking the minimum keeps the same copy whichever is read first.
+        if rank in excerpts:
             excerpts[rank] = min(excerpts[rank], excerpt)
             return
         excerpts[rank] = excerpt
@@ -138,7 +139,7 @@ class Sample:
             del excerpts[lowest_rank]
 
     def uses(self, form: str | None = None) -> dict[Occurrence, Place]:
-        """Return up to `most` uses of one form or of all, in random order. A repeated sentence counts once."""
+        """Return up to `most` uses of `form`, or of all forms, in random order. A repeated sentence counts once."""
         wanted_forms = [form] if form else list(self._excerpts)
         ranked_excerpts: list[tuple[int, _Excerpt]] = []
         for wanted_form in wanted_forms:
@@ -148,14 +149,14 @@ class Sample:
 
 
 class _Match(NamedTuple):
-    """A wanted word or phrase that a word of the text may begin, and the form that it is, in the user's spelling."""
+    """A search word or phrase that may start at a word of the text, and the matched form in the user's spelling."""
 
     wanted: str
     form: str
 
 
 class _Matcher(dict[str, tuple[_Match, ...]]):
-    """Maps a word of the text to its matches. It is a dictionary, so that a word that was met before costs little."""
+    """Maps a word of the text to its matches, which are computed on the first lookup and then cached."""
 
     def __init__(self, wanted_words: Iterable[str]) -> None:
         super().__init__()
@@ -166,9 +167,10 @@ class _Matcher(dict[str, tuple[_Match, ...]]):
             first_word = _WORD.findall(wanted)[0]
             if first_word != wanted:
                 self.phrases.add(wanted)
-            for spelling, form in forms.spellings_of_forms(plain_spelling(first_word)).items():
+            plain_word = plain_spelling(first_word)
+            for spelling, form in forms.spellings_of_forms(plain_word).items():
                 self._matches_by_spelling[spelling].append(_Match(wanted, form))
-            for lemma in forms.lemmas_of(plain_spelling(first_word)):
+            for lemma in forms.lemmas_of(plain_word):
                 self._wanted_by_lemma[lemma].append(wanted)
 
     def __missing__(self, written: str) -> tuple[_Match, ...]:
@@ -186,6 +188,7 @@ class _Matcher(dict[str, tuple[_Match, ...]]):
 
     def find(self, paragraph: str, words: list[str]) -> Iterator[tuple[_Match, Span]]:
         """Yield each match in a paragraph with its span, given the paragraph's words."""
+        # Most paragraphs have no match, and this test is much faster than the loop below.
         if not any(map(self.__getitem__, words)):
             return
         end = 0
@@ -222,7 +225,10 @@ def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tu
 
 
 def count_words(corpus: str) -> Counter[str]:
-    """Count the lower-case words, which leaves out names. The start of a large corpus is enough for the commonest."""
+    """Count the words that are written in lower case, which leaves out names.
+
+    Only the start of a large corpus is read, which is enough to find the most common words.
+    """
     counts = Counter[str]()
     words_read = 0
     for text in _document_texts(corpus, ordered_by_content=True):
@@ -231,18 +237,23 @@ def count_words(corpus: str) -> Counter[str]:
         words_read += len(words)
         if words_read > _MOST_WORDS_COUNTED or len(counts) > _MOST_DISTINCT_WORDS:
             break
-    return Counter({word: count for word, count in counts.items() if word == word.lower() and word.isalpha()})
+    lower_case_counts = {word: count for word, count in counts.items() if word == word.lower() and word.isalpha()}
+    return Counter(lower_case_counts)
 
 
 def _document_texts(corpus: str, *, ordered_by_content: bool = False) -> Iterator[str]:
-    """Yield each document's prose, one paragraph a line. The files come by name, or in an order that ignores names."""
+    """Yield each document's prose, with one paragraph per line.
+
+    Files are read in the order of their names or, with `ordered_by_content`, in the order of their checksums.
+    """
     source = source_at("text", corpus)
     files = sorted(source.files, key=_content_key) if ordered_by_content else source.files
     notes = Notes()
     is_empty = True
-    for path in tqdm(files, "Reading", unit="file", leave=False, disable=None):
+    # disable=None hides the progress bar if stderr is not a TTY.
+    for path in tqdm(files, desc="Reading", unit="file", leave=False, disable=None):
         for document in read_documents(path, notes):
-            # JSON can hold half of an emoji, which no output could.
+            # JSON can hold a lone surrogate (half of an emoji), which cannot be encoded as UTF-8.
             text = _LONE_SURROGATE.sub("\N{REPLACEMENT CHARACTER}", document.prose(notes)).strip("\n")
             if text:
                 is_empty = False
@@ -252,7 +263,7 @@ def _document_texts(corpus: str, *, ordered_by_content: bool = False) -> Iterato
 
 
 def _content_key(path: Path) -> tuple[str, int]:
-    return checksum(path, _BYTES_THAT_ORDER_A_FILE), path.stat().st_size
+    return checksum(path, size=_BYTES_THAT_ORDER_A_FILE), path.stat().st_size
 
 
 def _paragraphs(corpus: str) -> Iterator[tuple[Place, str, list[str]]]:
@@ -268,7 +279,8 @@ def _paragraphs(corpus: str) -> Iterator[tuple[Place, str, list[str]]]:
 
 
 def _phrase_span(paragraph: str, start: int, phrase: str) -> Span | None:
-    """Return the span of the phrase if a form of it begins at `start`."""
+    """Return the span of the phrase if a form of the phrase begins at `start`, or else None."""
+    # This is a generous bound on the length of the phrase when inflected.
     longest_form = 2 * len(phrase) + 20
     spans = occurrences(paragraph[start : start + longest_form], phrase)
     if not spans:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 def pack(sentence_ends: NDArray[np.int64], breaks: NDArray[np.int64], max_tokens: int) -> NDArray[np.int64]:
     """Return the end offsets of examples that each hold as many whole sentences as fit in `max_tokens`.
 
-    No example crosses one of `breaks`, which are among the sentence ends and include the last. A sentence longer than
-    `max_tokens` is split into segments of equal length.
+    No example crosses an offset in `breaks`. Each break must be a sentence end, and the last sentence end must be a
+    break. A sentence longer than `max_tokens` is split into segments of equal length.
     """
     boundaries = _allowed_boundaries(sentence_ends, max_tokens)
     # For an example that starts at each boundary, find the furthest boundary at which it may end.
@@ -19,7 +19,7 @@ def pack(sentence_ends: NDArray[np.int64], breaks: NDArray[np.int64], max_tokens
     latest_ends = np.minimum(starts + max_tokens, next_breaks)
     furthest_boundary = (np.searchsorted(boundaries, latest_ends, side="right") - 1).tolist()
 
-    # Each example starts where the one before it ends.
+    # Each example starts where the previous example ends.
     chosen = []
     boundary = 0
     while boundary < len(furthest_boundary):

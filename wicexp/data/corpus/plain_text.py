@@ -11,7 +11,7 @@ from wicexp.errors import WicexpError
 LONGEST_DOCUMENT = 8_000_000
 """More characters than any novel has. A longer text is taken for many texts put together."""
 SECTION_LENGTH = 64_000
-"""About how many characters each of the documents has that such a text is split into."""
+"""The approximate length in characters of the sections into which a longer text is split."""
 LONGEST_RUN = 1_000_000
 """The most characters that may follow one another without white space."""
 
@@ -29,6 +29,7 @@ _WIDTH_QUANTILE = 0.95  # A few lines, such as addresses, may be longer than the
 _FULL_LINE_SHARE_OF_WIDTH = 0.75
 _LEAST_SHARE_OF_FULL_LINES = 0.3
 _LEAST_SHARE_UNFINISHED = 0.5
+_LINE_END_CHARACTERS = 8  # Only this much of a line is searched for the end of a sentence.
 
 
 def plain_documents(fragments: Iterable[str], path: Path, notes: Notes) -> Iterator[str]:
@@ -47,7 +48,7 @@ def plain_documents(fragments: Iterable[str], path: Path, notes: Notes) -> Itera
 
 
 def split_into_sections(fragments: Iterable[str], path: Path) -> Iterator[str]:
-    """Split a text into consecutive sections, at the strongest boundary in the second half of each."""
+    """Split a text into consecutive sections, each ending at the strongest boundary in its second half."""
     text = ""
     for fragment in fragments:
         text += fragment
@@ -66,7 +67,7 @@ def split_into_sections(fragments: Iterable[str], path: Path) -> Iterator[str]:
 
 
 def _section_end(text: str, start: int) -> int | None:
-    """Return where the section that begins at `start` ends, or None if the text so far has no white space for it."""
+    """Return where the section that begins at `start` ends, or None if there is no white space to end at yet."""
     middle = start + SECTION_LENGTH // 2
     for boundary in _BOUNDARIES_BY_STRENGTH:
         position = text.rfind(boundary, middle, start + SECTION_LENGTH)
@@ -81,7 +82,10 @@ def _unwrap(text: str) -> str:
 
 
 def _is_wrapped(text: str) -> bool:
-    """Tell hard wrapping from the text's middle: many lines have about one width, and mostly stop inside a sentence."""
+    """Detect hard wrapping in a sample from the middle of the text.
+
+    In wrapped text, many lines have about the same width, and most of those lines end inside a sentence.
+    """
     sample_start = max(0, (len(text) - SECTION_LENGTH) // 2)
     sample = text[sample_start : sample_start + SECTION_LENGTH]
     lines = [line for line in map(str.rstrip, sample.split("\n")) if line]
@@ -94,11 +98,12 @@ def _is_wrapped(text: str) -> bool:
     full_lines = [line for line in lines if len(line) >= _FULL_LINE_SHARE_OF_WIDTH * width]
     if len(full_lines) < _LEAST_SHARE_OF_FULL_LINES * len(lines):
         return False
-    unfinished_lines = [line for line in full_lines if not _SENTENCE_END.search(line[-8:])]
+    unfinished_lines = [line for line in full_lines if not _SENTENCE_END.search(line[-_LINE_END_CHARACTERS:])]
     return len(unfinished_lines) >= _LEAST_SHARE_UNFINISHED * len(full_lines)
 
 
 def _without_gutenberg_licence(text: str, notes: Notes) -> str:
+    """Remove the licence text before and after a single Project Gutenberg book."""
     start = _GUTENBERG_START.search(text)
     end = _GUTENBERG_END.search(text)
     if not start or not end:

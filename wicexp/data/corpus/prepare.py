@@ -33,7 +33,7 @@ from wicexp.io.files import atomic_folder, folder_checksums, write_json
 log = logging.getLogger(__name__)
 
 _BOUNDARY_TOKENS = 2
-"""<START> and <END>, which data.max_length includes and the shards do not."""
+"""<START> and <END>, which data.max_length counts but the shards do not store."""
 
 
 @dataclass
@@ -59,7 +59,7 @@ def prepare(
 ) -> Corpus:
     """Return the corpus from the cache, making it first if these files and settings are new.
 
-    With the `words` of a trained model, the corpus is read with its tokenizer and numbered by its vocabulary.
+    `words` is a trained model's vocabulary and tokenizer. If it is given, no new vocabulary is built.
     """
     keys = corpus_keys(sources, data, words)
     folder = cache / "shards" / keys.folder_name
@@ -67,7 +67,7 @@ def prepare(
     if corpus:
         return corpus
 
-    # Blocks do not depend on the vocabulary, so they still serve after a mistaken data.min_count is put right.
+    # Blocks do not depend on the vocabulary, so they are reused after a bad data.min_count is corrected.
     work_digest = json_digest([keys.blocks_digest, change_times_digest(sources)])
     work_folder = cache / "shards" / f".parts-{work_digest}"
     try:
@@ -88,21 +88,24 @@ def prepare(
 
 
 def _cached_corpus(folder: Path, sources: list[CorpusSource]) -> Corpus | None:
-    """Open the corpus in the cache, unless it is damaged, or a file has changed while keeping its size and date."""
+    """Open the cached corpus. Return None if it is missing or damaged, or if the content of a source file changed."""
     try:
         corpus = Corpus(folder)
         corpus.check()
     except (WicexpError, KeyError, TypeError, ValueError):
         return None
     inputs = corpus.info.get("inputs")
-    if not inputs:  # The first release did not record them.
+    # The first release did not record the inputs.
+    if not inputs:
         return corpus
+    # The change times are compared first, since hashing the contents reads the whole corpus.
     if inputs["changed"] == change_times_digest(sources) or inputs["contents"] == contents_digest(sources):
         return corpus
     return None
 
 
 def _wait_for_lock(path: Path) -> AbstractContextManager[object]:
+    """Acquire a file lock, and log a message if another job holds the lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
@@ -164,7 +167,7 @@ def _tokenize(
     if data.name == "ptb":
         (source,) = sources
         if isinstance(tokenizer, PtbTokenizer):
-            return [_read_ptb_as_it_is(source, folder)]
+            return [_read_pretokenized_ptb(source, folder)]
         return [_retokenize_ptb(source, data, tokenizer, folder)]
     block_files = make_blocks(sources, folder, tokenizer, data.workers, data.cleaning)
     tokenized_sources = []
@@ -174,8 +177,8 @@ def _tokenize(
     return tokenized_sources
 
 
-def _read_ptb_as_it_is(source: CorpusSource, folder: Path) -> _TokenizedSource:
-    """Keep Penn Treebank's own tokens. Its two files are two documents, of which the second is held out."""
+def _read_pretokenized_ptb(source: CorpusSource, folder: Path) -> _TokenizedSource:
+    """Keep Penn Treebank's original tokens. Each of the two files is a document, and the second is held out."""
     block = ptb.read_block(source.files)
     path = folder / "ptb.npz"
     block.save(path)
@@ -185,7 +188,7 @@ def _read_ptb_as_it_is(source: CorpusSource, folder: Path) -> _TokenizedSource:
 
 
 def _retokenize_ptb(source: CorpusSource, data: DataConfig, tokenizer: Tokenizer, folder: Path) -> _TokenizedSource:
-    """Read Penn Treebank as a trained model reads any text. Its own validation file is still the one held out."""
+    """Tokenize Penn Treebank with a trained model's tokenizer, and hold out the standard validation file."""
     train_file, valid_file = source.files
     splits = [replace(source, name="train", files=[train_file]), replace(source, name="valid", files=[valid_file])]
     block_files = make_blocks(splits, folder, tokenizer, data.workers, data.cleaning)
@@ -201,7 +204,7 @@ def _retokenize_ptb(source: CorpusSource, data: DataConfig, tokenizer: Tokenizer
 
 
 def _count_training_words(tokenized: _TokenizedSource, counter: WordCounter) -> Notes:
-    """Add a source's training words to the counter, and return all the notes from finding and reading it."""
+    """Add a source's training words to the counter, and return the notes on what was skipped in the source."""
     notes = Notes()
     notes.update(tokenized.source.notes)
     for block, is_held in tokenized.blocks("Counting"):
@@ -214,6 +217,7 @@ def _count_training_words(tokenized: _TokenizedSource, counter: WordCounter) -> 
 
 
 def _choose_vocabulary(counter: WordCounter, data: DataConfig) -> Vocabulary:
+    """Build the vocabulary from the most frequent words, or explain why it would be empty."""
     words = counter.most_common(data.min_count, data.max_vocab)
     if words:
         return Vocabulary(word for word, _ in words)

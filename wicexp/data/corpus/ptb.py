@@ -1,4 +1,4 @@
-"""Penn Treebank as Mikolov prepared it: its own tokens, and its own training and validation text."""
+"""Read Penn Treebank as Mikolov prepared it, with fixed tokens and fixed training and validation splits."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,7 +39,7 @@ def find_file(split: str, user_folder: str | None, paths: Paths) -> Path:
 
 
 def is_prepared(path: Path) -> bool:
-    """Tell whether a file is in Mikolov's form already, with <unk> and no capital but N, and must not be tokenized."""
+    """Tell whether a file is already in Mikolov's form, with <unk> and no capital except N, and needs no tokenizing."""
     with streams.open_bytes(path) as file:
         head = file.read(_BYTES_INSPECTED)
     return b" <unk> " in head and head.replace(b"N", b"").islower()
@@ -62,7 +62,9 @@ def read_block(files: Sequence[Path]) -> TokenBlock:
         for line in text.replace("<unk>", UNKNOWN_TOKEN).split("\n"):
             words = line.split()
             if words:
-                tokens += [word_ids.setdefault(word, len(word_ids)) for word in [*words, SENTENCE_END]]
+                words.append(SENTENCE_END)
+                # A new word gets the next free id.
+                tokens += [word_ids.setdefault(word, len(word_ids)) for word in words]
                 sentence_ends.append(len(tokens))
         document_ends.append(len(tokens))
     return TokenBlock(

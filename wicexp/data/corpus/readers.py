@@ -1,4 +1,4 @@
-"""Read documents from a corpus file of any format. The content tells the format, and only a table's name does."""
+"""Read documents from a corpus file. Tables are recognised by file extension, and other formats by content."""
 
 import json
 import re
@@ -18,7 +18,11 @@ from wicexp.io.cells import lines
 from wicexp.io.rows import read_text_cells
 
 CLEANING = 2
-"""The newest rules. Version 1 kept other languages' picture options and categories, holes, and a table's separators."""
+"""The latest version of the cleaning rules.
+
+Version 1 kept picture options and categories in other languages, sentences in which an extractor left a gap, and the
+separators of tables.
+"""
 LONGEST_ROW = 100_000_000
 """The most characters that a line of JSON or of extracted text may have."""
 
@@ -37,17 +41,17 @@ _SHORTEST_DOCUMENT_ROW = 300
 """Rows whose median length in characters is below this are taken for sentences."""
 
 _Record = dict[str, Any]
-"""A row of JSON Lines or of Parquet. Its "text" is a string or None."""
+"""A row of JSON Lines or of Parquet. The field "text" is a string or None."""
 
 
 class Document(NamedTuple):
-    """Text as a file holds it. Cleaning is left to `prose`, so that it can run in another process."""
+    """The raw text of a document. `prose` cleans it later, so that cleaning can run in a worker process."""
 
     text: str
     kind: Literal["plain", "markup", "article"] = "plain"
     """Plain text, a wiki page in MediaWiki's markup, or the article that an extractor made of such a page."""
     unread_namespaces: tuple[str, ...] = ()
-    """What the page's wiki calls files and categories, in lower case."""
+    """The wiki's local names for the File and Category namespaces, in lower case. Links to these are dropped."""
     cleaning: int = CLEANING
 
     def prose(self, notes: Notes) -> str:
@@ -67,7 +71,7 @@ def read_documents(
 ) -> Iterator[Document]:
     """Yield a file's documents, splitting any that is too long.
 
-    `on_open` gets the file on disk, whose position tells how far reading has come.
+    `on_open` is called with the raw file object, whose `tell()` gives the progress in bytes on disk.
     """
     for document in _read_any_format(path, notes, on_open, cleaning):
         texts: Iterable[str] = [document.text]
@@ -80,6 +84,7 @@ def read_documents(
 def _read_any_format(
     path: Path, notes: Notes, on_open: Callable[[BinaryIO], None] | None, cleaning: int
 ) -> Iterator[Document]:
+    """Yield the documents of a Parquet file, a table or a text file."""
     is_table = any(suffix.lower() in _TABLE_SUFFIXES for suffix in path.suffixes)
     with streams.open_bytes(path, on_open) as file:
         if file.peek(len(_PARQUET_MAGIC)).startswith(_PARQUET_MAGIC):
@@ -91,10 +96,12 @@ def _read_any_format(
 
 
 def _read_text_format(file: BinaryIO, path: Path, notes: Notes, cleaning: int) -> Iterator[Document]:
-    def note_encoding(name: str) -> None:
+    """Decode a text file, detect its format from the first fragment, and yield its documents."""
+
+    def record_encoding(name: str) -> None:
         notes.add_file(f"files read as {name}", path)
 
-    fragments = streams.decoded(file, path, "replace", note_encoding)
+    fragments = streams.decoded(file, path, errors="replace", on_legacy=record_encoding)
     try:
         start = next(fragments, "")
     except streams.NotText:
@@ -104,9 +111,9 @@ def _read_text_format(file: BinaryIO, path: Path, notes: Notes, cleaning: int) -
     if _MEDIAWIKI_START.match(start):
         yield from _read_mediawiki(fragments, path, notes)
     elif _WIKIEXTRACTOR_START.match(start):
-        yield from _read_wikiextractor(lines(fragments, path, LONGEST_ROW), path)
+        yield from _read_wikiextractor(lines(fragments, path, longest=LONGEST_ROW), path)
     elif _JSON_LINES_START.match(start):
-        records = _json_records(lines(fragments, path, LONGEST_ROW), path)
+        records = _json_records(lines(fragments, path, longest=LONGEST_ROW), path)
         yield from _documents_of_records(records, path, notes)
     elif cleaning > 1 and _DUMP_INDEX_START.match(start):
         notes.add_file("files skipped as the index of a dump", path)
@@ -115,12 +122,14 @@ def _read_text_format(file: BinaryIO, path: Path, notes: Notes, cleaning: int) -
 
 
 def _count_undecoded(fragments: Iterable[str], notes: Notes) -> Iterator[str]:
+    """Pass the fragments through, and count their replacement characters in `notes`."""
     for fragment in fragments:
         notes.add("characters that could not be decoded", fragment.count("\N{REPLACEMENT CHARACTER}"))
         yield fragment
 
 
 def _read_mediawiki(fragments: Iterable[str], path: Path, notes: Notes) -> Iterator[Document]:
+    """Stream the articles of a MediaWiki XML dump."""
     namespace_keys: dict[str, str] = {}
     try:
         events = _xml_events(fragments)
@@ -128,14 +137,16 @@ def _read_mediawiki(fragments: Iterable[str], path: Path, notes: Notes) -> Itera
         for event, element in events:
             if event != "end":
                 continue
-            tag = element.tag.rpartition("}")[2]  # Before the brace is the schema's address, with its version.
+            # Drop the XML namespace, as in {http://.../export-0.10/}page.
+            tag = element.tag.rpartition("}")[2]
             if tag == "namespace" and element.text:
                 namespace_keys[element.text] = element.get("key")
             elif tag == "page":
                 article = _article_of(element, namespace_keys, notes)
                 if article:
                     yield article
-                root.clear()  # Or the whole dump would pile up in memory.
+                # Free the parsed pages, so that the dump does not pile up in memory.
+                root.clear()
     except ElementTree.ParseError as error:
         raise WicexpError(f"{path} is cut short or is not well-formed XML ({error}).") from error
 
@@ -151,17 +162,19 @@ def _xml_events(fragments: Iterable[str]) -> Iterator[Any]:
 
 
 def _article_of(page: ElementTree.Element, namespace_keys: dict[str, str], notes: Notes) -> Document | None:
-    """Return a page's last revision, or None if the page is no article."""
+    """Return a page's last revision, or None if the page is a redirect or is not an article."""
     if not _is_in_article_namespace(page, namespace_keys):
         notes.add("pages skipped as not articles")
         return None
+    # "{*}" matches any XML namespace, and so any version of the schema.
     revisions = page.findall("{*}revision/{*}text")
     markup = (revisions[-1].text or "") if revisions else ""
-    if page.find("{*}redirect") is not None or markup.lstrip()[: len(_REDIRECT)].upper() == _REDIRECT:
+    has_redirect_tag = page.find("{*}redirect") is not None
+    if has_redirect_tag or markup.lstrip()[: len(_REDIRECT)].upper() == _REDIRECT:
         notes.add("redirects skipped")
         return None
     unread = tuple(name.lower() for name, key in namespace_keys.items() if key in _MEDIA_FILE_AND_CATEGORY_NAMESPACES)
-    return Document(markup, "markup", unread)
+    return Document(markup, kind="markup", unread_namespaces=unread)
 
 
 def _is_in_article_namespace(page: ElementTree.Element, namespace_keys: dict[str, str]) -> bool:
@@ -174,6 +187,7 @@ def _is_in_article_namespace(page: ElementTree.Element, namespace_keys: dict[str
 
 
 def _read_wikiextractor(text_lines: Iterable[str], path: Path) -> Iterator[Document]:
+    """Yield the articles between WikiExtractor's <doc> and </doc> lines, without their titles."""
     body: list[str] | None = None  # None between two documents.
     for line in text_lines:
         if body is None:
@@ -184,7 +198,7 @@ def _read_wikiextractor(text_lines: Iterable[str], path: Path) -> Iterator[Docum
         elif line.startswith("</doc>"):
             starts_with_title = len(body) < 2 or body[1].isspace()
             paragraphs = body[1:] if starts_with_title else body
-            yield Document("".join(paragraphs), "article")
+            yield Document("".join(paragraphs), kind="article")
             body = None
         else:
             body.append(line)
@@ -193,6 +207,7 @@ def _read_wikiextractor(text_lines: Iterable[str], path: Path) -> Iterator[Docum
 
 
 def _json_records(text_lines: Iterable[str], path: Path) -> Iterator[_Record]:
+    """Parse JSON Lines, in which each object must have the field "text"."""
     for number, line in enumerate(text_lines, 1):
         if line.isspace():
             continue
@@ -208,6 +223,7 @@ def _json_records(text_lines: Iterable[str], path: Path) -> Iterator[_Record]:
 
 
 def _parquet_records(file: BinaryIO, path: Path) -> Iterator[_Record]:
+    """Stream the rows of a Parquet file, with the column "text" and any columns "title" and "url"."""
     try:
         import pyarrow
         from pyarrow import parquet
@@ -231,10 +247,11 @@ def _documents_of_records(records: Iterator[_Record], path: Path, notes: Notes) 
     if not first_records:
         return
     records = chain(first_records, records)
-    if "title" in first_records[0] and "url" in first_records[0]:
+    are_articles = "title" in first_records[0] and "url" in first_records[0]
+    if are_articles:
         for record in records:
             title_line = f"{record.get('title')}\n"
-            yield Document(_text_of(record).removeprefix(title_line), "article")
+            yield Document(_text_of(record).removeprefix(title_line), kind="article")
     elif median(len(_text_of(record)) for record in first_records) < _SHORTEST_DOCUMENT_ROW:
         sentences = (f"{_text_of(record)}\n" for record in records)
         yield from map(Document, split_into_sections(sentences, path))

@@ -1,4 +1,4 @@
-"""A prepared corpus on disk: memory-mapped arrays, so that opening one costs the same at any size."""
+"""A prepared corpus on disk: memory-mapped arrays, so that opening a corpus costs the same at any size."""
 
 from pathlib import Path
 
@@ -31,7 +31,7 @@ class ShardWriter:
         self.value_count = 0
 
     def append(self, values: NDArray[np.unsignedinteger], lengths: NDArray[np.int64]) -> None:
-        """Add one item for each of `lengths`. `values` holds them end to end."""
+        """Append `len(lengths)` items. `values` holds the items end to end."""
         ends = self.value_count + np.cumsum(lengths)
         with self._values_file.open("ab") as file:
             file.write(values.tobytes())
@@ -72,14 +72,14 @@ class Shard:
 
 
 class Corpus:
-    """A tokenized corpus on disk. `wicexp.prepare` makes one, and a model to train is given one.
+    """A tokenized corpus on disk. `wicexp.prepare` returns a Corpus, and a model receives one for training.
 
     Args:
         folder: A folder of shards, as `wicexp prepare` prints it.
 
     Attributes:
-        vocabulary: The words that have an id of their own.
-        tokenizer: The tokenizer that the text was read with.
+        vocabulary: The mapping between words and ids.
+        tokenizer: The tokenizer that the corpus was prepared with.
         counts: How often each id of the vocabulary occurs in the training text, with shape (vocabulary size,).
         train: Each source's training examples, by the source's name. An example is an array of token ids, without
             `<START>` and `<END>`. An id past the vocabulary is an unknown word, whose text `spelling` gives.
@@ -96,7 +96,7 @@ class Corpus:
         self.counts: NDArray[np.int64] = np.array(self.info["counts"], np.int64)
         self.train = {name: Shard(folder, f"{name}.train") for name in self.info["sources"]}
         self.valid = {name: Shard(folder, f"{name}.valid") for name in self.info["sources"]}
-        self._rare_words = Shard(folder, RARE_WORDS, "u1")
+        self._rare_words = Shard(folder, RARE_WORDS, dtype="u1")
 
     def __repr__(self) -> str:
         sources = " and ".join(self.train)
@@ -122,7 +122,7 @@ class Corpus:
             token: An id from one of the examples.
 
         Returns:
-            The word, also if it is outside the vocabulary.
+            The word, even if it is outside the vocabulary.
         """
         vocabulary_tokens = self.vocabulary.tokens
         if token < len(vocabulary_tokens):
@@ -142,11 +142,15 @@ class Corpus:
                 f"{name}: {source['documents']:,} documents, {total:,} words ({source['valid_tokens']:,} held out), "
                 f"{source['unknown_tokens']:,} unknown ({source['unknown_tokens'] / total:.1%})"
             )
-            lines += [f"  {note}" for note in source["notes"] or ["nothing skipped"]]
+            notes = source["notes"] or ["nothing skipped"]
+            lines += [f"  {note}" for note in notes]
         return "\n".join(lines)
 
     def check(self) -> None:
-        """Refuse damaged shards. Those of the first release have no checksums, so only their form is checked."""
+        """Raise an error if the shards are damaged.
+
+        Shards from the first release have no checksums, so only their structure is checked.
+        """
         advice = f"Delete {self.folder} to make the shards again."
         if "files" in self.info:
             require_unchanged(self.folder, self.info["files"], advice)

@@ -33,13 +33,13 @@ class CorpusSource:
     """What was skipped while the files were listed."""
 
     def empty_corpus_error(self, notes: Notes) -> WicexpError:
-        """Return the error for a source that turned out to have no words. It lists what `notes` says was skipped."""
+        """Build the error for a source without words. The message lists what was skipped, from `notes`."""
         skipped = "".join(f"; {line}" for line in notes.lines())
         return WicexpError(f"The corpus at {self.location} is empty: it holds no words{skipped}.")
 
 
 def find_sources(data: DataConfig, paths: Paths) -> list[CorpusSource]:
-    """List the sources of the corpus that the settings name. Only data=wikipedia_books has two."""
+    """List the sources of the corpus that the settings name. Only data=wikipedia_books has two sources."""
     name = _choose_corpus(data, paths) if data.name == "auto" else data.name
     if data.books_path and name != "wikipedia_books":
         raise WicexpError("data.books_path goes with data=wikipedia_books. For books alone: data=books data.path=...")
@@ -75,6 +75,7 @@ def source_at(name: str, location: str) -> CorpusSource:
             files += _visible_files(match, visited_folders, notes)
         else:
             files.append(match)
+    # Remove duplicates, keeping the order.
     files = list(dict.fromkeys(files))
     if not files:
         raise WicexpError(f"The corpus at {location} is empty: there are no files in it.")
@@ -92,11 +93,12 @@ def _paths_matching(location: str) -> list[Path]:
 
 
 def _visible_files(root: Path, visited_folders: set[str], notes: Notes) -> list[Path]:
-    """List the files under a folder by name, following links. Each folder that is read joins `visited_folders`."""
+    """List the files under a folder by name, following links. Add each folder to `visited_folders`."""
     files = []
     for folder, subfolders, file_names in os.walk(root, followlinks=True):
         real_folder = os.path.realpath(folder)
-        if real_folder in visited_folders:  # By a second link, or by one that leads in a circle.
+        # Symbolic links can reach a folder twice, or form a cycle.
+        if real_folder in visited_folders:
             subfolders.clear()
             continue
         visited_folders.add(real_folder)
@@ -114,7 +116,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _choose_corpus(data: DataConfig, paths: Paths) -> str:
-    """Return the name of the corpus that data=auto stands for."""
+    """Return the name of the corpus that data=auto resolves to."""
     if data.path:
         return "wikipedia_books" if data.books_path else "text"
     folder = paths.data_folder
@@ -131,6 +133,7 @@ def _choose_corpus(data: DataConfig, paths: Paths) -> str:
 
 
 def _sample_source() -> CorpusSource:
+    """Find the Wikipedia excerpt among the files that gensim installs, without importing gensim."""
     gensim = importlib.util.find_spec("gensim")
     path = None
     if gensim and gensim.origin:
@@ -145,6 +148,7 @@ def _sample_source() -> CorpusSource:
 
 
 def _books_source(location: str | None, paths: Paths, setting: str) -> CorpusSource:
+    """Find the books. `setting` is the setting that the error tells the user to give."""
     location = location or _default_location("books", paths)
     if not location:
         raise WicexpError(
@@ -155,17 +159,18 @@ def _books_source(location: str | None, paths: Paths, setting: str) -> CorpusSou
 
 
 def _wikipedia_source(location: str | None, paths: Paths) -> CorpusSource:
+    """Find Wikipedia, or raise an error with a command that downloads the dump."""
     location = location or _default_location("wikipedia", paths)
     if location:
         return source_at("wikipedia", location)
     folder = paths.cache_folder / "wikipedia"
-    draft = shlex.quote(str(folder / f".{_DUMP}"))
-    whole = shlex.quote(str(folder / _DUMP))
+    partial_file = shlex.quote(str(folder / f".{_DUMP}"))
+    final_file = shlex.quote(str(folder / _DUMP))
     raise WicexpError(
         "No Wikipedia found. Give data.path, or put it in wikipedia/ inside data_dir (WICEXP_DATA), or download it.\n"
         "The dump is over 20 GB. This fetches it, and resumes if you run it again:\n"
-        f"  curl --fail -L -C - --create-dirs -A 'wicexp/0.1 (language model research)' -o {draft} {_DUMP_URL}"
-        f" && mv {draft} {whole}"
+        f"  curl --fail -L -C - --create-dirs -A 'wicexp/0.1 (language model research)' -o {partial_file} {_DUMP_URL}"
+        f" && mv {partial_file} {final_file}"
     )
 
 

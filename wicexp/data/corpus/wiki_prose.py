@@ -6,12 +6,15 @@ import re
 from wicexp.data.corpus.notes import Notes
 
 HOLE = "\ue000"
-"""A private character that stands where markup would have shown words that we cannot know, such as a formula."""
+"""A private-use character that marks a hole: a place where words are missing, such as a formula or a template."""
 HEADINGS_SKIPPED = "headings and list lines skipped"
 
 _TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(?: [a-zA-Z-]+ ?=[^<>\n]*)? ?/?>")
 _EXTRACTOR_PLACEHOLDER = re.compile(r"formula_\d+|codice_\d+")
+_EXTRACTOR_BULLET = "BULLET::::-"
+_EXTRACTOR_HEADING = "Section::::"
 _MAGIC_WORD = re.compile(r"__[A-Z]+__")
+# A wiki link, [[title]] or [[title|text]]. The group is the text that is shown.
 _LINK = re.compile(r"\[\[(?:[^][|\n]*\|)?([^][|\n]*)\]\]")
 _EMPTY_BRACKETS = re.compile(r"""\((?:[ ,;:"'/–-]|or\b|and\b)*\)""")
 _EMPTY_SQUARE_BRACKETS = re.compile(r"\[ *\]")
@@ -20,6 +23,7 @@ _LOOSE_BRACKET_END_REVERSED = re.compile(r"\)[ ,;:]*[,;:]")
 
 _ENGLISH_SENTENCE_END = re.compile(r"""[.!?]["'”’)\]]*$""")
 _SENTENCE_END = re.compile(r"""[.!?。！？।؟۔։።]["'”’“»«」』）)\]]*$""")
+_LINE_END_CHARACTERS = 20  # Only this much of a line is searched for the end of a sentence.
 _LONGEST_HEADING = 99
 _MOST_WORDS_IN_A_HEADING = 5
 
@@ -44,19 +48,21 @@ def mark_holes(text: str) -> str:
 def tidy(text: str, notes: Notes, cleaning: int) -> str:
     """Remove the tags, empty brackets, headings and sentences with holes that remain in an article's text."""
     text = _without_loose_brackets(_without_leftover_markup(text))
-    lines = [line.removeprefix("BULLET::::-") for line in map(str.strip, text.split("\n")) if line]
+    stripped_lines = map(str.strip, text.split("\n"))
+    lines = [line.removeprefix(_EXTRACTOR_BULLET) for line in stripped_lines if line]
     paragraphs = [line for line in lines if not _is_heading(line, cleaning)]
     notes.add(HEADINGS_SKIPPED, len(lines) - len(paragraphs))
     return "\n".join(_without_holes(line, notes) if HOLE in line else line for line in paragraphs)
 
 
 def ends_a_sentence(line: str, cleaning: int) -> bool:
-    """Tell whether a line ends with a sentence's last mark. The first rules of cleaning knew only English marks."""
+    """Tell whether a line ends with sentence-final punctuation. With `cleaning` 1, only English marks count."""
     sentence_end = _SENTENCE_END if cleaning > 1 else _ENGLISH_SENTENCE_END
-    return bool(sentence_end.search(line[-20:]))
+    return bool(sentence_end.search(line[-_LINE_END_CHARACTERS:]))
 
 
 def _without_leftover_markup(text: str) -> str:
+    """Remove or resolve HTML entities and tags, extractor placeholders, words such as __TOC__, and wiki links."""
     # Looking for one character first spares most articles these two slow steps.
     if "&" in text:
         text = html.unescape(text)
@@ -75,7 +81,7 @@ def _tag_replacement(tag: re.Match[str]) -> str:
 
 
 def _without_loose_brackets(text: str) -> str:
-    """Remove brackets that have lost their content, and the punctuation left at either end of others."""
+    """Remove brackets that have lost their content, and the punctuation left just inside other brackets."""
     text = _EMPTY_BRACKETS.sub("", text)
     text = _EMPTY_SQUARE_BRACKETS.sub("", text)
     text = _LOOSE_BRACKET_START.sub("(", text)
@@ -85,14 +91,14 @@ def _without_loose_brackets(text: str) -> str:
 
 
 def _is_heading(line: str, cleaning: int) -> bool:
-    if line.startswith("Section::::"):
+    if line.startswith(_EXTRACTOR_HEADING):
         return True
     is_short = len(line) <= _LONGEST_HEADING and len(line.split()) <= _MOST_WORDS_IN_A_HEADING
     return is_short and not ends_a_sentence(line, cleaning)
 
 
 def _without_holes(paragraph: str, notes: Notes) -> str:
-    """Drop each sentence that has a hole, unless dropping a bracket is enough."""
+    """Drop each sentence that has a hole. If the hole is inside brackets, drop only the bracketed text."""
     paragraph = _BRACKET_WITH_HOLE.sub("", paragraph)
     paragraph = _HOLE_BETWEEN_SENTENCES.sub("", paragraph)
     sentences = _SENTENCE_GAP.split(paragraph)

@@ -14,9 +14,9 @@ MOST_OPEN = 200
 """How many templates, tables, links and tags may be open at once in a page."""
 
 _LIST_ITEM = "\ue001"
-"""A private character that stands for a list's bullet."""
+"""A private-use character that marks the start of a list item."""
 
-# These are over half of a dump. Removing them first spares the parser, which is the slow step.
+# Comments and references are over half of a dump. Removing them first saves time in the slow parser.
 _COMMENT_OR_REFERENCE = re.compile(
     r"<!--.*?(?:-->|\Z)|<ref\b[^<>]*/>|<ref\b[^<>]*>(?:(?!<ref\b).)*?</ref\s*>", re.S | re.I
 )
@@ -49,7 +49,7 @@ _SILENT_TEMPLATE = re.compile(
     r"(?:sfn\w*|efn.*|refn|r|rp|ref.*|harv\w*|cite .*|citation.*|cn|fact|.* needed|clarify|dubious|when\??|who\??|which"
     r"|by whom\??|vague|sic|anchor|dead link|.*-inline|ipa.*|respell|pronunciation|audio|pp-.*|use .*|infobox.*)"
 )
-"""Matches the names of templates that a sentence is whole without."""
+"""Matches the names of templates that can be dropped without leaving a gap in the sentence, such as citations."""
 _TEMPLATE_TEXT = {"nbsp": " ", "ndash": "–", "mdash": "—", "snd": " – ", "spaced ndash": " – ", "'": "'", "'s": "'s"}
 _WRAPPER_TEMPLATES = {"nowrap", "nobr", "small", "smaller", "big", "sc", "em", "abbr", "nihongo", "val", "ill", "angbr"}
 """Templates that show their first argument."""
@@ -59,7 +59,7 @@ _RANGE_WORDS = {"to", "and", "or", "by", "x", "-", "–"}
 def strip_markup(markup: str, notes: Notes, unread_namespaces: tuple[str, ...] = (), cleaning: int = 2) -> str:
     """Return the running text of a page, one paragraph a line, for `wiki_prose.tidy` to finish.
 
-    `unread_namespaces` are the wiki's own names for files and categories, in lower case.
+    `unread_namespaces` are the wiki's local names for the File and Category namespaces, in lower case.
     """
     markup = _COMMENT_OR_REFERENCE.sub("", markup)
     markup = _BACK_MATTER.split(markup, maxsplit=1)[0]
@@ -85,7 +85,7 @@ def strip_markup(markup: str, notes: Notes, unread_namespaces: tuple[str, ...] =
 
 
 def _without_tables(markup: str) -> str:
-    """Remove tables, which may be nested. Of one that is never closed, the rest is left to the parser."""
+    """Remove tables, which may be nested. The unclosed remainder of a table is left to the parser."""
     kept = []
     rest_start = 0
     depth = 0
@@ -102,10 +102,14 @@ def _without_tables(markup: str) -> str:
 
 
 def _has_too_much_open(markup: str) -> bool:
-    """Tell whether a page would stall the parser, which searches all the rest of it for each unclosed delimiter."""
+    """Tell whether a page has so many unclosed delimiters that it would stall the parser.
+
+    The parser searches the whole rest of the page for each unclosed delimiter.
+    """
     open_counts = Counter[str]()
     total_open = 0
     for delimiter in _DELIMITER.finditer(markup):
+        # An opener and its closer are counted under one name: the tag's name, or else the opening brackets.
         name = (delimiter["tag"] or _OPENER_OF.get(delimiter[0], delimiter[0])).lower()
         rest_of_tag = delimiter["rest_of_tag"]
         is_closer = delimiter["slash"] or delimiter[0] in _OPENER_OF
@@ -125,10 +129,11 @@ def _has_too_much_open(markup: str) -> bool:
 def _mark_unread_links(markup: str, unread_namespaces: tuple[str, ...]) -> str:
     """Put the English "File:" before every link to a file or a category, whatever the wiki's language.
 
-    A wiki's older names for files are not in its dump, so a picture is also told by its extension.
+    A dump does not list older names of the File namespace, so a picture is also recognised by its file extension.
     """
-    link_starts = [_PICTURE_LINK, *(f"{re.escape(name)} *:" for name in unread_namespaces)]
-    return re.sub(rf"(?i)\[\[ *(?={'|'.join(link_starts)})", "[[File:", markup)
+    namespace_prefixes = [f"{re.escape(name)} *:" for name in unread_namespaces]
+    link_start = "|".join([_PICTURE_LINK, *namespace_prefixes])
+    return re.sub(rf"(?i)\[\[ *(?={link_start})", "[[File:", markup)
 
 
 def _render(code: Wikicode) -> str:
@@ -136,6 +141,7 @@ def _render(code: Wikicode) -> str:
 
 
 def _node_text(node: Node) -> str:
+    """Return the text that a node of the parse tree shows to a reader."""
     if isinstance(node, Text):
         return node.value
     if isinstance(node, Wikilink):
@@ -159,6 +165,7 @@ def _node_text(node: Node) -> str:
 
 
 def _tag_text(tag: Tag) -> str:
+    """Return the text that an HTML or wiki tag shows. A formula leaves a hole."""
     name = str(tag.tag).lower()
     if name in _LIST_TAGS and tag.wiki_markup:
         return _LIST_ITEM
@@ -170,7 +177,7 @@ def _tag_text(tag: Tag) -> str:
 
 
 def _template_text(template: Template) -> str:
-    """Return what the commonest inline templates show. Any other leaves a hole."""
+    """Return the text that a common inline template shows. Any other template leaves a hole."""
     name = str(template.name).strip().lower().replace("_", " ")
     if _SILENT_TEMPLATE.fullmatch(name):
         return ""
@@ -181,7 +188,8 @@ def _template_text(template: Template) -> str:
     if not values:
         return HOLE
     if name in ("convert", "cvt") and len(values) > 1:
-        is_range = values[1] in _RANGE_WORDS  # As in {{convert|3|to|5|km}}, against {{convert|3|km}}.
+        # A range is {{convert|3|to|5|km}}, and a single value is {{convert|3|km}}.
+        is_range = values[1] in _RANGE_WORDS
         return " ".join(values[:4] if is_range else values[:2])
     if name in ("lang", "transl"):
         return values[-1]

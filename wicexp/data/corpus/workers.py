@@ -1,7 +1,8 @@
-"""Share the first pass out between processes. A block that is already on disk is not made again.
+"""Tokenize a corpus into blocks in parallel. A block that is already on disk is not made again.
 
-The pool is the standard library's. joblib's loky would spare `_main_script_hidden`, but its workers outlive a killed
-parent, and it restarts a worker that has grown by 300 MB, which a worker's table of chunks does on a large corpus.
+The process pool is the standard library's. joblib's loky would make `_main_script_hidden` unnecessary, but loky's
+workers outlive a killed parent. It also restarts any worker that has grown by 300 MB, and a worker's `ChunkTable` grows
+by that much on a large corpus.
 """
 
 import multiprocessing
@@ -32,7 +33,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import is_whole_zip
 
 JOB_BYTES = 2_000_000
-"""Small files are grouped up to this size on disk, and read by a worker. A larger one is streamed to the workers."""
+"""Small files are grouped up to this size on disk, and read by a worker. A larger file is streamed to workers."""
 STREAMED_JOB_CHARACTERS = 6_000_000
 MOST_BLOCK_CHARACTERS = 16_000_000
 """Small files that unpack to more than this overflow into further blocks."""
@@ -65,6 +66,7 @@ def make_blocks(
     job_outputs: dict[str, list[Path]] = {source.name: [] for source in sources}
     running: deque[tuple[Future[None], int]] = deque()
     executor = _start_executor(workers)
+    # disable=None hides the progress bar if stderr is not a TTY.
     progress_bar = tqdm(total=total_bytes, desc="Tokenising", unit="B", unit_scale=True, leave=False, disable=None)
 
     def wait_for_jobs(most_left_running: int) -> None:
@@ -78,10 +80,12 @@ def make_blocks(
             for number, job in enumerate(_jobs(source.files, cleaning)):
                 path = folder / f"{source.name}-{number}.npz"
                 job_outputs[source.name].append(path)
-                if all(is_whole_zip(file) for file in _with_overflow(path)):
+                is_already_done = all(is_whole_zip(file) for file in _with_overflow(path))
+                if is_already_done:
                     progress_bar.update(job.bytes_on_disk)
                     continue
-                with _main_script_hidden():  # The pool starts its workers as jobs are submitted.
+                # The pool starts its workers as jobs are submitted.
+                with _main_script_hidden():
                     future = executor.submit(_run_job, job, path, tokenizer, cleaning)
                 running.append((future, job.bytes_on_disk))
                 wait_for_jobs(most_left_running=_QUEUED_JOBS_PER_WORKER * workers)
@@ -92,7 +96,11 @@ def make_blocks(
         executor.shutdown(cancel_futures=True)
         progress_bar.close()
         _block_maker.cache_clear()
-    return {name: [file for path in paths for file in _with_overflow(path)] for name, paths in job_outputs.items()}
+
+    block_files = {}
+    for name, paths in job_outputs.items():
+        block_files[name] = [file for path in paths for file in _with_overflow(path)]
+    return block_files
 
 
 def _worker_count(requested: int | None, total_bytes: int) -> int:
@@ -108,12 +116,13 @@ def _overflow_path(path: Path, number: int) -> Path:
 
 
 def _with_overflow(path: Path) -> list[Path]:
-    """List a job's first block file, and any further ones that are on disk."""
+    """List a job's first block file, and the job's overflow block files that are on disk."""
     further_paths = (_overflow_path(path, number) for number in count(1))
     return [path, *takewhile(Path.exists, further_paths)]
 
 
 def _jobs(files: list[Path], cleaning: int) -> Iterator[_Job]:
+    """Group small files into jobs of up to `JOB_BYTES`, and split each larger file into several jobs."""
     job = _Job()
     for file in files:
         size = file.stat().st_size
@@ -130,7 +139,10 @@ def _jobs(files: list[Path], cleaning: int) -> Iterator[_Job]:
 
 
 def _streamed_jobs(file: Path, size: int, cleaning: int) -> Iterator[_Job]:
-    """Read a large file here, and divide its documents between jobs. The last job has the notes of the reading."""
+    """Read a large file in the main process, and divide its documents between jobs.
+
+    The last job carries the notes on what was skipped in the whole file.
+    """
     open_files: list[BinaryIO] = []
     notes = Notes()
     documents = []
@@ -156,7 +168,7 @@ def _start_executor(workers: int) -> Executor:
 
 @contextmanager
 def _main_script_hidden() -> Iterator[None]:
-    """Keep a new worker from running the user's script again. One without a `__main__` guard would wait for itself."""
+    """Keep a new worker from importing the user's script, which would deadlock if it has no `__main__` guard."""
     script = sys.modules["__main__"]
     sys.modules["__main__"] = ModuleType("__main__")
     try:
@@ -166,7 +178,7 @@ def _main_script_hidden() -> Iterator[None]:
 
 
 def _follow_parent() -> None:
-    """Make a worker leave Ctrl-C to its parent, and never outlive it."""
+    """Make a worker ignore Ctrl-C, which the parent handles, and exit when the parent does."""
 
     def exit_with_parent() -> None:
         parent = multiprocessing.parent_process()
@@ -180,19 +192,21 @@ def _follow_parent() -> None:
 
 @cache
 def _block_maker(tokenizer: Tokenizer) -> BlockMaker:
-    """Return this process's maker, which remembers the chunks of its earlier jobs."""
+    """Return this process's `BlockMaker`, whose cache of chunks is shared by all jobs in the process."""
     return BlockMaker(tokenizer)
 
 
 def _run_job(job: _Job, path: Path, tokenizer: Tokenizer, cleaning: int) -> None:
-    """Make a job's blocks. The one at `path` is saved last, so that it is there only if its overflow is."""
+    """Make and save a job's blocks. The first block is saved last, so that `path` exists only if the job finished."""
     documents = _documents_of(job, cleaning)
     maker = _block_maker(tokenizer)
     first_block = maker.make(_take_one_block(documents), job.notes)
-    # Each round takes a block's worth from the same iterator, so the loop runs only for documents that are left over.
+    # `_take_one_block` consumes the same iterator, so this loop runs once per overflow block, not per document.
     for number, next_document in enumerate(documents, 1):
         block = maker.make(chain([next_document], _take_one_block(documents)), job.notes)
-        replace(block, notes=Notes()).save(_overflow_path(path, number))  # The first block has the whole job's notes.
+        # The first block stores the notes of the whole job.
+        block_without_notes = replace(block, notes=Notes())
+        block_without_notes.save(_overflow_path(path, number))
     first_block.save(path)
 
 
@@ -203,6 +217,7 @@ def _documents_of(job: _Job, cleaning: int) -> Iterator[Document]:
 
 
 def _take_one_block(documents: Iterator[Document]) -> Iterator[Document]:
+    """Yield documents until they fill a block, leaving the rest in the iterator."""
     characters = 0
     for document in documents:
         yield document

@@ -1,4 +1,4 @@
-"""Tell which English words carry a meaning of their own."""
+"""Tell English content words from function words."""
 
 _FUNCTION_WORD_LIST = """
     a an the this that these those each every either neither some any no all both another such what which whose

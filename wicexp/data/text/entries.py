@@ -1,4 +1,4 @@
-"""A tokenizer for someone else's vocabulary, whose entries the default tokenizer would split or respell."""
+"""A tokenizer for an external vocabulary, such as GloVe's, whose entries the default tokenizer would alter."""
 
 import unicodedata
 from collections.abc import Container
@@ -14,7 +14,7 @@ _PUNCTUATION = frozenset(".,;:!?()[]{}\"'")
 
 @dataclass(frozen=True)
 class EntryTokenizer(Tokenizer):
-    """Takes the longest run of default tokens that is an entry as it is written, such as x-ray or straße."""
+    """Joins the longest run of default tokens whose raw text is a vocabulary entry, such as x-ray or straße."""
 
     entries: Container[str] = field(kw_only=True, repr=False, compare=False)
     retokenizes = True
@@ -47,7 +47,7 @@ class EntryTokenizer(Tokenizer):
         return tokens
 
     def _longest_entry(self, chunk: str, tokens: list[Token]) -> tuple[str, int]:
-        """Return the longest entry that the tokens begin with, or else the first token, and its length in tokens."""
+        """Return the longest entry at the start of `tokens` and its length in tokens, or else the first token and 1."""
         first = tokens[0]
         for length in range(len(tokens), 0, -1):
             last = tokens[length - 1]

@@ -1,4 +1,4 @@
-"""Turn a user's sentence, with a word, a mark or character offsets, into the use that an encoder reads."""
+"""Find the target in a user's sentence from a word, a mark or character offsets, and build a `Use`."""
 
 from bisect import bisect_left, bisect_right
 from itertools import pairwise
@@ -15,7 +15,7 @@ from wicexp.data.text.word_search import UNSPACED, occurrences
 from wicexp.errors import WicexpError
 
 WINDOW = 64
-"""How many tokens are read on each side of the target word."""
+"""How many tokens are kept on each side of the target word."""
 
 _WINDOW_IN_CHARACTERS = 2000
 """A second limit on each side, for text that has few spaces."""
@@ -35,9 +35,9 @@ def find_use(
         sentence: Raw text. Marks are removed from it.
         word: The target word or phrase. Any English inflection of it is found, such as "ran" for "run".
         span: The target's characters in `sentence`, as `(start, end)`.
-        side: A number for messages to call the sentence by, such as "1" for "sentence1".
+        side: The number of the sentence in error messages, such as "1" for "sentence1".
         occurrence: Which form of `word` to take where there is no span and no mark: 0 for the first, and -1 for the
-            last. By default, a sentence that has several is refused.
+            last. By default, a sentence with several forms of `word` is refused.
 
     Returns:
         The use, with at most 64 words on each side of the target.
@@ -68,9 +68,9 @@ def find_pair(
         sentence2: The second sentence.
         word: The target word or phrase. Any English inflection of it is found.
         span1: The target's characters in the first sentence, as `(start, end)`.
-        span2: The same for the second sentence.
+        span2: The target's characters in the second sentence.
         occurrence1: Which of several forms of `word` to take in the first sentence: 0 for the first, -1 for the last.
-        occurrence2: The same for the second sentence.
+        occurrence2: Which of several forms of `word` to take in the second sentence.
 
     Returns:
         The pair. Its lemma is `word`, or else the first sentence's target.
@@ -83,15 +83,16 @@ def find_pair(
     first = use_of(first_target)
     second = use_of(second_target)
     require_on_word([first_target, second_target])
-    return Pair(word or first.words[first.focus], "", (first, second))
+    lemma = word or first.words[first.focus]
+    return Pair(lemma, part_of_speech="", uses=(first, second))
 
 
 def locate(
     sentence: str, word: str | None, span: Span | None, side: str = "", *, occurrence: int | None = None
 ) -> Target:
-    """Remove a sentence's marks and find the target's characters: by its offsets, else by a mark, else by its forms.
+    """Remove a sentence's marks and find the target's span from `span`, else from a mark, else from `word`.
 
-    `side` is "1" or "2" for a sentence of a pair, and serves only to name it in messages.
+    `side` is "1" or "2" for a sentence of a pair, and is used only in error messages.
     """
     name = f"sentence{side}"
     word = (word or "").strip()
@@ -105,7 +106,8 @@ def locate(
     word_spans = occurrences(text, word) if word else []
     marked_span = _marked_span(unmarked, word, word_spans, name)
     if marked_span:
-        # A mark is the way to point at a form that wicexp cannot know, so it is trusted unless it is on another word.
+        # Users mark forms that wicexp cannot recognise. So a mark counts as a form of `word`, unless `word` is found in
+        # the sentence or the marked text is another English word.
         start, end = marked_span
         if not word_spans and not is_english_word(text[start:end], text):
             word_spans = [marked_span]
@@ -115,7 +117,8 @@ def locate(
         raise WicexpError(
             f"There is no target word for {name}. Give the word or its offsets, or mark it as <t>word</t>."
         )
-    return Target(text, _choose_occurrence(text, word, word_spans, occurrence, side), word, word_spans, name)
+    chosen_span = _choose_occurrence(text, word, word_spans, occurrence, side)
+    return Target(text, chosen_span, word, word_spans, name)
 
 
 def use_of(target: Target) -> Use:
@@ -146,7 +149,7 @@ def uses_at(text: str, spans: list[Span]) -> list[Use]:
     chunk_starts = [chunk.start() for chunk in chunks]
     uses = []
     for start, end in spans:
-        # Each chunk between spaces has a token or more, so this many on each side fill the window.
+        # Each chunk between spaces has at least one token, so WINDOW chunks on each side fill the window.
         first_chunk = max(0, bisect_right(chunk_starts, start) - 1 - WINDOW)
         last_chunk = min(len(chunks), bisect_left(chunk_starts, end) + WINDOW) - 1
         window_start = max(chunks[first_chunk].start(), start - _WINDOW_IN_CHARACTERS)
@@ -162,15 +165,17 @@ def crop_to_window(use: Use, reach: int = WINDOW) -> Use:
 
 
 def main_span(sentence: str, spans: list[Span]) -> Span:
-    """Return one span for a target that has several: their whole if they are adjacent, and else the longest."""
+    """Reduce the spans of a multi-word target to one: join adjacent spans, and otherwise take the longest span."""
     spans = sorted(spans)
     gaps = [sentence[end:start] for (_, end), (start, _) in pairwise(spans)]
-    if not any(gap.strip(" -'’") for gap in gaps):
+    are_adjacent = not any(gap.strip(" -'’") for gap in gaps)
+    if are_adjacent:
         return spans[0][0], spans[-1][1]
     return max(spans, key=lambda span: span[1] - span[0])
 
 
 def _target_at_offsets(sentence: str, unmarked: Unmarked, word: str, span: Span, name: str) -> Target:
+    """Build the target at a user's offsets, which must lie inside the sentence."""
     text = unmarked.text
     start, end = intended_span(sentence, unmarked, word, span)
     if not 0 <= start < end <= len(text):
@@ -192,13 +197,17 @@ def _marked_span(unmarked: Unmarked, word: str, word_spans: list[Span], name: st
         return spans[0]
     is_phrase = " " in word or "_" in word
     first_gap = unmarked.text[spans[0][1] : spans[1][0]]
-    if is_phrase or not first_gap.strip(" -"):
+    are_adjacent = not first_gap.strip(" -")
+    if is_phrase or are_adjacent:
         return main_span(unmarked.text, spans)
     raise WicexpError(f"{name} has {len(spans):,} marked words. Mark only the one that is meant.")
 
 
 def _spans_of_target_marks(unmarked: Unmarked, word: str, word_spans: list[Span]) -> list[Span]:
-    """Select the marks that point at the target. Bold and the like do so only where they don't contradict the word."""
+    """Return the spans of the marks that point at the target.
+
+    A target tag such as <t> always counts. Other marks, such as bold, count only if they do not contradict `word`.
+    """
 
     def is_short(mark: Mark) -> bool:
         start, end = mark.span
@@ -208,7 +217,8 @@ def _spans_of_target_marks(unmarked: Unmarked, word: str, word_spans: list[Span]
     if any(mark.is_target for mark in marks):
         return [mark.span for mark in marks if mark.is_target]
     if word_spans:
-        return [_word_within(mark.span, word_spans) for mark in _marks_on_the_word(marks, word_spans)]
+        overlapping_marks = _marks_on_the_word(marks, word_spans)
+        return [_word_within(mark.span, word_spans) for mark in overlapping_marks]
     if word:
         return [mark.span for mark in marks if not mark.is_style]
     return [mark.span for mark in marks]
@@ -221,15 +231,15 @@ def _marks_on_the_word(marks: list[Mark], word_spans: list[Span]) -> list[Mark]:
     overlapping = []
     for mark in marks:
         start, end = mark.span
-        started_before_its_end = bisect_left(word_starts, end)
-        ended_before_its_start = bisect_right(word_ends, start)
-        if started_before_its_end > ended_before_its_start:
+        words_started_before_mark_end = bisect_left(word_starts, end)
+        words_ended_before_mark_start = bisect_right(word_ends, start)
+        if words_started_before_mark_end > words_ended_before_mark_start:
             overlapping.append(mark)
     return overlapping
 
 
 def _word_within(marked_span: Span, word_spans: list[Span]) -> Span:
-    """Narrow a mark to the word in it: a phrase in bold tells which use is meant, but is not itself the target."""
+    """Narrow a mark to the word inside. A phrase in bold shows which use is meant, but is not itself the target."""
     mark_start, mark_end = marked_span
     inside = [(start, end) for start, end in word_spans if mark_start <= start and end <= mark_end]
     return inside[0] if len(inside) == 1 else marked_span
@@ -256,20 +266,21 @@ def _choose_occurrence(sentence: str, word: str, spans: list[Span], occurrence: 
         raise WicexpError(f"occurrence{side}={occurrence!r} is not valid: {places} Count from 0, or back from -1.")
     start, end = spans[0]
     error = WicexpError(f"{places} Say which is meant with start{side} and end{side}, or --span{side} {start}:{end}.")
-    # A note shows in a traceback but not on the command line, which has no such option.
-    error.add_note(f"With {'find_pair' if side else 'find_use'}, occurrence{side}=0 takes the first.")
+    # A note shows in a traceback but not on the command line, which has no option `occurrence`.
+    function_name = "find_pair" if side else "find_use"
+    error.add_note(f"With {function_name}, occurrence{side}=0 takes the first.")
     raise error
 
 
 def _tokens_around(sentence: str, span: Span) -> list[Token]:
-    """Tokenize a sentence. Where words have no spaces between them, the span's ends also end tokens."""
+    """Tokenize a sentence. In a script without spaces, such as Chinese, also split at both ends of `span`."""
     boundaries = [0]
     for offset in span:
         if 0 < offset < len(sentence) and UNSPACED.search(sentence, offset - 1, offset + 1):
             boundaries.append(offset)
     boundaries.append(len(sentence))
-    return [
-        Token(token.text, start + token.start, start + token.end)
-        for start, end in pairwise(boundaries)
-        for token in _CASED.tokenize(sentence[start:end])
-    ]
+    tokens = []
+    for start, end in pairwise(boundaries):
+        segment_tokens = _CASED.tokenize(sentence[start:end])
+        tokens += [Token(token.text, start + token.start, start + token.end) for token in segment_tokens]
+    return tokens

@@ -13,7 +13,7 @@ _IRREGULAR_FORMS = """
     bases>basis axes>axis worse>bad people>person
 """
 _SECOND_LEMMAS = dict(pair.split(">") for pair in _IRREGULAR_FORMS.split())
-"""The lemmas of irregular forms that the lemmatiser misses, mostly because it gives a word only one."""
+"""The lemmas of irregular forms that the lemmatiser misses, mostly because it returns one lemma per word."""
 _SPELLING_VARIANTS = [
     (r"(?<=\w{3})our(?=s?$|ed$|ing$|ite|able|ful)", "or"),
     (r"(?<=\w{3})or(?=s?$|ed$|ing$|ite|able|ful)", "our"),
@@ -41,7 +41,7 @@ _SHORTEST_REGULAR_WORD = 3
 
 
 def is_form(form: str, word: str) -> bool:
-    """Tell whether `form` is surely a form of `word`: the word itself, its plural, or a word that has it as lemma."""
+    """Tell whether `form` is surely a form of `word`: the word itself, its plural, or a word whose lemma is `word`."""
     return form == word or form in _plurals(word) or word in (lemma(form), _SECOND_LEMMAS.get(form))
 
 
@@ -56,24 +56,37 @@ def possible_lemmas(form: str) -> set[str]:
 
 
 def lemmas_of(word: str) -> set[str]:
-    """Return the lemmas whose forms count as uses of a word: itself, and its singular if it is a regular plural."""
+    """Return the word itself and, if the word is a regular plural, its singular."""
     return {word, _singular(word)}
 
 
 def spellings_of_forms(word: str) -> dict[str, str]:
-    """Map the British and American spellings of the word's regular forms to those forms as the user spells them."""
+    """Map each British or American spelling of the word's regular forms to the spelling that matches `word`.
+
+    For "colour", both "colors" and "colours" map to "colours".
+    """
     base = _singular(word)
-    # The lemmatiser has to agree. Where the base with a final e is a word too, a participle could be that word's.
-    sure_participles = {
-        form for form in _participles(base) if lemma(form) in (base, f"{base}e") and not is_in_dictionary(f"{base}e")
-    }
-    own_forms = sorted({word, base, *_plurals(base), *sure_participles})
+    regular_forms = sorted({word, base, *_plurals(base), *_unambiguous_participles(base)})
     spellings: dict[str, str] = {}
     if is_in_dictionary(base):
         for pattern, replacement in _SPELLING_VARIANTS:
-            if re.search(pattern, base) and is_in_dictionary(re.sub(pattern, replacement, base)):
-                spellings |= {re.sub(pattern, replacement, form): form for form in own_forms}
-    return spellings | {form: form for form in own_forms}
+            has_variant = re.search(pattern, base) and is_in_dictionary(re.sub(pattern, replacement, base))
+            if has_variant:
+                for form in regular_forms:
+                    spellings[re.sub(pattern, replacement, form)] = form
+    # A form in the user's spelling always maps to itself, even if it is also a variant of another form.
+    for form in regular_forms:
+        spellings[form] = form
+    return spellings
+
+
+def _unambiguous_participles(base: str) -> set[str]:
+    """Return the -ed and -ing forms of `base` that the lemmatiser confirms and that belong to no other word."""
+    base_with_e = f"{base}e"
+    # For example, "singed" is a form of "singe" and not of "sing".
+    if is_in_dictionary(base_with_e):
+        return set()
+    return {form for form in _participles(base) if lemma(form) in (base, base_with_e)}
 
 
 def _singular(word: str) -> str:
@@ -84,7 +97,7 @@ def _singular(word: str) -> str:
 
 @lru_cache(1 << 14)
 def _plurals(word: str) -> frozenset[str]:
-    """Return every spelling that a rule for -s could give. Most are not words, and the word itself may be one."""
+    """Return every spelling that a rule for -s could give. Most are not real words. The set may include `word`."""
     if len(word) < _SHORTEST_REGULAR_WORD:
         return frozenset()
     changed = [re.sub(ending, replacement, word) for ending, replacement in _PLURAL_ENDINGS]
@@ -101,8 +114,11 @@ def _participles(word: str) -> frozenset[str]:
 
 def _stems(word: str) -> set[str]:
     """Return the spellings that -ed and -ing may be added to."""
-    if re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]", word):  # It must double its consonant: "hoping" is not of "hop".
+    # "hop" gives "hopping", and never "hoping".
+    must_double_consonant = re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]", word)
+    if must_double_consonant:
         return {word + word[-1]}
     if word.endswith("ee"):
         return {word}
-    return {word, *(re.sub(ending, replacement, word) for ending, replacement in _STEM_CHANGES)}
+    changed_stems = [re.sub(ending, replacement, word) for ending, replacement in _STEM_CHANGES]
+    return {word, *changed_stems}

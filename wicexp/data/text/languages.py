@@ -25,18 +25,20 @@ _SURELY_ENGLISH_SHARE = 0.85
 _LITTLE_ENGLISH_SHARE = 0.34
 _FEWEST_WORDS_FOR_A_SHARE = 4
 
-# A text is foreign if another language is this many times as probable as the model's own.
+# A text is foreign if another language is this many times as probable as the model's languages together.
 _CLEAR_ODDS = 50
-# With little English in the text, it is enough that another language is this likely, and the model's this doubtful.
+# A text with few English words is also foreign if another language is above the first probability, and the model's
+# languages are together below the second.
 _LIKELY_PROBABILITY = 0.5
 _DOUBTFUL_PROBABILITY = 0.1
 
 
 def foreign_language(text: str, languages: Sequence[str]) -> str | None:
-    """Return the code of the text's language if that is clearly none of `languages`, and else None.
+    """Return the code of the text's language if it is clearly not in `languages`, and otherwise None.
 
-    A wrong refusal costs more than a missed one, so a short text that could be either counts as readable.
+    Wrongly refusing a text is worse than missing a foreign text, so a short, ambiguous text gives None.
     """
+    # Encoding and decoding replaces any lone surrogates.
     sample = text[:_CHARACTERS_READ].encode(errors="replace").decode()
     words = _WORD.findall(sample)
     if not words:
@@ -50,20 +52,20 @@ def foreign_language(text: str, languages: Sequence[str]) -> str | None:
 
     probabilities = dict(_identifier().rank(sample))
     if any(language not in probabilities for language in languages):
-        return None  # The identifier could not recognise the model's own language.
+        return None  # The identifier does not know one of the model's languages.
     likeliest = max(probabilities, key=lambda language: probabilities[language])
     if likeliest == _NO_LANGUAGE:
         return None
-    own_probability = sum(probabilities[language] for language in languages)
-    is_clear = probabilities[likeliest] > _CLEAR_ODDS * own_probability
-    is_likely = probabilities[likeliest] > _LIKELY_PROBABILITY and own_probability < _DOUBTFUL_PROBABILITY
+    expected_probability = sum(probabilities[language] for language in languages)
+    is_clear = probabilities[likeliest] > _CLEAR_ODDS * expected_probability
+    is_likely = probabilities[likeliest] > _LIKELY_PROBABILITY and expected_probability < _DOUBTFUL_PROBABILITY
     if is_clear or (is_likely and has_little_english):
         return likeliest
     return None
 
 
 def is_english_word(word: str, sentence: str) -> bool:
-    """Tell whether the English dictionary has the word, and the sentence around it is in no other language."""
+    """Tell whether the English dictionary has the word, and the sentence is not in a foreign language."""
     return is_in_dictionary(word.lower()) and foreign_language(sentence, [ENGLISH]) is None
 
 

@@ -12,7 +12,7 @@ _LONGEST_WORD = 49
 
 @lru_cache(1 << 16)
 def lemma(word: str) -> str:
-    """Return the English lemma of a lower-case word, whatever its context: "saw" has one, as a tool and as a verb."""
+    """Return the English lemma of a lower-case word. Context is ignored: the noun and verb "saw" get one lemma."""
     import simplemma
 
     if not word.isalpha() or len(word) > _LONGEST_WORD:
@@ -52,6 +52,6 @@ class LemmaTokenizer(Tokenizer):
 
 
 def _lemma_as_one_token(word: str) -> str:
-    """Keep the word itself where its lemma has a space or a mark, and so would be several tokens."""
+    """Return the word's lemma, or the word itself if the lemma has a space or punctuation and would be split."""
     base_form = lemma(word)
     return base_form if base_form.isalpha() else word

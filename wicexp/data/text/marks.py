@@ -18,12 +18,12 @@ _DELIMITER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _TARGET_TAGS = {"word", "target", "tgt", "t", "w", "head"}
-"""Tags that can only mark a target. One that is left open is a fault, and a second one without a slash closes it."""
+"""Tags that can only mark a target. They must be closed, but the slash is optional, as in [TGT] bank [TGT]."""
 _STYLE_TAGS = {"i", "em", "u", "a", "p", "div", "span", "sup", "sub", "s", "code"}
 
 
 class Mark(NamedTuple):
-    """A marked stretch of the text without marks, and the tag that marked it."""
+    """A marked span, as offsets into the text after marks are removed, and the name of its tag."""
 
     span: Span
     tag: str
@@ -40,7 +40,7 @@ class Mark(NamedTuple):
 
 
 class Unmarked(NamedTuple):
-    """A sentence without its marks, and where those were."""
+    """A sentence with its marks removed, and the positions of the marks."""
 
     text: str
     marks: list[Mark]
@@ -52,7 +52,8 @@ class Unmarked(NamedTuple):
         """Convert offsets into the original sentence to offsets into `text`."""
 
         def convert(offset: int) -> int:
-            return offset - sum(min(end, offset) - start for start, end in self.removed if start < offset)
+            removed_before = sum(min(end, offset) - start for start, end in self.removed if start < offset)
+            return offset - removed_before
 
         return convert(span[0]), convert(span[1])
 
@@ -90,11 +91,13 @@ def without_marks(sentence: str, name: str = "the sentence") -> Unmarked:
 
 
 def _delimiter_pairs(sentence: str, name: str) -> list[_DelimiterPair]:
-    """Match opening and closing delimiters. The pairs come in the order in which they close, so inner ones first."""
+    """Match opening and closing delimiters. Pairs are listed as they close, so inner pairs come first."""
     open_tags: dict[str, Span] = {}
     pairs = []
     for delimiter in _DELIMITER.finditer(sentence):
-        tag = (delimiter["tag"] or delimiter["label"] or delimiter[0].replace("]]", "[[")).lower()
+        # Delimiters without a name go by their opening symbols: "**" or "[[".
+        opening_symbols = delimiter[0].replace("]]", "[[")
+        tag = (delimiter["tag"] or delimiter["label"] or opening_symbols).lower()
         is_closing = bool(delimiter["tag_slash"] or delimiter["label_slash"] or delimiter["closer"])
         if tag in open_tags and (is_closing or tag in _TARGET_TAGS):
             pairs.append(_DelimiterPair(open_tags.pop(tag), delimiter.span(), tag))
@@ -108,7 +111,7 @@ def _delimiter_pairs(sentence: str, name: str) -> list[_DelimiterPair]:
 
 
 def _with_padding(sentence: str, pair: _DelimiterPair) -> tuple[Span, Span]:
-    """Return the spans of the two delimiters. One that stands between two spaces takes the inner space along."""
+    """Return the spans of the two delimiters, including the inner spaces of a padded mark such as "a <b> bank </b>"."""
     opening_start, opening_end = pair.opening
     closing_start, closing_end = pair.closing
     has_room_for_padding = closing_start - opening_end > 2
@@ -123,7 +126,7 @@ def _with_padding(sentence: str, pair: _DelimiterPair) -> tuple[Span, Span]:
 
 
 def _innermost_marks(text: str, pairs: list[_DelimiterPair], removed: list[Span]) -> list[Mark]:
-    """Locate each pair in the text without marks, leaving out those that are empty or enclose another."""
+    """Locate each delimiter pair in the unmarked text, leaving out pairs that are empty or enclose another pair."""
     removed_ends = [end for _, end in removed]
     removed_totals = list(accumulate((end - start for start, end in removed), initial=0))
 
@@ -136,7 +139,7 @@ def _innermost_marks(text: str, pairs: list[_DelimiterPair], removed: list[Span]
         end = in_text(pair.closing[1])
         encloses_previous = bool(marks) and marks[-1].span[0] >= start
         if encloses_previous:
-            # In <t><b>bank</b></t>, the outer tag is the one that tells what the mark means.
+            # In <t><b>bank</b></t>, the outer tag says that the word is the target.
             if marks[-1].span == (start, end) and pair.tag in _TARGET_TAGS:
                 marks[-1] = Mark((start, end), pair.tag)
         elif text[start:end].strip():

@@ -1,4 +1,4 @@
-"""Raw text as Mikolov's Penn Treebank would have it, for the models that were trained on that."""
+"""Tokenize raw text in the style of Mikolov's Penn Treebank, for models that were trained on that corpus."""
 
 import re
 from dataclasses import dataclass
@@ -36,6 +36,7 @@ class PtbTokenizer(Tokenizer):
 
 
 def _join_hyphenated(tokens: list[Token]) -> list[Token]:
+    """Join each sequence of a word, a hyphen and a word into one token."""
     joined: list[Token] = []
     for token in tokens:
         follows_word_and_hyphen = len(joined) > 1 and joined[-1].text == "-" and joined[-2].text[-1].isalnum()

@@ -1,7 +1,7 @@
-"""How tokenizers, uses, pairs and splits are spelled in stored files and in the text that digests are taken of.
+"""Serialise tokenizers, uses, pairs and splits for stored files and for digests.
 
-Stored models and runs depend on every character here. The spellings look like the classes' reprs, which they were in
-the first release, but they must stay as they are when a class or a field is renamed.
+Stored models and runs depend on every character here. The strings are the reprs that the classes had in the first
+release, and must not change when a class or a field is renamed.
 """
 
 from collections.abc import Iterable, Mapping
@@ -40,7 +40,7 @@ def make_tokenizer(settings: Mapping[str, object]) -> Tokenizer:
 
 
 def spell_tokenizer(tokenizer: Tokenizer) -> str:
-    """Return the text that stands for a tokenizer in a digest. A user's own subclass is known by its repr."""
+    """Return the string that represents a tokenizer in a digest. A user's own subclass is represented by its repr."""
     name = _TOKENIZER_NAMES.get(type(tokenizer))
     if name is None:
         return repr(tokenizer)
@@ -48,28 +48,28 @@ def spell_tokenizer(tokenizer: Tokenizer) -> str:
 
 
 def spell_use(use: Use) -> str:
-    """Return the text that stands for a use in a digest."""
+    """Return the string that represents a use in a digest."""
     return f"Use(words={use.words!r}, focus={use.focus!r})"
 
 
 def spell_pair(pair: Pair) -> str:
-    """Return the text that stands for a pair in a digest."""
+    """Return the string that represents a pair in a digest."""
     first, second = pair.uses
     uses = f"({spell_use(first)}, {spell_use(second)})"
     return f"Pair(lemma={pair.lemma!r}, part_of_speech={pair.part_of_speech!r}, uses={uses})"
 
 
 def spell_split(split: Split) -> str:
-    """Return the text that stands for a split in a digest. It has the pairs and the labels, but not the ids."""
+    """Return the string that represents a split in a digest. It has the pairs and the labels, but not the ids."""
     pairs = spell_list(map(spell_pair, split.pairs))
     return f"Split(pairs={pairs}, labels={split.labels!r})"
 
 
 def spell_list(spelled_items: Iterable[str]) -> str:
-    """Join items that are already spelled, as Python writes a list."""
+    """Join serialised items in the format of a Python list."""
     return f"[{', '.join(spelled_items)}]"
 
 
 def ascii_bytes(spelled: str) -> bytes:
-    """Encode spelled text with the escapes of the built-in `ascii`, as some digests were first taken."""
-    return spelled.encode("ascii", "backslashreplace")
+    """Encode a serialised string with the escapes of the built-in `ascii`, which some stored digests depend on."""
+    return spelled.encode("ascii", errors="backslashreplace")

@@ -13,8 +13,8 @@ from wicexp.errors import WicexpError
 
 _CLITIC_STARTS = ("'", "’", "n't", "n’t")
 _SHORTEST_STEM = 3
-_LEAST_LIKENESS = 0.5
-"""How alike the spellings of a word and of its inflected form must be, in a language other than English."""
+_LEAST_SIMILARITY = 0.5
+"""The lowest similarity ratio between a word and its inflected form, in a language other than English."""
 _MOST_CHARACTERS_COMPARED = 100
 
 
@@ -24,15 +24,15 @@ class Target(NamedTuple):
     sentence: str
     span: Span
     word: str
-    """The word as the user gave it. It is empty if they gave none."""
+    """The word as the user gave it. It is empty if the user gave only offsets or a mark."""
     word_spans: list[Span]
-    """Where the sentence has an English form of that word."""
+    """The spans of all English forms of `word` in the sentence."""
     name: str
     """What messages call the sentence, such as "sentence1"."""
 
 
 def require_on_word(targets: Sequence[Target]) -> None:
-    """Refuse the targets of one sentence, or of a pair, if any is no form of its word.
+    """Raise an error if the target of a sentence, or either target of a pair, is not a form of the given word.
 
     In a pair of English and another language, the word needs to be in only one of the sentences.
     """
@@ -43,11 +43,11 @@ def require_on_word(targets: Sequence[Target]) -> None:
     is_cross_lingual = any(are_english) and not all(are_english)
     if is_cross_lingual and len(misses) < len(targets):
         return
-    complaints = " ".join(_complaint(target) for target in misses)
+    complaints = " ".join(_mismatch_message(target) for target in misses)
     raise WicexpError(f"{complaints} For an irregular form, leave the word out.")
 
 
-def _complaint(target: Target) -> str:
+def _mismatch_message(target: Target) -> str:
     start, end = target.span
     pointed_at = _whole_words(target)
     complaint = f"In {target.name}, {start}:{end} is {pointed_at[:40]!r}, which is no form of {target.word[:40]!r}."
@@ -58,7 +58,7 @@ def _complaint(target: Target) -> str:
 
 
 def _is_on_word(target: Target) -> bool:
-    """Tell whether the span is on a form of the word, trying the surest signs first."""
+    """Tell whether the span is on a form of the word, trying the most reliable tests first."""
     start, end = target.span
     if any(word_start < end and word_end > start for word_start, word_end in target.word_spans):
         return True
@@ -73,16 +73,17 @@ def _is_on_word(target: Target) -> bool:
     language = foreign_language(target.sentence, [ENGLISH])
     if language and lemma_in(_whole_words(target), language) == target.word.casefold():
         return True
-    if target.word_spans:  # A mere likeness does not count where the word itself is elsewhere in the sentence.
+    # A similar spelling is not enough if the word itself occurs elsewhere in the sentence.
+    if target.word_spans:
         return False
     if language:
-        matcher = SequenceMatcher(None, written[:_MOST_CHARACTERS_COMPARED], word[:_MOST_CHARACTERS_COMPARED])
-        return matcher.ratio() >= _LEAST_LIKENESS
+        matcher = SequenceMatcher(a=written[:_MOST_CHARACTERS_COMPARED], b=word[:_MOST_CHARACTERS_COMPARED])
+        return matcher.ratio() >= _LEAST_SIMILARITY
     return _looks_derived(written, word)
 
 
 def _looks_derived(written: str, word: str) -> bool:
-    """Tell whether an English word seems to be built on `word`, or to be short for it."""
+    """Tell whether an English word seems to be derived from `word`, or to be an abbreviation of `word`."""
     if len(written) >= _SHORTEST_STEM and word.startswith(written):
         return True
     if is_in_dictionary(written):  # Such as "banker" or "riverbank" for "bank", but not "banana".
@@ -92,7 +93,7 @@ def _looks_derived(written: str, word: str) -> bool:
 
 
 def _whole_words(target: Target) -> str:
-    """Return the text at the span, with the rest of any word that the span splits in a script with spaces."""
+    """Return the text at the span, widened to whole words. Scripts without letter case are not widened."""
     sentence = target.sentence
     start, end = target.span
     while start > 0 and _is_cased(sentence[start - 1]) and _is_cased(sentence[start]):

@@ -21,7 +21,7 @@ VERSION = 1
 
 UNKNOWN_TOKEN = "<UNK>"
 SENTENCE_END = "<eos>"
-"""A token that occurs only in Penn Treebank, and in text that is read in its manner."""
+"""A token that occurs only in Penn Treebank, and in text from `PtbTokenizer`."""
 
 _TITLES = "mrs?|ms|dr|st|mt|prof|rev|capt|col|gen|lt|sgt|messrs|mme|mlle|vs"
 _TOKEN = regex.compile(
@@ -54,12 +54,13 @@ _BLANK_LINE = re.compile(r"\n\s*\n")
 _GRAPHEME = regex.compile(r"\X")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Cc}\p{Cs}\p{Variation_Selector}]")
 _ASCII_PUNCTUATION = str.maketrans(
-    dict.fromkeys("‘’‚‛ʼ´′", "'")
-    | dict.fromkeys("“”„‟«»″", '"')
-    | dict.fromkeys("‐‑‒–−", "-")
-    | dict.fromkeys("—―", "--")
+    dict.fromkeys("‘’‚‛ʼ´′", "'")  # Single quotes
+    | dict.fromkeys("“”„‟«»″", '"')  # Double quotes
+    | dict.fromkeys("‐‑‒–−", "-")  # Hyphens, short dashes and the minus sign
+    | dict.fromkeys("—―", "--")  # Long dashes
     | {"…": "..."}
 )
+"""A translation table that maps each typographic mark to its ASCII form."""
 _TREEBANK_ESCAPES = {
     "``": '"',
     "''": '"',
@@ -73,12 +74,12 @@ _TREEBANK_ESCAPES = {
     "-rcb-": "}",
 }
 
-# A chunk's role is what it means for sentence boundaries. It is a sum of these bits.
+# A chunk's *role* is a combination of these bit flags, from which sentence boundaries are decided.
 _FULL_STOP = 1
 _OTHER_FINAL_MARK = 2  # The chunk ends with !, ? or an ellipsis.
-_ONLY_CLOSES = 4  # It has nothing but closing quotes and brackets.
+_ONLY_CLOSES = 4  # The chunk has nothing but closing quotes and brackets.
 _STARTS_LOWER_CASE = 8
-_LONE_QUOTE = 16  # It is a straight double quote, which may open or close.
+_LONE_QUOTE = 16  # The chunk is a straight double quote, which may open or close.
 
 _CLOSING_TOKENS = frozenset("\"')]}")
 _CLOSING_CHUNK = re.compile(r"(?:['’”»)\]}]|-r[rsc]b-)+", re.I)
@@ -88,7 +89,7 @@ _ABBREVIATION = re.compile(
 
 
 class Token(NamedTuple):
-    """A word as a model reads it, and where it is in the raw text.
+    """A normalised word, and its position in the raw text.
 
     Attributes:
         text: The word after normalisation, which may differ from the raw characters.
@@ -113,10 +114,10 @@ class Tokenizer:
 
     lowercase: bool = True
     retokenizes: ClassVar[bool] = False
-    """Whether a subclass joins or drops the default tokens, and so must read a sentence's text and not its words."""
+    """Whether a subclass joins or drops the default tokens, and so needs a sentence's raw text, not its words."""
 
     def tokenize(self, text: str) -> list[Token]:
-        """Split text into tokens that know their place in it.
+        """Split text into tokens with their character offsets.
 
         Args:
             text: Raw text, or text that is already tokenized.
@@ -137,6 +138,7 @@ class Tokenizer:
         """
         if text.isascii():
             normalised = text.lower() if self.lowercase else text
+            # Fast path for the most common input: one plain word with some punctuation around it.
             simple_chunk = _SIMPLE_CHUNK.fullmatch(normalised)
             if simple_chunk:
                 opening_marks, word, clitic, closing_marks = simple_chunk.groups()
@@ -173,8 +175,12 @@ class Tokenizer:
 
         ends_sentence = sentence_ends(np.array(roles, np.uint8), np.array(ends_paragraph))
         boundaries = [0, *(np.flatnonzero(ends_sentence) + 1)]
-        sentences = [list(chain.from_iterable(tokens_by_chunk[start:end])) for start, end in pairwise(boundaries)]
-        return [sentence for sentence in sentences if sentence]
+        sentences = []
+        for start, end in pairwise(boundaries):
+            sentence = list(chain.from_iterable(tokens_by_chunk[start:end]))
+            if sentence:
+                sentences.append(sentence)
+        return sentences
 
     def _tokenize_chunk(self, chunk: str, offset: int) -> list[Token]:
         """Tokenize a run of characters without white space that starts `offset` characters into the text."""
@@ -232,7 +238,7 @@ def _split_normalised(text: str) -> list[tuple[str, int, int]]:
 
 
 def chunk_role(chunk: str, words: list[str]) -> int:
-    """Sum up a chunk and its words as the bits that `sentence_ends` reads."""
+    """Return a chunk's role: the bit flags from which `sentence_ends` finds sentence boundaries."""
     role = _STARTS_LOWER_CASE if chunk[0].islower() else 0
     if chunk[-1].isalpha():
         return role
@@ -251,12 +257,12 @@ def chunk_role(chunk: str, words: list[str]) -> int:
 def sentence_ends(roles: NDArray[np.uint8], ends_paragraph: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Mark the chunks that end a sentence. Both arguments and the result have one item for each chunk.
 
-    A full stop ends one. So do ! ? and ..., unless a lower-case word follows. Closing quotes and brackets stay with
-    the sentence before them.
+    A full stop ends a sentence. So do "!", "?" and "...", unless a lower-case word follows. A *closer*, which is a
+    chunk of closing quotes or brackets, stays with the sentence before it.
     """
     is_closer = _has_bit(roles, _ONLY_CLOSES) | (_has_bit(roles, _LONE_QUOTE) & ends_paragraph)
     is_closer[1:] &= ~ends_paragraph[:-1]  # The first chunk of a paragraph closes nothing.
-    # A closer takes the role of the last chunk before it that is no closer.
+    # A closer takes the role of the nearest earlier chunk that is not a closer.
     last_non_closer = np.maximum.accumulate(np.where(is_closer, 0, np.arange(len(roles))))
     inherited_roles = roles[last_non_closer]
 

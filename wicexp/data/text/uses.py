@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Span = tuple[int, int]
-"""The offsets of a first character and of the one after the last, as in a slice."""
+"""Character offsets (start, end), where the end is exclusive as in a slice."""
 
 _TAKES_NO_SPACE_BEFORE = re.compile(r"[.,;:!?)\]}%]+|'(?:s|re|ve|ll|d|m)", re.I)
 _OPENING_BRACKETS = ("(", "[")
 
 
 class Words(tuple[str, ...]):
-    """A tuple of words that also keeps their raw text, for the encoders that tokenize it in their own way."""
+    """A tuple of words that also keeps their raw text, for encoders that have their own tokenizer."""
 
     text: str
     spans: list[Span]
@@ -35,7 +35,8 @@ def as_written(words: Sequence[str]) -> tuple[str, list[Span]]:
     text = ""
     spans = []
     for index, word in enumerate(words):
-        if index > 0 and words[index - 1] not in _OPENING_BRACKETS and not _TAKES_NO_SPACE_BEFORE.fullmatch(word):
+        may_follow_space = index > 0 and words[index - 1] not in _OPENING_BRACKETS
+        if may_follow_space and not _TAKES_NO_SPACE_BEFORE.fullmatch(word):
             text += " "
         spans.append((len(text), len(text) + len(word)))
         text += word
@@ -43,7 +44,7 @@ def as_written(words: Sequence[str]) -> tuple[str, list[Span]]:
 
 
 def sentence_key(words: tuple[str, ...]) -> tuple[str, ...]:
-    """Return a key that two sentences share only if they have the same words and were written alike."""
+    """Return a key that two sentences share only if they have the same words and the same raw text."""
     if isinstance(words, Words):
         return (*words, "\n", words.text)
     return words
@@ -55,7 +56,7 @@ def plain_sentence(words: Sequence[str]) -> str:
 
 
 def words_between(words: tuple[str, ...], first: int, stop: int) -> tuple[str, ...]:
-    """Return `words[first:stop]`, with the matching stretch of raw text if the words keep theirs."""
+    """Return `words[first:stop]`, with the matching raw text if `words` is a `Words`."""
     if first == 0 and stop >= len(words):
         return words
     if not isinstance(words, Words):
@@ -71,10 +72,10 @@ def words_between(words: tuple[str, ...], first: int, stop: int) -> tuple[str, .
 
 
 class Use(NamedTuple):
-    """One use of a word: a sentence, and which of its words is the target. `find_use` makes one from raw text.
+    """One use of a word: a sentence and the index of its target word. `find_use` builds a Use from raw text.
 
     Attributes:
-        words: The sentence's words and punctuation marks, in their own case. A target of several words is one item.
+        words: The sentence's words and punctuation marks, in their original case. A multi-word target is one item.
         focus: The index of the target word in `words`.
     """
 
@@ -83,7 +84,7 @@ class Use(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """Two uses of a word, whose meanings are to be compared. `find_pair` makes one from raw text.
+    """Two uses of a word, whose meanings are to be compared. `find_pair` builds a Pair from raw text.
 
     Attributes:
         lemma: The word that the two sentences share.
@@ -106,7 +107,7 @@ class Split:
     ids: list[str] = field(default_factory=list, repr=False, compare=False)
     """Each pair's id, where the split was read from a file."""
     has_idx: bool = field(default=False, repr=False, compare=False)
-    """Whether the ids are from a column idx, as SuperGLUE's are."""
+    """Whether the ids are from a column idx, as in SuperGLUE's files."""
 
     def subset(self, indices: list[int]) -> "Split":
         """Return a split of only the pairs at these indices."""

@@ -18,12 +18,12 @@ class Vocabulary:
         words: The words in order, without the special tokens.
 
     Attributes:
-        tokens: Each id's token, the special ones included. `len(vocabulary)` is their number.
+        tokens: The token for each id, including the special tokens. It has `len(vocabulary)` items.
         ids: Each token's id.
         pad_id: The id of `<PAD>`, which fills a batch's short rows. It is 0.
         start_id: The id of `<START>`, which a language model reads before the first word.
         end_id: The id of `<END>`, which follows the last word.
-        unknown_id: The id of `<UNK>`, which stands for every word outside the vocabulary.
+        unknown_id: The id of `<UNK>`, which replaces every word outside the vocabulary.
     """
 
     pad_id = PAD
@@ -48,7 +48,7 @@ class Vocabulary:
             words: Tokens as the model's tokenizer gives them.
 
         Returns:
-            An id for each word, with `unknown_id` for those outside the vocabulary.
+            An id for each word, with `unknown_id` for words outside the vocabulary.
         """
         return [self.ids.get(word, UNK) for word in words]
 
@@ -68,7 +68,7 @@ class Vocabulary:
             path: A file that `save` wrote.
 
         Returns:
-            The vocabulary, with the ids that it had.
+            The vocabulary, with the same ids as when it was saved.
         """
         try:
             tokens = Path(path).read_text(encoding="utf-8-sig").split()

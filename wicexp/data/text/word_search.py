@@ -18,13 +18,14 @@ _PARTICLE = regex.compile(
     "about|across|along|apart|around|aside|away|back|by|down|forward|in|off|on|out|over|round|through|together|up"
 )
 _MOST_WORDS_BEFORE_A_PARTICLE = 4
-"""How many words may stand between a verb and its particle, as three do in "turn the old radio down"."""
+"""How many words may come between a verb and its particle. There are three in "turn the old radio down"."""
 
 
 def occurrences(sentence: str, word: str) -> list[Span]:
     """Return the spans of the word's forms, from left to right.
 
-    Doubtful forms count only if the sentence has no sure one, and a verb apart from its particle only after those.
+    Three searches are tried in turn until one finds a match: certain forms (`is_form`), possible forms
+    (`may_be_form`), and a phrasal verb that is separated from its particle.
     """
     if UNSPACED.search(word):
         return [match.span() for match in regex.finditer(regex.escape(word.strip()), sentence)]
@@ -48,7 +49,7 @@ def plain_spelling(word: str) -> str:
 def _phrase_spans(
     tokens: list[Token], spellings: list[str], phrase: list[str], is_form: Callable[[str, str], bool]
 ) -> list[Span]:
-    """Find the runs of tokens in which each is a form of the phrase's word in its place."""
+    """Find the runs of tokens that match the phrase word by word, according to `is_form`."""
     spans = []
     for first in range(len(tokens) - len(phrase) + 1):
         stop = first + len(phrase)
