@@ -29,7 +29,7 @@ def column(table, name):
     return {row[0]: row[table.columns.index(name)] for row in table.rows}
 
 
-def test_only_figures_significantly_below_the_best_are_marked(runs):
+def test_only_scores_significantly_below_the_best_are_marked(runs):
     table = leaderboard(Study(runs))
     assert [name for name, cell in column(table, "first").items() if cell.is_worse] == ["far", "no model"]
     assert [name for name, cell in column(table, "second").items() if cell.is_worse] == ["best", "close", "far"]
@@ -80,14 +80,14 @@ def test_a_large_difference_is_marked_though_the_pairs_outnumber_what_the_bootst
     assert [cell.is_worse for cell in cells.values()] == [False] + [True] * 8
 
 
-def test_bold_is_the_best_measured_figure_even_if_it_is_a_baselines(runs):
+def test_bold_is_the_best_measured_score_even_if_it_is_a_baselines(runs):
     table = leaderboard(Study(runs))
     assert [name for name, cell in column(table, "first").items() if cell.is_best] == ["best"]
     assert [name for name, cell in column(table, "second").items() if cell.is_best] == ["no model"]
-    assert "leaving the published figures aside" in table.html()
+    assert "leaving the published scores aside" in table.html()
 
 
-def test_the_plot_has_a_panel_for_each_task_with_each_rows_figure_and_interval(runs):
+def test_the_plot_has_a_panel_for_each_task_with_each_rows_score_and_interval(runs):
     study = Study(runs)
     panels = plots.models_by_tasks(study, standings(study)).axes
     assert [axes.get_title() for axes in panels] == ["first", "second"]

@@ -1,4 +1,4 @@
-"""Published ablations, from ablations.yaml, to set beside the rows that they can be compared with."""
+"""Published ablations, from ablations.yaml, which tables show beside the comparable rows."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -14,12 +14,12 @@ from wicexp.report.systems import System
 class _PublishedRow:
     state: str
     similarity: str
-    figures: dict[str, float]
+    scores: dict[str, float]
 
 
 @dataclass(frozen=True)
 class PublishedAblation:
-    """A paper's figures for each state and similarity of one model on one task."""
+    """A paper's scores for each state and similarity of one model on one task."""
 
     source: str
     details: str
@@ -33,8 +33,8 @@ def published_ablation(section: Section) -> PublishedAblation | None:
     return None if section.info.path else _ablations().get(section.task)
 
 
-def published_figure(section: Section, system: System, split: str) -> float | None:
-    """Return the figure that was published for a system's state and similarity, if its model is comparable."""
+def published_score(section: Section, system: System, split: str) -> float | None:
+    """Return the score that was published for a system's state and similarity, if its model is comparable."""
     ablation = published_ablation(section)
     if ablation is None or system.recipe.baseline or split not in section.sizes:
         return None
@@ -43,7 +43,7 @@ def published_figure(section: Section, system: System, split: str) -> float | No
         return None
     for row in ablation.rows:
         if row.state == system.recipe.state and row.similarity == system.recipe.similarity:
-            return row.figures.get(split)
+            return row.scores.get(split)
     return None
 
 

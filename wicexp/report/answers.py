@@ -19,7 +19,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
 def selected_position(run: Run) -> int:
-    """Return the index, among a run's scored records, of the one that was selected on dev, or else 0."""
+    """Return the index in `run.scored` of the record that was selected on dev, or 0 if none was."""
     return next((position for position, record in enumerate(run.scored) if record.chosen), 0)
 
 
@@ -49,7 +49,7 @@ def prediction_columns(predictions: SplitPredictions, position: int) -> ValuesBy
 
 
 def prediction_columns_without_text(predictions: SplitPredictions, position: int) -> ValuesByColumn:
-    """Return only ids, numbers, and true or false. Ids that hold a word of the items give way to row numbers."""
+    """Return only ids, numbers, and true or false. If the ids contain words of the items, use row numbers."""
     texts = [*predictions.openings, *predictions.groups]
     for pair in predictions.pairs:
         texts += [pair.lemma, *pair.uses[0].words, *pair.uses[1].words]
@@ -66,15 +66,16 @@ def prediction_columns_without_text(predictions: SplitPredictions, position: int
         names=["false", "true"],
     )
     columns = prediction_columns(without_text, position)
-    if predictions.pairs:  # The column keeps the name that it has beside the sentences.
+    if predictions.pairs:  # Name the column of answers `same`, as the table with the sentences does.
         return {"same" if name == "answer" else name: values for name, values in columns.items()}
     return columns
 
 
 def write_prediction_files(run: Run, folder: Path, *, keep_existing: bool = False) -> None:
-    """Write the selected system's predictions on each split. With `keeps`, write only the files that are missing."""
+    """Write the selected system's predictions on each split. With `keep_existing`, write only missing files."""
     for split, predictions in run.predictions.items():
-        for name, text in _prediction_files(predictions, selected_position(run), split).items():
+        files = _prediction_files(predictions, selected_position(run), split)
+        for name, text in files.items():
             if not (keep_existing and (folder / name).exists()):
                 write_text(folder / name, text)
 
@@ -84,7 +85,7 @@ def _words_in(texts: Iterable[str]) -> set[str]:
 
 
 def _prediction_files(predictions: SplitPredictions, position: int, split: str) -> dict[str, str]:
-    """Return the text of a table, and of what the benchmark's own scorer reads, by the files' names."""
+    """Return the content of each file by its name: a CSV table, and any files for the benchmark's official scorer."""
     columns = prediction_columns(predictions, position)
     rows = zip(*columns.values(), strict=True)
     files = {f"{split}.csv": csv_text([list(columns), *rows])}
@@ -94,7 +95,8 @@ def _prediction_files(predictions: SplitPredictions, position: int, split: str) 
     if predictions.pairs and predictions.is_yes_or_no:
         predicted_same = (predictions.scores(position) > 0).tolist()
         files[f"{split}/output.txt"] = "".join("T\n" if same else "F\n" for same in predicted_same)
-        if predictions.has_idx and all(item_id.isascii() and item_id.isdigit() for item_id in predictions.ids):
+        ids_are_numbers = all(item_id.isascii() and item_id.isdigit() for item_id in predictions.ids)
+        if predictions.has_idx and ids_are_numbers:
             files[f"{split}/WiC.jsonl"] = _superglue_submission(predictions.ids, predicted_same)
     return files
 

@@ -11,13 +11,13 @@ from wicexp.io.outputs import check_outputs, may_replace
 
 _TITLE = "<title>wicexp report</title>"
 _LIST = ".wicexp"
-"""This file lies in the folder. Below its first line, it has the checksum and name of each file that wicexp wrote."""
+"""A file in the report's folder. After a header, each line has the checksum and name of a file that wicexp wrote."""
 _LIST_HEADER = "wicexp may replace the files in this folder."
 _ADVICE = "Move it away, or use wicexp report -o with another name."
 
 
 def check_report_files(page: Path, inputs: Iterable[Path] = (), *, is_named: bool = False) -> None:
-    """Refuse a report that would replace a file of the user's own. A page that the user named may be replaced."""
+    """Refuse a report that would replace a user's file. If the user named the page (`is_named`), it may exist."""
     folder = page.with_suffix("")
     inputs = list(inputs)
     check_outputs([page], inputs, folders=[folder])
@@ -42,9 +42,10 @@ def replace_report(page: Path, page_content: bytes, files: Mapping[str, bytes]) 
     """Write the page and the folder's `files`, all or none. An earlier report's other tables and plots are removed."""
     folder = page.with_suffix("")
     earlier = _listed_checksums(folder)
-    # A list that has only its first line is from an earlier release, and gives up every name in the folder.
+    # Earlier releases wrote only the list's header. Any file in such a folder may be replaced.
     if earlier:
-        unlisted = [folder / name for name in sorted(files.keys() - earlier.keys()) if (folder / name).exists()]
+        new_names = sorted(files.keys() - earlier.keys())
+        unlisted = [folder / name for name in new_names if (folder / name).exists()]
         if unlisted:
             raise WicexpError(f"The report would replace {unlisted[0]}, which wicexp did not write. {_ADVICE}")
     lines = [_LIST_HEADER, *(f"{_checksum(content)} {name}" for name, content in files.items())]
@@ -58,7 +59,7 @@ def replace_report(page: Path, page_content: bytes, files: Mapping[str, bytes]) 
 
 
 def _listed_checksums(folder: Path) -> dict[str, str]:
-    """Return the checksum of each file in the folder that is wicexp's own, by its name."""
+    """Return the checksum of each file that wicexp wrote into the folder, by the file's name."""
     if not (folder / _LIST).is_file():
         return {}
     checksums = {}

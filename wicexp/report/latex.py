@@ -18,11 +18,16 @@ _CELL_PADDING = 3
 _RULES_AND_SKIPS = 40
 _CAPTION_LINE_HEIGHT = 12
 _CAPTION_CHARACTER_WIDTH = 5.4
+_SPARE_CAPTION_LINES = 2
 _FEWEST_LINES = 10
 """A float has room for this many lines, however long its caption is."""
 
 _EMS = {"il.,:;'!|[] ": 0.34, "fjrst()-I": 0.45, "mw%#@&+=<>±": 0.85, "MW": 1.05, WORSE: 0.5}
-"""The widths of the characters that are narrower or wider than the others of their kind."""
+"""The widths in ems of unusually narrow or wide characters. Each key lists the characters of one width."""
+_DIGIT_EMS = 0.5
+_CAPITAL_EMS = 0.8
+_OTHER_ASCII_EMS = 0.56
+_NON_ASCII_EMS = 1.0
 _BOLD_STRETCH = 1.15
 _MINUS_EXTRA_EMS = 0.35
 _ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -54,6 +59,8 @@ _FOOTNOTE = _Font("footnotesize", em=9.25, line_height=11.0)
 
 
 class _FloatLayout(NamedTuple):
+    """One way to set a table. A stacked interval or standard deviation goes under its value, and not beside it."""
+
     max_width: float
     font: _Font
     text_width: int = 60
@@ -107,16 +114,18 @@ def _for_a_paper(table: Table) -> Table:
     rows = [[cell.name if isinstance(cell, NumberedName) else cell for cell in row] for row in table.rows]
     kept = [index for index, name in enumerate(table.columns) if name not in (ROW_NUMBER, SELECTED)]
     if SELECTED in table.columns:
-        star = table.columns.index(SELECTED)
+        star_column = table.columns.index(SELECTED)
         for row in rows:
-            names = [index for index in kept if table.names_the_rows(index) and isinstance(row[index], str)]
-            if row[star] and names:
-                row[names[0]] = f"{row[names[0]]} {row[star]}"
+            name_columns = [index for index in kept if table.names_the_rows(index) and isinstance(row[index], str)]
+            if row[star_column] and name_columns:
+                first_name_column = name_columns[0]
+                row[first_name_column] = f"{row[first_name_column]} {row[star_column]}"
     return replace(table, rows=[list(row) for row in rows]).with_columns(kept)
 
 
 def _caption(table: Table) -> str:
-    sizes = ", ".join(f"{name} n={size:,}" for name, size in table.sizes.items() if size and name in table.columns)
+    shown_sizes = {name: size for name, size in table.sizes.items() if size and name in table.columns}
+    sizes = ", ".join(f"{name} n={size:,}" for name, size in shown_sizes.items())
     title = f"{table.title} ({sizes})." if sizes else f"{table.title}."
     bold_note = table.bold_note if table.has_bold else ""
     return " ".join(filter(None, [title, bold_note, table.note]))
@@ -140,23 +149,24 @@ def _column_blocks(table: Table) -> list[Table]:
 
 def _pages(table: Table, layout: _FloatLayout, caption: str) -> list[Table]:
     """Divide a table's rows so that each group, with the header and the caption, fits down a page."""
-    caption_lines = 2 + len(caption) * _CAPTION_CHARACTER_WIDTH // layout.max_width
+    caption_lines = _SPARE_CAPTION_LINES + len(caption) * _CAPTION_CHARACTER_WIDTH // layout.max_width
     free_height = _PAGE_HEIGHT - _CAPTION_LINE_HEIGHT * caption_lines - _RULES_AND_SKIPS
     header_lines = max(map(len, _header(table, layout)))
-    room = max(_FEWEST_LINES, free_height / layout.font.line_height - header_lines)
+    available_lines = max(_FEWEST_LINES, free_height / layout.font.line_height - header_lines)
     pages: list[list[list[Cell]]] = [[]]
-    used = 0
+    used_lines = 0
     for row in table.rows:
         row_lines = max(len(_cell_lines(cell, layout)) for cell in row)
-        if pages[-1] and used + row_lines > room:
+        if pages[-1] and used_lines + row_lines > available_lines:
             pages.append([])
-            used = 0
+            used_lines = 0
         pages[-1].append(row)
-        used += row_lines
+        used_lines += row_lines
     return [replace(table, rows=rows) for rows in pages]
 
 
 def _width(table: Table, layout: _FloatLayout) -> float:
+    """Estimate a table's width in points."""
     ems = 0.0
     for index, heading in enumerate(_header(table, layout)):
         lines = [line for cell in table.column(index) for line in _cell_lines(cell, layout)]
@@ -177,8 +187,10 @@ def _header(table: Table, layout: _FloatLayout) -> list[list[_Line]]:
 
 
 def _cell_lines(cell: Cell, layout: _FloatLayout) -> list[_Line]:
+    """Return a cell's lines. Text is wrapped, and a number is followed by its standard deviation and its interval."""
     if not isinstance(cell, Number):
-        return [_text_line(line) for line in wrap_name(one_line(str(cell or "")), layout.text_width)]
+        wrapped = wrap_name(one_line(str(cell or "")), layout.text_width)
+        return [_text_line(line) for line in wrapped]
     value = _number_line(cell.value_text)
     if cell.is_best:
         value = _Line(rf"\textbf{{{value.source}}}", _BOLD_STRETCH * value.ems)
@@ -207,14 +219,15 @@ def _text_line(text: str) -> _Line:
 
 
 def _character_ems(character: str) -> float:
+    """Estimate a character's width in ems."""
     for characters, ems in _EMS.items():
         if character in characters:
             return ems
     if character.isdigit():
-        return 0.5
+        return _DIGIT_EMS
     if character.isupper():
-        return 0.8
-    return 0.56 if character.isascii() else 1.0
+        return _CAPITAL_EMS
+    return _OTHER_ASCII_EMS if character.isascii() else _NON_ASCII_EMS
 
 
 def _escape(text: str) -> str:
@@ -222,6 +235,7 @@ def _escape(text: str) -> str:
 
 
 def _float(table: Table, layout: _FloatLayout, caption: str, label: str) -> str:
+    """Return the source of one float. It spans both of the page's columns if the layout needs that."""
     environment = "table*" if layout.max_width > _COLUMN_WIDTH else "table"
     alignments = "".join("r" if table.is_numeric(index) else "l" for index in range(len(table.columns)))
     body = []

@@ -1,10 +1,11 @@
-"""Several tasks in one table: a row for each model, with its figures tested against the best in each column."""
+"""Several tasks in one table: a row for each model, with its scores tested against the best in each column."""
 
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from wicexp.report.figures import integer, metric_number, system_figure
+from wicexp.report.distinct import distinct
 from wicexp.report.notes import SEEDS_NOTE
+from wicexp.report.number_formats import integer, metric_number, system_score
 from wicexp.report.section import Section
 from wicexp.report.significance import LEVEL, corrected_p_of_all_pairs
 from wicexp.report.study import Study
@@ -17,46 +18,46 @@ _MEAN = "mean"
 _SPEED = "words/s"
 _CAUTION = "†"
 _PUBLISHED_ROWS = {"published baseline": 0, "published, for reference": -1}
-"""The labels of the rows of published figures, with the index that each takes from a task's list of them."""
+"""The labels of the rows of published scores, with the index that each takes from a task's list of them."""
 
 
 @dataclass
 class Standing:
-    """A standing is one measured row of the leaderboard. Its lists have an entry for each section of the study."""
+    """One row of the leaderboard, other than a row of published scores. The lists have an entry for each task."""
 
     name: str
     systems: list[System | None]
     """The system that was selected without a look at test, or None where the task was not scored."""
-    figures: list[Number | None]
+    scores: list[Number | None]
     is_baseline: bool
     mean: float | None = None
-    """The mean of its figures out of 100, where it has all of them and all are shares or correlations."""
+    """The mean of the scores out of 100, if every task was scored and every metric is a share or a correlation."""
     speed: float | None = None
-    """The words that the encoder read in a second."""
+    """The words that the encoder encoded in a second."""
 
 
 def standings(study: Study) -> list[Standing]:
     """Return the models, then a sweep's untrained networks and word vectors, and then the baselines without a model.
 
-    There are none for fewer than two tasks.
+    The list is empty for fewer than two tasks.
     """
     sections = study.sections
     if len({section.task for section in sections}) < 2:
         return []
-    subjects = dict.fromkeys(system.recipe.subject for section in sections for system in section.systems)
+    subjects = distinct(system.recipe.subject for section in sections for system in section.systems)
     with_a_model = [subject for subject in subjects if subject.model and subject.baseline != "no context"]
     with_a_model.sort(key=lambda subject: bool(subject.baseline))
     rows = [_model_standing(study, subject) for subject in with_a_model]
     baselines = [_baseline_without_a_model(section) for section in sections]
     if rows and any(baselines):
-        rows.append(Standing(_NO_MODEL, baselines, _figures(baselines, sections), is_baseline=True))
+        rows.append(Standing(_NO_MODEL, baselines, _scores(baselines, sections), is_baseline=True))
     for index, section in enumerate(sections):
         _test_against_the_best(rows, index, section)
     return rows
 
 
 def leaderboard(study: Study) -> Table:
-    """Return the table of models by tasks, with published figures below. It has no rows for fewer than two tasks."""
+    """Return the table of models by tasks, with published scores below. It has no rows for fewer than two tasks."""
     sections = study.sections
     measured = standings(study)
     titles = [column_title(section) for section in sections]
@@ -75,20 +76,21 @@ def leaderboard(study: Study) -> Table:
     for label, index in _PUBLISHED_ROWS.items():
         entries = [_published(section, index) for section in sections]
         if any(entries):
-            rows.append([label, None, *_published_figures(entries, sections), None, None])
+            rows.append([label, None, *_published_scores(entries, sections), None, None])
             notes.append(f"{label.capitalize()}: {_published_sources(entries, sections)}.")
-    bold_note = "Bold is the best in its column, leaving the published figures aside."
+    bold_note = "Bold is the best in its column, leaving the published scores aside."
     table = replace(table, rows=rows, note="\n".join(notes), bold_note=bold_note).compact()
     return replace(table, brief=_without_intervals(table))
 
 
 def column_title(section: Section) -> str:
-    """Return a task's short title, which says so where the figure is from dev."""
+    """Return a task's short title, which says so where the score is from dev."""
     title = section.info.title + section.name.removeprefix(section.task)
     return f"{title} (dev)" if section.reported_split == "dev" else title
 
 
 def _model_standing(study: Study, subject: Recipe) -> Standing:
+    """Return the row of one model, or of one baseline that uses a model, without the significance marks."""
     sections = study.sections
     systems: list[System | None] = []
     for section in sections:
@@ -97,15 +99,17 @@ def _model_standing(study: Study, subject: Recipe) -> Standing:
     name = study.printed(str(subject.model))
     if subject.baseline:
         name = f"{study.printed(subject.baseline)} ({name})"
-    standing = Standing(name, systems, _figures(systems, sections), is_baseline=bool(subject.baseline))
+    standing = Standing(name, systems, _scores(systems, sections), is_baseline=bool(subject.baseline))
 
     means = []
     speeds = []
     for section, system in zip(sections, systems, strict=True):
-        if system and system.figures(section.reported_split):
+        if system and system.seed_scores(section.reported_split):
             means.append(system.mean(section.reported_split))
             speeds += [trial.run.info.words_per_second for trial in system.trials.values()]
-    if len(means) == len(sections) and max(means) <= 1 and all(section.info.higher_is_better for section in sections):
+    has_every_task = len(means) == len(sections)
+    share_one_scale = all(mean <= 1 for mean in means) and all(section.info.higher_is_better for section in sections)
+    if has_every_task and share_one_scale:
         standing.mean = 100 * fmean(means)
     if any(speeds) and not subject.baseline:
         standing.speed = fmean(speed for speed in speeds if speed)
@@ -117,34 +121,35 @@ def _baseline_without_a_model(section: Section) -> System | None:
     return best_on_dev(baselines) if baselines else None
 
 
-def _figures(systems: list[System | None], sections: list[Section]) -> list[Number | None]:
+def _scores(systems: list[System | None], sections: list[Section]) -> list[Number | None]:
     return [
-        system_figure(system, section.reported_split) if system else None
+        system_score(system, section.reported_split) if system else None
         for system, section in zip(systems, sections, strict=True)
     ]
 
 
 def _test_against_the_best(rows: list[Standing], index: int, section: Section) -> None:
-    """Give each figure in one task's column its corrected p-value against the best there."""
+    """Give each score in one task's column its corrected p-value against the best there."""
     values = {}
     for row in rows:
-        figure = row.figures[index]
-        if figure:
-            values[row.systems[index]] = figure.value if section.info.higher_is_better else -figure.value
+        score = row.scores[index]
+        if score:
+            values[row.systems[index]] = score.value if section.info.higher_is_better else -score.value
     if len(values) < 2:
         return
     best = max(values, key=lambda system: values[system])
     corrected_p_values = corrected_p_of_all_pairs(section)
     for row in rows:
-        figure = row.figures[index]
+        score = row.scores[index]
         system = row.systems[index]
-        if figure and system and best:
+        if score and system and best:
             corrected_p = corrected_p_values.get(frozenset([system, best]))
             is_worse = corrected_p is not None and corrected_p < LEVEL
-            row.figures[index] = figure._replace(corrected_p=corrected_p, is_worse=is_worse)
+            row.scores[index] = score._replace(corrected_p=corrected_p, is_worse=is_worse)
 
 
 def _row(standing: Standing, *, shows_seeds: bool) -> list[Cell]:
+    """Return a standing's cells: the name, the number of seeds, each task's score, the mean and the speed."""
     name = f"{standing.name} {_CAUTION}" if _caveats(standing) else standing.name
     seed_counts = [len(system.trials) for system in standing.systems if system and system.recipe.model]
     seeds: Cell
@@ -157,11 +162,11 @@ def _row(standing: Standing, *, shows_seeds: bool) -> list[Cell]:
     mean = None if standing.mean is None else Number(standing.mean)
     # A speed is not measured to more than three digits.
     speed = None if standing.speed is None else Number(float(f"{standing.speed:.3g}"), ",.0f")
-    return [name, seeds, *standing.figures, mean, speed]
+    return [name, seeds, *standing.scores, mean, speed]
 
 
 def _caveats(standing: Standing) -> dict[str, list[str]]:
-    """Return why a model's figures cannot be taken at face value, by the titles of the tasks."""
+    """Return why a model's scores cannot be taken at face value, by the titles of the tasks."""
     with_a_model = [system for system in standing.systems if system and system.recipe.model]
     return {system.info.title: system.caveats for system in with_a_model if system.caveats}
 
@@ -205,7 +210,7 @@ def _has_several_methods(standing: Standing) -> bool:
 
 def _significance_notes(measured: list[Standing]) -> list[str]:
     """Explain the mark of a significantly worse score, or say that the tests found no such score."""
-    numbers = [number for standing in measured for number in standing.figures]
+    numbers = [number for standing in measured for number in standing.scores]
     tested = [number for number in numbers if number and number.corrected_p is not None]
     if not tested:
         return []
@@ -218,11 +223,11 @@ def _significance_notes(measured: list[Standing]) -> list[str]:
 
 
 def _published(section: Section, index: int) -> Published | None:
-    has_comparable_figures = section.info.published and section.reported_split == "test"
-    return section.info.published[index] if has_comparable_figures else None
+    has_comparable_scores = section.info.published and section.reported_split == "test"
+    return section.info.published[index] if has_comparable_scores else None
 
 
-def _published_figures(entries: list[Published | None], sections: list[Section]) -> list[Cell]:
+def _published_scores(entries: list[Published | None], sections: list[Section]) -> list[Cell]:
     return [
         metric_number(section.info, entry.figure) if entry else None
         for entry, section in zip(entries, sections, strict=True)
@@ -231,7 +236,8 @@ def _published_figures(entries: list[Published | None], sections: list[Section])
 
 def _published_sources(entries: list[Published | None], sections: list[Section]) -> str:
     pairs = zip(entries, sections, strict=True)
-    return _by_task({section: f"{entry.system} ({entry.details})" for entry, section in pairs if entry})
+    sources = {section: f"{entry.system} ({entry.details})" for entry, section in pairs if entry}
+    return _by_task(sources)
 
 
 def _by_task(names: dict[Section, str]) -> str:
@@ -248,5 +254,7 @@ def _list_titles(titles: list[str]) -> str:
 
 
 def _without_intervals(table: Table) -> Table:
-    rows = [[cell._replace(interval=None) if isinstance(cell, Number) else cell for cell in row] for row in table.rows]
-    return replace(table, title="Leaderboard", rows=[list(row) for row in rows])
+    rows: list[list[Cell]] = []
+    for row in table.rows:
+        rows.append([cell._replace(interval=None) if isinstance(cell, Number) else cell for cell in row])
+    return replace(table, title="Leaderboard", rows=rows)

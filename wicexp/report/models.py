@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from wicexp.components.traits import Trait, keys_with
 from wicexp.data.corpus.config import DataConfig
+from wicexp.report.distinct import distinct
 from wicexp.results.provenance import CLASS, CODE, Provenance
 
 _SET_BY_THE_MODEL = ("model.", "optimizer.", *keys_with(Trait.SET_BY_MODEL, DataConfig, "data."))
@@ -103,13 +104,13 @@ def _labels(models: Sequence[Provenance], differences: Sequence[dict[str, str]])
 
 
 def _shortest_labels(models: Sequence[Provenance], differences: Sequence[dict[str, str]]) -> list[str]:
-    """Drop each setting that the labels can be told apart without. The model's own settings are the last to go."""
+    """Drop each setting that is not needed to tell the labels apart. The `model.` settings are dropped last."""
     distinct_count = len(set(_labels(models, differences)))
-    keys = list(dict.fromkeys(key for settings in differences for key in settings))
+    keys = distinct(key for settings in differences for key in settings)
     kept = list(differences)
     for dropped_key in reversed(keys):
         # Models of one name are shortened together, so that their labels have the same form.
-        for name in dict.fromkeys(model.name for model in models):
+        for name in distinct(model.name for model in models):
             shorter = [dict(settings) for settings in kept]
             for model, settings in zip(models, shorter, strict=True):
                 if model.name == name:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from wicexp.report.figures import integer
+from wicexp.report.distinct import distinct
 from wicexp.report.models import differs_in_code, distinguishing_settings, provenance_by_id
+from wicexp.report.number_formats import integer
 from wicexp.report.study import Study
 from wicexp.report.table import Cell, Number, Table
 from wicexp.results.provenance import VALIDATION_LOSS, Provenance
@@ -40,7 +41,7 @@ def models_table(study: Study) -> Table:
     names = [study.printed(seeds[0].name) for label, seeds in study.models.items() if label not in study.new_names]
     return Table(
         name="models",
-        title=f"Models: {', '.join(dict.fromkeys(names))}" if names else "Models",
+        title=f"Models: {', '.join(distinct(names))}" if names else "Models",
         columns=columns,
         rows=rows,
         note="\n".join(_notes(study)),
@@ -94,7 +95,7 @@ def _model_rows(study: Study, label: str, provenance: Provenance) -> list[list[C
     """Return a row for each test corpus that one trained model was scored on, or one row if there is none."""
     runs = [run for run in study.runs if run.provenance.id == provenance.id]
     weight_count = _saved_weight_count(runs)
-    # A module that configures an optimiser ignores `optimizer.lr`, and reports the learning rate that it used.
+    # A module that conscores an optimiser ignores `optimizer.lr`, and reports the learning rate that it used.
     learning_rate = provenance.metrics.get("train/learning_rate", provenance.settings.get("optimizer.lr"))
     description: list[Cell] = [
         study.printed(label),
@@ -126,7 +127,7 @@ def _metric_cells(metrics: dict[str, float]) -> list[Cell]:
 
 def _saved_weight_count(runs: list[Run]) -> int:
     """Count the encoder's weights and buffers in the first of these runs that has a model folder, or return 0."""
-    for folder in dict.fromkeys(run.folder / MODEL for run in runs):
+    for folder in distinct(run.folder / MODEL for run in runs):
         files = [path for path in folder.rglob("*.safetensors") if path.name != _CLASSIFIER_WEIGHTS]
         try:
             if files:

@@ -14,8 +14,9 @@ from wicexp.results.stored_runs import Run
 def nested_over_runs(runs: Sequence[Run]) -> list[Run]:
     """Return, for each model that several of these runs scored, a run that selects among them anew for each fold.
 
-    Reporting the best of their figures would overstate it, as reporting the best of one run's systems would.
+    Reporting the best of the runs' scores would overstate the model, since the same items select it and score it.
     """
+    # The runs are grouped by their model and their folds. Within a group, each way of scoring counts once.
     groups: dict[tuple[str, tuple[int, ...]], dict[str, Run]] = {}
     for run in runs:
         dev = run.predictions.get("dev")
@@ -25,12 +26,13 @@ def nested_over_runs(runs: Sequence[Run]) -> list[Run]:
     selecting_runs = []
     for group in groups.values():
         if len(group) > 1:
-            selecting_runs.append(_selecting_run([group[ways] for ways in sorted(group)]))
+            candidates = [group[ways] for ways in sorted(group)]
+            selecting_runs.append(_selecting_run(candidates))
     return selecting_runs
 
 
 def _ways_of_scoring(run: Run) -> str:
-    """Return a key that is equal for runs that scored a model alike. It also breaks ties, whatever the runs' order."""
+    """Return a key that is equal for runs that scored a model alike. Sorting by the key breaks ties."""
     return repr([[record.params for record in run.scored], run.scoring_settings, run.code])
 
 
@@ -44,10 +46,11 @@ def _selecting_run(runs: list[Run]) -> Run:
     selected_log_odds = log_odds[run_of_item, np.arange(item_count)]
     dev = replace(predictions[0].with_scores([selected_log_odds.tolist()]), selection_accuracies=[])
 
-    # The record names the system that is selected on all the items, as that of a single run does.
+    # As in a single run, the record's params name the system that is selected on all the items.
     best_run = select_on_dev(runs, lambda run: _selected_record(run).metrics["dev/accuracy"])
     best_record = _selected_record(best_run)
-    metrics = accuracy_metrics("dev", int(dev.right(0).sum()), item_count)
+    correct_count = int(dev.right(system=0).sum())
+    metrics = accuracy_metrics("dev", correct_count, item_count)
     if "dev/folds" in best_record.metrics:
         metrics["dev/folds"] = best_record.metrics["dev/folds"]
     record = Record(best_record.task, best_record.params | {SELECTION: NESTED}, metrics, chosen=True)

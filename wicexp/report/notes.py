@@ -1,11 +1,12 @@
-"""The sentences under a task's table, and in the page's headline, that say how far its figures can be trusted."""
+"""The sentences under a task's table, and in the page's headline, that say how far its scores can be trusted."""
 
-from wicexp.report.figures import metric_number
+from wicexp.report.distinct import distinct
+from wicexp.report.number_formats import metric_number
 from wicexp.report.section import Section
 from wicexp.report.significance import selected_against_the_rest
 from wicexp.report.systems import TIE
 
-SEEDS_NOTE = "Figures are means over seeds, and ± gives their standard deviation."
+SEEDS_NOTE = "Scores are means over seeds, and ± gives their standard deviation."
 
 
 def selection_notes(section: Section) -> list[str]:
@@ -17,14 +18,14 @@ def selection_notes(section: Section) -> list[str]:
     record = section.selected.first.record
     names = [section.printed_method(record.state), section.printed_method(record.similarity)]
     return [
-        "* is the figure to quote: by nested cross-validation, each fold was scored by the row that did best without "
+        "* is the score to quote: by nested cross-validation, each fold was scored by the row that did best without "
         "it. The highest of the other rows overstates what new pairs will get.",
         f"Selected on all the pairs: {' + '.join(filter(None, names))}.",
     ]
 
 
 def tie_notes(section: Section) -> list[str]:
-    """Name the rows that tie with the selected one on dev."""
+    """Name the rows that tie with the selected row on dev."""
     if not section.tied:
         return []
     return [
@@ -54,7 +55,7 @@ def baseline_notes(section: Section) -> list[str]:
             continue
         claims = []
         for split in section.sizes:
-            if not (system.figures(split) and section.selected.figures(split)):
+            if not (system.seed_scores(split) and section.selected.seed_scores(split)):
                 continue
             lead = section.lead(system, split)
             if lead > TIE:
@@ -74,11 +75,11 @@ def left_out_notes(section: Section) -> list[str]:
     for system in section.systems:
         for trial in system.trials.values():
             counts += [f"{what}: {count:,}" for what, count in trial.run.info.left_out.items()]
-    return [f"Left out are {'; '.join(dict.fromkeys(counts))}."] if counts else []
+    return [f"Left out are {'; '.join(distinct(counts))}."] if counts else []
 
 
 def published_notes(section: Section) -> list[str]:
-    """Give each figure that was published for the task, with what a reader must know to compare it."""
+    """Give each score that was published for the task, with what a reader must know to compare it."""
     return [
         f"Published, for reference: {entry.system} {metric_number(section.info, entry.figure)} ({entry.details})."
         for entry in section.info.published

@@ -1,4 +1,4 @@
-"""Predictions that another system made, as a table of ids and scores, scored beside a study's own."""
+"""Predictions that another system made, as a table of ids and scores, scored beside a study's systems."""
 
 import logging
 from collections.abc import Set
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from wicexp.errors import WicexpError
 from wicexp.io.cells import parse_number
 from wicexp.io.rows import BadRows, Columns, read_table, truth
+from wicexp.report.distinct import distinct
 from wicexp.report.section import Section
 from wicexp.report.study import Study
 from wicexp.report.subsets import TARGET_WORD_SLICES
@@ -64,30 +65,34 @@ def add_predictions(
 ) -> None:
     """Score a file of another system's predictions, and add that system to the study.
 
-    A file without the columns `split` or `task` goes to the one split whose ids it has, and to test before dev.
+    A file without the columns `split` or `task` is matched to a split by its ids. If both dev and test match, test is
+    taken.
     """
     name = name or path.name.partition(".")[0]
     file_rows = _read(path)
     scores_by_section: dict[Section, dict[str, list[float]]] = {}
     training_rows: dict[Section, _FileRows | None] = {}
-    for named, rows in file_rows.items():
-        if named.split == "train":
+    for task_and_split, rows in file_rows.items():
+        if task_and_split.split == "train":
             continue
-        split = _matching_split(study, path, named, rows.scores.keys())
-        if threshold is None and None not in rows.predictions.values():
+        split = _matching_split(study, path, task_and_split, rows.scores.keys())
+        every_row_has_an_answer = None not in rows.predictions.values()
+        if threshold is None and every_row_has_an_answer:
             scores = [1.0 if rows.predictions[item_id] else 0.0 for item_id in split.ids]
         else:
             scores = [rows.scores[item_id] for item_id in split.ids]
         scores_by_section.setdefault(split.section, {})[split.name] = scores
-        training_rows[split.section] = file_rows.get(_TaskAndSplit(named.task, "train"))
+        training_rows[split.section] = file_rows.get(_TaskAndSplit(task_and_split.task, "train"))
     if not scores_by_section:
         raise WicexpError(f"{path} has no predictions for dev or test.")
 
-    for section in [section for section in study.sections if section in scores_by_section]:
+    matched_sections = [section for section in study.sections if section in scores_by_section]
+    for section in matched_sections:
         if name in section.models:
             raise WicexpError(f"The report already has a model called {name}. Name this one: NAME={path}")
         scores_by_split = scores_by_section[section]
-        saved = {split: own for split, own in _saved_predictions(section).items() if split in scores_by_split}
+        all_saved = _saved_predictions(section)
+        saved = {split: predictions for split, predictions in all_saved.items() if split in scores_by_split}
         if all(predictions.is_yes_or_no for predictions in saved.values()):
             train = _labelled_scores(training_rows[section])
             scores_by_split = margins(path, scores_by_split, saved, train, threshold)
@@ -98,12 +103,14 @@ def add_predictions(
 
 
 def _read(path: Path) -> dict[_TaskAndSplit, _FileRows]:
+    """Read a file's rows, grouped by task and split. A malformed row or a repeated id is refused."""
     file_rows: dict[_TaskAndSplit, _FileRows] = {}
     bad_rows = BadRows(path)
     for row in read_table(path, _COLUMNS):
         cells = {name: text.strip() for name, text in row.cells.items()}
         split = cells.get("split", "").lower()
-        rows = file_rows.setdefault(_TaskAndSplit(cells.get("task", ""), split_named(split) or split), _FileRows())
+        task_and_split = _TaskAndSplit(cells.get("task", ""), split_named(split) or split)
+        rows = file_rows.setdefault(task_and_split, _FileRows())
         item_id = _plain_id(cells.get("id", ""))
         score_text = cells.get("score", "")
         score = _parse_score(score_text)
@@ -138,7 +145,7 @@ def _plain_id(item_id: str) -> str:
 
 
 def _labelled_scores(rows: _FileRows | None) -> LabelledScores | None:
-    """Return a file's training rows if they all have labels, since runs keep none of their training split."""
+    """Return a file's training rows if they all have labels. Runs do not store the training split's labels."""
     if rows is None or None in rows.labels.values():
         return None
     return LabelledScores(list(rows.scores.values()), [bool(label) for label in rows.labels.values()])
@@ -157,6 +164,7 @@ def _saved_predictions(section: Section) -> dict[str, SplitPredictions]:
 
 
 def _candidate_splits(study: Study, named: _TaskAndSplit) -> list[_ScoredSplit]:
+    """Return the study's labelled splits that agree with the task and the split that a file names, if it names any."""
     candidates = []
     for section in study.sections:
         if named.task not in ("", section.task, section.name):
@@ -177,9 +185,9 @@ def _matching_split(study: Study, path: Path, named: _TaskAndSplit, ids: Set[str
         raise WicexpError(f"These runs have no labelled predictions for {wanted}.")
     matches = [split for split in candidates if sorted(split.ids) == sorted(ids)]
     if not matches:
-        nearest = min(candidates, key=lambda split: len(ids ^ set(split.ids)))
+        nearest = min(candidates, key=lambda split: len(set(split.ids).symmetric_difference(ids)))
         raise _other_ids_error(path, ids, nearest)
-    tasks = list(dict.fromkeys(split.section.name for split in matches))
+    tasks = distinct(split.section.name for split in matches)
     if len(tasks) > 1:
         raise WicexpError(f"The ids in {path} fit several tasks. Add a column task, with {' or '.join(tasks)}.")
     if len(matches) > 1:
@@ -188,6 +196,7 @@ def _matching_split(study: Study, path: Path, named: _TaskAndSplit, ids: Set[str
 
 
 def _other_ids_error(path: Path, ids: Set[str], split: _ScoredSplit) -> WicexpError:
+    """Return the error for a file whose ids differ from a split's, with an example of each kind of difference."""
     missing = [item_id for item_id in split.ids if item_id not in ids]
     unknown = sorted(ids - set(split.ids))
     faults = []
@@ -203,7 +212,7 @@ def _other_ids_error(path: Path, ids: Set[str], split: _ScoredSplit) -> WicexpEr
 
 
 def _metric_with_function(section: Section, path: Path, users_metric: Metric | str | None) -> Metric:
-    """Return the user's metric, or else the task's registered one, under the name that the task gives it."""
+    """Return the user's metric, or else the task's registered metric, under the task's name for its metric."""
     metric = replace(Metric.of(users_metric or section.info.metric), name=section.info.metric)
     if metric.function is None or metric == ACCURACY:
         raise WicexpError(
@@ -221,12 +230,14 @@ def _scored_run(
     saved: dict[str, SplitPredictions],
     metric: Metric,
 ) -> Run:
-    """Return the system as a run of its own. `saved` has the study's predictions on the same splits, for the items."""
+    """Wrap the system's scores in a `Run`. The items and labels come from `saved`, the study's predictions."""
     record = Record(section.task, {}, {})
     predictions = {}
-    for split, own in saved.items():
-        # Whether a target word is known depends on the model.
-        slices = {attribute: values for attribute, values in own.slices.items() if attribute != TARGET_WORD_SLICES}
-        predictions[split] = replace(own.with_scores([]), resampled=[], slices=slices)
+    for split, items in saved.items():
+        slices = dict(items.slices)
+        slices.pop(TARGET_WORD_SLICES, None)  # Whether a target word is known depends on the model.
+        predictions[split] = replace(items.with_scores([]), resampled=[], slices=slices)
         record.metrics |= add_system(predictions[split], scores[split], metric, split)
-    return Run(path, Provenance(name, name), [record], predictions, stored_info=replace(section.info, caveats=[]))
+    return Run(
+        path, Provenance(id=name, name=name), [record], predictions, stored_info=replace(section.info, caveats=[])
+    )

@@ -1,4 +1,4 @@
-"""report.html, which needs no other file, and beside it a folder with each of its tables and plots."""
+"""Write the self-contained report.html, and beside it a folder with each table and plot as a file."""
 
 import base64
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ from matplotlib.figure import Figure
 from wicexp.data.text.uses import Pair
 from wicexp.io import plotting
 from wicexp.report import notes, plots, study_tables, subsets
-from wicexp.report.figures import metric_name, system_figure
 from wicexp.report.files import replace_report
 from wicexp.report.latex import latex_floats
 from wicexp.report.leaderboard import leaderboard, standings
 from wicexp.report.models_table import models_table
+from wicexp.report.number_formats import metric_name, system_score
 from wicexp.report.section import Section
 from wicexp.report.significance import Comparison
 from wicexp.report.study import Study
@@ -39,12 +39,12 @@ class _Mistake(NamedTuple):
 
 @dataclass
 class _ReportFolder:
-    """This collects the files for the report's folder, and returns what the page needs to show each."""
+    """The files for the report's folder. Each method adds some, and returns what the page needs to show them."""
 
     contents: dict[str, bytes] = field(default_factory=dict)
 
     def add_table(self, table: Table) -> Table | None:
-        """Keep a table in each format, and return it. One without rows is dropped."""
+        """Keep a table in each format, and return it. A table without rows gives None."""
         if not table.rows:
             return None
         formats = {"csv": table.csv(), "md": table.markdown(), "tex": latex_floats(table)}
@@ -82,6 +82,7 @@ def write_report(study: Study, path: Path, comparisons: Sequence[Comparison] = (
         }
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
+    # The template defines each term once, and collects the terms that it has defined in the set `defined`.
     page = template.render(content, new_definitions=new_definitions, defined=set())
     replace_report(path, page.encode(errors="replace"), folder.contents)
 
@@ -90,6 +91,7 @@ def _section_content(section: Section, folder: _ReportFolder, comparisons: Seque
     """Return the template's variables for one task."""
     selected = section.selected
     caveats = notes.tie_notes(section) + notes.hidden_notes(section) + notes.baseline_notes(section) + section.caveats()
+    scored_splits = [split for split in section.sizes if selected.seed_scores(split)]
     has_more_rows = len(section.main) < len(section.systems)
     return {
         "title": section.title,
@@ -98,7 +100,7 @@ def _section_content(section: Section, folder: _ReportFolder, comparisons: Seque
         "selected": section.describe(selected),
         "is_nested": selected.is_nested,
         "caveats": " ".join(caveats),
-        "figures": {split: system_figure(selected, split) for split in section.sizes if selected.figures(split)},
+        "scores": {split: system_score(selected, split) for split in scored_splits},
         "results": folder.add_table(study_tables.results_table(section)),
         "results_plot": folder.add_plot(f"{section.name}-{section.info.metric}", plots.main_metric(section)),
         "subsets": folder.add_table(subsets.subsets_table(section)),
@@ -118,19 +120,21 @@ def _section_content(section: Section, folder: _ReportFolder, comparisons: Seque
 def _task_plots(section: Section, folder: _ReportFolder) -> dict[str, str | None]:
     """Return the task's own plots by caption.
 
-    A kind of task that is not registered drew its plots when it ran, since a report runs none of its code.
+    A report runs no code of an unregistered task, so such a task's plots are read from its run folder.
     """
 
     def file_name(number: int) -> str:
         return f"{section.name}-scores" if number == 1 else f"{section.name}-scores-{number}"
 
     images: dict[str, str | None] = {}
-    for number, (caption, figure) in enumerate(plots.drawn_by_the_task(section).items(), 1):
+    figures = plots.drawn_by_the_task(section)
+    for number, (caption, figure) in enumerate(figures.items(), start=1):
         images[caption] = folder.add_plot(file_name(number), figure)
     trial = section.selected.first
     if images or not trial.record.chosen:  # A run draws only the system that it selected itself.
         return images
-    for number, (caption, png) in enumerate(saved_plots(trial.run.folder, section.task).items(), 1):
+    png_files = saved_plots(trial.run.folder, section.task)
+    for number, (caption, png) in enumerate(png_files.items(), start=1):
         if png.exists():
             paths = {"png": png, "pdf": png.with_suffix(".pdf")}
             contents = {suffix: path.read_bytes() for suffix, path in paths.items() if path.exists()}
@@ -139,7 +143,7 @@ def _task_plots(section: Section, folder: _ReportFolder) -> dict[str, str | None
 
 
 def _most_confident_mistakes(section: Section) -> list[_Mistake]:
-    """Return the selected system's mistakes on dev, so that reading them cannot fit a system to test."""
+    """Return the selected system's mistakes on dev. Test is left out, so that no one tunes a system on it."""
     trial = section.selected.first
     predictions = trial.labelled_predictions("dev")
     if not (predictions and predictions.pairs and predictions.is_yes_or_no):
@@ -148,7 +152,13 @@ def _most_confident_mistakes(section: Section) -> list[_Mistake]:
     confidences = logistic(np.abs(log_odds))
     wrong = np.flatnonzero(~predictions.right(trial.position)).tolist()
     wrong.sort(key=lambda index: -abs(log_odds[index]))
-    return [
-        _Mistake(index + 1, predictions.pairs[index], bool(log_odds[index] > 0), float(confidences[index]))
-        for index in wrong[:_MOST_MISTAKES]
-    ]
+    mistakes = []
+    for index in wrong[:_MOST_MISTAKES]:
+        mistake = _Mistake(
+            row=index + 1,
+            pair=predictions.pairs[index],
+            predicted_same=bool(log_odds[index] > 0),
+            confidence=float(confidences[index]),
+        )
+        mistakes.append(mistake)
+    return mistakes

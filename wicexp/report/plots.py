@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from wicexp.components import registry
 from wicexp.io.plotting import COLOURS, GREY, new_figure
-from wicexp.report.ablations import published_ablation, published_figure
-from wicexp.report.figures import metric_name, metric_number, system_figure
+from wicexp.report.ablations import published_ablation, published_score
+from wicexp.report.distinct import distinct
 from wicexp.report.leaderboard import Standing, column_title
+from wicexp.report.number_formats import metric_name, metric_number, system_score
 from wicexp.report.section import Curve, Section
 from wicexp.report.study import Study
-from wicexp.report.subsets import slice_figures
+from wicexp.report.subsets import slice_scores
 from wicexp.report.systems import System
 from wicexp.report.table import Number, one_line
 from wicexp.report.terminal import wrap_name
@@ -31,8 +32,11 @@ _LABEL_WIDTH = 44
 """The most characters in one line of a label."""
 _LINE_HEIGHT = 0.17
 """The height of a line of text, in inches."""
+_AXIS_HEIGHT = 1.1
+"""The inches that a plot of rows needs for its axis and its legend."""
+_FILLED_SHARE_OF_ROW = 0.7
 _FEW_POINTS = 30
-"""A learning curve with fewer points has a marker on each."""
+"""A learning curve with fewer points has a marker on each point."""
 _RIGHT_MARGIN = 0.05
 """The space after a learning curve's last point, as a share of the tokens read."""
 _MOST_C_LABELS = 7
@@ -41,11 +45,11 @@ _LOSS_SETTINGS = ("model.objective", "model.softmax", "model.negatives")
 
 
 def main_metric(section: Section) -> Figure:
-    """Draw each main row's figure on the reported split, with its interval and its seeds."""
+    """Draw each main row's score on the reported split, with its interval and its seeds."""
     split = section.reported_split
-    systems = [system for system in section.main if system.figures(split)]
+    systems = [system for system in section.main if system.seed_scores(split)]
     labels = [_wrap_label(section.describe(system)) for system in systems]
-    figure, (axes,) = new_figure(1, 1.1 + _rows_height(labels))
+    figure, (axes,) = new_figure(1, _AXIS_HEIGHT + _rows_height(labels))
     ablation = published_ablation(section)
     legend: dict[str, Artist] = {}
     if any(system.interval(split) for system in systems):
@@ -53,10 +57,10 @@ def main_metric(section: Section) -> Figure:
     for row, system in enumerate(systems):
         recipe = system.recipe
         colour = GREY if recipe.baseline else _colour(section.models.index(str(recipe.model)))
-        _draw_interval(axes, row, system_figure(system, split), colour)
+        _draw_interval(axes, row, system_score(system, split), colour)
         if len(system.trials) > 1:
             legend["a seed"] = _draw_seeds(axes, row, system, split)
-        published = published_figure(section, system, split)
+        published = published_score(section, system, split)
         if ablation and published is not None:
             value = metric_number(section.info, published).value
             legend[ablation.source] = axes.plot(value, row, "D", color="black", fillstyle="none", markersize=5)[0]
@@ -65,7 +69,7 @@ def main_metric(section: Section) -> Figure:
     axis_label = f"{split} {metric_name(section.info)}"
     if section.has_dev and section.selected in systems:
         axes.get_yticklabels()[systems.index(section.selected)].set_fontweight("bold")
-        axis_label += " (bold: the figure to quote)" if section.selected.is_nested else " (bold: selected on dev)"
+        axis_label += " (bold: the score to quote)" if section.selected.is_nested else " (bold: selected on dev)"
     axes.set_xlabel(axis_label)
     if legend:
         figure.legend(legend.values(), legend.keys(), loc="outside upper right", ncols=3)
@@ -73,7 +77,7 @@ def main_metric(section: Section) -> Figure:
 
 
 def models_by_tasks(study: Study, standings: list[Standing]) -> Figure | None:
-    """Draw the leaderboard, with a row for each model, and a panel with its own scale for each task."""
+    """Draw the leaderboard, with a row for each model and a separately scaled panel for each task."""
     if not standings:
         return None
     labels = [_wrap_label(standing.name, width=30) for standing in standings]
@@ -82,7 +86,7 @@ def models_by_tasks(study: Study, standings: list[Standing]) -> Figure | None:
     legend: dict[str, Artist] = {"mean, with its 95% interval": Line2D([], [], color=GREY, marker="o")}
     for index, (section, axes) in enumerate(zip(study.sections, panels, strict=True)):
         for row, standing in enumerate(standings):
-            number = standing.figures[index]
+            number = standing.scores[index]
             system = standing.systems[index]
             if not (number and system):
                 continue
@@ -110,7 +114,7 @@ def quality_and_speed(standings: list[Standing]) -> Figure | None:
     legend: dict[str, Artist] = {}
     for index, standing in enumerate(standings):
         if standing.speed and standing.mean:
-            marker = _MARKERS[index // len(COLOURS) % len(_MARKERS)]  # It changes when the colours run out.
+            marker = _MARKERS[index // len(COLOURS) % len(_MARKERS)]  # The marker changes when the colours run out.
             (point,) = axes.plot(standing.speed, standing.mean, marker, color=_colour(index), markersize=8)
             legend[_wrap_label(standing.name)] = point
     axes.set(xscale="log", xlabel="words encoded a second", ylabel="mean over the tasks, out of 100")
@@ -131,7 +135,7 @@ def over_C(section: Section) -> Figure | None:
     if not curves_by_split:
         return None
     figure, panels = new_figure(len(curves_by_split), 3.6, sharey=True)
-    states = list(dict.fromkeys(state for curves in curves_by_split.values() for _, state in curves))
+    states = distinct(state for curves in curves_by_split.values() for _, state in curves)
     legend: dict[str, Artist] = {}
     for axes, (split, curves) in zip(panels, curves_by_split.items(), strict=True):
         for (model, state), curve in curves.items():
@@ -144,7 +148,8 @@ def over_C(section: Section) -> Figure | None:
             line_style = _LINE_STYLES[states.index(state) % len(_LINE_STYLES)]
             legend[_wrap_label(label)] = _draw_curve_over_C(axes, section, curve, colour, line_style)
         axes.set(xscale="log", xlabel="C", ylabel=f"{split} {metric_name(section.info)}")
-        ticks = _spaced_ticks(sorted({C for curve in curves.values() for C in curve}))
+        C_values = sorted({C for curve in curves.values() for C in curve})
+        ticks = _spaced_ticks(C_values)
         axes.set_xticks(ticks, [f"{C:g}" for C in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
@@ -152,7 +157,7 @@ def over_C(section: Section) -> Figure | None:
 
 
 def drawn_by_the_task(section: Section) -> dict[str, Figure]:
-    """Return what the task's registered kind draws of the selected system's first seed, by caption."""
+    """Return a registered task's plots of the selected system's first seed, by caption."""
     kind = section.info.kind
     trial = section.selected.first
     predictions = trial.labelled_predictions(section.reported_split)
@@ -165,15 +170,17 @@ def by_slice(section: Section) -> Figure | None:
     """Draw the accuracy of each model's selected system on each slice."""
     split = section.reported_split
     systems = section.selected_of_each_model
-    figures_of_systems = [slice_figures(system, split) for system in systems]
-    rows = list(dict.fromkeys(item_slice for figures in figures_of_systems for item_slice in figures))
+    scores_of_systems = [slice_scores(system, split) for system in systems]
+    rows = distinct(item_slice for scores in scores_of_systems for item_slice in scores)
     if not rows:
         return None
-    figure, (axes,) = new_figure(1, 1.1 + (0.16 + 0.07 * len(systems)) * len(rows))
-    for index, figures in enumerate(figures_of_systems):
-        offset = 0.7 * ((index + 0.5) / len(systems) - 0.5)  # The systems lie side by side within a slice's row.
-        for item_slice, slice_figure in figures.items():
-            _draw_interval(axes, rows.index(item_slice) + offset, slice_figure.accuracy, _colour(index))
+    row_height = 0.16 + 0.07 * len(systems)
+    figure, (axes,) = new_figure(1, _AXIS_HEIGHT + row_height * len(rows))
+    for index, scores in enumerate(scores_of_systems):
+        # The systems lie side by side, spread evenly around the middle of a slice's row.
+        offset = _FILLED_SHARE_OF_ROW * ((index + 0.5) / len(systems) - 0.5)
+        for item_slice, score in scores.items():
+            _draw_interval(axes, rows.index(item_slice) + offset, score.accuracy, _colour(index))
     _label_rows(axes, [_wrap_label(f"{item_slice.attribute}: {item_slice.value}") for item_slice in rows])
     axes.set_xlabel(f"{split} accuracy, %, with 95% intervals")
     handles = [Line2D([], [], color=_colour(index), marker="o") for index in range(len(systems))]
@@ -191,12 +198,13 @@ class _CurveScale(NamedTuple):
 
 
 def learning_curves(study: Study) -> Figure | None:
-    """Draw a line for each seed over the tokens read. Metrics that cannot be compared get panels of their own."""
+    """Draw a line for each seed over the tokens read. Metrics that cannot be compared get separate panels."""
     curves: dict[_CurveScale, list[tuple[str, Provenance]]] = {}
     for label, seeds in study.models.items():
         for provenance in seeds:
             for metric in provenance.curves:
-                curves.setdefault(_curve_scale(metric, label, provenance), []).append((label, provenance))
+                scale = _curve_scale(metric, label, provenance)
+                curves.setdefault(scale, []).append((label, provenance))
     if not curves:
         return None
     scales = sorted(curves, key=lambda scale: scale.metric)
@@ -236,12 +244,14 @@ def clusters(word: str, points: list[NDArray[np.float64]], names: list[str]) -> 
 
 
 def _curve_scale(metric: str, label: str, provenance: Provenance) -> _CurveScale:
+    """Return the key of the panel that a model's curve of this metric belongs in."""
     settings = provenance.settings
+    is_built_in_model = "model.objective" in settings and "model.class" not in settings
     if metric.endswith("perplexity"):
         definition = ""
-    elif "model.objective" in settings and "model.class" not in settings:
+    elif is_built_in_model:
         definition = str([settings.get(key) for key in _LOSS_SETTINGS])
-    else:  # Any setting of such a model may change what its loss measures.
+    else:  # Any setting of another kind of model may change what its loss measures.
         definition = label
     return _CurveScale(metric, provenance.corpus, definition)
 
@@ -278,7 +288,7 @@ def _draw_interval(axes: Axes, row: float, number: Number | None, colour: str) -
 
 
 def _draw_seeds(axes: Axes, row: int, system: System, split: str) -> Line2D:
-    values = [metric_number(system.info, value).value for value in system.figures(split)]
+    values = [metric_number(system.info, value).value for value in system.seed_scores(split)]
     return axes.plot(values, [row] * len(values), "|", color="black", markersize=9)[0]
 
 

@@ -4,17 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from wicexp.components.registry import PYTHON
+from wicexp.report.distinct import distinct
 from wicexp.report.systems import Recipe
 from wicexp.results.records import C_CURVE, SELECTION, Record
 from wicexp.results.stored_runs import Run
 
 IN_EACH_FOLD = "selected in each fold"
-"""This stands for the state of a nested cross-validation."""
+"""What the column `state` shows for a nested cross-validation."""
 _NOT_LISTED_AFTER_THE_STATE = ("state", "similarity", "C", "seed", SELECTION)
 
 
 class RecipeNamer:
-    """This gives the recipes of some runs on the same items. A recipe names only what differs between those runs."""
+    """Make the recipes for some runs on the same items. A recipe names only what differs between those runs."""
 
     def __init__(self, runs: Sequence[Run], model_labels: Mapping[str, str]) -> None:
         self._model_labels = model_labels
@@ -31,10 +32,10 @@ class RecipeNamer:
 
     def recipe(self, run: Run, record: Record) -> Recipe:
         """Return the recipe of one of a run's scored records."""
-        # A baseline that names no state reads no encoder, and is the same for every model.
+        # A baseline that names no state uses no encoder, and is the same for every model.
         needs_model = not record.is_control or bool(record.state)
         model = self._model_labels[run.provenance.id] if needs_model else None
-        training_set = []
+        training_set = []  # This has at most one phrase.
         if self._has_several_training_sets and run.task_path and model:
             training_set.append(f"fitted on {run.task_path}")
         if record.is_nested:
@@ -59,7 +60,7 @@ def _varied_params(runs: Sequence[Run]) -> list[str]:
     """Return the params that differ between the models' records, and have no column of their own."""
     records = [record for run in runs for record in run.scored if not record.is_control]
     varied = []
-    for key in dict.fromkeys(key for record in records for key in record.params):
+    for key in distinct(key for record in records for key in record.params):
         values = {str(record.params.get(key)) for record in records}
         if len(values) > 1 and key not in _NOT_LISTED_AFTER_THE_STATE:
             varied.append(key)
@@ -72,7 +73,7 @@ def _similarity_and_code(run: Run, record: Record) -> tuple[str | None, str | No
 
 
 def _similarity_names(runs: Sequence[Run]) -> dict[tuple[str | None, str | None], str]:
-    """Return a short name for each similarity, with a number after it where another has the same."""
+    """Return a short name for each similarity, with a number after it if an earlier similarity has that name."""
     names = {}
     times_used: Counter[str] = Counter()
     for run in runs:

@@ -1,9 +1,10 @@
-"""Rename a study's rows, and choose which to show. Neither changes a figure, a model's selection or a p-value."""
+"""Rename a study's rows, and choose which to show. Neither changes a score, a model's selection or a p-value."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from wicexp.errors import WicexpError
+from wicexp.report.distinct import distinct
 from wicexp.report.section import Section
 from wicexp.report.study import Study
 from wicexp.report.systems import System
@@ -36,8 +37,9 @@ def choose_rows(study: Study, *, rename: Mapping[str, str] | Sequence[str] = (),
     Args:
         study: The study to change.
         rename: New names for models, baselines, states or similarities, as a mapping or as strings `OLD=NEW`.
-        only: The names to show, old or new. A kind of which none is named is shown in full, except that naming a
-            model hides the baselines that are not named. A model's row that was selected on dev always stays.
+        only: The names to show, old or new. Naming a state hides the other states, and likewise for similarities,
+            baselines and models. Naming a model also hides the baselines that are not named. A model's row that was
+            selected on dev always stays.
     """
     names = _names_in(study)
     new_names = _new_names(rename, names)
@@ -55,9 +57,10 @@ def choose_rows(study: Study, *, rename: Mapping[str, str] | Sequence[str] = (),
     sections = []
     for section in study.sections:
         hidden = frozenset(system for system in section.all_systems if not _is_shown(system, section, wanted))
-        chosen = replace(section, hidden=hidden, new_names=new_names)
-        if chosen.models or not wanted.models:
-            sections.append(chosen)
+        filtered = replace(section, hidden=hidden, new_names=new_names)
+        lacks_the_wanted_models = wanted.models and not filtered.models
+        if not lacks_the_wanted_models:
+            sections.append(filtered)
     study.sections = sections
     study.new_names = new_names
     if wanted.models:
@@ -65,11 +68,12 @@ def choose_rows(study: Study, *, rename: Mapping[str, str] | Sequence[str] = (),
 
 
 def _names_in(study: Study) -> _Names:
+    """Collect the names of a study's models, baselines, states and similarities, hidden or not."""
     recipes = [system.recipe for section in study.sections for system in section.all_systems]
     models = [*study.models, *(recipe.model for recipe in recipes if recipe.model)]
     return _Names(
-        models=list(dict.fromkeys(models)),
-        baselines=list(dict.fromkeys(recipe.baseline for recipe in recipes if recipe.baseline)),
+        models=distinct(models),
+        baselines=distinct(recipe.baseline for recipe in recipes if recipe.baseline),
         states=sorted({state for recipe in recipes for state in _alternatives(recipe.state)}),
         similarities=sorted({similarity for recipe in recipes for similarity in _alternatives(recipe.similarity)}),
     )
@@ -81,7 +85,7 @@ def _alternatives(method: str | None) -> list[str]:
 
 
 def _new_names(rename: Mapping[str, str] | Sequence[str], names: _Names) -> dict[str, str]:
-    """Return the new name for each old one, and refuse any that is unknown, empty or ambiguous."""
+    """Return the new name for each old name. An unknown, empty or ambiguous name is refused."""
     if isinstance(rename, Mapping):
         renamings = list(rename.items())
     else:
@@ -93,8 +97,9 @@ def _new_names(rename: Mapping[str, str] | Sequence[str], names: _Names) -> dict
             raise _unknown_name(f"Cannot rename {old!r}", names)
         if not isinstance(new, str) or not new.strip():
             raise WicexpError(f"Cannot rename {old!r}: its new name must be some text.")
-        if new_names.setdefault(old, new) != new:
+        if old in new_names and new_names[old] != new:
             raise WicexpError(f"Cannot rename {old!r} twice, as {new_names[old]!r} and as {new!r}.")
+        new_names[old] = new
     for old, new in new_names.items():
         namesakes = [other for other in names.all() if other != old and new_names.get(other, other) == new]
         if namesakes:
@@ -112,6 +117,7 @@ def _split_renaming(text: str, names: _Names) -> tuple[str, str]:
 
 
 def _unknown_name(problem: str, names: _Names) -> WicexpError:
+    """Return the error for a name that the study lacks. Its message lists the names that the study has."""
     kinds = {
         "models": names.models,
         "baselines": names.baselines,
@@ -123,12 +129,13 @@ def _unknown_name(problem: str, names: _Names) -> WicexpError:
 
 
 def _is_shown(system: System, section: Section, wanted: _Names) -> bool:
+    """Return whether a system's row stays, given the names that the user asked for."""
     recipe = system.recipe
     if wanted.models and recipe.model and recipe.model not in wanted.models:
         return False
     if recipe.baseline:
         return recipe.baseline in wanted.baselines or not (wanted.models or wanted.baselines)
-    if system in section.selected_of_each_subject:  # Or another row could pass for the one that dev selected.
+    if system in section.selected_of_each_subject:  # Otherwise another row could be mistaken for the selected row.
         return True
     has_state = not wanted.states or any(name in wanted.states for name in _alternatives(recipe.state))
     similarities = _alternatives(recipe.similarity)

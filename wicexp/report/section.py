@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from wicexp.report.distinct import distinct
 from wicexp.report.systems import TIE, Recipe, Seed, System, best_on_dev, select_system
 from wicexp.results.records import C_CURVE, TaskInfo
 
 Curve = dict[float, list[float]]
-"""Each seed's figure at each value of C."""
+"""Each seed's score at each value of C."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +39,13 @@ class Section:
         title = self.info.title
         record = self.all_systems[0].first.record
         folds = record.metrics.get("dev/folds")
-        if folds and "language" in record.params:
+        is_multilingual = "language" in record.params
+        if folds and is_multilingual:
             title += f" (dev is cross-validated in {folds} folds)"
         elif folds:
             title += f" (dev is all of them, cross-validated in {folds} folds)"
-        return title + self.name.removeprefix(self.task).replace("-", ", set ")
+        number_suffix = self.name.removeprefix(self.task)  # This is "-2" for a second set of items, and else empty.
+        return title + number_suffix.replace("-", ", set ")
 
     @property
     def has_dev(self) -> bool:
@@ -62,11 +65,14 @@ class Section:
     @cached_property
     def models(self) -> list[str]:
         """The labels of the models that are shown, before any renaming."""
-        return list(dict.fromkeys(system.recipe.model for system in self.systems if system.recipe.model))
+        return distinct(system.recipe.model for system in self.systems if system.recipe.model)
 
     @cached_property
     def all_main(self) -> list[System]:
-        """Each state and similarity at its best C on dev, and each baseline in its best form, hidden or not."""
+        """The main rows, hidden or not: one for each state and similarity, and one for each baseline.
+
+        A row's C, and a baseline's state and similarity, are selected on dev.
+        """
 
         def row_of(recipe: Recipe) -> Recipe:
             return recipe.subject if recipe.baseline and self.has_dev else recipe.without_C
@@ -75,7 +81,7 @@ class Section:
 
     @cached_property
     def main(self) -> list[System]:
-        """The rows of the task's main table: those of `all_main` that are shown."""
+        """The rows of the task's main table: the systems in `all_main` that are shown."""
         return self._shown(self.all_main)
 
     @cached_property
@@ -95,18 +101,18 @@ class Section:
 
     @property
     def tied(self) -> list[System]:
-        """The models' other systems that are shown, and whose figure on dev equals the selected one's."""
+        """The models' other systems that are shown, and whose score on dev equals the selected system's."""
         candidates = self.selected_of_each_model if self.selected.is_nested else self.main
         rivals = [system for system in candidates if system is not self.selected and not system.recipe.baseline]
-        return [system for system in rivals if system.figures("dev") and abs(self.lead(system, "dev")) < TIE]
+        return [system for system in rivals if system.seed_scores("dev") and abs(self.lead(system, "dev")) < TIE]
 
     @property
     def hides_a_better_model(self) -> bool:
         """Whether a model that is not shown did better on dev than the selected one."""
-        if not self.selected.figures("dev"):
+        if not self.selected.seed_scores("dev"):
             return False
         hidden = [system for system in self.selected_of_each_subject if system in self.hidden]
-        models = [system for system in hidden if not system.recipe.baseline and system.figures("dev")]
+        models = [system for system in hidden if not system.recipe.baseline and system.seed_scores("dev")]
         return any(self.lead(system, "dev") > TIE for system in models)
 
     def lead(self, system: System, split: str) -> float:
@@ -115,7 +121,7 @@ class Section:
         return difference if self.info.higher_is_better else -difference
 
     def caveats(self) -> list[str]:
-        """Return why some figures cannot be taken at face value, each with its model's name if there are several."""
+        """Return why some scores cannot be taken at face value, each with its model's name if there are several."""
         caveats = []
         for system in self.selected_of_each_model:
             prefix = f"{self.subject(system)}: " if len(self.models) > 1 else ""
@@ -141,7 +147,7 @@ class Section:
         return self.printed(str(recipe.baseline or recipe.model))
 
     def describe(self, system: System) -> str:
-        """Return a system's name, as in `small: hidden + cosine`. It has its C if that is not the best on dev."""
+        """Return a system's name, as in `small: hidden + cosine`. C is added unless dev selected that C."""
         recipe = system.recipe
         method = " + ".join(filter(None, [self.printed_method(recipe.state), self.printed_method(recipe.similarity)]))
         if isinstance(recipe.C, int | float) and system not in self.all_main:
@@ -163,24 +169,25 @@ class Section:
                 state += f" + {self.printed('best')}"
             curve = points.setdefault((str(recipe.model), state), {})
             for seed, trial in system.trials.items():
-                for C, figure in self._figures_by_C(recipe, trial.record.metrics, split).items():
-                    curve.setdefault(C, {})[seed] = figure
+                scores_by_C = self._scores_by_C(recipe, trial.record.metrics, split)
+                for C, score in scores_by_C.items():
+                    curve.setdefault(C, {})[seed] = score
         curves = {}
         for model_and_state, curve in points.items():
             if len(curve) > 1:
                 curves[model_and_state] = {C: list(curve[C].values()) for C in sorted(curve)}
         return curves
 
-    def _figures_by_C(self, recipe: Recipe, metrics: Mapping[str, float], split: str) -> dict[float, float]:
-        """Return a record's figure at its own C and, on dev, at each C that `C=auto` tried."""
-        figures: dict[float, float] = {}
+    def _scores_by_C(self, recipe: Recipe, metrics: Mapping[str, float], split: str) -> dict[float, float]:
+        """Return a record's score at the C that it was fitted with and, on dev, at each C that `C=auto` tried."""
+        scores: dict[float, float] = {}
         main_metric = f"{split}/{self.info.metric}"
         if isinstance(recipe.C, int | float) and main_metric in metrics:
-            figures[recipe.C] = metrics[main_metric]
+            scores[recipe.C] = metrics[main_metric]
         for name, value in metrics.items():
             if split == "dev" and name.startswith(C_CURVE):
-                figures[float(name.removeprefix(C_CURVE))] = value
-        return figures
+                scores[float(name.removeprefix(C_CURVE))] = value
+        return scores
 
     def _select_in_each_group(self, group_of: Callable[[Recipe], Recipe]) -> list[System]:
         groups: dict[Recipe, list[System]] = {}

@@ -16,7 +16,7 @@ Comparison = tuple[System, System]
 
 
 class Difference(NamedTuple):
-    """The first system's figure minus the second's, with its 95% interval and its two-sided p-value."""
+    """The first system's score minus the second's, with its 95% interval and its two-sided p-value."""
 
     size: float
     low: float
@@ -62,7 +62,7 @@ def paired_difference(first: System, second: System, split: str) -> Difference |
 
 
 def corrected_tests(comparisons: Sequence[Comparison], split: str) -> list[CorrectedTest]:
-    """Make those of the comparisons that can be made, and correct their p-values together by Holm's method."""
+    """Test each comparison that has saved predictions, and correct their p-values together by Holm's method."""
     differences = {}
     for first, second in comparisons:
         difference = paired_difference(first, second, split)
@@ -84,7 +84,7 @@ def selected_against_the_rest(section: Section) -> list[CorrectedTest]:
 def corrected_p_of_all_pairs(section: Section) -> dict[frozenset[System], float]:
     """Return the corrected p-value for each pair of a task's models and baselines, hidden or not.
 
-    A leaderboard tests against the best figure on test, which is known only afterwards. So it corrects for all pairs.
+    A leaderboard tests against the best score on test, which is known only afterwards. So it corrects for all pairs.
     """
     split = section.reported_split
     p_values = {}
@@ -92,13 +92,15 @@ def corrected_p_of_all_pairs(section: Section) -> dict[frozenset[System], float]
         difference = paired_difference(first, second, split)
         if difference:
             p_values[frozenset([first, second])] = min(difference.p, _normal_tail(first, second, split))
-    return dict(zip(p_values, holm(list(p_values.values())), strict=True))
+    corrected = holm(list(p_values.values()))
+    return dict(zip(p_values, corrected, strict=True))
 
 
 def _normal_tail(first: System, second: System, split: str) -> float:
     """Return the p-value under a normal approximation where no bootstrap sample reverses a difference, and else 1.
 
-    A thousand samples give no p-value below 0.002, so that beyond 25 pairs no difference could be significant.
+    A thousand samples give no p-value below 0.002. Without this approximation, Holm's correction over more than 25
+    pairs could find no difference significant.
     """
     first_resampled = first.resampled(split)
     second_resampled = second.resampled(split)

@@ -13,13 +13,13 @@ from wicexp.results.stored_runs import Run, in_fixed_order
 
 
 class Study:
-    """A study is the same in whatever order its runs are given.
+    """A set of runs, grouped into models and tasks. The order in which the runs are given makes no difference.
 
     Attributes:
         runs: The runs, in the order of their folders.
         labels: Each model's label, by the id of its provenance. Seeds of one model share a label.
         models: The provenance of each seed, by the labels of the models that are shown.
-        sections: One for each set of items that was scored.
+        sections: A section for each set of items that was scored.
         new_names: The user's names for models, baselines, states and similarities.
     """
 
@@ -49,9 +49,9 @@ class Study:
         return self.new_names.get(name, name)
 
     def add(self, section: Section, run: Run) -> None:
-        """Add another system's predictions to a section. It is numbered last, so that the others keep their numbers."""
+        """Add another system's predictions to a section, with the last row number, so that no other changes."""
         number = 1 + sum(len(other.all_systems) for other in self.sections)
-        added = System(Recipe(run.provenance.name), {Seed(): Trial(run, 0)}, number)
+        added = System(Recipe(run.provenance.name), {Seed(): Trial(run, position=0)}, number)
         models = [system for system in section.all_systems if not system.recipe.baseline]
         baselines = [system for system in section.all_systems if system.recipe.baseline]
         self.sections[self.sections.index(section)] = replace(section, all_systems=[*models, added, *baselines])
@@ -60,7 +60,7 @@ class Study:
         """Return the systems of runs on the same items: the models', and then the baselines."""
         namer = RecipeNamer(runs, self.labels)
         by_subject: dict[Recipe, dict[Recipe, System]] = {}
-        # A selection over several runs comes first, and so takes the place of each run's own.
+        # A selection over several runs comes first, and so replaces the single runs' selections.
         for run in [*nested_over_runs(runs), *runs]:
             for position, record in enumerate(run.scored):
                 recipe = namer.recipe(run, record)
@@ -68,7 +68,8 @@ class Study:
                 system = subjects_systems.setdefault(recipe, System(recipe))
                 # The same model scored twice in the same way is one seed, not two.
                 seed = Seed(run.provenance.id if recipe.model else None, record.params.get("seed"))
-                if seed not in system.trials or not system.trials[seed].run.predictions:
+                earlier_trial = system.trials.get(seed)
+                if earlier_trial is None or not earlier_trial.run.predictions:
                     system.trials[seed] = Trial(run, position)
 
         systems = []
@@ -97,6 +98,7 @@ def _group_by_items(runs: Sequence[Run]) -> list[list[Run]]:
 
 
 def _have_same_items(first: Run, second: Run) -> bool:
+    """Return whether two runs scored one task on the same items, judged by their predictions or else their digests."""
     if first.scored[0].task != second.scored[0].task:
         return False
     if first.info.metric != second.info.metric or first.sizes != second.sizes:

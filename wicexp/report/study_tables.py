@@ -5,9 +5,10 @@ from statistics import fmean
 
 from wicexp.errors import WicexpError
 from wicexp.report import notes
-from wicexp.report.ablations import published_ablation, published_figure
-from wicexp.report.figures import integer, metric_name, metric_number, system_figure
+from wicexp.report.ablations import published_ablation, published_score
+from wicexp.report.distinct import distinct
 from wicexp.report.models_table import has_labels_to_explain, models_table
+from wicexp.report.number_formats import integer, metric_name, metric_number, system_score
 from wicexp.report.section import Section
 from wicexp.report.significance import (
     LEVEL,
@@ -29,7 +30,7 @@ _RECIPE_COLUMNS = [ROW_NUMBER, SELECTED, "model", "state", "similarity", "C"]
 
 
 def summary_tables(study: Study) -> list[Table]:
-    """Return what a terminal shows of a study: each task's tables, and the models' where that adds something."""
+    """Return what a terminal shows of a study: each task's tables, and the table of models if it is needed."""
     tables = []
     for section in study.sections:
         tables.append(results_table(section, every_C=len(section.systems) <= _FEW_ROWS))
@@ -62,11 +63,11 @@ def results_table(section: Section, *, every_C: bool = False) -> Table:
             section.printed_method(system.recipe.similarity),
             "/".join(f"{C:g}" for C in system.C_values) or None,
             integer(len(system.trials)) if has_seeds and system.recipe.model else None,
-            system_figure(system, "cv"),
+            system_score(system, "cv"),
         ]
-        row += [system_figure(system, split) for split in section.sizes]
+        row += [system_score(system, split) for split in section.sizes]
         for split in section.sizes:
-            published = published_figure(section, system, split)
+            published = published_score(section, system, split)
             row.append(None if published is None else metric_number(info, published))
         rows.append(row)
     paper_columns = [f"paper {split}" for split in section.sizes]
@@ -86,15 +87,16 @@ def results_table(section: Section, *, every_C: bool = False) -> Table:
         note=_results_note(section, systems),
         sizes=sizes,
         naming_columns=_RECIPE_COLUMNS,
-        bold_note="Bold is the best of our figures in its column.",
+        bold_note="Bold is the best of our scores in its column.",
     )
-    # In bold, the highest figure of a nested cross-validation's candidates would pass for the result.
+    # In bold, the highest score of a nested cross-validation's candidates would be mistaken for the result.
     if not section.selected.is_nested:
         table = table.with_best(sizes, higher_is_better=info.higher_is_better)
     return table.compact()
 
 
 def _results_note(section: Section, systems: Sequence[System]) -> str:
+    """Return the text under a task's results table."""
     sentences = notes.selection_notes(section) + notes.tie_notes(section) + notes.hidden_notes(section)
     if not section.info.higher_is_better:
         sentences.append("Lower is better.")
@@ -107,14 +109,14 @@ def _results_note(section: Section, systems: Sequence[System]) -> str:
             "A row with several states or similarities pools the seeds, each with the one that it selected."
         )
     ablation = published_ablation(section)
-    if ablation and any(published_figure(section, system, section.reported_split) for system in systems):
+    if ablation and any(published_score(section, system, section.reported_split) for system in systems):
         sentences.append(f"Paper: {ablation.source}, {ablation.details}.")
     cautions = [f"Caution: {caveat}" for caveat in section.caveats()]
     return "\n".join([" ".join(sentences), *notes.left_out_notes(section), *cautions, *notes.published_notes(section)])
 
 
 def C_table(section: Section) -> Table:
-    """Return the mean figure on dev at each C, for each model and state that has several."""
+    """Return the mean score on dev at each C, for each model and state that has several."""
     curves = section.curves_over_C("dev")
     C_values = sorted({C for curve in curves.values() for C in curve})
     rows = []
@@ -147,8 +149,8 @@ def seeds_table(section: Section) -> Table:
                 integer(trial.run.provenance.seed),
                 integer(seed.task_seed),
             ]
-            alone = System(system.recipe, {seed: trial})
-            row += [system_figure(alone, split) for split in section.sizes]
+            single_seed = System(system.recipe, {seed: trial})
+            row += [system_score(single_seed, split) for split in section.sizes]
             rows.append(row)
     naming_columns = [ROW_NUMBER, "system", "model's seed", "task's seed"]
     return Table(
@@ -161,9 +163,9 @@ def seeds_table(section: Section) -> Table:
 
 
 def chosen_comparisons(study: Study, number_pairs: Sequence[Sequence[int]]) -> list[Comparison]:
-    """Return the systems that pairs of numbers from the column # stand for, and refuse any that cannot be tested."""
+    """Look up the systems for each pair of row numbers (the column #). A pair that cannot be tested is refused."""
     comparisons = []
-    for first_number, second_number in dict.fromkeys(map(tuple, number_pairs)):
+    for first_number, second_number in distinct(map(tuple, number_pairs)):
         first_section, first = _testable_system(study, first_number)
         second_section, second = _testable_system(study, second_number)
         if first_section is not second_section:
@@ -175,20 +177,23 @@ def chosen_comparisons(study: Study, number_pairs: Sequence[Sequence[int]]) -> l
 
 
 def _testable_system(study: Study, number: int) -> tuple[Section, System]:
+    """Return the section and the system with this row number, if the system is shown and has saved predictions."""
     shown = {system.number: (section, system) for section in study.sections for system in section.systems}
     if number not in shown:
         raise WicexpError(f"There is no system {number} among the {len(shown)} in this report. See the column #.")
     section, system = shown[number]
+    # Comparing a system with itself fails only if it lacks the predictions that a test needs.
     if paired_difference(system, system, section.reported_split) is None:
         raise WicexpError(f"System {number} has no saved predictions on {section.reported_split}, so it has no test.")
     return section, system
 
 
 def comparisons_table(section: Section, chosen: Sequence[Comparison] = ()) -> Table:
-    """Return the chosen comparisons, or else those of the system selected on dev with every other main row."""
+    """Return the tests of the `chosen` pairs. By default, the system selected on dev is tested against each row."""
     split = section.reported_split
     if chosen:
-        tests = corrected_tests([(first, second) for first, second in chosen if first in section.systems], split)
+        in_this_section = [(first, second) for first, second in chosen if first in section.systems]
+        tests = corrected_tests(in_this_section, split)
     else:
         tests = selected_against_the_rest(section)
     shown_tests = [test for test in tests if test.second not in section.hidden]
@@ -215,6 +220,7 @@ def comparisons_table(section: Section, chosen: Sequence[Comparison] = ()) -> Ta
 
 
 def _comparison_row(section: Section, test: CorrectedTest) -> list[Cell]:
+    """Return one test's cells: the two systems, their difference, the p-values and the verdict."""
     difference = test.difference
     size = metric_number(section.info, difference.size, (difference.low, difference.high))
     if not test.is_significant:

@@ -1,11 +1,12 @@
-"""Figures on some of a task's items: the subsets that the task scored itself, and slices of its saved predictions."""
+"""Scores on some of a task's items: the subsets that the task scored itself, and slices of its saved predictions."""
 
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from wicexp.report.figures import metric_name, metric_number
+from wicexp.report.distinct import distinct
+from wicexp.report.number_formats import metric_name, metric_number
 from wicexp.report.section import Section
 from wicexp.report.systems import System, Trial
 from wicexp.report.table import Cell, Number, Table
@@ -24,7 +25,7 @@ class Slice(NamedTuple):
     value: str
 
 
-class SliceFigure(NamedTuple):
+class SliceScore(NamedTuple):
     """A slice's number of items, and a system's accuracy on them in percent."""
 
     size: int
@@ -34,34 +35,37 @@ class SliceFigure(NamedTuple):
 def subsets_table(section: Section) -> Table:
     """Return each model's selected system, and each baseline without a model, on the subsets and further metrics."""
     systems = section.selected_of_each_model + [system for system in section.main if not system.recipe.model]
-    figures_of = {section.describe(system): _further_figures(system) for system in systems}
-    figures_of = {name: figures for name, figures in figures_of.items() if figures}
-    labels = list(dict.fromkeys(label for figures in figures_of.values() for label in figures))
+    scores_of = {section.describe(system): _further_scores(system) for system in systems}
+    scores_of = {name: scores for name, scores in scores_of.items() if scores}
+    labels = distinct(label for scores in scores_of.values() for label in scores)
     name = f"{section.name}-parts"
     title = f"{section.title}: {metric_name(section.info)} in detail"
     rows: list[list[Cell]]
-    if len(labels) > 2 * len(figures_of):  # Many languages read better down the page.
-        rows = [[label, *(figures.get(label) for figures in figures_of.values())] for label in labels]
-        return Table(name, title, ["part", *figures_of], rows, headings={"part": "subset"})
-    rows = [[system_name, *map(figures.get, labels)] for system_name, figures in figures_of.items()]
+    has_many_subsets = len(labels) > 2 * len(scores_of)
+    if has_many_subsets:  # The table is transposed, so that it has a row for each subset.
+        rows = [[label, *(scores.get(label) for scores in scores_of.values())] for label in labels]
+        return Table(name, title, ["part", *scores_of], rows, headings={"part": "subset"})
+    rows = [[system_name, *map(scores.get, labels)] for system_name, scores in scores_of.items()]
     return Table(name, title, ["system", *labels], rows)
 
 
-def _further_figures(system: System) -> dict[str, Number]:
-    """Return the mean over seeds of each figure with an interval that the main table lacks, by its label."""
+def _further_scores(system: System) -> dict[str, Number]:
+    """Return the mean over seeds of each score with an interval that the main table lacks, by its label."""
     values: dict[str, list[float]] = {}
     lows: dict[str, list[float]] = {}
     highs: dict[str, list[float]] = {}
     for trial in system.trials.values():
         for record in _own_and_subset_records(trial):
-            for label, key in _further_metrics(record, system.info.metric).items():
+            keys_by_label = _further_metrics(record, system.info.metric)
+            for label, key in keys_by_label.items():
                 values.setdefault(label, []).append(record.metrics[key])
                 lows.setdefault(label, []).append(record.metrics[f"{key}_low"])
                 highs.setdefault(label, []).append(record.metrics[f"{key}_high"])
-    return {
-        label: metric_number(system.info, fmean(values[label]), (fmean(lows[label]), fmean(highs[label])))
-        for label in values
-    }
+    numbers = {}
+    for label, seed_values in values.items():
+        interval = (fmean(lows[label]), fmean(highs[label]))
+        numbers[label] = metric_number(system.info, fmean(seed_values), interval)
+    return numbers
 
 
 def _own_and_subset_records(trial: Trial) -> list[Record]:
@@ -69,8 +73,8 @@ def _own_and_subset_records(trial: Trial) -> list[Record]:
     params = {key: value for key, value in trial.record.params.items() if key != "language"}
     records = []
     for record in trial.run.records:
-        is_its_subset = record.is_subset and params.items() <= record.params.items()
-        if record is trial.record or is_its_subset:
+        is_same_system = params.items() <= record.params.items()  # A subset's record has further params.
+        if record is trial.record or (record.is_subset and is_same_system):
             records.append(record)
     return records
 
@@ -89,13 +93,13 @@ def _further_metrics(record: Record, main_metric: str) -> dict[str, str]:
     return keys
 
 
-def slice_figures(system: System, split: str) -> dict[Slice, SliceFigure]:
+def slice_scores(system: System, split: str) -> dict[Slice, SliceScore]:
     """Return a system's mean accuracy over seeds on each slice, where it predicts yes or no."""
     predictions = system.first.labelled_predictions(split)
     correct = system.correct(split)
     if predictions is None or correct is None:
         return {}
-    figures = {}
+    scores = {}
     for stored_attribute, item_values in predictions.slices.items():
         attribute = "target word" if stored_attribute == TARGET_WORD_SLICES else stored_attribute
         ordered_values = [value for value in slices.ORDER if value in item_values]
@@ -105,20 +109,21 @@ def slice_figures(system: System, split: str) -> dict[Slice, SliceFigure]:
             accuracy = float(correct[:, np.array(item_values) == value].mean())
             low, high = wilson_interval(accuracy, size)
             in_percent = Number(100 * accuracy, interval=(100 * low, 100 * high))
-            figures[Slice(attribute, value)] = SliceFigure(size, in_percent)
-    return figures
+            scores[Slice(attribute, value)] = SliceScore(size, in_percent)
+    return scores
 
 
 def slices_table(section: Section) -> Table:
     """Return the accuracy of each model's selected system on each slice."""
     rows = []
     for system in section.selected_of_each_model:
-        by_split = [slice_figures(system, split) for split in section.sizes]
-        for item_slice in _grouped_by_attribute([item_slice for figures in by_split for item_slice in figures]):
+        by_split = [slice_scores(system, split) for split in section.sizes]
+        item_slices = [item_slice for scores in by_split for item_slice in scores]
+        for item_slice in _grouped_by_attribute(item_slices):
             row: list[Cell] = [section.describe(system), item_slice.attribute, item_slice.value]
-            for figures in by_split:
-                figure = figures.get(item_slice)
-                row += [Number(figure.size, ",d"), figure.accuracy] if figure else [None, None]
+            for scores in by_split:
+                score = scores.get(item_slice)
+                row += [Number(score.size, ",d"), score.accuracy] if score else [None, None]
             rows.append(row)
     naming_columns = ["system", "by", "part"]
     columns = list(naming_columns)
@@ -135,6 +140,6 @@ def slices_table(section: Section) -> Table:
 
 
 def _grouped_by_attribute(item_slices: list[Slice]) -> list[Slice]:
-    """Return each slice once, with those of one attribute together."""
+    """Return each slice once, with the slices of one attribute together."""
     attributes = [item_slice.attribute for item_slice in item_slices]
-    return sorted(dict.fromkeys(item_slices), key=lambda item_slice: attributes.index(item_slice.attribute))
+    return sorted(distinct(item_slices), key=lambda item_slice: attributes.index(item_slice.attribute))

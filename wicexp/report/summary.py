@@ -27,11 +27,13 @@ def run_summary_blocks(runs: Sequence[Run]) -> list[str | Table]:
         note = "\n".join([results.note, *_scalar_mix_lines(section.selected.first.record)])
         tables += [replace(results, note=note), subsets_table(section)]
     tables.append(leaderboard(study))
-    training = [_training_text(record) for run in runs for record in run.records if not record.is_scored]
+    records = [record for run in runs for record in run.records]
+    training = [_training_text(record) for record in records if not record.is_scored]
     return [*training, *(table for table in tables if table.rows)]
 
 
 def _training_text(record: Record) -> str:
+    """Describe a training or a language model's record: what was trained, how fast, and the held-out metrics."""
     params = record.params
     metrics = record.metrics
     if record.task == "lm":
@@ -58,7 +60,8 @@ def _training_text(record: Record) -> str:
 def _perplexity_line(metrics: dict[str, float], split: str, name: str) -> str:
     key = f"{split}/{name}"
     line = f"  {split}: {name.replace('_', '-')} {metrics[key]:,.1f} on {metrics[f'{split}/tokens']:,} tokens"
-    details = [f"{direction} {value:,.1f}" for direction, value in _under_prefix(metrics, f"{key}_").items()]
+    by_direction = _under_prefix(metrics, f"{key}_")
+    details = [f"{direction} {value:,.1f}" for direction, value in by_direction.items()]
     if f"{split}/unknown_tokens" in metrics:
         details.append(f"{metrics[f'{split}/unknown_tokens']:,} unknown")
     return f"{line} ({', '.join(details)})" if details else line

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wicexp.report.distinct import distinct
 from wicexp.results.predictions import SplitPredictions
 from wicexp.results.records import Record, TaskInfo
 from wicexp.results.selection import select_on_dev
@@ -16,11 +17,11 @@ from wicexp.results.stored_runs import Run
 
 _DIGITS = 12
 TIE = 10.0**-_DIGITS
-"""Two figures that are closer than this differ only by rounding."""
+"""Two scores that are closer than this differ only by rounding."""
 
 
 class Recipe(NamedTuple):
-    """A recipe is all that sets a system apart from the others on the same items. Seeds share one."""
+    """A recipe is all that sets a system apart from the others on the same items. Seeds share a recipe."""
 
     model: str | None
     """The model's label, or None for a baseline that needs no model."""
@@ -29,7 +30,7 @@ class Recipe(NamedTuple):
     """The state, followed by any other params and settings that differ, as in `hidden, precision=bf16`."""
     similarity: str | None = None
     C: float | str | None = None
-    """A number, or "auto" where each seed selected its own on dev."""
+    """A number, or "auto" where each seed selected its C on dev."""
 
     @property
     def subject(self) -> "Recipe":
@@ -38,7 +39,7 @@ class Recipe(NamedTuple):
 
     @property
     def without_C(self) -> "Recipe":
-        """The recipe with its C left open."""
+        """The recipe with C set to None."""
         return self._replace(C=None)
 
 
@@ -54,7 +55,7 @@ class Trial(NamedTuple):
 
     run: Run
     position: int
-    """The index of its record among the run's scored ones, which is also the index of its predictions."""
+    """The index of the trial's record in `run.scored`, which is also the index of the trial's predictions."""
 
     @property
     def record(self) -> Record:
@@ -76,11 +77,11 @@ class System:
     number: int = 0
     """The number in the column #, which is unique in a study."""
     is_selected_per_seed: bool = False
-    """Whether its seeds have different recipes: each the one that it selected."""
+    """Whether the row pools seeds that each selected a different state or similarity."""
 
     @property
     def first(self) -> Trial:
-        """The trial that stands for all, wherever only one can be shown."""
+        """The first seed's trial, which is used wherever only one seed can be shown."""
         return next(iter(self.trials.values()))
 
     @property
@@ -90,17 +91,17 @@ class System:
 
     @property
     def is_nested(self) -> bool:
-        """Whether its figure on dev comes from nested cross-validation."""
+        """Whether the system's score on dev comes from nested cross-validation."""
         return all(trial.record.is_nested for trial in self.trials.values())
 
     @property
     def caveats(self) -> list[str]:
-        """The reasons why its figures cannot be taken at face value, each once."""
-        return list(dict.fromkeys(caveat for trial in self.trials.values() for caveat in trial.run.info.caveats))
+        """The reasons why the system's scores cannot be taken at face value, each once."""
+        return distinct(caveat for trial in self.trials.values() for caveat in trial.run.info.caveats)
 
     @property
     def C_values(self) -> list[float]:
-        """The distinct values of C that its seeds were fitted with."""
+        """The distinct values of C that the seeds were fitted with."""
         values = [trial.record.params.get("C") for trial in self.trials.values() if not trial.record.is_nested]
         return sorted({value for value in values if isinstance(value, int | float)})
 
@@ -111,18 +112,18 @@ class System:
             return [record.metrics[metric] for record in records]
         return []
 
-    def figures(self, split: str) -> list[float]:
+    def seed_scores(self, split: str) -> list[float]:
         """Return each seed's main metric on a split."""
         return self.values(f"{split}/{self.info.metric}")
 
     def mean(self, split: str = "dev") -> float:
         """Return the main metric's mean over the seeds."""
-        return fmean(self.figures(split))
+        return fmean(self.seed_scores(split))
 
     def sd(self, split: str) -> float | None:
         """Return the main metric's standard deviation over the seeds, if there are several."""
-        figures = self.figures(split)
-        return stdev(figures) if len(figures) > 1 else None
+        scores = self.seed_scores(split)
+        return stdev(scores) if len(scores) > 1 else None
 
     def interval(self, split: str) -> tuple[float, float] | None:
         """Return the mean's 95% interval over the choice of items, where the task gives one."""
@@ -130,7 +131,8 @@ class System:
         highs = self.values(f"{split}/{self.info.metric}_high")
         if not (lows and highs):
             return None
-        if len(lows) > 1 and self.correct(split) is not None:
+        is_accuracy_over_seeds = len(lows) > 1 and self.correct(split) is not None
+        if is_accuracy_over_seeds:
             item_count = int(self.values(f"{split}/n")[0])
             return wilson_interval(self.mean(split), item_count)
         return fmean(lows), fmean(highs)
@@ -157,7 +159,11 @@ class System:
 
 
 def select_system(systems: Sequence[System]) -> System:
-    """Return the system to report, of one model's. It has all of the model's seeds, wherever any system does."""
+    """Return the system to report for one model.
+
+    A row that pools each seed's selection is preferred, then a nested cross-validation, and then the systems with the
+    most seeds. Among those, the best on dev is taken.
+    """
     pooled = [system for system in systems if system.is_selected_per_seed]
     nested = [system for system in systems if system.is_nested]
     most_seeds = max(len(system.trials) for system in systems)
@@ -168,26 +174,27 @@ def select_system(systems: Sequence[System]) -> System:
 def best_on_dev(systems: Sequence[System]) -> System:
     """Return the system with the best mean on dev.
 
-    Where none was scored on dev, it is one that its task marked as selected, or else the task's first.
+    If no system was scored on dev, return a system that its task marked as selected, or else the task's first system.
     """
     ranked = sorted(systems, key=_preference)
-    if any(system.figures("dev") for system in ranked):
-        return select_on_dev(ranked, _dev_figure, higher_is_better=ranked[0].info.higher_is_better)
+    if any(system.seed_scores("dev") for system in ranked):
+        return select_on_dev(ranked, _dev_score, higher_is_better=ranked[0].info.higher_is_better)
     marked = [system for system in ranked if system.first.record.chosen]
     return marked[0] if marked else min(ranked, key=lambda system: system.first.position)
 
 
 def with_all_seeds_pooled(systems: list[System]) -> list[System]:
-    """Return one model's systems. If none can be reported for every seed, add one that pools each seed's selection.
+    """Return one model's systems. If no system suits all seeds, add a system that pools each seed's selection.
 
     That happens where each seed brought another state from an earlier task, or was scored in other ways.
     """
     selections: dict[Seed, System] = {}
-    for seed in dict.fromkeys(seed for system in systems for seed in system.trials):
-        alone = [System(system.recipe, {seed: system.trials[seed]}) for system in systems if seed in system.trials]
-        selections[seed] = select_system(alone)
+    for seed in distinct(seed for system in systems for seed in system.trials):
+        with_this_seed = [system for system in systems if seed in system.trials]
+        single_seed_systems = [System(system.recipe, {seed: system.trials[seed]}) for system in with_this_seed]
+        selections[seed] = select_system(single_seed_systems)
     recipes = {system.recipe for system in selections.values()}
-    has_dev = bool(systems[0].figures("dev"))
+    has_dev = bool(systems[0].seed_scores("dev"))
     one_system_has_all_seeds = len(select_system(systems).trials) == len(selections)
     if (has_dev and one_system_has_all_seeds) or len(recipes) == 1:
         return systems
@@ -212,12 +219,12 @@ def _alternatives(names: Iterable[str | None]) -> str | None:
     return "/".join(sorted({name for name in names if name})) or None
 
 
-def _dev_figure(system: System) -> float | None:
-    return round(system.mean("dev"), _DIGITS) if system.figures("dev") else None
+def _dev_score(system: System) -> float | None:
+    return round(system.mean("dev"), _DIGITS) if system.seed_scores("dev") else None
 
 
 class _Preference(NamedTuple):
-    """The order that breaks a tie. It rests neither on test nor on the order in which the runs were named."""
+    """The order that breaks a tie. Neither test scores nor the order of the runs affect it."""
 
     is_passed_over_by_its_runs: bool
     state: str
@@ -227,6 +234,7 @@ class _Preference(NamedTuple):
 
 
 def _preference(system: System) -> _Preference:
+    """Return a system's sort key for breaking ties. The system with the smallest key wins."""
     recipe = system.recipe
     trials = system.trials.values()
     return _Preference(

@@ -1,4 +1,4 @@
-"""A table, and its forms as terminal text, CSV, Markdown and HTML. In each of them, a user's text stays text."""
+"""A table, and its forms as terminal text, CSV, Markdown and HTML. Each form escapes the user's text."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ ROW_NUMBER = "#"
 SELECTED = "won"
 """The column that has a star in the row selected on dev. It has this name in CSV files, and no printed heading."""
 WORSE = "↓"
-"""The mark of a figure that is significantly worse than the best in its column."""
+"""The mark of a score that is significantly worse than the best in its column."""
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -25,7 +25,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_|<>&$~]|\](?=[(\[:])")
 
 
 class Number(NamedTuple):
-    """A figure in a table, with what is known of its uncertainty."""
+    """A score in a table, with what is known of its uncertainty."""
 
     value: float
     style: str = ".1f"
@@ -34,7 +34,7 @@ class Number(NamedTuple):
     sd: float | None = None
     """The standard deviation over seeds."""
     is_best: bool = False
-    """Whether it is the best in its column. The page and LaTeX set it in bold."""
+    """Whether the value is the best in its column. The page and LaTeX set such a value in bold."""
     corrected_p: float | None = None
     """The p-value of its difference from the best in its column, where that was tested."""
     is_worse: bool = False
@@ -86,22 +86,22 @@ class Table:
     """A table of results, in no particular form."""
 
     name: str
-    """The name of its files, without a suffix."""
+    """The name of the table's files, without a suffix."""
     title: str
     columns: list[str]
-    """The names that CSV files and W&B have."""
+    """The columns' names in CSV files and in W&B."""
     rows: list[list[Cell]]
     note: str = ""
     sizes: dict[str, int] = field(default_factory=dict)
     """The number of items, for the columns that are splits."""
     headings: dict[str, str] = field(default_factory=dict)
-    """The printed headings of the columns that are not printed under their names."""
+    """The printed heading, by the column's name, where the two differ."""
     naming_columns: Sequence[str] = ()
-    """The columns that tell the rows apart, which each block of a divided table repeats. The first always does."""
+    """The columns that tell the rows apart, besides the first column. Each block of a divided table repeats them."""
     bold_note: str = "Bold is the best in its column."
     """The sentence that the forms with bold type add to the note."""
     brief: "Table | None" = None
-    """A narrower form, which LaTeX takes where this one does not fit across a page."""
+    """A narrower table, which LaTeX uses if the full table does not fit across a page."""
 
     def column(self, index: int) -> list[Cell]:
         """Return one column's cells."""
@@ -122,7 +122,7 @@ class Table:
 
     @property
     def has_bold(self) -> bool:
-        """Whether any figure is marked as the best in its column."""
+        """Whether any score is marked as the best in its column."""
         return any(isinstance(cell, Number) and cell.is_best for row in self.rows for cell in row)
 
     def with_columns(self, indices: Sequence[int]) -> "Table":
@@ -132,13 +132,17 @@ class Table:
 
     def compact(self) -> "Table":
         """Return the table without the columns that hold nothing."""
-        indices = range(len(self.columns))
-        return self.with_columns([index for index in indices if any(cell is not None for cell in self.column(index))])
+        filled_columns = []
+        for index in range(len(self.columns)):
+            if any(cell is not None for cell in self.column(index)):
+                filled_columns.append(index)
+        return self.with_columns(filled_columns)
 
     def with_best(self, columns: Iterable[str], *, higher_is_better: bool = True) -> "Table":
-        """Return the table with the best figure marked in each of these columns."""
+        """Return the table with the best score marked in each of these columns."""
         rows = [list(row) for row in self.rows]
-        for index in [self.columns.index(name) for name in columns if name in self.columns]:
+        indices = [self.columns.index(name) for name in columns if name in self.columns]
+        for index in indices:
             marked = mark_best(self.column(index), higher_is_better=higher_is_better)
             for row, cell in zip(rows, marked, strict=True):
                 row[index] = cell
@@ -161,7 +165,8 @@ class Table:
         for index, name in enumerate(self.columns):
             cells = [_plain_values(cell) for cell in self.column(index)]
             for suffix in ("", " low", " high", " sd", " corrected p"):
-                if suffix == "" or any(suffix in values for values in cells):
+                is_main_value = suffix == ""
+                if is_main_value or any(suffix in values for values in cells):
                     names.append(name + suffix)
                     for row, values in zip(rows, cells, strict=True):
                         row.append(values.get(suffix))
@@ -232,19 +237,26 @@ class Table:
 
 
 def mark_best(cells: Sequence[Cell], *, higher_is_better: bool) -> list[Cell]:
-    """Mark the best of two or more figures, and any that is printed the same."""
+    """Mark the best of two or more scores, and any that is printed the same."""
     values = [cell.value for cell in cells if isinstance(cell, Number)]
     if len(values) < 2:
         return list(cells)
     best = max(values) if higher_is_better else min(values)
-    return [
-        cell._replace(is_best=cell.value_text == format(best, cell.style)) if isinstance(cell, Number) else cell
-        for cell in cells
-    ]
+    marked = list(cells)
+    for index, cell in enumerate(cells):
+        if isinstance(cell, Number):
+            is_printed_as_best = cell.value_text == format(best, cell.style)
+            marked[index] = cell._replace(is_best=is_printed_as_best)
+    return marked
 
 
 def align_columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
-    """Return rows as columns with a rule under the first row. All but the first `left` are aligned on the right."""
+    """Return rows as aligned text, with a rule under the first row.
+
+    Args:
+        rows: The headings, and then each row's cells.
+        left: The number of leading columns that are aligned on the left. The other columns are aligned on the right.
+    """
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * width for width in widths]
     lines = []
@@ -259,7 +271,9 @@ def align_columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 def csv_text(rows: Iterable[Sequence[PlainValue]]) -> str:
     """Return rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([_csv_value(cell) for cell in row] for row in rows)
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        writer.writerow([_csv_value(cell) for cell in row])
     return text.getvalue()
 
 
@@ -295,11 +309,12 @@ def _plain_values(cell: Cell) -> dict[str, PlainValue]:
 
 
 def _csv_value(cell: PlainValue) -> PlainValue:
+    """Round a float to ten digits, and make text safe for a terminal and for a spreadsheet."""
     if isinstance(cell, float):
         return float(f"{cell:.10g}")
     if not isinstance(cell, str):
         return cell
-    encodable = cell.encode(errors="replace").decode()
+    encodable = cell.encode(errors="replace").decode()  # This replaces lone surrogates, which UTF-8 cannot hold.
     text = escape_control_characters(encodable.replace("\r\n", "\n").replace("\r", "\n"))
     is_formula = _FORMULA.match(text) and not _NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text

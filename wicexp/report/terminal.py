@@ -10,6 +10,7 @@ WIDTH = 100
 _CONTINUATION = "  "
 """The indent of a wrapped cell's further lines, which keeps them from being read as rows."""
 _UP_TO_A_BREAK = re.compile(r"[^ /_-]*[ /_-]|[^ /_-]+")
+"""A piece of a name, up to and including the next character after which a line may break."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class TextColumn:
 
 
 class _Layout(NamedTuple):
+    """One way to lay out a table. A stacked interval goes under its value, and not beside it."""
+
     text_width: int
     """The most characters in one line of a text cell."""
     wraps_headings: bool = True
@@ -50,12 +53,13 @@ _LAYOUTS = [
 ]
 """The layouts that keep a table in one block, from the most readable down."""
 _BLOCK_LAYOUTS = [_Layout(text_width, stacks_intervals=True) for text_width in (26, 20, 12)]
+"""The layouts for a table that must be divided into blocks."""
 
 
 def fit_columns(columns: Sequence[TextColumn]) -> str:
     """Return the columns as lines of at most `WIDTH` characters.
 
-    Where they are too wide, headings and long text are wrapped first, then intervals move under their figures, and as a
+    Where they are too wide, headings and long text are wrapped first, then intervals move under their scores, and as a
     last resort the columns are divided into blocks, one below the other.
     """
     for layout in _LAYOUTS:
@@ -63,8 +67,7 @@ def fit_columns(columns: Sequence[TextColumn]) -> str:
             return _draw(columns, layout)
     naming = [column for column in columns if column.names_the_row]
     others = [column for column in columns if not column.names_the_row]
-    roomy_enough = (layout for layout in _BLOCK_LAYOUTS if all(_fits([*naming, column], layout) for column in others))
-    layout = next(roomy_enough, _BLOCK_LAYOUTS[-1])
+    layout = _block_layout(naming, others)
     blocks = [[*naming, *others[:1]]]
     for column in others[1:]:
         if _fits([*blocks[-1], column], layout):
@@ -96,12 +99,21 @@ def wrap_name(text: str, width: int) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
+def _block_layout(naming: Sequence[TextColumn], others: Sequence[TextColumn]) -> _Layout:
+    """Return the first layout in which each of the `others` fits beside the columns that name the rows."""
+    for layout in _BLOCK_LAYOUTS:
+        if all(_fits([*naming, column], layout) for column in others):
+            return layout
+    return _BLOCK_LAYOUTS[-1]
+
+
 def _fits(columns: Sequence[TextColumn], layout: _Layout) -> bool:
     gaps = len(layout.gap) * (len(columns) - 1)
     return gaps + sum(_lay_out(column, layout).width for column in columns) <= WIDTH
 
 
 def _lay_out(column: TextColumn, layout: _Layout) -> _LaidOutColumn:
+    """Divide a column's heading and cells into lines, and measure the column's width."""
     interval_width = max(map(len, column.intervals), default=0)
     cells = []
     for text, interval in zip(column.cells, column.intervals, strict=True):
@@ -128,6 +140,7 @@ def _text_lines(text: str, width: int) -> list[str]:
 
 
 def _draw(columns: Sequence[TextColumn], layout: _Layout) -> str:
+    """Return the columns side by side, with a rule under their headings."""
     laid_out = [_lay_out(column, layout) for column in columns]
     header_height = max(len(column.heading) for column in laid_out)
     # Headings sit on the rule, so a short one gets blank lines above it.

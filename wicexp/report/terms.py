@@ -5,8 +5,8 @@ import re
 from wicexp.report.table import NumberedName, Table
 
 _TERMS = {
-    "dev": "The split on which systems are selected. The selected system's figure there is a little optimistic.",
-    "test": "The split that selects nothing, so its figure is the one to quote.",
+    "dev": "The split on which systems are selected. The selected system's score there is a little optimistic.",
+    "test": "The split that selects nothing, so its score is the one to quote.",
     "selected in each fold": "Nested cross-validation. For each fold, the state, the similarity and C are selected "
     "and fitted on the other folds alone.",
     "train, by folds": "Cross-validation on the training split, with all the pairs of a lemma in one fold.",
@@ -44,7 +44,7 @@ _TERMS = {
     "word overlap": "A baseline without a model: the share of the two contexts' words that occur in both.",
     "majority class": "A baseline without a model: always the commoner label of the training split.",
     "tf-idf": "A baseline without an encoder: logistic regression on the weighted counts of words and word pairs.",
-    "A minus B": "System A's figure minus system B's on the same items, with its 95% interval.",
+    "A minus B": "System A's score minus system B's on the same items, with its 95% interval.",
     "p": "How often a gap at least this large would arise if the two systems were equally good.",
     "corrected p": "The same, raised by Holm's method to allow for the number of comparisons in the table.",
     "within noise": "These items cannot tell the two systems apart. That does not show them to be equal.",
@@ -67,7 +67,8 @@ def new_definitions(table: Table, defined: set[str]) -> dict[str, str]:
     """Return the meanings of the table's terms that are not yet in `defined`, and add those terms to it."""
     texts = [table.title.rpartition(": ")[2]]  # What comes before the colon is the task's title.
     texts += [table.heading(index) for index in range(len(table.columns))]
-    texts += [str(cell) for row in table.rows for cell in row if isinstance(cell, str | NumberedName)]
+    cells = [cell for row in table.rows for cell in row]
+    texts += [str(cell) for cell in cells if isinstance(cell, str | NumberedName)]
     text = "\n".join(texts)
     definitions = {}
     for term, meaning in _TERMS.items():

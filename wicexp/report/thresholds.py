@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _FOLDS = 5
 _CERTAIN = 13.8
-"""The log-odds that stand for a prediction without a score: a million to one."""
+"""The log-odds given to a prediction that has no score: a million to one."""
 
 
 class LabelledScores(NamedTuple):
@@ -39,15 +39,16 @@ def margins(
 
     Args:
         path: The system's file, for messages.
-        scores: Its scores on dev, on test or on both.
-        saved: The study's own predictions on those splits, which have the labels.
-        train: Its scores on the training split with their labels, if the file has those.
-        threshold: The one that the user gave, if any.
+        scores: The system's scores on dev, on test or on both.
+        saved: The study's predictions on those splits, which have the labels.
+        train: The system's scores on the training split with their labels, if the file has such rows.
+        threshold: The threshold that the user gave, if any.
     """
     if threshold is not None:
         return {split: [score - threshold for score in values] for split, values in scores.items()}
     distinct_scores = {score for values in scores.values() for score in values}
-    if distinct_scores <= {0.0, 1.0}:
+    is_already_yes_or_no = distinct_scores <= {0.0, 1.0}
+    if is_already_yes_or_no:
         return {split: [_CERTAIN if score else -_CERTAIN for score in values] for split, values in scores.items()}
 
     if train:
@@ -67,7 +68,8 @@ def margins(
     log.info(f"In {path}, a score above {threshold:g} says yes, as fitted on its {fitted_split} rows.")
     unscaled = {split: np.array(values) - threshold for split, values in scores.items()}
     if fitted_split == "dev":
-        unscaled["dev"] = _cross_validated_margins(fitted_scores, labels, _folds(saved["dev"], fitted_scores, labels))
+        folds = _folds(saved["dev"], fitted_scores, labels)
+        unscaled["dev"] = _cross_validated_margins(fitted_scores, labels, folds)
     platt_slope = fit_platt_slope(fitted_scores - threshold, labels)
     return {split: (platt_slope * values).tolist() for split, values in unscaled.items()}
 
@@ -76,17 +78,19 @@ def _folds(dev: SplitPredictions, scores: NDArray[np.float64], labels: NDArray[n
     """Return each item's fold, whatever the order of the items. Pairs get the folds that our own systems get."""
     if dev.folds:
         return np.array(dev.folds)
-    if len(dev.pairs) >= 2 * _FOLDS:
+    has_enough_pairs = len(dev.pairs) >= 2 * _FOLDS
+    if has_enough_pairs:
         return np.array(lemma_folds(Split(dev.pairs, labels.tolist()), _FOLDS))
-    # Texts have no lemmas, and a few pairs cannot be stratified. They are dealt out in the order of label and score.
-    ranks = np.argsort(np.lexsort((scores, labels)))
+    # Texts have no lemmas, and a few pairs cannot be stratified. So take turns, in order of label and score.
+    order = np.lexsort((scores, labels))
+    ranks = np.argsort(order)
     return ranks % _FOLDS
 
 
 def _cross_validated_margins(
     scores: NDArray[np.float64], labels: NDArray[np.bool_], folds: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """Return each score minus a threshold from the other folds, so that no item helps to fit its own."""
+    """Return each score minus a threshold from the other folds, so that no item affects its threshold."""
     held_out_margins = np.empty(len(scores))
     for fold in np.unique(folds):
         is_held_out = folds == fold

@@ -14,7 +14,7 @@ from wicexp.errors import WicexpError
 RESAMPLES = 1000
 """The number of bootstrap samples."""
 _LOWER_IS_BETTER = ("perplexity", "loss", "error")
-"""The endings by which a metric that has only a name is taken to be better when it is lower."""
+"""An unregistered metric is taken to be better when lower if its name has one of these endings."""
 
 Labels = Sequence[object] | NDArray[np.generic]
 """One label for each item: a boolean, a rating, or anything else that the metric's function takes."""
@@ -26,10 +26,10 @@ class Metric:
 
     Attributes:
         name: The name in records, as in "test/spearman".
-        function: Gives one number from two (items,) arrays: one system's scores, and the labels. If it has a
-            parameter `groups`, that gets an (items,) array of integers, equal for the items of one of `Items.groups`.
-            A group that a bootstrap sample draws twice has two numbers. A task that computes its own figures needs no
-            function.
+        function: Gives one number from two (items,) arrays: one system's scores, and the labels. If the function
+            has a parameter `groups`, it also gets an (items,) array of integers that number each item's group in
+            `Items.groups`. A group that a bootstrap sample draws twice has two numbers. A task that computes its
+            metrics itself needs no function.
         higher_is_better: The direction in which a system is selected on dev.
         in_percent: Whether tables show it as a percentage. It is always stored as a share.
     """
@@ -50,7 +50,7 @@ class Metric:
             metric: A metric, a registered name, or `py:module.name`.
 
         Returns:
-            The metric. A name that is not registered gives one without a function.
+            The metric. An unregistered name gives a metric without a function.
         """
         if isinstance(metric, Metric):
             return metric
@@ -116,6 +116,7 @@ class Metric:
 def _values_on_samples(
     function: Callable[..., float], scores: NDArray[np.generic], labels: NDArray[np.generic], groups: Sequence[str]
 ) -> list[float]:
+    """Return the function's value on each bootstrap sample. Values that are not finite are kept."""
     draws_groups = len(set(groups)) > 1
     # The unit is what a sample draws: a group, or else an item.
     units = _ranks(groups) if draws_groups else np.arange(len(scores))
@@ -141,7 +142,7 @@ def _values_on_samples(
 
 
 def _takes_groups(function: Callable[..., float]) -> bool:
-    """Return whether a metric's function has a parameter `groups` that is not already given a value of its own."""
+    """Return whether a metric's function has a parameter `groups` whose default is None or missing."""
     try:
         parameter = inspect.signature(function).parameters.get("groups")
     except ValueError:  # Some compiled functions have no signature.
@@ -158,16 +159,16 @@ def _ranks(values: Labels) -> NDArray[np.int64]:
 
 
 def _bootstrap_counts(units: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
-    """Yield how often each item is in each bootstrap sample. `units` numbers what is drawn, for each item."""
+    """Yield how often each item is in each bootstrap sample. Items with one number in `units` are drawn together."""
     unit_count = int(units.max()) + 1
-    random = np.random.RandomState(0)  # Unlike NumPy's newer generators, it never changes.
+    random = np.random.RandomState(0)  # Unlike the newer generators, it draws the same in every NumPy version.
     for _ in range(RESAMPLES):
         drawn = random.randint(unit_count, size=unit_count)
         yield np.bincount(drawn, minlength=unit_count)[units]
 
 
 def _number_drawn_groups(groups: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Number the groups of a sample in which each item is repeated `counts` times. Each copy is a group of its own."""
+    """Number the groups of a sample in which each item is repeated `counts` times. Each copy gets a new number."""
     first_rows = np.cumsum(counts) - counts
     copy_numbers = np.arange(counts.sum()) - np.repeat(first_rows, counts)
     group_count = groups.max() + 1
@@ -207,10 +208,13 @@ def spearman(scores: NDArray[np.float64], ratings: NDArray[np.float64]) -> float
     return float(np.corrcoef(rankdata(scores), rankdata(ratings))[0, 1])
 
 
-def f1(credits: NDArray[np.float64], labels: Labels) -> float:
-    """Return F1 as the standard WSD scorer has it. An item's credit is from 0 to 1, or -1 if it has no answer."""
-    answered = (credits >= 0).sum()
-    return float(2 * credits.clip(0).sum() / (answered + len(credits)))
+def f1(scores: NDArray[np.float64], labels: Labels) -> float:
+    """Return F1 as the standard WSD scorer computes it.
+
+    An item's score is the share of its answers that are correct, from 0 to 1, or -1 if the item has no answer.
+    """
+    answered = (scores >= 0).sum()
+    return float(2 * scores.clip(min=0).sum() / (answered + len(scores)))
 
 
 def mean_score(scores: NDArray[np.float64], labels: Labels) -> float:

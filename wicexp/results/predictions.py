@@ -13,7 +13,7 @@ from wicexp.io.files import read_json, typed, write_json
 from wicexp.results.stored_keys import from_stored, to_stored
 
 FORMAT = 3
-"""The latest version of predictions.json. A file takes the lowest version that holds it."""
+"""The latest version of predictions.json. A file is written in the lowest version that can hold its content."""
 
 
 @dataclass(repr=False)
@@ -25,17 +25,17 @@ class SplitPredictions:
         system_scores: Each system's score for each item. Where the answer is yes or no, a score above zero says yes.
         pairs: The items, where they are pairs.
         slices: For each way to divide the items, such as by part of speech, the name of each item's slice.
-        ids: The items' ids, where their file has its own.
+        ids: The items' ids, if the task's file has ids.
         openings: How each item begins, where the items are texts.
         names: The names of the labels false and true.
         groups: Each item's group, where whole groups are resampled.
         resampled: Each system's main metric on the same bootstrap samples, unless that metric is accuracy.
-        choices: Each system's answer for each item, where that is a name, such as a sense key. The item's score is
-            then the credit for that answer.
-        has_idx: Whether the ids are SuperGLUE's own, without which no submission to it can be written.
+        choices: Each system's answer for each item, where that is a name, such as a sense key. The item's score then
+            says how correct that answer is, from 0 to 1.
+        has_idx: Whether the ids are SuperGLUE's `idx` values, which a submission to SuperGLUE needs.
         folds: Each item's fold, where this split both selects a system and reports it.
-        selection_accuracies: For each fold, the accuracy outside it of the system that was selected for it. A sweep
-            selects among its runs by these.
+        selection_accuracies: For each fold, the accuracy of the fold's selected system on the other folds. A sweep
+            selects among its runs by these accuracies.
     """
 
     labels: list[Any] | None
@@ -118,7 +118,7 @@ def rounded(scores: NDArray[np.float64]) -> list[float]:
 
 
 def save_predictions(path: Path, predictions: Predictions) -> None:
-    """Write a task's predictions in the lowest version that holds them, so that earlier releases can read most."""
+    """Write a task's predictions in the lowest version that can hold them, for earlier releases' sake."""
     if any(split.folds for split in predictions.values()):
         version = 3
     elif all(split.is_yes_or_no for split in predictions.values()):
@@ -141,6 +141,7 @@ def load_predictions(path: Path) -> Predictions:
     for split in predictions.values():
         columns = [*split.system_scores, *split.slices.values(), split.labels, split.pairs, split.ids, split.folds]
         lengths = {len(column) for column in columns if column}
-        if len(lengths) > 1 or not all(split.system_scores):
+        has_system_without_scores = not all(split.system_scores)
+        if len(lengths) > 1 or has_system_without_scores:
             raise WicexpError(f"{path} is damaged. Score the model again, in a new run_dir.")
     return predictions

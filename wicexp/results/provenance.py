@@ -17,7 +17,7 @@ from wicexp.results.records import load_results
 from wicexp.results.stored_keys import from_stored, to_stored
 
 FORMAT = 3
-"""Format 1 has no checksums, and format 2 no `checked_tasks`."""
+"""The version of training.json. Format 1 has no checksums, and format 2 has no `checked_tasks`."""
 FILE = "training.json"
 CLASS = "class"
 """The last name in the key of the setting that names a user's class, as in `model.class`."""
@@ -67,7 +67,7 @@ _IMPLIED: dict[str, dict[str, Any]] = {
         "cross_validate": False,
     },
 }
-"""For each section, the values that a stored run had for the keys that it lacks."""
+"""The value to assume, by section and key, for each setting that a stored run may lack."""
 _INCIDENTAL_IN_OLD_RUNS = (
     "data.path",
     "data.books_path",
@@ -82,12 +82,12 @@ _INCIDENTAL_IN_OLD_RUNS = (
 )
 """The keys that only say where or how a training ran, in the runs whose model has no training.json.
 
-A new setting is not added here. It declares `Trait.INCIDENTAL` on its field.
+A new setting is not added here. Declare `Trait.INCIDENTAL` on its field instead.
 """
 
 
 def implied_settings() -> dict[str, Any]:
-    """Return what a stored run had for the keys that it lacks, which are newer or belong to another component."""
+    """Return the values to assume for keys that a stored run lacks, since they are newer or of another component."""
     settings: dict[str, Any] = {}
     for section, values in _IMPLIED.items():
         settings |= {f"{section}.{key}": value for key, value in values.items()}
@@ -149,7 +149,8 @@ class Provenance:
     @classmethod
     def of_training(cls, folder: Path, run: dict[str, Any], metrics: dict[str, float]) -> "Provenance":
         """Make the provenance from a run folder and its run.json, whose incidental settings the caller has removed."""
-        settings = _model_settings(run["settings"]) | _code_settings(run["facts"])
+        settings = _model_settings(run["settings"])
+        settings |= _code_settings(run["facts"])
         settings["data.name"] = run.get("sources", settings["data.name"])
         name = settings.pop("model.name")
         return cls(

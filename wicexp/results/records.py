@@ -12,7 +12,7 @@ from wicexp.results.stored_keys import from_stored, to_stored
 FORMAT = 1
 """The version of results.json."""
 C_CURVE = "dev/accuracy_at_C="
-"""Where C was selected on dev, each value that was tried has a metric whose name is this prefix and that value."""
+"""The prefix of the metrics that `C=auto` records for each C that it tries, as in `dev/accuracy_at_C=0.02`."""
 SELECTION = "selection"
 """The param that marks a record of nested cross-validation, by having the value `NESTED`."""
 NESTED = "nested"
@@ -26,7 +26,7 @@ TITLES = {
     "imdb": "IMDB",
     "texts": "Your texts",
 }
-"""The titles of the tasks that give none themselves."""
+"""The titles of the tasks that do not define a title."""
 
 Params = dict[str, Any]
 """The settings that set one system apart from the others. A task of the user's may put any of JSON's types here."""
@@ -34,13 +34,13 @@ Params = dict[str, Any]
 
 @dataclass
 class Record:
-    """The figures of one system on one task. A system is one way to score an encoder, or a baseline.
+    """The metrics of one system on one task. A system is one way to score an encoder, or a baseline.
 
     Attributes:
         task: The task's name, such as "wic".
         params: What sets the system apart, such as `{"state": "hidden", "similarity": "cosine"}`. A baseline has its
             name under the key "control".
-        metrics: The figures, under names such as "test/accuracy". They are shares, and not percentages. A main
+        metrics: The values, under names such as "test/accuracy". They are shares, and not percentages. A main
             metric comes with the ends of its 95% interval, as in "test/accuracy_low", and with "test/n".
         chosen: Whether this is the task's reported system: the one selected on dev, or the first if there is no dev.
     """
@@ -82,14 +82,14 @@ class Record:
 
     @property
     def is_subset(self) -> bool:
-        """Whether the record scores another record's system on only some items, such as those of one language."""
+        """Whether the record scores another record's system on only some items, such as the items of one language."""
         return "subset" in self.params
 
     @property
     def is_nested(self) -> bool:
-        """Whether the record's dev figure is that of selecting among the other records, by nested cross-validation.
+        """Whether the record's dev score comes from selecting among the other records by nested cross-validation.
 
-        Its other params are then those of the system that is selected on all the items.
+        The record's other params then describe the system that is selected on all the items.
         """
         return self.params.get(SELECTION) == NESTED
 
@@ -104,14 +104,14 @@ class Record:
 
 @dataclass
 class Published:
-    """A figure that someone else has published on a task. Its fields are the keys under `published` in a task's YAML.
+    """A score that someone else has published on a task. Its fields are the keys under `published` in a task's YAML.
 
     Attributes:
         system: The name of the system.
-        figure: Its value of the task's main metric.
+        figure: The system's value of the task's main metric.
         supervision: The labelled data that the system learned from.
-        split: The split that the figure is on.
-        source: Where the figure was published.
+        split: The split that the score is on.
+        source: Where the score was published.
     """
 
     system: str
@@ -122,7 +122,7 @@ class Published:
 
     @property
     def details(self) -> str:
-        """The facts that a reader must know before setting another figure beside this one."""
+        """The facts that a reader must know before comparing another score with the published score."""
         details = [self.supervision] if self.supervision else []
         details.append(f"on {self.split}")
         if self.source:
@@ -142,10 +142,10 @@ class TaskInfo:
         kind: The registered kind of task that draws its plots, if there is one.
         path: Where the user's own data is, if the task scored any.
         digest: A hash of the data that was scored.
-        published: Other people's figures on the same data.
+        published: Other people's scores on the same data.
         words_per_second: The encoder's speed in the selected state, where the run measured it.
         left_out: The number of each kind of thing in the data that the task did not use.
-        caveats: Sentences that say why this encoder's figures on the task cannot be taken at face value.
+        caveats: Sentences that say why this encoder's scores on the task cannot be taken at face value.
         is_stand_in: Whether the built-in sample was scored because the benchmark could not be had.
     """
 
@@ -215,14 +215,15 @@ def decode_records(stored: object, path: Path) -> list[Record]:
     """Check and convert a list of stored records. `path` names their file in the message if they are damaged."""
     entries = typed(stored, list[dict[str, Any]], path, "results")
     arguments = [from_stored(entry, _RECORD_KEYS) for entry in entries]
-    typed(arguments, list[Record], path, "results")  # This only checks, since it would turn counts into floats.
+    # This only checks the types. Its result is not used, since it would turn counts into floats.
+    typed(arguments, list[Record], path, "results")
     return [Record(**record) for record in arguments]
 
 
 def encode_task_info(info: TaskInfo) -> dict[str, object]:
     """Return a task's description as results.json stores it."""
     stored = to_stored(info, _TASK_INFO_KEYS)
-    stored["published"] = [to_stored(figure, _PUBLISHED_KEYS) for figure in info.published]
+    stored["published"] = [to_stored(score, _PUBLISHED_KEYS) for score in info.published]
     return stored
 
 
@@ -231,7 +232,7 @@ def decode_task_info(stored: object, path: Path) -> TaskInfo:
     entry = typed(stored, dict[str, Any], path, "tasks")
     published = typed(entry.get("published", []), list[dict[str, Any]], path, "tasks.published")
     arguments = from_stored(entry, _TASK_INFO_KEYS)
-    arguments["published"] = [from_stored(figure, _PUBLISHED_KEYS) for figure in published]
+    arguments["published"] = [from_stored(score, _PUBLISHED_KEYS) for score in published]
     return typed(arguments, TaskInfo, path, "tasks")
 
 

@@ -31,7 +31,7 @@ class PairedBootstrap(NamedTuple):
 
 
 class ReliabilityBin(NamedTuple):
-    """The items that a system gave about the same probability: that mean, their share of true labels, their number."""
+    """A bin of items with similar probabilities: the mean probability, the share of true labels, and the count."""
 
     probability: float
     true_share: float
@@ -54,13 +54,14 @@ def paired_test(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> PairedTe
     denominator = math.lcm(len(first), len(second))
     gains = first.sum(0) * (denominator // len(first)) - second.sum(0) * (denominator // len(second))
     mean_gain = float(gains.mean()) / denominator
-    half_width = 1.0
+    half_width = 1.0  # One item gives no standard deviation.
     if len(gains) > 1:
         half_width = _Z * float(gains.std(ddof=1)) / denominator / math.sqrt(len(gains))
     return PairedTest(mean_gain, mean_gain - half_width, mean_gain + half_width, _sign_flip_p_value(gains))
 
 
 def _sign_flip_p_value(gains: NDArray[np.int64]) -> float:
+    """Return the exact two-sided p-value of the gains' sum, if each gain is equally likely to have either sign."""
     sizes = np.abs(gains[gains != 0])
     smaller_sum = min(gains[gains > 0].sum(), -gains[gains < 0].sum())
     # With random signs, the positive sizes sum to k with probabilities[k]. Only the lower tail is needed.
@@ -82,8 +83,8 @@ def paired_bootstrap(first: NDArray[np.float64], second: NDArray[np.float64]) ->
     """Compare two systems by their values of a metric on the same bootstrap samples. Both are (seeds, samples)."""
     gains = first.mean(0) - second.mean(0)
     low, high = bootstrap_interval(gains)
-    with_rarer_sign = min(int((gains <= 0).sum()), int((gains >= 0).sum()))
-    p_value = min(1.0, 2 * (with_rarer_sign + 1) / (len(gains) + 1))
+    rarer_sign_count = min(int((gains <= 0).sum()), int((gains >= 0).sum()))
+    p_value = min(1.0, 2 * (rarer_sign_count + 1) / (len(gains) + 1))
     return PairedBootstrap(low, high, p_value)
 
 

@@ -36,7 +36,7 @@ _MODEL_FINGERPRINT = "the model"
 _DATA_FINGERPRINT = "the task's data"
 
 _TASK_KEYS_SHOWN_ELSEWHERE = ("name", "path", "test", "language", "prior", "cross_validate", "_target_")
-"""The settings of a task that its title, its records or its data already show."""
+"""The task settings that a report already shows through the task's title, records or data."""
 _FOLDERS_WITHOUT_RUNS = ("wandb", "checkpoints")
 
 
@@ -47,7 +47,7 @@ class Run:
     Attributes:
         folder: The run folder.
         provenance: How the scored model was made.
-        records: The task's records. With one task in the folder, those about the model's training are among them.
+        records: The task's records. If the folder has one task, they include the record of the training.
         predictions: The task's predictions. They are empty for a task that makes none.
         task_path: Where the user's own data was, if the task scored any.
         task_digest: A hash of the data that was scored.
@@ -68,7 +68,7 @@ class Run:
 
     @cached_property
     def items(self) -> dict[str, int]:
-        """A hash of the items that were scored, for each split with predictions. It holds only within this process."""
+        """A hash of the items that were scored, for each split with predictions. It is valid only in this process."""
         hashes = {}
         for name, split in self.predictions.items():
             hashes[name] = hash((repr(split.labels), *split.pairs, *split.openings, *split.groups))
@@ -86,22 +86,23 @@ class Run:
 
     @property
     def scoring_settings(self) -> dict[str, Any]:
-        """The settings that can change a figure, though neither a record's params nor the provenance show them."""
+        """The settings that can change a score, but are in neither a record's params nor the provenance."""
         settings = {}
         if "precision" in self.settings:
             settings["precision"] = self.settings["precision"]
-        own_prefix = f"task.{self.scored[0].task}."  # A run of several tasks stores each one's keys under its name.
+        own_prefix = f"task.{self.scored[0].task}."  # A run of several tasks has keys such as task.wic.folds.
         for key, value in self.settings.items():
             if not key.startswith("task."):
                 continue
             name = key.removeprefix(own_prefix if key.startswith(own_prefix) else "task.")
-            if "." not in name and name not in _TASK_KEYS_SHOWN_ELSEWHERE:
+            is_other_tasks_or_nested = "." in name
+            if not is_other_tasks_or_nested and name not in _TASK_KEYS_SHOWN_ELSEWHERE:
                 settings[name] = value
         return settings
 
     @property
     def sizes(self) -> dict[str, int]:
-        """The number of items of dev and of test, if they were scored. It is zero where the task does not count."""
+        """The number of items of dev and of test, if they were scored. It is 0 if the task recorded no count."""
         metrics = self.scored[0].metrics
         scored_splits = [split for split in ("dev", "test") if f"{split}/{self.info.metric}" in metrics]
         return {split: int(metrics.get(f"{split}/n", 0)) for split in scored_splits}
@@ -129,7 +130,7 @@ def load_state(folder: Path) -> dict[str, Any]:
 def load_runs(folder: Path) -> list[Run]:
     """Read one `Run` for each task that was scored in a folder.
 
-    With several tasks, the records about the model's training make a `Run` of their own, which comes last.
+    With several tasks, the records about the model's training make a separate `Run`, which comes last.
     """
     state = load_state(folder)
     settings = state.get("settings", {})
@@ -139,7 +140,8 @@ def load_runs(folder: Path) -> list[Run]:
     infos = load_task_infos(folder / RESULTS)
 
     runs = []
-    for task, task_records in _records_by_task(records, list(infos)).items():
+    records_by_task = _records_by_task(records, list(infos))
+    for task, task_records in records_by_task.items():
         predictions_path = folder / predictions_file(task if len(infos) > 1 else None)
         info = infos.get(task)
         run = Run(
@@ -170,6 +172,7 @@ def _read_provenance(folder: Path, state: Mapping[str, Any]) -> Provenance:
 
 
 def _records_by_task(records: list[Record], tasks: list[str]) -> dict[str, list[Record]]:
+    """Group a folder's records by task. With several tasks, the records about the model go under "lm"."""
     if not tasks:  # The first releases did not list their one task.
         return {"": records}
     if len(tasks) == 1:
@@ -183,7 +186,7 @@ def _records_by_task(records: list[Record], tasks: list[str]) -> dict[str, list[
 
 
 def in_fixed_order(runs: Iterable[Run]) -> list[Run]:
-    """Sort runs by their folders, with numbers in their order, so that no report depends on how they were listed."""
+    """Sort runs by their folders, with 2 before 10, so that no report depends on how the runs were listed."""
     return sorted(runs, key=lambda run: [natural_sort_key(name) for name in run.folder.resolve().parts])
 
 
@@ -227,12 +230,14 @@ def find_runs(locations: Iterable[Path]) -> list[Path]:
 
 
 def _runs_under(top: Path) -> list[Path]:
+    """Return the folders at or under `top` that hold a finished run."""
     runs = []
     for folder, subfolders, files in os.walk(top):
         # Changing the list in place steers the walk. Shorter names come first, so that job 2 comes before job 10.
         wanted = [name for name in subfolders if name not in _FOLDERS_WITHOUT_RUNS]
         subfolders[:] = sorted(wanted, key=lambda name: (len(name), name))
         # Below the top, a results.json without a run.json is some other program's.
-        if RESULTS in files and (Path(folder) == top or STATE in files):
+        is_ours = Path(folder) == top or STATE in files
+        if RESULTS in files and is_ours:
             runs.append(Path(folder))
     return runs

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class RunDescription:
-    """A log is told these things when its run starts."""
+    """The facts about a run that its log needs at the start."""
 
     id: str
-    """The run's id. A resumed run keeps it, and so continues its W&B run."""
+    """The run's id. A resumed run keeps the id, and so continues its W&B run."""
     command: str
     nested_settings: dict[str, Any]
     """The settings as config.yaml has them."""
@@ -67,9 +67,9 @@ class RunLog(ABC):
 def summary_values(runs: Sequence[Run]) -> dict[str, Any]:
     """Return a run folder's results under the keys of a logger's summary.
 
-    Each record is under `TASK/PARAMS/`, the one that a task selected on dev also under `TASK/`, and the first task's
-    selected record also under the bare names of its metrics. A sample that stands in for a benchmark never takes the
-    bare names, where it would pass for that benchmark.
+    Each record's metrics are under `TASK/PARAMS/`. The metrics of a task's selected record are also under `TASK/`, and
+    the first task's are also there without a prefix, as in `dev/accuracy`. A sample that was scored in place of a
+    benchmark always has a prefix, so that its scores cannot be mistaken for the benchmark's.
     """
     headline = _headline_record(runs)
     values: dict[str, Any] = {}
@@ -90,6 +90,7 @@ def summary_values(runs: Sequence[Run]) -> dict[str, Any]:
 
 
 def _headline_record(runs: Sequence[Run]) -> Record | None:
+    """Return the selected record of the first task that is not a sample in place of a benchmark."""
     for run in runs:
         for record in run.scored:
             if record.chosen and not run.info.is_stand_in:

@@ -5,9 +5,10 @@ from typing import Any
 
 from wicexp.errors import WicexpError
 from wicexp.report.tracking.dashboard_layout import DashboardLayout, TaskPanels
-from wicexp.report.tracking.row_runs import SERIES, SYSTEM, curve_key, figure_key
+from wicexp.report.tracking.row_runs import SERIES, SYSTEM, curve_key, score_key
 from wicexp.report.tracking.wandb_run import is_logged_in
 
+# W&B reads this variable when it is imported.
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 
 import wandb
@@ -18,7 +19,7 @@ Panel = panels.BarPlot | panels.LinePlot | panels.ParallelCoordinatesPlot | pane
 
 _TRAINING_CURVES = ("train/loss", "valid/loss", "valid/pseudo_perplexity", "valid/perplexity", "train/tokens_per_s")
 _MOST_ROWS = 100
-"""W&B would otherwise draw only the ten latest, and leave out the rest without a word."""
+"""The most rows that a panel draws. By default, W&B silently draws only the ten latest."""
 
 
 def workspace(entity: str, project: str, layout: DashboardLayout) -> views.Workspace:
@@ -42,51 +43,51 @@ def workspace(entity: str, project: str, layout: DashboardLayout) -> views.Works
 
 
 def _task_panels(task: TaskPanels) -> list[Panel]:
-    """Return a bar for each row, the same with the ends of its interval, and a line over C for each series."""
+    """Return a task's panels: two bar plots for each split, without and with intervals, a plot over C, and a table."""
     by_system: dict[str, Any] = {"groupby": SYSTEM, "groupby_aggfunc": "mean", "max_runs_to_show": _MOST_ROWS}
     task_panels: list[Panel] = []
     for split in task.splits:
-        key = figure_key(task.name, split, task.metric)
+        key = score_key(task.name, split, task.metric)
         title = f"{split} {task.metric}"
         task_panels.append(panels.BarPlot(title=title, metrics=[key], max_bars_to_show=_MOST_ROWS, **by_system))
-        task_panels.append(
-            panels.BarPlot(
-                title=f"{title}, with its 95% interval",
-                metrics=[f"{key}_low", key, f"{key}_high"],
-                max_bars_to_show=3 * _MOST_ROWS,
-                **by_system,
-            )
+        interval_keys = [f"{key}_low", key, f"{key}_high"]
+        with_intervals = panels.BarPlot(
+            title=f"{title}, with its 95% interval",
+            metrics=list(interval_keys),
+            max_bars_to_show=len(interval_keys) * _MOST_ROWS,
+            **by_system,
         )
+        task_panels.append(with_intervals)
     if task.has_C:
-        task_panels.append(
-            panels.LinePlot(
-                title=f"dev {task.metric} over C",
-                x="C",
-                y=[curve_key(task.name, task.metric)],
-                log_x=True,
-                groupby=SERIES,
-                groupby_aggfunc="mean",
-                max_runs_to_show=_MOST_ROWS,
-            )
+        over_C = panels.LinePlot(
+            title=f"dev {task.metric} over C",
+            x="C",
+            y=[curve_key(task.name, task.metric)],
+            log_x=True,
+            groupby=SERIES,
+            groupby_aggfunc="mean",
+            max_runs_to_show=_MOST_ROWS,
         )
+        task_panels.append(over_C)
     if task.table:
         task_panels.append(panels.WeavePanelSummaryTable(table_name=task.table))
     return task_panels
 
 
 def _settings_panel(layout: DashboardLayout) -> Panel:
+    """Return a plot of parallel coordinates, from the swept settings to the first task's scores."""
     first = layout.tasks[0]
     axes = []
     for key in layout.swept:
         axes.append(panels.ParallelCoordinatesPlotColumn(panels.Config(key), log=True if key == "C" else None))
     for split in first.splits:
-        key = figure_key(first.name, split, first.metric)
+        key = score_key(first.name, split, first.metric)
         axes.append(panels.ParallelCoordinatesPlotColumn(panels.SummaryMetric(key)))
     return panels.ParallelCoordinatesPlot(title=f"From settings to {first.metric}", columns=axes)
 
 
 def as_json(view: views.Workspace) -> str:
-    """Return the workspace as W&B would be sent it. The library has no public method for this."""
+    """Return the workspace as the JSON that would be sent to W&B. The library has no public method for this."""
     return view._to_model().spec.model_dump_json(by_alias=True, exclude_none=True, indent=1)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wicexp.errors import WicexpError
+from wicexp.report.distinct import distinct
 from wicexp.report.study import Study
 from wicexp.report.study_tables import results_table
 from wicexp.report.tracking.row_runs import FIRST_TASK, all_row_runs
@@ -15,11 +16,11 @@ log = logging.getLogger(__name__)
 _RUNS = Path("runs")
 _ROW_COLUMNS = ("model_label", "state", "similarity", "C")
 _SHOWN_AS_ROW_COLUMNS = ("state", "similarity", "C", "seed", "model_dir")
-"""The settings that those columns tell better, or that a row pools over."""
+"""The settings that get no axis, since `_ROW_COLUMNS` already shows them or a row pools over them."""
 
 
 class TaskPanels(NamedTuple):
-    """This says which panels one task gets."""
+    """The facts that decide which panels one task gets."""
 
     name: str
     title: str
@@ -27,11 +28,11 @@ class TaskPanels(NamedTuple):
     splits: tuple[str, ...] = ("dev", "test")
     has_C: bool = False
     table: str | None = None
-    """The key of its results table, where that is known."""
+    """The key of the task's results table, where that is known."""
 
 
 class DashboardLayout(NamedTuple):
-    """A dashboard shows one W&B group or all, these tasks, and an axis for each swept key."""
+    """What a dashboard shows: one W&B group (or all, if `group` is None), some tasks, and an axis per swept key."""
 
     group: str | None
     tasks: list[TaskPanels]
@@ -51,12 +52,14 @@ _REST_OF_THE_SUITE = [
 def layout_for(group: str | None, metric: str | None) -> DashboardLayout:
     """Return the layout for one sweep, given by its folder or by its name in runs/, or else for all in runs/.
 
-    With `metric`, it has only the tasks with that main metric. Where there is no such folder, it has each sweep's first
-    task, with that metric, and the suite.
+    With `metric`, the layout has only the tasks with that main metric. If no runs are found, it has each sweep's first
+    task, with that metric, and the suite's other tasks.
     """
     if group:
-        folders = [folder for folder in (_RUNS / group, Path(group)) if folder.is_dir()][:1]
-        if folders and "/" in group:
+        candidates = [folder for folder in (_RUNS / group, Path(group)) if folder.is_dir()]
+        folders = candidates[:1]
+        is_path = "/" in group
+        if folders and is_path:
             group = folders[0].resolve().name
     else:
         folders = sorted(folder for folder in _RUNS.glob("*") if folder.is_dir())
@@ -73,7 +76,7 @@ def layout_for(group: str | None, metric: str | None) -> DashboardLayout:
         log.info("There is no such run folder here, so the dashboard shows each sweep's first task, and the suite.")
         first = TaskPanels(FIRST_TASK, "First task", metric or "accuracy", has_C=True)
         return DashboardLayout(group, [first, *_REST_OF_THE_SUITE], list(_ROW_COLUMNS))
-    swept = list(dict.fromkeys(key for study in studies for key in _swept_keys(study)))
+    swept = distinct(key for study in studies for key in _swept_keys(study))
     return DashboardLayout(group, list(tasks.values()), swept or list(_ROW_COLUMNS))
 
 
@@ -81,13 +84,15 @@ def _studies_in(folders: list[Path]) -> list[Study]:
     studies = []
     for folder in folders:
         try:
-            studies.append(Study([run for job in find_runs([folder]) for run in load_runs(job)]))
+            runs = [run for job in find_runs([folder]) for run in load_runs(job)]
+            studies.append(Study(runs))
         except WicexpError:
-            continue  # It holds no finished run.
+            continue  # The folder holds no finished run.
     return studies
 
 
 def _tasks_of(study: Study) -> list[TaskPanels]:
+    """Describe the panels of each task in a study."""
     row_runs = all_row_runs(study, sweep_name="")
     return [
         TaskPanels(

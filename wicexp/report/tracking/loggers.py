@@ -52,7 +52,7 @@ class LightningLog(RunLog):
         values = summary_values(runs)
         # The selected params are not numbers, and the validation metrics are in the history already.
         metrics = {name: value for name, value in values.items() if not name.startswith(("chosen/", "valid/"))}
-        self._logger.log_metrics(metrics, int(values.get("train/steps", 0)))
+        self._logger.log_metrics(metrics, step=int(values.get("train/steps", 0)))
 
     @override
     def close(self, *, has_failed: bool) -> None:
@@ -60,5 +60,5 @@ class LightningLog(RunLog):
 
         self._logger.save()
         self._logger.finalize("failed" if has_failed else "success")
-        if isinstance(self._logger, WandbLogger):  # Or the next job of a sweep would log into this run.
+        if isinstance(self._logger, WandbLogger):  # Otherwise the next job of a sweep would log into this run.
             self._logger.experiment.finish()

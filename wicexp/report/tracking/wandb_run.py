@@ -1,4 +1,4 @@
-"""The log that goes to Weights & Biases. It never prompts, and its failure costs nothing but the W&B log."""
+"""The log that goes to Weights & Biases. It never prompts, and a run continues if W&B fails."""
 
 import hashlib
 import logging
@@ -32,6 +32,7 @@ INIT_TIMEOUT = 30
 """The seconds to wait for the server as a run starts."""
 FINISH_TIMEOUT = 120
 """The seconds to wait for the uploads as a run ends."""
+# The job types of the W&B runs that hold a sweep's tables, and one row of a table.
 _TABLES_JOB = "leaderboard"
 _ROW_JOB = "cell"
 
@@ -57,7 +58,7 @@ class LoggerConfig:
 class WandbLog(RunLog):
     """This log calls W&B directly, so that scoring need not import Lightning.
 
-    Under `logger=none`, and once W&B has failed, it has no W&B run, and every method does nothing.
+    Under `logger=none`, or after W&B has failed, there is no W&B run, and every method does nothing.
     """
 
     def __init__(self, config: LoggerConfig, folder: Path) -> None:
@@ -86,12 +87,13 @@ class WandbLog(RunLog):
             self._mode = choose_mode(self._config)
             if self._mode == "disabled":
                 return
-            run = self._open(description.id, " ".join([self._name, *swept_values]), description.command, settings)
+            name = " ".join([self._name, *swept_values])
+            run = self._open(description.id, name, job_type=description.command, settings=settings)
             if "model" in settings:
                 model = settings["model"]
                 columns = _model_columns(model["name"], settings["seed"], model.get("objective"))
                 run.config.update(columns, allow_val_change=True)
-            # A step of our own, since a resumed run repeats those after its checkpoint, and W&B's may only rise.
+            # W&B's built-in step may only rise, but a resumed run repeats the steps after its checkpoint.
             run.define_metric("*", step_metric="step")
             location = run.url if self._mode == "online" else f"offline, in {self._folder}/wandb"
             log.info(f"W&B: {location}")
@@ -118,7 +120,9 @@ class WandbLog(RunLog):
                 for row_run in selected_row_runs:
                     _log_row_run(run, row_run)
                 if selected_row_runs:
-                    columns |= {key: selected_row_runs[0].config[key] for key in (row_runs.SYSTEM, row_runs.SERIES)}
+                    first_task_config = selected_row_runs[0].config
+                    columns[row_runs.SYSTEM] = first_task_config[row_runs.SYSTEM]
+                    columns[row_runs.SERIES] = first_task_config[row_runs.SERIES]
                 run.log(study_tables(study))
             run.config.update(columns, allow_val_change=True)
             run.log(run_tables(runs, with_text=self._config.log_text))
@@ -126,9 +130,9 @@ class WandbLog(RunLog):
                 run.log_artifact(str(model_folder), name=f"model-{self._id}", type="model")
 
     def log_study(self, study: Study) -> None:
-        """Log a sweep's tables in one W&B run, and each of their rows in a small run of its own.
+        """Log a sweep's tables in one W&B run, and each of their rows in a small separate run.
 
-        A row keeps its id when the sweep is repeated or extended, so that W&B updates it.
+        A row keeps its id when the sweep is repeated or extended, so that W&B updates the row's run.
         """
         sweep_id = _id_for(str(self._folder.resolve()))
         self.start(RunDescription(id=f"{sweep_id}-tables", command=_TABLES_JOB, nested_settings={}, flat_settings={}))
@@ -155,6 +159,7 @@ class WandbLog(RunLog):
                 self._finish(run, exit_code=1 if has_failed else 0)
 
     def _open(self, run_id: str, name: str, job_type: str, settings: dict[str, Any]) -> "wandb.Run":
+        """Start or resume a W&B run with these settings as its config. If the server refuses, log offline."""
         import wandb
 
         options: dict[str, Any] = {
@@ -173,7 +178,7 @@ class WandbLog(RunLog):
             if self._mode == "offline":
                 raise
             log.warning(f"W&B's server did not take this run, so it logs offline, for wandb sync: {error}")
-            wandb.teardown()  # Its service still holds the id of the run that failed.
+            wandb.teardown()  # W&B's service still holds the id of the run that failed.
             self._mode = "offline"
             self._run = wandb.init(mode="offline", **options)
         self._run.config.update(settings, allow_val_change=True)
@@ -259,7 +264,7 @@ def _private_settings(*, logs_system_load: bool) -> "wandb.Settings":
 
 
 def _has_agent() -> bool:
-    """Return whether an agent of W&B Sweeps started this job. It has then made the one run that the job may have."""
+    """Return whether an agent of W&B Sweeps started this job. The job may then log only to the agent's run."""
     return bool(os.environ.get("WANDB_SWEEP_ID"))
 
 

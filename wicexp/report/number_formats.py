@@ -1,4 +1,4 @@
-"""A task's figures, as tables and plots show them."""
+"""A task's scores, as tables and plots show them."""
 
 from wicexp.report.systems import System
 from wicexp.report.table import Number
@@ -21,9 +21,9 @@ def metric_number(
     return Number(scale * value, style, scaled_interval, sd=None if sd is None else scale * sd)
 
 
-def system_figure(system: System, split: str) -> Number | None:
+def system_score(system: System, split: str) -> Number | None:
     """Return a system's mean on a split with its interval and its standard deviation, if it was scored there."""
-    if not system.figures(split):
+    if not system.seed_scores(split):
         return None
     return metric_number(system.info, system.mean(split), system.interval(split), system.sd(split))
 
