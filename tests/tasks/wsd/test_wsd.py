@@ -102,3 +102,10 @@ def test_f1_agrees_with_the_standard_scorer(real_data):
         figures.append(round(100 * F1.value(credits, credits), 1))
     assert len(items) == 7253
     assert sorted(figures) == [65.2, 76.9]
+
+
+@pytest.mark.parametrize("prior", [True, False])
+def test_the_similarity_is_said_to_have_no_effect_only_with_the_prior(made_up, prior):
+    settings = ["task=wsd", f"task.prior={prior}", "similarity=dot", f"data_dir={made_up}"]
+    result = succeed("evaluate", ORACLE, *settings, *QUIET)
+    assert ("similarity has no effect on wsd" in result.err) == prior

@@ -52,7 +52,7 @@ class SenseTask(DataSetTask):
         name: The task's name in tables and results. Without `path`, its data is looked for under this name.
         path: A file, a folder or an archive with the data.
         train: Sense-tagged text to make the sense vectors from, in place of SemCor.
-        prior: Whether to weigh how common each sense is, as `disambiguate` does.
+        prior: Whether to weigh how common each sense is, as `disambiguate` does. The similarity is then cosine.
         test: Whether to score the test split as well as dev.
     """
 
@@ -118,6 +118,12 @@ class SenseTask(DataSetTask):
     @override
     def scored_uses(self) -> list[Use]:
         return [item.use for item in self._all_items]
+
+    @override
+    def unused_keys(self) -> Iterator[str]:
+        yield from super().unused_keys()
+        if self.prior:  # The prior is always combined with cosine.
+            yield "similarity"
 
     @override
     def digest(self) -> str:
