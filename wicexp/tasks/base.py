@@ -21,20 +21,20 @@ if TYPE_CHECKING:
 
 
 class Task:
-    """A kind of task. A subclass takes the keys of its YAML file as its arguments, and must write only `run`.
+    """A kind of task. A subclass takes the keys of its YAML file as arguments, and needs to implement only `run`.
 
     A run sets `context`, calls `prepare` before any training, and calls `run` with the encoder at the end.
 
     Attributes:
-        name: The data set's name in records and file names. By default it is that of the YAML file, or of the class.
+        name: The data set's name in records and file names (default: the name of the YAML file or class).
         title: The name in tables.
-        metric: The main metric, as a `Metric` or a registered name. Tables, paired tests, plots and W&B follow it.
-        context: The run's other settings, and the way to get vectors through the cache.
+        metric: The main metric, as a `Metric` or a registered name. Used in tables, paired tests, plots and W&B.
+        context: The run's other settings. `context.vectors` encodes target words through the cache.
         component: The component that the task was built from, if it came from YAML.
         trains: Whether the task trains something itself, under `context.engine`.
-        published: Other people's figures, from a baseline up to the highest.
-        left_out: How many of each kind of thing in the data the task does not use, such as
-            `{"items without a key": 3}`. Set it in `prepare`, and the user is told.
+        published: Scores from the literature, in order from a baseline to the best.
+        left_out: The number of items that the task skips, by reason, such as `{"items without a key": 3}`.
+            Counts that are set in `prepare` are shown to the user.
         is_stand_in: Whether the prepared task scores a sample in place of the benchmark that was asked for.
     """
 
@@ -53,7 +53,7 @@ class Task:
         return f"{type(self).__name__}(name={self.name!r}, metric={metric!r})"
 
     def prepare(self) -> None:
-        """Find, read and check the data, so that a fault there shows before any training."""
+        """Find, read and check the data, so that bad data is reported before any training."""
 
     def run(self, encoder: Encoder) -> Outcome | list[Record] | Mapping[str, float]:
         """Score an encoder.
@@ -62,19 +62,19 @@ class Task:
             encoder: The encoder to score.
 
         Returns:
-            The result of `self.outcome(...)`. A list of records or a dictionary of metrics does as well, but gets no
-            intervals or paired tests.
+            The result of `self.outcome(...)`. A list of records or a dictionary of metrics is accepted too, but gets
+            no intervals or paired tests.
         """
         raise WicexpError(f"The task {self.name or type(self).__name__} has no method run(encoder).")
 
     def outcome(self, items: Mapping[str, Items], systems: Sequence[Scores]) -> Outcome:
-        """Measure each system on each split by the task's `metric`, with a 95% interval, and select one on dev.
+        """Measure each system on each split by the task's `metric`, with a 95% interval, and select a system on dev.
 
         Args:
-            items: The items of "dev", of "test", or of both. Those of "train" may be added, to see the figure on
-                what the systems were fitted to.
-            systems: Each system's scores for all of those splits. A tie on dev goes to the earlier system, and
-                without dev the first is reported. A baseline is never selected.
+            items: The items of "dev", of "test", or of both. Add "train" to measure the systems on their training
+                data too.
+            systems: Each system's scores for every split in `items`. A tie on dev goes to the earlier system, and
+                without dev the first system is reported. A baseline is never selected.
 
         Returns:
             A record for each system, in the same order, and the predictions that paired tests need.
@@ -93,7 +93,7 @@ class Task:
             split: The name of the split.
 
         Returns:
-            Matplotlib figures, each under its caption.
+            A dictionary from each caption to its Matplotlib figure.
         """
         return {}
 
@@ -106,11 +106,11 @@ class Task:
         return ()
 
     def unused_keys(self) -> Iterable[str]:
-        """Return the settings that have no effect on this task, such as C, so that a user who gives one is told."""
+        """Return the settings that have no effect on this task, such as C, so that a user who sets them is warned."""
         return ()
 
     def record_name(self) -> str:
-        """Return the name that the prepared task's records carry. It is `name`, unless it depends on the data."""
+        """Return the task's name in records. The default is `name`, but a subclass may derive a name from the data."""
         return self.name
 
     def digest(self) -> str:
@@ -122,19 +122,19 @@ class Task:
         return files_digest(file for file in paths if file.is_file())
 
     def wording_digest(self) -> str | None:
-        """Return a second hash of the prepared data, if `digest` leaves out its ids and its spelling."""
+        """Return a second hash of the prepared data, if `digest` ignores the items' ids and spelling."""
         return None
 
     def corpus_locations(self) -> list[str]:
-        """Return where the corpora are that the task reads as running text."""
+        """Return the locations of the corpora that the task reads as plain text."""
         return []
 
     def select_state(self, outcome: Outcome, encoder: Encoder) -> str | None:
-        """Return the state that the run's later tasks should evaluate, if this task's outcome can select one."""
+        """Return the state that the run's later tasks should evaluate, or None if this task selects no state."""
         return None
 
 
 def own_data_path(task: Task) -> Path | None:
-    """Return where the user's own data for a task is. Any task may say so in an attribute `path`."""
+    """Return the path of the user's own data, from the task's optional attribute `path`."""
     location = getattr(task, "path", None)
     return user_path(location) if location else None

@@ -17,21 +17,21 @@ from wicexp.training.config import EngineConfig
 
 @dataclass
 class TaskContext:
-    """The run's settings that lie outside the group `task`. A task has this as `self.context`.
+    """The run's settings that lie outside the group `task`. A task reads them from `self.context`.
 
     Attributes:
         paths: The folders of the data and of the cache.
         seed: The setting `seed`.
         state: The setting `state`.
-        similarity: The setting `similarity`, as it was given. For similarity=saved, it is the model's own similarity.
+        similarity: The setting `similarity`, as it was given. Under similarity=saved, the model's `Similarity`.
         C: The setting `C`: "auto", a number, or a list of numbers.
-        control_seed: The seed of the encoder's controls, such as its untrained network. Only a sweep sets it, and
-            without it no controls are scored.
+        control_seed: The seed of the baseline encoders ("controls"), such as the untrained network. Only a sweep sets
+            this seed. If it is None, no baseline encoders are scored.
         is_tuned: Whether the encoder has learned from labelled pairs.
         engine: The trainer's settings, for a task that trains something itself.
-        run_folder: The run folder, for such a task.
-        checkpoints: The folder for such a task's checkpoints.
-        report: Logs such a task's metrics at a step.
+        run_folder: The run folder, for a task that trains.
+        checkpoints: The folder for the checkpoints of a task that trains.
+        report: A function of a step and metrics, which logs the progress of a task that trains.
         selected_state: The state whose cosine did best on an earlier task of labelled pairs in this run.
         saved_states: The states that the model's own similarity compares.
     """
@@ -58,7 +58,7 @@ class TaskContext:
         Args:
             encoder: The encoder that is scored.
             pairs: `Pair`s, or single `Use`s.
-            states: The states to give. By default they are those that the setting `state` asks for.
+            states: The states to encode (default: the states that the setting `state` asks for).
 
         Returns:
             For each state, a (pairs, 2, width) array for pairs, or a (uses, width) array for uses.
@@ -73,28 +73,32 @@ class TaskContext:
                 uses.extend(item.uses)
             else:
                 raise WicexpError(f"context.vectors takes wicexp.Pair or wicexp.Use, and was given {item!r:.60}.")
-        kinds = {isinstance(item, Use) for item in pairs}
-        if len(kinds) > 1:
+        has_single_uses = any(isinstance(item, Use) for item in pairs)
+        has_pairs = any(isinstance(item, Pair) for item in pairs)
+        if has_single_uses and has_pairs:
             raise WicexpError("context.vectors takes either pairs or uses, and was given both. Call it once for each.")
 
         vectors = cached_use_vectors(encoder, uses, states, self.paths.cache_folder)
-        if uses and isinstance(pairs[0], Use):
+        if has_single_uses:
             return vectors
         return {state: rows.reshape(len(pairs), 2, rows.shape[1]) for state, rows in vectors.items()}
 
     def states(self, encoder: Encoder) -> list[str]:
-        """Return the states that the setting `state` asks for. A control that lacks them gives all of its own."""
+        """Return the states that the setting `state` asks for, or all the encoder's states if any is missing."""
         asked = states_in(self.state)
         if asked and set(asked) <= set(encoder.states):
             return asked
         return list(encoder.state_widths)
 
     def candidate_states(self, encoder: Encoder, *, cheap_only: bool = False) -> list[str]:
-        """Return the states to evaluate. The first is the one that is reported when there is no dev split.
+        """Return the states to evaluate. The first state is reported when there is no dev split.
 
-        If the user named a state, or else one was selected on an earlier task of pairs, it is the only one. Otherwise
-        the first is that of the model's own similarity, or else the encoder's default, and the other states follow.
-        With `cheap_only`, for a task with many items, costly states are left out, and at most one other follows.
+        A state that the user named is returned alone. Failing that, so is a state that an earlier task of pairs
+        selected. Otherwise the list starts with the state of the model's similarity, or else with the encoder's
+        default state, and the other states follow.
+
+        `cheap_only` is for tasks with many items. It leaves out the costly states, and returns the first state alone
+        if more than one other state remains.
         """
         asked = [state for state in states_in(self.state) if state in encoder.states]
         if asked:
@@ -115,7 +119,7 @@ class TaskContext:
         """Return the similarities of the setting `similarity` that can score without labelled pairs to fit on.
 
         Returns:
-            The similarities. Call one with (pairs, 2, width) vectors for its (pairs,) scores. Under similarity=all,
+            The similarities. Each maps (pairs, 2, width) vectors to (pairs,) scores. Under similarity=all,
             cosine comes first, since a task without a dev split reports its first system.
         """
         asked = similarities_in(self.similarity)
@@ -127,7 +131,7 @@ class TaskContext:
         return usable
 
     def unsupervised_similarities(self) -> list[Similarity]:
-        """Return the similarities that were named and have no weights. Cosine stands in if there are none."""
+        """Return the similarities that the user named and that have no weights to fit, or cosine if there are none."""
         asked = [] if self.similarity in ("all", "saved") else similarities_in(self.similarity)
         without_weights = [similarity for similarity in asked if similarity.kind not in NEED_LABELS]
         return without_weights or similarities_in("cosine")
@@ -139,7 +143,7 @@ class TaskContext:
         return encoder.controls(self.control_seed)
 
     def encoders(self, encoder: Encoder) -> list[tuple[dict[str, str], Encoder]]:
-        """Return the encoder and then its `controls`, each after the params that mark its records."""
+        """Return (params, encoder) for the encoder and for each of its `controls`. The params go into the records."""
         encoders: list[tuple[dict[str, str], Encoder]] = [({}, encoder)]
         for name, control in self.controls(encoder).items():
             encoders.append(({"control": name}, control))

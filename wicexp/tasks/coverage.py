@@ -1,4 +1,4 @@
-"""Mark the score of an encoder that cannot read a task's language."""
+"""Add a caveat to the score of an encoder that does not support a task's language."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,18 @@ from wicexp.models.encoder import Encoder
 from wicexp.models.language_check import MULTILINGUAL_MODEL, LanguageCheck
 
 _SAMPLE_SIZE = 100
-"""About how many uses are judged."""
-_MOST_FOREIGN = 0.25
-"""The share of sentences that may be in another language. In a cross-lingual task, only half of them are."""
-_FEWEST_KNOWN = 0.5
+"""The approximate number of uses to check."""
+_MAX_FOREIGN_SHARE = 0.25
+"""The share of sentences that may be in another language. A cross-lingual task has a share of one half."""
+_MIN_KNOWN_SHARE = 0.5
 """The share of the words that an encoder must know."""
-_FEWEST_WORDS = 100
-"""The share of known words says too little in a sample with fewer words than this."""
+_MIN_WORDS = 100
+"""In a sample with fewer words than this, the share of known words is too noisy to use."""
 _ADVICE = f"so its figures there mean little. Try a multilingual one, such as {MULTILINGUAL_MODEL}."
 
 
 def language_caveat(encoder: Encoder, uses: Sequence[Use], text_name: str) -> str | None:
-    """Return a sentence that says why the encoder cannot read these uses, or None if it can."""
+    """Return a sentence that says why the encoder does not support the uses' language, or None if it does."""
     stride = len(uses) // _SAMPLE_SIZE + 1
     if stride % 2 == 0:
         stride += 1  # An odd stride takes both the first and the second sentences of pairs.
@@ -30,15 +30,15 @@ def language_caveat(encoder: Encoder, uses: Sequence[Use], text_name: str) -> st
         sentence, _ = as_written(use.words)
         if check.foreign_language(sentence):
             foreign_count += 1
-    if foreign_count > _MOST_FOREIGN * len(sample):
+    if foreign_count > _MAX_FOREIGN_SHARE * len(sample):
         languages = ", ".join(map(repr, encoder.languages or ()))
         return f"The encoder reads only {languages}, and much of {text_name} is in another language, {_ADVICE}"
 
     words = [word for use in sample for word in use.words if word[:1].isalpha()]
-    if len(words) < _FEWEST_WORDS:
+    if len(words) < _MIN_WORDS:
         return None
     known_words = [word for word in words if encoder.knows(word)]
     known_share = len(known_words) / len(words)
-    if known_share < _FEWEST_KNOWN:
+    if known_share < _MIN_KNOWN_SHARE:
         return f"The encoder knows only {known_share:.0%} of the words in {text_name} and cannot read it, {_ADVICE}"
     return None

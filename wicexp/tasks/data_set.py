@@ -1,4 +1,4 @@
-"""What the tasks on published data share: finding or downloading the data, and what others scored on it."""
+"""The base class of the tasks on published data sets, which finds or downloads the data."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,12 +18,12 @@ class DataSetTask(Task):
     """A task whose data is the user's own, or is found in data_dir, or is downloaded.
 
     Attributes:
-        name: The data set's name, which is also that of its folder in data_dir.
+        name: The name of the data set, and of its folder in data_dir.
         path: The user's own data, as a file, a folder or an archive.
-        url: A mirror: of the file if there is one download, and else of the downloads' folder.
+        url: The URL of a mirror. It names the file if there is one download, and the folder if there are several.
         title: The name in tables.
         downloads: The files to download if data_dir lacks the data.
-        published: Other people's figures, from a baseline up to the highest.
+        published: Scores from the literature, in order from a baseline to the best.
     """
 
     name: str = ""
@@ -36,7 +36,7 @@ class DataSetTask(Task):
     def locate(self, name: str, files: Sequence[str], downloads: list[Download] | None = None) -> list[Path]:
         """Return the folder or the archives that hold the data, after downloading them if need be.
 
-        `files` are patterns by which a copy of the data set is recognised. `downloads` narrows the task's own.
+        `files` are patterns that identify a copy of the data set. `downloads` defaults to all of `self.downloads`.
         """
         if not (self.path or files or self.downloads):
             raise WicexpError(f"task={self.name} needs your data in task.path.")
@@ -48,7 +48,8 @@ class DataSetTask(Task):
     @override
     def unused_keys(self) -> Iterator[str]:
         yield "C"
-        if self.context.control_seed is None:
+        is_sweep = self.context.control_seed is not None
+        if not is_sweep:  # The seed affects only a sweep's baseline encoders.
             yield "seed"
         if self.path or not self.downloads:
             yield "task.url"

@@ -1,4 +1,4 @@
-"""Check a task, run it, and check and complete what it returns."""
+"""Validate a task, run it, and validate and complete its outcome."""
 
 import logging
 import math
@@ -23,11 +23,12 @@ log = logging.getLogger(__name__)
 
 
 def as_task(task: object, name: str | None = None, title: str | None = None) -> Task:
-    """Check that an object can serve as a task. It takes the `name` and `title` of its YAML file if it has none."""
+    """Check that an object can serve as a task. A task without a name or title is given `name` or `title`."""
     class_name = registry.short_name(task)
     if not isinstance(task, Task):
         raise WicexpError(f"The task {class_name} must be a subclass of wicexp.Task, with a method run(encoder).")
-    if type(task).run is Task.run and "run" not in vars(task):
+    implements_run = type(task).run is not Task.run or "run" in vars(task)
+    if not implements_run:
         raise WicexpError(f"The task {class_name} has no method run(encoder).")
     if not task.name:
         task.name = name or class_name
@@ -44,7 +45,7 @@ def as_task(task: object, name: str | None = None, title: str | None = None) -> 
 def run_task(task: Task, encoder: Encoder) -> tuple[Outcome, TaskInfo]:
     """Score an encoder, and describe the task for reports.
 
-    The outcome has the model's records, then the baselines', and then those on subsets. Exactly one is chosen.
+    The outcome lists the model's records, then baseline records, then subset records. Exactly one record is `chosen`.
     """
     outcome = _as_outcome(task, task.run(encoder))
     name = outcome.records[0].task
@@ -56,8 +57,9 @@ def run_task(task: Task, encoder: Encoder) -> tuple[Outcome, TaskInfo]:
     subset_records = [record for record in all_records if record.is_subset]
     records = [record for record in all_records if not record.is_subset]
 
-    order = [index for index, record in enumerate(records) if not record.is_control]
-    order += [index for index, record in enumerate(records) if record.is_control]
+    model_indices = [index for index, record in enumerate(records) if not record.is_control]
+    baseline_indices = [index for index, record in enumerate(records) if record.is_control]
+    order = model_indices + baseline_indices
     records = [records[index] for index in order]
     for split, answers in outcome.predictions.items():
         if len(answers.system_scores) != len(records):
@@ -76,9 +78,13 @@ def run_task(task: Task, encoder: Encoder) -> tuple[Outcome, TaskInfo]:
 
 
 def _as_outcome(task: Task, result: object) -> Outcome:
-    """Take any of the three things that `Task.run` may return."""
+    """Convert the result of `Task.run` to an `Outcome`, from a list of records or a dictionary of metrics too."""
     if isinstance(result, Mapping):
-        metrics = {name if "/" in name else f"test/{name}": value for name, value in result.items()}
+        metrics = {}
+        for name, value in result.items():
+            names_a_split = "/" in name  # As in "dev/accuracy".
+            key = name if names_a_split else f"test/{name}"
+            metrics[key] = value
         return Outcome([Record(task.name, {}, metrics)])
     outcome = Outcome(result) if isinstance(result, list) else result
     if isinstance(outcome, Outcome) and outcome.records:
@@ -92,14 +98,14 @@ def _as_outcome(task: Task, result: object) -> Outcome:
 
 
 def _main_metric(task: Task, record: Record) -> Metric:
-    """Return the task's metric. If it declares none, that is the only one in its record, or else accuracy."""
+    """Return the metric that the task declares, or else the only metric in the record, or else accuracy."""
     if task.metric is not None:
         return Metric.of(task.metric)
     names = set()
     for key in record.metrics:
         name = key.partition("/")[2]
-        is_figure = name != "n" and not name.endswith(("_low", "_high"))
-        if key.startswith(HELD_OUT_SPLITS) and is_figure:
+        is_count_or_interval = name == "n" or name.endswith(("_low", "_high"))
+        if key.startswith(HELD_OUT_SPLITS) and not is_count_or_interval:
             names.add(name)
     if len(names) == 1:
         return Metric.of(names.pop())
@@ -109,7 +115,7 @@ def _main_metric(task: Task, record: Record) -> Metric:
 
 
 def _checked_record(record: Record, task: str, metric: Metric) -> Record:
-    """Return the record in JSON's types, or refuse it if a report could not show it."""
+    """Convert a record's values to JSON types. Raise an error for a record that a report could not show."""
     metrics = to_json_types(record.metrics)
     for name, value in metrics.items():
         if not (isinstance(value, Real) and math.isfinite(value)):
@@ -122,6 +128,7 @@ def _checked_record(record: Record, task: str, metric: Metric) -> Record:
 
 
 def _describe(task: Task, outcome: Outcome, metric: Metric, encoder: Encoder) -> TaskInfo:
+    """Collect what a report needs to know about the task, such as its title, metric and caveats."""
     name = outcome.records[0].task
     title = outcome.title or task.title or TITLES.get(name, name)
     is_published_data = own_data_path(task) is None and not task.is_stand_in
@@ -134,16 +141,16 @@ def _describe(task: Task, outcome: Outcome, metric: Metric, encoder: Encoder) ->
         metric=metric.name,
         higher_is_better=metric.higher_is_better,
         in_percent=metric.in_percent,
-        kind=_kind_that_draws(task),
+        kind=_kind_for_plots(task),
         published=list(task.published) if is_published_data else [],
-        left_out={what: count for what, count in task.left_out.items() if count},
+        left_out={reason: count for reason, count in task.left_out.items() if count},
         caveats=caveats,
         is_stand_in=task.is_stand_in,
     )
 
 
-def _kind_that_draws(task: Task) -> str | None:
-    """Return the task's nearest registered kind, if a report can draw the task's plots with that kind's code."""
+def _kind_for_plots(task: Task) -> str | None:
+    """Return the name of the task's nearest registered class, or None if the task overrides that class's `plots`."""
     for base in type(task).__mro__:
         kind = registry.name_of("tasks", base)
         if kind:

@@ -1,4 +1,4 @@
-"""The one way to score: from each system's score for each item to records with intervals, and to predictions."""
+"""Turn each system's scores for the items into records with intervals, and into stored predictions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 FEWEST_GROUPS = 5
 """Resampling fewer groups than this would give an interval that is far too narrow."""
 _OPENING_LENGTH = 120
-"""How many characters of each text are stored with its predictions."""
+"""How many characters of each text are stored with the predictions."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,13 +33,13 @@ class Items:
     """The items of one split, which the systems are scored against. Only `labels` is needed.
 
     Attributes:
-        labels: Each item's label. None stands for a test split without labels, whose predictions are stored but not
-            measured. It must have `ids`, `pairs` or `texts`.
+        labels: Each item's label. Give None for a test split without labels, whose predictions are stored but not
+            measured. Such a split must have `ids`, `pairs` or `texts`.
         groups: Each item's group, such as its lemma. Intervals then resample whole groups, and a `Metric` can ask
-            for them.
-        ids: What a file of predictions calls each item. By default the items count from 1.
+            for the groups.
+        ids: Each item's id in the file of predictions. By default the items are numbered from 1.
         pairs: The items, if they are pairs. The report and the file of predictions then show their sentences.
-        texts: The items, if they are texts. The file of predictions then shows how each begins.
+        texts: The items, if they are texts. The file of predictions then shows the start of each text.
         label_names: The names of the labels false and true, where the answer is yes or no.
         slices: For each way to divide the items, the name of each item's slice, as in
             `{"part of speech": ["noun", "verb", ...]}`. The report gives the accuracy on each slice.
@@ -72,11 +72,11 @@ class Scores:
     """The score that one system gives each item. A system is one way to score the encoder, or a baseline.
 
     Attributes:
-        params: What sets the system apart, such as `{"state": "hidden", "similarity": "cosine"}`. A baseline has its
+        params: The system's settings, such as `{"state": "hidden", "similarity": "cosine"}`. A baseline has its
             name under the key "control", and is never selected.
         splits: The (items,) scores for each split, as a list, an array or a tensor. Under the metric accuracy, a score
             above zero answers yes.
-        metrics: Further figures for the system's record, under names such as "test/coverage".
+        metrics: Further metrics for the system's record, under names such as "test/coverage".
     """
 
     params: Params
@@ -90,16 +90,16 @@ class Scores:
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """What a task's `run` gives. `Task.outcome` makes one, and `dataclasses.replace` adds to it.
+    """The result of a task's `run`. Create it with `Task.outcome`, and add fields with `dataclasses.replace`.
 
     Attributes:
         records: One record for each system, and then any records on subsets of the items.
         similarity: The similarity that was selected on dev, if the task fits any. It is saved with the model.
         predictions: Every system's score for each item, for dev and for test.
         classifier: The text classifier that the task trained, if any. It is saved with the model.
-        title: The title in tables, where it differs from the task's own.
-        metric: The main metric, where it differs from the task's own.
-        caveats: Sentences that say why the encoder's figures cannot be taken at face value.
+        title: The title in tables, if different from `Task.title`.
+        metric: The main metric, if different from `Task.metric`.
+        caveats: Sentences that say why the encoder's scores cannot be taken at face value.
     """
 
     records: list[Record]
@@ -112,7 +112,7 @@ class Outcome:
 
     @property
     def selected_index(self) -> int:
-        """The index of the selected system, among the records and among the `Scores` that they were made from."""
+        """The index of the selected system, both in `records` and in the `Scores` given to `Task.outcome`."""
         return [record.chosen for record in self.records].index(True)
 
     def __repr__(self) -> str:
@@ -122,7 +122,7 @@ class Outcome:
 
 
 def measure_systems(task: str, metric: Metric, items: Mapping[str, Items], systems: Sequence[Scores]) -> Outcome:
-    """Measure each system on each split, and select one on dev. This is the work behind `Task.outcome`."""
+    """Measure each system on each split, and select a system on dev. This implements `Task.outcome`."""
     _check_items(task, items)
     if not systems:
         raise WicexpError(f"The task {task} must give the Scores of one system or more.")
@@ -131,7 +131,7 @@ def measure_systems(task: str, metric: Metric, items: Mapping[str, Items], syste
     for split in SPLITS:
         if split not in items:
             continue
-        answers = _without_systems(items[split])
+        answers = _empty_predictions(items[split])
         for record, system in zip(records, systems, strict=True):
             expected = f"a score for each {split} item"
             scores = checked_array(system.splits.get(split), (items[split].size,), f"The task {task}", expected)
@@ -145,6 +145,7 @@ def measure_systems(task: str, metric: Metric, items: Mapping[str, Items], syste
 
 
 def _check_items(task: str, items: Mapping[str, Items]) -> None:
+    """Refuse unknown or empty splits, a lack of held-out labels, and columns of the wrong length."""
     can_be_measured = any(items[split].labels is not None for split in HELD_OUT_SPLITS if split in items)
     has_other_split = any(split not in SPLITS for split in items)
     has_empty_split = any(split_items.size == 0 for split_items in items.values())
@@ -159,8 +160,8 @@ def _check_items(task: str, items: Mapping[str, Items]) -> None:
             "pairs": split_items.pairs,
             "texts": split_items.texts,
         }
-        for way, names in split_items.slices.items():
-            columns[f"names in the slices by {way}"] = names
+        for attribute, names in split_items.slices.items():
+            columns[f"names in the slices by {attribute}"] = names
         for name, column in columns.items():
             if len(column) not in (0, split_items.size):
                 raise WicexpError(
@@ -168,13 +169,13 @@ def _check_items(task: str, items: Mapping[str, Items]) -> None:
                 )
 
 
-def _without_systems(items: Items) -> SplitPredictions:
-    """Return the items as they are stored, ready to have each system's scores added."""
+def _empty_predictions(items: Items) -> SplitPredictions:
+    """Return a split's predictions with the items but no systems yet. `add_system` adds each system's scores."""
     return SplitPredictions(
         labels=None if items.labels is None else to_json_types(list(items.labels)),
         system_scores=[],
         pairs=list(items.pairs),
-        slices={way: list(map(str, names)) for way, names in items.slices.items()},
+        slices={attribute: list(map(str, names)) for attribute, names in items.slices.items()},
         ids=list(map(str, items.ids)),
         openings=[text[:_OPENING_LENGTH] for text in items.texts],
         names=list(items.label_names),
@@ -183,24 +184,27 @@ def _without_systems(items: Items) -> SplitPredictions:
 
 
 def add_system(answers: SplitPredictions, scores: list[float], metric: Metric, split: str) -> dict[str, float]:
-    """Add one system's scores to a split's predictions, and return its main metric there with the interval and n."""
+    """Add one system's scores to a split's predictions, and return the main metric, its interval and the count."""
     answers.system_scores.append(scores)
     if answers.labels is None:
         return {}
     if metric == ACCURACY:  # Accuracy has an exact interval and an exact paired test, so it needs no bootstrap.
         answers.labels = list(map(bool, answers.labels))
-        right = int(np.sum(answers.right(system=-1)))
-        return accuracy_metrics(split, right, len(scores))
+        new_system = len(answers.system_scores) - 1
+        right_count = int(np.sum(answers.right(new_system)))
+        return accuracy_metrics(split, right_count, len(scores))
     value = metric.value(scores, answers.labels, answers.groups)
     resampled = metric.resampled(scores, answers.labels, answers.groups)
     answers.resampled.append(resampled)
-    return _with_interval(f"{split}/{metric.name}", value, resampled) | {f"{split}/n": len(scores)}
+    metrics = _with_interval(f"{split}/{metric.name}", value, resampled)
+    metrics[f"{split}/n"] = len(scores)
+    return metrics
 
 
 def measure_with_interval(
     name: str, metric: Metric, scores: ArrayLike, labels: Labels, groups: Sequence[str] = ()
 ) -> dict[str, float]:
-    """Return a further figure for a record, under `name` and with the ends of its 95% interval."""
+    """Return a metric's value under `name`, and the ends of its 95% interval under NAME_low and NAME_high."""
     return _with_interval(name, metric.value(scores, labels, groups), metric.resampled(scores, labels, groups))
 
 
@@ -210,5 +214,5 @@ def _with_interval(name: str, value: float, resampled: list[float]) -> dict[str,
 
 
 def without_rounding_noise(scores: NDArray[np.floating]) -> NDArray[np.float64]:
-    """Round scores to seven digits. Those that differ only by rounding error must tie, or that would be ranked."""
+    """Round scores to seven significant digits, so that scores that differ only by rounding error tie in rank."""
     return np.array([float(f"{score:.7g}") for score in scores.tolist()])

@@ -2,7 +2,7 @@
 
 SPLITS = ("train", "dev", "test")
 HELD_OUT_SPLITS = ("dev", "test")
-"""The splits that nothing is fitted on. A run stores its predictions for these."""
+"""The splits that nothing is fitted on. A run stores its predictions for these splits."""
 
 _SPLIT_OF_NAME = {
     "train": "train",
@@ -16,5 +16,5 @@ _SPLIT_OF_NAME = {
 
 
 def split_named(name: str) -> str | None:
-    """Return the split that a user's file or cell means, such as "dev" for "Validation", or None if it names none."""
+    """Return the standard name of a split, such as "dev" for "Validation", or None for an unknown name."""
     return _SPLIT_OF_NAME.get(name.lower())

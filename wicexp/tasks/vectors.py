@@ -10,8 +10,8 @@ from wicexp.data.text.uses import Use
 from wicexp.models.cache import cached_arrays, uses_digest
 from wicexp.models.encoder import Encoder, Vectors
 
-_MOST_SPARE_NUMBERS = 50_000_000
-"""States that are computed along with the wanted ones are cached too, while they all hold at most this many numbers."""
+_MAX_FLOATS_WITH_EXTRA_STATES = 50_000_000
+"""States that are computed as a by-product are cached too, if all the states together hold at most this many floats."""
 
 
 def use_vectors(encoder: Encoder, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
@@ -28,13 +28,15 @@ def use_vectors(encoder: Encoder, uses: Sequence[Use], states: Sequence[str]) ->
 def cached_use_vectors(
     encoder: Encoder, uses: Sequence[Use], states: Sequence[str], cache: Path | None
 ) -> dict[str, Vectors]:
-    """Return `use_vectors` through the cache, which knows them by the content of the model and of the sentences."""
+    """Return `use_vectors` through the cache, which is keyed by the digests of the model and of the sentences."""
     if cache is None or encoder.digest is None:
         return use_vectors(encoder, uses, states)
 
-    def encode(missing: list[str]) -> dict[str, Vectors]:
-        computed = encoder.computed_with(missing)
-        numbers = len(uses) * sum(encoder.width(state) for state in computed)
-        return use_vectors(encoder, uses, computed if numbers <= _MOST_SPARE_NUMBERS else missing)
+    def encode(missing_states: list[str]) -> dict[str, Vectors]:
+        with_extra_states = encoder.computed_with(missing_states)
+        float_count = len(uses) * sum(encoder.width(state) for state in with_extra_states)
+        if float_count <= _MAX_FLOATS_WITH_EXTRA_STATES:
+            return use_vectors(encoder, uses, with_extra_states)
+        return use_vectors(encoder, uses, missing_states)
 
     return cached_arrays(encoder, uses_digest(uses), states, encode, cache)

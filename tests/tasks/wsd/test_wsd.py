@@ -19,7 +19,7 @@ from wicexp.errors import WicexpError
 from wicexp.results.metrics import F1
 from wicexp.similarity.fitted import Similarity
 from wicexp.tasks.wsd.inventory import Inventory
-from wicexp.tasks.wsd.task import credits_of
+from wicexp.tasks.wsd.task import grade_answers
 
 
 def write_senses(name, numbers):
@@ -95,13 +95,13 @@ def test_a_lemma_that_wordnet_lacks_costs_recall_alone(made_up):
 
 def test_f1_agrees_with_the_standard_scorer(real_data):
     items = read_instances(next((real_data / "wsd").rglob("ALL.data.xml")))
-    figures = []
+    f1_scores = []
     for path in (real_data / "wsd" / "reference_answers").iterdir():
         answers = read_keys(path)
-        credits = credits_of([answers.get(item.id, [""])[0] for item in items], items)
-        figures.append(round(100 * F1.value(credits, credits), 1))
+        grades = grade_answers([answers.get(item.id, [""])[0] for item in items], items)
+        f1_scores.append(round(100 * F1.value(grades, grades), 1))
     assert len(items) == 7253
-    assert sorted(figures) == [65.2, 76.9]
+    assert sorted(f1_scores) == [65.2, 76.9]
 
 
 @pytest.mark.parametrize("prior", [True, False])

@@ -1,4 +1,4 @@
-"""The classifier that needs no encoder, which one over an encoder has to beat."""
+"""The tf-idf baseline for text classification, which needs no encoder."""
 
 import logging
 from contextlib import suppress
@@ -20,19 +20,20 @@ TF_IDF = "tf-idf"
 _C_VALUES = (1, 10, 100)
 _TOKEN_PATTERN = r"\w+|\A\W*\Z"
 """A token is a word, or else the whole of a text that has no word."""
-_MOST_TEXTS_TO_KEEP_RARE_TERMS = 1000
+_MAX_TEXTS_TO_KEEP_RARE_TERMS = 1000
 
 
 def score_tf_idf(dataset: TextDataset, cache: Path) -> Scores:
-    """Return the baseline's log-odds on dev and test. They are the same for every encoder and seed, so are cached."""
+    """Return the baseline's log-odds on dev and test. They are cached, as no encoder or seed affects them."""
     path = cache / CACHE_SUBFOLDER / f"{dataset.digest()}.tf-idf.npz"
     log_odds = _read_cached(path)
     if log_odds is None:
         log.info("Fitting tf-idf, to compare with.")
         log_odds = _fit_tf_idf(dataset)
-        with suppress(WicexpError), atomic_file(path) as file:  # A cache that cannot be written stops nothing.
-            np.savez(file, **log_odds)  # type: ignore[arg-type]  # A key could be taken for an option.
-    return Scores({"control": TF_IDF}, {split: rounded(scores) for split, scores in log_odds.items()})
+        with suppress(WicexpError), atomic_file(path) as file:  # Carry on if the cache cannot be written.
+            np.savez(file, **log_odds)  # type: ignore[arg-type]  # mypy takes the keys for savez's options.
+    rounded_log_odds = {split: rounded(scores) for split, scores in log_odds.items()}
+    return Scores({"control": TF_IDF}, rounded_log_odds)
 
 
 def _read_cached(path: Path) -> dict[str, NDArray[np.float64]] | None:
@@ -43,7 +44,7 @@ def _read_cached(path: Path) -> dict[str, NDArray[np.float64]] | None:
 
 
 def _fit_tf_idf(dataset: TextDataset) -> dict[str, NDArray[np.float64]]:
-    """Fit a logistic regression on words and word pairs, select its C on dev, and score dev and test."""
+    """Fit a logistic regression on unigrams and bigrams, select C on dev, and score dev and test."""
     from sklearn.feature_extraction.text import TfidfVectorizer  # scikit-learn is slow to import.
     from sklearn.linear_model import LogisticRegression
 
@@ -52,7 +53,7 @@ def _fit_tf_idf(dataset: TextDataset) -> dict[str, NDArray[np.float64]]:
         token_pattern=_TOKEN_PATTERN,
         ngram_range=(1, 2),
         sublinear_tf=True,
-        min_df=2 if len(train.texts) > _MOST_TEXTS_TO_KEEP_RARE_TERMS else 1,
+        min_df=2 if len(train.texts) > _MAX_TEXTS_TO_KEEP_RARE_TERMS else 1,
     )
     train_features = vectorizer.fit_transform(train.texts)
     features = {name: vectorizer.transform(split.texts) for name, split in dataset.splits.items() if name != "train"}

@@ -16,7 +16,7 @@ class LabelledText(NamedTuple):
 
 
 class TextSplit(NamedTuple):
-    """The texts of one split, and whether each has the second of the data set's two labels."""
+    """The texts of one split, with their labels. True means the second of `TextDataset.label_names`."""
 
     texts: list[str]
     labels: list[bool]
@@ -27,7 +27,7 @@ class TextDataset:
     """Labelled texts, split and ready to train on.
 
     Attributes:
-        is_imdb: Whether they were laid out as IMDB's reviews, and not as a table.
+        is_imdb: Whether the texts came in IMDB's folder layout, rather than in a table.
         label_names: The names of the labels false and true.
         splits: Train, dev and, if it is scored, test.
         left_out: How many texts were dropped, by the reason.
@@ -39,7 +39,7 @@ class TextDataset:
     left_out: dict[str, int] = field(repr=False)
 
     def digest(self) -> str:
-        """Return a hash of each split's texts and labels, by which stored runs know their data."""
+        """Return a hash of each split's texts and labels, which identifies the data in stored runs."""
         return content_digest({name: (split.texts, split.labels) for name, split in self.splits.items()})
 
 

@@ -1,4 +1,4 @@
-"""Read labelled texts, from IMDB or from a user's table, and make the splits that they lack."""
+"""Read labelled texts, from IMDB or from a user's table, and make any missing splits."""
 
 import re
 import zlib
@@ -14,9 +14,11 @@ from wicexp.tasks.splits import HELD_OUT_SPLITS, SPLITS, split_named
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl"}
 _COLUMN_ALIASES = {"review": "text", "sentence": "text", "sentiment": "label", "class": "label"}
+_LABELLED_COLUMNS = Columns(required=("text", "label"), optional=("split",), aliases=_COLUMN_ALIASES)
+_UNLABELLED_COLUMNS = Columns(required=("text",), optional=("id",), aliases=_COLUMN_ALIASES)
 _UNSPLIT = "unsplit"
-"""What stands for the split of a table that has no column `split`."""
-_FEWEST_OF_A_LABEL = 5
+"""The placeholder split for the rows of a table that has no column `split`."""
+_MIN_TEXTS_PER_LABEL = 5
 
 TextsBySplit = dict[str, list[LabelledText]]
 
@@ -38,7 +40,11 @@ def load_texts(path: Path, *, wants_test: bool) -> TextDataset:
     splits = read_imdb(path, wants_test=wants_test) if is_imdb else _read_labelled_table(path)
     if _UNSPLIT in splits:
         splits["train"], splits["test"] = _hold_out(splits.pop(_UNSPLIT), one_in=5)
-    leak_count = 0 if is_imdb else _drop_leaks(splits)  # IMDB's published splits stay as they are.
+    leak_count = 0
+    if not is_imdb:  # IMDB's published splits stay as they are.
+        train_size = len(splits.get("train", []))
+        splits["train"] = _train_without_leaks(splits)
+        leak_count = train_size - len(splits["train"])
     if "dev" not in splits:
         splits["train"], splits["dev"] = _hold_out(splits["train"], one_in=10)
 
@@ -61,11 +67,11 @@ def read_texts(path: Path) -> Iterator[tuple[str, str]]:
     """Yield the id and the text of each item to classify: each row of a table, or each line of a text file."""
     is_table = any(suffix.lower() in TABLE_SUFFIXES for suffix in path.suffixes)
     if not is_table:
-        for number, line in enumerate(read_lines(path), 1):
+        for number, line in enumerate(read_lines(path), start=1):
             yield str(number), line
         return
     bad_rows = BadRows(path)
-    for number, row in enumerate(read_table(path, Columns(("text",), ("id",), _COLUMN_ALIASES)), 1):
+    for number, row in enumerate(read_table(path, _UNLABELLED_COLUMNS), start=1):
         if row.fault:
             bad_rows.add(row, row.fault)
         elif not bad_rows.lines:  # After a bad row, the rest are only checked.
@@ -74,10 +80,11 @@ def read_texts(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _read_labelled_table(path: Path) -> TextsBySplit:
+    """Read a table's texts by split. All spellings of a label are replaced by the spelling that comes first."""
     splits: TextsBySplit = defaultdict(list)
     bad_rows = BadRows(path)
     first_spellings: dict[str | bool, str] = {}
-    for row in read_table(path, Columns(("text", "label"), ("split",), _COLUMN_ALIASES)):
+    for row in read_table(path, _LABELLED_COLUMNS):
         label = row.cells.get("label", "").strip()
         split_cell = row.cells.get("split")
         split = _UNSPLIT if split_cell is None else split_named(split_cell.strip())
@@ -99,13 +106,13 @@ def _label_key(label: str) -> str | bool:
 
 
 def _label_names(splits: TextsBySplit, path: Path) -> list[str]:
-    """Return the names of the two labels. One that means true comes second, and otherwise they are in sorted order."""
+    """Return the two label names. A name that means true, such as "yes", comes second; else they are sorted."""
     counts = Counter(item.label for items in splits.values() for item in items)
     train_labels = {item.label for item in splits["train"]}
-    if len(counts) != 2 or min(counts.values()) < _FEWEST_OF_A_LABEL or len(train_labels) < 2:
+    if len(counts) != 2 or min(counts.values()) < _MIN_TEXTS_PER_LABEL or len(train_labels) < 2:
         listed = ", ".join(f"{label[:30]} ({count:,})" for label, count in counts.most_common(6)) or "none"
         raise WicexpError(
-            f"{path} needs two labels to train on, with {_FEWEST_OF_A_LABEL} texts or more of each. It has: {listed}."
+            f"{path} needs two labels to train on, with {_MIN_TEXTS_PER_LABEL} texts or more of each. It has: {listed}."
         )
     return sorted(counts, key=lambda label: (truth(label) is True, label))
 
@@ -113,7 +120,7 @@ def _label_names(splits: TextsBySplit, path: Path) -> list[str]:
 def _hold_out(items: list[LabelledText], *, one_in: int) -> tuple[list[LabelledText], list[LabelledText]]:
     """Return the texts that remain, and a share of each label's texts that is held out.
 
-    They are chosen by their hashes, so they are the same for any seed, and the copies of a text stay together.
+    The texts are picked by their hashes, so the split is the same for any seed, and copies of a text stay together.
     """
     held_out_texts = set()
     for label in {item.label for item in items}:
@@ -126,9 +133,7 @@ def _hold_out(items: list[LabelledText], *, one_in: int) -> tuple[list[LabelledT
     return remaining, held_out
 
 
-def _drop_leaks(splits: TextsBySplit) -> int:
-    """Take the texts of dev and test out of train, and return how many there were."""
+def _train_without_leaks(splits: TextsBySplit) -> list[LabelledText]:
+    """Return the training texts that are in neither dev nor test."""
     held_out_texts = {item.text for name in HELD_OUT_SPLITS for item in splits.get(name, [])}
-    train = splits.get("train", [])
-    splits["train"] = [item for item in train if item.text not in held_out_texts]
-    return len(train) - len(splits["train"])
+    return [item for item in splits.get("train", []) if item.text not in held_out_texts]

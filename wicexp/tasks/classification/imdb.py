@@ -20,6 +20,7 @@ SHA256 = "c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe"
 _PATTERNS_IN_DATA_DIR = ("imdb/aclImdb", "aclImdb", "imdb/train", "imdb/*.tar.gz", "aclImdb*.tar.gz")
 _REVIEW_PATH = re.compile(r"(?:^|/)(?P<name>(?P<split>train|test)/(?P<label>pos|neg)/[^./][^/]*\.txt)$")
 _TAR_MAGIC = b"ustar"
+"""The bytes that identify a tar file."""
 _TAR_MAGIC_END = 262
 """The offset in a tar file at which `_TAR_MAGIC` ends."""
 
@@ -37,7 +38,7 @@ def find_imdb(paths: Paths, mirror: str | None) -> Path:
 
 
 def is_folder_or_archive(path: Path) -> bool:
-    """Return whether a path is a folder or a tar file, which is taken to be laid out as IMDB."""
+    """Return whether a path is a folder or a tar file, and so is assumed to have IMDB's layout."""
     if path.is_dir():
         return True
     with streams.open_bytes(path) as file:
@@ -50,7 +51,8 @@ def read_imdb(path: Path, *, wants_test: bool) -> dict[str, list[LabelledText]]:
     try:
         for match, content in _review_files(path, wants_test=wants_test):
             text = "".join(streams.decoded(io.BytesIO(content), match.string))
-            named_reviews[match["split"]].append((match["name"], LabelledText(text, match["label"])))
+            review = LabelledText(text, match["label"])
+            named_reviews[match["split"]].append((match["name"], review))
     except (tarfile.TarError, EOFError, zlib.error, OSError) as error:
         raise WicexpError(
             f"{path} is cut short, damaged or unreadable ({error}). Copy or download it again."
@@ -59,7 +61,10 @@ def read_imdb(path: Path, *, wants_test: bool) -> dict[str, list[LabelledText]]:
         raise WicexpError(
             f"{path} has no reviews in train/pos and train/neg. Give IMDB's archive or folder, or a table."
         )
-    return {split: [review for _, review in sorted(reviews)] for split, reviews in named_reviews.items()}
+    splits = {}
+    for split, reviews in named_reviews.items():
+        splits[split] = [review for _name, review in sorted(reviews)]
+    return splits
 
 
 def _review_files(path: Path, *, wants_test: bool) -> Iterator[tuple[re.Match[str], bytes]]:
@@ -71,6 +76,7 @@ def _review_files(path: Path, *, wants_test: bool) -> Iterator[tuple[re.Match[st
             if match and match["split"] in wanted_splits:
                 yield match, file.read_bytes()
         return
+    # The mode "r|" reads the archive as a stream, without seeking.
     with streams.open_bytes(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
         for member in archive:
             match = _REVIEW_PATH.search(member.name)

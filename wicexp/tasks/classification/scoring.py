@@ -26,11 +26,12 @@ from wicexp.tasks.scores import Scores
 
 log = logging.getLogger(__name__)
 
-_BYTES_THAT_TELL_VECTORS_APART = 1 << 16
+_HASHED_VECTOR_BYTES = 65_536
+"""How many bytes at the start of a file of vectors are hashed, to tell one encoder's file from another's."""
 
 
 class TextScorer:
-    """Trains and scores one classifier. The encoder reads each text once, and only train and dev are kept on disk."""
+    """Trains and scores one classifier. Each text is encoded once, and train and dev vectors are kept on disk."""
 
     def __init__(self, name: str, dataset: TextDataset, config: ClassifierConfig, context: TaskContext) -> None:
         self._name = name
@@ -46,11 +47,13 @@ class TextScorer:
         log_odds = {"dev": rounded(trained.dev_log_odds)}
         if "test" in self._dataset.splits:
             texts = self._dataset.splits["test"].texts
-            progress = tqdm(classifier.log_odds(encoder, texts), "Testing", len(texts), leave=False, disable=None)
+            test_log_odds = classifier.log_odds(encoder, texts)
+            progress = tqdm(test_log_odds, desc="Testing", total=len(texts), leave=False, disable=None)
             log_odds["test"] = rounded(np.array(list(progress)))
         return classifier, Scores(self._params(), log_odds, metrics=_learned_metrics(trained, encoder))
 
     def _params(self) -> Params:
+        """Return the classifier's settings, as the params of its record."""
         config = self._config
         return {
             "state": "mix",
@@ -67,17 +70,20 @@ class TextScorer:
         }
 
     def _train(self, file: LayerFile) -> Trained:
+        """Train the classifier on the stored vectors, and resume from a checkpoint if there is one."""
         context = self._context
         train = self._dataset.splits["train"]
         dev = self._dataset.splits["dev"]
         labels = np.array(train.labels + dev.labels)
         training = ClassifierTraining(file, labels, len(train.labels), self._config, context.seed)
-        # The checkpoints are named by the vectors too, since a run that is extended has a new encoder.
+        # The checkpoint folder's name includes a hash of the vectors, since extending a run changes the encoder.
         with file.path.open("rb") as vectors:
-            vectors_digest = content_digest(vectors.read(_BYTES_THAT_TELL_VECTORS_APART))[:8]
-        with tempfile.TemporaryDirectory() as spare_folder:
-            checkpoints = (context.checkpoints or Path(spare_folder)) / f"{self._name}-{vectors_digest}"
-            return training.run(context.engine, checkpoints, context.run_folder or checkpoints, [self._report])
+            vectors_digest = content_digest(vectors.read(_HASHED_VECTOR_BYTES))[:8]
+        with tempfile.TemporaryDirectory() as temporary_folder:
+            parent_folder = context.checkpoints or Path(temporary_folder)
+            checkpoints = parent_folder / f"{self._name}-{vectors_digest}"
+            run_folder = context.run_folder or checkpoints
+            return training.run(context.engine, checkpoints, run_folder, [self._report])
 
     def _report(self, step: int, metrics: dict[str, float]) -> None:
         if "valid/accuracy" in metrics:
@@ -99,27 +105,30 @@ class TextScorer:
             raise WicexpError(f"Cannot write to {self._cache}: {error.strerror}. Give another cache_dir.") from error
         with lock:
             # Without a digest, nothing shows that the file has this encoder's vectors.
-            if not (file.is_whole and encoder.digest):
+            is_reusable = file.is_whole and bool(encoder.digest)
+            if not is_reusable:
                 self._make_room(file)
                 layers = text_layers(encoder, text_tokens(encoder, texts))
-                file.write(tqdm(layers, "Encoding", len(texts), leave=False, disable=None))
+                file.write(tqdm(layers, desc="Encoding", total=len(texts), leave=False, disable=None))
         return file
 
     def _make_room(self, file: LayerFile) -> None:
-        """Delete the drafts of the file that a killed job left, and check that the disk can hold it."""
+        """Delete any partial copies of the file that a killed job left, and check that the disk has room."""
         for draft in self._cache.glob(f".{file.path.name}.*.tmp"):
             draft.unlink()
-        need = f"The vectors of {file.lengths.sum():,} words take {file.size / 1e9:.2f} GB in {self._cache}"
+        size_message = f"The vectors of {file.lengths.sum():,} words take {file.size / 1e9:.2f} GB in {self._cache}"
         free_bytes = shutil.disk_usage(self._cache).free
         if file.size > free_bytes:
-            raise WicexpError(f"{need}, which has {free_bytes / 1e9:.2f} GB free. Give a cache_dir with more room.")
-        log.info(f"{need}. They serve later runs with this model, and can be deleted between runs.")
+            raise WicexpError(
+                f"{size_message}, which has {free_bytes / 1e9:.2f} GB free. Give a cache_dir with more room."
+            )
+        log.info(f"{size_message}. They serve later runs with this model, and can be deleted between runs.")
 
 
 def _learned_metrics(trained: Trained, encoder: Encoder) -> dict[str, float]:
     """Return each layer's share in the scalar mix, the mix's scale, and the epoch that was selected."""
     mix = trained.network.mix
-    shares = mix.s.softmax(0).tolist()
+    shares = mix.s.softmax(dim=0).tolist()  # `s` holds the layers' logits, as in the ELMo paper.
     metrics = {f"mix/{layer}": share for layer, share in zip(encoder.stacked_states, shares, strict=True)}
     metrics["mix/gamma"] = mix.gamma.item()
     metrics["train/epochs"] = trained.epoch

@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 class TextTask(ClassifierConfig, Task):
     """Texts with one of two labels, such as IMDB's reviews. A small CNN is trained over the frozen encoder's layers.
 
-    Beside the attributes below, it takes the classifier's settings: `widths`, `filters`, `dropout`, `lr`, `lr_decay`,
-    `batch_size`, `epochs` and `patience`.
+    Besides the attributes below, the task takes the classifier's settings: `widths`, `filters`, `dropout`, `lr`,
+    `lr_decay`, `batch_size`, `epochs` and `patience`.
 
     Attributes:
-        name: The data set's name in records. If it is left as "imdb", a table of the user's is called "texts".
-        path: IMDB's archive or folder, or a table with the columns text and label, and perhaps split. Without it,
-            IMDB is looked for in data_dir, and else downloaded.
+        name: The data set's name in records. With the default name, the user's own table is recorded as "texts".
+        path: IMDB's archive or folder, or a table with the columns text and label, and optionally split. By default,
+            IMDB is read from data_dir, or else downloaded.
         url: A mirror of IMDB's archive.
         test: Whether the test split is scored.
         title: The name in tables.
@@ -68,7 +68,7 @@ class TextTask(ClassifierConfig, Task):
         return replace(outcome, classifier=classifier)
 
     def _classifier_config(self) -> ClassifierConfig:
-        """Return the classifier's settings without the task's data, since they may be sent to other processes."""
+        """Return the classifier's settings without the task's data, for sending to other processes."""
         return ClassifierConfig(
             widths=self.widths,
             filters=self.filters,

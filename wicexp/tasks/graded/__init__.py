@@ -1,1 +1,1 @@
-"""How alike two uses are, against people's ratings."""
+"""Graded similarity: compare the scores of pairs of uses with human ratings."""

@@ -35,7 +35,7 @@ class GradedTask(DataSetTask):
     Nothing is fitted, and there is no dev split.
 
     Attributes:
-        name: The task's name in tables and results. Without `path`, its data is looked for under this name.
+        name: The task's name in tables and results. Without `path`, also the data's folder in data_dir.
         path: A file, a folder or an archive with the data.
         layout: "table" for a file of pairs with a column `rating`, or "usim" or "scws" for those data sets' formats.
         file: The name of the file, where the data is a folder or an archive.
@@ -54,7 +54,7 @@ class GradedTask(DataSetTask):
     def prepare(self) -> None:
         expected_files = [self.file] if self.file else []
         with open_unpacked(self.locate(self.name, expected_files)) as location:
-            path = require_file(location, self.file or "*.?sv", "test")
+            path = require_file(location, self.file or "*.?sv", split="test")
             self.rated = read_rated_pairs(path, self.layout)
         ratings = self.rated.ratings
         if len(set(ratings)) < 2:
@@ -67,7 +67,7 @@ class GradedTask(DataSetTask):
 
     @override
     def digest(self) -> str:
-        # Stored runs know their data by the hash of exactly this text.
+        # Stored runs identify their data by the hash of exactly this text, so the text must not change.
         pairs = spell_list(spell_pair(pair) for pair in self.rated.pairs)
         rated = f"Rated(pairs={pairs}, ratings={self.rated.ratings!r}, ids={self.rated.ids!r})"
         return hashlib.sha256(ascii_bytes(f"({uses_digest(self._uses)!r}, {rated})")).hexdigest()
@@ -83,15 +83,17 @@ class GradedTask(DataSetTask):
         context = self.context
         for params, scored_encoder in context.encoders(encoder):
             states = context.candidate_states(scored_encoder)
-            for state, vectors in context.vectors(scored_encoder, self._uses, states).items():
+            vectors_by_state = context.vectors(scored_encoder, self._uses, states)
+            for state, vectors in vectors_by_state.items():
                 pair_vectors = vectors.reshape(len(self.rated.pairs), 2, -1)
                 for similarity in context.unsupervised_similarities():
                     scores = without_rounding_noise(similarity(pair_vectors))
-                    yield Scores(params | {"state": state, "similarity": similarity.kind}, {"test": scores})
+                    system_params = params | {"state": state, "similarity": similarity.kind}
+                    yield Scores(system_params, {"test": scores})
 
     def _baselines(self, encoder: Encoder) -> Iterator[Scores]:
         """Score the pairs by the target words without their contexts, and by the words that the contexts share."""
-        words_alone = [Use((use.words[use.focus],), 0) for use in self._uses]
+        words_alone = [Use((use.words[use.focus],), focus=0) for use in self._uses]
         state = encoder.stacked_states[0]
         vectors = self.context.vectors(encoder, words_alone, [state])[state].astype(np.float64)
         scores = without_rounding_noise(cosines(vectors[::2], vectors[1::2]))
@@ -103,7 +105,7 @@ class GradedTask(DataSetTask):
     def plots(answers: SplitPredictions, system: int, split: str) -> dict[str, "Figure"]:
         from wicexp.io.plotting import COLOURS, new_figure
 
-        figure, (axes,) = new_figure(1, 3.6)
+        figure, (axes,) = new_figure(panels=1, height=3.6)
         ratings = np.array(answers.labels, float)
         axes.scatter(ratings, answers.scores(system), s=10, alpha=0.4, linewidths=0, color=COLOURS[0])
         axes.set(xlabel="people's rating", ylabel="score")

@@ -1,1 +1,1 @@
-"""Which words could stand in a word's place."""
+"""Lexical substitution: rank the words that could replace a target word."""

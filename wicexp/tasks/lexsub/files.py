@@ -18,9 +18,12 @@ _GOLD_LINE = re.compile(r"(?P<lemma>\S[^:]*) (?P<id>\S+) ::(?P<substitutes>.*)")
 _SUBSTITUTE = re.compile(r"\s*(?P<word>\S.*?) (?P<votes>\d{1,9})\s*")
 _PREPROCESSED_LINE = re.compile(r"(?P<lemma>[^\t]*)\t(?P<id>[^\t]*)\t(?P<index>\d{1,9})\t(?P<sentence>[^\t]*)")
 _BROKEN_ENTITY = re.compile(r"(&#\d+) ;")
+"""An XML entity with a stray space before the semicolon, as in "&#8217 ;"."""
+_SEMEVAL_PREFIX = "lst"
+"""The start of the names of SemEval-2007's own files, such as lst_test.gold."""
 
 Gold = dict[tuple[str, str], dict[str, int]]
-"""The one-word substitutes of each (lemma, id), with the number of people who gave each."""
+"""The one-word substitutes of each (lemma, id), with the number of annotators who gave each substitute."""
 
 
 class SubstitutionItem(NamedTuple):
@@ -40,20 +43,21 @@ class SubstitutionData(NamedTuple):
 
     splits: dict[str, list[SubstitutionItem]]
     hidden_test: list[Use]
-    """All the data set's sentences if test is not scored, so that sense tuning can still avoid them."""
+    """All the data set's sentences if test is not scored, so that sense tuning can still exclude them."""
     left_out: dict[str, int]
 
 
 def read_items(location: Path, *, wants_test: bool) -> SubstitutionData:
     """Read the data set from its folder, or from one of its files. The trial sentences are dev.
 
-    Substitutes with a space or a hyphen are left out, and so are the items that have no other.
+    Substitutes with a space or a hyphen are left out, and so are the items that have no substitute left.
     """
     folder = location if location.is_dir() else location.parent
     gold_files = _gold_files(location, wants_test=wants_test)
     golds = {split: _read_gold(path) for split, path in gold_files.items()}
     sentences = _read_sentences(folder, list(gold_files.values()))
-    candidates = _pool_candidates(_candidates_file(folder, list(gold_files.values())), golds.values())
+    candidates_file = _candidates_file(folder, list(gold_files.values()))
+    candidates = _pool_candidates(candidates_file, golds.values())
     splits = {split: _make_items(gold, gold_files[split], sentences, candidates) for split, gold in golds.items()}
     dropped = sum(len(golds[split]) - len(items) for split, items in splits.items())
     hidden_test = [] if wants_test else sentences.all_uses()
@@ -63,6 +67,7 @@ def read_items(location: Path, *, wants_test: bool) -> SubstitutionData:
 def _make_items(
     gold: Gold, gold_file: Path, sentences: "_SentenceIndex", candidates: dict[str, set[str]]
 ) -> list[SubstitutionItem]:
+    """Join each gold entry that has substitutes with its sentence and with its lemma's candidates."""
     has_unique_ids = len({item_id for _, item_id in gold}) == len(gold)
     items = []
     missing_ids = []
@@ -82,7 +87,7 @@ def _make_items(
 
 
 def _pool_candidates(candidates_file: Path | None, golds: Iterable[Gold]) -> dict[str, set[str]]:
-    """Collect each lemma's candidates: those in the file, and every substitute that any of its sentences got."""
+    """Collect each lemma's candidates: the words in the candidates file, and all the lemma's gold substitutes."""
     candidates: dict[str, set[str]] = defaultdict(set)
     if candidates_file:
         for line in read_lines(candidates_file):
@@ -95,7 +100,7 @@ def _pool_candidates(candidates_file: Path | None, golds: Iterable[Gold]) -> dic
 
 
 def _gold_files(location: Path, *, wants_test: bool) -> dict[str, Path]:
-    """Find each split's gold file. A file that the user named stands only for the gold of the same name."""
+    """Find each split's gold file. If `location` is a file, use only the gold file with the same stem."""
     named_gold = location.with_suffix(".gold") if location.is_file() else None
     if named_gold and named_gold.is_file():
         is_dev = named_gold.stem.endswith("trial") or not wants_test
@@ -115,7 +120,7 @@ def _gold_files(location: Path, *, wants_test: bool) -> dict[str, Path]:
 
 def _candidates_file(folder: Path, gold_files: list[Path]) -> Path | None:
     """Find the file of candidates, skipping any that is named after another data set's gold file in the folder."""
-    own_names = {_base_name(path) for path in gold_files} | {"lst"}
+    own_names = {_base_name(path) for path in gold_files} | {_SEMEVAL_PREFIX}
     other_names = {_base_name(path) for path in folder.rglob("*.gold")} - own_names
     files = [path for path in highest_files(folder, "*.candidates") if _base_name(path) not in other_names]
     return files[0] if files else None
@@ -135,6 +140,7 @@ def _is_one_word(word: str) -> bool:
 
 
 def _read_gold(path: Path) -> Gold:
+    """Read a gold file, whose lines look like "bright.a 1 :: clever 3;smart 1;"."""
     gold: Gold = {}
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip():
@@ -186,14 +192,14 @@ class _SentenceIndex:
 
 
 def _read_sentences(folder: Path, gold_files: list[Path]) -> _SentenceIndex:
-    """Read the files that are named after the gold files if each of those has one, and otherwise all files."""
-    # The XML is read last, so that its cased sentences replace the preprocessed ones.
+    """Read the sentence files. If every gold file has a sentence file with the same stem, read only those files."""
+    # The XML is read last, so that its cased sentences replace the preprocessed sentences.
     files = [*sorted(folder.rglob("*.preprocessed")), *sorted(folder.rglob("*.xml"))]
     gold_names = {path.stem for path in gold_files}
-    # SemEval's own files, lst_*, do not divide the sentences as its gold files do.
-    namesakes = [path for path in files if path.stem in gold_names and not path.stem.startswith("lst")]
-    if {path.stem for path in namesakes} == gold_names:
-        files = namesakes
+    # SemEval's sentence files, lst_*, are not split in the same way as SemEval's gold files.
+    same_stem_files = [path for path in files if path.stem in gold_names and not path.stem.startswith(_SEMEVAL_PREFIX)]
+    if {path.stem for path in same_stem_files} == gold_names:
+        files = same_stem_files
     sentences = _SentenceIndex()
     for path in files:
         read_uses = _xml_uses if path.suffix == ".xml" else _preprocessed_uses
@@ -203,6 +209,7 @@ def _read_sentences(folder: Path, gold_files: list[Path]) -> _SentenceIndex:
 
 
 def _preprocessed_uses(path: Path) -> Iterator[tuple[str, str, Use]]:
+    """Yield the lemma, the id and the use on each line of a .preprocessed file."""
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip():
             continue
@@ -214,7 +221,7 @@ def _preprocessed_uses(path: Path) -> Iterator[tuple[str, str, Use]]:
 
 
 def _xml_uses(path: Path) -> Iterator[tuple[str, str, Use]]:
-    """Read SemEval's XML with patterns, since it is not well-formed and no XML parser accepts it."""
+    """Yield each lemma, id and use in SemEval's XML. The XML is malformed, so regular expressions parse it."""
     content = _BROKEN_ENTITY.sub(r"\1;", "\n".join(read_lines(path)))
     for section in content.split('<lexelt item="'):
         lemma, _, _ = section.partition('"')

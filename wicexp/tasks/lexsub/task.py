@@ -21,9 +21,12 @@ from wicexp.tasks.lexsub.files import SubstitutionItem, read_items
 from wicexp.tasks.scores import FEWEST_GROUPS, Items, Outcome, Scores
 
 CONTEXT_WORDS = 12
-"""So many words on each side of the target are encoded again with each candidate."""
+"""The number of words on each side of the target word that are encoded with each candidate."""
 _COSINE = Similarity(kind="cosine")
 _TIE_DECIMALS = 6
+"""Scores that are equal to this many decimals tie."""
+_EPSILON = 1e-6
+"""Added to a standard deviation, to avoid dividing by zero."""
 
 CandidateScores = list[NDArray[np.float64]]
 """The scores of each item's candidates."""
@@ -46,10 +49,11 @@ def _summed_precision(votes: Sequence[int]) -> float:
 class SubstitutionTask(DataSetTask):
     """Lexical substitution, as in SemEval-2007: rank a lemma's candidate substitutes for each of its sentences.
 
-    Each candidate is put in the target's place, and its vector there is compared with the lemma's. The metric is GAP.
+    Each candidate replaces the target word, and the candidate's vector is compared with the lemma's vector in the
+    same position. The metric is GAP.
 
     Attributes:
-        name: The task's name in tables and results. Without `path`, its data is looked for under this name.
+        name: The task's name in tables and results. Without `path`, also the data's folder in data_dir.
         path: A file, a folder or an archive with the data.
         test: Whether to score the test split as well as dev.
     """
@@ -61,7 +65,7 @@ class SubstitutionTask(DataSetTask):
 
     @override
     def prepare(self) -> None:
-        with open_unpacked(self.locate(self.name, ["*.gold"])) as location:
+        with open_unpacked(self.locate(self.name, files=["*.gold"])) as location:
             self._splits, self._hidden_test, self.left_out = read_items(location, wants_test=self.test)
 
     @override
@@ -70,13 +74,14 @@ class SubstitutionTask(DataSetTask):
 
     @override
     def digest(self) -> str:
-        # Stored runs know their data by the hash of exactly this text.
+        # Stored runs identify their data by the hash of exactly this text, so the text must not change.
         splits = [f"{split!r}: {spell_list(map(_spell_item, items))}" for split, items in self._splits.items()]
         return hashlib.sha256(ascii_bytes("{" + ", ".join(splits) + "}")).hexdigest()
 
     @override
     def run(self, encoder: Encoder) -> Outcome:
         items_by_split = {}
+        # A system's key is its params as a tuple, since a dictionary cannot be a key.
         gaps_by_system: dict[tuple[tuple[str, str], ...], dict[str, list[float]]] = defaultdict(dict)
         for split, items in self._splits.items():
             labels = ["; ".join(item.gold) for item in items]
@@ -93,9 +98,10 @@ class SubstitutionTask(DataSetTask):
         """Yield the params and the scores of each state and similarity, and of the baseline without context."""
         for params, scored_encoder in self.context.encoders(encoder):
             out_of_context = self._out_of_context_vectors(scored_encoder, items)
-            ranked_states = self.context.candidate_states(scored_encoder, cheap_only=True)
-            states = dict.fromkeys(self._usable_state(scored_encoder, state) for state in ranked_states)
-            for state in states:
+            candidate_states = self.context.candidate_states(scored_encoder, cheap_only=True)
+            usable_states = [self._usable_state(scored_encoder, state) for state in candidate_states]
+            distinct_states = list(dict.fromkeys(usable_states))
+            for state in distinct_states:
                 for similarity, scores in self._score_state(scored_encoder, state, items, out_of_context):
                     yield params | {"state": state, "similarity": similarity.kind}, scores
             if scored_encoder is encoder:
@@ -105,7 +111,7 @@ class SubstitutionTask(DataSetTask):
     def _score_state(
         self, encoder: Encoder, state: str, items: list[SubstitutionItem], out_of_context: list[Vectors]
     ) -> Iterator[tuple[Similarity, CandidateScores]]:
-        """Score the candidates with each similarity. In every array of vectors, the lemma's comes first."""
+        """Score the candidates with each similarity. In every array of vectors, row 0 is the lemma."""
         ignores_target = self._ignores_target(encoder, state)
         uses_by_item = []
         for item in items:
@@ -117,19 +123,20 @@ class SubstitutionTask(DataSetTask):
             scores = []
             for contextual, static in zip(in_context, out_of_context, strict=True):
                 if ignores_target:
-                    # Every candidate would get the same vector, so its own vector is compared instead.
-                    like_the_lemma = _standardise(_compare(similarity, static[0], static[1:]))
-                    fits_the_context = _standardise(_compare(similarity, contextual[0], static[1:]))
-                    scores.append(like_the_lemma + fits_the_context)
+                    # In context, all candidates would get the same vector. Use their out-of-context vectors instead.
+                    lemma_similarity = _standardise(_compare(similarity, static[0], static[1:]))
+                    context_similarity = _standardise(_compare(similarity, contextual[0], static[1:]))
+                    scores.append(lemma_similarity + context_similarity)
                 else:
                     scores.append(_compare(similarity, contextual[0], contextual[1:]))
             yield similarity, scores
 
     def _out_of_context_vectors(self, encoder: Encoder, items: list[SubstitutionItem]) -> list[Vectors]:
-        """Return, for each item, the vectors of its lemma and its candidates when each is encoded alone."""
+        """Return, for each item, the vectors of the lemma and of the candidates, each encoded without context."""
         uses_by_lemma = {}
         for item in items:
-            uses_by_lemma[item.lemma] = [Use((word,), 0) for word in [_bare_lemma(item), *item.candidates]]
+            words = [_bare_lemma(item), *item.candidates]
+            uses_by_lemma[item.lemma] = [Use((word,), focus=0) for word in words]
         vectors = self._encode_groups(encoder, encoder.stacked_states[0], list(uses_by_lemma.values()))
         vectors_by_lemma = dict(zip(uses_by_lemma, vectors, strict=True))
         return [vectors_by_lemma[item.lemma] for item in items]
@@ -142,16 +149,20 @@ class SubstitutionTask(DataSetTask):
         return np.split(vectors, group_ends[:-1])
 
     def _ignores_target(self, encoder: Encoder, state: str) -> bool:
-        """Whether the state, like a biLM's predictor, is the same whichever word stands in the target's place."""
-        uses = [Use(("to", "be", word, "here"), 2) for word in ("the", "of")]
+        """Whether the state, like a biLM's predictor, gives the same vector whatever the target word is."""
+        uses = [Use(("to", "be", word, "here"), focus=2) for word in ("the", "of")]
         first, second = self.context.vectors(encoder, uses, [state])[state]
         return bool(np.allclose(first, second, rtol=1e-4, atol=1e-6))
 
     def _usable_state(self, encoder: Encoder, state: str) -> str:
-        """Return `state`, or another if it ignores the target and is not as wide as the candidates' own vectors."""
-        for candidate in (state, encoder.default_state):
-            if encoder.width(candidate) == encoder.layer_width or not self._ignores_target(encoder, candidate):
-                return candidate
+        """Return `state` if it is usable, or else the default state if that is usable, or else the lowest layer.
+
+        A state that ignores the target word is compared with out-of-context vectors, so it must match their width.
+        """
+        for option in (state, encoder.default_state):
+            has_layer_width = encoder.width(option) == encoder.layer_width
+            if has_layer_width or not self._ignores_target(encoder, option):
+                return option
         return encoder.stacked_states[0]
 
 
@@ -163,7 +174,7 @@ def _spell_item(item: SubstitutionItem) -> str:
 
 
 def _resampling_groups(items: list[SubstitutionItem]) -> list[str]:
-    """Return each item's lemma, or its own id if there are too few lemmas to resample."""
+    """Return each item's lemma, or each item's id if there are too few lemmas to resample."""
     lemmas = [item.lemma for item in items]
     return lemmas if len(set(lemmas)) >= FEWEST_GROUPS else [item.id for item in items]
 
@@ -185,7 +196,7 @@ def _compare(similarity: Similarity, vector: Vectors, others: Vectors) -> NDArra
 
 
 def _standardise(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (scores - scores.mean()) / (scores.std() + 1e-6)
+    return (scores - scores.mean()) / (scores.std() + _EPSILON)
 
 
 def _item_gap(item: SubstitutionItem, scores: NDArray[np.float64]) -> float:

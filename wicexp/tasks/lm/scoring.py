@@ -21,7 +21,7 @@ from wicexp.nn.batches import batches_by_length
 
 log = logging.getLogger(__name__)
 
-_CHARACTERS_AT_ONCE = 1_000_000
+_CHARACTERS_PER_BLOCK = 1_000_000
 
 
 def perplexities(encoder: Encoder, source: CorpusSource) -> dict[str, float]:
@@ -35,9 +35,10 @@ def perplexities(encoder: Encoder, source: CorpusSource) -> dict[str, float]:
     unknown_count = 0
     with tqdm(desc="Scoring", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
         for examples in _batches(encoder, source, notes):
-            for name, (loss, predictions) in language_model.loss(examples).items():
+            losses = language_model.loss(examples)
+            for name, (loss, prediction_count) in losses.items():
                 summed_losses[name] += float(loss)
-                prediction_counts[name] += predictions
+                prediction_counts[name] += prediction_count
             tokens = [token for example in examples for token in example]
             token_count += len(tokens)
             unknown_count += sum(not encoder.knows_token(token) for token in tokens)
@@ -46,7 +47,10 @@ def perplexities(encoder: Encoder, source: CorpusSource) -> dict[str, float]:
         raise source.empty_corpus_error(notes)
     for line in notes.lines():
         log.info(f"{source.location}: {line}")
-    metrics = {f"test/{name}": float(np.exp(loss / prediction_counts[name])) for name, loss in summed_losses.items()}
+    metrics = {}
+    for name, summed_loss in summed_losses.items():
+        mean_loss = summed_loss / prediction_counts[name]
+        metrics[f"test/{name}"] = float(np.exp(mean_loss))
     return metrics | {"test/tokens": token_count, "test/unknown_tokens": unknown_count}
 
 
@@ -56,6 +60,7 @@ def _batches(encoder: Encoder, source: CorpusSource, notes: Notes) -> Iterator[l
         if len(block.tokens) == 0:
             continue
         example_ends = pack(block.sentence_ends, block.document_ends, encoder.passage_length)
+        # Each of the block's tokens is an index into the block's distinct words.
         words = np.array(block.words, object)[block.tokens]
         examples = np.split(words, example_ends[:-1])
         example_lengths = np.diff(example_ends, prepend=0)
@@ -64,7 +69,7 @@ def _batches(encoder: Encoder, source: CorpusSource, notes: Notes) -> Iterator[l
 
 
 def _tokenized_blocks(encoder: Encoder, source: CorpusSource, notes: Notes) -> Iterator[TokenBlock]:
-    """Tokenize the corpus a block at a time. Penn Treebank's own files keep their tokens."""
+    """Tokenize the corpus a block at a time. Penn Treebank's files are tokenized already."""
     if isinstance(encoder.tokenizer, PtbTokenizer) and all(ptb.is_prepared(path) for path in source.files):
         for path in source.files:
             yield ptb.read_block([path])
@@ -75,13 +80,14 @@ def _tokenized_blocks(encoder: Encoder, source: CorpusSource, notes: Notes) -> I
 
 
 def _document_groups(source: CorpusSource, notes: Notes) -> Iterator[list[Document]]:
+    """Yield the corpus's documents in groups of about `_CHARACTERS_PER_BLOCK` characters."""
     documents = []
     characters = 0
     for path in source.files:
         for document in read_documents(path, notes):
             documents.append(document)
             characters += len(document.text)
-            if characters >= _CHARACTERS_AT_ONCE:
+            if characters >= _CHARACTERS_PER_BLOCK:
                 yield documents
                 documents = []
                 characters = 0

@@ -20,7 +20,7 @@ class LanguageModelTask(Task):
 
     Attributes:
         path: The corpus: a file, a folder or a glob.
-        name: Under the name lm, the figure is shown with the model's training. Under any other it has a table.
+        name: With the name "lm", the perplexity is reported with the model's training. Any other name gets a table.
         title: The task's name in that table.
         test: Has no effect, since the corpus is the only split.
     """
@@ -55,6 +55,9 @@ class LanguageModelTask(Task):
         metrics = perplexities(encoder, self._source)
         is_joint = "test/pseudo_perplexity" in metrics
         if self.name == "lm":
-            return Outcome([Record("lm", {"objective": "joint" if is_joint else "separate"}, metrics)])
+            objective = "joint" if is_joint else "separate"
+            return Outcome([Record("lm", {"objective": objective}, metrics)])
         metric = Metric("pseudo_perplexity" if is_joint else "perplexity", higher_is_better=False)
-        return Outcome([Record(self.name, {}, metrics | {"test/n": metrics["test/tokens"]})], metric=metric)
+        metrics["test/n"] = metrics["test/tokens"]
+        record = Record(self.name, params={}, metrics=metrics)
+        return Outcome([record], metric=metric)

@@ -1,4 +1,4 @@
-"""Find and remove what would make a benchmark's figures mislead: leaks between splits, copies, and a single class."""
+"""Check a benchmark for what would distort its scores: leaks between splits, duplicates, and a single class."""
 
 import hashlib
 import logging
@@ -20,8 +20,8 @@ DEV_IN_TEST = "dev pairs that are also in test"
 FITTED_ALREADY = "pairs that the saved similarity was fitted on"
 COPIES = "rows that repeat a pair, or whose labels for it tie"
 
-_MOST_COPIES = 0.05
-"""The share of a split's rows that may be copies. So few barely narrow an interval, so each keeps its prediction."""
+_MAX_COPY_SHARE = 0.05
+"""Duplicate rows are kept if they are at most this share of a split, since they then barely narrow an interval."""
 
 
 def warn_of_one_class(benchmark: Benchmark) -> None:
@@ -29,15 +29,15 @@ def warn_of_one_class(benchmark: Benchmark) -> None:
     for name, split in benchmark.splits.items():
         if not split.labels or len(set(split.labels)) > 1:
             continue
-        harm = "What is chosen and calibrated there means" if name == "dev" else "Its accuracy means"
+        consequence = "What is chosen and calibrated there means" if name == "dev" else "Its accuracy means"
         log.warning(
             f"In {benchmark.name}, {name} has one class alone: {split.labels.count(True):,} pairs with the same sense "
-            f"and {split.labels.count(False):,} with different ones. {harm} little."
+            f"and {split.labels.count(False):,} with different ones. {consequence} little."
         )
 
 
 def read_hidden_test(path: Path) -> list[Pair]:
-    """Read the test pairs of a run that must not score them. A file that cannot be read does not stop that run."""
+    """Read the test pairs without labels, under task.test=false. An unreadable file gives a warning and no pairs."""
     try:
         return read_unlabelled(path)
     except WicexpError as error:
@@ -46,7 +46,7 @@ def read_hidden_test(path: Path) -> list[Pair]:
 
 
 def without_leaks(benchmark: Benchmark, *, trims_dev: bool) -> Benchmark:
-    """Drop and count the training pairs that are in dev or test. `trims_dev` also drops dev's that are in test."""
+    """Drop and count the training pairs that are in dev or test and, with `trims_dev`, the dev pairs in test."""
     if "train" in benchmark.splits:
         benchmark = _without_pairs(benchmark, "train", benchmark.held_out_pairs, TRAIN_IN_HELD_OUT)
     if "dev" in benchmark.splits and trims_dev:
@@ -62,7 +62,7 @@ def _without_pairs(benchmark: Benchmark, name: str, unwanted: list[Pair], reason
 
 
 def without_fitted_pairs(benchmark: Benchmark, fitted_pairs: str) -> Benchmark:
-    """Drop and count the labelled pairs that a saved similarity was fitted on, which it would find too easy."""
+    """Drop and count the labelled pairs that a saved similarity was fitted on, as they would inflate its score."""
     fitted_hashes = set(fitted_pairs.split())
     unseen_rows = {}
     for name, split in benchmark.splits.items():
@@ -75,8 +75,8 @@ def without_fitted_pairs(benchmark: Benchmark, fitted_pairs: str) -> Benchmark:
             f"The saved similarity was fitted on all the pairs that {benchmark.name} would score, so its accuracy "
             "there would mean nothing. Give other pairs, or leave similarity=saved out to cross-validate these."
         )
-    if not unseen_rows["dev"]:  # Dev stays whole, since a run needs one. Test gives the figure to quote.
-        log.warning(f"The saved similarity was fitted on the dev pairs of {benchmark.name}. Quote its figure on test.")
+    if not unseen_rows["dev"]:  # Keep all of dev, since a run needs a dev split. The test score is reported.
+        log.warning(f"The saved similarity was fitted on the dev pairs of {benchmark.name}. Quote its score on test.")
         del unseen_rows["dev"]
     for name, kept in unseen_rows.items():
         benchmark = _keep_rows(benchmark, name, kept, FITTED_ALREADY)
@@ -90,7 +90,7 @@ def without_copies(benchmark: Benchmark, name: str) -> Benchmark:
     for row, pair in enumerate(split.pairs):
         uses = frozenset((plain_sentence(use.words), use.focus) for use in pair.uses)
         rows_of_pair[uses].append(row)
-    has_few_copies = len(rows_of_pair) >= (1 - _MOST_COPIES) * len(split.pairs)
+    has_few_copies = len(rows_of_pair) >= (1 - _MAX_COPY_SHARE) * len(split.pairs)
     if not split.labels or has_few_copies:
         return benchmark
 
@@ -102,7 +102,7 @@ def without_copies(benchmark: Benchmark, name: str) -> Benchmark:
 
 
 def _majority_row(split: Split, rows: list[int]) -> int | None:
-    """Return one of these rows that has their commoner label, whatever their order, or None if the labels tie."""
+    """Return a row with the majority label, or None on a tie. The result does not depend on the rows' order."""
     assert split.labels
     same = [row for row in rows if split.labels[row]]
     different = [row for row in rows if not split.labels[row]]
@@ -118,13 +118,12 @@ def _keep_rows(benchmark: Benchmark, name: str, kept: list[int], reason: str) ->
     languages = dict(benchmark.languages)
     if name in languages:
         languages[name] = [languages[name][row] for row in kept]
-    dropped = len(split.pairs) - len(kept)
-    return replace(
-        benchmark,
-        splits=benchmark.splits | {name: split.subset(kept)},
-        languages=languages,
-        left_out=benchmark.left_out | {reason: benchmark.left_out.get(reason, 0) + dropped},
-    )
+    splits = dict(benchmark.splits)
+    splits[name] = split.subset(kept)
+    dropped_count = len(split.pairs) - len(kept)
+    left_out = dict(benchmark.left_out)
+    left_out[reason] = left_out.get(reason, 0) + dropped_count
+    return replace(benchmark, splits=splits, languages=languages, left_out=left_out)
 
 
 def sentences_of(pair: Pair) -> frozenset[str]:
@@ -139,5 +138,5 @@ def pair_key(pair: Pair) -> str:
 
 
 def pair_hash(pair: Pair) -> str:
-    """Return a short hash of `pair_key`, which stands for a pair where its text must not be stored."""
+    """Return a short hash of `pair_key`, which identifies a pair without storing the pair's text."""
     return hashlib.sha256(ascii(pair_key(pair)).encode()).hexdigest()[:12]

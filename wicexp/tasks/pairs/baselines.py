@@ -1,4 +1,4 @@
-"""Scores for pairs that need no model, which a model has to beat."""
+"""Baselines that score pairs without a model."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ def majority_class(pairs: Sequence[Pair]) -> NDArray[np.float64]:
 
 
 def word_overlap(pairs: Sequence[Pair]) -> NDArray[np.float64]:
-    """Score each pair by the share of its two contexts' distinct words that occur in both."""
+    """Score each pair by the Jaccard similarity of the context words of its two sentences."""
     shares = []
     for pair in pairs:
         first = context_words(pair.uses[0])
@@ -25,8 +25,8 @@ def word_overlap(pairs: Sequence[Pair]) -> NDArray[np.float64]:
 
 def context_words(use: Use) -> set[str]:
     """Return the words around the target word, in lower case and without punctuation."""
-    others = [word for index, word in enumerate(use.words) if index != use.focus]
-    return {word.casefold() for word in others if any(character.isalnum() for character in word)}
+    other_words = [word for index, word in enumerate(use.words) if index != use.focus]
+    return {word.casefold() for word in other_words if any(character.isalnum() for character in word)}
 
 
 PAIR_BASELINES = {"majority class": majority_class, "word overlap": word_overlap}

@@ -14,22 +14,22 @@ from wicexp.errors import WicexpError
 from wicexp.tasks.splits import SPLITS
 
 SAMPLE_PAIRS = BUNDLED / "sample_pairs"
-"""The folder of the model-labelled pairs that ship with wicexp, laid out as WiC's."""
+"""The folder of the model-labelled pairs that ship with wicexp, in WiC's file layout."""
 
 
 @dataclass(frozen=True, repr=False)
 class Benchmark:
-    """A data set of labelled pairs, with the way in which it must be cross-validated.
+    """A data set of labelled pairs, with the folds for cross-validation.
 
     Attributes:
         name: The name in records.
         splits: The splits by their names, in the order train, dev, test.
-        folds: Each training pair's fold, where dev is train again and must be cross-validated.
-        is_for_tuning: Whether the encoder was tuned on train. It has then seen every fold, so nothing is
+        folds: Each training pair's fold, if dev and train are the same pairs and must be cross-validated.
+        is_for_tuning: Whether the encoder was tuned on train. A tuned encoder has seen every fold, so nothing is
             cross-validated.
-        languages: Each pair's language, for the splits that join several.
-        selection_folds: Each dev pair's fold for nested cross-validation, where no test split would correct the
-            figure of the system that dev selects.
+        languages: Each pair's language, for the splits that join several languages.
+        selection_folds: Each dev pair's fold for nested cross-validation. Without a test split, the plain dev
+            accuracy of the system selected on dev would be too optimistic.
         hidden_test: Under task.test=false, the test pairs without their labels. They are only kept out of training.
         left_out: How many pairs were dropped from a split, by the reason.
     """
@@ -55,8 +55,11 @@ class Benchmark:
     @property
     def held_out_pairs(self) -> list[Pair]:
         """The pairs of dev and of test, which nothing may be trained on."""
-        scored = [pair for name, split in self.splits.items() if name != "train" for pair in split.pairs]
-        return scored + self.hidden_test
+        scored_pairs: list[Pair] = []
+        for name, split in self.splits.items():
+            if name != "train":
+                scored_pairs.extend(split.pairs)
+        return scored_pairs + self.hidden_test
 
     def digest(self) -> str:
         """Return a hash of the name, the pairs and the labels. Stored runs depend on every character that is hashed."""
@@ -104,7 +107,7 @@ def _find_gold(data_file: Path, folder: Path) -> Path | None:
 
 
 def _without_row_numbers(split: Split) -> Split:
-    """Drop ids that only count the rows from 1, unless they are SuperGLUE's."""
+    """Drop ids that only count the rows from 1, unless they come from SuperGLUE's field `idx`."""
     row_numbers = [str(number) for number in range(1, len(split.pairs) + 1)]
     if split.ids == row_numbers and not split.has_idx:
         return replace(split, ids=[])
@@ -112,6 +115,6 @@ def _without_row_numbers(split: Split) -> Split:
 
 
 def read_wic(path: Path, names: list[str]) -> dict[str, Split]:
-    """Read the named splits from a folder or a zip that is laid out as WiC's."""
+    """Read the named splits from a folder or a zip in WiC's file layout."""
     with open_unpacked([path]) as folder:
         return read_named_splits(folder, {name: f"{name}.data.txt" for name in names})

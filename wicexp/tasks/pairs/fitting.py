@@ -1,6 +1,6 @@
-"""Fit a similarity on a benchmark's training pairs, with whatever cross-validation its splits call for.
+"""Fit a similarity on a benchmark's training pairs, with cross-validation where the splits require it.
 
-A margin is a pair's score less the fitted threshold, so a margin above zero predicts the same sense.
+A margin is a pair's score minus the fitted threshold, so a margin above zero predicts the same sense.
 """
 
 from collections import Counter
@@ -31,16 +31,16 @@ FitFunction = Callable[[FloatArray, NDArray[np.bool_]], Similarity]
 Mask = NDArray[np.bool_]
 """A subset of a split, as one boolean for each pair."""
 Criterion = Callable[[NDArray[np.float64], NDArray[np.bool_]], float]
-"""A function from margins and their labels to a figure that is higher for a better system."""
+"""A function from margins and their labels to a value that is higher for a better system."""
 
 
 class OuterFold(NamedTuple):
     """The margins of one system in one fold of nested cross-validation.
 
     Attributes:
-        inner_margins: Those of the dev pairs outside the fold, from fits that saw neither that pair nor the fold.
-            A system is selected by these.
-        margins: Those of the fold's own pairs. The reported accuracy is that of these.
+        inner_margins: The margins of the dev pairs outside the fold, each from a fit that saw neither that pair nor
+            the fold. These margins select the system.
+        margins: The margins of the pairs in the fold. These margins give the reported accuracy.
     """
 
     inner_margins: NDArray[np.float64]
@@ -52,11 +52,12 @@ class FittedSystem:
     """A system that is fitted, but not yet calibrated.
 
     Attributes:
-        params: The params of its record.
-        margins: Its margins on each split.
-        similarity: What was fitted on all of train.
-        accuracy_at_each_C: The dev accuracy of each value that C=auto tried, as metrics for its record.
-        outer_folds: Its margins under nested cross-validation, where dev both selects and reports.
+        params: The params of the system's record.
+        margins: The margins on each split.
+        similarity: The similarity that was fitted on all of train.
+        accuracy_at_each_C: The dev accuracy of each value that C=auto tried, as metrics for the record.
+        outer_folds: The margins under nested cross-validation, which is used if dev serves for both selection and
+            reporting.
     """
 
     params: Params
@@ -67,12 +68,12 @@ class FittedSystem:
 
     @classmethod
     def of(cls, similarity: Similarity, margins: Margins) -> "FittedSystem":
-        """Return the system of a fitted similarity, with the params that name it."""
+        """Return the system of a fitted similarity, with the state, the similarity and C as params."""
         params = {"state": similarity.state, "similarity": similarity.kind, "C": similarity.C}
         return cls(params, margins, similarity)
 
     def scaled_by(self, slope: float) -> "FittedSystem":
-        """Return a copy whose reported margins are multiplied by `slope`. Those that only select stay as they are."""
+        """Return a copy whose reported margins are multiplied by `slope`. The `inner_margins` are unchanged."""
         margins = {split: slope * values for split, values in self.margins.items()}
         outer_folds = [OuterFold(fold.inner_margins, slope * fold.margins) for fold in self.outer_folds]
         return replace(self, margins=margins, outer_folds=outer_folds)
@@ -85,10 +86,10 @@ def log_likelihood(margins: NDArray[np.float64], labels: NDArray[np.bool_]) -> f
 
 
 class Fitter:
-    """Fits systems on one benchmark, and selects among them without looking at the pairs that are reported.
+    """Fits systems on one benchmark, and selects a system without looking at the pairs that are reported.
 
     Attributes:
-        labels: The labels of each split that has any.
+        labels: The labels of each labelled split.
     """
 
     def __init__(self, benchmark: Benchmark, fold_count: int) -> None:
@@ -101,7 +102,8 @@ class Fitter:
     def fit(self, fit: FitFunction, vectors: SplitVectors, *, cross_validates: bool = False) -> FittedSystem:
         """Fit one system on train, and find its margins on every split.
 
-        Where dev is train again, dev's margins are cross-validated. Otherwise `cross_validates` adds those of train.
+        If dev and train are the same pairs, the dev margins are cross-validated. Otherwise `cross_validates` adds
+        cross-validated margins for train, under the key `CROSS_VALIDATED`.
         """
         similarity = fit(vectors["train"], self.labels["train"])
         margins = {split: similarity.margins(split_vectors) for split, split_vectors in vectors.items()}
@@ -113,7 +115,7 @@ class Fitter:
                 margins[split] = fits.margins(all_of_train, split_vectors, self._languages(split))
         if self._benchmark.folds:
             margins["dev"] = fits.cross_validate(all_of_train, self._folds, narrow=self._without_chance_majorities)
-        elif cross_validates and self._folds.any():
+        elif cross_validates and self._has_several_folds:
             margins[CROSS_VALIDATED] = fits.cross_validate(all_of_train, self._folds)
 
         outer_folds = []
@@ -172,19 +174,20 @@ class Fitter:
     def _with_selection_of_C(
         self, selected: FittedSystem, system_of_C: dict[float, FittedSystem], criterion: Criterion
     ) -> FittedSystem:
-        """Record each C's accuracy in the selected system. Under nested cross-validation, each fold selects anew."""
+        """Record each C's accuracy in the selected system. Each outer fold selects C separately."""
         accuracies = {f"{C_CURVE}{C:g}": self.dev_accuracy(system) for C, system in system_of_C.items()}
         outer_folds = self.select_in_each_fold(list(system_of_C.values()), criterion)
         return replace(selected, accuracy_at_each_C=accuracies, outer_folds=outer_folds)
 
     def _inner_margins(self, fits: "_SubsetFits", dev_margins: NDArray[np.float64], fold: int) -> NDArray[np.float64]:
+        """Return the margins of the dev pairs outside an outer fold, from fits that never saw that fold."""
         outside = ~self._outer_masks[fold]
-        if not self._benchmark.folds:  # Dev is a split of its own, which no fit has seen.
+        if not self._benchmark.folds:  # Dev is separate from train, so no fit has seen the dev pairs.
             return dev_margins[outside]
         return fits.cross_validate(outside, self._inner_folds, narrow=self._without_chance_majorities)
 
     def _without_chance_majorities(self, mask: Mask) -> Mask:
-        """Narrow the training pairs of a fit whose held-out accuracy is reported, in each language apart."""
+        """Balance the labels of a fit's training pairs in each language, as `without_chance_majority` describes."""
         languages = self._languages("train")
         kept = np.zeros(len(mask), bool)
         for language in np.unique(languages):
@@ -199,46 +202,54 @@ class Fitter:
 
     @property
     def _fits_each_language(self) -> bool:
-        """Whether each language has its own threshold, as when it is scored alone. It has without a training split."""
+        """Whether a threshold is fitted for each language, as is done for joined languages without a training split."""
         return bool(self._benchmark.folds and self._benchmark.languages)
 
     def _languages(self, split: str) -> NDArray[np.str_]:
-        """Return the language whose fit scores each pair. That is the same for all, if there is only one fit."""
+        """Return each pair's language if the languages are fitted separately, and otherwise "" for every pair."""
         if not self._fits_each_language:
             return np.full(len(self._benchmark.splits[split].pairs), "")
-        if split == "train":  # It is dev again.
+        if split == "train":  # Here train and dev are the same pairs.
             split = "dev"
         return np.array(self._benchmark.languages[split])
 
+    @property
+    def _has_several_folds(self) -> bool:
+        return bool(self._folds.any())
+
     @cached_property
     def _folds(self) -> NDArray[np.int64]:
-        """Each training pair's fold. All are zero if train is too small, or the encoder may have been tuned on it."""
+        """Each training pair's fold. Every fold is 0 if train is too small, or was used to tune the encoder."""
         if self._benchmark.folds:
             return np.array(self._benchmark.folds)
         train = self._benchmark.splits["train"]
-        rarer_count = min(Counter(train.labels).values())
-        if rarer_count <= 2 or self._benchmark.is_for_tuning:
+        rarer_label_count = min(Counter(train.labels).values())
+        if rarer_label_count <= 2 or self._benchmark.is_for_tuning:
             return np.zeros(len(train.pairs), np.int64)
-        return np.array(lemma_folds(train, min(self._fold_count, rarer_count)))
+        return np.array(lemma_folds(train, min(self._fold_count, rarer_label_count)))
 
     @cached_property
     def _inner_folds(self) -> NDArray[np.int64]:
         """Each pair's fold in the inner loop of nested cross-validation.
 
         The inner folds are the remaining outer folds, so the fit without folds i and j is reused for both. With only
-        two outer folds, each is halved.
+        two outer folds, each outer fold is split in half.
         """
         if len(self._outer_masks) > 2:
             return self._folds
         halves = np.zeros(len(self._folds), np.int64)
         for in_fold in self._outer_masks:
-            fold = self._benchmark.splits["train"].subset(np.flatnonzero(in_fold).tolist())
-            halves[in_fold] = lemma_folds(fold, 2) if len(fold.pairs) > 2 else np.arange(len(fold.pairs))
+            rows = np.flatnonzero(in_fold).tolist()
+            if len(rows) > 2:
+                fold_split = self._benchmark.splits["train"].subset(rows)
+                halves[in_fold] = lemma_folds(fold_split, count=2)
+            else:  # Each half gets at most one pair.
+                halves[in_fold] = np.arange(len(rows))
         return halves
 
 
 class _SubsetFits:
-    """One system, fitted on subsets of the training pairs. Each language is fitted apart, and each subset only once."""
+    """One system, fitted on subsets of the training pairs. Languages are fitted separately, and fits are cached."""
 
     def __init__(
         self, fit: FitFunction, vectors: FloatArray, labels: NDArray[np.bool_], languages: NDArray[np.str_]
@@ -256,7 +267,7 @@ class _SubsetFits:
             subset = fitted_on & (self._languages == language)
             is_scored = languages == language
             labels = self._labels[subset]
-            if len(set(labels)) < 2:  # This happens in a very small file. The one label that was seen is the answer.
+            if len(set(labels)) < 2:  # In a very small file, a subset may have only one label. Predict that label.
                 margins[is_scored] = 1.0 if labels.any() else -1.0
                 continue
             key = subset.tobytes()
@@ -270,7 +281,7 @@ class _SubsetFits:
     ) -> NDArray[np.float64]:
         """Cross-validate within a subset of the training pairs, and return that subset's margins.
 
-        `narrow` may leave some pairs out of each fit.
+        `narrow` maps the mask of each fit's training pairs to the mask of the pairs to keep.
         """
         margins = np.empty(len(subset))
         for fold in np.unique(folds[subset]):

@@ -15,18 +15,20 @@ def lemma_folds(split: Split, count: int) -> list[int]:
     """Return each pair's fold, which does not depend on the order of the pairs.
 
     A lemma's pairs stay in one fold, as they often share sentences, unless there are too few lemmas for that. Copies
-    of a pair always do.
+    of a pair always stay in one fold.
     """
     labels = np.array(split.labels)
     keys = [pair_key(pair) for pair in split.pairs]
-    # Without a column for the word, a pair and its reverse may have two forms of it as their lemmas.
+    # In a file without a column for the word, a pair and its reverse may get different lemmas, such as "ran" and
+    # "runs". Use the alphabetically first lemma for both.
     lemma_of_key: dict[str, str] = {}
     for key, pair in zip(keys, split.pairs, strict=True):
         lemma = pair.lemma.casefold()
         lemma_of_key[key] = min(lemma, lemma_of_key.get(key, lemma))
     lemmas = [lemma_of_key[key] for key in keys]
 
-    if len(set(lemmas)) >= 2 * count:
+    has_two_lemmas_per_fold = len(set(lemmas)) >= 2 * count
+    if has_two_lemmas_per_fold:
         folds = _assign_folds(labels, lemmas, count)
         if _every_training_set_has_both_labels(labels, folds, count):
             return _without_gaps(folds)
@@ -34,15 +36,17 @@ def lemma_folds(split: Split, count: int) -> list[int]:
 
 
 def _assign_folds(labels: NDArray[np.bool_], groups: list[str], count: int) -> NDArray[np.int64]:
-    """Return stratified folds that keep each group whole. Some may be empty."""
+    """Return stratified folds that keep each group whole. Some folds may be empty."""
     from sklearn.model_selection import StratifiedGroupKFold  # scikit-learn is slow to import.
 
     possible_count = max(2, min(count, len(set(groups))))
     splitter = StratifiedGroupKFold(possible_count, shuffle=True, random_state=0)
     folds = np.zeros(len(labels), np.int64)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # It warns where a label has fewer pairs than there are folds.
-        for fold, (_, held_out) in enumerate(splitter.split(labels, labels, _alphabetical_ranks(groups))):
+        warnings.simplefilter("ignore")  # The splitter warns if a label has fewer pairs than there are folds.
+        # The splitter uses only the length of X.
+        partitions = splitter.split(X=labels, y=labels, groups=_alphabetical_ranks(groups))
+        for fold, (_, held_out) in enumerate(partitions):
             folds[held_out] = fold
     return folds
 
@@ -52,7 +56,7 @@ def _every_training_set_has_both_labels(labels: NDArray[np.bool_], folds: NDArra
 
 
 def _without_gaps(folds: NDArray[np.int64]) -> list[int]:
-    """Number the folds that are not empty from zero."""
+    """Renumber the non-empty folds as 0, 1, 2 and so on."""
     _, renumbered = np.unique(folds, return_inverse=True)
     return renumbered.tolist()
 
@@ -75,10 +79,10 @@ def shuffled_ranks(split: Split) -> NDArray[np.int64]:
 def without_chance_majority(
     labels: NDArray[np.bool_], subset: NDArray[np.bool_], ranks: NDArray[np.int64]
 ) -> NDArray[np.bool_]:
-    """Narrow a subset of the pairs to as many of each label, unless one label leads by more than chance would give.
+    """Downsample a subset's majority label to the size of the minority, unless the imbalance is significant.
 
-    Stratified folds all have the file's majority, even one that is luck. A fit that learned it would score about 52.5%
-    on 100 randomly labelled pairs. The pairs that are left out are those with the highest `ranks`.
+    Every stratified fold has the file's majority label, even if that majority is due to chance. A fit that learned
+    the majority would score about 52.5% on 100 randomly labelled pairs. The pairs with the highest `ranks` are dropped.
     """
     from scipy.stats import binomtest  # SciPy is slow to import.
 
@@ -90,8 +94,9 @@ def without_chance_majority(
     if binomtest(len(minority), len(minority) + len(majority)).pvalue < _SIGNIFICANCE_LEVEL:
         return subset
     majority_by_rank = majority[np.argsort(ranks[majority])]
+    surplus_rows = majority_by_rank[len(minority) :]
     kept = subset.copy()
-    kept[majority_by_rank[len(minority) :]] = False
+    kept[surplus_rows] = False
     return kept
 
 

@@ -1,4 +1,4 @@
-"""Data sets in several languages, which are scored as one and get a record for each language."""
+"""Data sets in several languages, which are scored together and also get a record for each language."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,23 +32,28 @@ def join_languages(name: str, splits_by_language: Mapping[str, Mapping[str, Spli
     splits = {}
     languages = {}
     for split in SPLITS:
-        by_language = {language: own[split] for language, own in splits_by_language.items() if split in own}
+        by_language = {}
+        pair_languages = []
+        for language, language_splits in splits_by_language.items():
+            if split in language_splits:
+                by_language[language] = language_splits[split]
+                pair_languages += [language] * len(language_splits[split].pairs)
         if by_language:
             splits[split] = _join_split(by_language)
-            languages[split] = [language for language, own in by_language.items() for _ in own.pairs]
+            languages[split] = pair_languages
     return Benchmark(name, splits, languages=languages)
 
 
 def _join_split(by_language: Mapping[str, Split]) -> Split:
-    """Join one split's languages. Each id starts with its language, and the split has labels only if all have."""
+    """Join one split's languages, prefixing each id with its language. Labels are kept if every language has them."""
     pairs: list[Pair] = []
     labels: list[bool] = []
     ids: list[str] = []
     for language, split in by_language.items():
         pairs += split.pairs
         labels += split.labels or []
-        own_ids = split.ids or [str(number) for number in range(1, len(split.pairs) + 1)]
-        ids += [f"{language}-{own_id}" for own_id in own_ids]
+        original_ids = split.ids or [str(number) for number in range(1, len(split.pairs) + 1)]
+        ids += [f"{language}-{original_id}" for original_id in original_ids]
     has_labels = all(split.labels for split in by_language.values())
     return Split(pairs, labels if has_labels else None, ids)
 
@@ -58,8 +63,8 @@ def with_languages(
 ) -> Outcome:
     """Name the language in the title and in each record, along with the split that the threshold was fitted on.
 
-    Where the languages are joined, each also gets a record of the selected system, and a caveat if the encoder cannot
-    read it.
+    Where the languages are joined, each language also gets a record of the selected system, and a caveat if the
+    encoder does not support the language.
     """
     params = {"language": language, "threshold_from": threshold_from}
     records = [replace(record, params=record.params | params) for record in outcome.records]
@@ -71,7 +76,8 @@ def with_languages(
     caveats = []
     for name in scored_languages:
         subset_params = selected.params | {"language": name, "subset": name}
-        records.append(Record(benchmark.name, subset_params, _metrics_in_language(outcome, benchmark, name)))
+        metrics = _metrics_in_language(outcome, benchmark, name)
+        records.append(Record(benchmark.name, subset_params, metrics))
         if not encoder.languages:  # An encoder that names its languages gets one caveat for the whole task.
             dev_pairs = benchmark.splits["dev"].pairs
             uses = [dev_pairs[row].uses[0] for row in _rows_in_language(benchmark, "dev", name)]

@@ -1,4 +1,4 @@
-"""A benchmark whose YAML file names each split's file, as the published ones do."""
+"""A benchmark whose YAML file names each split's file, as for WiC and MCL-WiC."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,22 +22,24 @@ def read_named_benchmark(
     wants_test: bool,
     is_for_tuning: bool,
 ) -> Benchmark:
-    """Read each language that the folder has. They all share the first one's training split.
+    """Read each language that the folder has. All languages share the first language's training split.
 
     Args:
         name: The benchmark's name.
         folder: Where the files are, at any depth.
         files_by_language: For each language that was asked for, the pattern of each split's file.
-        joins_languages: Whether the languages are scored as one data set. If not, only one may be given.
-        wants_test: Whether the test split is scored. If not, only its sentences are read.
+        joins_languages: Whether the languages are scored as one data set. If not, give only one language.
+        wants_test: Whether the test split is scored. If not, only the test sentences are read.
         is_for_tuning: Whether an encoder learns from train, which then cannot be cross-validated.
     """
-    present = [language for language, files in files_by_language.items() if find_file(folder, files["dev"])]
+    present_languages = [language for language, files in files_by_language.items() if find_file(folder, files["dev"])]
     splits_by_language: dict[str, dict[str, Split]] = {}
     hidden_test: list[Pair] = []
-    for language in present or files_by_language:  # If none is present, reading the first says what is missing.
+    # If no language is present, reading the first one raises an error that names the missing file.
+    for language in present_languages or files_by_language:
         files = dict(files_by_language[language])
-        if splits_by_language:
+        is_first_language = not splits_by_language
+        if not is_first_language:
             files.pop("train", None)
         if not wants_test and "test" in files:
             test_file = find_file(folder, files.pop("test"))
@@ -54,9 +56,9 @@ def read_named_benchmark(
 
 
 def make_ready_to_score(benchmark: Benchmark, fold_count: int, *, fits: bool, is_own_data: bool) -> Benchmark:
-    """Drop the pairs that leak between splits, and let dev stand in for a missing training split.
+    """Drop the pairs that leak between splits, and use dev as train if there is no training split.
 
-    A published dev split stays whole, so that figures on it can be compared, unless it is also what is fitted on.
+    A published dev split is kept whole, so that dev scores are comparable, unless dev is also the training data.
     """
     has_train = "train" in benchmark.splits
     if fits:
@@ -66,7 +68,7 @@ def make_ready_to_score(benchmark: Benchmark, fold_count: int, *, fits: bool, is
     if has_train:
         return benchmark
 
-    # The threshold is fitted on dev, whose own figure is then cross-validated.
+    # The threshold is fitted on dev, so the dev accuracy is cross-validated.
     dev = benchmark.splits["dev"]
     benchmark = replace(benchmark, splits={"train": dev} | benchmark.splits)
     if not fits:

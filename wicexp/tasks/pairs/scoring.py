@@ -27,17 +27,19 @@ from wicexp.tasks.scores import Scores
 
 log = logging.getLogger(__name__)
 
-_STANDARD_ERRORS_OF_A_DISTANCE = 3
-"""A similarity whose correlation with the labels is this far below zero is probably a distance."""
+_DISTANCE_WARNING_THRESHOLD = 3
+"""A similarity whose correlation with the labels is this many standard errors below zero is probably a distance."""
+_SAVED_DIGEST_LENGTH = 6
+"""How many characters of a saved similarity's digest identify the similarity in a record."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class PairScores(Scores):
-    """The log-odds of the same sense that one system gives each pair, with what was fitted to give them.
+    """The log-odds of the same sense that one system gives each pair, with the system's fitted similarity.
 
     Attributes:
-        similarity: The fitted and calibrated similarity. A baseline that needs no encoder has none.
-        selection_accuracies: The system's accuracy outside each fold, where dev both selects and reports.
+        similarity: The fitted and calibrated similarity. It is None for a baseline that needs no encoder.
+        selection_accuracies: The system's accuracy outside each outer fold, under nested cross-validation.
     """
 
     similarity: Similarity | None
@@ -45,7 +47,7 @@ class PairScores(Scores):
 
 
 def saved_similarity(context: TaskContext) -> Similarity | None:
-    """Return the run's similarity if it is fitted already, as under similarity=saved. It is then scored as it is."""
+    """Return the run's similarity if it is fitted already, as under similarity=saved, and otherwise None."""
     if isinstance(context.similarity, Similarity) and context.similarity.is_fitted:
         return context.similarity
     return None
@@ -55,7 +57,7 @@ class PairScorer:
     """Gives the `Scores` of every system that the run's settings ask for. No test label has an effect on any score.
 
     Attributes:
-        benchmark: The splits that are scored. With a saved similarity, train is not among them.
+        benchmark: The splits that are scored. With a saved similarity, train is left out.
     """
 
     def __init__(self, benchmark: Benchmark, context: TaskContext, *, folds: int, cross_validate: bool) -> None:
@@ -78,39 +80,43 @@ class PairScorer:
         systems = self._fit_systems(encoder, _values_of_C(self._context.C))
         for system in systems:
             self._warn_if_distance(system)
-        return self._calibrate_rivals(systems)
+        return self._calibrate_candidates(systems)
 
     def score_baselines(self, encoder: Encoder) -> list[PairScores]:
-        """Return the systems of a sweep's control encoders, and then the baselines that need no encoder.
+        """Return the systems of a sweep's baseline encoders, and then the baselines that need no encoder.
 
-        A saved similarity gets none, since they would have to be fitted.
+        With a saved similarity there are no baselines, since baselines would have to be fitted.
         """
         if self._saved is not None:
             return []
         baselines = []
         for name, control in self._context.controls(encoder).items():
-            # A control's vectors are of another size, so the model's values of C would not suit them.
+            # A baseline encoder's vectors differ in size from the model's, so C is selected again (C=auto).
             systems = self._fit_systems(control, C_values=[])
-            for scores in self._calibrate_rivals(systems):
-                baselines.append(replace(scores, params={"control": name} | scores.params))
+            for scores in self._calibrate_candidates(systems):
+                params = {"control": name} | scores.params
+                baselines.append(replace(scores, params=params))
         for name in PAIR_BASELINES:
-            baselines.append(self._calibrate(self._fit_baseline(name)))
+            system = self._fit_baseline(name)
+            baselines.append(self._calibrate(system))
         return baselines
 
-    # Fitting on train. An empty `C_values` stands for C=auto.
+    # Fitting on train. An empty `C_values` means C=auto.
 
     def _fit_systems(self, encoder: Encoder, C_values: list[float]) -> list[FittedSystem]:
+        """Fit each requested similarity on each requested state of one encoder."""
         asked_states = states_in(self._context.state)
-        if not set(states_for(asked_states)) <= set(encoder.states):  # A control may lack them.
+        has_asked_states = set(states_for(asked_states)) <= set(encoder.states)
+        if not has_asked_states:  # A baseline encoder may lack the states. All its states are then used.
             asked_states = []
 
         systems = []
-        of_one_state = [similarity for similarity in self._similarities if similarity.kind != "best"]
-        if of_one_state:
+        single_state_similarities = [similarity for similarity in self._similarities if similarity.kind != "best"]
+        if single_state_similarities:
             states = asked_states or list(encoder.state_widths)
             vectors = self._encode_splits(encoder, states)
-            grid = [(state, similarity) for state in states for similarity in of_one_state]
-            for state, similarity in tqdm(grid, "Fitting", leave=False, unit="row", disable=None):
+            grid = [(state, similarity) for state in states for similarity in single_state_similarities]
+            for state, similarity in tqdm(grid, desc="Fitting", leave=False, unit="row", disable=None):
                 state_vectors = {split: by_state[state] for split, by_state in vectors.items()}
                 systems += self._fit_similarity(state, similarity, state_vectors, C_values)
 
@@ -124,7 +130,7 @@ class PairScorer:
     def _fit_similarity(
         self, state: str, similarity: Similarity, vectors: SplitVectors, C_values: list[float]
     ) -> list[FittedSystem]:
-        """Fit one similarity of one state. That gives one system, or one for each C that the user listed."""
+        """Fit one similarity of one state. Return one system, or a system for each C that the user listed."""
         if similarity.kind != "weighted":
             return [self._fit(similarity.changed(state=state).fit, vectors)]
         system_of_C = {}
@@ -139,18 +145,18 @@ class PairScorer:
         feature_names = asked_states or encoder.feature_states
         states = states_for(feature_names)
         vectors = self._encode_splits(encoder, states)
-        combination = unfitted_combination("+".join(asked_states) or "all", feature_names, vectors["train"])
+        state_name = "+".join(asked_states) or "all"
+        combination = unfitted_combination(state_name, feature_names, vectors["train"])
         features = {}
         for split in self.benchmark.splits:
-            features[split] = combination.features(
-                concatenate_states(vectors.pop(split), states)
-            )  # Popping frees their memory.
+            # Pop each split's vectors, so that their memory is freed once the features are computed.
+            features[split] = combination.features(concatenate_states(vectors.pop(split), states))
 
         cross_validates = self._cross_validate or not C_values
         system_of_C = {}
-        for C in tqdm(C_values or C_VALUES, "Fitting", leave=False, unit="C", disable=None):
+        for C in tqdm(C_values or C_VALUES, desc="Fitting", leave=False, unit="C", disable=None):
             system = self._fitter.fit(partial(fit_features, combination, C), features, cross_validates=cross_validates)
-            # What was fitted scores features, and what is saved must score vectors.
+            # The fitted regression takes features. Put its weights into `combination`, which takes vectors.
             assert system.similarity is not None
             system_of_C[C] = replace(system, similarity=combination.with_weights(system.similarity))
         if C_values:
@@ -162,6 +168,7 @@ class PairScorer:
         vectors = {}
         for split_name, split in self.benchmark.splits.items():
             scores = PAIR_BASELINES[name](split.pairs)
+            # Each pair becomes the two vectors [score] and [1].
             vectors[split_name] = np.stack([scores, np.ones(len(scores))], axis=1)[..., None]  # (pairs, 2, 1)
         fitted = self._fit(Similarity(state=name, kind="dot").fit, vectors)
         return FittedSystem({"control": name, "state": None, "similarity": None, "C": None}, fitted.margins)
@@ -174,7 +181,7 @@ class PairScorer:
         for split, by_state in self._encode_splits(encoder, similarity.states).items():
             margins[split] = similarity.margins(concatenate_states(by_state, similarity.states))
         system = FittedSystem.of(similarity, margins)
-        system.params["saved"] = similarity_digest(similarity)[:6]
+        system.params["saved"] = similarity_digest(similarity)[:_SAVED_DIGEST_LENGTH]
         return system
 
     def _encode_splits(self, encoder: Encoder, states: list[str]) -> dict[str, dict[str, Vectors]]:
@@ -183,13 +190,15 @@ class PairScorer:
         return {name: self._context.vectors(encoder, split.pairs, states) for name, split in splits.items()}
 
     def _warn_if_distance(self, system: FittedSystem) -> None:
-        """Warn of a user's distance, which would score at chance, since higher must mean the same sense."""
+        """Warn if a user's similarity seems to be a distance. Higher scores must mean the same sense."""
         kind = system.params["similarity"]
         margins = system.margins["train"]
-        if kind in (*SIMILARITIES, "best") or np.ptp(margins) == 0:
+        is_built_in = kind in (*SIMILARITIES, "best")
+        is_constant = np.ptp(margins) == 0
+        if is_built_in or is_constant:
             return
         correlation = np.corrcoef(margins, self._fitter.labels["train"])[0, 1]
-        if correlation < -_STANDARD_ERRORS_OF_A_DISTANCE / len(margins) ** 0.5:
+        if correlation < -_DISTANCE_WARNING_THRESHOLD / len(margins) ** 0.5:
             log.warning(
                 f"The similarity {kind} is lower for the same sense than for different "
                 f"ones, with state={system.params['state']}. If it is a distance, return its negative."
@@ -197,23 +206,24 @@ class PairScorer:
 
     # Calibrating on dev.
 
-    def _calibrate_rivals(self, systems: list[FittedSystem]) -> list[PairScores]:
+    def _calibrate_candidates(self, systems: list[FittedSystem]) -> list[PairScores]:
         """Calibrate one encoder's systems.
 
-        Where dev both selects among them and reports, one more system is added, which selects anew for each fold.
-        Its params and its similarity are those of the system that is selected on all of dev.
+        If dev serves for both selection and reporting, a "nested" system is added, which repeats the selection in
+        each outer fold. The nested system takes its params and its similarity from the system selected on all of dev.
         """
         calibrated = [self._calibrate(system) for system in systems]
         if not self.benchmark.selection_folds or len(systems) < 2:
             return calibrated
         in_log_odds = [system.scaled_by(self._platt_slope(system)) for system in systems]
-        selected = select_on_dev(range(len(systems)), lambda index: self._fitter.dev_accuracy(systems[index]))
+        best_index = select_on_dev(range(len(systems)), lambda index: self._fitter.dev_accuracy(systems[index]))
         nested = FittedSystem(
-            params=systems[selected].params | {SELECTION: NESTED},
-            margins=in_log_odds[selected].margins,
+            params=systems[best_index].params | {SELECTION: NESTED},
+            margins=in_log_odds[best_index].margins,
             outer_folds=self._fitter.select_in_each_fold(in_log_odds),
         )
-        return [*calibrated, replace(self._calibrate(nested), similarity=calibrated[selected].similarity)]
+        nested_scores = replace(self._calibrate(nested), similarity=calibrated[best_index].similarity)
+        return [*calibrated, nested_scores]
 
     def _calibrate(self, system: FittedSystem) -> PairScores:
         """Turn a system's margins into log-odds."""
@@ -224,9 +234,10 @@ class PairScorer:
             similarity = similarity.changed(platt_slope=slope)
             if self._saved is None:
                 similarity = similarity.changed(fitted_pairs=self._hashes_of_train)
+        log_odds = {split: rounded(slope * margins[split]) for split in self.benchmark.splits}
         return PairScores(
             system.params,
-            {split: rounded(slope * margins[split]) for split in self.benchmark.splits},
+            log_odds,
             metrics=self._further_metrics(margins, slope) | system.accuracy_at_each_C,
             similarity=similarity,
             selection_accuracies=self._fitter.selection_accuracies(system),
@@ -236,12 +247,13 @@ class PairScorer:
         """Return the factor that turns a system's margins into log-odds."""
         if self._saved is not None and self._saved.platt_slope:
             return self._saved.platt_slope
-        if SELECTION in system.params:  # A nested system's margins are log-odds already.
+        is_nested = SELECTION in system.params
+        if is_nested:  # A nested system's margins are log-odds already.
             return 1.0
         return fit_platt_slope(self._fitter.reported_margins(system)["dev"], self._fitter.labels["dev"])
 
     def _further_metrics(self, margins: Margins, slope: float) -> dict[str, float]:
-        """Return the figures of a system's record that follow its accuracy on each split."""
+        """Return the cross-validated accuracy, the calibration error and the number of folds, where they apply."""
         labels = self._fitter.labels
         metrics: dict[str, float] = {}
         if CROSS_VALIDATED in margins:
@@ -256,15 +268,16 @@ class PairScorer:
 
     @cached_property
     def _hashes_of_train(self) -> str:
-        """The training pairs as a similarity remembers them, so that it is never scored on them later."""
+        """The hashes of the training pairs. A similarity stores them, so that later runs can skip those pairs."""
         hashes = {pair_hash(pair) for pair in self.benchmark.splits["train"].pairs}
         return " ".join(sorted(hashes))
 
 
 def _values_of_C(setting: str | float | list[float]) -> list[float]:
-    """Return the distinct values that the setting `C` lists. C=auto lists none."""
+    """Return the distinct values that the setting `C` lists. The list is empty for C=auto."""
     if setting == "auto":
         return []
     if isinstance(setting, list):
-        return list(dict.fromkeys(float(C) for C in setting))
+        values = [float(C) for C in setting]
+        return list(dict.fromkeys(values))  # Drop repeats, and keep the order.
     return [float(setting)]

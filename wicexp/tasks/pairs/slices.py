@@ -1,4 +1,4 @@
-"""Ways to divide a split's pairs, to see where a system is strong. The names are stored with the predictions."""
+"""Ways to divide a split's pairs, to see where a system is strong. Slice names are stored with the predictions."""
 
 from wicexp.data.text.uses import Pair
 from wicexp.models.encoder import Encoder
@@ -6,10 +6,10 @@ from wicexp.tasks.pairs.benchmark import Benchmark
 
 _PARTS_OF_SPEECH = {"N": "noun", "V": "verb", "ADJ": "adjective", "ADV": "adverb", "": "not given"}
 _LENGTHS = {6: "up to 6", 10: "over 6, up to 10", 20: "over 10, up to 20"}
-"""The name of each slice by length, under the most words that it takes."""
+"""Maps the upper limit of each slice by length, in words, to the slice's name."""
 _LONGEST = "over 20"
 ORDER = [*_LENGTHS.values(), _LONGEST, "same", "different", "known", "unknown", "yes", "no"]
-"""The order in which a report lists the slices. Any others come after, by name."""
+"""The order in which a report lists the slices. Any other slices follow, in alphabetical order."""
 
 
 def slice_pairs(benchmark: Benchmark, split: str, encoder: Encoder) -> dict[str, list[str]]:
@@ -20,8 +20,8 @@ def slice_pairs(benchmark: Benchmark, split: str, encoder: Encoder) -> dict[str,
         "word form": ["same" if _has_one_form(pair) else "different" for pair in pairs],
         "focus word": ["known" if _are_targets_known(pair, encoder) else "unknown" for pair in pairs],
     }
-    has_own_train = "train" in benchmark.splits and not benchmark.folds
-    if has_own_train:
+    has_separate_train = "train" in benchmark.splits and not benchmark.folds
+    if has_separate_train:
         train_lemmas = {pair.lemma.casefold() for pair in benchmark.splits["train"].pairs}
         slices["lemma in train"] = ["yes" if pair.lemma.casefold() in train_lemmas else "no" for pair in pairs]
     slices["mean length"] = [_length_slice(pair) for pair in pairs]
@@ -45,7 +45,7 @@ def _are_targets_known(pair: Pair, encoder: Encoder) -> bool:
 
 def _length_slice(pair: Pair) -> str:
     mean_length = sum(len(use.words) for use in pair.uses) / 2
-    for most_words in sorted(_LENGTHS):
-        if mean_length <= most_words:
-            return _LENGTHS[most_words]
+    for max_words in sorted(_LENGTHS):
+        if mean_length <= max_words:
+            return _LENGTHS[max_words]
     return _LONGEST

@@ -38,17 +38,17 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class PairTask(DataSetTask):
-    """Labelled pairs, such as WiC's. Each similarity is fitted on train, and one is selected and calibrated on dev.
+    """Labelled pairs, such as WiC's. Each similarity is fitted on train, then calibrated and selected on dev.
 
     `PairTask(path="pairs.csv")` scores a file of your own, by cross-validation.
 
     Attributes:
         name: The data set's name in records and file names.
         path: A file of labelled pairs, or a folder or an archive with a file for each split.
-        test: Whether the test split is scored. If not, its labels are never read.
-        files: Each split's file, anywhere in the folder. Without these, the files are named train, dev and test.
-        language: One of `languages`, or "all". It fills {language} in the files' names. Of two, as in "en-fr", the
-            second fills {other}.
+        test: Whether the test split is scored. If not, the test labels are never read.
+        files: The name of each split's file, anywhere in the folder. The default names are train, dev and test.
+        language: One of `languages`, or "all". The language replaces {language} in the files' names. For a language
+            pair such as "en-fr", "en" replaces {language} and "fr" replaces {other}.
         languages: The languages of a multilingual data set.
         folds: The number of folds, wherever pairs are cross-validated.
         cross_validate: Whether to add each system's cross-validated accuracy on train, as "cv/accuracy".
@@ -78,7 +78,8 @@ class PairTask(DataSetTask):
 
     @override
     def prepare(self) -> None:
-        if self.context.similarity == "saved":  # A job that has a saved similarity puts it in place of this word.
+        # If the model has a saved similarity, the job has already replaced the string "saved" with that similarity.
+        if self.context.similarity == "saved":
             raise WicexpError("similarity=saved needs evaluate, and a model_dir that has a fitted similarity.")
         saved = saved_similarity(self.context)
         if saved is None:
@@ -91,13 +92,13 @@ class PairTask(DataSetTask):
 
     @override
     def run(self, encoder: Encoder) -> Outcome:
-        # A system is a state and a similarity, or a baseline. Its score for a pair is the log-odds of the same sense.
+        # A system is a state and a similarity, or a baseline. A pair's score is the log-odds of the same sense.
         systems = self._scorer.score_encoder(encoder)
         systems += self._scorer.score_baselines(encoder)
         items = {split: self._items(split, encoder) for split in self._scorer.benchmark.splits}
         outcome = self.outcome(items, systems)
 
-        # The rest is particular to pairs. The selected similarity is saved with the model.
+        # The selected similarity is saved with the model.
         selected = systems[outcome.selected_index]
         outcome = replace(outcome, similarity=selected.similarity)
         self._complete_predictions(outcome, selected)
@@ -115,7 +116,7 @@ class PairTask(DataSetTask):
     def _items(self, name: str, encoder: Encoder) -> Items:
         benchmark = self._scorer.benchmark
         split = benchmark.splits[name]
-        if name == "train":  # Its predictions are not stored, so its labels are enough.
+        if name == "train":  # Predictions on train are not stored, so the labels are enough.
             return Items(split.labels)
         return Items(split.labels, ids=split.ids, pairs=split.pairs, slices=slice_pairs(benchmark, name, encoder))
 
@@ -171,24 +172,24 @@ class PairTask(DataSetTask):
     def select_state(self, outcome: Outcome, encoder: Encoder) -> str | None:
         """Return the cheap state that did best by cosine, or else by any similarity without weights.
 
-        Such a similarity fits only a threshold, so its right answers on train count beside those on dev.
+        Such a similarity fits only a threshold, so states are compared by their right answers on train and dev.
         """
         cheap_states = set(encoder.states) - set(encoder.costly_states)
         candidates = []
         for record in outcome.records:
-            is_own_system = not (record.is_control or record.is_subset or record.is_nested)
-            if is_own_system and record.state in cheap_states and record.similarity not in NEED_LABELS:
+            is_plain_model_record = not (record.is_control or record.is_subset or record.is_nested)
+            if is_plain_model_record and record.state in cheap_states and record.similarity not in NEED_LABELS:
                 candidates.append(record)
         if not candidates:
             return None
         by_cosine = [record for record in candidates if record.similarity == "cosine"]
-        return max(by_cosine or candidates, key=_right_on_train_and_dev).state
+        return max(by_cosine or candidates, key=_right_count_on_train_and_dev).state
 
     def load(self, *, fits: bool = True) -> Benchmark:
         """Find and read the pairs.
 
         Args:
-            fits: Whether anything will be fitted on them. If so, training pairs that are also held out are dropped,
+            fits: Whether a similarity will be fitted. If so, training pairs that are also held out are dropped,
                 and folds are made where a split is missing.
 
         Returns:
@@ -197,6 +198,7 @@ class PairTask(DataSetTask):
         return self._load(self.name, fits=fits)
 
     def _load(self, name: str, *, fits: bool) -> Benchmark:
+        """Load the data set called `name`, which `WicOrSample` may set to another name than the task's."""
         if not (self.path or self.files or self.downloads):
             raise WicexpError(
                 f"task={name} needs task.path: a file of labelled pairs, or a folder with train, dev and test."
@@ -208,10 +210,11 @@ class PairTask(DataSetTask):
                 return read_user_benchmark(
                     name, location, self.folds, wants_test=self.test, fits=fits, is_for_tuning=is_tuned
                 )
+            files_by_language = {language: file_names_in(language, self.files) for language in self._asked_languages()}
             benchmark = read_named_benchmark(
                 name,
                 location,
-                {language: file_names_in(language, self.files) for language in self._asked_languages()},
+                files_by_language,
                 joins_languages=self.language == ALL_LANGUAGES,
                 wants_test=self.test,
                 is_for_tuning=is_tuned,
@@ -221,6 +224,7 @@ class PairTask(DataSetTask):
         return make_ready_to_score(benchmark, self.folds, fits=fits, is_own_data=bool(self.path))
 
     def _locate_pairs(self, name: str) -> list[Path]:
+        """Find the data, downloading only the splits and the languages that are needed."""
         languages = self._asked_languages()
         downloads = []
         for download in self.downloads:
@@ -228,25 +232,28 @@ class PairTask(DataSetTask):
             is_wanted_language = not download.language or download.language in languages
             if is_wanted_split and is_wanted_language:
                 downloads.append(download)
-        # The training file is the same for all languages, so only dev's shows that a copy has the one asked for.
-        dev_files = [file_names_in(language, self.files)["dev"] for language in languages] if self.files else []
-        return self.locate(name, dev_files or ["train.*"], downloads)
+        if not self.files:
+            return self.locate(name, files=["train.*"], downloads=downloads)
+        # All languages share the training file, so only a dev file shows that a copy has the requested language.
+        dev_files = [file_names_in(language, self.files)["dev"] for language in languages]
+        return self.locate(name, files=dev_files or ["train.*"], downloads=downloads)
 
     def _asked_languages(self) -> list[str]:
         if self.language != ALL_LANGUAGES:
             return [self.language]
+        # "all" leaves out language pairs, such as "en-fr".
         single_languages = [language for language in self.languages if "-" not in language]
         return [language for language in single_languages if language not in self.only_by_name]
 
 
-def _right_on_train_and_dev(record: Record) -> float:
+def _right_count_on_train_and_dev(record: Record) -> float:
     metrics = record.metrics
     return sum(metrics.get(f"{split}/accuracy", 0) * metrics.get(f"{split}/n", 0) for split in ("train", "dev"))
 
 
 @dataclass
 class WicOrSample(PairTask):
-    """WiC. Where the job allows it, the sample pairs, which have the same file names, stand in without a network."""
+    """The WiC task. If WiC cannot be downloaded and the job allows samples, the built-in sample pairs are scored."""
 
     @override
     def run(self, encoder: Encoder) -> Outcome:

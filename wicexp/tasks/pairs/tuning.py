@@ -24,8 +24,8 @@ def training_pairs(
     first = scored[0]
     other_sources = [source for source in sources if source != first.name]
     further = further_pairs(scored, other_sources, find_training_split)
-    own_pairs = _without_held_out(first.name, first.splits["train"], scored[1:])
-    return {first.name: own_pairs} | further
+    task_pairs = _drop_and_count_held_out(first.name, first.splits["train"], scored[1:])
+    return {first.name: task_pairs} | further
 
 
 def further_pairs(
@@ -37,14 +37,18 @@ def further_pairs(
         split = find_training_split(source)
         if split is None:
             split = read_split(user_path(source))
-        splits[source] = _without_held_out(source, split, scored)
+        splits[source] = _drop_and_count_held_out(source, split, scored)
     return splits
 
 
-def _without_held_out(source: str, split: Split, benchmarks: Sequence[Benchmark]) -> Split:
-    """Drop the pairs that are in any benchmark's dev or test split, and count them in the first one's `left_out`."""
+def _drop_and_count_held_out(source: str, split: Split, benchmarks: Sequence[Benchmark]) -> Split:
+    """Drop the pairs that are in any benchmark's dev or test split.
+
+    As a side effect, the number of dropped pairs is added to `benchmarks[0].left_out`, for the report.
+    """
     held_out = {sentences_of(pair) for benchmark in benchmarks for pair in benchmark.held_out_pairs}
-    kept = split.subset([row for row, pair in enumerate(split.pairs) if sentences_of(pair) not in held_out])
+    kept_rows = [row for row, pair in enumerate(split.pairs) if sentences_of(pair) not in held_out]
+    kept = split.subset(kept_rows)
     if not kept.pairs:
         raise WicexpError(f"Every pair of {source} is in the task's dev or test split. Take it out of data.pairs.")
     dropped = len(split.pairs) - len(kept.pairs)

@@ -14,7 +14,7 @@ from wicexp.tasks.splits import SPLITS, split_named
 
 MOST_TO_CROSS_VALIDATE = 10_000
 """A file with more pairs than this gives one fold to dev, and is not cross-validated."""
-_FEWEST_TO_CROSS_VALIDATE = 3
+_MIN_PAIRS_PER_LABEL = 3
 """How many distinct pairs of each label cross-validation needs."""
 
 
@@ -27,8 +27,8 @@ def read_user_benchmark(
         name: The benchmark's name.
         path: The file or the folder.
         fold_count: The number of folds, wherever pairs are cross-validated.
-        wants_test: Whether the test split is scored. If not, only its sentences are read.
-        fits: Whether anything is fitted on the pairs. If not, they are all scored as they are.
+        wants_test: Whether the test split is scored. If not, only the test sentences are read.
+        fits: Whether anything is fitted on the pairs. If not, no pairs are set aside for training.
         is_for_tuning: Whether an encoder learns from train, which then cannot be cross-validated.
     """
     files = _split_files(path) if path.is_dir() else {"train": path}
@@ -38,7 +38,8 @@ def read_user_benchmark(
             splits[split] = read_split(file, needs_labels=split != "test")
     benchmark = Benchmark(name, splits, is_for_tuning=is_for_tuning)
     for split in splits:
-        if split != "train" or "dev" not in splits:  # Without a dev file, train is scored too.
+        is_scored = split != "train" or "dev" not in splits  # Without a dev file, train is scored too.
+        if is_scored:
             benchmark = without_copies(benchmark, split)
     if not fits:
         if "dev" in splits:
@@ -49,14 +50,14 @@ def read_user_benchmark(
         benchmark = replace(benchmark, hidden_test=read_hidden_test(files["test"]))
     benchmark = without_leaks(benchmark, trims_dev=True)
     has_dev = "dev" in benchmark.splits and bool(benchmark.splits["dev"].pairs)
-    _require_enough_to_fit(benchmark, files["train"], fewest=1 if has_dev else _FEWEST_TO_CROSS_VALIDATE)
+    _require_enough_to_fit(benchmark, files["train"], fewest=1 if has_dev else _MIN_PAIRS_PER_LABEL)
     if not has_dev:
         benchmark = _with_dev_from_train(benchmark, fold_count)
     return replace(benchmark, selection_folds=_selection_folds(benchmark, fold_count))
 
 
 def _with_dev_from_train(benchmark: Benchmark, fold_count: int) -> Benchmark:
-    """Make all of train the dev split, under cross-validation. Where that is costly or unsound, dev is one fold."""
+    """Use all of train as a cross-validated dev split. For a large file or a tuned encoder, hold out one fold."""
     train = benchmark.splits["train"]
     folds = lemma_folds(train, min(fold_count, _rarer_label_count(train)))
     if len(train.pairs) <= MOST_TO_CROSS_VALIDATE and not benchmark.is_for_tuning:
@@ -74,7 +75,7 @@ def _with_splits(benchmark: Benchmark, *, train: Split, dev: Split) -> Benchmark
 
 
 def _selection_folds(benchmark: Benchmark, fold_count: int) -> list[int] | None:
-    """Return dev's folds for nested cross-validation, or None where a test split gives the figure to quote."""
+    """Return dev's folds for nested cross-validation, or None if the reported score comes from a test split."""
     if benchmark.has_test_labels:
         return None
     if benchmark.folds:
@@ -128,7 +129,7 @@ def _split_files(folder: Path) -> dict[str, Path]:
 
 
 def _split_of_file(file: Path) -> str | None:
-    """Return the split whose pairs a file holds. A file of labels, such as dev.gold.txt, holds none."""
+    """Return the split whose pairs a file holds, or None for any other file, such as the labels in dev.gold.txt."""
     stem, *suffixes = file.name.lower().split(".")
     if not suffixes or any(suffix.startswith("gold") for suffix in suffixes):
         return None

@@ -1,1 +1,1 @@
-"""How far a word's meaning moved, against word-usage graphs."""
+"""Semantic change: rank words by how far their meaning moved, as judged in word-usage graphs."""

@@ -29,7 +29,7 @@ Judgements = dict[tuple[int, int], float]
 
 
 class UsageGraph(NamedTuple):
-    """A word's uses, the period of each, people's judgements of pairs of them, and the gold change."""
+    """A word's uses with their periods, the human judgements of pairs of uses, and the gold change."""
 
     word: str
     uses: list[Use]
@@ -46,7 +46,8 @@ def read_graphs(folder: Path) -> tuple[list[UsageGraph], Counter[str]]:
         raise WicexpError(f"{folder} has no data/WORD/uses.csv. Give the folder or the zip of word-usage graphs.")
     file_by_word: dict[str, Path] = {}
     for path in files:
-        file_by_word.setdefault(normalize("NFC", path.parent.name), path)  # The least deeply nested copy is read.
+        word = normalize("NFC", path.parent.name)
+        file_by_word.setdefault(word, path)  # The files are sorted by depth, so the least deeply nested copy is kept.
 
     gold = _read_gold(folder)
     if gold is None:
@@ -73,12 +74,13 @@ def _read_gold(folder: Path) -> dict[str, dict[str, float]] | None:
     for row in _read_rows(path, "lemma", "grouping", "change_graded"):
         change = parse_number(row.cells["change_graded"])
         if change is not None:
-            gold[normalize("NFC", row.cells["lemma"])][row.cells["grouping"]] = change
+            word = normalize("NFC", row.cells["lemma"])
+            gold[word][row.cells["grouping"]] = change
     return gold
 
 
 def _read_uses(path: Path, left_out: Counter[str]) -> tuple[list[Use], list[str], dict[str, int]]:
-    """Return a word's uses, the period of each, and the index of each by its identifier."""
+    """Return a word's uses, their periods, and their indices by identifier. Bad rows are counted in `left_out`."""
     bad_rows = BadRows(path)
     uses: list[Use] = []
     periods = []
@@ -106,6 +108,7 @@ def _parse_use(context: str, offsets: str) -> Use:
 
 
 def _read_judgements(word_folder: Path, index_by_id: dict[str, int], left_out: Counter[str]) -> Judgements:
+    """Return the median judgement of each pair of a word's uses. Bad rows are counted in `left_out`."""
     path = find_file(word_folder, "judg*ments.?sv")
     if not path:
         return {}
@@ -119,7 +122,8 @@ def _read_judgements(word_folder: Path, index_by_id: dict[str, int], left_out: C
         elif rating is None:
             left_out["judgements that are no number"] += 1
         elif rating != _CANNOT_DECIDE:
-            ratings[min(first, second), max(first, second)].append(rating)
+            pair = (min(first, second), max(first, second))
+            ratings[pair].append(rating)
     return {pair: median(values) for pair, values in ratings.items()}
 
 
@@ -132,15 +136,17 @@ def _changes_from_judgements(periods: list[str], judgements: Judgements) -> dict
     """Measure change as the negated mean judgement of the pairs that have a use in each period."""
     changes = {}
     for old, new in combinations(sorted(set(periods)), 2):
-        across = [
-            rating for (first, second), rating in judgements.items() if {periods[first], periods[second]} == {old, new}
-        ]
-        if across:
-            changes[old, new] = -sum(across) / len(across)
+        ratings_across_periods = []
+        for (first, second), rating in judgements.items():
+            if {periods[first], periods[second]} == {old, new}:
+                ratings_across_periods.append(rating)
+        if ratings_across_periods:
+            changes[old, new] = -sum(ratings_across_periods) / len(ratings_across_periods)
     return changes
 
 
 def _read_rows(path: Path, *required_columns: str) -> list[Row]:
+    """Read a tab-separated file, and refuse it if the header or any row lacks a required column."""
     with opened(path) as content:
         first_line, _, _ = content.start.lstrip().partition("\n")
         header = [name.strip() for name in first_line.split("\t")]

@@ -31,7 +31,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_WORDS_LABELLED = 60
+_MAX_LABELLED_WORDS = 60
+"""The number of points in the plot that may be labelled with their word."""
+_TIE_DECIMALS = 7
+"""Pair scores that are equal to this many decimals tie."""
 
 SimilarityMatrix = NDArray[np.float64]
 """The (uses, uses) similarities of one word's uses."""
@@ -39,7 +42,7 @@ Value = TypeVar("Value", bound=np.generic)
 
 
 class _ChangeScores(NamedTuple):
-    """A system's measure of each word's change and, if it compares uses, its score for each judged pair."""
+    """A system's change score for each word. A system that compares uses also scores each judged pair."""
 
     params: dict[str, str]
     changes: list[float]
@@ -51,10 +54,10 @@ class UsageGraphTask(DataSetTask):
     """Graded semantic change on word-usage graphs, such as DWUG: rank words by how far their meaning moved.
 
     Change is measured by the mean pairwise distance, by the distance between prototypes, and by the divergence of
-    clusters. There is no dev split, so the first is reported: it has led in the published comparisons.
+    clusters. There is no dev split, so the mean pairwise distance is reported. It does best in the literature.
 
     Attributes:
-        name: The task's name in tables and results. Without `path`, its data is looked for under this name.
+        name: The task's name in tables and results. Without `path`, also the data's folder in data_dir.
         path: A file, a folder or an archive with the data.
     """
 
@@ -64,7 +67,7 @@ class UsageGraphTask(DataSetTask):
 
     @override
     def prepare(self) -> None:
-        locations = self.locate(self.name, ["uses.?sv"])
+        locations = self.locate(self.name, files=["uses.?sv"])
         with open_unpacked(locations) as folder:
             self._graphs, self.left_out = read_graphs(folder)
         unranked = [graph.word for graph in self._graphs if not graph.changes]
@@ -84,7 +87,7 @@ class UsageGraphTask(DataSetTask):
 
     @override
     def digest(self) -> str:
-        # Stored runs know their data by the hash of exactly this text.
+        # Stored runs identify their data by the hash of exactly this text, so the text must not change.
         graphs = spell_list(_spell_graph(graph) for graph in self._graphs)
         return hashlib.sha256(ascii_bytes(f"({uses_digest(self._uses)!r}, {graphs})")).hexdigest()
 
@@ -93,7 +96,8 @@ class UsageGraphTask(DataSetTask):
         systems = []
         for system in [*self._systems(encoder), *self._baselines()]:
             changes = without_rounding_noise(np.array(system.changes))
-            systems.append(Scores(system.params, {"test": changes}, metrics=self._pair_metrics(system.pair_scores)))
+            pair_metrics = self._pair_metrics(system.pair_scores)
+            systems.append(Scores(system.params, {"test": changes}, metrics=pair_metrics))
         return self.outcome({"test": self._items()}, systems)
 
     def _items(self) -> Items:
@@ -112,26 +116,30 @@ class UsageGraphTask(DataSetTask):
         if not pair_scores or len(set(judgements)) < 2:
             return {}
         words = [graph.word for graph in self._graphs for _ in graph.judgements]
-        metrics = measure_with_interval("test/pair_spearman", SPEARMAN, np.round(pair_scores, 7), judgements, words)
+        rounded_scores = np.round(pair_scores, _TIE_DECIMALS)
+        metrics = measure_with_interval("test/pair_spearman", SPEARMAN, rounded_scores, labels=judgements, groups=words)
         return metrics | {"test/pairs": len(judgements)}
 
     def _systems(self, encoder: Encoder) -> Iterator[_ChangeScores]:
+        """Yield each measure of change in each state, for the encoder and for its baseline encoders."""
         word_ends = np.cumsum([len(graph.uses) for graph in self._graphs])
         for params, scored_encoder in self.context.encoders(encoder):
             states = self.context.candidate_states(scored_encoder, cheap_only=True)
-            for state, vectors in self.context.vectors(scored_encoder, self._uses, states).items():
-                yield from self._measures(params | {"state": state}, np.split(vectors, word_ends[:-1]))
+            vectors_by_state = self.context.vectors(scored_encoder, self._uses, states)
+            for state, vectors in vectors_by_state.items():
+                vectors_by_word = np.split(vectors, word_ends[:-1])
+                yield from self._measures(params | {"state": state}, vectors_by_word)
 
     def _measures(self, params: dict[str, str], vectors_by_word: list[Vectors]) -> Iterator[_ChangeScores]:
         """Measure change in the three ways, from the (uses, width) vectors of each word in one state."""
         for similarity in self.context.unsupervised_similarities():
-            with_similarity = params | {"similarity": similarity.kind}
+            similarity_params = params | {"similarity": similarity.kind}
             matrices = (_similarity_matrix(similarity, vectors) for vectors in vectors_by_word)
-            yield self._mean_pairwise_distances(with_similarity | {"measure": "pairwise"}, matrices)
+            yield self._mean_pairwise_distances(similarity_params | {"measure": "pairwise"}, matrices)
 
             prototypes = [[old.mean(axis=0), new.mean(axis=0)] for old, new in self._by_period(vectors_by_word)]
             distances = 1 - similarity(np.array(prototypes))
-            yield _ChangeScores(with_similarity | {"measure": "prototypes"}, distances.tolist())
+            yield _ChangeScores(similarity_params | {"measure": "prototypes"}, distances.tolist())
 
         labels = [_cluster_uses(graph, vectors) for graph, vectors in zip(self._graphs, vectors_by_word, strict=True)]
         divergences = [jensen_shannon_distance(old, new) for old, new in self._by_period(labels)]
@@ -141,12 +149,16 @@ class UsageGraphTask(DataSetTask):
         """Measure change by the words around the target, and by the target's inflected forms."""
         overlaps = (_overlap_matrix(graph) for graph in self._graphs)
         yield self._mean_pairwise_distances({"control": "word overlap"}, overlaps)
-        forms = [np.array([use.words[use.focus].casefold() for use in graph.uses]) for graph in self._graphs]
-        yield _ChangeScores(
-            {"control": "word forms"}, [jensen_shannon_distance(old, new) for old, new in self._by_period(forms)]
-        )
+
+        forms_by_word = []
+        for graph in self._graphs:
+            forms = [use.words[use.focus].casefold() for use in graph.uses]
+            forms_by_word.append(np.array(forms))
+        divergences = [jensen_shannon_distance(old, new) for old, new in self._by_period(forms_by_word)]
+        yield _ChangeScores({"control": "word forms"}, divergences)
 
     def _mean_pairwise_distances(self, params: dict[str, str], matrices: Iterator[SimilarityMatrix]) -> _ChangeScores:
+        """Measure each word's change as 1 minus the mean similarity between its old uses and its new uses."""
         changes = []
         pair_scores = []
         for graph, matrix in zip(self._graphs, matrices, strict=True):
@@ -158,7 +170,7 @@ class UsageGraphTask(DataSetTask):
         return _ChangeScores(params, changes, pair_scores)
 
     def _by_period(self, values_by_word: list[NDArray[Value]]) -> Iterator[tuple[NDArray[Value], NDArray[Value]]]:
-        """Take an array for each word, with a row a use. Yield its old rows and its new rows for each item."""
+        """Yield the rows of the old period and of the new period for each item. Each array has a row per use."""
         for graph, values in zip(self._graphs, values_by_word, strict=True):
             periods = np.array(graph.periods)
             for old, new in graph.changes:
@@ -171,12 +183,12 @@ class UsageGraphTask(DataSetTask):
 
         gold = np.array(answers.labels, float)
         predicted = answers.scores(system)
-        figure, (axes,) = new_figure(1, 5)
+        figure, (axes,) = new_figure(panels=1, height=5)
         axes.scatter(gold, predicted, s=14, color=COLOURS[0])
         axes.set(xlabel="change, by people's judgements", ylabel="change, by the system")
         figure.draw_without_rendering()  # The labels' boxes are known only after the layout.
         label_boxes: list[Bbox] = []
-        for word, x, y in zip(answers.ids[:_MOST_WORDS_LABELLED], gold, predicted, strict=False):
+        for word, x, y in zip(answers.ids[:_MAX_LABELLED_WORDS], gold, predicted, strict=False):
             label = axes.annotate(word[:30], (x, y), xytext=(3, 2), textcoords="offset points", fontsize=7)
             box = label.get_window_extent()
             if box.count_overlaps(label_boxes):
@@ -195,7 +207,7 @@ def _spell_graph(graph: UsageGraph) -> str:
 
 
 def _cluster_uses(graph: UsageGraph, vectors: Vectors) -> NDArray[np.int64]:
-    """Return each use's cluster. k-means depends on the order of its points, so they are sorted by their text first."""
+    """Return each use's cluster. The uses are sorted by their text first, since k-means depends on their order."""
     order = sorted(range(len(graph.uses)), key=lambda index: (graph.uses[index], graph.periods[index]))
     labels = np.empty(len(order), np.int64)
     labels[order] = cluster_labels(vectors[order])
@@ -214,12 +226,14 @@ def _similarity_matrix(similarity: Similarity, vectors: Vectors) -> SimilarityMa
 
 
 def _overlap_matrix(graph: UsageGraph) -> SimilarityMatrix:
-    """Return the Jaccard similarity of the context words of each two uses."""
+    """Return the Jaccard similarity of the context words of every pair of uses."""
     contexts = [context_words(use) for use in graph.uses]
-    column_by_word = {word: column for column, word in enumerate(set().union(*contexts))}
+    vocabulary = set().union(*contexts)
+    column_by_word = {word: column for column, word in enumerate(vocabulary)}
     has_word = np.zeros((len(contexts), len(column_by_word)))
     for row, words in enumerate(contexts):
-        has_word[row, [column_by_word[word] for word in words]] = 1
+        columns = [column_by_word[word] for word in words]
+        has_word[row, columns] = 1
     intersections = has_word @ has_word.T
     sizes = has_word.sum(axis=1)
     unions = sizes[:, None] + sizes - intersections

@@ -1,1 +1,1 @@
-"""Which of WordNet's senses a word has."""
+"""Word sense disambiguation (WSD): predict the WordNet sense of each marked word."""

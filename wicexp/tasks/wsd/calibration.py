@@ -1,4 +1,4 @@
-"""Fit the few numbers of the sense tagger on held-out uses from its training text."""
+"""Fit the sense tagger's softmax weights and its margin for unseen senses, on held-out training uses."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,24 +10,24 @@ from wicexp.data.wordnet import WordNetSense
 
 _SIMILARITY_SCALE = 10
 """Cosines are scaled up, so that weights near 1 give a softmax that is neither flat nor saturated."""
-_PRIOR_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.0, 0.0])
-"""The weights of `sense_features` start here, and are regularised towards it."""
+_INITIAL_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.0, 0.0])
+"""The weights of `sense_features` start at these values, and are regularised towards them."""
 
 
 class HeldOutUse(NamedTuple):
-    """A tagged use beside its lemma's senses, whose vectors and counts were taken without it."""
+    """A training use, scored against its lemma's senses. The senses' vectors and counts exclude this use."""
 
     senses: Sequence[WordNetSense]
     similarities: NDArray[np.float64]
     counts: NDArray[np.int64]
-    """The number of each sense's uses in the training text. A sense with none is called unseen."""
+    """The number of each sense's uses in the training text. A sense with no uses is called unseen."""
     is_right: NDArray[np.bool_]
 
 
 def sense_features(
     senses: Sequence[WordNetSense], similarities: NDArray[np.float64], counts: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """Return the (senses, 5) features that a softmax over one use's senses weighs."""
+    """Return the (senses, 5) features of one use's candidate senses. Their weighted sums are the softmax's logits."""
     is_unseen = counts == 0
     scaled = _SIMILARITY_SCALE * similarities
     similarity_if_seen = scaled * ~is_unseen
@@ -42,10 +42,10 @@ def fit_softmax_weights(held_out: Sequence[HeldOutUse]) -> NDArray[np.float32]:
     from scipy.special import logsumexp
 
     if not held_out:
-        return _PRIOR_WEIGHTS.astype(np.float32)
+        return _INITIAL_WEIGHTS.astype(np.float32)
     # The uses are padded to the same number of senses. A mask of minus infinity leaves a sense out of a sum.
     shape = (len(held_out), max(len(use.senses) for use in held_out))
-    features = np.zeros((*shape, len(_PRIOR_WEIGHTS)))
+    features = np.zeros((*shape, len(_INITIAL_WEIGHTS)))
     candidate_mask = np.full(shape, -np.inf)
     right_mask = np.full(shape, -np.inf)
     for row, use in enumerate(held_out):
@@ -57,15 +57,17 @@ def fit_softmax_weights(held_out: Sequence[HeldOutUse]) -> NDArray[np.float32]:
         logits = features @ weights
         log_normaliser = logsumexp(logits + candidate_mask, axis=1).sum()
         log_right = logsumexp(logits + right_mask, axis=1).sum()
-        penalty = ((weights - _PRIOR_WEIGHTS) ** 2).sum()
+        penalty = ((weights - _INITIAL_WEIGHTS) ** 2).sum()
         return float(log_normaliser - log_right + penalty)
 
-    return minimize(loss, _PRIOR_WEIGHTS, method="L-BFGS-B").x.astype(np.float32)
+    solution = minimize(loss, _INITIAL_WEIGHTS, method="L-BFGS-B")
+    return solution.x.astype(np.float32)
 
 
 def fit_unseen_margin(held_out: Iterable[HeldOutUse]) -> float:
-    """Find the lead that an unseen sense should need over a seen one, for the most uses to come out right."""
-    # A margin as large as a use's lead changes its answer to the seen sense, which gains 1, 0 or -1 right answers.
+    """Return the penalty on unseen senses' similarities that maximises the accuracy on the held-out uses."""
+    # A use's "lead" is how far its best unseen sense scores above its best seen sense. A margin of that size switches
+    # the prediction to the seen sense. The use's "gain" is the resulting change in right answers: 1, 0 or -1.
     leads = [0.0]
     gains = [0]
     for use in held_out:
@@ -80,4 +82,5 @@ def fit_unseen_margin(held_out: Iterable[HeldOutUse]) -> float:
             gains.append(int(use.is_right[best_seen]) - int(use.is_right[best_unseen]))
     smallest_lead_first = np.argsort(leads)
     total_gains = np.cumsum(np.array(gains)[smallest_lead_first])
-    return float(leads[smallest_lead_first[np.argmax(total_gains)]])
+    best_index = smallest_lead_first[np.argmax(total_gains)]
+    return float(leads[best_index])

@@ -23,10 +23,10 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 """The version of the sense vectors in the cache."""
-_USES_AT_ONCE = 12_000
-_MOST_HELD_OUT = 2000
-_FEWEST_DEFINITIONS_CACHED = 501
-"""A few definitions are quicker to encode again than to keep."""
+_USES_PER_BATCH = 12_000
+_MAX_HELD_OUT_USES = 2000
+_MIN_DEFINITIONS_TO_CACHE = 501
+"""Fewer definitions than this are quicker to encode again than to cache."""
 _COSINE = Similarity(kind="cosine")
 
 
@@ -34,7 +34,7 @@ class Inventory:
     """The sense vectors, and the scoring of uses against them.
 
     A sense that occurs in the tagged text is "seen", and its vector is the mean of its uses. The vector of an unseen
-    sense is made from its definition and from the seen senses that are related to it.
+    sense is made from the sense's definition and from related seen senses.
     """
 
     def __init__(
@@ -54,11 +54,14 @@ class Inventory:
             self._rows_by_synset[entry.synset].append(row)
         self._definition_vectors: dict[str, Vectors] = {}
 
-        # An even sample of the tagged uses serves for calibration.
-        self._held_out_rows = np.arange(0, len(tagged), len(tagged) // _MOST_HELD_OUT + 1)
+        # An evenly spaced sample of the tagged uses is held out for calibration.
+        stride = len(tagged) // _MAX_HELD_OUT_USES + 1
+        self._held_out_rows = np.arange(0, len(tagged), stride)
         self._held_out_items = [tagged[row] for row in self._held_out_rows.tolist()]
         encoded = self._cached(state, lambda: self._encode_tagged_text(tagged))
-        sums, self._held_out_vectors = np.split(encoded, [len(self._row_by_key)])
+        seen_sense_count = len(self._row_by_key)
+        sums = encoded[:seen_sense_count]
+        self._held_out_vectors = encoded[seen_sense_count:]
         use_counts = np.array(list(self._use_counts.values()), np.float32)
         self._seen_vectors = sums / use_counts[:, None]
 
@@ -67,7 +70,7 @@ class Inventory:
     ) -> list[NDArray[np.float64]]:
         """Return each use's similarity to its candidate senses.
 
-        Unseen senses lose a fitted margin, since vectors from definitions are not on the same scale as the others.
+        A fitted margin is subtracted for unseen senses, since vectors from definitions score on a different scale.
         """
         margin = fit_unseen_margin(self._held_out_uses(similarity))
         scores = []
@@ -79,7 +82,7 @@ class Inventory:
     def probabilities(
         self, vectors: Vectors, candidates: Sequence[Sequence[WordNetSense]]
     ) -> list[NDArray[np.float64]]:
-        """Return each use's probabilities of its candidate senses, which also weigh how common each sense is."""
+        """Return the probability of each use's candidate senses, from their cosines and their frequencies."""
         from scipy.special import softmax
 
         weights = self._softmax_weights
@@ -95,8 +98,9 @@ class Inventory:
     def _similarities(
         self, vectors: Vectors, candidates: Sequence[Sequence[WordNetSense]], similarity: Similarity
     ) -> list[NDArray[np.float64]]:
-        competing = [sense for senses in candidates if len(senses) > 1 for sense in senses]
-        self._encode_definitions([sense for sense in competing if sense.key not in self._row_by_key])
+        """Return each use's raw similarity to its candidate senses, after encoding any definitions that are needed."""
+        unseen_senses = [sense for sense in _competing_senses(candidates) if sense.key not in self._row_by_key]
+        self._encode_definitions(unseen_senses)
         similarities = []
         for vector, senses in zip(vectors, candidates, strict=True):
             if not senses:
@@ -104,7 +108,8 @@ class Inventory:
             elif len(senses) == 1:  # The only sense is the answer, so its vector is not needed.
                 similarities.append(_compare(similarity, vector, [vector]))
             else:
-                similarities.append(_compare(similarity, vector, [self._sense_vector(sense) for sense in senses]))
+                sense_vectors = [self._sense_vector(sense) for sense in senses]
+                similarities.append(_compare(similarity, vector, sense_vectors))
         return similarities
 
     def _cached(self, name: str, compute: Callable[[], Vectors]) -> Vectors:
@@ -122,32 +127,36 @@ class Inventory:
                 vectors = use_vectors(self._encoder, [item.use for item in batch], [self._state])[self._state]
                 sums += self._sum_by_sense(batch, vectors)
                 is_in_batch = (self._held_out_rows >= start) & (self._held_out_rows < end)
-                held_out_vectors.append(vectors[self._held_out_rows[is_in_batch] - start])
+                rows_in_batch = self._held_out_rows[is_in_batch] - start
+                held_out_vectors.append(vectors[rows_in_batch])
                 bar.update(len(batch))
         return np.concatenate([sums, *held_out_vectors])
 
     def _sum_by_sense(self, items: Sequence[TaggedWord], vectors: Vectors) -> Vectors:
+        """Return the (seen senses, width) sums of the vectors of each sense's uses."""
         from scipy.sparse import csr_array
 
         sense_rows = [self._row_by_key[key] for item in items for key in item.keys]
         use_columns = [column for column, item in enumerate(items) for _ in item.keys]
         ones = np.ones(len(sense_rows), np.float32)
+        # A (seen senses, uses) matrix, with a 1 where the use is tagged with the sense.
         membership = csr_array((ones, (sense_rows, use_columns)), shape=(len(self._row_by_key), len(items)))
         return membership @ vectors
 
     def _encode_definitions(self, senses: Sequence[WordNetSense]) -> None:
-        """Make a vector for each of these senses that does not rest on the sense's own tagged uses."""
-        new_senses = [sense for sense in dict.fromkeys(senses) if sense.key not in self._definition_vectors]
+        """Add each sense to `_definition_vectors`, as the mean of its definition's vector and its relatives'."""
+        distinct_senses = list(dict.fromkeys(senses))
+        new_senses = [sense for sense in distinct_senses if sense.key not in self._definition_vectors]
         if not new_senses:
             return
         uses = [definition_use(self._wordnet, sense) for sense in new_senses]
-        cache = self._cache if len(uses) >= _FEWEST_DEFINITIONS_CACHED else None
+        cache = self._cache if len(uses) >= _MIN_DEFINITIONS_TO_CACHE else None
         vectors = cached_use_vectors(self._encoder, uses, [self._state], cache)[self._state]
         for sense, vector in zip(new_senses, vectors, strict=True):
             self._definition_vectors[sense.key] = np.mean([vector, *self._vectors_of_relatives(sense)], axis=0)
 
     def _vectors_of_relatives(self, sense: WordNetSense) -> list[Vectors]:
-        """Return the mean vector of the sense's seen synonyms, and that of its related synsets, where it has any."""
+        """Return up to two vectors: the mean of the seen synonyms, and the mean of the seen related senses."""
         own_row = self._row_by_key.get(sense.key)
         synonym_rows = [row for row in self._rows_by_synset.get(sense.synset, ()) if row != own_row]
         related_synsets = self._wordnet.synset(sense.synset).related
@@ -172,23 +181,39 @@ class Inventory:
     def _held_out_uses(self, similarity: Similarity) -> Iterator[HeldOutUse]:
         """Score each held-out use of an ambiguous word, leaving the use itself out of its sense."""
         candidates = [self._wordnet.senses(item.lemma) for item in self._held_out_items]
-        competing = [sense for senses in candidates if len(senses) > 1 for sense in senses]
         # A sense with a single use becomes unseen when that use is left out.
-        self._encode_definitions([sense for sense in competing if self._use_counts[sense.key] <= 1])
+        rare_senses = [sense for sense in _competing_senses(candidates) if self._use_counts[sense.key] <= 1]
+        self._encode_definitions(rare_senses)
         for item, vector, senses in zip(self._held_out_items, self._held_out_vectors, candidates, strict=True):
             is_right = np.array([sense.key in item.keys for sense in senses])
             if len(senses) < 2 or not is_right.any():
                 continue
-            sense_vectors = [
-                self._sense_vector_without(sense, vector) if sense.key in item.keys else self._sense_vector(sense)
-                for sense in senses
-            ]
+            sense_vectors = []
+            for sense in senses:
+                if sense.key in item.keys:
+                    sense_vectors.append(self._sense_vector_without(sense, vector))
+                else:
+                    sense_vectors.append(self._sense_vector(sense))
+            similarities = _compare(similarity, vector, sense_vectors)
             counts_without_use = self._counts_of(senses) - is_right.astype(np.int64)
-            yield HeldOutUse(senses, _compare(similarity, vector, sense_vectors), counts_without_use, is_right)
+            yield HeldOutUse(senses, similarities, counts_without_use, is_right)
 
     @cached_property
     def _softmax_weights(self) -> Vectors:
-        return self._cached(f"{self._state}-weights", lambda: fit_softmax_weights(list(self._held_out_uses(_COSINE))))
+        def fit() -> Vectors:
+            held_out = list(self._held_out_uses(_COSINE))
+            return fit_softmax_weights(held_out)
+
+        return self._cached(f"{self._state}-weights", fit)
+
+
+def _competing_senses(candidates: Sequence[Sequence[WordNetSense]]) -> list[WordNetSense]:
+    """Return the candidate senses of the ambiguous uses. A word with only one sense needs no sense vector."""
+    competing: list[WordNetSense] = []
+    for senses in candidates:
+        if len(senses) > 1:
+            competing.extend(senses)
+    return competing
 
 
 def _compare(similarity: Similarity, vector: Vectors, sense_vectors: Sequence[Vectors]) -> NDArray[np.float64]:
@@ -196,10 +221,10 @@ def _compare(similarity: Similarity, vector: Vectors, sense_vectors: Sequence[Ve
 
 
 def _batches_of_whole_sentences(tagged: Sequence[TaggedWord]) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of each batch. A sentence's uses stay together, so that it is encoded once."""
+    """Yield the start and end of each batch. A sentence's uses stay together, so the sentence is encoded once."""
     start = 0
     while start < len(tagged):
-        end = min(start + _USES_AT_ONCE, len(tagged))
+        end = min(start + _USES_PER_BATCH, len(tagged))
         while end < len(tagged) and tagged[end].use.words is tagged[end - 1].use.words:
             end += 1
         yield start, end
@@ -209,4 +234,5 @@ def _batches_of_whole_sentences(tagged: Sequence[TaggedWord]) -> Iterator[tuple[
 def tagged_digest(tagged: Sequence[TaggedWord]) -> str:
     """Hash the sentences, ids, lemmas and sense keys of tagged words."""
     labels = "\n".join(" ".join([item.id, item.lemma, str(item.part_of_speech), *item.keys]) for item in tagged)
-    return hashlib.sha256(f"{uses_digest(item.use for item in tagged)} {labels}".encode(errors="replace")).hexdigest()
+    sentences_digest = uses_digest(item.use for item in tagged)
+    return hashlib.sha256(f"{sentences_digest} {labels}".encode(errors="replace")).hexdigest()

@@ -1,4 +1,4 @@
-"""The kind of task in which each marked word gets one of its WordNet senses."""
+"""The kind of task in which each marked word is assigned a WordNet sense."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from wicexp.data.datasets import find_file, open_unpacked, require_file
 from wicexp.data.semcor import TaggedWord, load_tagged, read_instances
 from wicexp.data.text.ordering import natural_sort_key
 from wicexp.data.text.uses import Use, plain_sentence
-from wicexp.data.wordnet import WordNetSense, open_wordnet
+from wicexp.data.wordnet import open_wordnet
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.results.metrics import F1
@@ -28,15 +28,18 @@ log = logging.getLogger(__name__)
 
 _DEV_SET = "semeval2007"
 _TEST_SETS = ("senseval2", "senseval3", _DEV_SET, "semeval2013", "semeval2015")
+# An item's score is the grade of the system's answer. The metric F1 is computed from these grades.
 _RIGHT = 1.0
 _WRONG = 0.0
 _UNANSWERED = -1.0
-_TIE = 1e-6
-"""Senses whose scores differ by less than this tie, and WordNet's earlier one is taken."""
+_TIE_TOLERANCE = 1e-6
+"""Senses whose scores differ by less than this tie, and the sense that WordNet lists first is taken."""
+_DIGEST_LENGTH = 16
+"""How many characters of each hash go into the task's digest."""
 
 
-class _SenseChoices(NamedTuple):
-    """A system's sense key for each item. The key is empty where WordNet lacks the lemma."""
+class _PredictedSenses(NamedTuple):
+    """The sense key that one system predicts for each item. The key is empty where WordNet lacks the lemma."""
 
     params: dict[str, str]
     keys: list[str]
@@ -46,10 +49,10 @@ class _SenseChoices(NamedTuple):
 class SenseTask(DataSetTask):
     """All-words word sense disambiguation (WSD) on Raganato et al.'s five sets, by the nearest sense vector.
 
-    Test is all the items. Dev is SemEval-2007, which by custom is also among them. The metric is F1.
+    The test split is ALL, which by convention includes the dev set, SemEval-2007. The metric is F1.
 
     Attributes:
-        name: The task's name in tables and results. Without `path`, its data is looked for under this name.
+        name: The task's name in tables and results. Without `path`, also the data's folder in data_dir.
         path: A file, a folder or an archive with the data.
         train: Sense-tagged text to make the sense vectors from, in place of SemCor.
         prior: Whether to weigh how common each sense is, as `disambiguate` does. The similarity is then cosine.
@@ -65,54 +68,67 @@ class SenseTask(DataSetTask):
 
     @override
     def prepare(self) -> None:
-        with open_unpacked(self.locate(self.name, ["*.data.xml"])) as location:
-            path = find_file(location, "ALL.data.xml") or require_file(location, "*.data.xml", "test")
+        with open_unpacked(self.locate(self.name, files=["*.data.xml"])) as location:
+            path = find_file(location, "ALL.data.xml") or require_file(location, "*.data.xml", split="test")
             instances = sorted(read_instances(path), key=_published_order)
         self._wordnet = open_wordnet(self.context.paths)
-        self._all_items = self._with_known_keys(instances, path)
-        self._items = [item for item in self._all_items if self.test or _set_of(item) == _DEV_SET]
+        self._all_items, left_out = self._split_off_unanswerable(instances, path)
+        self._items = [item for item in self._all_items if self.test or _test_set_name(item) == _DEV_SET]
         if not self._items:
             raise WicexpError(f"With task.test=false, {self.name} needs SemEval-2007, which this data lacks.")
 
-        tagged = load_tagged(self.context.paths, self._wordnet, self.train)
-        digests = [self._wordnet.digest, tagged_digest(self._items), tagged_digest(tagged)]
-        self._digest = " ".join(digest[:16] for digest in digests)
-        self._tagged = self._without_test_sentences(tagged)
+        all_train_words = load_tagged(self.context.paths, self._wordnet, self.train)
+        digests = [self._wordnet.digest, tagged_digest(self._items), tagged_digest(all_train_words)]
+        self._digest = " ".join(digest[:_DIGEST_LENGTH] for digest in digests)
+        self._train_words = self._without_test_sentences(all_train_words)
+        left_out["training words whose sentence is also in test"] = len(all_train_words) - len(self._train_words)
+        self.left_out = left_out
         self._candidates = [self._wordnet.senses(item.lemma, item.part_of_speech) for item in self._items]
         self._warn_of_missing_lemmas()
 
-    def _with_known_keys(self, instances: list[TaggedWord], path: Path) -> list[TaggedWord]:
-        """Keep the instances that have a gold key in WordNet 3.0, since no answer could be right for the others."""
-        with_keys = [item for item in instances if item.keys]
-        known = [item for item in with_keys if any(self._wordnet.sense(key) for key in item.keys)]
-        unknown_key = min((item.keys[0][:60] for item in set(with_keys) - set(known)), default="")
-        if not known:
-            raise WicexpError(f"No key in the gold of {path.name} is one of WordNet 3.0's. One is {unknown_key}.")
-        self.left_out = {
-            "instances without a key": len(instances) - len(with_keys),
-            f"instances whose keys WordNet 3.0 lacks, such as {unknown_key}": len(with_keys) - len(known),
-        }
-        return known
+    def _split_off_unanswerable(
+        self, instances: list[TaggedWord], path: Path
+    ) -> tuple[list[TaggedWord], dict[str, int]]:
+        """Return the instances that have a gold key in WordNet 3.0, and the number of other instances by reason."""
+        answerable = []
+        unknown_keys = []
+        keyless_count = 0
+        for item in instances:
+            if not item.keys:
+                keyless_count += 1
+            elif any(self._wordnet.sense(key) for key in item.keys):
+                answerable.append(item)
+            else:
+                unknown_keys.append(item.keys[0])
 
-    def _without_test_sentences(self, tagged: list[TaggedWord]) -> list[TaggedWord]:
+        example_key = min(unknown_keys, default="")[:60]
+        if not answerable:
+            raise WicexpError(f"No key in the gold of {path.name} is one of WordNet 3.0's. One is {example_key}.")
+        left_out = {
+            "instances without a key": keyless_count,
+            f"instances whose keys WordNet 3.0 lacks, such as {example_key}": len(unknown_keys),
+        }
+        return answerable, left_out
+
+    def _without_test_sentences(self, train_words: list[TaggedWord]) -> list[TaggedWord]:
+        """Return the training words whose sentence is in neither dev nor test."""
         test_sentences = {plain_sentence(item.use.words) for item in self._all_items}
-        kept: list[TaggedWord] = []
-        for sentence, tagged_words in groupby(tagged, key=lambda item: item.use.words):
+        kept_words: list[TaggedWord] = []
+        for sentence, words_in_sentence in groupby(train_words, key=lambda item: item.use.words):
             if plain_sentence(sentence) not in test_sentences:
-                kept += tagged_words
-        if not kept:
+                kept_words.extend(words_in_sentence)
+        if not kept_words:
             raise WicexpError(
                 f"Every tagged sentence of {self.train or 'SemCor'} is also a test sentence. "
                 "Give other text in task.train."
             )
-        self.left_out = {**self.left_out, "training words whose sentence is also in test": len(tagged) - len(kept)}
-        return kept
+        return kept_words
 
     def _warn_of_missing_lemmas(self) -> None:
         missing = [item.lemma for item, senses in zip(self._items, self._candidates, strict=True) if not senses]
         if missing:
-            distinct = list(dict.fromkeys(missing))
-            listed = ", ".join(repr(lemma[:40]) for lemma in distinct[:5])
+            distinct_lemmas = list(dict.fromkeys(missing))
+            listed = ", ".join(repr(lemma[:40]) for lemma in distinct_lemmas[:5])
             log.warning(f"{len(missing):,} items get no answer, since WordNet lacks their lemma: {listed}.")
 
     @override
@@ -132,31 +148,40 @@ class SenseTask(DataSetTask):
     @override
     def run(self, encoder: Encoder) -> Outcome:
         first_senses = [senses[0].key if senses else "" for senses in self._candidates]
-        systems = [*self._systems(encoder), _SenseChoices({"control": "first sense"}, first_senses)]
-        credits_by_system = [credits_of(system.keys, self._items) for system in systems]
+        first_sense_baseline = _PredictedSenses({"control": "first sense"}, first_senses)
+        systems = [*self._systems(encoder), first_sense_baseline]
+        grades_by_system = [grade_answers(system.keys, self._items) for system in systems]
 
         rows_by_split = self._rows_by_split()
         items = {split: self._labelled_items(rows) for split, rows in rows_by_split.items()}
         scores = []
-        for system, credits in zip(systems, credits_by_system, strict=True):
-            scores.append(Scores(system.params, {split: credits[rows] for split, rows in rows_by_split.items()}))
+        for system, grades in zip(systems, grades_by_system, strict=True):
+            grades_by_split = {split: grades[rows] for split, rows in rows_by_split.items()}
+            scores.append(Scores(system.params, grades_by_split))
         outcome = self.outcome(items, scores)
+
+        # Store the predicted sense keys too, so that they can be written in the standard scorer's format.
         for split, rows in rows_by_split.items():
-            outcome.predictions[split].choices = [[system.keys[row] for row in rows] for system in systems]
+            keys_by_system = []
+            for system in systems:
+                keys_by_system.append([system.keys[row] for row in rows])
+            outcome.predictions[split].choices = keys_by_system
         if not self.test:
             return outcome
 
-        first_sense_is_wrong = credits_of(first_senses, self._items) == _WRONG
+        first_sense_is_wrong = grade_answers(first_senses, self._items) == _WRONG
         subset_records: list[Record] = []
-        for record, credits in zip(outcome.records, credits_by_system, strict=True):
+        for record, grades in zip(outcome.records, grades_by_system, strict=True):
             if first_sense_is_wrong.any():
-                record.metrics |= _f1("test/f1_not_first", credits[first_sense_is_wrong])
-            subset_records += self._records_by_test_set(record, credits)
+                # F1 on the items whose gold sense is not WordNet's first, where guessing the commonest sense fails.
+                record.metrics |= _f1_with_interval("test/f1_not_first", grades[first_sense_is_wrong])
+            subset_records.extend(self._records_by_test_set(record, grades))
         return replace(outcome, records=outcome.records + subset_records)
 
     def _rows_by_split(self) -> dict[str, list[int]]:
+        """Return the indices in `_items` of each scored split. The dev items are in test too."""
         rows_by_split = {}
-        dev_rows = [row for row, item in enumerate(self._items) if _set_of(item) == _DEV_SET]
+        dev_rows = [row for row, item in enumerate(self._items) if _test_set_name(item) == _DEV_SET]
         if dev_rows:
             rows_by_split["dev"] = dev_rows
         if self.test:
@@ -167,26 +192,42 @@ class SenseTask(DataSetTask):
         items = [self._items[row] for row in rows]
         return Items([" ".join(item.keys) for item in items], ids=[item.id for item in items])
 
-    def _records_by_test_set(self, record: Record, credits: NDArray[np.float64]) -> Iterator[Record]:
-        set_names = np.array([_set_of(item) for item in self._items])
+    def _records_by_test_set(self, record: Record, grades: NDArray[np.float64]) -> Iterator[Record]:
+        """Yield a record with one system's F1 on each of the five test sets that the data has."""
+        set_names = np.array([_test_set_name(item) for item in self._items])
         for name in _TEST_SETS:
-            set_credits = credits[set_names == name]
-            if len(set_credits):
-                metrics = _f1("test/f1", set_credits) | {"test/n": len(set_credits)}
+            set_grades = grades[set_names == name]
+            if len(set_grades):
+                metrics = _f1_with_interval("test/f1", set_grades)
+                metrics["test/n"] = len(set_grades)
                 yield Record(self.name, record.params | {"subset": name}, metrics)
 
-    def _systems(self, encoder: Encoder) -> Iterator[_SenseChoices]:
+    def _systems(self, encoder: Encoder) -> Iterator[_PredictedSenses]:
+        """Yield the predictions of each state and similarity, for the encoder and for its baseline encoders."""
         uses = [item.use for item in self._items]
         for params, scored_encoder in self.context.encoders(encoder):
             states = self.context.candidate_states(scored_encoder, cheap_only=True)
-            for state, vectors in self.context.vectors(scored_encoder, uses, states).items():
-                for similarity, scores in self._score_senses(scored_encoder, state, vectors).items():
-                    keys = [_best_key(senses, row) for senses, row in zip(self._candidates, scores, strict=True)]
-                    yield _SenseChoices(params | {"state": state, "similarity": similarity}, keys)
+            vectors_by_state = self.context.vectors(scored_encoder, uses, states)
+            for state, vectors in vectors_by_state.items():
+                scores_by_similarity = self._score_senses(scored_encoder, state, vectors)
+                for similarity, scores_by_item in scores_by_similarity.items():
+                    system_params = params | {"state": state, "similarity": similarity}
+                    yield _PredictedSenses(system_params, self._best_keys(scores_by_item))
+
+    def _best_keys(self, scores_by_item: list[NDArray[np.float64]]) -> list[str]:
+        """Return the key of each item's highest-scoring sense, or "" for an item without candidate senses."""
+        keys = []
+        for senses, sense_scores in zip(self._candidates, scores_by_item, strict=True):
+            if senses:
+                best_indices = np.flatnonzero(sense_scores >= sense_scores.max() - _TIE_TOLERANCE)
+                keys.append(senses[best_indices[0]].key)
+            else:
+                keys.append("")
+        return keys
 
     def _score_senses(self, encoder: Encoder, state: str, vectors: Vectors) -> dict[str, list[NDArray[np.float64]]]:
         """Return, under each similarity's name, a score for each item's candidate senses."""
-        inventory = Inventory(encoder, state, self._wordnet, self._tagged, self.context.paths.cache_folder)
+        inventory = Inventory(encoder, state, self._wordnet, self._train_words, self.context.paths.cache_folder)
         if self.prior:
             return {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
         return {
@@ -195,36 +236,29 @@ class SenseTask(DataSetTask):
         }
 
 
-def credits_of(keys: Sequence[str], items: Sequence[TaggedWord]) -> NDArray[np.float64]:
-    """Mark each answer as the metric F1 expects: 1 for a right key, 0 for a wrong one, and -1 for none."""
-    credits = []
+def grade_answers(keys: Sequence[str], items: Sequence[TaggedWord]) -> NDArray[np.float64]:
+    """Grade each predicted key as the metric F1 expects: 1 if right, 0 if wrong, and -1 if the key is empty."""
+    grades = []
     for key, item in zip(keys, items, strict=True):
         if key:
-            credits.append(_RIGHT if key in item.keys else _WRONG)
+            grades.append(_RIGHT if key in item.keys else _WRONG)
         else:
-            credits.append(_UNANSWERED)
-    return np.array(credits)
+            grades.append(_UNANSWERED)
+    return np.array(grades)
 
 
-def _best_key(senses: Sequence[WordNetSense], scores: NDArray[np.float64]) -> str:
-    if not senses:
-        return ""
-    best_indices = np.flatnonzero(scores >= scores.max() - _TIE)
-    return senses[best_indices[0]].key
-
-
-def _f1(name: str, credits: NDArray[np.float64]) -> dict[str, float]:
-    return measure_with_interval(
-        name, F1, credits, labels=credits
-    )  # F1 needs only the credits, and ignores the labels.
+def _f1_with_interval(name: str, grades: NDArray[np.float64]) -> dict[str, float]:
+    # F1 needs only the grades. It ignores the labels, so any array of the same length will do.
+    return measure_with_interval(name, F1, grades, labels=grades)
 
 
 def _published_order(item: TaggedWord) -> tuple[int, list[str]]:
-    """Sort by set and then by id, as ALL has its items, so that the order of a file changes no interval."""
-    name = _set_of(item)
+    """Use the order of ALL.data.xml, so that bootstrap intervals do not depend on the order of the file."""
+    name = _test_set_name(item)
     set_number = _TEST_SETS.index(name) if name in _TEST_SETS else len(_TEST_SETS)
     return set_number, natural_sort_key(item.id)
 
 
-def _set_of(item: TaggedWord) -> str:
+def _test_set_name(item: TaggedWord) -> str:
+    """Return the test set that an item's id names, such as "senseval2" for "senseval2.d000.s000.t000"."""
     return item.id.partition(".")[0]
