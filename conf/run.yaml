@@ -16,7 +16,7 @@ state: all
 similarity: all
 C: auto
 
-# wicexp writes the run folder itself, and only after checking whose it is.
+# wicexp writes the run folder itself, after checking that it holds no other run.
 hydra:
   run:
     dir: .

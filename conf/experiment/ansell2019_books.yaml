@@ -1,5 +1,5 @@
 # @package _global_
-# Their best system: BookCorpus added, and stronger regularisation.
+# The best system of Ansell et al. 2019: BookCorpus added, and stronger regularisation.
 defaults:
   - override /model: bilm_joint
   - override /data: wikipedia_books

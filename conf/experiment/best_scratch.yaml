@@ -1,5 +1,5 @@
 # @package _global_
-# The best that we found in an hour on 2 cores. The steps fit in that hour on the slowest machine that we tried.
+# The best model that we could train from scratch in an hour on 2 cores, on the slowest machine that we tried.
 defaults:
   - override /model: bilm_joint_small
   - override /data: wikipedia_books

@@ -5,7 +5,7 @@ title: XL-WiC
 language: all
 languages: [bg, da, et, fa, hr, ja, ko, nl, zh, de, fr, it]
 only_by_name: [de, fr, it]  # These come from Wiktionary, and are many times as large as the others.
-# The second names are those of the partial package of 2020, which has no test labels.
+# The names after | are from the partial package of 2020, which has no test labels.
 files:
   train: train_en.txt
   dev: "*_{language}/{language}_valid.txt|*_{language}/valid.txt"

@@ -4,7 +4,7 @@ devices: 1
 num_nodes: 1
 precision: auto
 kernel: auto
-# With none of these four, one epoch (three for the sample).
+# If none of these four limits is set, training runs for one epoch (three on the sample corpus).
 max_steps: null
 max_epochs: null
 max_time: null

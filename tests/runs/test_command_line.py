@@ -134,3 +134,9 @@ def test_a_list_of_models_leaves_a_users_own_config_as_it_is(trained):
     Path("all/config.yaml").write_text("precious: true")
     succeed("evaluate", f"model_dir=[{trained}]", *CHEAP, "run_dir=all")
     assert Path("all/config.yaml").read_text() == "precious: true"
+
+
+def test_a_command_that_is_started_several_times_in_a_row_is_recorded_once():
+    for seed in (0, 0, 0, 1, 0):
+        record_command(Path(), typed_command("train", [f"seed={seed}"]))
+    assert arguments_in(Path("command.sh").read_text()) == ["train", "seed=0", "train", "seed=1", "train", "seed=0"]

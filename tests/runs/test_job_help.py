@@ -40,3 +40,9 @@ def test_the_examples_in_the_help_are_valid_jobs(command):
         if overrides[0] == "-m":  # Take the grid's first job.
             overrides = [override.partition(",")[0] for override in overrides[1:]]
         assert isinstance(compose_job(SCHEMAS[command], overrides, {}), SCHEMAS[command])
+
+
+@pytest.mark.parametrize("command", SCHEMAS)
+def test_no_line_of_help_is_wider_than_100_columns(command):
+    lines = succeed(command, "--help").out.splitlines()
+    assert [line for line in lines if len(line) > 100] == []

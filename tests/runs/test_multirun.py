@@ -36,7 +36,7 @@ def test_a_job_returns_its_dev_metric_and_nan_if_it_failed(trained):
     assert named_figure == selected["metrics"]["train/accuracy"]
 
 
-def test_a_figure_of_test_cannot_be_optimised(trained):
+def test_a_metric_of_test_cannot_be_optimised(trained):
     assert "Test must steer nothing" in refusal("evaluate", f"model_dir={trained}", "optimized_metric=test/accuracy")
 
 

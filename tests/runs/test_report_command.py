@@ -27,3 +27,11 @@ def test_two_files_of_predictions_need_different_names(trained):
     result = run("report", trained, "--predictions", "a/scores.csv", "--predictions", "b/scores.csv")
     assert result.code == 2
     assert "the same name" in result.err
+
+
+@pytest.mark.parametrize("options", [["--rename", "a=A", "b=B"], ["--rename", "a=A", "--rename", "b=B"]])
+def test_rename_takes_several_names(monkeypatch, options):
+    calls = []
+    monkeypatch.setattr("wicexp.cli.report.write_report", lambda runs, rename, **_: calls.append((runs, rename)))
+    succeed("report", "runs/m", *options)
+    assert calls == [([Path("runs/m")], ["a=A", "b=B"])]

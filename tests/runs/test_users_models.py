@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from pytorch_lightning import LightningModule
 from support.running import QUIET, succeed
 
 import wicexp
@@ -64,3 +65,32 @@ def test_prepare_keeps_the_vocabulary_of_the_model_that_training_would_start_fro
 def test_a_job_in_a_process_of_its_own_saves_the_model(training):
     succeed("train", "-m", "--config-dir", "idea", *training, "run_dir=grid")
     assert wicexp.evaluate("grid/0/model", "sample_pairs", "similarity=dot", *QUIET, config_dir="idea").records
+
+
+class Narrow(LightningModule):
+    def __init__(self, corpus, width=1):
+        super().__init__()
+        raise Built(width)
+
+    def training_step(self, item):
+        raise NotImplementedError
+
+    def encoder(self):
+        raise NotImplementedError
+
+
+class Forwarding(Narrow):
+    def __init__(self, corpus, **kwargs):
+        super().__init__(corpus, **kwargs)
+
+
+class Built(Exception):
+    """Ends a job once its model has been built, and carries the model's width."""
+
+
+@pytest.mark.parametrize("model", [Narrow, Forwarding])
+def test_an_override_reaches_the_constructor_of_a_class_that_is_passed_as_the_model(tiny, model):
+    data = [override for override in tiny if override.startswith("data")]
+    with pytest.raises(Built) as built:
+        wicexp.train(*data, *QUIET, "model.width=6", model=model, task="none")
+    assert built.value.args == (6,)

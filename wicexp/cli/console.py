@@ -1,4 +1,4 @@
-"""How a command talks: results on stdout, all else on stderr, and one short message for a user's mistake."""
+"""A command's output: results on stdout, the log on stderr, and one short message for a user's mistake."""
 
 import errno
 import os
@@ -14,13 +14,13 @@ from wicexp.io.terminal import escape_control_characters, start_logging
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 """A full disk, a quota, a limit on a file's size, and a closed file."""
 _SIGNAL_EXIT_BASE = 128
-"""A shell reports a death by a signal as this plus the signal's number."""
-_SIGPIPE = getattr(signal, "SIGPIPE", 13)  # Windows has none.
+"""The exit code of a process that a signal ended is this base plus the signal's number."""
+_SIGPIPE = getattr(signal, "SIGPIPE", 13)  # Windows has no SIGPIPE.
 _STDOUT_DESCRIPTOR = 1
 
 
 def show_error(error: WicexpError) -> None:
-    """Print a mistake's one message, or the notice that a signal has stopped the work."""
+    """Print the message for a user's mistake, or the notice that a signal has stopped the work."""
     message = str(error) if isinstance(error, Interrupted) else f"Error: {error}"
     print(escape_control_characters(message), file=sys.stderr)
 
@@ -53,13 +53,13 @@ def console() -> Iterator[None]:
 
 
 def _discard_output(descriptor: int) -> None:
-    """Python would otherwise try to write the rest as it exits, and fail again."""
+    """Redirect a stream to the null device, so that Python's flush at exit does not fail a second time."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 @contextmanager
 def _cleaning_up_on_sigterm() -> Iterator[None]:
-    """Turn SIGTERM into an exception. Python would die on the spot, and leave its drafts and temporary folders."""
+    """Turn SIGTERM into SystemExit, so that temporary files are removed. By default Python exits without cleanup."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -67,7 +67,7 @@ def _cleaning_up_on_sigterm() -> Iterator[None]:
 
     def unwind(signal_number: int, frame: object) -> None:
         exit_code = _SIGNAL_EXIT_BASE + signal_number
-        if os.getpid() != main_process_id:  # A forked worker owns none of those files.
+        if os.getpid() != main_process_id:  # A forked worker must not remove its parent's files.
             os._exit(exit_code)
         sys.exit(exit_code)
 

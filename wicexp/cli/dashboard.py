@@ -7,7 +7,7 @@ import os
 def main(arguments: list[str]) -> None:
     """Run the command with the arguments that follow its name."""
     options = _parser().parse_args(arguments)
-    from wicexp.report.tracking import dashboard  # It brings in W&B, which --help need not wait for.
+    from wicexp.report.tracking import dashboard  # Imported late, so that --help need not load W&B.
     from wicexp.report.tracking.dashboard_layout import layout_for
 
     layout = layout_for(options.group, options.metric)
@@ -21,8 +21,12 @@ def main(arguments: list[str]) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("wicexp dashboard", description="Save a W&B workspace that shows the ablations.")
-    parser.add_argument("--project", default=os.environ.get("WANDB_PROJECT", "wicexp"), help="default: %(default)s")
-    parser.add_argument("--entity", default=os.environ.get("WANDB_ENTITY"), help="default: your own")
+    parser.add_argument(
+        "--project", default=os.environ.get("WANDB_PROJECT", "wicexp"), help="the W&B project (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--entity", default=os.environ.get("WANDB_ENTITY"), help="the W&B user or team (default: your W&B account)"
+    )
     parser.add_argument("--group", metavar="SWEEP", help="show only this sweep: its folder, or its name in runs/")
     parser.add_argument("--metric", help="show only the tasks with this main metric")
     parser.add_argument("--dry-run", action="store_true", help="print the workspace as JSON, and contact nothing")

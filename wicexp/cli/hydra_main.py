@@ -33,7 +33,8 @@ from wicexp.runs.notices import each_notice_once
 
 log = logging.getLogger(__name__)
 
-_WORST_FIGURE = 1e30
+_WORST_OBJECTIVE = 1e30
+"""The size of the objective value that an Optuna sweeper gets for a failed job."""
 _FLAGS_WITH_A_VALUE = (
     "--config-dir",
     "-cd",
@@ -54,10 +55,10 @@ class HydraCommand(Generic[JobConfig]):
 
     name: str
     config_file: str
-    """The name of its file in conf/, without .yaml."""
+    """The name of the command's file in conf/, without .yaml."""
     schema: type[JobConfig]
     run_job: Callable[[JobConfig, str], Results | None]
-    """Runs one job. It takes the job's config and the command line."""
+    """The function that runs one job, given the job's config and the command line."""
     has_run_folder: bool = True
 
     def main(self, arguments: list[str]) -> None:
@@ -70,11 +71,14 @@ class HydraCommand(Generic[JobConfig]):
         launch = _Launch(self, typed_command(self.name, arguments))
         multirun = launch.multirun
         Multirun.latest = multirun
-        sys.argv = [f"wicexp {self.name}", *_flags_first(compose.normalize_overrides(arguments))]
+        hydra_arguments: list[str] = _flags_first(compose.normalize_overrides(arguments))
+        sys.argv = [f"wicexp {self.name}", *hydra_arguments]  # Hydra reads its arguments only from sys.argv.
         compose.store_configs()
         try:
             with _plain_errors(self.name, self.schema), each_notice_once():
-                hydra.main(str(compose.CONF), self.config_file, version_base="1.3")(launch.task_function())()
+                decorate = hydra.main(config_path=str(compose.CONF), config_name=self.config_file, version_base="1.3")
+                application = decorate(launch.task_function())
+                application()
         except Exception:  # A sweeper has given up. The jobs that it finished still count.
             if multirun.has_jobs:
                 with suppress(WicexpError):
@@ -85,16 +89,16 @@ class HydraCommand(Generic[JobConfig]):
             multirun.sum_up()
         elif launch.error:
             raise launch.error
-        elif launch.build_config:  # There is none after a flag such as --cfg, which only prints.
+        elif launch.build_config:  # No job is composed after a flag such as --cfg, which only prints.
             show_results(partial(self.run_job, launch.build_config(), launch.command_line))
 
 
 @dataclass
 class _Launch(Generic[JobConfig]):
-    """What Hydra calls with each config that it has composed.
+    """The receiver of each config that Hydra composes.
 
-    A job under -m runs at once. A job by itself is only noted here, to run outside Hydra, which would add a line of
-    its own to any error.
+    A job under -m runs at once. A single job is only stored in `build_config`, and runs after Hydra has returned,
+    since Hydra would append a line to any error message.
     """
 
     command: HydraCommand[JobConfig]
@@ -104,7 +108,7 @@ class _Launch(Generic[JobConfig]):
     error: WicexpError | None = None
 
     def task_function(self) -> Callable[[DictConfig], float | None]:
-        """Give a plain function, since Hydra looks up the module that its task function comes from."""
+        """Return Hydra's task function. A method would not do, since Hydra inspects the function's module."""
 
         def start(composed: DictConfig) -> float | None:
             if is_multirun():
@@ -118,35 +122,39 @@ class _Launch(Generic[JobConfig]):
         return start
 
     def _run_one_of_many(self, composed: DictConfig) -> float | None:
-        """Give the sweeper the job's figure on dev, or the worst that there can be if the job has failed."""
+        """Run one job of a command with -m. Return its dev metric for the sweeper, or the worst value if it fails."""
         if not logging.getLogger("wicexp").handlers:  # A launcher has started a fresh process.
             start_logging()
         hydra_config = HydraConfig.get()
         overrides = " ".join(hydra_config.overrides.task).replace("++", "")
         log.info(f"Job {hydra_config.job.num}: {overrides}")
         try:
-            with surviving_failure(partial(self.multirun.note_failure, hydra_config.job.num)):
+            with surviving_failure(partial(self.multirun.record_failure, hydra_config.job.num)):
                 return self._run_in_own_folder(composed)
         except Interrupted as error:
             show_error(error)
             sys.exit(error.exit_code)
-        return _figure_of_failure(hydra_config.sweeper)
+        return _objective_of_failed_job(hydra_config.sweeper)
 
     def _run_in_own_folder(self, composed: DictConfig) -> float | None:
+        """Run one job of a command with -m in a subfolder of the sweep's folder, and return the job's dev metric."""
         command = self.command
-        config = hydra_job(command.schema, composed)()
+        build_config = hydra_job(command.schema, composed)
+        config = build_config()
         if not command.has_run_folder:
             command.run_job(config, self.command_line)
             return None
 
-        # The settings decide which folder the job gets, and others may refer to run_dir, so they are resolved again.
+        # The settings decide the job's folder. Some may refer to ${run_dir}, so the config is then built again.
         hydra_config = HydraConfig.get()
         root = user_path(hydra_config.sweep.dir)
         folder_name = self.multirun.choose_folder(config, default_name=str(hydra_config.sweep.subdir))
-        config = hydra_job(command.schema, composed, str(root / folder_name))()
+        build_config = hydra_job(command.schema, composed, run_dir=str(root / folder_name))
+        config = build_config()
 
         swept = self.multirun.swept_values(hydra_config.overrides.task)
-        results = command.run_job(config.as_job_of_sweep(root.resolve().name, swept), self.command_line)
+        job_config = config.as_job_of_sweep(group=root.resolve().name, swept=swept)
+        results = command.run_job(job_config, self.command_line)
         run_config = config.evaluation if isinstance(config, SweepConfig) else config
         return results.dev_metric(run_config.optimized_metric) if results else None
 
@@ -156,16 +164,17 @@ def is_multirun() -> bool:
     return HydraConfig.initialized() and HydraConfig.get().mode == RunMode.MULTIRUN
 
 
-def _figure_of_failure(sweeper: DictConfig) -> float:
-    """Optuna refuses NaN, and would end the search. Its sweeper is the one with a `direction`."""
-    if "direction" not in sweeper:
+def _objective_of_failed_job(sweeper: DictConfig) -> float:
+    """Return NaN or, for Optuna, the worst objective value. Optuna refuses NaN, and would end the search."""
+    is_optuna = "direction" in sweeper
+    if not is_optuna:
         return math.nan
-    direction = getattr(sweeper.direction, "name", sweeper.direction)  # It is an enum or a string.
-    return -_WORST_FIGURE if direction == "maximize" else _WORST_FIGURE
+    direction = getattr(sweeper.direction, "name", sweeper.direction)  # Either an enum or a string.
+    return -_WORST_OBJECTIVE if direction == "maximize" else _WORST_OBJECTIVE
 
 
 def _flags_first(arguments: list[str]) -> list[str]:
-    """Hydra wants its flags in one place, before or after all overrides."""
+    """Move Hydra's flags in front of the overrides, since Hydra refuses a flag between two overrides."""
     flags = []
     overrides = []
     remaining = iter(arguments)
@@ -181,7 +190,7 @@ def _flags_first(arguments: list[str]) -> list[str]:
 
 @contextmanager
 def _plain_errors(command: str, schema: type) -> Iterator[None]:
-    """Have Hydra raise instead of print, and reword its errors. A user's own HYDRA_FULL_ERROR keeps them whole."""
+    """Have Hydra raise instead of print, and reword its errors. If the user set HYDRA_FULL_ERROR=1, do nothing."""
     if os.environ.get("HYDRA_FULL_ERROR") == "1":
         yield
         return

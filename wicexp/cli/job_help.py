@@ -1,32 +1,34 @@
 """What `--help` shows for the commands that take Hydra's settings: train, evaluate, sweep and prepare."""
 
 import argparse
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wicexp.config import compose
 
+_MAX_COLUMNS = 100
 _SYNTAX = """\
 Give settings as key=value, and quote a list for the shell: 'task=[wic,usim]'.
 
 options:
-  --cfg job         show every setting, as it stands with the other arguments, and stop
+  --cfg job         print every setting, with the other arguments applied, and stop
   -m                run each combination of key=a,b,... as a job of its own
   --config-dir DIR  add your own YAML files and Python modules
 
 docs/configuration.md explains every setting."""
 
-_OF_EVERY_RUN = {
-    "run_dir": "the run folder; by default a new one in runs/. Give it again to resume",
+_RUN_SETTINGS = {
+    "run_dir": "the run folder; by default a new one in runs/. Repeat it to resume",
     "data_dir": "data that you already have (or WICEXP_DATA)",
 }
-_OF_SCORING = {
-    "state": "which of the model's vectors to score, such as hidden or layer2; by default all",
-    "similarity": "cosine, dot, weighted, best, saved, or by default all of the first three",
+_SCORING_SETTINGS = {
+    "state": "the encoder state to score, such as hidden or layer2; by default all",
+    "similarity": "cosine, dot, weighted, best or saved; by default the first three",
     "task.path": "the file or folder of task=pairs, graded, imdb or lm",
     "task.test": "false leaves the test split unscored, for tuning",
 }
-_OF_A_CORPUS = {
+_CORPUS_SETTINGS = {
     "data.path": "your corpus: a file, a folder or a glob",
     "data.max_vocab": "the largest vocabulary; rarer words become <UNK>",
 }
@@ -40,7 +42,7 @@ class JobHelp:
     examples: Sequence[str]
     """The arguments of each example, as a shell takes them."""
     groups: Sequence[str]
-    """The config groups whose choices are listed."""
+    """The config groups whose options are listed."""
     settings: Mapping[str, str]
     """The main settings, each with its meaning."""
 
@@ -56,15 +58,15 @@ JOB_HELP = {
         ],
         groups=["model", "data", "task", "optimizer", "callbacks", "logger", "experiment", "cluster"],
         settings={
-            **_OF_EVERY_RUN,
-            "seed": "decides the first weights, the order of the examples and the dropout",
+            **_RUN_SETTINGS,
+            "seed": "seeds the initial weights, the order of the examples and the dropout",
             "model_dir": "a trained model to start from",
-            **_OF_A_CORPUS,
+            **_CORPUS_SETTINGS,
             "data.batch_size": "examples for each device",
             "optimizer.lr": "the peak learning rate",
             "trainer.max_steps": "ends the run, as do max_epochs, max_tokens and max_time (DD:HH:MM:SS)",
-            "trainer.devices": "the number of GPUs or, without one, of CPU processes",
-            **_OF_SCORING,
+            "trainer.devices": "the number of GPUs or, without a GPU, of CPU processes",
+            **_SCORING_SETTINGS,
         },
     ),
     "evaluate": JobHelp(
@@ -78,8 +80,8 @@ JOB_HELP = {
         groups=["task", "logger", "callbacks"],
         settings={
             "model_dir": "a model folder, hf:NAME, or a list of them; by default the default model",
-            **_OF_EVERY_RUN,
-            **_OF_SCORING,
+            **_RUN_SETTINGS,
+            **_SCORING_SETTINGS,
             "C": "the inverse regularisation of weighted and best: a number, a list or auto",
             "device": "auto, cpu, cuda:1 and so on",
         },
@@ -97,24 +99,24 @@ JOB_HELP = {
         groups=["model", "data", "task", "optimizer", "callbacks", "logger", "experiment"],
         settings={
             "model_dir": "a model folder, hf:NAME, or a list of them",
-            "seeds": "without model_dir, a model is trained for each of these",
-            **_OF_EVERY_RUN,
-            **_OF_SCORING,
+            "seeds": "without model_dir, a model is trained for each of these seeds",
+            **_RUN_SETTINGS,
+            **_SCORING_SETTINGS,
             "C": "the grid of the inverse regularisation of weighted and best",
         },
     ),
     "prepare": JobHelp(
         description=(
             "Turn a corpus into the shards that wicexp train would make with the same arguments.\n"
-            "Training does this itself when needed, so use it to do that work ahead, on another machine."
+            "Training also makes missing shards. Use prepare to make them in advance, or on another machine."
         ),
         examples=["data=sample", "data=text data.path=corpus/ data.max_vocab=50000"],
         groups=["data", "model", "experiment"],
         settings={
-            **_OF_A_CORPUS,
+            **_CORPUS_SETTINGS,
             "data.min_count": "words that occur less often become <UNK>",
             "data.workers": "the number of processes; by default one for each core",
-            "data_dir": _OF_EVERY_RUN["data_dir"],
+            "data_dir": _RUN_SETTINGS["data_dir"],
             "cache_dir": "where the shards are kept (or WICEXP_CACHE)",
         },
     ),
@@ -127,14 +129,14 @@ def asks_for_help(arguments: Sequence[str]) -> bool:
 
 
 def help_text(command: str, arguments: Sequence[str]) -> str:
-    """Write a command's help. The groups include the user's own files, if the arguments have a --config-dir."""
+    """Return a command's help. The groups include the user's own files, if the arguments have a --config-dir."""
     job_help = JOB_HELP[command]
     loader = compose.new_loader(_config_dirs(arguments))
     key_width = max(map(len, job_help.settings))
 
     examples = [f"  wicexp {command} {example}" for example in job_help.examples]
-    groups = [f"  {group}: {', '.join(loader.get_group_options(group))}" for group in job_help.groups]
-    settings = [f"  {key:{key_width}}  {meaning}" for key, meaning in job_help.settings.items()]
+    groups = [_entry(f"{group}: ", ", ".join(loader.get_group_options(group))) for group in job_help.groups]
+    settings = [_entry(f"{key:{key_width}}  ", meaning) for key, meaning in job_help.settings.items()]
     paragraphs = [
         f"usage: wicexp {command} [-m] [--config-dir DIR] [key=value ...]",
         job_help.description,
@@ -144,6 +146,12 @@ def help_text(command: str, arguments: Sequence[str]) -> str:
         _SYNTAX,
     ]
     return "\n\n".join(paragraphs)
+
+
+def _entry(label: str, text: str) -> str:
+    """Return an indented entry of a list. Long text wraps, and continues below its first word."""
+    indented_label = f"  {label}"
+    return textwrap.fill(text, _MAX_COLUMNS, initial_indent=indented_label, subsequent_indent=" " * len(indented_label))
 
 
 def _config_dirs(arguments: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from wicexp.runs.job_results import Results
 
 
 def show_results(job: Callable[[], Results | None]) -> None:
-    """Run a job and print its tables. A sweep in which some jobs fail still shows the others."""
+    """Run a job and print its tables. A sweep in which some jobs fail still shows the finished jobs."""
     try:
         results = job()
     except SomeJobsFailed as error:

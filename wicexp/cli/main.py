@@ -8,7 +8,7 @@ from wicexp.cli.console import console
 
 _COMMANDS = {
     "compare": "say whether a word means the same in two sentences",
-    "score": "do that for each pair in a file",
+    "score": "compare the two sentences of each pair in a file",
     "embed": "write the word vectors of sentences",
     "substitutes": "list the words that a model expects in a word's place",
     "disambiguate": "give a word's WordNet senses, or tag a file with them",
@@ -20,13 +20,13 @@ _COMMANDS = {
     "sweep": "the whole study: every state, similarity and C, beside the baselines",
     "report": "compare finished runs, and write a page about them",
     "dashboard": "build the ablation workspace in W&B",
-    "prepare": "turn a corpus into shards; train does this itself when needed",
+    "prepare": "turn a corpus into shards; train also does this when needed",
     "bench": "measure speed on this machine",
 }
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run the command that the first argument names. Only its own module is imported, so that --help is quick."""
+    """Run the command that the first argument names. Only that command's module is imported, for a quick start."""
     if arguments is None:
         arguments = sys.argv[1:]
     parser = argparse.ArgumentParser(
@@ -34,13 +34,13 @@ def main(arguments: list[str] | None = None) -> None:
         description="Experiments on word meaning in context.",
         epilog="wicexp COMMAND --help says more about each.",
     )
-    version = _version() if "--version" in arguments else ""  # Looking it up takes time.
+    version = _version() if "--version" in arguments else ""  # The lookup is slow.
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in _COMMANDS.items():
         commands.add_parser(name, help=purpose)
 
-    # Each command parses the rest itself.
+    # Parse only the command's name. The command's module parses the other arguments.
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     module_name = "bench.command" if command == "bench" else command
     with console():

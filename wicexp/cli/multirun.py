@@ -1,4 +1,4 @@
-"""The jobs of a command with -m: which folder each gets, which failed, and what they come to together."""
+"""The jobs of a command with -m: the folder of each job, the failures, and the combined results."""
 
 import secrets
 import sys
@@ -37,23 +37,24 @@ the attempt in which it failed and the message."""
 _FILE = "sweep.json"
 _CORPUS_KEYS = ("data.path", "data.books_path")
 _MARK_IN_HYDRAS_FILE = "wicexp.cli.multirun"
-"""A multirun.yaml of ours names the callback in this module."""
+"""Text that shows a multirun.yaml to be wicexp's: the file names the callback in this module."""
+_ATTEMPT_ID_BYTES = 6
 
 
 @dataclass
 class Multirun:
-    """One command with -m. A launcher may copy this into other processes, so the jobs report through sweep.json."""
+    """One command with -m. A launcher may run the jobs in other processes, so the jobs report through sweep.json."""
 
     latest: ClassVar["Multirun"]
-    """The one of the current command, for `MultirunStart`, which Hydra builds without any argument."""
+    """The current command's instance. `MultirunStart` finds it here, since Hydra builds callbacks without arguments."""
 
     folder: Path | None = None
     """The folder that holds the jobs. It stays None for a command without -m."""
     wants_report: bool = True
     swept_keys: list[str] = field(default_factory=list)
     logger: LoggerConfig | None = None
-    attempt: str = field(default_factory=lambda: secrets.token_hex(6))
-    """Tells this command's failures from those of earlier commands in the same folder."""
+    attempt: str = field(default_factory=lambda: secrets.token_hex(_ATTEMPT_ID_BYTES))
+    """A random id of this command. Failures are stored with the id, since earlier commands may have used the folder."""
 
     @property
     def has_jobs(self) -> bool:
@@ -61,7 +62,7 @@ class Multirun:
         return self.folder is not None and (self.folder / _FILE).exists()
 
     def choose_folder(self, config: RunConfig | SweepConfig, default_name: str) -> str:
-        """Name a job's folder: the one it had before, under any number, else `default_name`, else a free number."""
+        """Name a job's folder: the folder of the same job in an earlier command, else `default_name`, else a number."""
         settings = flat_settings(config)
         del settings["run_dir"]
         with self._editing_state() as state:
@@ -83,38 +84,41 @@ class Multirun:
                 values[key] = value
         return values
 
-    def note_failure(self, job_number: int, message: str) -> None:
+    def record_failure(self, job_number: int, message: str) -> None:
         """Record that a job has failed, and forget the failures of earlier commands."""
         with self._editing_state() as state:
-            failures = self._own_failures(state)
+            failures = self._current_failures(state)
             failures[job_number] = message
             state["failures"] = {str(number): [self.attempt, text] for number, text in failures.items()}
 
     def sum_up(self) -> None:
-        """Print the tables of every job in the folder, those of earlier commands too, and list the failures."""
+        """Print the tables of all jobs in the folder, including earlier commands' jobs, and list the failures."""
         assert self.folder
         with self._editing_state() as state:
             job_folders = [self.folder / name for name in state["jobs"]]
-            failures = self._own_failures(state)
+            failures = self._current_failures(state)
         messages = {f"job {number}": failures[number] for number in sorted(failures)}
         show_results(
             partial(sum_up_jobs, self.folder, job_folders, messages, wants_report=self.wants_report, logger=self.logger)
         )
 
     def _earlier_folder(self, jobs: Mapping[str, Mapping[str, Any]], settings: Mapping[str, Any]) -> str | None:
-        """Find the job that differs least from these settings, and only in keys that make no other run of it."""
+        """Return the folder of the most similar earlier job that a job with these settings may resume, or None."""
         change_counts = {}
         for name, earlier_settings in jobs.items():
             changed_keys = differences(earlier_settings, settings)
-            if not any(key in self.swept_keys or tells_runs_apart(key) for key in changed_keys):
+            is_another_run = any(key in self.swept_keys or tells_runs_apart(key) for key in changed_keys)
+            if not is_another_run:
                 change_counts[name] = len(changed_keys)
         return min(change_counts, key=lambda name: change_counts[name], default=None)
 
-    def _own_failures(self, state: Mapping[str, Any]) -> dict[int, str]:
+    def _current_failures(self, state: Mapping[str, Any]) -> dict[int, str]:
         """Give the messages of this command's failed jobs, by their numbers."""
-        return {
-            int(number): message for number, (attempt, message) in state["failures"].items() if attempt == self.attempt
-        }
+        messages = {}
+        for number, (attempt, message) in state["failures"].items():
+            if attempt == self.attempt:
+                messages[int(number)] = message
+        return messages
 
     @contextmanager
     def _editing_state(self) -> Iterator[dict[str, Any]]:
@@ -132,7 +136,7 @@ class Multirun:
 
 
 class MultirunStart(Callback):
-    """Fills in `Multirun.latest`, since Hydra shows the whole sweep only to a callback. conf/run.yaml names it."""
+    """Fills in `Multirun.latest`, since Hydra shows the whole sweep only to a callback. conf/run.yaml enables it."""
 
     @override
     def on_multirun_start(self, config: DictConfig, **kwargs: object) -> None:
@@ -150,14 +154,14 @@ class MultirunStart(Callback):
 
 
 def _swept_keys(config: DictConfig, overrides: list[Override]) -> list[str]:
-    """List the keys that the command line or the sweeper varies. A group's choice is stored as GROUP.name."""
+    """List the keys that the command line or the sweeper varies. A swept group is also listed as GROUP.name."""
     keys = [item.key_or_group for item in overrides if item.is_sweep_override()]
     keys += list(config.hydra.sweeper.get("params") or [])
     return keys + [f"{group}.name" for group in keys]
 
 
 def _wandb_settings(config: DictConfig) -> LoggerConfig | None:
-    """Give None for a logger of Lightning's, and for settings that each job will refuse itself."""
+    """Return the W&B settings. Return None for a Lightning logger, or for invalid settings, which each job reports."""
     if "logger" not in config:  # The group is itself swept.
         return None
     try:
@@ -178,7 +182,7 @@ def _corpora(config: DictConfig, overrides: list[Override]) -> list[Path]:
 
 
 def _check_folder(folder: Path, corpora: list[Path], *, wants_report: bool) -> None:
-    """Refuse the sweep's folder before Hydra writes its own file there."""
+    """Refuse the sweep's folder if it is unsuitable, before Hydra writes multirun.yaml there."""
     check_outputs([], corpora, folders=[folder])
     if not may_replace(folder / "multirun.yaml", _MARK_IN_HYDRAS_FILE):
         raise WicexpError(f"run_dir {folder} holds a multirun.yaml that is not wicexp's. Give a new one.")

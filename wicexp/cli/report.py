@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> None:
     for text in [*map(str, prediction_files), *options.predictions]:
         name, file = _name_and_file(text)
         if name in predictions:
-            parser.error("two files of predictions have the same name. Give each its own: --predictions NAME=FILE")
+            parser.error("two files of predictions have the same name. Give each file a name: --predictions NAME=FILE")
         predictions[name] = file
 
     tables = write_report(
@@ -37,9 +37,13 @@ def main(arguments: list[str]) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("wicexp report", description="Compare finished runs, and write a page about them.")
-    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run folder, or a folder that holds some")
+    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run folder, or a folder of run folders")
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="PAGE", help=f"default: {REPORT}, inside RUN if there is only one"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="PAGE",
+        help=f"the HTML file to write (default: {REPORT}, inside RUN if there is only one RUN)",
     )
     parser.add_argument(
         "--compare",
@@ -59,15 +63,22 @@ def _parser() -> argparse.ArgumentParser:
         help="another system's table with the columns id and score, and perhaps split and task; may be repeated",
     )
     parser.add_argument(
-        "--threshold", type=float, help="above which its scores say yes (default: fitted on its train or dev rows)"
+        "--threshold",
+        type=float,
+        help="the score above which --predictions count as 'same meaning' (default: fitted on their train or dev rows)",
     )
-    parser.add_argument("--metric", metavar="py:MODULE.NAME", help="to score it with, if the task's is not registered")
+    parser.add_argument(
+        "--metric",
+        metavar="py:MODULE.NAME",
+        help="the metric for --predictions, if the task's metric is not registered",
+    )
     parser.add_argument(
         "--rename",
-        action="append",
+        action="extend",
+        nargs="+",
         default=[],
         metavar="OLD=NEW",
-        help="show a model, baseline, state or similarity under another name; may be repeated",
+        help="show models, baselines, states or similarities under other names",
     )
     parser.add_argument(
         "--only",
@@ -81,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _name_and_file(text: str) -> tuple[str, str]:
-    """Read [NAME=]FILE. A file without a name lends its own, and a file's own name may hold an equals sign."""
+    """Split [NAME=]FILE. NAME defaults to the file's stem, and a path that exists is never split at its "="."""
     name, _, file = text.partition("=")
     if file and not Path(text).exists():
         return name, file

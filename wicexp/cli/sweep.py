@@ -1,4 +1,4 @@
-"""`wicexp sweep`: the whole study. Every state, similarity and C, and the baselines, for each of some models."""
+"""`wicexp sweep`: score one or more models with every state, similarity and C, beside the baselines."""
 
 from wicexp.cli.hydra_main import HydraCommand
 from wicexp.config.compose import given_keys

@@ -1,4 +1,4 @@
-"""Check the numbers that a component returns, before they can turn into a wrong figure."""
+"""Check the numbers that a component returns, before they can turn into a wrong score."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def as_array(value: object, producer: str, expected: str, dtype: DTypeLike = np.
     The message for any other value names its `producer`, such as "The encoder A", and says what was `expected`.
     """
     message = f"{producer} returned {type(value).__name__}, which is no array of numbers. It must give {expected}."
-    if value is None:  # NumPy would turn it into NaN.
+    if value is None:  # NumPy would turn None into NaN.
         raise WicexpError(message)
     if hasattr(value, "detach"):  # This recognises a tensor without importing PyTorch.
         value = value.detach().cpu().double().numpy()

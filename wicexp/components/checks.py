@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wicexp.errors import WicexpError
 
 _BYTES_PER_PARAMETER = 16
-"""Training keeps four numbers of fp32 for each parameter: itself, its gradient, and the optimiser's two."""
+"""Training keeps four fp32 numbers for each parameter: its value, its gradient, and Adam's two moments."""
 _GIGABYTE = 10**9
 
 
@@ -22,7 +22,7 @@ def require_one_of(key: str, value: object, choices: Sequence[str]) -> None:
 
 
 def require_positive(section: object, prefix: str, *names: str) -> None:
-    """Refuse each named attribute of `section` that is neither above zero nor None. `prefix` starts its key."""
+    """Refuse each named attribute of `section` that is neither above zero nor None. Messages show `prefix` + name."""
     for name in names:
         value = getattr(section, name)
         require(value is None or is_positive(value), prefix + name, value, "a number above 0")

@@ -1,4 +1,4 @@
-"""A component that a user names in the settings or passes in Python, and what a run records of it."""
+"""A component that a user names in the settings or passes in Python, and the component's stored form."""
 
 import difflib
 import hashlib
@@ -17,13 +17,17 @@ TARGET = "_target_"
 PARTIAL = "_partial_"
 """The key that asks for a nested component to be passed uncalled, as in Hydra."""
 
+_DIGEST_LENGTH = 12
+_MIN_LIKENESS = 0.8
+"""How similar a known key must be to an unknown key to be suggested, as difflib's ratio from 0 to 1."""
+
 
 @dataclass(frozen=True, repr=False)
 class Component:
     """A class or a function with its arguments, or else an object that is ready for use.
 
     Attributes:
-        key: The setting that it fills, such as `callbacks.stop`. Messages name it.
+        key: The component's key in the settings, such as `callbacks.stop`, for use in messages.
         target: The class, the function or the object.
         arguments: The keyword arguments for a class or a function.
     """
@@ -53,7 +57,7 @@ class Component:
 
     @property
     def is_factory(self) -> bool:
-        """Whether the target is a class or a function that `build` calls, and not a finished object."""
+        """Whether the target is a class or a function that `build` calls, and not an object that is already built."""
         return is_factory(self.target)
 
     @property
@@ -61,23 +65,32 @@ class Component:
         """The name of the class or function, without its module."""
         return registry.short_name(self._definition)
 
+    @property
+    def takes_any_keyword(self) -> bool:
+        """Whether the target is a class or a function that has `**kwargs`."""
+        if not self.is_factory:
+            return False
+        parameters = inspect.signature(self.target).parameters.values()
+        return any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+
     def takes(self, argument: str) -> bool:
         """Return whether the target has a parameter of this very name. `**kwargs` does not count."""
         return self.is_factory and argument in inspect.signature(self.target).parameters
 
-    def without_untaken(self, *names: str) -> "Component":
-        """Return a copy without those of the named arguments that the target has no parameter for."""
-        untaken = [name for name in names if not self.takes(name)]
-        return replace(self, arguments={name: value for name, value in self.arguments.items() if name not in untaken})
+    def without_unaccepted(self, *names: str) -> "Component":
+        """Return a copy that drops each of the named arguments unless the target has a parameter of that name."""
+        unaccepted = [name for name in names if not self.takes(name)]
+        return replace(
+            self, arguments={name: value for name, value in self.arguments.items() if name not in unaccepted}
+        )
 
     def check(self, *leading: object, **defaults: object) -> None:
-        """Refuse arguments that `build` could not call the target with, before any of its code runs."""
+        """Refuse arguments that `build` could not call the target with, without running the target."""
         if not self.is_factory:
             return
         signature = inspect.signature(self.target)
-        takes_any_keyword = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
         unknown = sorted(self.arguments.keys() - signature.parameters.keys())
-        if unknown and not takes_any_keyword:
+        if unknown and not self.takes_any_keyword:
             known = [f"{self.key}.{name}" for name in signature.parameters]
             raise unknown_setting(f"{self.key}.{unknown[0]}", known, f"{self.name} does not take it.")
         try:
@@ -86,9 +99,9 @@ class Component:
             raise WicexpError(f"{self.key}: {self.name} cannot be called with these settings: {error}.") from error
 
     def build(self, *leading: object, **defaults: object) -> Any:  # noqa: ANN401
-        """Call the target with `leading` and its arguments, which win over `defaults`. An object is returned as it is.
+        """Call `target(*leading, **arguments)`, where `defaults` fill in missing arguments.
 
-        An error inside the component's own code passes through untouched, with its traceback.
+        A target that is already an object is returned unchanged. An error in the component's code is not caught.
         """
         if not self.is_factory:
             return self.target
@@ -99,7 +112,7 @@ class Component:
     def settings(self) -> dict[str, Any]:
         """Return the import path and the arguments in JSON's types, as a run stores them.
 
-        The arguments of a finished object are those of its attributes that its constructor has parameters for.
+        For an object that is already built, the arguments are the attributes named like its constructor's parameters.
         """
         arguments = self.arguments
         if not self.is_factory:
@@ -125,7 +138,7 @@ def code_digest(component: object) -> str | None:
         source = inspect.getsource(definition)
     except (OSError, TypeError):
         return None
-    return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:12]
+    return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:_DIGEST_LENGTH]
 
 
 def to_json_types(value: object) -> Any:  # noqa: ANN401
@@ -148,7 +161,7 @@ def unknown_setting(key: str, known: Iterable[str], otherwise: str = "--cfg job 
     other_keys = [name for name in known if name != key]
     suggestions = sorted(name for name in other_keys if name.endswith(f".{key}"))
     if not suggestions:
-        suggestions = difflib.get_close_matches(key, other_keys, n=1, cutoff=0.8)
+        suggestions = difflib.get_close_matches(key, other_keys, n=1, cutoff=_MIN_LIKENESS)
     advice = f"Did you mean {suggestions[0]}?" if suggestions else otherwise
     return WicexpError(f"There is no setting {key}. {advice}")
 
@@ -162,7 +175,7 @@ def _find_target(key: str, target: object) -> Callable[..., Any]:
 
 
 def _build_argument(key: str, value: object) -> object:
-    """Build an argument that has a `_target_` of its own, and those in a list. Any other is returned as it is."""
+    """Build an argument that is a section with a `_target_`, also inside a list. Return any other value unchanged."""
     if isinstance(value, list):
         return [_build_argument(key, item) for item in value]
     if not (isinstance(value, dict) and TARGET in value):

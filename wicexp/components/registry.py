@@ -1,4 +1,4 @@
-"""Components by name. wicexp's own and those of installed packages are registered alike, and imported when used."""
+"""Components by name. Built-in and third-party components are registered alike, and imported on first use."""
 
 import importlib
 import inspect
@@ -27,7 +27,7 @@ _RELEASED_TARGETS = {
     "wicexp.report.tracker.LoggerConfig": "loggers:wandb",
     "wicexp.tasks.texts.task.TextTask": "tasks:imdb",
 }
-"""The import paths in the YAML files that earlier releases wrote and shipped, and what they stand for."""
+"""The import paths in the YAML files that earlier releases wrote and shipped, each with its current `_target_`."""
 
 _components: dict[str, dict[str, object]] = {group: {} for group in GROUPS}
 
@@ -41,7 +41,7 @@ def register(group: str, name: str, part: object) -> None:
         part: A class or a function, or its import path as "module:name". A path is imported on first use.
 
     Raises:
-        WicexpError: If there is no such group, or wicexp has a component of its own under that name.
+        WicexpError: If there is no such group, or a built-in component has that name.
     """
     if group not in GROUPS:
         raise WicexpError(f"There is no group of components called {group}: give one of {', '.join(GROUPS)}.")
@@ -63,7 +63,7 @@ def builtin_components(group: str) -> list[Any]:
 
 def is_registered(group: str, name: str) -> bool:
     """Return whether the group has a component of this name."""
-    # The first test spares wicexp's own names the slow search for entry points.
+    # Look in `_components` first, so that a built-in name needs no slow search for entry points.
     return name in _components[group] or name in registered(group)
 
 
@@ -90,7 +90,7 @@ def find_target(target: str, label: str) -> object:
 
 
 def builtin_target(group: str, component: object) -> str:
-    """Return the `_target_` for a class of wicexp's own: GROUP:NAME, which stays valid when the class moves."""
+    """Return the `_target_` for a built-in class: GROUP:NAME, which stays valid when the class moves."""
     path = import_path(component)
     for target, other_path in _TARGET_ONLY.items():
         if other_path.replace(":", ".") == path:
@@ -125,6 +125,7 @@ def import_component(path: str, label: str) -> Any:  # noqa: ANN401
     module_name, *attributes = names
     with user_modules.importing(module_name, label):
         module = _import_module(module_name, label)
+        # In a.b.c.Name, any of b and c may be a submodule or an attribute. Import as many submodules as possible.
         while len(attributes) > 1 and _may_have_submodule(module, attributes[0]):
             module_name += f".{attributes.pop(0)}"
             module = _import_module(module_name, label)
@@ -135,7 +136,7 @@ def import_component(path: str, label: str) -> Any:  # noqa: ANN401
 
 
 def import_path(component: object) -> str:
-    """Return the dotted path of a class or a function. For any other object, return that of its class."""
+    """Return the dotted path of a class or a function. For any other object, return the path of its class."""
     definition = component if inspect.isclass(component) or inspect.isroutine(component) else type(component)
     return f"{definition.__module__}.{definition.__qualname__}"
 
@@ -146,7 +147,7 @@ def short_name(component: object) -> str:
 
 
 def is_builtin(component: object) -> bool:
-    """Return whether a component, or the import path of one, belongs to wicexp itself."""
+    """Return whether a component, or its import path, belongs to wicexp itself."""
     path = component if isinstance(component, str) else import_path(component)
     return path.startswith("wicexp.")
 
@@ -158,6 +159,7 @@ def _may_have_submodule(module: ModuleType, name: str) -> bool:
 
 
 def _import_module(name: str, label: str) -> ModuleType:
+    """Import a module, and turn a failure into one message that gives the cause. `label` names the component."""
     try:
         return importlib.import_module(name)
     except SyntaxError as error:

@@ -1,6 +1,7 @@
 """What a setting affects, declared on its field, as in `keep: int = field(default=2, metadata=traits(Trait.FREE))`.
 
-A setting without traits affects the weights or the results. It identifies a run, and is recorded with a trained model.
+A setting without traits affects the weights or the results. Such a setting identifies a run, and is recorded with a
+trained model.
 """
 
 from dataclasses import Field, fields
@@ -17,21 +18,21 @@ class Trait(Enum):
     """One way in which a setting is treated differently from the others."""
 
     INTERNAL = auto()
-    """The field is no setting: wicexp fills it in, no user can give it, and no run stores it."""
+    """The field is not a setting. wicexp fills the field in, users cannot set it, and runs do not store it."""
     FREE = auto()
     """The setting alters neither the weights nor the results, so it may change when a run is resumed."""
     LIMIT = auto()
     """The setting ends a training, and may grow when the run is resumed."""
     KEPT_ON_RESUME = auto()
-    """A resumed run keeps the value that it began with, unless the user gives another."""
+    """A resumed run keeps the value that it began with, unless the user overrides the value."""
     INCIDENTAL = auto()
     """The setting says where or how a training ran, so the model's provenance leaves it out."""
     STORED_IF_SET = auto()
-    """A run stores it only when it is not None. This lets a new setting leave earlier runs comparable."""
+    """A run stores the setting only if it is not None, so that adding a setting keeps earlier runs comparable."""
     INHERITED = auto()
-    """Continued pretraining takes the value from the model that it starts from, unless the user gives it."""
+    """Continued pretraining takes the value from the starting model, unless the user overrides the value."""
     SET_BY_MODEL = auto()
-    """Each file of the group `model` sets it, so a report does not list it between models of different names."""
+    """Every model's file has this setting, so a report omits it from the labels of models with different names."""
     SHARED_WITH_TASKS = auto()
     """A training's value also holds for a task that trains a classifier afterwards."""
     CORPUS_SOURCE = auto()
@@ -55,7 +56,7 @@ def keys_with(trait: Trait, section: "type[DataclassInstance]", prefix: str = ""
 
 
 def setting_fields(section: "type[DataclassInstance] | DataclassInstance") -> list[Field[object]]:
-    """Return the fields of a dataclass that are settings: those of its constructor that are not internal."""
+    """Return the fields of a dataclass that are settings: the constructor's fields, except internal fields."""
     return [field for field in fields(section) if field.init and not has_trait(field, Trait.INTERNAL)]
 
 

@@ -1,4 +1,4 @@
-"""Digests of the user's own code and arguments, so that a finished run never stands for something else."""
+"""Digests of the user's own code and arguments, so that a run is not reused after either has changed."""
 
 import ast
 import hashlib
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _PLAIN_TYPES = (bool, int, float, complex, str, bytes, PurePath, np.generic, type(None))
+_DIGEST_LENGTH = 12
 _MAX_DEPTH = 12
 """Values that are nested deeper than this are not hashed."""
 _MAX_SETTING_ITEMS = 1000
@@ -27,16 +28,17 @@ _MAX_SETTING_ITEMS = 1000
 def definition_digest(component: object, *, with_attributes: bool = False) -> str:
     """Hash what decides the behaviour of a class, a function or an object.
 
-    It covers the files of its module and of the user's modules that this imports, the values that a closure or a
-    partial holds, and the constants, functions and classes that its code names. `with_attributes` adds an object's
-    arguments and other plain attributes. A script's own file is not hashed whole, so that a limit in it can be raised.
+    The hash covers the component's source file, the user's modules which that file imports, the values in a closure or
+    a partial, and the constants, functions and classes that the component's code names. `with_attributes` adds an
+    object's arguments and other plain attributes. The file of the main script is not hashed whole, so that the user
+    can raise a limit such as `max_steps` in the script and resume the run.
     """
     subject = component if with_attributes or _is_code(component) else type(component)
     return _digest(subject, _settings_of)
 
 
 def arguments_digest(component: object) -> str:
-    """Hash an object's code and only its arguments, so that the hash stays the same while it fills a cache."""
+    """Hash an object's code and arguments, but no other attributes, so that filling a cache keeps the hash."""
     return _digest(component, _arguments_of)
 
 
@@ -45,11 +47,11 @@ def _digest(component: object, attributes: Callable[[object], dict[str, Any]]) -
     digest = hashlib.sha256(ascii(describer.describe(component)).encode())
     for content in sorted(path.read_bytes() for path in describer.files):
         digest.update(content)
-    return digest.hexdigest()[:12]
+    return digest.hexdigest()[:_DIGEST_LENGTH]
 
 
 def source_files(component: object) -> list[Path]:
-    """Return the file that defines a component, and those of the user's modules that it imports."""
+    """Return the file that defines a component, and the files of the user's modules which that file imports."""
     return sorted(_imported_files(_module_of(component)))
 
 
@@ -66,7 +68,7 @@ def is_library(module: ModuleType | None) -> bool:
 
 
 class _Describer:
-    """Turns values into nested lists that are equal in any process, and notes the files that their code is in.
+    """Turns values into nested lists that are equal in any process, and collects their source files in `files`.
 
     Stored runs hold hashes of these lists, so their form must not change.
     """
@@ -79,6 +81,7 @@ class _Describer:
         self._own_package = _package_of(_module_of(component))
 
     def describe(self, value: object, depth: int = 0) -> object:
+        """Return a value as nested lists of strings, and add the source files of any user code in it to `files`."""
         if isinstance(value, _PLAIN_TYPES):
             return repr(value)
         if depth > _MAX_DEPTH:
@@ -95,7 +98,7 @@ class _Describer:
         if isinstance(value, MethodType):
             return describe_item([value.__func__, value.__self__])
         if isinstance(value, ModuleType):
-            self._note_files(value)
+            self._add_files(value)
             return value.__name__
         if _is_array(value):
             return _array_digest(value)
@@ -104,12 +107,13 @@ class _Describer:
         return [describe_item(type(value)), describe_item(self._attributes(value))]
 
     def _describe_code(self, code: object, depth: int) -> object:
+        """Describe a user's class or function in full the first time it occurs, and any other code by its name."""
         name = getattr(code, "__qualname__", "")
         module = _module_of(code)
-        if id(code) in self._described or not self._is_users(module):
+        if id(code) in self._described or not self._is_user_module(module):
             return name
         self._described.add(id(code))
-        self._note_files(module)
+        self._add_files(module)
         if inspect.isclass(code):
             return [name, self.describe([code.__bases__, _members_of(code)], depth)]
         if not isinstance(code, FunctionType):
@@ -118,12 +122,12 @@ class _Describer:
         values = [code.__defaults__, code.__kwdefaults__, closure_values, _globals_of(code)]
         return [name, _source(code), self.describe(values, depth)]
 
-    def _is_users(self, module: ModuleType | None) -> bool:
+    def _is_user_module(self, module: ModuleType | None) -> bool:
         is_in_own_package = self._own_package != "wicexp" and _package_of(module) == self._own_package
         return is_in_own_package or not is_library(module)
 
-    def _note_files(self, module: ModuleType | None) -> None:
-        if module and module.__name__ != "__main__" and self._is_users(module):
+    def _add_files(self, module: ModuleType | None) -> None:
+        if module and module.__name__ != "__main__" and self._is_user_module(module):
             self.files |= _imported_files(module)
 
 
@@ -165,7 +169,7 @@ def _members_of(kind: type) -> dict[str, Any]:
 
 
 def _globals_of(function: FunctionType) -> dict[str, Any]:
-    """Return the global values that a function names. A script's file is not hashed, so its dictionaries count too."""
+    """Return the global constants that a function names, including dictionaries if it is in the main script."""
     is_in_script = function.__module__ == "__main__"
     values = {}
     for name in _names_in(function.__code__):
@@ -188,7 +192,7 @@ def _arguments_of(instance: object) -> dict[str, Any]:
 
 
 def _settings_of(instance: object) -> dict[str, Any]:
-    """Return an object's arguments, and any other attribute that may hold one under another name."""
+    """Return an object's arguments, and other attributes that may hold an argument under another name."""
     settings = {}
     for name, value in _attributes_of(instance).items():
         is_cached = isinstance(getattr(type(instance), name, None), cached_property)
@@ -214,7 +218,7 @@ def _unwrap(member: object) -> object:
 
 
 def _names_in(code: CodeType) -> list[str]:
-    """Return the global and attribute names that some code uses, with those of its inner functions."""
+    """Return the global and attribute names that some code or its inner functions use."""
     names = set(code.co_names)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -257,7 +261,7 @@ def _package_of(module: ModuleType | None) -> str:
 
 
 def _imported_files(module: ModuleType | None) -> set[Path]:
-    """Return the module's file, and all that it imports from its own folder or package, even inside functions."""
+    """Return the module's file, and the files in its folder or package that it imports, directly or indirectly."""
     file = Path(getattr(module, "__file__", None) or "")
     if module is None or file.suffix != ".py" or not file.is_file():
         return set()
@@ -282,16 +286,18 @@ def _imports_in(file: Path, root: Path) -> Iterator[Path]:
     """Yield the files under `root` that the import statements in `file` may refer to."""
     try:
         statements = list(ast.walk(ast.parse(file.read_bytes())))
-    except (SyntaxError, ValueError):  # It has been edited since it was imported.
+    except (SyntaxError, ValueError):  # The file has been edited since it was imported.
         return
     for statement in statements:
         if isinstance(statement, ast.Import):
             modules = [root.joinpath(*alias.name.split(".")) for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom):
+            # `level` is the number of leading dots of a relative import.
             start = file.parents[statement.level - 1] if statement.level else root
             package = start.joinpath(*(statement.module or "").split("."))
             modules = [package, *(package / alias.name for alias in statement.names)]
         else:
             continue
         for module in modules:
-            yield from filter(Path.is_file, (module.parent / f"{module.name}.py", module / "__init__.py"))
+            candidates = [module.parent / f"{module.name}.py", module / "__init__.py"]
+            yield from filter(Path.is_file, candidates)

@@ -13,7 +13,7 @@ from wicexp.errors import WicexpError
 _config_folders: list[Path] = []
 """The folders that the latest job named with --config-dir."""
 _imported: dict[str, tuple[Path, bytes]] = {}
-"""The user's modules that wicexp imported, each with its file and what that held at the time."""
+"""The user's modules that wicexp imported, each with its file's path and the file's content at import."""
 
 
 class _AddedFolder(str):
@@ -21,10 +21,11 @@ class _AddedFolder(str):
 
 
 def start_job(config_folders: Sequence[Path]) -> None:
-    """Search these folders, and then the working folder. Modules from elsewhere, or edited since, are forgotten."""
+    """Import from these folders, then the working folder. Modules of other folders, and edited ones, are unloaded."""
     _config_folders[:] = config_folders
     _update_path()
-    if any(not file.is_file() or file.read_bytes() != content for file, content in _imported.values()):
+    was_edited = any(not file.is_file() or file.read_bytes() != content for file, content in _imported.values())
+    if was_edited:
         _forget_modules()
 
 
@@ -50,7 +51,8 @@ def importing(top_module: str, label: str) -> Iterator[None]:
 
 def _update_path() -> None:
     """Put the job's folders last in `sys.path`, so that they hide no library."""
-    wanted = list(dict.fromkeys(map(str, [*_config_folders, Path.cwd()])))
+    job_folders = [str(folder) for folder in [*_config_folders, Path.cwd()]]
+    wanted = list(dict.fromkeys(job_folders))  # Drops repeats, and keeps the order.
     kept = [folder for folder in sys.path if not isinstance(folder, _AddedFolder)]
     added = [_AddedFolder(folder) for folder in wanted if folder not in kept]
     if added != _added_folders():
@@ -71,16 +73,16 @@ def _forget_modules() -> None:
 
 
 def _refuse_other_module(name: str, label: str) -> None:
-    """Refuse a module of the job's if the program itself has imported another file under the same name."""
+    """Refuse a module in a config folder if the program has already imported another file under the same name."""
     loaded = sys.modules.get(name)
     if is_library(loaded) or not (loaded and loaded.__file__):
         return
     candidates = []
     for folder in _config_folders:
         candidates += [folder / f"{name}.py", folder / name / "__init__.py"]
-    meant = next(filter(Path.is_file, candidates), None)
-    if meant and meant.resolve() != Path(loaded.__file__).resolve():
+    intended_file = next(filter(Path.is_file, candidates), None)
+    if intended_file and intended_file.resolve() != Path(loaded.__file__).resolve():
         raise WicexpError(
-            f"Cannot import {label} from {meant}, since this program has already imported {loaded.__file__} "
+            f"Cannot import {label} from {intended_file}, since this program has already imported {loaded.__file__} "
             "under that name. Rename one of them, or start a new process."
         )

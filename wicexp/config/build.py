@@ -15,6 +15,7 @@ from wicexp.config.identity import SAVED_BY, flatten_settings
 from wicexp.config.schema import (
     COMMANDS,
     PATH_KEYS,
+    SCORING_KEYS,
     TRAINING_KEYS,
     EvaluateConfig,
     JobConfig,
@@ -45,15 +46,17 @@ _SECTION_SCHEMAS: dict[str, type] = {
 """The dataclass of each section that needs no `_target_`."""
 _ENGINE_SECTIONS = ("trainer", "checkpoint", "callbacks")
 _TRAINING_SECTIONS = ("model", "optimizer", "data", *_ENGINE_SECTIONS)
-_SCORING_KEYS = frozenset({"task", "state", "similarity", "C"})
+_TASK_AND_SCORING_KEYS = frozenset({"task", *SCORING_KEYS})
+_SHARED_IN_SWEEP = ("run_dir", "seed", "report", "optimized_metric")
+"""The top-level keys that both the training and the evaluation of a sweep read."""
 
 
 def build_config(
     schema: type[JobConfig], values: Mapping[str, Any], overridden_keys: Collection[str] = ()
 ) -> JobConfig:
-    """Build a command's config from its top-level `values`. `overridden_keys` are those that the user typed.
+    """Build a command's config from its top-level `values`. `overridden_keys` are the keys that the user set.
 
-    A section's value is a dictionary, or an object that was passed in Python. That of `task` is a `TaskChoice`.
+    A section's value is a dictionary, or an object that was passed in Python. The value of `task` is a `TaskChoice`.
     """
     values = dict(values)
     saved_by = values.pop(SAVED_BY, None)
@@ -82,7 +85,7 @@ def build_config(
 def build(group: str, section: object) -> Any:  # noqa: ANN401 (The type depends on the group.)
     """Build the value of a group such as `model`, from its section of settings or from what was passed in Python.
 
-    wicexp's own settings become their dataclass, with checked types. A component from outside is checked against its
+    wicexp's own settings become their dataclass, with checked types. A user's component is checked against its
     signature, and wrapped in whatever the rest of wicexp expects of that group.
     """
     if group == "callbacks":
@@ -92,7 +95,8 @@ def build(group: str, section: object) -> Any:  # noqa: ANN401 (The type depends
     if group == "optimizer":
         return _build_optimizer(section)
     has_no_target = isinstance(section, Mapping) and not section.get(TARGET)
-    if group not in _WRAPPERS or (has_no_target and group in _SECTION_SCHEMAS):
+    is_plain_section = group not in _WRAPPERS or (has_no_target and group in _SECTION_SCHEMAS)
+    if is_plain_section:
         return convert_section(_SECTION_SCHEMAS[group], section, group)
 
     component = Component.of(group, section)
@@ -103,7 +107,7 @@ def build(group: str, section: object) -> Any:  # noqa: ANN401 (The type depends
 
 
 def build_task(changes: Mapping[str, Any]) -> Task:
-    """Build one of wicexp's own data sets. The key `name` chooses its file in conf/task/, and others change that."""
+    """Build a built-in task. `changes["name"]` selects a file in conf/task/, and the other keys override the file."""
     section = TaskFiles(new_loader()).read(changes["name"])
     return as_task(build("task", section | dict(changes)))
 
@@ -114,9 +118,9 @@ def build_logger(section: object) -> LoggerConfig | Component:
 
 
 def known_keys(schema: type) -> list[str]:
-    """Return every key that the command takes with wicexp's own components, for the advice about a wrong key."""
+    """Return every key that the command takes with built-in components. Messages suggest them for a wrong key."""
     if schema is SweepConfig:
-        return list(dict.fromkeys([*known_keys(TrainConfig), *known_keys(EvaluateConfig), "seeds"]))
+        return sorted({*known_keys(TrainConfig), *known_keys(EvaluateConfig), "seeds"})
     keys = list(PATH_KEYS)
     for setting in setting_fields(schema):
         group = "task" if setting.name == "tasks" else setting.name
@@ -130,7 +134,7 @@ def known_keys(schema: type) -> list[str]:
         for section in sections:
             keys += [f"{group}.{key.name}" for key in setting_fields(section)]
     keys.remove("paths")
-    return list(dict.fromkeys(keys))
+    return sorted(set(keys))
 
 
 def _pop_keys(values: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
@@ -138,7 +142,7 @@ def _pop_keys(values: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
 
 
 def _build_sections(values: dict[str, Any], groups: Collection[str]) -> dict[str, Any]:
-    """Take the sections of these groups out of `values`, and build each. One that is missing counts as empty."""
+    """Take the sections of these groups out of `values`, and build each. A missing section counts as empty."""
     built = {}
     for group in groups:
         section = values.pop(group, None)
@@ -147,6 +151,7 @@ def _build_sections(values: dict[str, Any], groups: Collection[str]) -> dict[str
 
 
 def _build_sweep(values: dict[str, Any], shared: dict[str, Any]) -> SweepConfig:
+    """Build a sweep's config from `values`. `shared` has the fields that its training and its evaluation both get."""
     seeds = _pop_keys(values, ["seeds"])
     training = None
     if "model" in values:
@@ -164,16 +169,18 @@ def _build_training_of_sweep(values: dict[str, Any], shared: dict[str, Any]) -> 
     if sections["model"].is_tuned or sections["model"].takes_teacher:
         raise WicexpError("sweep does not fine-tune. Do that with train.py -m seed=0,1,2, then sweep the models.")
     settings = _pop_keys(values, TRAINING_KEYS)
-    settings |= {key: values[key] for key in ("run_dir", "seed", "report", "optimized_metric") if key in values}
+    settings |= {key: values[key] for key in _SHARED_IN_SWEEP if key in values}
     without_scoring = dict(shared)
     without_scoring["tasks"] = []
-    without_scoring["overridden_keys"] = shared["overridden_keys"] - _SCORING_KEYS
+    without_scoring["overridden_keys"] = shared["overridden_keys"] - _TASK_AND_SCORING_KEYS
     return convert_section(TrainConfig, settings, **without_scoring, **sections)
 
 
 def _build_tasks(choice: TaskChoice) -> list[Task]:
+    """Build the chosen tasks. With task=none, only refuse the `task.KEY` settings that are mistakes."""
     if choice.tasks:
-        return [as_task(build("task", _without_needless_test(section))) for section in choice.sections()]
+        sections = map(_without_needless_test, choice.sections())
+        return [as_task(build("task", section)) for section in sections]
     path = choice.changes.get("path")
     require(path is None, "task.path", path, "another task than none with it")
     known = known_keys(EvaluateConfig)
@@ -184,7 +191,7 @@ def _build_tasks(choice: TaskChoice) -> list[Task]:
 
 
 def _without_needless_test(section: object) -> object:
-    """Drop `task.test` for one of wicexp's tasks that has a single split, so that one -m can mix both kinds."""
+    """Drop `task.test` for a built-in task with a single split, so that -m can mix it with tasks that have more."""
     if not (isinstance(section, dict) and "test" in section):
         return section
     component = Component.of("task", section)
@@ -195,35 +202,35 @@ def _without_needless_test(section: object) -> object:
 
 
 def _wrap_task(component: Component) -> Task:
-    """Build a task from outside. Its file may give a `name` and a `title` that its constructor does not take."""
+    """Build a user's task. The task's YAML file may give a `name` and a `title` that its constructor does not take."""
     if not component.is_factory:
         return as_task(component.target)
     name = component.arguments.get("name")
     title = component.arguments.get("title")
-    component = component.without_untaken("name", "title")
+    component = component.without_unaccepted("name", "title")
     task = as_task(component.build(), name, title)
     task.component = component
     return task
 
 
 def _wrap_model(component: Component) -> Trainable:
-    """Build a way to train from outside: a `Trainable`, or else a LightningModule that trains on the corpus."""
+    """Build a user's model: a `Trainable`, or else a LightningModule that trains on the corpus."""
     if isinstance(component.target, Trainable):
         return component.target
     name = component.arguments.get("name") or component.name
-    component = component.without_untaken("name")
+    component = component.without_unaccepted("name")
     if isinstance(component.target, type) and issubclass(component.target, Trainable):
         model = component.build()
         model.name = name
         model.component = component
         return model
-    from wicexp.models.custom.training import CorpusModel  # It brings in Lightning, which is slow to import.
+    from wicexp.models.custom.training import CorpusModel  # Imported late, since Lightning is slow to load.
 
     return CorpusModel(name, component)
 
 
 def _wrap_logger(component: Component) -> Component:
-    """Check a logger's arguments. It is built later, once there is a run folder to give it as `save_dir`."""
+    """Check a logger's arguments. The logger is built later, once there is a run folder to pass as `save_dir`."""
     supplied_later = {"save_dir": ""} if component.takes("save_dir") else {}
     component.check(**supplied_later)
     return component
@@ -248,13 +255,14 @@ def _build_trainer(section: object) -> TrainerConfig:
 
 
 def _build_optimizer(section: object) -> OptimizerConfig:
-    """Keep the keys that wicexp reads, such as `lr` and `warmup`. The others go to an optimiser from outside."""
+    """Build the optimiser's settings. wicexp reads keys such as `lr`, and passes the others to a user's optimiser."""
     own, arguments = _split_section("optimizer", section)
     arguments.pop(PARTIAL, None)
     target = arguments.pop(TARGET, None)
     if not target and registry.is_registered("optimizers", str(own.get("name"))):
         target = f"optimizers:{own['name']}"
-    if target in (None, "optimizers:adam", "optimizers:sgd"):  # Their names suffice, so PyTorch is not imported yet.
+    # A built-in optimiser is recognised by its name, so that PyTorch need not be imported yet.
+    if target in (None, "optimizers:adam", "optimizers:sgd"):
         default_name = {"name": target.removeprefix("optimizers:")} if target else {}
         return convert_section(OptimizerConfig, default_name | own | arguments, "optimizer")
 
@@ -264,14 +272,17 @@ def _build_optimizer(section: object) -> OptimizerConfig:
         return convert_section(OptimizerConfig, default_name | own | arguments, "optimizer")
     component = replace(component, arguments=arguments | component.arguments)
     supplied_later = {"lr": 0} if component.takes("lr") else {}
-    component.check("weights", **supplied_later)
+    component.check("weights", **supplied_later)  # The string stands in for the model's parameters.
     return convert_section(OptimizerConfig, own | {"name": component.name}, "optimizer", component=component)
 
 
 def _name_callbacks(section: object) -> dict[str, Component]:
-    """Return each callback by its name. A section holds named callbacks, one without a name, or both."""
+    """Return each callback by its name. A section holds named callbacks, a single unnamed callback, or both."""
     if isinstance(section, list | tuple):
-        named = {f"{Component.of('callbacks', item).name}_{number}": item for number, item in enumerate(section, 1)}
+        named = {}
+        for number, item in enumerate(section, start=1):
+            class_name = Component.of("callbacks", item).name
+            named[f"{class_name}_{number}"] = item
     elif not isinstance(section, Mapping):
         raise WicexpError(f"callbacks={section!r:.40} is not valid: give +callbacks.NAME={{{TARGET}: ...}}.")
     elif TARGET in section:
@@ -283,7 +294,7 @@ def _name_callbacks(section: object) -> dict[str, Component]:
 
     callbacks = {}
     for name, value in named.items():
-        if value is not None:  # callbacks.NAME=null turns one off.
+        if value is not None:  # callbacks.NAME=null turns a callback off.
             callbacks[name] = Component.of(f"callbacks.{name}", value)
             callbacks[name].check()
     return callbacks

@@ -35,18 +35,18 @@ REGISTRY_GROUPS = {
     "logger": "loggers",
     "callbacks": "callbacks",
 }
-"""For each config group whose values are components, the registry's name for them."""
+"""For each config group whose values are components, the name of the matching group in the registry."""
 SHARED_DEFAULTS = "wicexp_run"
 """The name under which a config file outside conf/, such as a run's config.yaml, can include conf/run.yaml."""
 
 _MAX_NESTING = 20
-"""Hydra's parser is recursive, so an argument that is nested deeper than this is refused first."""
+"""An argument that is nested deeper than this is refused, since Hydra's recursive parser would overflow."""
 _MULTIRUN_CALLBACK = "wicexp.cli.multirun.MultirunStart"
 _COMPONENT_KEY = re.compile(r"(task|model|optimizer|trainer|logger|checkpoint|callbacks)\.[\w.]+")
 
 
 def normalize_overrides(overrides: Iterable[str]) -> list[str]:
-    """Rewrite overrides so that a component's keys work with a + or without, whatever its file lists.
+    """Rewrite overrides so that a component's key needs no leading +, even if the component's file lacks the key.
 
     The component itself decides which keys it takes, when it is built.
     """
@@ -54,18 +54,21 @@ def normalize_overrides(overrides: Iterable[str]) -> list[str]:
 
 
 def _normalize_override(override: str) -> str:
+    """Add or remove the leading + of one override, as Hydra requires for its key."""
     bare = override.lstrip("+")
     key, equals, value = bare.partition("=")
-    if key.count(".") + _bracket_depth(override) > _MAX_NESTING:
+    nesting = key.count(".") + _bracket_depth(override)
+    if nesting > _MAX_NESTING:
         raise WicexpError(f"The argument {override[:40]}... is nested more than {_MAX_NESTING} deep.")
     if equals and _COMPONENT_KEY.fullmatch(key):
-        return f"++{bare}"
+        return f"++{bare}"  # For Hydra, ++ sets a key whether or not the key exists.
     # These two groups have no default file, so users write +callbacks=NAME, which Hydra would refuse.
     chooses_optional_file = key in ("callbacks", "optimizer") and "{" not in value
     return bare if chooses_optional_file else override
 
 
 def _bracket_depth(text: str) -> int:
+    """Return how deeply the brackets in a text are nested: 2 for "[a,[b]]"."""
     depth = 0
     deepest = 0
     for character in text:
@@ -95,7 +98,9 @@ def store_configs() -> None:
             if registry.is_builtin(component):
                 continue
             section = {TARGET: f"{registry_group}:{name}"}
-            store.store(name, {name: section} if group == "callbacks" else section, group=group)
+            # Several callbacks can be chosen at once, so each callback's section is nested under its name.
+            content = {name: section} if group == "callbacks" else section
+            store.store(name, content, group=group)
 
 
 def new_loader(config_dirs: Sequence[str | Path] = ()) -> ConfigLoader:
@@ -170,6 +175,7 @@ def reworded_errors(command: str, known_keys: Iterable[str]) -> Iterator[None]:
 
 
 def _reword_error(error: Exception, command: str, known_keys: Iterable[str]) -> WicexpError:
+    """Turn an error of Hydra or OmegaConf into one message that says what to type instead."""
     first_line = str(error).strip().splitlines()[0]
     unknown_key = re.match(r"Could not override '([^']+)'", first_line)
     if unknown_key:

@@ -32,18 +32,20 @@ _TYPE_NAMES = {
 def convert_section(
     schema: type[Section], values: object, key: str = "", *, known_keys: Iterable[str] = (), **built: object
 ) -> Section:
-    """Make the dataclass `schema` from the `values` of the section `key`, and refuse unknown, missing or wrong ones.
+    """Make the dataclass `schema` from the `values` of the section `key`, and refuse unknown, missing or wrong keys.
 
-    `built` has the fields that are ready. A message about an unknown key also draws on `known_keys` for its advice.
+    `built` has fields that need no conversion. The message for an unknown key may suggest one of `known_keys`.
     """
     prefix = f"{key}." if key else ""
     fields = {field.name: field for field in setting_fields(schema) if field.name not in built}
     if not isinstance(values, Mapping):
-        raise WicexpError(f"{key}={values!r:.40} is not valid: give its keys, as in {prefix}{next(iter(fields))}=...")
+        example_key = prefix + next(iter(fields))
+        raise WicexpError(f"{key}={values!r:.40} is not valid: give its keys, as in {example_key}=...")
     unknown = sorted(str(name) for name in values if name not in fields)
     if unknown:
         known = [*(prefix + name for name in fields), *known_keys]
-        if key and "name" in values:  # The key may well exist for another model or task.
+        is_named_component = bool(key) and "name" in values
+        if is_named_component:  # The unknown key may well exist for another model or task.
             raise unknown_setting(prefix + unknown[0], known, f"{values['name']} does not take it.")
         raise unknown_setting(prefix + unknown[0], known)
 
@@ -57,12 +59,13 @@ def convert_section(
 
 
 def _convert_value(value: object, annotation: object, key: str) -> object:
+    """Convert the value of the setting `key` to the annotated type, or refuse the value."""
     if annotation in (Any, object):
         return value
     if annotation == Component | None:
         return None if value is None else Component.of(key, value)
     try:
-        # Text may stand for a number or a flag, since an environment variable can hold nothing else.
+        # strict=False accepts text for a number or a flag, since an environment variable can hold only text.
         return msgspec.convert(_prepare_value(value, annotation, key), annotation, strict=False)
     except msgspec.ValidationError as error:
         raise WicexpError(f"{key}={value!s:.80} is not valid: {_advice(error)}.") from error

@@ -17,8 +17,8 @@ from wicexp.config.schema import PATH_KEYS, TRAINING_KEYS, EvaluateConfig, RunCo
 from wicexp.config.task_choice import NO_TASK
 from wicexp.data.corpus.config import DataConfig
 from wicexp.models.sense.config import SenseConfig
+from wicexp.results.fingerprints import CODE_OF, DEFINITION_OF
 from wicexp.results.provenance import implied_settings
-from wicexp.results.stored_runs import CODE_OF, DEFINITION_OF
 from wicexp.similarity.choice import outside_definitions, similarities_in
 from wicexp.tasks.base import Task
 from wicexp.training.config import EMBEDDING_KEYS, FREE_LIGHTNING_KEYS, TrainerConfig
@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 SAVED_BY = "saved_by"
-"""The key in a run's config.yaml that names the command which can run it again."""
+"""The key in a run's config.yaml that names the command which can repeat the run."""
 
 _LIBRARIES = ("torch.", "pytorch_lightning.", "lightning.")
-"""A run may be resumed under other versions of these, which it records. So their code is not hashed."""
+"""Libraries whose code is not hashed. A run records their versions, and may be resumed under other versions."""
 
 
 def _keys_with(trait: Trait) -> frozenset[str]:
@@ -74,7 +74,7 @@ def nested_settings(config: RunConfig | SweepConfig) -> dict[str, Any]:
 def flat_settings(config: RunConfig | SweepConfig) -> dict[str, Any]:
     """Return the settings under dotted keys, as run.json has them.
 
-    The `_target_` of each of wicexp's own components is left out, since it may change from one release to the next.
+    The `_target_` of a built-in component is left out, since that value may change from one release to the next.
     """
     settings = flatten_settings(nested_settings(config))
     return {key: value for key, value in settings.items() if not _is_builtin_target(key, value)}
@@ -92,7 +92,7 @@ def flatten_settings(values: Mapping[str, Any], prefix: str = "") -> dict[str, A
 
 
 def recipe_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a training's flat settings without those that only say where or how it ran."""
+    """Return a training's flat settings without the settings that only say where or how the training ran."""
     incidental = _keys_with(Trait.INCIDENTAL)
     return {key: value for key, value in settings.items() if key not in incidental}
 
@@ -100,14 +100,15 @@ def recipe_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 def is_free_to_change(key: str) -> bool:
     """Return whether a dotted key may change when a run is resumed, since it alters neither weights nor results.
 
-    A task's keys for finding its data are among them, since a run also records a digest of that data.
+    Keys that locate a task's data, such as `task.path`, may change too, since a run records a digest of the data.
     """
     section, _, rest = key.partition(".")
     if section != "task":
         return key in _FREE_KEYS or section in _FREE_KEYS
-    # The key is task.KEY or task.NAME.KEY, and the value of a KEY such as `files` may have keys of its own.
+    # The key is task.KEY or task.NAME.KEY, and the value of a KEY such as `files` may be a dictionary.
     names = rest.split(".")
-    return names[-1] in _free_task_keys() or "files" in names[:-1]
+    is_inside_files = "files" in names[:-1]
+    return names[-1] in _free_task_keys() or is_inside_files
 
 
 def tells_runs_apart(key: str) -> bool:
@@ -118,10 +119,10 @@ def tells_runs_apart(key: str) -> bool:
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
     """Return each key whose value differs between a stored run's flat settings and a new job's, with both values.
 
-    A key that only one side has is no difference where it is just newer than the other, or belongs to another kind
-    of component. It is one in the sections that take any key: a user's own components, callbacks and the trainer.
+    A key that only one side has is usually ignored: it may be newer than the stored run, or belong to another kind of
+    component. Such a key does count in the sections that accept any key: the trainer, callbacks and user components.
     """
-    keys = list(dict.fromkeys([*now, *before]))
+    keys = list(now) + [key for key in before if key not in now]
     outside_components = [key.removesuffix(TARGET) for key in keys if key.endswith(TARGET)]
     open_sections = ("trainer.", "callbacks.", "model.loss.", *outside_components)
     implied = implied_settings()
@@ -139,20 +140,20 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, 
 
 
 def code_fingerprints(config: RunConfig) -> dict[str, str | None]:
-    """Hash each component from outside, so that a finished run stands for no edited code or other arguments.
+    """Hash each of the user's components, so that a run is not reused after their code or arguments have changed.
 
     The keys, such as "the code of the model", are stored in run.json and appear in messages.
     """
     components: dict[str, object] = {f"the task {task.name}": task for task in config.tasks}
     if isinstance(config, TrainConfig):
         components |= _training_components(config)
-    # The settings hold the arguments of all those. A similarity has its own only in its attributes.
+    # The settings record the arguments of the components above. A similarity's arguments are only in its attributes.
     similarities = {} if config.similarity == "saved" else outside_definitions(similarities_in(config.similarity))
     fingerprints: dict[str, str | None] = {}
     for name, component in (components | similarities).items():
         if registry.is_builtin(component) or registry.import_path(component).startswith(_LIBRARIES):
             continue
-        # Earlier releases stored only the first, and their runs are still held to it.
+        # Earlier releases stored only the code digest, which is kept so that their runs can still be checked.
         fingerprints[CODE_OF + name] = code_digest(component)
         fingerprints[DEFINITION_OF + name] = definition_digest(component, with_attributes=name in similarities)
     return fingerprints
@@ -172,7 +173,7 @@ def location_of(model: object) -> object:
 
 @cache
 def _free_task_keys() -> frozenset[str]:
-    """Return the keys that wicexp's own tasks declare free. They are free in any task."""
+    """Return the keys that built-in tasks mark as `Trait.FREE`. A key of the same name is free in every task."""
     return frozenset(key for task in registry.builtin_components("tasks") for key in keys_with(Trait.FREE, task))
 
 
@@ -181,6 +182,7 @@ def _is_builtin_target(key: str, value: object) -> bool:
 
 
 def _training_components(config: TrainConfig) -> dict[str, object]:
+    """Return a training's model, loss, optimiser and callbacks, by the names that messages use for them."""
     model = config.model
     components: dict[str, object] = {"the model": model.component.target if model.component else model}
     if isinstance(model, SenseConfig) and model.loss:
@@ -201,6 +203,7 @@ def _sweep_settings(config: SweepConfig) -> dict[str, Any]:
 
 
 def _training_sections(config: TrainConfig) -> dict[str, Any]:
+    """Return the sections `model`, `optimizer` and `trainer`, as a run stores them."""
     optimizer = _own_settings(config.optimizer)
     if config.optimizer.component:
         optimizer |= config.optimizer.component.settings()
@@ -223,7 +226,7 @@ def _evaluation_sections(config: EvaluateConfig) -> dict[str, Any]:
 
 
 def _tasks_section(tasks: list[Task]) -> dict[str, Any]:
-    """Return one task's settings or, for several, their names under `name` and each one's settings under its name."""
+    """Return the section `task`. For several tasks it is {"name": ["wic", "usim"], "wic": {...}, "usim": {...}}."""
     if not tasks:
         return {"name": NO_TASK, "path": None}
     if len(tasks) == 1:

@@ -25,7 +25,7 @@ from wicexp.errors import WicexpError
 log = logging.getLogger(__name__)
 
 _REFERRED_TO = ("run_dir", "seed", "data_dir", "cache_dir", "model_dir")
-"""A config file may refer to these, as in ${run_dir}, so their keywords are set before it is resolved."""
+"""Keys that a config file may refer to, as in ${run_dir}. They are set before references are resolved."""
 _USER_SOURCES = ("command-line", "hydra.searchpath in command-line")
 """Hydra's names for the folders of --config-dir and of the override hydra.searchpath."""
 
@@ -33,7 +33,7 @@ _USER_SOURCES = ("command-line", "hydra.searchpath in command-line")
 def hydra_job(schema: type[JobConfig], composed: DictConfig, run_dir: str | None = None) -> Callable[[], JobConfig]:
     """Read what `hydra.main` composed, and return a function that builds the config from it.
 
-    Call this inside the Hydra application. Its result may be called after Hydra has finished.
+    Call this inside the Hydra application. The returned function may be called after Hydra has finished.
     """
     hydra_config = HydraConfig.get()
     overrides = list(hydra_config.overrides.task)
@@ -63,10 +63,13 @@ def compose_job(schema: type[JobConfig], overrides: Sequence[str], settings: Map
         keywords["logger"] = "none"
     overridden_keys = compose.given_keys(overrides) | _keys_of_keywords(keywords)
 
+    # A keyword that names a group's file, such as data="text", goes to Hydra as an override.
     arguments = list(overrides)
     for group in compose.GROUPS:
         if isinstance(keywords.get(group), str):
             arguments.append(f"{group}={keywords.pop(group)}")
+
+    # The keyword `task` holds either some keys, as in {"test": False}, or the tasks themselves.
     passed_tasks = keywords.pop("task", None)
     task_changes = {}
     if _is_partial_section(passed_tasks):
@@ -88,10 +91,12 @@ def compose_job(schema: type[JobConfig], overrides: Sequence[str], settings: Map
         if passed_tasks is not None:
             values["task"] = _passed_tasks(files, _as_list(passed_tasks), values["task"].changes, overridden_keys)
 
+    # The other keywords may hold Python objects, which OmegaConf refuses, so they are applied to the plain values.
     values["task"].changes = compose.merge_sections(values["task"].changes, task_changes)
     for key, value in keywords.items():
         if key in ("model", "logger") and not _is_partial_section(value):
-            values[key] = _passed_component(key, value, values.get(key) or {}, compose.given_keys(overrides))
+            composed_section = values.get(key) or {}
+            values[key] = _passed_component(key, value, composed_section, compose.given_keys(overrides))
         else:
             values[key] = _apply_keyword(key, value, values.get(key))
     return build_config(schema, values, overridden_keys)
@@ -106,7 +111,7 @@ def _resolve_values(
     model_name = _file_name(choices.get("model"))
     if model_name and values.get("model"):
         values["model"].setdefault("name", model_name)
-    # Hydra records a group's choice only where that is a single file.
+    # With task=[a,b], Hydra's `choices` has no entry for the group.
     listed = None if "task" in choices else listed_tasks(files, config_name, overrides)
     section = values.get("task") or {"name": NO_TASK}
     values["task"] = listed or chosen_tasks(files, section, _file_name(choices.get("task")))
@@ -128,7 +133,7 @@ def _file_name(choice: str | None) -> str | None:
 
 
 def _keys_of_keywords(keywords: dict[str, Any]) -> set[str]:
-    """Return the keys that keywords give. A dictionary of some keys gives those, but does not choose its group."""
+    """Return the keys that the keywords set. For example, data={"path": ...} sets `data.path`, but not `data`."""
     keys = set(flatten_settings(keywords))
     keys.update(key for key, value in keywords.items() if not _is_partial_section(value))
     return keys
@@ -142,7 +147,7 @@ def _set_referred_keywords(composed: DictConfig, keywords: dict[str, Any]) -> No
 
 
 def _passed_tasks(files: TaskFiles, tasks: list[Any], changes: dict[str, Any], overridden_keys: set[str]) -> TaskChoice:
-    """Return the names and objects passed as `task`. Of the `changes`, they get only those that the user typed."""
+    """Return the names and objects passed as `task`. Only the `changes` that the user typed apply to them."""
     sections: list[Any] = []
     for task in tasks:
         if isinstance(task, str):
@@ -153,14 +158,14 @@ def _passed_tasks(files: TaskFiles, tasks: list[Any], changes: dict[str, Any], o
 
 
 def _passed_component(group: str, value: object, composed_section: dict[str, Any], overridden_keys: set[str]) -> object:
-    """Return what was passed in place of a group's file, with the overrides of that group among its arguments."""
+    """Return a class or object passed as `model` or `logger`, with overrides such as model.width as its arguments."""
     changes = _overridden_values(group, composed_section, overridden_keys)
     if isinstance(value, dict):
         return compose.merge_sections(value, changes)
     component = Component.of(group, value)
     arguments = dict(component.arguments)
     for key, change in changes.items():
-        if component.takes(key):
+        if component.takes(key) or component.takes_any_keyword:
             arguments[key] = change
         else:
             log.warning(f"{group}.{key} has no effect on the {component.name} that was passed as {group}.")
@@ -168,14 +173,14 @@ def _passed_component(group: str, value: object, composed_section: dict[str, Any
 
 
 def _overridden_values(group: str, section: dict[str, Any], overridden_keys: set[str]) -> dict[str, Any]:
-    """Return the keys of a composed section that the user typed, without those that come from its file."""
+    """Return the keys of a composed section that the user typed, without the keys from the group's file."""
     names = {key.split(".")[1] for key in overridden_keys if key.startswith(f"{group}.")}
     return {name: value for name, value in section.items() if name in names}
 
 
 def _apply_keyword(key: str, value: object, composed_value: dict[str, Any] | None) -> object:
-    """Return a top-level setting's value under a keyword, which changes a section's keys or replaces the whole."""
-    if key == "optimizer":  # It keeps the composed learning rate and schedule, even if it is another class.
+    """Apply a keyword to a composed setting. A dictionary of keys is merged in, and any other value replaces it."""
+    if key == "optimizer":  # The composed learning rate and schedule also apply to another optimiser class.
         changes = value if isinstance(value, dict) else {TARGET: value}
         return compose.merge_sections(composed_value or {}, changes)
     if isinstance(value, dict) and TARGET not in value:

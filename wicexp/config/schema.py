@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn, Self, TypeVar
 
+from wicexp.components import registry
 from wicexp.components.checks import is_positive, require
 from wicexp.components.component import Component
 from wicexp.components.traits import Trait, keys_with, setting_fields, traits
@@ -30,6 +31,8 @@ from wicexp.training.trainable import Trainable, TrainingContext
 
 PATH_KEYS = ("data_dir", "cache_dir", "offline")
 """The top-level keys that make up a config's `paths`."""
+SCORING_KEYS = ("state", "similarity", "C")
+"""The top-level keys that say how the tasks are scored."""
 SHARED_WITH_TASKS = keys_with(Trait.SHARED_WITH_TASKS, TrainerConfig)
 """The keys of a training's `trainer` that also hold for a task that trains a classifier afterwards."""
 
@@ -57,14 +60,15 @@ class RunConfig:
     overridden_keys: frozenset[str] = field(default=frozenset(), metadata=traits(Trait.INTERNAL))
     """The keys and groups that the user typed."""
     swept: Mapping[str, str] | None = field(default=None, metadata=traits(Trait.INTERNAL))
-    """For a job of a sweep, its values of the keys that the sweep varies. None for a job by itself."""
+    """For a job of a sweep, the job's values of the keys that the sweep varies. None for a single job."""
 
     def __post_init__(self) -> None:
         self._check_scoring()
         require(0 <= self.seed < _SEED_LIMIT, "seed", self.seed, f"a whole number from 0 to {_SEED_LIMIT - 1}")
-        if "test" in (self.optimized_metric or "").split("/"):
+        optimizes_on_test = "test" in (self.optimized_metric or "").split("/")
+        if optimizes_on_test:
             raise WicexpError(
-                f"optimized_metric={self.optimized_metric} is not valid: give a figure of dev or valid. "
+                f"optimized_metric={self.optimized_metric} is not valid: give a metric of dev or valid. "
                 "Test must steer nothing."
             )
         names = [task.name for task in self.tasks]
@@ -88,7 +92,7 @@ class RunConfig:
         return replace(self, tasks=tasks)
 
     def with_samples(self, *, allowed: bool) -> Self:
-        """Return a copy in which the built-in samples may, or may not, stand in for data that cannot be had."""
+        """Return a copy in which the built-in samples may, or may not, replace data that is not available."""
         return replace(self, paths=replace(self.paths, allows_samples=allowed))
 
     def as_job_of_sweep(self, group: str, swept: Mapping[str, str] | None = None) -> Self:
@@ -150,8 +154,11 @@ class TrainConfig(RunConfig):
         needs_perplexity = any(isinstance(task, LanguageModelTask) for task in self.tasks)
         if needs_perplexity and isinstance(self.model, TrainableWord2Vec):
             raise WicexpError(NOT_APPLICABLE)
+        is_builtin_model = self.model.component is None and registry.is_builtin(self.model)
+        if is_builtin_model:  # For a user's model, `auto` depends on the LightningModule, so the engine resolves it.
+            self.trainer = self.trainer.with_builtin_defaults()
         self.model.check(self.training_context())
-        self.model.trainer_config(self.trainer)  # It refuses devices that the model cannot use.
+        self.model.trainer_config(self.trainer)  # Called only to refuse devices that the model cannot use.
 
     @property
     def engine(self) -> EngineConfig:
@@ -212,7 +219,7 @@ class EvaluateConfig(RunConfig):
 
     @property
     def model_dirs(self) -> list[Any]:
-        """The models in `model_dir`, each once. The list is empty for a sweep that trains its own."""
+        """The models in `model_dir`, each once. The list is empty for a sweep that trains its models."""
         listed = self.model_dir if isinstance(self.model_dir, list) else [self.model_dir]
         models = []
         for model in listed:
@@ -224,7 +231,7 @@ class EvaluateConfig(RunConfig):
 
     @property
     def task_engine(self) -> EngineConfig:
-        """The engine's settings for a task that trains a classifier. With device=cpu it trains on the CPU."""
+        """The engine's settings for a task that trains a classifier. With device=cpu, that training uses the CPU."""
         if self.device == "cpu":
             return replace(self.engine, trainer=replace(self.engine.trainer, accelerator="cpu"))
         return self.engine
@@ -236,7 +243,7 @@ class SweepConfig:
 
     evaluation: EvaluateConfig
     training: TrainConfig | None
-    """How to train a model where `evaluation` names none. It has no tasks, since the sweep scores the model."""
+    """How to train the models if `evaluation` names no model. This config has no tasks, since the sweep scores."""
     seeds: list[int] | None = None
 
     def __post_init__(self) -> None:
@@ -248,11 +255,11 @@ class SweepConfig:
             return
         if self.training is None:
             raise WicexpError("model_dir is needed: give model_dir=...")
-        # Making this copy refuses a state or a task that the models will not suit, before any of them is trained.
+        # The copy is made only to run its checks, which refuse an unsuitable state or task before any training.
         replace(self.training, tasks=evaluation.tasks, state=evaluation.state, similarity=evaluation.similarity)
 
     def as_job_of_sweep(self, group: str, swept: Mapping[str, str] | None = None) -> Self:
-        """Return a copy that leaves the report to the larger sweep that it belongs to, and logs in its W&B `group`."""
+        """Return a copy that leaves the report to the enclosing -m command, and logs in that command's W&B `group`."""
         training = self.training.as_job_of_sweep(group, swept) if self.training else None
         return replace(self, evaluation=self.evaluation.as_job_of_sweep(group, swept), training=training)
 

@@ -23,7 +23,7 @@ _DATA_KEYS = ("path", "files", "file", "downloads")
 
 @dataclass
 class TaskChoice:
-    """The tasks that a job chose, before the user's changes are given to them."""
+    """The tasks that a job chose, and the user's changes, which `sections` applies to the tasks."""
 
     tasks: list[Any]
     """For each task, its section of settings, or the class or object that was passed in Python."""
@@ -31,23 +31,23 @@ class TaskChoice:
     """The user's `task.KEY` settings, and under a task's name its `task.NAME.KEY` settings."""
 
     def sections(self) -> list[Any]:
-        """Return the tasks with the changes applied: task.KEY to each that takes the key, and task.NAME.KEY to one."""
+        """Return the tasks with the changes applied: task.KEY to each task with that key, task.NAME.KEY to NAME."""
         tasks = [dict(task) if isinstance(task, Mapping) else task for task in self.tasks]
         sections = [task for task in tasks if isinstance(task, dict)]
         shared_changes = dict(self.changes)
-        own_changes = {}
+        changes_by_name = {}
         for section in sections:
             name = section.get("name")
             if isinstance(name, str) and isinstance(shared_changes.get(name), dict):
-                own_changes[name] = shared_changes.pop(name)
+                changes_by_name[name] = shared_changes.pop(name)
 
+        is_single_task = len(tasks) == len(sections) == 1
         for key, value in shared_changes.items():
-            is_alone = len(tasks) == len(sections) == 1
-            recipients = sections if is_alone else _recipients(sections, key, value, own_changes)
+            recipients = sections if is_single_task else _recipients(sections, key, value, changes_by_name)
             for section in recipients:
                 section.update(merge_sections(section, {key: value}))
         for section in sections:
-            section.update(merge_sections(section, own_changes.get(section.get("name", ""), {})))
+            section.update(_with_changes_by_name(section, changes_by_name))
         return tasks
 
 
@@ -57,9 +57,9 @@ class TaskFiles:
 
     loader: ConfigLoader
     root: DictConfig = field(default_factory=OmegaConf.create)
-    """The job's other settings, which a file may refer to, as in ${data_dir}. Its section `task` is overwritten."""
+    """The job's other settings, which a file may refer to, as in ${data_dir}. `resolve` overwrites `root.task`."""
     search_path: list[str] = field(default_factory=list)
-    """The job's override of hydra.searchpath, if it has one. The loader does not remember it."""
+    """The job's override of hydra.searchpath, if any. The loader needs it in every call."""
 
     def read(self, name: str) -> dict[str, Any]:
         """Return the settings in one file. The task's name defaults to the file's."""
@@ -70,7 +70,7 @@ class TaskFiles:
         return {"name": name} | self.resolve(section)
 
     def read_all(self, names: list[str]) -> list[dict[str, Any]]:
-        """Return a section for each of these tasks, where a suite stands for its tasks and none for nothing."""
+        """Return a section for each named task. A suite is expanded into its tasks, and "none" is skipped."""
         sections = []
         for name in names:
             section = self.read(name)
@@ -81,13 +81,13 @@ class TaskFiles:
         return sections
 
     def resolve(self, section: DictConfig | None) -> dict[str, Any]:
-        """Return a section's plain values as they would be if it were the job's only task."""
+        """Return a section's plain values with references resolved as if the section were the job's `task`."""
         self.root.task = section or {}
         return resolve_section(self.root.task)
 
 
 def chosen_tasks(files: TaskFiles, section: object, default_name: str | None) -> TaskChoice:
-    """Read the composed section `task`, which is one task, a suite, none, or the several of a run's config.yaml."""
+    """Read the composed section `task`. It holds one task, a suite, no task, or a saved run's several tasks."""
     if not isinstance(section, dict):
         raise WicexpError(f"task={section} is not valid here: this config has its tasks. Give their keys, as task.KEY.")
     settings = dict(section)
@@ -99,7 +99,8 @@ def chosen_tasks(files: TaskFiles, section: object, default_name: str | None) ->
     if _is_suite(settings):
         settings.pop("name", None)
         return TaskChoice(files.read_all(settings.pop(_SUITE_KEY)), changes=settings)
-    if isinstance(settings.get("name"), list):
+    is_saved_list = isinstance(settings.get("name"), list)  # A run's config.yaml stores several tasks this way.
+    if is_saved_list:
         names = settings.pop("name")
         require(all(name in settings for name in names), "task.name", names, "one name. For several, write task=[a,b]")
         sections = [settings.pop(name) for name in names]
@@ -140,9 +141,9 @@ def _is_no_task(section: dict[str, Any]) -> bool:
 
 
 def _recipients(
-    sections: list[dict[str, Any]], key: str, value: object, own_changes: dict[str, dict[str, Any]]
+    sections: list[dict[str, Any]], key: str, value: object, changes_by_name: dict[str, dict[str, Any]]
 ) -> list[dict[str, Any]]:
-    """Return those of several tasks that `task.key=value` is meant for, and refuse a key that is meant for none."""
+    """Return the sections of the tasks that `task.key=value` applies to, and refuse a key that no task takes."""
     recipients = []
     for section in sections:
         if Component.of("task", section).takes(key):
@@ -155,15 +156,22 @@ def _recipients(
     if key != "path" or len(recipients) == 1:
         return recipients
 
+    # Among several tasks, task.path is meant for the one task that has no data yet.
     without_data = []
     for section in recipients:
-        if not _has_data(section | own_changes.get(section.get("name", ""), {})):
+        if not _has_data(_with_changes_by_name(section, changes_by_name)):
             without_data.append(section)
     if len(without_data) != 1:
         raise WicexpError("task.path could be meant for several of these tasks. Give task.NAME.path=... instead.")
     return without_data
 
 
+def _with_changes_by_name(section: dict[str, Any], changes_by_name: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Return a task's section with the user's `task.NAME.KEY` settings for that task applied."""
+    name = section.get("name", "")
+    return merge_sections(section, changes_by_name.get(name, {}))
+
+
 def _has_data(section: dict[str, Any]) -> bool:
-    """Return whether a task's settings name its data. One that has the key `url` knows where to download it."""
+    """Return whether a task's settings name its data. A task with the key `url` can download its data."""
     return "url" in section or any(section.get(key) for key in _DATA_KEYS)

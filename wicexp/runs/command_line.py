@@ -26,11 +26,13 @@ _SECRET_KEY = re.compile(
     r"\s*(?:$|[=:])",
     re.IGNORECASE,
 )
-"""Matches the name of a key such as logger.api_key, and such a key inside a value. It leaves max_tokens alone."""
+"""Matches the name of a key such as logger.api_key, and such a key inside a value. It does not match max_tokens."""
 _URL_WITH_SECRET = re.compile(r"://(?:[^/\s]*@|\S*\?)")
 """Matches an address with a user's name and password, or with a query, which may be a signature."""
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z_/.][A-Za-z0-9_./:@+-]*")
 _HYDRA_CONSTANTS = ("null", "true", "false", "inf", "nan")
+_SURROGATE_OFFSET = 0xDC00
+"""Python represents a byte of a file name that is not UTF-8 by the code point at this offset plus the byte."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class _Withheld:
     reason: str
 
     def as_shell_word(self) -> str:
-        """Give a word that makes the shell stop, and say why, unless the variable is set."""
+        """Return key=${VARIABLE:?reason}, which makes the shell stop with the reason unless the variable is set."""
         variable = re.sub(r"[^A-Z0-9]+", "_", self.key.upper()).strip("_")
         reason = re.sub(r"[^\w .]", "", self.reason, flags=re.ASCII)
         return f'{shlex.quote(self.key + "=")}"${{VALUE_OF_{variable}:?{reason}}}"'
@@ -55,7 +57,7 @@ def typed_command(command: str, arguments: Sequence[str]) -> str:
 def equivalent_command(command: str, overrides: Sequence[str], settings: Mapping[str, object]) -> str:
     """Give the shell's text for the command that does what a Python job does.
 
-    `settings` are the job's keywords, with every path as a string. An object that no command can name is withheld.
+    `settings` are the job's keywords, with every path as a string. A Python object becomes a shell variable.
     """
     flags: list[str] = []
     keywords: list[str | _Withheld] = []
@@ -69,13 +71,16 @@ def equivalent_command(command: str, overrides: Sequence[str], settings: Mapping
 
 
 def record_command(run_folder: Path, command_line: str) -> None:
-    """Add a command to the run folder's command.sh, after those that began or resumed the run."""
+    """Append a command to the run folder's command.sh, unless it is the same as the last command there."""
     path = run_folder / _FILE
     text = f"{_HEADER_START} Format {FORMAT}.\n"
     if path.exists():
         text = path.read_text("utf-8", "replace")
-    if not text.startswith(_HEADER_START):  # It may lie in a folder from before wicexp wrote such a file.
+    if not text.startswith(_HEADER_START):  # The user may have put a command.sh into an older run's folder.
         log.warning(f"wicexp did not write {path}, so it stays as it is, and this command is not recorded.")
+        return
+    is_repeat = text.endswith(f"\n{command_line}\n")
+    if is_repeat:
         return
     write_text(path, f"{text}\n# {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC\n{command_line}\n")
 
@@ -94,9 +99,10 @@ def _shell_word(text: str) -> str:
     segments = re.split(r"([\udc80-\udcff])", text)
     if len(segments) == 1:
         return shlex.quote(text)
+    # The segments alternate: text, surrogate, text, and so on.
     word = shlex.quote(segments[0])
     for surrogate, following in zip(segments[1::2], segments[2::2], strict=True):
-        byte = ord(surrogate) - 0xDC00
+        byte = ord(surrogate) - _SURROGATE_OFFSET
         word += f"\"$(printf '\\{byte:o}')\"{shlex.quote(following)}"
     return word
 
@@ -104,13 +110,14 @@ def _shell_word(text: str) -> str:
 def _without_secret(argument: str) -> str | _Withheld:
     key, _, value = argument.partition("=")
     holds_secret = _SECRET_KEY.search(key) or _URL_WITH_SECRET.search(value)
-    if "{" in value:  # It is a dictionary, with keys of its own.
+    is_dictionary = "{" in value
+    if is_dictionary:
         holds_secret = holds_secret or _SECRET_KEY.search(value)
     return _Withheld(key, "This value may be a secret and was not recorded") if value and holds_secret else argument
 
 
 def _search_path_arguments(folders: list[str]) -> list[str]:
-    """Hydra takes --config-dir once, so any further folder goes into its search path."""
+    """Return the arguments that add config folders. Hydra takes one --config-dir, so the rest use hydra.searchpath."""
     if not folders:
         return []
     arguments = [f"--config-dir={folders[0]}"]
@@ -144,7 +151,7 @@ def _is_plain(value: object) -> bool:
 def _object_name(value: object) -> str:
     if isinstance(value, list):
         return " and ".join(_object_name(item) for item in value if not _is_plain(item))
-    return str(getattr(value, "__name__", type(value).__name__))  # A class or a function has a name of its own.
+    return str(getattr(value, "__name__", type(value).__name__))  # Only classes and functions have a __name__.
 
 
 def _hydra_text(value: object) -> str:

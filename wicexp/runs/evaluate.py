@@ -1,4 +1,4 @@
-"""An evaluation job: open a model, score it on the tasks, and save the results with what was fitted."""
+"""An evaluation job: open a model, score it on the tasks, and save the results and any fitted similarity."""
 
 import logging
 import os
@@ -14,8 +14,9 @@ from wicexp.config.unused import warn_of_unused
 from wicexp.errors import WicexpError
 from wicexp.models.custom.encoder import as_encoder, digest_of, identity
 from wicexp.models.states import states_in
+from wicexp.results.fingerprints import DEFINITION_OF
 from wicexp.results.provenance import Provenance, load_provenance
-from wicexp.results.stored_runs import DEFINITION_OF, model_name
+from wicexp.results.stored_runs import model_name
 from wicexp.runs.finished_tasks import FinishedTasks
 from wicexp.runs.folder import RunFolder
 from wicexp.runs.job_groups import check_group_outputs, group_logger, record_group, sum_up_jobs, surviving_failure
@@ -43,17 +44,17 @@ _SECTIONS_FOR_TRAINING = ("trainer", "checkpoint", "callbacks")
 
 @dataclass(frozen=True)
 class _OpenModel:
-    """The model to score, with what tells it from any other."""
+    """The model to score, with its provenance and its fingerprints."""
 
     model: Model
     source: Path | None
-    """Where this job read it from. It is None for a model that was handed over as an object."""
+    """The folder that the model was loaded from, or None for a model that was passed as an object."""
     provenance: Provenance
     fingerprints: dict[str, object]
 
 
 def run_evaluation(config: EvaluateConfig, command_line: str) -> Results:
-    """Score one model, or each of a list in a numbered run folder of its own."""
+    """Score one model, or each model of a list in a separate, numbered run folder."""
     _refuse_unused_training_keys(config)
     with config.cache_as_default():
         if isinstance(config.model_dir, list):
@@ -64,7 +65,7 @@ def run_evaluation(config: EvaluateConfig, command_line: str) -> Results:
 def evaluate_model(
     config: EvaluateConfig, command_line: str, *, command: str = "evaluate", with_controls: bool = False
 ) -> Results:
-    """Score one model in one run folder, which run.json will say was made by `command`.
+    """Score one model in one run folder. `command` is the command's name for run.json.
 
     `with_controls` also scores the encoder's own baselines, such as its untrained network.
     """
@@ -93,17 +94,19 @@ def evaluate_model(
 
 
 def _evaluate_each(config: EvaluateConfig, command_line: str) -> Results:
+    """Score each model of a list in run_dir/0, run_dir/1 and so on, and write one report about all the models."""
     root = config.run_folder
     models = config.model_dirs
     job_folders = [root / str(number) for number in range(len(models))]
     check_group_outputs(config, job_folders)
-    record_group(root, config, "evaluate", command_line)
+    record_group(root, config, command="evaluate", command_line=command_line)
     failures: dict[str, str] = {}
     with each_notice_once():
         for model, job_folder in zip(models, job_folders, strict=True):
             name = str(location_of(model))
             log.info(f"\nScoring {name}")
-            with surviving_failure(partial(failures.__setitem__, name), has_others=len(models) > 1):
+            record_failure = partial(failures.__setitem__, name)  # Sets failures[name] to the message.
+            with surviving_failure(record_failure, has_others=len(models) > 1):
                 job = replace(config.as_job_of_sweep(root.name), model_dir=model, run_dir=str(job_folder))
                 evaluate_model(job, command_line)
     return sum_up_jobs(root, job_folders, failures, wants_report=config.report, logger=group_logger(config))
@@ -113,7 +116,7 @@ def _refuse_unused_training_keys(config: EvaluateConfig) -> None:
     if any(task.trains for task in config.tasks):
         return
     unused_keys = {key for key in config.overridden_keys if key.partition(".")[0] in _SECTIONS_FOR_TRAINING}
-    unused_keys.discard("trainer.accelerator")  # It also keeps the encoder on the CPU.
+    unused_keys.discard("trainer.accelerator")  # trainer.accelerator=cpu also keeps the encoder on the CPU.
     if unused_keys:
         raise WicexpError(f"{min(unused_keys)} is a setting for training, and none of these tasks trains anything.")
 
@@ -137,7 +140,7 @@ def _load_model(config: EvaluateConfig) -> _OpenModel:
     digest = store.encoder_digest(source, encoder)
     try:
         similarity = store.load_similarity(source, encoder)
-    except WicexpError:  # A damaged similarity is no obstacle to a run that fits it again.
+    except WicexpError:  # A damaged similarity matters only if the run scores the saved similarity.
         if config.similarity == "saved":
             raise
         similarity = None
@@ -157,27 +160,29 @@ def _adopt_model(config: EvaluateConfig) -> _OpenModel:
     encoder = as_encoder(model.encoder)
     digest = digest_of(encoder)
     name = model_name(str(model.folder)) if model.folder else encoder.name
-    return _identify(Model(encoder, model.similarity, model.classifier), None, digest, name, model.training())
+    adopted = Model(encoder, model.similarity, model.classifier)
+    return _identify(adopted, source=None, digest=digest, name=name, training=model.training())
 
 
 def _identify(model: Model, source: Path | None, digest: str, name: str, training: Provenance | None) -> _OpenModel:
-    """Add the model's fingerprints. One without a record of its `training` is known by its digest and `name`."""
-    own_code = identity(model.encoder, str(source or ""))  # It is None for wicexp's own encoders.
-    model_id = digest + own_code.model if own_code else digest
+    """Add the model's fingerprints. If `training` is None, the model's provenance is only its digest and `name`."""
+    user_code = identity(model.encoder, str(source or ""))  # None for a built-in encoder.
+    model_id = digest + user_code.model if user_code else digest
     fingerprints: dict[str, object] = {
         "the model": digest,
-        DEFINITION_OF + "the model": own_code.run if own_code else None,
+        DEFINITION_OF + "the model": user_code.run if user_code else None,
     }
     return _OpenModel(model, source, training or Provenance(model_id, name), fingerprints)
 
 
 def _task_context(config: EvaluateConfig, opened: _OpenModel, folder: RunFolder, *, with_controls: bool) -> TaskContext:
-    """Add what the tasks must know of the model and the run folder to what the settings tell them."""
+    """Return the tasks' context: the job's settings, plus facts about the model and the run folder."""
     provenance = opened.provenance
     saved_similarity = opened.model.similarity
+    was_tuned_on_pairs = provenance.name == "finetune" or bool(provenance.settings.get("data.pairs"))
     context = replace(
         task_context(config),
-        is_tuned=provenance.name == "finetune" or bool(provenance.settings.get("data.pairs")),
+        is_tuned=was_tuned_on_pairs,
         saved_states=saved_similarity.states if saved_similarity else (),
         run_folder=folder.path,
         checkpoints=folder.checkpoints,
@@ -191,18 +196,18 @@ def _task_context(config: EvaluateConfig, opened: _OpenModel, folder: RunFolder,
 
 
 def _saved_values(similarity: object) -> object:
-    """Give what decides the scores of a similarity that is fitted already, and None for any other."""
+    """Return the parameters of a fitted similarity in JSON's types, or None if the similarity is not fitted."""
     if not (isinstance(similarity, Similarity) and similarity.is_fitted):
         return None
     return to_json_types(fingerprint_entries(similarity))
 
 
 def _save_what_was_fitted(folder: RunFolder, opened: _OpenModel, scored_tasks: list[ScoredTask]) -> Model:
-    """Give the model with the tasks' similarity and classifier, and save it in the run folder if they have any."""
+    """Return the model with the similarity and classifier that the tasks fitted. If there are any, save the model."""
     similarity = fitted_similarity(scored_tasks)
     classifier = fitted_classifier(scored_tasks)
-    before = opened.model
-    model = Model(before.encoder, similarity or before.similarity, classifier or before.classifier)
+    original = opened.model
+    model = Model(original.encoder, similarity or original.similarity, classifier or original.classifier)
     if not (similarity or classifier):
         return model
     if opened.source:

@@ -1,4 +1,4 @@
-"""The tasks that an unfinished run has scored, so that a repeat resumes after them."""
+"""The tasks that an unfinished run has scored, so that the resumed run can skip those tasks."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,11 +22,12 @@ class FinishedTasks:
     folder: Path
 
     def save(self, task_name: str, outcome: Outcome, info: TaskInfo) -> None:
-        """Keep a task's outcome, unless it has a classifier or a similarity that no file can hold."""
+        """Save a task's outcome, unless the outcome has a classifier or an unregistered similarity."""
         from wicexp.models import store
 
         similarity = outcome.similarity
-        if outcome.classifier or (similarity and not registry.is_registered("similarities", similarity.kind)):
+        has_unregistered_similarity = similarity and not registry.is_registered("similarities", similarity.kind)
+        if outcome.classifier or has_unregistered_similarity:
             return
         folder = self.folder / task_name
         if similarity:
@@ -36,7 +37,7 @@ class FinishedTasks:
         write_json(folder / _TASK_FILE, FORMAT, {"records": records, "info": encode_task_info(info)})
 
     def load(self, task_name: str) -> tuple[Outcome, TaskInfo] | None:
-        """Give what `save` kept. It is None if the files are missing or damaged, and the task is then scored again."""
+        """Return a saved outcome, or None if its files are missing or damaged. The task is then scored again."""
         from wicexp.models import store
 
         folder = self.folder / task_name

@@ -1,4 +1,4 @@
-"""The one owner of a run folder. The same run may resume in it, and any other is refused."""
+"""Read and write a run folder. The same run may resume in the folder, and any other run is refused."""
 
 import logging
 import secrets
@@ -74,7 +74,7 @@ _OUTPUTS = (
     _METRICS,
     SETTINGS,
 )
-"""Globs of all that a run would replace in its folder."""
+"""Globs of the files and folders that a run would replace in its folder."""
 _MODEL_CONFIG = "config.json"
 """A folder with this file is a model folder, and no place for a run."""
 _RUN_ID_BYTES = 6
@@ -83,7 +83,7 @@ _RUN_ID_BYTES = 6
 class RunFolder:
     """The folder of one run, and its run.json.
 
-    Making one writes nothing. It refuses a folder whose run had other settings, but for a training's limits.
+    The constructor writes nothing. It refuses a folder whose run had other settings, except for training limits.
 
     Attributes:
         earlier: What run.json held when this job began, or None in a new folder.
@@ -113,28 +113,28 @@ class RunFolder:
 
     @property
     def is_finished(self) -> bool:
-        """Whether the folder has a finished run. One that has lost its results or its predictions is scored again."""
+        """Whether the folder has a finished run. A run without its results or predictions counts as unfinished."""
         if not (self.earlier and self.earlier["finished"]):
             return False
         needed_files = [RESULTS, *self.earlier.get("predictions", [])]
         return all((self.path / name).exists() for name in needed_files)
 
     def changed_limits(self) -> str:
-        """Describe how this job's limits differ from those of the earlier run."""
+        """Describe how this job's limits differ from the earlier run's limits."""
         return "; ".join(change for key, change in self._changed_settings().items() if key in LIMITS)
 
     def refusal(self, cause: str) -> WicexpError:
         """Make the error for a job that differs from the earlier run."""
         return WicexpError(f"{self.path} holds another run: {cause}. Give a new run_dir, or repeat the first command.")
 
-    def note_fingerprints(self, fingerprints: Mapping[str, object]) -> None:
-        """Keep for run.json what the settings alone don't fix, such as a corpus's digest, by names that users know."""
+    def add_fingerprints(self, fingerprints: Mapping[str, object]) -> None:
+        """Add fingerprints, such as a corpus's digest, to run.json. Their keys appear in messages to the user."""
         self._run_json["facts"].update(fingerprints)
 
     def require_same(self, fingerprints: Mapping[str, object]) -> None:
-        """Note these fingerprints and those of the user's code, and refuse any that the earlier run had otherwise."""
+        """Add these fingerprints and the digests of the user's code, and refuse any change since the earlier run."""
         fingerprints = {**code_fingerprints(self._config), **fingerprints}
-        self.note_fingerprints(fingerprints)
+        self.add_fingerprints(fingerprints)
         earlier_fingerprints = self.earlier["facts"] if self.earlier else {}
         for name, value in fingerprints.items():
             if name in earlier_fingerprints and earlier_fingerprints[name] != value:
@@ -146,7 +146,7 @@ class RunFolder:
 
     @contextmanager
     def claim(self, command_line: str, entries: Mapping[str, object]) -> Iterator[RunLog]:
-        """Lock the folder, write down the run and its command, and start the logger. `entries` go into run.json."""
+        """Lock the folder, write run.json (with `entries`), config.yaml and command.sh, and start the logger."""
         if self._config.report:
             check_report_files(self.path / REPORT)
         run_log = self.new_log()
@@ -155,7 +155,7 @@ class RunFolder:
                 raise WicexpError(f"Another job has just used {self.path}. Repeat the command, or give a new run_dir.")
             self._run_json.update(entries)
             self._run_json["id"] = self.earlier["id"] if self.earlier else secrets.token_hex(_RUN_ID_BYTES)
-            self._note_versions()
+            self._add_versions()
             write_json(self.path / STATE, FORMAT, {**self._run_json, "finished": False})
             write_text(self.path / SETTINGS, config_yaml(self._config, self._command))
             record_command(self.path, command_line)
@@ -182,13 +182,13 @@ class RunFolder:
         provenance: Provenance | None = None,
         source: Path | None = None,
     ) -> None:
-        """Save as much as a model folder can hold. With a `source`, that is a copy of it with what was newly fitted."""
+        """Save the model folder, if the encoder can be saved. With `source`, copy that folder and add fitted parts."""
         from wicexp.models import store
 
         if not store.can_save(encoder):
             if self._command == "train":
                 store.warn_if_unsaveable(encoder)
-            else:  # Nothing is lost but what was fitted, since the user has the encoder.
+            else:  # No warning is needed, since the user still has the encoder.
                 log.info(
                     f"No model folder is saved, since {encoder.name} is not a registered kind that can save itself."
                 )
@@ -202,7 +202,7 @@ class RunFolder:
             store.copy_model(source, self.model, similarity, classifier, encoder)
 
     def save_results(self, records: list[Record], scored_tasks: Sequence[ScoredTask], run_log: RunLog) -> None:
-        """Write all `records` and each task's predictions, mark the run as finished, and write and log its views."""
+        """Write all `records` and each task's predictions, mark the run as finished, then write and log the tables."""
         has_several_tasks = len(scored_tasks) > 1
         for scored in scored_tasks:
             if scored.outcome.predictions:
@@ -213,7 +213,8 @@ class RunFolder:
         save_results(self.path / RESULTS, records, {scored.name: scored.info for scored in scored_tasks})
 
         if self._command == "train" and not self.model.exists():  # No model folder could hold the provenance.
-            self._run_json["origin"] = self.provenance(records[0]).to_json()
+            training_record = records[0]
+            self._run_json["origin"] = self.provenance(training_record).to_json()
         entries = {key: value for key, value in self._run_json.items() if value is not None}
         write_json(self.path / STATE, FORMAT, {**entries, "finished": True})
         shutil.rmtree(self.finished_tasks, ignore_errors=True)
@@ -225,7 +226,7 @@ class RunFolder:
     def restore_views(self) -> None:
         """Write the tables of predictions and the report, where a finished run lacks them."""
         runs = load_runs(self.path)
-        with suppress(WicexpError):  # The results in someone else's folder can still be read.
+        with suppress(WicexpError):  # The folder may be read-only, and the results can still be shown.
             self._write_views(runs, has_several_tasks=len(runs) > 1, keeps_existing=True)
 
     def _lock(self) -> AbstractContextManager[object]:
@@ -238,12 +239,12 @@ class RunFolder:
             raise WicexpError(f"Cannot write to run_dir {self.path}: {error.strerror}.") from error
 
     def _read_run_json(self) -> dict[str, Any] | None:
-        """Give None for a folder without one, and refuse such a folder if a run would replace any of its files."""
-        # These are looked for first: under torchrun, rank 0 may be writing run.json and then them at this very moment.
+        """Return the content of run.json. Without that file, return None, unless a run would replace other files."""
+        # List the outputs before looking for run.json: under torchrun, rank 0 may be writing them just after it.
         taken_names = [path.name for pattern in (*_OUTPUTS, _MODEL_CONFIG) for path in self.path.glob(pattern)]
         if (self.path / STATE).exists():
             return load_state(self.path)
-        if SETTINGS in taken_names and is_saved_config(self.path / SETTINGS):  # A group of jobs has left it.
+        if SETTINGS in taken_names and is_saved_config(self.path / SETTINGS):  # Left by a group of jobs.
             taken_names.remove(SETTINGS)
         if taken_names:
             raise WicexpError(
@@ -263,8 +264,8 @@ class RunFolder:
                 changes[key] = f"{key} was {_as_typed(old)} and is now {_as_typed(new)}"
         return changes
 
-    def _note_versions(self) -> None:
-        """A run that resumes under other versions also keeps the earlier ones."""
+    def _add_versions(self) -> None:
+        """Add the code's versions to run.json. A run that resumes under other versions also keeps the earlier ones."""
         current = code_versions()
         self._run_json["versions"] = current
         if not self.earlier:
@@ -275,6 +276,7 @@ class RunFolder:
             self._run_json["earlier_versions"] = others
 
     def _save_plots(self, scored: ScoredTask) -> None:
+        """Write the plots that a user's task draws, and a JSON file of their captions."""
         plots = scored.render_plots()
         if not plots:
             return
@@ -296,14 +298,14 @@ class RunFolder:
 
         page = self.path / REPORT
         if self._config.report and not (keeps_existing and page.exists()):
-            from wicexp.report.page import write_report  # It brings in matplotlib.
+            from wicexp.report.page import write_report  # Imported late, since matplotlib is slow to load.
 
             check_report_files(page)
             write_report(Study(runs), page)
 
 
 def earlier_settings(folder: Path) -> dict[str, Any]:
-    """Give the settings of the run in a folder by their dotted keys, or none if it has no run."""
+    """Give the settings of the run in a folder by their dotted keys, or an empty dictionary if there is no run."""
     return load_state(folder).get("settings", {})
 
 

@@ -1,4 +1,4 @@
-"""What a job reads as a corpus. Its run folder must lie elsewhere, or the next job would read that as text."""
+"""The corpora that a job reads. A run folder must lie outside them, or later jobs would read its files as text."""
 
 from pathlib import Path
 
@@ -50,7 +50,7 @@ def check_job_outputs(config: RunConfig, *, has_run_folder: bool = True) -> None
 
 
 def _words_of_starting_model(config: TrainConfig) -> tuple[Vocabulary, Tokenizer]:
-    """Further pretraining keeps the vocabulary and the tokenizer of the model in `model_dir`."""
+    """Return the vocabulary and the tokenizer of the model in `model_dir`, which continued pretraining keeps."""
     from wicexp.models import store
     from wicexp.models.bilm.encoder import BiLMEncoder
     from wicexp.models.custom.starting_model import StartingModel

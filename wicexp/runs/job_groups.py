@@ -1,6 +1,6 @@
-"""What the jobs of a sweep, of a list of models or of a command with -m share.
+"""Support for groups of jobs: a sweep, the evaluation of a list of models, or a command with -m.
 
-One job's failure does not end the others, and they end with one set of tables and one report.
+One job's failure does not end the other jobs. The group ends with one set of tables and one report.
 """
 
 import logging
@@ -25,16 +25,16 @@ log = logging.getLogger(__name__)
 
 
 class SomeJobsFailed(WicexpError):
-    """Not every job of a group has finished. `results` has those that did, or is None if none did."""
+    """Not every job of a group has finished. `results` covers the finished jobs, and is None if there are none."""
 
     results: Results | None = None
 
 
 @contextmanager
-def surviving_failure(note_failure: Callable[[str], None], *, has_others: bool = True) -> Iterator[None]:
-    """Log a job's error and hand its message to `note_failure`, so that the other jobs still run.
+def surviving_failure(record_failure: Callable[[str], None], *, has_others: bool = True) -> Iterator[None]:
+    """Log a job's error and hand its message to `record_failure`, so that the other jobs still run.
 
-    A signal still ends them all, and the error of a job without others is raised as it is.
+    A signal still ends all the jobs. If `has_others` is false, the error is raised unchanged.
     """
     try:
         yield
@@ -44,11 +44,11 @@ def surviving_failure(note_failure: Callable[[str], None], *, has_others: bool =
         is_expected = isinstance(error, WicexpError)
         message = str(error) if is_expected else repr(error)
         log.error(f"Failed: {message}", exc_info=not is_expected)
-        note_failure(message)
+        record_failure(message)
 
 
 def check_group_outputs(config: EvaluateConfig, job_folders: Sequence[Path]) -> None:
-    """Refuse outputs that lie in a corpus or in any of the models. Each job checks the rest of its own folder."""
+    """Refuse outputs that lie in a corpus or in any of the models. Each job later checks its run folder."""
     from wicexp.models import store
 
     check_job_outputs(config)
@@ -61,7 +61,7 @@ def check_group_outputs(config: EvaluateConfig, job_folders: Sequence[Path]) -> 
 
 
 def record_group(folder: Path, config: EvaluateConfig | SweepConfig, command: str, command_line: str) -> None:
-    """Write the whole group's config.yaml and command into the folder that holds its jobs, so that it can be rerun.
+    """Write the whole group's config.yaml and command into the group's folder, so that the group can be rerun.
 
     Nothing is written into the folder of a run, or over a config.yaml of the user's.
     """
@@ -73,13 +73,13 @@ def record_group(folder: Path, config: EvaluateConfig | SweepConfig, command: st
 
 
 def group_page(folder: Path, job_folders: Sequence[Path]) -> Path:
-    """Give the path of a group's report. If `folder` is that of a run outside the group, that run keeps its own."""
-    is_another_runs = (folder / STATE).exists() and folder not in job_folders
-    return folder / (f"sweep-{REPORT}" if is_another_runs else REPORT)
+    """Give the path of a group's report. If `folder` also holds an unrelated run, avoid that run's report.html."""
+    holds_unrelated_run = (folder / STATE).exists() and folder not in job_folders
+    return folder / (f"sweep-{REPORT}" if holds_unrelated_run else REPORT)
 
 
 def group_logger(config: RunConfig) -> LoggerConfig | None:
-    """Give the W&B settings for a group's tables. It is None for a group that is one job under -m, which logs them."""
+    """Give the W&B settings for a group's tables. Under -m give None, since the whole command logs the tables."""
     is_outermost = config.swept is None
     return config.logger if is_outermost and isinstance(config.logger, LoggerConfig) else None
 
@@ -95,12 +95,12 @@ def sum_up_jobs(
 ) -> Results:
     """Give the results of the finished jobs, write their report, and log their tables.
 
-    If there are `failures`, which map a job's name to its message, it then raises `SomeJobsFailed`.
+    If there are `failures`, which map a job's name to its error message, this then raises `SomeJobsFailed`.
     """
     finished = [job_folder for job_folder in job_folders if any(job_folder.rglob(RESULTS))]
     results = Results(folder, folders=find_runs(finished), shows_C=shows_C)
     if finished and wants_report:
-        from wicexp.report.page import write_report  # It brings in matplotlib.
+        from wicexp.report.page import write_report  # Imported late, since matplotlib is slow to load.
 
         results.page = group_page(folder, job_folders)
         check_report_files(results.page)

@@ -20,22 +20,23 @@ from wicexp.results.records import Record
 from wicexp.results.stored_runs import MODEL, Run, load_runs
 
 _VALIDATION_METRICS = ("valid/pseudo_perplexity", "valid/perplexity", "valid/loss")
-"""A training without a task is judged by the first of these that it has."""
+"""Without a task, a sweeper optimises the first of these metrics that the training recorded."""
+_SLASHES_IN_ROW_KEY = 3
 
 
 @dataclass(repr=False)
 class Results:
     """The results of one run, or of all the runs of a sweep.
 
-    It prints as the command's tables, and shows them in a notebook. Wherever wicexp takes a path, it stands for
-    `run_dir`.
+    Printing the results, or showing them in a notebook, gives the command's tables. Wherever wicexp takes a path,
+    a `Results` can be passed in place of its `run_dir`.
 
     Attributes:
         run_dir: The run folder, or the folder that holds a sweep's runs.
-        folders: The finished runs of a sweep. It is None for a run by itself.
-        in_memory: The model, once it is open. Use `model`, which opens it if need be.
+        folders: The finished runs of a sweep, or None for a single run.
+        in_memory: The model, once it is loaded. Prefer `model`, which loads the model when needed.
         had_finished: Whether the run was found finished, so that nothing was done.
-        page: A sweep's report, if it wrote one.
+        page: The path of a sweep's report, or None if no report was written.
         shows_C: Whether the tables include the accuracy at each C.
         config_folders: The job's `config_dir`, where the code of a user's own model is found.
     """
@@ -50,7 +51,7 @@ class Results:
 
     @cached_property
     def runs(self) -> list[Run]:
-        """What the run folders hold, with an entry for each task in each folder."""
+        """The stored runs, with one entry for each task in each run folder."""
         folders = [self.run_dir] if self.folders is None else self.folders
         return [run for folder in folders for run in load_runs(folder)]
 
@@ -61,13 +62,15 @@ class Results:
 
     @property
     def records(self) -> list[Record]:
-        """The model's own records. The baselines are apart, in `controls`, so that none is taken for the model."""
-        return [record for run in self._runs_in_stored_order() for record in run.records if not record.is_control]
+        """The model's own records. The baselines' records are kept separately, in `controls`."""
+        records = [record for run in self._runs_in_stored_order() for record in run.records]
+        return [record for record in records if not record.is_control]
 
     @property
     def controls(self) -> list[Record]:
         """The baselines' records, each with the baseline's name in `params["control"]`."""
-        return [record for run in self.runs for record in run.records if record.is_control]
+        records = [record for run in self.runs for record in run.records]
+        return [record for record in records if record.is_control]
 
     def rows(self, controls: bool = False) -> list[dict[str, Any]]:  # noqa: FBT001, FBT002 (The docs show it so.)
         """Give a flat dictionary for each record, for `pandas.DataFrame`.
@@ -89,12 +92,12 @@ class Results:
 
     @property
     def has_model(self) -> bool:
-        """Whether `model` can give one."""
+        """Whether a model is available as `model`, in memory or in the run folder."""
         return self.in_memory is not None or (self.run_dir / MODEL).exists()
 
     @property
     def model(self) -> Model:
-        """The `Model`, with the similarity and the classifier fitted for it, even if no folder could hold them."""
+        """The `Model`, with its fitted similarity and classifier, even if these could not be saved."""
         if not self.has_model:
             raise WicexpError(f"{self.run_dir} has no model folder. A sweep of several has one in each job's folder.")
         if self.in_memory is None:
@@ -103,17 +106,17 @@ class Results:
         return self.in_memory
 
     def dev_metric(self, name: str | None = None) -> float | None:
-        """Give the figure for a sweeper to optimise. By default it never comes from test.
+        """Give the metric for a sweeper to optimise. The default metric never comes from the test split.
 
         Args:
             name: A key of the logger's summary, such as "mcl_wic/dev/accuracy".
 
         Returns:
-            The named figure. Without a name, the main metric on dev of the first task that has a dev split, for the
+            The named metric. Without a name, the main metric on dev of the first task that has a dev split, for the
             system selected there. Without such a task, the validation's perplexity or loss, or else None.
 
         Raises:
-            WicexpError: There is no figure of that name.
+            WicexpError: There is no metric of that name.
         """
         if name:
             return self._named_metric(name)
@@ -147,7 +150,7 @@ class Results:
         return {**vars(self), "in_memory": None}
 
     def _blocks(self) -> Sequence[str | Table]:
-        """List what is shown: one run's lines on its training and its tables, or a sweep's tables."""
+        """List the text and tables to show: a single run's training summary and tables, or a sweep's tables."""
         if self.folders is None:
             return run_summary_blocks(self.runs)
         tables = study_tables.summary_tables(self.study)
@@ -162,11 +165,11 @@ class Results:
         if isinstance(value, int | float):
             return value
         # The keys of single rows, TASK/ROW/SPLIT/METRIC, are too many to list.
-        short_keys = [key for key in values if key.count("/") < 3]
+        short_keys = [key for key in values if key.count("/") < _SLASHES_IN_ROW_KEY]
         choices = [key for key in short_keys if "dev/" in key or key.startswith("valid/")]
         raise WicexpError(f"optimized_metric={name} is not valid: give one of {', '.join(choices)}.")
 
     def _runs_in_stored_order(self) -> list[Run]:
-        """Put each folder's record of the training first, as results.json has it."""
-        folders = list(dict.fromkeys(run.folder for run in self.runs))
+        """Return the runs folder by folder, with the training before the scored tasks, as in results.json."""
+        folders = [run.folder for run in self.runs]
         return sorted(self.runs, key=lambda run: (folders.index(run.folder), bool(run.scored)))

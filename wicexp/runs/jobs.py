@@ -30,7 +30,7 @@ from wicexp.runs.train import run_training
 from wicexp.tasks.base import Task
 
 Location: TypeAlias = str | os.PathLike[str]
-"""A path. `Results` is one too, and stands for its run folder."""
+"""A path. A `Results` also counts as a path, namely its run folder."""
 ModelLike: TypeAlias = Location | Model | Encoder
 """A model folder, a name such as hf:NAME or py:module.name, or a model that is open already."""
 TaskLike: TypeAlias = str | Task
@@ -40,7 +40,7 @@ _OVERRIDE = re.compile(r"[+~]*[A-Za-z_][\w.@]*=")
 
 
 class _Default(enum.Enum):
-    """Marks a keyword that was left out, where None is a value of its own."""
+    """Marks a keyword that was left out, where None has another meaning, as in logger=None."""
 
     DEFAULT = enum.auto()
 
@@ -76,7 +76,7 @@ def train(
         trainer: A dictionary of the trainer's keys, such as {"max_steps": 100, "devices": 2}.
         optimizer: A name, a dictionary such as {"lr": 0.002}, or an optimiser's class or `functools.partial`.
         callbacks: A name such as "early_stopping", a Lightning callback, or a list of callbacks.
-        seed: Decides the first weights, the order of the examples, the negative samples and the dropout.
+        seed: Seeds the initial weights, the order of the examples, the negative samples and the dropout.
         run_dir: The run folder; by default a new one in runs/. The same job with the same folder resumes.
         logger: "wandb" (the default), "tensorboard", a Lightning logger, or None for no logger.
         config_dir: A folder with your own YAML files and modules, or a list of them, like --config-dir.
@@ -126,18 +126,18 @@ def evaluate(
 ) -> Results:
     """Score a model on one task or several, as `wicexp evaluate` does.
 
-    A keyword that is left out takes its value from the overrides, or else its default. An override may also stand in
-    the place of `model` or `tasks`, which is then left out.
+    A keyword that is left out takes its value from the overrides, or else its default. Overrides may come first, in
+    place of `model` or `tasks`, as in `evaluate("task=usim")`.
 
     Args:
-        model: A model folder, "hf:NAME", a `Model` or an `Encoder`. Each of a list gets a run folder of its own.
-            Without one, the default model is scored.
+        model: A model folder, "hf:NAME", a `Model` or an `Encoder`. In a list, each model gets a run folder.
+            If it is left out, the default model is scored.
         tasks: A name such as "wic", a `Task`, or a list of them. The default is WiC.
         *overrides: Settings as the command line takes them, such as "task.test=false".
         state: Which of the encoder's vectors to score, such as "hidden" or "layer2". The default is "all".
         similarity: "cosine", "dot", "weighted", "all" (the default), "best", "saved", a function of two arrays of
             vectors, a `Similarity`, or a list of these.
-        C: The inverse regularisation of "weighted" and "best". A list gives a row each, and "auto" selects on dev.
+        C: The inverse regularisation of "weighted" and "best". A list gives a row per value; "auto" selects on dev.
         device: "auto" (a GPU if one works), "cpu", "cuda:1" and so on, for a model that is not open yet.
         run_dir: The run folder; by default a new one in runs/. A finished run there is returned, not repeated.
         logger: "wandb" (the default), "tensorboard", a Lightning logger, or None for no logger.
@@ -178,8 +178,8 @@ def sweep(
 ) -> Results:
     """Run the whole study, as `wicexp sweep` does: every state, similarity and C, beside the baselines.
 
-    A keyword that is left out takes its value from the overrides, or else its default. An override may also stand in
-    the place of `models` or `tasks`, which is then left out.
+    A keyword that is left out takes its value from the overrides, or else its default. Overrides may come first, in
+    place of `models` or `tasks`, as in `sweep("data=sample")`.
 
     Args:
         models: A model folder, "hf:NAME", a `Model` or an `Encoder`, or a list of them. Without any, a model is first
@@ -187,20 +187,20 @@ def sweep(
         tasks: A name such as "wic", a `Task`, or a list of them. The default is WiC.
         *overrides: Settings as the command line takes them, such as "task.test=false".
         seeds: The seeds of the models to train, if `models` is left out.
-        state: One state, to narrow the study to it.
+        state: A single state to score, in place of all states.
         similarity: A similarity or a list of them, as for `evaluate`, to narrow or widen the study.
         C: The grid of the inverse regularisation of "weighted" and "best".
-        run_dir: The folder of the study; by default a new one in runs/. A repeat runs only what is missing there.
+        run_dir: The folder of the study; by default a new one in runs/. Repeating a call runs only unfinished jobs.
         logger: "wandb" (the default), "tensorboard", a Lightning logger, or None for no logger.
         config_dir: A folder with your own YAML files and modules, or a list of them, like --config-dir.
-        **settings: Any other top-level setting. Without `models`, those of `train` too, such as model and trainer.
+        **settings: Any other top-level setting. Without `models`, also the settings of `train`, such as trainer.
 
     Returns:
         The `Results` of all the models. Its `page` is the study's report.
 
     Raises:
         WicexpError: A setting is not valid, or a model has failed. If only some models have failed, the error's
-            `results` has those of the others.
+            `results` covers the models that finished.
 
     Examples:
         >>> study = wicexp.sweep(models=["runs/mine/model", "hf:bert-base-uncased"], tasks="wic")
@@ -260,12 +260,13 @@ def write_report(
     Args:
         runs: A run folder, a folder that holds some, or `Results`; or a list of these.
         page: The HTML file, or a folder that exists. The default is report.html, inside `runs` if that is one folder.
-        predictions: Other systems' tables with the columns id and score, by the systems' names. A file in a list
-            lends its own name.
+        predictions: Other systems' tables with the columns id and score, by the systems' names. In a list, each
+            system is named after its file.
         compare: Pairs of systems to test against each other, by their numbers in the column #. By default the system
-            that was selected on dev is tested against each other one.
-        threshold: The score above which `predictions` say yes. By default it is fitted on their train or dev rows.
-        metric: The metric to score `predictions` with, if the task's own is not registered.
+            that was selected on dev is tested against every other system.
+        threshold: The score above which `predictions` count as "same meaning". By default it is fitted on their
+            train or dev rows.
+        metric: The metric to score `predictions` with, if the task's metric is not registered.
         rename: New names for models, baselines, states or similarities: a mapping, or strings of the form OLD=NEW.
         only: The models, baselines, states or similarities to show. Hidden rows still count in the selection on dev
             and in the correction of p-values.
@@ -301,15 +302,15 @@ def train_config(overrides: Sequence[str]) -> TrainConfig:
 def allowing_samples(config: TrainConfig, *, is_multirun: bool = False) -> TrainConfig:
     """Let the built-in samples stand in for a missing corpus or WiC, if this could be someone's first command.
 
-    That command should finish on a machine with no data and no network. A job that starts from a model, one of a grid,
-    and a job in Python are all after a real figure, so they fail instead.
+    A first command should finish on a machine with no data and no network. A job that starts from a model, a job
+    under -m and a job in Python are meant to give real scores, so they fail if their data is missing.
     """
     is_first_try = not (is_multirun or config.model_dir or config.teacher)
     return config.with_samples(allowed=is_first_try)
 
 
 def _job_keywords(settings: Mapping[str, object], logger: object, **named: object) -> dict[str, object]:
-    """Join the keywords that the caller gave, with every path as a string. A named one that is None was left out."""
+    """Join the caller's keywords, with every path as a string. In `named`, None means that a keyword was left out."""
     keywords = {key: value for key, value in named.items() if value is not None}
     if logger is not _Default.DEFAULT:
         keywords["logger"] = logger
@@ -318,7 +319,7 @@ def _job_keywords(settings: Mapping[str, object], logger: object, **named: objec
 
 
 def _with_paths_as_strings(value: object) -> object:
-    """Tuples become lists too, as in a YAML file."""
+    """Convert paths to strings and tuples to lists, at every depth, so that the value looks as if read from YAML."""
     if isinstance(value, list | tuple):
         return [_with_paths_as_strings(item) for item in value]
     if isinstance(value, dict):
@@ -334,7 +335,8 @@ def _with_model_and_tasks(
     others = [argument for argument in arguments if not _is_override(argument)]
     if len(others) > 2:
         raise WicexpError(f"After the model and the tasks come only overrides such as 'seed=1', not {others[2]!r:.40}.")
-    model, tasks = [*others, None, None][:2]
+    model = others[0] if others else None
+    tasks = others[1] if len(others) > 1 else None
 
     keywords = dict(keywords)
     if model is not None:
@@ -348,14 +350,14 @@ def _with_model_and_tasks(
 
 
 def _is_override(argument: object) -> bool:
-    """A folder may have a name such as lr=0.1 too, and is then the model."""
+    """Return whether an argument is key=value. The name of an existing folder, such as lr=0.1, is a model instead."""
     if not (isinstance(argument, str) and _OVERRIDE.match(argument)):
         return False
     return not os.path.exists(argument)  # noqa: PTH110 (Path.exists raises an error for a very long name.)
 
 
 def _files_by_name(files: Mapping[str, Location] | Sequence[Location] | Location) -> list[tuple[str, Path]]:
-    """Give each system's name and file, in the order of the names. A file without a name lends its own."""
+    """Give each system's name and file, in the order of the names. A system's name defaults to its file's stem."""
     if isinstance(files, Mapping):
         return sorted((name, user_path(file)) for name, file in files.items())
     locations = [files] if isinstance(files, str | os.PathLike) else files

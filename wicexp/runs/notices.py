@@ -13,11 +13,11 @@ from pathlib import Path
 from typing_extensions import override
 
 _PROGRESS_LOGGERS = ("wicexp.cli", "wicexp.runs", "wicexp.training", "wicexp.tasks.classification")
-"""What these log below the level of a warning tells how far a job has come."""
+"""The loggers whose INFO messages report a job's progress, and so are not notices."""
 
 
 class _FirstTimeOnly(logging.Filter):
-    """Drops a notice that is in a file already, and adds any other to it. The file has a JSON string a line."""
+    """A filter that shows each notice once. It lists the shown notices in a file, with one JSON string per line."""
 
     def __init__(self, file: Path) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class _FirstTimeOnly(logging.Filter):
 
 @contextmanager
 def each_notice_once() -> Iterator[None]:
-    """Show no notice twice within the block. Inside another such block, that one's notices count too."""
+    """Show no notice twice within the block. A nested block shares the outer block's list of notices."""
     if shown_notices_file():
         yield
         return
@@ -54,7 +54,7 @@ def each_notice_once() -> Iterator[None]:
 
 
 def shown_notices_file() -> Path | None:
-    """Give the file of the notices shown so far, for a job's own process. It is None outside `each_notice_once`."""
+    """Give the file of the notices shown so far, to pass to a subprocess, or None outside `each_notice_once`."""
     for handler in _handlers():
         for log_filter in handler.filters:
             if isinstance(log_filter, _FirstTimeOnly):
@@ -64,7 +64,7 @@ def shown_notices_file() -> Path | None:
 
 @contextmanager
 def skipping_notices_in(file: Path | None) -> Iterator[None]:
-    """Within the block, skip the notices that are in `file`, and add the others to it. With None, skip nothing."""
+    """Within the block, skip the notices that are in `file`, and append new notices. With None, skip nothing."""
     if file is None:
         yield
         return
@@ -86,7 +86,7 @@ def _is_notice(record: logging.LogRecord) -> bool:
 
 
 def _handlers() -> list[logging.Handler]:
-    """List the handlers that wicexp's messages reach. A filter on the logger itself would not see its children's."""
+    """List the handlers that wicexp's messages reach. A logger's filter would miss child loggers' messages."""
     logger = logging.getLogger("wicexp")
     handlers = list(logger.handlers)
     if logger.propagate:

@@ -26,7 +26,7 @@ def report_on_runs(
     only: Sequence[str],
 ) -> str:
     """Write the page, and give its tables as text. `wicexp.write_report` explains the arguments."""
-    from wicexp.report.page import write_report  # It brings in matplotlib.
+    from wicexp.report.page import write_report  # Imported late, since matplotlib is slow to load.
 
     if page is None:
         is_one_folder = len(locations) == 1 and locations[0].is_dir()

@@ -30,7 +30,7 @@ _FEWEST_TASKS_OF_A_SUITE = 3
 
 @dataclass(frozen=True)
 class ScoredTask:
-    """A task, with what scoring an encoder on it gave."""
+    """A task, with the outcome of scoring an encoder on that task."""
 
     task: Task
     outcome: Outcome
@@ -38,17 +38,18 @@ class ScoredTask:
 
     @property
     def name(self) -> str:
-        """The data set's name, as the records and the files have it."""
+        """The data set's name, as used in the records and in file names."""
         return self.outcome.records[0].task
 
     def render_plots(self) -> dict[str, dict[str, bytes]]:
         """Draw the selected system's plots, by caption and then by "png" and "pdf".
 
-        It gives none for a registered kind of task, since the report draws those itself.
+        A registered kind of task gets no plots here, since the report draws its plots.
         """
         labelled_splits = [split for split, answers in self.outcome.predictions.items() if answers.labels]
         has_own_plots = self.task.plots is not Task.plots
-        if self.info.kind or not has_own_plots or not labelled_splits:
+        is_registered_kind = bool(self.info.kind)
+        if is_registered_kind or not has_own_plots or not labelled_splits:
             return {}
         from wicexp.io import plotting
 
@@ -58,14 +59,14 @@ class ScoredTask:
             are_figures = isinstance(figures, dict) and all(hasattr(figure, "savefig") for figure in figures.values())
             if not are_figures:
                 raise WicexpError(f"The task {self.name} must return a dictionary of captions and figures from plots.")
-            return {
-                caption: {suffix: plotting.render(figure, suffix) for suffix in ("png", "pdf")}
-                for caption, figure in figures.items()
-            }
+            plots = {}
+            for caption, figure in figures.items():
+                plots[caption] = {suffix: plotting.render(figure, suffix) for suffix in ("png", "pdf")}
+        return plots
 
 
 def tasks_to_score(config: RunConfig, training: TrainConfig | None = None) -> list[Task]:
-    """List a job's tasks, without a task=lm that has no text to score. A sweep also gives its models' `training`."""
+    """List a job's tasks, without a task=lm that has no text to score. A sweep passes its `training` config."""
     if isinstance(config, TrainConfig):
         training = config
     tasks = []
@@ -81,7 +82,7 @@ def tasks_to_score(config: RunConfig, training: TrainConfig | None = None) -> li
 
 
 def task_context(config: RunConfig) -> TaskContext:
-    """Give what a job's settings tell each of its tasks."""
+    """Return the settings that a job passes to each of its tasks."""
     return TaskContext(
         paths=config.paths,
         seed=config.seed,
@@ -95,8 +96,8 @@ def task_context(config: RunConfig) -> TaskContext:
 def prepared_tasks(config: RunConfig, context: TaskContext | None = None, *, is_required: bool = False) -> list[Task]:
     """Find and check the data of a job's tasks, each with a copy of `context`, by default `task_context(config)`.
 
-    A task with nothing to measure is left out with a warning, unless that leaves none. With `is_required`, a job that
-    names no task is refused.
+    A task with nothing to measure is left out with a warning, or raises an error if no task would remain. With
+    `is_required`, a job that names no task is refused.
     """
     tasks = tasks_to_score(config)
     if is_required and not tasks:
@@ -108,19 +109,20 @@ def prepared_tasks(config: RunConfig, context: TaskContext | None = None, *, is_
         try:
             task.prepare()
         except CannotScore as error:
-            if task is tasks[-1] and not prepared:
+            would_leave_no_task = task is tasks[-1] and not prepared
+            if would_leave_no_task:
                 raise
             log.warning(f"{error} The task {task.name} is left out.")
             continue
         prepared.append(task)
-        for what, count in task.left_out.items():
+        for description, count in task.left_out.items():
             if count:
-                log.warning(f"{task.title or task.name} leaves out {what}: {count:,}.")
+                log.warning(f"{task.title or task.name} leaves out {description}: {count:,}.")
     return prepared
 
 
 def task_fingerprints(tasks: Sequence[Task]) -> dict[str, str]:
-    """Give digests of the prepared tasks' data. The names are keys in run.json, and a refusal shows them."""
+    """Give digests of the prepared tasks' data. The names are keys in run.json, and appear in error messages."""
     fingerprints = {}
     for task in tasks:
         name = "the task's data" if len(tasks) == 1 else f"the data of {task.name}"
@@ -139,8 +141,8 @@ def score_tasks(
 ) -> list[ScoredTask]:
     """Score an encoder on prepared tasks, in their order.
 
-    `log_step` gets the steps of a task that trains something. A task in `finished` is not scored again, and each
-    other one but the last is added to it.
+    `log_step` gets the steps of a task that trains something. A task in `finished` is not scored again. Every
+    newly scored task except the last is saved to `finished`.
     """
     scored_tasks = []
     selected_state = None  # Tasks without a dev split report the state that an earlier task has selected.
@@ -171,7 +173,7 @@ def score_tasks(
 def fitted_similarity(scored_tasks: Sequence[ScoredTask]) -> Similarity | None:
     """Give the similarity for the model folder, from the first task that has one.
 
-    One that the task fitted is marked with the task's title. One that it only scored, under similarity=saved, is not.
+    A newly fitted similarity gets the task's title as `fitted_on`. Under similarity=saved, it is returned unchanged.
     """
     for scored in scored_tasks:
         similarity = scored.outcome.similarity
@@ -190,20 +192,20 @@ def fitted_classifier(scored_tasks: Sequence[ScoredTask]) -> "Classifier | None"
 
 
 def _with_default_text(task: LanguageModelTask, training: TrainConfig | None) -> LanguageModelTask:
-    """After training on Penn Treebank, the text to score is by default that treebank's test text."""
+    """Return the task, with Penn Treebank's test text as its default `path` if the model trains on that treebank."""
     if task.test and not task.path and training and training.data.name == "ptb":
         return replace(task, path=str(ptb.find_file("test", training.data.path, training.paths)))
     return task
 
 
 def _path_as_typed(task: Task) -> str | None:
-    """Give a task's `path` for results.json, with no ~ expanded. A kind of task need not have that key."""
+    """Give a task's `path` for results.json, with no ~ expanded. Not every task has a `path`."""
     path = getattr(task, "path", None)
     return str(path) if path else None
 
 
 def _with_speed(scored_tasks: list[ScoredTask], encoder: Encoder) -> list[ScoredTask]:
-    """Add the encoder's speed, in the state that the last task would report, to what is known of each task."""
+    """Add the encoder's speed, in the state that the last task would report, to each task's `info`."""
     context = scored_tasks[-1].task.context
     state = context.candidate_states(encoder)[0]
     speed = words_per_second(encoder, state, context.paths.cache_folder)

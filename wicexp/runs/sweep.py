@@ -1,4 +1,4 @@
-"""The whole study: every state, similarity and C, and the baselines, for each of some models."""
+"""A sweep: score one or more models with every state, similarity and C, beside the baselines."""
 
 import logging
 import os
@@ -32,14 +32,14 @@ class _SweepJob:
 
     name: str
     folder: Path
-    """Where it is scored."""
+    """The run folder in which the model is scored."""
     seed: int
     model: object = None
-    """A location, a `Model` or an encoder. It is None for a model that the sweep must first train with `seed`."""
+    """A location, a `Model` or an encoder, or None for a model that the sweep must first train with `seed`."""
 
 
 def run_sweep(config: SweepConfig, command_line: str) -> Results:
-    """Score each model with its baselines, after training it if none is given, and sum them all up."""
+    """Score each model with its baselines, and write one report. If no model is given, train one for each seed."""
     evaluation = config.evaluation
     root = evaluation.run_folder
     with evaluation.cache_as_default(), each_notice_once():
@@ -53,12 +53,13 @@ def run_sweep(config: SweepConfig, command_line: str) -> Results:
         if config.training and not evaluation.model_dirs:
             check_job_outputs(config.training)
         if root not in job_folders:
-            record_group(root, config, "sweep", command_line)
+            record_group(root, config, command="sweep", command_line=command_line)
 
         failures: dict[str, str] = {}
         for job in jobs:
             log.info(f"\nSweeping {job.name}")
-            with surviving_failure(partial(failures.__setitem__, job.name), has_others=len(jobs) > 1):
+            record_failure = partial(failures.__setitem__, job.name)  # Sets failures[job.name] to the message.
+            with surviving_failure(record_failure, has_others=len(jobs) > 1):
                 model = job.model
                 if model is None and config.training:
                     model = _train_model(config.training, job.seed, command_line)
@@ -69,7 +70,7 @@ def run_sweep(config: SweepConfig, command_line: str) -> Results:
 
 
 def _check_models(config: EvaluateConfig) -> None:
-    """Refuse a model that is not there, and a setting for training beside trained models."""
+    """If `model_dir` names models, refuse a missing model and any setting that only training would use."""
     from wicexp.models.store import find_model
 
     if not config.model_dirs:
@@ -87,7 +88,7 @@ def _check_models(config: EvaluateConfig) -> None:
 
 
 def _check_tasks(config: EvaluateConfig) -> None:
-    """Read the tasks' data, so that a fault there shows before any model is trained."""
+    """Read the tasks' data, so that bad data is reported before any model is trained."""
     context = task_context(config)
     if config.similarity == "saved":  # No model is open yet, to take a saved similarity from.
         context = replace(context, similarity="all")
@@ -95,11 +96,11 @@ def _check_tasks(config: EvaluateConfig) -> None:
 
 
 def _plan_jobs(config: EvaluateConfig, seeds: list[int] | None) -> list[_SweepJob]:
-    """One model is scored in the sweep's own folder, several in numbered ones, and a trained one in seed-N."""
+    """List the jobs. A single model uses the sweep's folder, several use 0, 1 and so on, and new models use seed-N."""
     root = config.run_folder
     models = config.model_dirs
     if not models:
-        distinct_seeds = dict.fromkeys(seeds or [config.seed])
+        distinct_seeds = list(dict.fromkeys(seeds or [config.seed]))  # Unlike a set, this keeps the order.
         return [_SweepJob(f"seed {seed}", root / f"seed-{seed}", seed) for seed in distinct_seeds]
     jobs = []
     for number, model in enumerate(models):
@@ -109,6 +110,7 @@ def _plan_jobs(config: EvaluateConfig, seeds: list[int] | None) -> list[_SweepJo
 
 
 def _score_model(config: EvaluateConfig, job: _SweepJob, model: object, command_line: str) -> None:
+    """Score one model and its baselines in the job's folder."""
     job_config = replace(
         config.as_job_of_sweep(config.run_folder.name),
         model_dir=model,
@@ -120,14 +122,14 @@ def _score_model(config: EvaluateConfig, job: _SweepJob, model: object, command_
 
 
 def _grid_of_C(config: EvaluateConfig, job_folder: Path) -> object:
-    """Give the user's C, else the one that this job had before, even if the default has since changed."""
+    """Return the user's C, else the C of the job's earlier run, else the default. A changed default spoils no run."""
     if "C" in config.overridden_keys:
         return config.C
     earlier = earlier_settings(job_folder)
     if "C" in earlier:
         return earlier["C"]
     default_grid = resolve_section(OmegaConf.load(CONF / "sweep.yaml"))["C"]
-    if config.similarity == "best" and default_grid == config.C:  # That grid is meant for `weighted`.
+    if config.similarity == "best" and default_grid == config.C:  # The default grid is meant for `weighted`.
         return "auto"
     return config.C
 

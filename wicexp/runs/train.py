@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CLEANING_OF_THE_FIRST_RELEASE = 1
-"""Runs from before the setting data.cleaning had these rules."""
+"""The value of data.cleaning for runs that were stored before that setting existed."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,10 @@ class _Job:
 
 
 def run_training(config: TrainConfig, command_line: str, *, in_own_process: bool = False) -> Results | None:
-    """Run a training job. Several devices always get a process of their own. Only rank 0 has results."""
+    """Run a training job. Training on several devices always runs in a subprocess. Only rank 0 returns results."""
     trainer = config.engine.trainer
-    if in_own_process or trainer.devices != 1 or trainer.num_nodes > 1:
+    may_use_several_devices = trainer.devices != 1 or trainer.num_nodes > 1
+    if in_own_process or may_use_several_devices:
         job_name = f"The job in {config.run_dir}"
         config_folders = user_modules.config_folders()
         return run_in_subprocess(
@@ -93,22 +94,24 @@ def train_here(config: TrainConfig, command_line: str) -> Results | None:
 def _train_in_subprocess(
     config: TrainConfig, command_line: str, config_folders: list[Path], shown_notices: Path | None
 ) -> Results | None:
-    """Take over from the calling process where the user's models are found, and which notices it has shown."""
+    """Train in a subprocess, with the parent's config folders and its list of notices that were already shown."""
     user_modules.start_job(config_folders)
     with config.cache_as_default(), skipping_notices_in(shown_notices):
         return train_here(config, command_line)
 
 
 def _prepare(config: TrainConfig, *, is_first_rank: bool) -> _Job:
-    """Find and check the hardware, the tasks' data and the training data, so that a fault shows before any work."""
+    """Find and check the hardware, the tasks' data and the training data, so that errors come before training."""
     from wicexp.training.engine import Engine
     from wicexp.training.hardware import Hardware
 
     config = _with_earlier_cleaning(config)
+    trainer = config.trainer.with_stored_values(earlier_settings(config.run_folder))
+    config = replace(config, trainer=trainer)
     folder = RunFolder("train", config)
     hardware = Hardware.choose(config.engine.trainer)
 
-    # Only the first rank scores. The others need the tasks only if the training reads or avoids their sentences.
+    # Only the first rank scores. Other ranks need the tasks only to train on their pairs or exclude their text.
     is_tuned = config.model.is_tuned or bool(config.data.pairs)
     tasks = []
     if is_first_rank or is_tuned or config.model.takes_pairs:
@@ -125,7 +128,7 @@ def _prepare(config: TrainConfig, *, is_first_rank: bool) -> _Job:
 
 
 def _with_earlier_cleaning(config: TrainConfig) -> TrainConfig:
-    """A run resumes on the text that it began with, even if the default rules for cleaning it have changed."""
+    """Return the config with the earlier run's data.cleaning, so that a resumed run trains on the same text."""
     earlier = earlier_settings(config.run_folder)
     if not earlier or "data.cleaning" in config.overridden_keys:
         return config
@@ -140,8 +143,8 @@ def _check_against_earlier_run(job: _Job) -> bool:
     fingerprints = task_fingerprints(job.tasks)
     if has_finished:
         job.folder.require_same(fingerprints)
-    else:  # The tasks are yet to be scored, so their data may have changed.
-        job.folder.note_fingerprints(fingerprints)
+    else:  # The tasks are yet to be scored, so their data is allowed to change.
+        job.folder.add_fingerprints(fingerprints)
     return has_finished
 
 
@@ -158,7 +161,8 @@ def _extends_earlier_run(folder: RunFolder, engine: "Engine") -> bool:
         raise folder.refusal(f"{folder.changed_limits()}, but a callback has ended that run")
     if not engine.limits.extends(earlier_limits) or engine.is_done:
         raise folder.refusal(f"{folder.changed_limits()}, and a limit can only grow")
-    if folder.is_finished and earlier_limits.steps != 0 and not engine.checkpoint:
+    has_trained = folder.is_finished and earlier_limits.steps != 0
+    if has_trained and not engine.checkpoint:
         raise WicexpError(f"The run in {folder.path} has no checkpoint left to resume from. Give a new run_dir.")
     return True
 
@@ -172,7 +176,7 @@ def _entries_for_run_json(job: _Job) -> dict[str, object]:
 
 
 def _fit(job: _Job, run_log: RunLog) -> tuple[Encoder, Record]:
-    """Train, and give the encoder, on the device that will score it, with the record of its training."""
+    """Train the model. Return its encoder, moved to the device for scoring, and the record of the training."""
     from torch import nn
 
     listeners = [] if run_log.loggers else [run_log.log_step]  # Lightning tells its own loggers of each step.
@@ -180,9 +184,9 @@ def _fit(job: _Job, run_log: RunLog) -> tuple[Encoder, Record]:
     encoder, record = job.training.result(trained.module, trained.metrics)
 
     device = job.hardware.take_over()
-    network = getattr(encoder, "network", None)  # Word vectors have none, and a user's encoder need not.
+    network = getattr(encoder, "network", None)  # Static vectors and some custom encoders have no network.
     if isinstance(network, nn.Module):
-        network.to(device)  # Lightning has moved it to the CPU.
+        network.to(device)  # Lightning has moved the network to the CPU.
     return encoder, record
 
 
@@ -201,7 +205,7 @@ def _score(job: _Job, encoder: Encoder, training_record: Record, run_log: RunLog
 def _save(
     job: _Job, encoder: Encoder, training_record: Record, scored_tasks: list[ScoredTask], run_log: RunLog
 ) -> Model:
-    """Write the model folder and the results, and give the model with what was fitted for it."""
+    """Write the model folder and the results, and return the model with its similarity and classifier."""
     records = [training_record]
     for scored in scored_tasks:
         for record in scored.outcome.records:

@@ -1,4 +1,4 @@
-"""What a training needs from the tasks: pairs to learn from, and sentences to stay away from."""
+"""What a training needs from the tasks: labelled pairs to train on, and scored sentences to exclude."""
 
 import hashlib
 import logging
@@ -27,18 +27,19 @@ _DIGEST_LENGTH = 12
 
 
 def training_context(config: TrainConfig, tasks: list[Task]) -> TrainingContext:
-    """Give a training its settings, and the ways to read the pairs and the sentences of the prepared `tasks`."""
+    """Return a training's settings, with functions that load the pairs and the sentences of the prepared `tasks`."""
     benchmarks = [task.benchmark for task in tasks if isinstance(task, PairTask)]
     context = config.training_context(partial(_labelled_pairs, config, benchmarks))
+    load_training_split = partial(_training_split, config)
     return replace(
         context,
-        further_pairs=partial(further_pairs, benchmarks, config.data.pairs, partial(_training_split, config)),
+        further_pairs=partial(further_pairs, benchmarks, config.data.pairs, load_training_split),
         scored_sentences=partial(scored_sentences, config, tasks),
     )
 
 
 def scored_sentences(config: TrainConfig, tasks: list[Task], names: Sequence[str]) -> ScoredSentences:
-    """Give the sentences that the run's tasks score, and those of each named task whose data can be had."""
+    """Return the sentences that `tasks` and the tasks in `names` score. A named task without data is skipped."""
     checked_tasks = list(tasks)
     for name in names:
         task = build_task({"name": name})
@@ -63,13 +64,14 @@ def with_overlap_caveat(scored: ScoredTask, provenance: Provenance) -> ScoredTas
         return scored
     caveat = (
         f"The text that this model learned senses from was not checked for the sentences of {scored.info.title}, "
-        "so its figures there may be too high."
+        "so its scores there may be too high."
     )
     log.warning(caveat)
     return replace(scored, info=replace(scored.info, caveats=[*scored.info.caveats, caveat]))
 
 
 def _may_overlap(scored: ScoredTask, provenance: Provenance) -> bool:
+    """Return whether the text that the model learned senses from may contain sentences that the task scores."""
     settings = provenance.settings
     tagged_corpora = settings.get("model.tagged")
     if tagged_corpora is None:  # The model has learned no senses.
@@ -84,7 +86,7 @@ def _may_overlap(scored: ScoredTask, provenance: Provenance) -> bool:
     if not has_sentences:
         return False
 
-    # SemCor is no source of a user's own test items, nor of the sample's.
+    # SemCor may overlap with a published benchmark, but not with a user's own data or with the sample pairs.
     learned_beyond_semcor = (
         tagged_corpora != ["semcor"] or settings.get("model.sentences") or settings.get("data.pairs")
     )
@@ -93,7 +95,7 @@ def _may_overlap(scored: ScoredTask, provenance: Provenance) -> bool:
 
 
 def _data_name(task: Task) -> str:
-    """A published benchmark goes by its name, and the user's own data also by a hash of its sentences."""
+    """Identify a task's data: by name for a published benchmark, and by name and hash for the user's own data."""
     name = task.record_name()
     if not own_data_path(task):
         return name

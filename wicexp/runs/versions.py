@@ -20,8 +20,8 @@ class _GitState(NamedTuple):
 def code_versions() -> dict[str, str | bool | None]:
     """Give the versions of wicexp, its main libraries and Python, as run.json stores them.
 
-    `git_commit` is that of the working folder, where a user's components tend to be, or else of wicexp's checkout.
-    If the two differ, the checkout's is `wicexp_commit`.
+    `git_commit` is the commit of the working folder, where a user's components tend to be. Outside a repository,
+    it is the commit of wicexp's checkout. If the two commits differ, the checkout's commit is added as `wicexp_commit`.
     """
     versions: dict[str, str | bool | None] = {package: _installed_version(package) for package in _PACKAGES}
     versions["python"] = platform.python_version()
@@ -29,9 +29,9 @@ def code_versions() -> dict[str, str | bool | None]:
     root = Path(__file__).resolve().parents[2]
     is_checkout = (root / "conf").is_dir()
     checkout = _git_state(root) if is_checkout else None
-    working_folder = _git_state(Path.cwd()) or checkout
-    versions["git_commit"] = working_folder.commit if working_folder else None
-    versions["git_dirty"] = working_folder.is_dirty if working_folder else None
+    working_state = _git_state(Path.cwd()) or checkout
+    versions["git_commit"] = working_state.commit if working_state else None
+    versions["git_dirty"] = working_state.is_dirty if working_state else None
     if checkout and checkout.commit != versions["git_commit"]:
         versions["wicexp_commit"] = checkout.commit
     return versions
@@ -46,7 +46,7 @@ def _installed_version(package: str) -> str | None:
 
 
 def _git_state(folder: Path) -> _GitState | None:
-    """Give None without git, outside a repository, or before its first commit."""
+    """Return a folder's git state, or None without git, outside a repository, or before the first commit."""
     try:
         status = subprocess.run(_GIT_STATUS, cwd=folder, capture_output=True, check=True, timeout=_GIT_TIMEOUT_SECONDS)
     except (OSError, subprocess.SubprocessError):
