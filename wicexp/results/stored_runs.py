@@ -11,7 +11,6 @@ from wicexp.data.paths import user_path
 from wicexp.data.text.ordering import natural_sort_key
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, typed
-from wicexp.results import fingerprints as fingerprint_names
 from wicexp.results.fingerprints import code_digests
 from wicexp.results.predictions import Predictions, load_predictions
 from wicexp.results.provenance import Provenance, StoredProvenance, load_provenance
@@ -30,8 +29,6 @@ MODEL = "model"
 PLOTS = "plots"
 
 # The names of fingerprints in run.json.
-CODE_OF = fingerprint_names.CODE_OF
-DEFINITION_OF = fingerprint_names.DEFINITION_OF
 _MODEL_FINGERPRINT = "the model"
 _DATA_FINGERPRINT = "the task's data"
 
