@@ -11,7 +11,7 @@ import torch
 from pytorch_lightning import LightningModule
 from support.offline_runs import offline_runs
 from support.ranks import train_on_ranks
-from support.running import EXAMPLES, column, refusal, results, run, same_weights, succeed
+from support.running import EXAMPLES, column, refusal, results, run, same_weights, succeed, table
 from support.user_components import OWN_MODEL
 from torch.optim import lr_scheduler
 
@@ -258,7 +258,7 @@ def test_a_time_limit_alone_has_no_number_of_steps(train):
     ids=["one cycle", "by epochs", "plateau by epochs", "plateau by steps"],
 )
 def test_a_modules_own_scheduler_resumes_exactly(train, interrupt_at, model, stops):
-    settings = ["trainer.max_epochs=4", "trainer.limit_train_batches=2", "trainer.val_check_interval=2"]
+    settings = ["trainer.max_epochs=4", "trainer.limit_train_batches=2"]
     train(model, *settings, run_dir="whole")
     for step in stops:
         interrupt_at(step)
@@ -424,6 +424,46 @@ def test_a_metric_logged_without_a_batch_size_is_weighted_by_words(train, corpus
     assert len(set(sizes)) > 1
     assert metrics["val_words"] == pytest.approx(sum(size**2 for size in sizes) / sum(sizes))
     assert [warning for warning in recwarn if "batch_size" in str(warning.message)] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "norm"),
+    [(Watched, [], "None"), (Watched, ["trainer.gradient_clip_val=1.0"], "1.0"), (WatchedWithRunOptimizer, [], "1.0")],
+    ids=["own optimiser", "asked for", "the run's optimiser"],
+)
+def test_a_modules_own_optimiser_is_clipped_only_on_request(train, model, settings, norm):
+    train(model, "trainer.max_steps=1", *settings)
+    assert Path("clip.txt").read_text() == norm
+
+
+def test_a_run_that_began_with_the_earlier_defaults_resumes_with_them(train):
+    train(Watched, "trainer.max_steps=1", "trainer.gradient_clip_val=1.0", "trainer.val_check_interval=2000")
+    Path("clip.txt").unlink()
+    assert train(Watched, "trainer.max_steps=2")["train/steps"] == 2
+    assert Path("clip.txt").read_text() == "1.0"
+
+
+def test_manual_optimisation_takes_one_step_a_batch_and_resumes_exactly(train, interrupt_at):
+    train(TwoManualOptimizers, "trainer.max_steps=5", run_dir="whole")
+    interrupt_at(3)
+    with pytest.raises(Interrupted):
+        train(TwoManualOptimizers, "trainer.max_steps=5")
+    train(TwoManualOptimizers, "trainer.max_steps=5")
+    assert column("run", "step") == [1, 2, 3, 4, 5]
+    assert same_weights("run", "whole")
+
+
+@pytest.mark.parametrize(
+    ("settings", "steps"),
+    [([], [3, 4, 6, 8, 9]), (["trainer.val_check_interval=4"], [4, 8]), (["trainer.check_val_every_n_epoch=2"], [6])],
+    ids=["default", "interval", "epochs"],
+)
+def test_a_module_also_validates_after_each_epoch_unless_an_interval_is_set(train, monkeypatch, settings, steps):
+    monkeypatch.setattr("wicexp.training.schedule.DEFAULT_VALIDATION_STEPS", 4)
+    epochs = ["trainer.max_epochs=3", "trainer.limit_train_batches=6", "trainer.accumulate_grad_batches=2"]
+    train(Watched, *epochs, *settings)
+    validated = [int(row["step"]) for row in table("run/metrics.csv") if row["val_words"]]
+    assert validated == [*steps, 9]  # The last validation follows the training.
 
 
 def test_a_network_that_is_handed_over_trains_in_training_mode(train):
