@@ -1,7 +1,6 @@
 """Clustering a word's uses into senses."""
 
 import random
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -49,5 +48,4 @@ def test_senses_separates_two_kinds_of_context(trained):
         (1, 0),
     ]
     assert Path("senses-bank.png").read_bytes().startswith(b"\x89PNG")
-    shutil.copytree(trained / "model", "runs/demo/model")
-    assert "No form of 'zebra'" in refusal("senses", "zebra", "corpus.txt")
+    assert "No form of 'zebra'" in refusal("senses", trained, "zebra", "corpus.txt")

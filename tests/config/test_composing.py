@@ -38,6 +38,8 @@ def test_every_value_in_a_config_file_reaches_the_run(path):
         for key, value in flatten_settings(written).items()
         if "${" not in str(value) and not key.endswith(("_target_", ".downloads", ".published"))
     }
+    if group == "trainer":  # The default model resolves these two from `auto`.
+        expected |= {"trainer.gradient_clip_val": 1.0, "trainer.val_check_interval": 2000}
     settings = flat_settings(train_config(f"{group}={path.stem}"))
     assert expected
     assert {key: settings.get(key) for key in expected} == expected
