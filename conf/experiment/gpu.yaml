@@ -1,5 +1,5 @@
 # @package _global_
-# Large batches, replayed as CUDA graphs. docs/performance.md says what has run where.
+# Large batches, which keep a GPU busy. docs/performance.md says what has run where.
 defaults:
   - override /model: bilm_joint
 
@@ -9,6 +9,3 @@ data:
 optimizer:
   lr: 0.004
   warmup: 0.05
-
-trainer:
-  kernel: graph

@@ -1,11 +1,8 @@
-"""The stacked LSTM layer and its fused cell."""
-
-import sys
+"""The stacked LSTM layer."""
 
 import pytest
 import torch
 from support import reference
-from support.running import ROOT, spawn
 
 from wicexp.nn.lstm import TwoLstms
 
@@ -36,8 +33,3 @@ def test_bf16_gradients_survive_at_a_large_batchs_scale():
             loss = layer.stacked(inputs).square().mean() / 4096**2
         found.append(torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(layer.parameters()))]).double())
     assert 0 < (found[1] - found[0]).norm() < 0.03 * found[0].norm()
-
-
-def test_the_fused_cell_matches_the_plain_one():
-    pytest.importorskip("triton", reason="needs Triton, which PyTorch's CUDA builds bring")
-    spawn([sys.executable, ROOT / "tests" / "support" / "fused_cell_check.py"], TRITON_INTERPRET="1")

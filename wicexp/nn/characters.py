@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 # The tokeniser never leaves a control character in a word, so these three cannot clash with real text.
 _WORD_START = "\x02"
@@ -92,19 +93,30 @@ class CharacterCnn(nn.Module):
     def forward(self, spellings: Spellings) -> Tensor:
         """Return the (words, width) vectors, in the order in which the words were spelled."""
         features = torch.cat([self._convolve_and_pool(code_points) for code_points in spellings.groups])
-        vectors = self.projection(self.highway(features.tanh())).float()
-        return vectors.index_select(0, spellings.rows)
+        return self._project(features).index_select(0, spellings.rows)
 
-    def _convolve_and_pool(self, code_points: Tensor) -> Tensor:
-        """Map (words, length) code points to (words, filters)."""
+    def forward_padded(self, code_points: Tensor, lengths: Tensor) -> Tensor:
+        """Compute what `forward` does from one padded (words, characters) matrix, as a CUDA graph needs."""
+        return self._project(self._convolve_and_pool(code_points, lengths))
+
+    def _project(self, features: Tensor) -> Tensor:
+        return self.projection(self.highway(features.tanh())).float()
+
+    def _convolve_and_pool(self, code_points: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Map (words, characters) code points to (words, filters). `lengths` says where each word's padding begins."""
         low_rows = code_points % _BASE
         middle_rows = _BASE + code_points // _BASE % _BASE
         high_rows = 2 * _BASE + code_points // _BASE**2
         rows = torch.stack([low_rows, middle_rows, high_rows])
-        embedded = self.characters.index_select(0, rows.flatten()).view(*rows.shape, -1).sum(dim=0)
+        embedded = functional.embedding(rows, self.characters).sum(dim=0)
         # Each convolution is computed as a linear layer over sliding windows of characters.
         pooled = []
         for convolution, size in zip(self.convolutions, self._kernel_sizes, strict=True):
             windows = embedded.unfold(dimension=1, size=size, step=1).flatten(2)
+            if lengths is not None:
+                # A window that reaches into the padding is replaced by the first, which cannot change the maximum.
+                window_ends = size + torch.arange(windows.shape[1], device=windows.device)
+                is_inside = window_ends <= lengths[:, None]
+                windows = torch.where(is_inside[..., None], windows, windows[:, :1])
             pooled.append(convolution(windows).max(dim=1).values)
         return torch.cat(pooled, dim=1)

@@ -41,14 +41,31 @@ def sampled_loss(
     return sampled_losses(states, targets, weights, offsets, negatives).sum()
 
 
-def sampled_losses(states: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor, negatives: int) -> Tensor:
-    """Return each target's term of `sampled_loss`, as (n,), in plain PyTorch."""
-    target_logits = (states * weights.index_select(0, targets)).sum(dim=1) + offsets.index_select(0, targets)
-    negative_logits = functional.linear(states, weights[:negatives]).float() + offsets[:negatives]
+def sampled_losses(
+    states: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor, negatives: int, *, is_fused: bool = False
+) -> Tensor:
+    """Return each target's term of `sampled_loss`, as (n,). With `is_fused`, a Triton kernel handles the negatives."""
+    # Unlike `index_select`, `embedding` sums the gradients of a repeated row in a fixed order on a GPU.
+    target_weights = functional.embedding(targets, weights)
+    target_offsets = functional.embedding(targets, offsets[:, None])[:, 0]
+    target_logits = (states * target_weights).sum(dim=1) + target_offsets
+    if is_fused:
+        from wicexp.nn.fused_softmax import fused_logsumexp  # Triton may not be installed.
+
+        logsumexps = fused_logsumexp(states, targets, weights[:negatives], offsets[:negatives], _MASKED_LOGIT)
+    else:
+        logsumexps = _plain_logsumexp(states, targets, weights[:negatives], offsets[:negatives])
+    # This equals -log(exp(target) / (exp(target) + sum(exp(negatives)))).
+    return functional.softplus(logsumexps - target_logits)
+
+
+def _plain_logsumexp(states: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor) -> Tensor:
+    """Return the log-sum-exp of each state's logits over the negatives, leaving out a negative that is its target."""
+    negatives = len(weights)
+    logits = functional.linear(states, weights).float() + offsets
     # If a row's target is among the negatives, mask that column. Other rows add 0 to the last column, which changes
     # nothing and keeps all shapes fixed.
     masks = torch.where(targets < negatives, _MASKED_LOGIT, 0.0)
     masked_columns = targets.clamp(max=negatives - 1)
-    negative_logits.scatter_add_(1, masked_columns[:, None], masks[:, None])
-    # This equals -log(exp(target) / (exp(target) + sum(exp(negatives)))).
-    return functional.softplus(negative_logits.logsumexp(dim=1) - target_logits)
+    logits.scatter_add_(1, masked_columns[:, None], masks[:, None])
+    return logits.logsumexp(dim=1)

@@ -4,12 +4,13 @@ Each time step launches at most three kernels, in the forward and in the backwar
 a gradient. The matrix products are in autocast's type. The cell states and their gradients stay in fp32.
 """
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 from typing_extensions import override
+
+from wicexp.nn.devices import has_triton
 
 if TYPE_CHECKING:
     from wicexp.nn.fused_cell import FusedCell
@@ -49,7 +50,7 @@ def _activate(gates: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
 def cell_for(device: torch.device) -> "type[PlainCell | FusedCell]":
     """Return the fused cell on a GPU where Triton is installed, and the plain one elsewhere."""
-    if device.type == "cuda" and find_spec("triton"):
+    if has_triton(device):
         from wicexp.nn.fused_cell import FusedCell
 
         return FusedCell

@@ -104,7 +104,8 @@ class TrainerConfig:
     devices: int | list[int] | str = field(default=1, metadata=traits(Trait.SHARED_WITH_TASKS))
     num_nodes: int = 1
     precision: str = field(default="32", metadata=traits(Trait.NEEDS_AUTOGRAD))
-    kernel: str = field(default="auto", metadata=traits(Trait.INCIDENTAL, Trait.BILM_ONLY))
+    kernel: str = field(default="auto", metadata=traits(Trait.INCIDENTAL, Trait.FREE, Trait.BILM_ONLY))
+    """This changes only the rounding, as another machine would, so a resumed run may change it."""
     max_steps: int | None = field(default=None, metadata=traits(Trait.LIMIT))
     max_epochs: int | None = field(default=None, metadata=traits(Trait.LIMIT))
     max_time: str | None = field(default=None, metadata=traits(Trait.LIMIT))
@@ -202,6 +203,9 @@ class TrainerConfig:
         is_list = isinstance(devices, list) and len(devices) > 0
         is_all = devices in ("auto", -1)
         require(is_count or is_list or is_all, "trainer.devices", devices, "a count, a list or auto")
+        if isinstance(devices, list):
+            are_indices = min(devices) >= 0 and len(set(devices)) == len(devices)
+            require(are_indices, "trainer.devices", devices, "a list of different GPUs, counted from 0")
 
     def _check_further_values(self) -> None:
         """Refuse values of Lightning's other arguments that are out of range, or would break the run."""

@@ -12,13 +12,14 @@ import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint as CheckpointCallback
 from pytorch_lightning.trainer.states import TrainerFn
-from torch import Tensor, distributed
+from torch import Tensor
 from typing_extensions import override
 
 from wicexp.errors import Interrupted, WicexpError
 from wicexp.training import lightning_internals
 from wicexp.training.checkpoints import CONTROL_KEY, AtomicCheckpointIO, checkpoint_path
 from wicexp.training.config import EngineConfig
+from wicexp.training.flags import NO_SIGNAL, FlagExchange, Flags
 from wicexp.training.optimizer import has_scaled_learning_rates, scale_learning_rates
 from wicexp.training.processes import STOP_SIGNALS
 from wicexp.training.schedule import Limits, lr_factor, validates_each_epoch
@@ -27,7 +28,6 @@ from wicexp.training.steps import StepModule
 Report = Callable[[int, dict[str, float]], None]
 """A function that is given a step and its metrics."""
 
-_NO_SIGNAL = 0
 _MAX_STEPS_WITHOUT_LOSS = 50
 """A module that returns no loss for this many steps from the start is taken to have forgotten its `return`."""
 
@@ -49,6 +49,8 @@ class RunControl(CheckpointCallback):
         saved_step: The step of the checkpoint that the run starts from, or 0.
         uses_run_schedule: Whether the learning rates follow `optimizer.warmup` and `optimizer.decay`.
         validates_last_step: Whether to validate at the last step, so that the callbacks see the last weights.
+        has_user_code: Whether a user's callback or module may ask to stop. The ranks then wait for each other's flags
+            in every step. Otherwise they act on the flags of the step before, which needs no waiting.
     """
 
     def __init__(
@@ -63,6 +65,7 @@ class RunControl(CheckpointCallback):
         saved_step: int,
         uses_run_schedule: bool,
         validates_last_step: bool,
+        has_user_code: bool,
     ) -> None:
         self._config = config
         self._limits = limits
@@ -73,18 +76,20 @@ class RunControl(CheckpointCallback):
         self._saved_step = saved_step
         self._uses_run_schedule = uses_run_schedule
         self._validates_last_step = validates_last_step
+        self._has_user_code = has_user_code
 
         self.tokens = 0
         self.seconds = 0.0
         self.valid_metrics: dict[str, float] = {}
         self.failure: WicexpError | None = None
 
-        self._signal_on_this_rank = _NO_SIGNAL
-        self._signal_on_any_rank = _NO_SIGNAL
+        self._signal_on_this_rank = NO_SIGNAL
+        self._agreed = Flags(seconds=0.0)
+        """The latest flags that all ranks have. Decisions use this clock, and reports use `seconds`."""
         self._has_reached_limit = False
         self._must_save = False
         self._ends_early = False
-        self._host_group: distributed.ProcessGroup | None = None
+        self._exchange = FlagExchange(ranks=1, initial=self._agreed)
         self._losses_since_report: list[Tensor] = []
         self._has_returned_loss = False
         self._lr_before_scheduler: float | None = None
@@ -110,9 +115,8 @@ class RunControl(CheckpointCallback):
 
     @override
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.world_size > 1:
-            # Flags and clocks live on the host. Sending them through NCCL would stall the GPUs.
-            self._host_group = _new_host_group()
+        self._agreed = Flags(self.seconds)
+        self._exchange = FlagExchange(trainer.world_size, self._agreed)
         self._install_signal_handlers()
         self._clock_zero = monotonic() - self.seconds
         self._seconds_at_save = self.seconds
@@ -142,12 +146,8 @@ class RunControl(CheckpointCallback):
             return
         self._step = trainer.global_step
         self.tokens += getattr(batch, "step_tokens", 0)  # The batches of a user's own data module may lack it.
-        self._share_clock_and_flags(trainer)
-
-        self._has_reached_limit = self._limits.progress(self._step, self.seconds) >= 1
+        self._share_flags(trainer)
         self._require_a_loss(pl_module, is_last_step=self._has_reached_limit)
-        is_checkpoint_due = self._config.checkpoint.is_due(self._step, self.seconds - self._seconds_at_save)
-        self._must_save = self._has_reached_limit or bool(self._signal_on_any_rank) or is_checkpoint_due
         if self._must_save or self._step % self._config.trainer.log_every_n_steps == 0:
             self._report_loss(trainer, pl_module)
 
@@ -173,13 +173,13 @@ class RunControl(CheckpointCallback):
             logged = trainer.callback_metrics
             self.valid_metrics = {name: float(value) for name, value in logged.items() if name.startswith("val")}
         if _is_final_validation(trainer):
-            (signal_number,) = self._max_over_ranks([self._signal_on_this_rank])
-            self._fail_if_signalled(int(signal_number))
+            self._fail_if_signalled(self._exchange.maximum(self._signal_on_this_rank))
         else:
             self._end_step(trainer, pl_module)
 
     @override
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._exchange.wait()
         if self._has_reached_limit or self.failure:
             return
         # Neither a limit, a signal nor a failure has ended the training, so a callback has.
@@ -202,20 +202,21 @@ class RunControl(CheckpointCallback):
                 "optimiser itself."
             )
 
-    def _share_clock_and_flags(self, trainer: Trainer) -> None:
-        """Give all ranks the time on rank 0's clock, and the signal or request to stop that any rank has received."""
-        clock = monotonic() - self._clock_zero if trainer.is_global_zero else 0.0
-        flags = [clock, self._signal_on_this_rank, trainer.should_stop]
-        self.seconds, signal_number, should_stop = self._max_over_ranks(flags)
-        self._signal_on_any_rank = int(signal_number)
-        trainer.should_stop = bool(should_stop)
+    def _share_flags(self, trainer: Trainer) -> None:
+        """Share rank 0's clock and any rank's signal or request to stop, and decide whether to save or to end."""
+        self.seconds = monotonic() - self._clock_zero
+        clock = self.seconds if trainer.is_global_zero else 0.0
+        self._decide(self._exchange.send(Flags(clock, self._signal_on_this_rank, trainer.should_stop)))
+        if self._must_save or self._has_user_code:
+            self._decide(self._exchange.wait())
+            self.seconds = self._agreed.seconds
+            trainer.should_stop = self._agreed.should_stop
 
-    def _max_over_ranks(self, values: list[float]) -> list[float]:
-        if self._host_group is None:
-            return values
-        shared = torch.tensor(values, dtype=torch.float64)
-        distributed.all_reduce(shared, distributed.ReduceOp.MAX, self._host_group)
-        return shared.tolist()
+    def _decide(self, agreed: Flags) -> None:
+        self._agreed = agreed
+        self._has_reached_limit = self._limits.progress(self._step, agreed.seconds) >= 1
+        is_checkpoint_due = self._config.checkpoint.is_due(self._step, agreed.seconds - self._seconds_at_save)
+        self._must_save = self._has_reached_limit or agreed.signal_number != NO_SIGNAL or is_checkpoint_due
 
     def _validation_follows(self, trainer: Trainer) -> bool:
         """Return whether Lightning is going to validate after the step that has just ended."""
@@ -240,7 +241,7 @@ class RunControl(CheckpointCallback):
             self._ends_early = is_stopped_by_callback and lightning_internals.has_met_minimums(trainer)
             self._save(trainer, module)
         self._must_save = False
-        self._fail_if_signalled(self._signal_on_any_rank)
+        self._fail_if_signalled(self._agreed.signal_number)
         if self._has_reached_limit or self.failure:
             trainer.limit_val_batches = 0
             _stop(trainer)
@@ -256,7 +257,7 @@ class RunControl(CheckpointCallback):
         self._signal_on_this_rank = number
 
     def _fail_if_signalled(self, signal_number: int) -> None:
-        if signal_number != _NO_SIGNAL and not self.failure:
+        if signal_number != NO_SIGNAL and not self.failure:
             message = (
                 f"Stopped and saved at step {self._saved_step:,}. "
                 f"To resume, repeat the command with run_dir={self._run_folder}"
@@ -268,7 +269,7 @@ class RunControl(CheckpointCallback):
         if not self._config.optimizer or not self._uses_run_schedule or module_has_scheduler:
             return
         # The progress is taken at the middle of the coming step, so that a run of very few steps still learns.
-        progress = self._limits.progress(trainer.global_step + 0.5, self.seconds)
+        progress = self._limits.progress(trainer.global_step + 0.5, self._agreed.seconds)
         for optimizer in trainer.optimizers:
             scale_learning_rates(optimizer, lr_factor(progress, self._config.optimizer))
 
@@ -308,12 +309,12 @@ class RunControl(CheckpointCallback):
             return
         trainer.save_checkpoint(checkpoint_path(self._checkpoints, trainer.global_step), weights_only=False)
         error = self._checkpoint_io.error
-        (has_failed,) = self._max_over_ranks([error is not None])
-        if has_failed:
+        has_failed_on_a_rank = self._exchange.maximum(int(error is not None))
+        if has_failed_on_a_rank:
             self._fail(error or "Saving failed on the first rank.")
         else:
             self._saved_step = trainer.global_step
-            self._seconds_at_save = self.seconds
+            self._seconds_at_save = self._agreed.seconds
 
     def _fail_as_diverged(self, trainer: Trainer) -> None:
         """Fail with advice that names the learning rate to lower."""
@@ -350,15 +351,3 @@ def _stop(trainer: Trainer) -> None:
     """End the training. `min_steps` and `min_epochs` hold back the callbacks, but never a limit or a signal."""
     trainer.should_stop = True
     lightning_internals.lift_minimums(trainer)
-
-
-def _new_host_group() -> distributed.ProcessGroup:
-    """Make a process group through which the ranks share CPU tensors."""
-    try:
-        return distributed.new_group(backend="gloo")
-    except RuntimeError as error:
-        first_line = str(error).splitlines()[0]
-        raise WicexpError(
-            "The ranks cannot reach each other through Gloo. Name the network interface that joins the nodes, as in "
-            f"GLOO_SOCKET_IFNAME=eth0. PyTorch says: {first_line[:300]}"
-        ) from error

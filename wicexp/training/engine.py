@@ -37,6 +37,7 @@ _LOST_RANK = (
     f"A rank has died or cannot be reached. {RESUME_ADVICE} If the nodes never reached each other, name the network "
     "interface that joins them, as in GLOO_SOCKET_IFNAME=eth0."
 )
+_SHARED_GPU = "Several ranks were given the same GPU. Ask srun for one each, as in --gpus-per-task=1."
 
 
 class TrainedModule(NamedTuple):
@@ -104,15 +105,17 @@ class Engine:
                 finds that run as `self.logger.experiment`.
         """
         module = self._training.module()
+        has_user_code = bool(self._user_callbacks) or not registry.is_builtin(type(module).__module__)
         if isinstance(module, StepModule):
             module.is_reported = True
+            module.logs_each_batch = has_user_code
         keep_freed_memory()
 
         history = History(listeners, loggers, experiment)
         checkpoint_io = AtomicCheckpointIO(
             self._config.checkpoint.keep, self._steps_per_epoch, self._config.trainer.accumulate_grad_batches
         )
-        control = self._make_control(checkpoint_io, history)
+        control = self._make_control(checkpoint_io, history, has_user_code=has_user_code)
         callbacks = [_SameStart(self._first_step), *self._training.callbacks(), *self._user_callbacks, control]
         if metrics_file:
             csv_writer = MetricsFile(metrics_file, self._training.watched, self._first_step)
@@ -176,7 +179,7 @@ class Engine:
                 "fewer steps in a new run_dir."
             )
 
-    def _make_control(self, checkpoint_io: AtomicCheckpointIO, history: History) -> RunControl:
+    def _make_control(self, checkpoint_io: AtomicCheckpointIO, history: History, *, has_user_code: bool) -> RunControl:
         """Make the callback that reports the loss, saves checkpoints and ends the run."""
         return RunControl(
             self._config,
@@ -188,6 +191,7 @@ class Engine:
             saved_step=self._first_step,
             uses_run_schedule=self._training.uses_run_schedule,
             validates_last_step=bool(self._user_callbacks) or not self._training.validates_at_the_end,
+            has_user_code=has_user_code,
         )
 
     def _make_trainer(
@@ -233,6 +237,8 @@ class Engine:
                 trainer.limit_val_batches = settings.trial_steps or settings.limit_val_batches or 1.0
                 trainer.validate(module, data, verbose=False)
         except RuntimeError as error:
+            if "Duplicate GPU" in str(error):  # These are NCCL's words.
+                raise WicexpError(_SHARED_GPU) from error
             is_network_error = isinstance(error, distributed.DistError) or "gloo" in str(error).lower()
             if trainer.world_size > 1 and is_network_error:
                 raise WicexpError(_LOST_RANK) from error

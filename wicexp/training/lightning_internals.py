@@ -101,6 +101,11 @@ def has_met_minimums(trainer: Trainer) -> bool:
     return trainer.fit_loop._can_stop_early
 
 
+def has_anomaly_detection(trainer: Trainer) -> bool:
+    """Return whether the Trainer was made with `detect_anomaly=True`."""
+    return trainer._detect_anomaly
+
+
 def lift_minimums(trainer: Trainer) -> None:
     """Remove `min_steps` and `min_epochs`, so that `trainer.should_stop` takes effect at once."""
     _replace(trainer.fit_loop, "min_epochs", None)

@@ -12,8 +12,8 @@ class LossSums(Metric):
     full_state_update = False
     sums: Tensor
 
-    def __init__(self, groups: int = 1) -> None:
-        super().__init__()
+    def __init__(self, groups: int = 1, *, is_summed_over_ranks: bool = True) -> None:
+        super().__init__(sync_on_compute=is_summed_over_ranks)
         self.add_state("sums", torch.zeros(groups, 2, dtype=torch.float64), dist_reduce_fx="sum")
 
     @override

@@ -180,6 +180,8 @@ class StepModule(LightningModule):
 
     is_reported = False
     """Whether wicexp's engine sends the metrics to the loggers. Under a plain Trainer, `self.log` sends them."""
+    logs_each_batch = True
+    """Whether each batch's loss goes to `self.log`. The engine skips that if no user's code could read the loss."""
 
     def __init__(self, validation_sums: int = 1) -> None:
         super().__init__()
@@ -187,13 +189,24 @@ class StepModule(LightningModule):
         self.valid_loss = LossSums(validation_sums)
         self.valid_metrics: dict[str, float] = {}
 
+    @property
+    def batches_in_a_step(self) -> int:
+        """The number of batches in each step of the optimiser, over all ranks."""
+        return self.trainer.world_size * self.trainer.accumulate_grad_batches
+
     def step_loss(self, total: Tensor, count: int, count_in_step: int) -> Tensor:
-        """Log a batch's loss, summed over `count` items, and return it scaled to give the mean over the whole step."""
-        self.train_loss.update(total.detach(), count)
-        self.log("train/loss", total.detach() / count, prog_bar=True, logger=self._to_loggers, batch_size=count)
+        """Record a batch's loss, summed over `count` items, and return it scaled to give the mean over the step."""
+        self.record_loss(total.detach(), count)
         # Lightning averages over ranks and accumulated batches. Multiplying by their number turns that into a sum.
-        batches_in_step = self.trainer.world_size * self.trainer.accumulate_grad_batches
-        return total * (batches_in_step / count_in_step)
+        return total * (self.batches_in_a_step / count_in_step)
+
+    def record_loss(self, total: Tensor, count: int) -> None:
+        """Add a loss that is summed over `count` items to `train_loss`, and log its mean."""
+        self.train_loss.update(total, count)
+        if self.logs_each_batch:
+            # Lightning converts the values for a progress bar at every batch, which makes the host wait for a GPU.
+            has_bar = self.trainer.progress_bar_callback is not None
+            self.log("train/loss", total / count, prog_bar=has_bar, logger=self._to_loggers, batch_size=count)
 
     def validation_metrics(self, sums: Tensor) -> dict[str, float]:
         """Compute the metrics of a validation from the (groups, 2) totals and counts in `valid_loss`."""

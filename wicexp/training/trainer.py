@@ -32,7 +32,7 @@ _IRRELEVANT_WARNINGS = (
     ".*LeafSpec",
     "The `srun` command is available",
     "GPU available but not used",
-    "`training_step` returned `None`",  # RunControl checks for that. With trainer.kernel=graph it is normal.
+    "`training_step` returned `None`",  # RunControl checks for that.
     "The number of training batches",  # RunControl reports the last step, however short the run.
     "You passed in a `val_dataloader` but have no `validation_step`",  # The data module is ours, not the user's.
     "Checkpoint directory .* exists and is not empty",
@@ -94,7 +94,7 @@ def make_trainer(
             arguments[name] = Component.of(f"trainer.{name}", value).build()
     arguments |= {
         "accelerator": hardware.accelerator,
-        "devices": hardware.devices,
+        "devices": hardware.lightning_devices,
         "num_nodes": hardware.nodes,
         "strategy": _strategy(settings, hardware),
         "plugins": [hardware.precision_plugin(), checkpoint_io, launcher],
@@ -136,7 +136,7 @@ def make_trainer(
 def _strategy(settings: TrainerConfig, hardware: Hardware) -> RepeatableDDP | str:
     if hardware.ranks == 1 and settings.strategy != "ddp":
         return "auto"
-    return RepeatableDDP(is_exact=hardware.accelerator == "cpu" or bool(settings.deterministic))
+    return RepeatableDDP(hardware, is_exact=hardware.accelerator == "cpu" or bool(settings.deterministic))
 
 
 @contextmanager

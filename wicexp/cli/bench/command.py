@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wicexp.cli.arguments import count
 from wicexp.cli.bench.measure import Measurement
-from wicexp.cli.bench.tables import part_table, preparation_table, speed_table
+from wicexp.cli.bench.tables import host_summary, part_table, preparation_table, speed_table
 from wicexp.config.job import compose_job
 from wicexp.config.schema import EvaluateConfig, TrainConfig
 from wicexp.data.paths import user_path
@@ -17,7 +17,7 @@ from wicexp.models.bilm.config import BiLMConfig
 from wicexp.runs.inputs import corpus_locations, prepared
 from wicexp.runs.jobs import train_config
 
-FORMAT = 1
+FORMAT = 2
 _DEFAULT_MODELS = ("bilm_joint", "bilm_joint_small")
 _TRAIN_SECONDS = 30
 _SECONDS_IN_ALL = 10
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("wicexp bench", description="Measure speed. Run nothing else meanwhile.")
-    parser.add_argument("what", choices=["train", "encode", "prepare", "all"])
+    parser.add_argument("what", choices=["train", "encode", "host", "prepare", "all"])
     parser.add_argument(
         "settings",
         nargs="*",
@@ -110,7 +110,7 @@ def _measurements(
             configs = [train_config([f"model={model}", *options.settings]) for model in _DEFAULT_MODELS]
         for model_config in configs:
             result = _measure_bilm(model_config, options)
-            yield result, speed_table(result)
+            yield result, host_summary(result) if options.what == "host" else speed_table(result)
 
 
 def _measure_pretrained(config: EvaluateConfig, most_pairs: int | None) -> Measurement:
@@ -125,13 +125,18 @@ def _measure_pretrained(config: EvaluateConfig, most_pairs: int | None) -> Measu
 
 
 def _measure_bilm(config: TrainConfig, options: argparse.Namespace) -> Measurement:
-    if not isinstance(config.model, BiLMConfig) or config.model.filter_widths or config.model.dense:
-        raise WicexpError("The benchmark has plain baselines only for the word-level biLMs without a dense layer.")
+    if not isinstance(config.model, BiLMConfig):
+        raise WicexpError(f"This benchmark measures a biLM, and {config.model.name} is not one.")
     from wicexp.cli.bench.encode import bench_encoding, benchmark_uses
-    from wicexp.cli.bench.train import bench_training
+    from wicexp.cli.bench.host import bench_host
+    from wicexp.cli.bench.train import bench_training, has_plain_baseline
 
+    if options.what == "encode" and not has_plain_baseline(config.model):
+        raise WicexpError("The benchmark of encoding has a baseline only for word-level biLMs without a dense layer.")
     corpus = prepared(config)
     if options.what == "train":
         return bench_training(config, corpus, options.seconds or _TRAIN_SECONDS)
+    if options.what == "host":
+        return bench_host(config, corpus.folder)
     text_name, uses = benchmark_uses(config)
     return bench_encoding(config, corpus, uses, text_name)

@@ -1,4 +1,4 @@
-"""Encoding speed in fp32: ours, plain `nn.LSTM` on padded batches in file order, and the limit."""
+"""Encoding speed in fp32: ours, plain `nn.LSTM` on length-sorted batches, and the limit."""
 
 import logging
 import tempfile
@@ -95,6 +95,7 @@ def _time_plain(folder: Path, sentences: list[list[str]], device: str, model: Bi
         encode(sentences[:1])  # Warm up.
         start = clock(device)
         start_seconds = since_process_start()
-        for first in range(0, len(sentences), _PLAIN_BATCH):
-            encode(sentences[first : first + _PLAIN_BATCH])
+        by_length = sorted(sentences, key=len)
+        for first in range(0, len(by_length), _PLAIN_BATCH):
+            encode(by_length[first : first + _PLAIN_BATCH])
     return {"seconds": clock(device) - start, **costs(device, start_seconds)}

@@ -90,10 +90,11 @@ def _flops(encoder: ElmoEncoder | HfEncoder, uses: list[Use]) -> int:
 
 
 def _time_plain(location: str, uses: list[Use], device: str) -> Measurement:
-    """Time ELMo in the order of the file, or a transformer on sentences that are sorted by length."""
+    """Time ELMo or a transformer on sentences that are sorted by length."""
     encoder = _open_encoder(location, device, precision="32")
     if isinstance(encoder, ElmoEncoder):
-        return _time_batches(partial(plain_elmo, encoder.network), [use.words for use in uses], device)
+        sentences = sorted((use.words for use in uses), key=len)
+        return _time_batches(partial(plain_elmo, encoder.network), sentences, device)
 
     tokenizer = encoder.subwords.tokenizer
     texts = [as_written(use.words)[0] for use in uses]

@@ -4,8 +4,8 @@ from wicexp.cli.bench.measure import Measurement
 from wicexp.report.table import align_columns
 
 _NAMES = {
-    "plain": "plain PyTorch, fp32",
-    "plain_mixed_sampled": "plain, sampled softmax, our precision",
+    "plain": "plain PyTorch",
+    "plain_step": "trainer.kernel=torch",
     "limit": "limit at torch.mm's rate",
 }
 
@@ -34,14 +34,24 @@ def speed_table(result: Measurement) -> str:
     )
 
 
+def host_summary(result: Measurement) -> str:
+    """Format the benchmark of the host's share of the fast step."""
+    return (
+        f"{result['model']}, trainer.devices={result['ranks']}, batches of {result['batch_size']}\n"
+        f"{result['hardware']}\n"
+        f"The host took {1000 * result['seconds_per_step']:.2f} ms a step, "
+        f"and {result['steps']:,} steps needed {result['captures']} captures."
+    )
+
+
 def part_table(result: Measurement) -> str:
     """Format any one result of `wicexp bench all`."""
     if "error" in result:
         return f"{result['part']} failed with {result['error']}"
     if result["part"] == "check":
-        gaps = ", ".join(f"{gap:.2%} with trainer.kernel={name}" for name, gap in result["largest_gaps"].items())
-        outcome = "passed" if result["passed"] else "FAILED"
-        return f"The check {outcome}. Over {result['steps']} steps the loss strayed from plain PyTorch's by {gaps}."
+        return "The fast step passed its check." if result["passed"] else f"The fast step FAILED: {result['fault']}"
+    if result["part"] == "host":
+        return host_summary(result)
     if result["part"] == "learning":
         return _learning_table(result)
     return speed_table(result)

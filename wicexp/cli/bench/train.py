@@ -1,5 +1,6 @@
-"""Training speed: ours, two plain baselines, and the limit that the speed of matrix products sets."""
+"""Training speed: ours, plain PyTorch on the same work, our plain step, and the limit that matrix products set."""
 
+import itertools
 import logging
 import tempfile
 import warnings
@@ -19,12 +20,16 @@ from wicexp.data.corpus.shards import Corpus
 from wicexp.data.text.vocabulary import UNK
 from wicexp.errors import WicexpError
 from wicexp.models.bilm.config import BiLMConfig
+from wicexp.models.bilm.network import Architecture
 from wicexp.models.pretraining.negatives import NegativeSampler
 from wicexp.nn.batches import clip_to_vocabulary
 from wicexp.training.config import TrainerConfig
 from wicexp.training.hardware import Hardware
+from wicexp.training.sampler import Order
 
 log = logging.getLogger(__name__)
+
+_GPU_WARM_UP_SECONDS = 10
 
 Listener = Callable[[int, dict[str, float]], None]
 """A function that is given the step and the metrics of each report."""
@@ -44,13 +49,22 @@ def lstm_weights(model: BiLMConfig) -> int:
 
 
 def flops_per_token(model: BiLMConfig, vocabulary_size: int) -> int:
-    """Count the operations in matrix products: two for each weight that a token meets, and twice that backward."""
+    """Count the operations in matrix products: two for each weight that a token meets, and twice that backward.
+
+    A character CNN is left out, since it runs once for each distinct word.
+    """
     classes = vocabulary_size - UNK
     if model.softmax == "sampled":
         classes = min(model.negatives, classes)
-    # A tied joint model adds the two directions before the softmax, and so multiplies only once.
-    softmax_products = 1 if model.tied and model.objective == "joint" else 2
-    return 6 * (lstm_weights(model) + softmax_products * model.width * classes)
+    architecture = Architecture.of(model, vocabulary_size)
+    predictions_per_word = 1 if model.objective == "joint" else 2
+    output_weights = architecture.prediction_width * model.dense + architecture.softmax_width * classes
+    return 6 * (lstm_weights(model) + predictions_per_word * output_weights)
+
+
+def has_plain_baseline(model: BiLMConfig) -> bool:
+    """Return whether `PlainBiLM` can be this network. It has no character CNN and no dense layer."""
+    return not model.filter_widths and not model.dense
 
 
 def train_in_temporary_folder(config: TrainConfig, shards: Path, listener: Listener, trainer: TrainerConfig) -> None:
@@ -80,20 +94,19 @@ def without_limits(trainer: TrainerConfig) -> TrainerConfig:
 
 
 def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> Measurement:
-    """Time our training and two plain baselines, each for `seconds` in a process of its own."""
+    """Time our training and its baselines, each for `seconds` in a process of its own."""
     hardware = Hardware.choose(config.trainer)
     if hardware.ranks > 1:
         raise WicexpError("The benchmark measures one device. Leave trainer.devices at 1.")
     device = hardware.accelerator
-    timings: dict[str, Callable[[TrainConfig, Path, int], Measurement]] = {
-        "wicexp": _time_ours,
-        "plain": partial(_time_plain, device=device, precision="32-true", is_sampled=False),
-        "plain_mixed_sampled": partial(_time_plain, device=device, precision=hardware.precision, is_sampled=True),
-    }
+    timings = {"wicexp": partial(_time_ours, config)}
+    if has_plain_baseline(bilm_config(config)):
+        timings["plain"] = partial(_time_plain, config)
+    timings["plain_step"] = partial(_time_ours, replace(config, trainer=replace(config.trainer, kernel="torch")))
     rows = {}
     for name, timing in timings.items():
         log.info(f"Measuring {config.model.name}: {name}")
-        measurement, peak_bytes = in_fresh_process(timing, config, corpus.folder, seconds)
+        measurement, peak_bytes = in_fresh_process(timing, corpus.folder, seconds)
         rows[name] = measurement | {"peak_bytes": peak_bytes}
     return {
         "model": config.model.name,
@@ -106,11 +119,15 @@ def bench_training(config: TrainConfig, corpus: Corpus, seconds: int) -> Measure
 
 
 def _time_ours(config: TrainConfig, shards: Path, seconds: int) -> Measurement:
-    """Time the engine from its first report to its last."""
+    """Time the engine from its first report to its last. On a GPU a warm-up for the captures comes first."""
     hardware = Hardware.choose(config.trainer)
     # Each report makes the host wait for a GPU, so there they are no more frequent than in a real run.
-    report_interval = config.trainer.log_every_n_steps if hardware.accelerator == "cuda" else 1
-    trainer = replace(without_limits(config.trainer), max_time=f"0:0:0:{seconds}", log_every_n_steps=report_interval)
+    is_gpu = hardware.accelerator == "cuda"
+    report_interval = config.trainer.log_every_n_steps if is_gpu else 1
+    warm_up_seconds = _GPU_WARM_UP_SECONDS if is_gpu else 0
+    run_seconds = warm_up_seconds + seconds
+    max_time = f"0:0:0:{run_seconds}"
+    trainer = replace(without_limits(config.trainer), max_time=max_time, log_every_n_steps=report_interval)
     token_counts: list[float] = []
     timer: InterleavedTimer | None = None
     start_seconds = 0.0
@@ -119,12 +136,14 @@ def _time_ours(config: TrainConfig, shards: Path, seconds: int) -> Measurement:
         nonlocal timer, start_seconds
         if "train/tokens" not in metrics:  # A callback has logged something.
             return
+        start_seconds = start_seconds or since_process_start()
+        if metrics["train/seconds"] < warm_up_seconds:
+            return
         token_counts.append(metrics["train/tokens"])
         if timer is None:
-            start_seconds = since_process_start()
             timer = InterleavedTimer(hardware.accelerator, hardware.precision)
         else:
-            timer.pause(force=metrics["train/seconds"] >= seconds)
+            timer.pause(force=metrics["train/seconds"] >= run_seconds)
 
     train_in_temporary_folder(config, shards, on_report, trainer)
     if timer is None or len(token_counts) < 2:
@@ -136,23 +155,31 @@ def _time_ours(config: TrainConfig, shards: Path, seconds: int) -> Measurement:
     }
 
 
-def _time_plain(
-    config: TrainConfig, shards: Path, seconds: int, *, device: str, precision: str, is_sampled: bool
-) -> Measurement:
-    """Time dense Adam on random examples that are padded to the longest: after one step, for at least two more."""
+def _time_plain(config: TrainConfig, shards: Path, seconds: int) -> Measurement:
+    """Time plain PyTorch with our softmax, our precision and our length-sorted batches, for at least two steps."""
+    hardware = Hardware.choose(config.trainer)
+    device = hardware.accelerator
+    precision = hardware.precision
     warnings.filterwarnings("ignore", "LSTM with projections is not supported with oneDNN")
     model = bilm_config(config)
     corpus = Corpus(shards)
+    sources = list(corpus.train.values())
+    order = Order(sources, [1] * len(sources), config.data.batch_size, config.seed)
+    steps = itertools.count()
     generator = np.random.default_rng(config.seed)
     sampler = NegativeSampler(corpus.counts, model.negatives)
     log_probs = torch.from_numpy(np.pad(sampler.log_probs, (UNK, 0))).to(device)  # The first ids are no classes.
     network = PlainBiLM(model, len(corpus.vocabulary)).to(device)
-    optimizer = torch.optim.Adam(network.parameters())
+    optimizer = torch.optim.Adam(network.parameters(), fused=True)
     scaler = torch.amp.GradScaler(device, enabled=precision == "16-mixed")
 
     def train_step() -> int:
-        examples = _random_examples(corpus, config.data.batch_size, generator)
-        negatives = torch.from_numpy(sampler.sample(generator.random())).to(device) if is_sampled else None
+        examples = []
+        for source, index, _ in order.examples(next(steps)):
+            examples.append(clip_to_vocabulary(sources[source][index], len(corpus.vocabulary)).tolist())
+        negatives = None
+        if model.softmax == "sampled":
+            negatives = torch.from_numpy(sampler.sample(generator.random())).to(device)
         with torch.autocast(device, DTYPES[precision], enabled=precision != "32-true"):
             loss = network.loss(padded(examples).to(device), negatives, log_probs)
         optimizer.zero_grad()
@@ -168,14 +195,3 @@ def _time_plain(
     while clock(device) - start < seconds:
         tokens += train_step()
     return {"tokens_per_s": tokens / (clock(device) - start), **costs(device, start_seconds)}
-
-
-def _random_examples(corpus: Corpus, count: int, generator: np.random.Generator) -> list[list[int]]:
-    shards = list(corpus.train.values())
-    sizes = np.array([len(shard) for shard in shards])
-    examples = []
-    for shard_index in generator.choice(len(shards), count, p=sizes / sizes.sum()):
-        shard = shards[shard_index]
-        tokens = shard[int(generator.integers(len(shard)))]
-        examples.append(clip_to_vocabulary(tokens, len(corpus.vocabulary)).tolist())
-    return examples

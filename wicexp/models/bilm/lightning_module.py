@@ -1,9 +1,10 @@
 """The LightningModule that trains a biLM."""
 
-import logging
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
+from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from typing_extensions import override
@@ -12,19 +13,18 @@ from wicexp.components import registry
 from wicexp.components.component import Component
 from wicexp.data.corpus.shards import Corpus
 from wicexp.models.bilm.config import BiLMConfig
-from wicexp.models.bilm.cuda_graph import GraphedStep
 from wicexp.models.bilm.encoder import BiLMEncoder
+from wicexp.models.bilm.fast.choice import takes_fast_step
+from wicexp.models.bilm.fast.step import FastStep
 from wicexp.models.bilm.gradient_exchange import GradientExchange
 from wicexp.models.bilm.network import Architecture, BiLM, EmbeddingMatrices, perplexity_name
 from wicexp.models.bilm.optimizer import TableAdam
 from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch
 from wicexp.nn.batches import AnyBatch
 from wicexp.training.lightning_internals import exclude_from_ddp
-from wicexp.training.metrics import perplexity
+from wicexp.training.metrics import LossSums, perplexity
 from wicexp.training.optimizer import build_user_optimizer
 from wicexp.training.steps import StepModule
-
-log = logging.getLogger(__name__)
 
 _DEFAULT_BATCH_SIZE = 64
 
@@ -55,7 +55,8 @@ class LanguageModel(StepModule):
         embedding_lr: The learning rate of the input embedding matrix.
         softmax_lr: The learning rate of the softmax's matrix and bias.
         damping: The epsilon of the embedding matrices' Adagrad, before it is divided by the examples in a step.
-        kernel: "auto" uses the compiled CPU kernels where it can, "torch" never does, and "graph" uses CUDA graphs.
+        kernel: "auto" takes the fast step on a GPU, once it has passed a check, and the compiled kernels on a CPU.
+            "torch" uses only PyTorch's own modules, and "graph" takes the fast step unchecked on any device.
 
     Attributes:
         network: The `torch.nn.Module` with all the weights.
@@ -114,8 +115,8 @@ class LanguageModel(StepModule):
 
         self._optimizer = optimizer
         self._negatives = negatives if softmax == "sampled" else None
-        self._uses_graphs = False
-        self._graphed_step: GraphedStep | None = None
+        self._takes_fast_step = False
+        self._fast_step: FastStep | None = None
         self._step_tables: EmbeddingMatrices | None = None
         """Copies of the embedding rows that the current step uses. Gradients accumulate here over its batches."""
         self._exchange: GradientExchange | None = None
@@ -132,16 +133,14 @@ class LanguageModel(StepModule):
     def batch_options(self) -> BatchOptions:
         """Tell the data module what this model needs in each batch."""
         spell = None if self.network.cnn is None else self.network.architecture.spell
-        return BatchOptions(self._negatives, spell, fixed_shapes=self._uses_graphs)
+        return BatchOptions(self._negatives, spell, stays_on_host=self._takes_fast_step)
 
     @override
     def setup(self, stage: str) -> None:
-        if stage != "fit" or self.hparams["kernel"] != "graph":
-            return
-        obstacle = self._obstacle_to_graphs()
-        if obstacle:
-            log.warning(f"trainer.kernel=graph cannot be used with {obstacle}, so the default step runs instead.")
-        self._uses_graphs = obstacle is None
+        if stage == "fit":
+            self._takes_fast_step = takes_fast_step(self, LanguageModel)
+            # The fast step sums the loss over the ranks together with the gradients.
+            self.train_loss = LossSums(is_summed_over_ranks=not self._takes_fast_step)
 
     @override
     def configure_optimizers(self) -> Optimizer:
@@ -172,11 +171,15 @@ class LanguageModel(StepModule):
 
     @override
     def on_train_start(self) -> None:
-        if self._uses_graphs:
-            dtype = torch.bfloat16 if self.trainer.precision == "bf16-mixed" else torch.float32
-            optimizer = self.trainer.optimizers[0]
-            assert isinstance(optimizer, TableAdam)
-            self._graphed_step = GraphedStep(self.network, optimizer, self.trainer.gradient_clip_val, dtype)
+        if not self._takes_fast_step:
+            return
+        trainer = self.trainer
+        optimizer = trainer.optimizers[0]
+        assert isinstance(optimizer, TableAdam)
+        dtype = torch.bfloat16 if trainer.precision == "bf16-mixed" else torch.float32
+        self._fast_step = FastStep(
+            self.network, optimizer, max_norm=trainer.gradient_clip_val, dtype=dtype, ranks=trainer.world_size
+        )
 
     @override
     def on_train_batch_start(self, batch: TrainingBatch[AnyBatch], batch_idx: int) -> None:
@@ -184,15 +187,18 @@ class LanguageModel(StepModule):
             self.network.train()
 
     @override
-    def training_step(self, item: TrainingBatch[AnyBatch]) -> Tensor | None:
-        self._item = item
-        predictions_in_step = item.step_tokens * self.network.predictions_per_word
-        if self._graphed_step and item.fixed:
-            mean_loss = self._graphed_step(item.fixed, item.negatives)
-            self.step_loss(mean_loss * predictions_in_step, predictions_in_step, predictions_in_step)
-            return None  # The weights are updated already, which leaves Lightning nothing to do.
-        if self.network.dropout.p:
+    def training_step(self, item: TrainingBatch[AnyBatch]) -> Tensor:
+        if self.network.dropout_rate:
             torch.manual_seed(item.seed)
+        predictions_in_step = item.step_tokens * self.network.predictions_per_word
+        if self._fast_step:
+            share_of_loss = self._fast_step.add_gradients(item)
+            if item.ends_step:
+                mean_loss = self._fast_step.update()
+                self.record_loss(mean_loss * predictions_in_step, predictions_in_step)
+            return share_of_loss * self.batches_in_a_step
+
+        self._item = item
         if self._step_tables is None:
             self._step_tables = self._copy_rows(item.vocabulary)
         if item.ends_step and self.trainer.world_size > 1:
@@ -201,12 +207,35 @@ class LanguageModel(StepModule):
         return self.step_loss(total, predictions, predictions_in_step)
 
     @override
+    def backward(self, loss: Tensor, *arguments: Any, **options: Any) -> None:
+        if not self._fast_step:  # The fast step has run its backward pass in `training_step`.
+            super().backward(loss, *arguments, **options)
+
+    @override
+    def optimizer_step(
+        self,
+        epoch: int,
+        batch_idx: int,
+        optimizer: Optimizer | LightningOptimizer,
+        optimizer_closure: Callable[[], object] | None = None,
+    ) -> None:
+        if self._fast_step and optimizer_closure:
+            optimizer_closure()  # This calls `training_step`, in which the fast step also updates the weights.
+        else:
+            super().optimizer_step(epoch, batch_idx, optimizer, optimizer_closure)
+
+    @override
+    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Optimizer) -> None:
+        if not self._fast_step:
+            optimizer.zero_grad()
+
+    @override
     def on_after_backward(self) -> None:
         """Give the embedding matrices the gradients of the step's copied rows, as sparse tensors.
 
         This hook runs before fp16's overflow check. All ranks thus check the same gradients, and skip the same steps.
         """
-        if not self._item.ends_step or self._step_tables is None:
+        if self._step_tables is None or not self._item.ends_step:
             return
         if self._exchange:
             self._exchange.finish()
@@ -222,7 +251,7 @@ class LanguageModel(StepModule):
 
     @override
     def on_train_end(self) -> None:
-        self._graphed_step = None
+        self._fast_step = None
 
     @override
     def validation_step(self, item: ValidationBatch[AnyBatch]) -> None:
@@ -246,24 +275,11 @@ class LanguageModel(StepModule):
                     metrics[f"{name}_{source}"] = perplexity(sums[index])
         return metrics
 
-    def _obstacle_to_graphs(self) -> str | None:
-        """Return the first feature of this run that CUDA graphs do not support, or None if there is none."""
-        obstacles = [
-            ("several devices", self.trainer.world_size > 1),
-            ("accumulated batches", self.trainer.accumulate_grad_batches > 1),
-            ("fp16", self.trainer.precision == "16-mixed"),
-            ("dropout", self.network.dropout.p > 0),
-            ("a character CNN", self.network.cnn is not None),
-            ("a full softmax", self._negatives is None),
-            ("this optimiser", self._optimizer != "adam"),
-        ]
-        return next((name for name, is_present in obstacles if is_present), None)
-
     def _examples_in_a_step(self) -> int:
         # A user's own Trainer may have been given another data module, or none.
         data = getattr(self.trainer, "datamodule", None)
         batch_size = getattr(data, "batch_size", _DEFAULT_BATCH_SIZE)
-        return batch_size * self.trainer.world_size * self.trainer.accumulate_grad_batches
+        return batch_size * self.batches_in_a_step
 
     def _copy_rows(self, vocabulary: Tensor) -> EmbeddingMatrices:
         """Copy the rows of a step's vocabulary into leaf tensors, whose gradients are small and dense."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from wicexp.data.text.vocabulary import UNK
 from wicexp.models.bilm.config import BiLMConfig
@@ -145,7 +146,8 @@ class BiLM(nn.Module):
         self.architecture = architecture
         self.native = True
         """Whether the compiled CPU kernels may be used. If False, the network uses only PyTorch's own operations."""
-        self.dropout = nn.Dropout(dropout)
+        self.dropout: nn.Module = nn.Dropout(dropout)
+        self.dropout_rate = dropout
         width = architecture.width
         class_count = architecture.vocabulary_size - UNK
 
@@ -229,6 +231,22 @@ class BiLM(nn.Module):
             return states
         return self.dropout(self.dense(states).tanh().float())
 
+    def dropout_shapes(self, ids_shape: Sequence[int], word_count: int) -> list[tuple[int, ...]]:
+        """Return the shape of each tensor that `loss` applies dropout to, in order, for a batch of this size."""
+        width = self.architecture.width
+        shapes = [(*ids_shape, width) for _ in self.layers]
+        shapes.append((word_count, 2 * width))
+        if self.dense is not None:
+            shapes.append((word_count * self.predictions_per_word, self.architecture.dense))
+        return shapes
+
+    def target_classes(self, words: Tensor) -> Tensor:
+        """Return the softmax's class for each row of `softmax_inputs`, given the words' ids."""
+        classes = words - UNK
+        if self.is_joint:
+            return classes
+        return classes[:, None].expand(-1, 2).flatten()
+
     def loss(
         self,
         batch: AnyBatch,
@@ -249,9 +267,7 @@ class BiLM(nn.Module):
         weights, bias = tables.output
         predictor = self(batch, ["predictor"], tables.embedding)["predictor"]
         states = self.softmax_inputs(predictor)
-        classes = batch.words - UNK
-        if not self.is_joint:
-            classes = classes[:, None].expand(-1, 2).flatten()
+        classes = self.target_classes(batch.words)
         if log_probs is None:
             return full_loss(states, classes, weights, bias), len(classes)
         offsets = -log_probs if bias is None else bias - log_probs
@@ -267,7 +283,7 @@ class BiLM(nn.Module):
 
     def _layer_outputs(self, batch: AnyBatch, embedding: Tensor, depth: int, *, is_stacked: bool) -> list[Tensor]:
         """Return the embedded words and the outputs of the lowest `depth` layers, each (2, steps, batch, width)."""
-        inputs = embedding.index_select(0, batch.ids.flatten()).view(*batch.ids.shape, -1)
+        inputs = functional.embedding(batch.ids, embedding)
         outputs = [inputs]
         for index, layer in enumerate(self.layers[:depth]):
             assert isinstance(layer, TwoLstms)
@@ -279,7 +295,7 @@ class BiLM(nn.Module):
                 outputs.append(layer.stacked(layer_inputs))
                 continue
             # If the inputs are unchanged embedding rows, the kernels project each distinct word once.
-            inputs_are_embeddings = index == 0 and self.training and not self.dropout.p
+            inputs_are_embeddings = index == 0 and self.training and not self.dropout_rate
             words = (embedding, batch.ids) if inputs_are_embeddings else None
             outputs.append(layer(layer_inputs, batch.lengths, native=self.native, words=words))
         return outputs

@@ -15,7 +15,7 @@ LearningRate = float | Tensor
 
 
 class RowGradients(NamedTuple):
-    """The gradient of some rows of an embedding matrix. No row comes twice."""
+    """The gradient of some rows of an embedding matrix. A row may come again only with a gradient of zero."""
 
     indices: Tensor
     values: Tensor
@@ -56,14 +56,12 @@ class TableAdam(torch.optim.Optimizer):
     def step(self, closure: Callable[[], float] | None = None) -> float | None:  # type: ignore[override]
         loss = closure() if closure else None
         dense_gradients = [weights.grad for weights in self.dense_weights if weights.grad is not None]
-        # A `GraphedStep` updates the weights itself, and leaves no gradients.
-        if dense_gradients:
-            row_gradients = []
-            for table in self._tables:
-                assert table.grad is not None
-                row_gradients.append(RowGradients(table.grad._indices()[0], table.grad._values()))
-            learning_rates = [group["lr"] for group in self.param_groups]
-            self.update(dense_gradients, row_gradients, learning_rates, self._max_norm)
+        row_gradients = []
+        for table in self._tables:
+            assert table.grad is not None
+            row_gradients.append(RowGradients(table.grad._indices()[0], table.grad._values()))
+        learning_rates = [group["lr"] for group in self.param_groups]
+        self.update(dense_gradients, row_gradients, learning_rates, self._max_norm)
         self._max_norm = None
         return loss
 
@@ -121,21 +119,21 @@ class TableAdam(torch.optim.Optimizer):
             state["squares"] = table.new_zeros(len(table))
         width = table.shape[1]
         mean_squares = (torch.linalg.vector_norm(rows.values, dim=1) / clip_divisor).square() / width
-        squares = state["squares"][rows.indices] + mean_squares
-        state["squares"].index_copy_(0, rows.indices, squares)
+        state["squares"].index_add_(0, rows.indices, mean_squares)
+        squares = state["squares"].index_select(0, rows.indices)
         step_sizes = -lr / clip_divisor / (squares.sqrt() + self._damping)
         table.index_add_(0, rows.indices, rows.values.mul_(step_sizes[:, None]))
 
 
 class TableSgd(TableAdam):
-    """Plain SGD, for the dense weights and the embedding matrices alike. Its learning rates are never tensors."""
+    """Plain SGD, for the dense weights and the embedding matrices alike."""
 
     @override
     def _update_dense(self, gradients: list[Tensor], lr: LearningRate, clip_divisor: Tensor | None) -> None:
+        step_size = lr if clip_divisor is None else lr / clip_divisor
         for weights, gradient in zip(self.dense_weights, gradients, strict=True):
-            scale = weights.new_ones(()) if clip_divisor is None else 1 / clip_divisor
-            weights.addcmul_(gradient, scale, value=-float(lr))
+            weights.sub_(gradient * step_size)
 
     @override
     def _update_table(self, table: Tensor, rows: RowGradients, lr: LearningRate, clip_divisor: Tensor | float) -> None:
-        table.index_add_(0, rows.indices, rows.values.mul_(1 / clip_divisor), alpha=-float(lr))
+        table.index_add_(0, rows.indices, rows.values.mul_(-lr / clip_divisor))

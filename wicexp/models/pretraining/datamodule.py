@@ -1,6 +1,6 @@
 """The LightningDataModule of a prepared corpus."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -11,7 +11,7 @@ from typing_extensions import override
 
 from wicexp.data.corpus.shards import Corpus
 from wicexp.data.text.vocabulary import UNK
-from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch, add_fixed_shapes, pin_memory
+from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch, pin_memory
 from wicexp.models.pretraining.negatives import NegativeSampler, unique_sorted
 from wicexp.nn.batches import AnyBatch, batches_by_length, clip_to_vocabulary, make_batch, spell_batch
 from wicexp.nn.characters import Spellings
@@ -68,13 +68,12 @@ class CorpusDataModule(StepDataModule):
         super().__init__(list(corpus.train.values()), source_weights, batch_size, seed)
         self.corpus = corpus
         self.serve(negatives=None, spell=None)
+        self._stays_on_host = False
 
     @override
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        if self.trainer:
-            options = self._batch_options()
-            self.serve(options.negatives, options.spell)
+    def train_dataloader(self) -> Iterable[object]:
+        self._take_batch_options()
+        return super().train_dataloader()
 
     def serve(self, negatives: int | None, spell: Callable[[Sequence[str]], Spellings] | None) -> None:
         """Choose the extras of each batch: `negatives` sampled words, and spellings from `spell`. None omits either."""
@@ -84,10 +83,8 @@ class CorpusDataModule(StepDataModule):
     @override
     def ready_batches(self, step: int) -> list[TrainingBatch[AnyBatch]]:
         items = self.training_batches(step, self.rank)
-        if not self.trainer:
+        if not self.trainer or self._stays_on_host:
             return items
-        if self._batch_options().fixed_shapes:
-            items = [add_fixed_shapes(item, len(self.corpus.vocabulary)) for item in items]
         device = self.trainer.strategy.root_device
         if device.type != "cuda":
             return items
@@ -96,8 +93,8 @@ class CorpusDataModule(StepDataModule):
 
     @override
     def transfer_batch_to_device(self, batch: object, device: torch.device, dataloader_idx: int) -> object:
-        if isinstance(batch, TrainingBatch) and batch.fixed:
-            return batch  # `GraphedStep` copies the batch straight into the graph's input tensors.
+        if self._stays_on_host and isinstance(batch, TrainingBatch):
+            return batch
         return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     @override
@@ -127,6 +124,7 @@ class CorpusDataModule(StepDataModule):
 
     @override
     def val_dataloader(self) -> Batches:
+        self._take_batch_options()
         return self.validation_batches(self.rank, self.ranks)
 
     def validation_batches(self, rank: int = 0, ranks: int = 1) -> Batches:
@@ -144,9 +142,14 @@ class CorpusDataModule(StepDataModule):
         order = np.random.default_rng(0).permutation(len(plan))
         return Batches([plan[index] for index in order], self._make_validation_batch)
 
-    def _batch_options(self) -> BatchOptions:
-        module = self.trainer.lightning_module if self.trainer else None
-        return module.batch_options() if isinstance(module, ChoosesBatchOptions) else BatchOptions()
+    def _take_batch_options(self) -> None:
+        """Ask the Trainer's module what it needs in each batch. The module's `setup` has run by now."""
+        if not self.trainer:
+            return
+        module = self.trainer.lightning_module
+        options = module.batch_options() if isinstance(module, ChoosesBatchOptions) else BatchOptions()
+        self.serve(options.negatives, options.spell)
+        self._stays_on_host = options.stays_on_host
 
     def _step_vocabulary(self, tokens: NDArray[np.integer], step: int) -> _StepVocabulary:
         """Draw a step's negative sample, and renumber the step's tokens within the sample and the step's other words.

@@ -30,10 +30,10 @@ from wicexp.models.sense.held_out import GrainCalibration
 from wicexp.models.sense.lightning_module import SenseLightningModule
 from wicexp.models.sense.loss import CustomLoss
 from wicexp.models.states import states_in
-from wicexp.nn.devices import usable_device
 from wicexp.nn.linears import has_int8
 from wicexp.results.records import Record
 from wicexp.similarity.combined import states_for
+from wicexp.training.hardware import Hardware
 from wicexp.training.trainable import Training, TrainingContext
 
 log = logging.getLogger(__name__)
@@ -114,6 +114,7 @@ class SenseTraining(Training):
         self._initialise_from_sample(module, reached)
         if self._teacher:
             self._initialise_embeddings_from_teacher(module)
+            self._teacher = None  # Its vectors are stored, and the training needs its memory on a GPU.
         initial = self._initial_encoder
         if isinstance(initial, SenseEncoder) and initial.head.shape == head.shape and initial.groups == groups:
             head.load_state_dict(initial.head.state_dict())
@@ -141,8 +142,8 @@ class SenseTraining(Training):
         return store.load_encoder(folder, device, offline=self._context.paths.offline, precision=precision)
 
     def _open_frozen(self, location: str) -> Encoder:
-        """Open an encoder for inference on the best device. Only Hugging Face encoders follow `model.precision`."""
-        device = usable_device("cpu" if self._context.trainer.accelerator == "cpu" else "auto")
+        """Open an encoder for inference on this rank's device. Only Hugging Face encoders follow `model.precision`."""
+        device = str(Hardware.choose(self._context.trainer).device)
         precision = self._config.precision
         if precision == "int8" and device != "cpu":
             precision = "bf16"

@@ -1,4 +1,4 @@
-"""Every way to run a training step on this device: checked against the plain one, and timed to a fixed perplexity."""
+"""How fast a training learns: its validation perplexity by the time that it has trained."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +8,8 @@ from wicexp.cli.bench.device import clock
 from wicexp.cli.bench.measure import Measurement
 from wicexp.cli.bench.train import train_in_temporary_folder, without_limits
 from wicexp.config.schema import TrainConfig
-from wicexp.training.config import TrainerConfig
 from wicexp.training.hardware import Hardware
 
-_TOLERANCE = 0.02
-"""A kernel's loss may differ from the plain one by this share. bf16 stays well within it."""
 _VALIDATIONS = 12
 _VALIDATION_BATCHES = 4
 """Every validation takes the same batches, so that all points of a curve can be compared."""
@@ -22,23 +19,6 @@ class _Progress(NamedTuple):
     steps: int
     tokens: float
     seconds: float
-
-
-def check_kernels(config: TrainConfig, shards: Path, steps: int) -> Measurement:
-    """Measure each kernel's largest relative gap from the losses of plain PyTorch in fp32, over the same steps."""
-    trainer = replace(without_limits(config.trainer), max_steps=steps, log_every_n_steps=1)
-    plain_losses = _losses(config, shards, replace(trainer, kernel="torch", precision="32"))
-    gaps = {}
-    for kernel in ("auto", "graph"):
-        losses = _losses(config, shards, replace(trainer, kernel=kernel))
-        gaps[kernel] = max(abs(loss / plain_loss - 1) for loss, plain_loss in zip(losses, plain_losses, strict=True))
-    return {"steps": steps, "largest_gaps": gaps, "passed": all(gap < _TOLERANCE for gap in gaps.values())}
-
-
-def _losses(config: TrainConfig, shards: Path, trainer: TrainerConfig) -> list[float]:
-    losses: list[float] = []
-    train_in_temporary_folder(config, shards, lambda _, metrics: losses.append(metrics["train/loss"]), trainer)
-    return losses
 
 
 def learning_curve(config: TrainConfig, shards: Path, seconds: int) -> Measurement:

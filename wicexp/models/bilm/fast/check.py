@@ -1,0 +1,170 @@
+"""Check the fast step against the plain one, once for each GPU, PyTorch and network.
+
+A fault inside a CUDA graph can leave its process unable to use the GPU, so the check runs in a child process.
+"""
+
+import hashlib
+import logging
+import signal
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import LambdaCallback
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from torch import Tensor
+
+from wicexp.data.corpus.shards import Corpus
+from wicexp.data.paths import default_cache_folder
+from wicexp.errors import Interrupted, WicexpError
+from wicexp.io.files import files_digest, read_json, write_json
+from wicexp.models.pretraining.datamodule import CorpusDataModule
+from wicexp.nn.devices import first_line, has_triton, is_busy
+from wicexp.training.processes import run_in_subprocess
+from wicexp.training.trainer import concise_lightning
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_STEPS = 16
+"""This is more than the number of shapes that such small batches have, so graphs are replayed on new batches."""
+_LARGEST_BATCH = 16
+_LEARNING_RATE_SCALE = 0.1
+"""The check has no warm-up. At the full learning rates, rounding alone could drive two runs apart."""
+_LOSS_TOLERANCE = 0.02
+_CHANGE_TOLERANCE = 0.5
+"""How far a tensor's change under the fast step may be from its change under the plain step, relative to the latter."""
+_TIMEOUT_SECONDS = 600
+_PACKAGE = Path(__file__).parents[3]
+
+
+class _Trial(NamedTuple):
+    """A short training: each batch's loss, and how far each weight tensor has moved."""
+
+    losses: Tensor
+    changes: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class StepCheck:
+    """All that a child process needs to train a run's network for a few steps."""
+
+    module_class: type[LightningModule]
+    hyperparameters: dict[str, Any]
+    corpus: Corpus
+    device: torch.device
+    precision: Any
+    max_norm: float | None
+    batch_size: int
+    accumulates: bool
+
+    @classmethod
+    def for_module(cls, module: LightningModule) -> "StepCheck":
+        """Describe the check for a `LanguageModel` that is about to train."""
+        trainer = module.trainer
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        return cls(
+            module_class=type(module),
+            hyperparameters=dict(module.hparams),
+            corpus=data.corpus,
+            device=trainer.strategy.root_device,
+            precision=trainer.precision,
+            max_norm=trainer.gradient_clip_val,
+            batch_size=data.batch_size,
+            accumulates=trainer.accumulate_grad_batches > 1,
+        )
+
+    def failure(self) -> str | None:
+        """Return None if the fast step may be used, and otherwise the reason why not, for the user."""
+        path = default_cache_folder() / "step-checks" / f"{self._cache_key()}.json"
+        try:
+            fault = read_json(path, FORMAT)["fault"]
+        except (WicexpError, KeyError):
+            fault = self._run_in_child()
+            if fault and is_busy(fault):  # This says nothing about the step, so it is not cached.
+                return f"The fast step could not be checked: {fault} Give trainer.kernel=graph to take it unchecked."
+            with suppress(WicexpError):  # With a read-only cache, each run checks again.
+                write_json(path, FORMAT, {"fault": fault})
+        if fault is None:
+            return None
+        return f"The fast step failed its check: {fault} To check again, delete {path}"
+
+    def compare(self) -> str | None:
+        """Train both ways in this process, and describe the fault of the fast step, if any."""
+        try:
+            plain = self._train("torch")
+            fast = self._train("graph")
+        except Exception as error:
+            return f"{type(error).__name__}: {first_line(error).rstrip('.')}."
+        # The comparisons are written with `not`, so that NaN fails them.
+        loss_gap = float((fast.losses / plain.losses - 1).abs().max())
+        if not loss_gap <= _LOSS_TOLERANCE:
+            return f"its loss is {loss_gap:.1%} off the plain step's."
+        for name, change in plain.changes.items():
+            if not (fast.changes[name] - change).norm() <= _CHANGE_TOLERANCE * change.norm():
+                return f"it updates {name} differently from the plain step."
+        return None
+
+    def _run_in_child(self) -> str | None:
+        log.info("Checking the fast training step on this device. This is done once for each network.")
+        try:
+            return run_in_subprocess("The check", _compare_in_time, self, is_new_group=True)
+        except Interrupted:
+            raise
+        except WicexpError:
+            return f"its process crashed, or took over {_TIMEOUT_SECONDS // 60} minutes."
+
+    def _cache_key(self) -> str:
+        """Hash what decides the answer: the device, the libraries, the step's source code and the network."""
+        device_name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
+        triton_version = version("triton") if has_triton(self.device) else None
+        sources = sorted([*_PACKAGE.glob("nn/*.py"), *_PACKAGE.glob("models/bilm/**/*.py")])
+        # A sweep over the learning rates or the damping needs only one check.
+        network = {name: value for name, value in self.hyperparameters.items() if not isinstance(value, float)}
+        has_dropout = self.hyperparameters["dropout"] > 0
+        facts = [device_name, torch.__version__, triton_version, files_digest(sources), self.precision]
+        facts += [network, has_dropout, self.accumulates, bool(self.max_norm)]
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+    def _train(self, kernel: str) -> _Trial:
+        arguments = dict(self.hyperparameters, kernel=kernel)
+        for name in ("lr", "embedding_lr", "softmax_lr"):
+            arguments[name] *= _LEARNING_RATE_SCALE
+        torch.manual_seed(0)
+        module = self.module_class(self.corpus, **arguments)
+        initial = {name: weights.detach().clone() for name, weights in module.named_parameters()}
+
+        losses = []
+        recorder = LambdaCallback(
+            on_train_batch_end=lambda _, __, outputs, *rest: losses.append(outputs["loss"].item())
+        )
+        with concise_lightning(monitors={}):
+            trainer = Trainer(
+                accelerator=self.device.type,
+                devices=[self.device.index] if self.device.type == "cuda" else 1,
+                plugins=[LightningEnvironment()],  # The child is no rank of the launcher that started the run.
+                precision=self.precision,
+                max_steps=_STEPS,
+                accumulate_grad_batches=2 if self.accumulates else 1,
+                gradient_clip_val=self.max_norm,
+                limit_val_batches=0,
+                callbacks=[recorder],
+                logger=False,
+                enable_checkpointing=False,
+                enable_progress_bar=False,
+                enable_model_summary=False,
+            )
+            trainer.fit(module, CorpusDataModule(self.corpus, min(self.batch_size, _LARGEST_BATCH)))
+        changes = {name: weights.detach().cpu() - initial[name] for name, weights in module.named_parameters()}
+        return _Trial(torch.tensor(losses), changes)
+
+
+def _compare_in_time(check: StepCheck) -> str | None:
+    """Run the check in the child process. If the GPU hangs, the alarm signal ends the process."""
+    if hasattr(signal, "alarm"):  # Windows has none.
+        signal.alarm(_TIMEOUT_SECONDS)
+    return check.compare()
