@@ -83,9 +83,9 @@ class GruEncoder(wicexp.Encoder):
         return {"width": self.network.embedding.embedding_dim}
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], *, device: str, **options: object) -> "GruEncoder":
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "GruEncoder":  # noqa: ANN401
         """Open what `to_folder` wrote."""
         vocabulary = wicexp.Vocabulary.load(folder / "vocab.txt")
         network = Network(len(vocabulary), config["width"])
         load_model(network, folder / "model.safetensors")
-        return cls(network.to(device), vocabulary)
+        return cls(network.to(options["device"]), vocabulary)

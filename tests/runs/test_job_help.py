@@ -43,6 +43,12 @@ def test_the_examples_in_the_help_are_valid_jobs(command):
 
 
 @pytest.mark.parametrize("command", SCHEMAS)
-def test_no_line_of_help_is_wider_than_100_columns(command):
+def test_only_a_groups_values_make_a_line_wider_than_100_columns(command):
     lines = succeed(command, "--help").out.splitlines()
-    assert [line for line in lines if len(line) > 100] == []
+    group_labels = tuple(f"  {group}: " for group in JOB_HELP[command].groups)
+    assert [line for line in lines if len(line) > 100 and not line.startswith(group_labels)] == []
+
+
+def test_a_groups_line_has_all_its_values():
+    (line,) = [line for line in succeed("train", "--help").out.splitlines() if line.startswith("  task: ")]
+    assert {"am2ico", "wic", "xl_wic"} <= set(line.replace(",", "").split())

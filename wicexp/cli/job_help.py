@@ -135,7 +135,8 @@ def help_text(command: str, arguments: Sequence[str]) -> str:
     key_width = max(map(len, job_help.settings))
 
     examples = [f"  wicexp {command} {example}" for example in job_help.examples]
-    groups = [_entry(f"{group}: ", ", ".join(loader.get_group_options(group))) for group in job_help.groups]
+    # As in Hydra's own help, each group stays on one line, so that grep finds all its values.
+    groups = [f"  {group}: {', '.join(loader.get_group_options(group))}" for group in job_help.groups]
     settings = [_entry(f"{key:{key_width}}  ", meaning) for key, meaning in job_help.settings.items()]
     paragraphs = [
         f"usage: wicexp {command} [-m] [--config-dir DIR] [key=value ...]",

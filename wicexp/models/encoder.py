@@ -1,10 +1,11 @@
 """The `Encoder` interface, and the bag of words that serves every encoder as a baseline.
 
-Optional abilities, such as fine-tuning and saving, are described in protocols.py.
+Optional abilities, such as fine-tuning, are described in protocols.py.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -137,6 +138,31 @@ class Encoder:
 
         return {"word vectors": AveragedVectors(self.tokenizer, word_vectors, self.layer_width)}
 
+    def to_folder(self, folder: Path) -> dict[str, Any]:
+        """Write the encoder's files into a model folder. This is optional, and goes together with `from_folder`.
+
+        Args:
+            folder: The model folder, which exists already.
+
+        Returns:
+            Plain values for config.json, which `from_folder` is given again.
+        """
+        raise WicexpError(f"The encoder {self.name} has no method to_folder, so no model folder can hold it.")
+
+    @classmethod
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "Encoder":  # noqa: ANN401
+        """Open what `to_folder` wrote.
+
+        Args:
+            folder: The model folder.
+            config: The content of its config.json.
+            **options: `device`, `offline` and `precision`.
+
+        Returns:
+            An encoder with the same vectors as the one that was saved.
+        """
+        raise WicexpError(f"{folder} holds an encoder of the class {cls.__name__}, which has no from_folder.")
+
     # Methods that tasks call.
 
     def encode_spans(
@@ -250,6 +276,11 @@ class Encoder:
     def computed_with(self, states: Sequence[str]) -> list[str]:
         """Return `states`, followed by the other states that can be computed with them at little extra cost."""
         return unique_states([*states, *self.state_widths])
+
+
+def saves_itself(encoder_class: type[Encoder]) -> bool:
+    """Return whether a class of encoders writes its own files into a model folder."""
+    return encoder_class.to_folder is not Encoder.to_folder
 
 
 class AveragedVectors(Encoder):

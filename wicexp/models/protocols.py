@@ -1,4 +1,4 @@
-"""What an encoder may offer beyond its vectors: tuning, word prediction and saving.
+"""What an encoder may offer beyond its vectors: tuning, word prediction, and details of its model folder.
 
 An encoder has an ability if it defines the methods. It need not inherit from any of these protocols.
 """
@@ -58,18 +58,6 @@ class SupportsLoss(Protocol):
 
     def loss(self, examples: Sequence[Sequence[str]]) -> dict[str, tuple[float, int]]:
         """Return {metric name: (summed cross-entropy, number of predictions)}, for metrics such as `perplexity`."""
-
-
-@runtime_checkable
-class SupportsSaving(Protocol):
-    """An encoder that writes itself into a model folder, and reads itself back."""
-
-    def to_folder(self, folder: Path) -> dict[str, Any]:
-        """Write the encoder's files into `folder`, and return its entries for config.json."""
-
-    @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "Encoder":  # noqa: ANN401
-        """Open what `to_folder` wrote. The options are `device`, `offline` and `precision`."""
 
 
 @runtime_checkable

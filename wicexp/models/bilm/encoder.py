@@ -88,6 +88,7 @@ class BiLMEncoder(Encoder):
         """Hash the model's files. Stored runs identify a biLM by this hash."""
         return files_digest(folder / name for name in self.copied_files)
 
+    @override
     def to_folder(self, folder: Path) -> dict[str, Any]:
         """Write the weights and the vocabulary, and return the entries for config.json."""
         saved.save_weights(folder / saved.WEIGHTS, self.network.state_dict())
@@ -117,8 +118,10 @@ class BiLMEncoder(Encoder):
                 )
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], *, device: str, **options: object) -> "BiLMEncoder":
-        """Open what `to_folder` wrote, on the device."""
+    @override
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "BiLMEncoder":
+        """Open what `to_folder` wrote, on the device that the options name."""
+        device = options["device"]
         with saved.damage_to(folder / saved.CONFIG):
             architecture = Architecture(**config["architecture"])
             if str(device).startswith("mps") and architecture.cells > architecture.width:

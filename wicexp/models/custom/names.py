@@ -14,8 +14,7 @@ from typing import Any
 from wicexp.components import registry, user_modules
 from wicexp.components.component import TARGET, Component
 from wicexp.errors import WicexpError
-from wicexp.models.encoder import Encoder
-from wicexp.models.protocols import SupportsSaving
+from wicexp.models.encoder import Encoder, saves_itself
 
 _GROUP = "model"
 _NAME = re.compile(r"\w[\w.+-]{0,99}(/\w[\w.+-]{0,99}){0,9}")
@@ -58,16 +57,16 @@ def name_of_user_model(target: object, run_name: str) -> str | None:
     return registry.name_of("models", target)
 
 
-def self_saving_encoders(target: object) -> dict[str, type[SupportsSaving]]:
+def self_saving_encoders(target: object) -> dict[str, type[Encoder]]:
     """Return, by their names, the encoder classes with `to_folder` that a model's Python files define or import."""
     definitions = reversed(target.__mro__) if isinstance(target, type) else [target]
-    encoders: dict[str, type[SupportsSaving]] = {}
+    encoders: dict[str, type[Encoder]] = {}
     for definition in definitions:
         python_module = sys.modules.get(getattr(definition, "__module__", ""))
         if python_module is None:
             continue
         for value in vars(python_module).values():
-            if isinstance(value, type) and Encoder in value.__mro__ and issubclass(value, SupportsSaving):
+            if isinstance(value, type) and Encoder in value.__mro__ and saves_itself(value):
                 encoders[value.__name__] = value
     return encoders
 

@@ -24,8 +24,7 @@ from wicexp.models.custom.storage import (
     is_plain_data,
     set_origin,
 )
-from wicexp.models.encoder import Encoder
-from wicexp.models.protocols import SupportsSaving
+from wicexp.models.encoder import Encoder, saves_itself
 
 log = logging.getLogger(__name__)
 
@@ -89,11 +88,9 @@ class SavingPlan:
         encoder_class: type = type(encoder)
         if registry.is_builtin(encoder_class):
             return encoder
-        saves_itself = self._encoder_classes.get(encoder_class.__name__) is encoder_class
-        saves_under_registered_name = isinstance(encoder, SupportsSaving) and registry.name_of(
-            "encoders", encoder_class
-        )
-        if saves_itself:
+        is_found_through_the_model = self._encoder_classes.get(encoder_class.__name__) is encoder_class
+        saves_under_registered_name = saves_itself(encoder_class) and registry.name_of("encoders", encoder_class)
+        if is_found_through_the_model:
             set_origin(encoder, SavesItself(self._name))
         elif not saves_under_registered_name:
             set_origin(encoder, MadeByModule(module, self._blueprint, self._obstacle))

@@ -26,7 +26,6 @@ from wicexp.models import weights
 from wicexp.models.custom.encoder import as_encoder, probe_vectors
 from wicexp.models.custom.names import find_user_model, self_saving_encoders
 from wicexp.models.encoder import Encoder
-from wicexp.models.protocols import SupportsSaving
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +104,6 @@ class SavesItself:
 
     def write(self, folder: Path, encoder: Encoder) -> dict[str, Any]:
         """Write the encoder's files, and return its entries for config.json."""
-        assert isinstance(encoder, SupportsSaving)
         entry = _Entry(format=FORMAT, name=self.name, encoder_class=type(encoder).__name__)
         return {**(encoder.to_folder(folder) or {}), ENTRY_KEY: entry}
 

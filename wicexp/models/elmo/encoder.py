@@ -86,13 +86,15 @@ class ElmoEncoder(Encoder):
             raise WicexpError(f"elmo:{argument} is not valid: give {', '.join(PUBLISHED_MODELS)} or a file's path.")
         return cls(read_elmo(path).to(options.get("device", "cpu")))
 
+    @override
     def to_folder(self, folder: Path) -> dict[str, Any]:
         """Write the weights, and return the shape as the entry for config.json."""
         saved.save_weights(folder / saved.WEIGHTS, self.network.state_dict())
         return {"shape": shape_entry(self.network.shape)}
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "ElmoEncoder":  # noqa: ANN401
+    @override
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "ElmoEncoder":
         """Open what `to_folder` wrote, on the device that the options name."""
         shape = checked_shape(config.get("shape"), folder / saved.CONFIG, "shape")
         with torch.device("meta"):

@@ -455,6 +455,7 @@ class HfEncoder(Encoder):
         name, _, revision = argument.partition("@")
         return open_hf(name, revision or None, **options)
 
+    @override
     def to_folder(self, folder: Path) -> dict[str, Any]:
         """Write a tuned or local model into a model folder. For a hub model, record only its name and revision."""
         subfolder = folder / _SUBFOLDER
@@ -485,7 +486,8 @@ class HfEncoder(Encoder):
             link_or_copy(path, subfolder / path.name)
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "HfEncoder":  # noqa: ANN401
+    @override
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "HfEncoder":
         """Open what `to_folder` wrote. A folder without the entry `reads_twice` was fitted on one copy."""
         path = folder / weights.CONFIG
         with weights.damage_to(path):

@@ -99,6 +99,7 @@ class SenseEncoder(Encoder):
             digest.update(weights.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
+    @override
     def to_folder(self, folder: Path) -> dict[str, Any]:
         """Write the base encoder and the head to the folder. The head is stored in fp16 if that is lossless."""
         base_entry = store.write_encoder(folder, self.base)
@@ -110,7 +111,8 @@ class SenseEncoder(Encoder):
         return {"base": base_entry, "head": head_entry}
 
     @classmethod
-    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "SenseEncoder":  # noqa: ANN401
+    @override
+    def from_folder(cls, folder: Path, config: dict[str, Any], **options: Any) -> "SenseEncoder":
         """Open what `to_folder` wrote. The options go to the base encoder."""
         path = folder / saved.CONFIG
         head_entry = typed(config.get("head"), _HeadEntry, path, "head")

@@ -57,12 +57,14 @@ class StaticEncoder(Encoder):
         digest.update(np.ascontiguousarray(self.vectors).data)
         return digest.hexdigest()
 
+    @override
     def to_folder(self, folder: Path) -> dict[str, Any]:
         """Write the embedding matrix and the vocabulary, and return the entries for config.json."""
         saved.save_weights(folder / saved.WEIGHTS, {"vectors": torch.from_numpy(self.vectors)})
         return {"random_unknowns": self.random_unknowns, **saved.save_words(folder, self.vocabulary, self.tokenizer)}
 
     @classmethod
+    @override
     def from_folder(cls, folder: Path, config: dict[str, Any], **options: object) -> "StaticEncoder":
         """Open what `to_folder` wrote. The vectors stay on the CPU, whatever the options."""
         with saved.damage_to(folder / saved.CONFIG):

@@ -17,8 +17,8 @@ from wicexp.models.classifier.classifier import Classifier
 from wicexp.models.classifier.storage import load_classifier, save_classifier
 from wicexp.models.custom import storage as user_models
 from wicexp.models.custom.encoder import as_encoder, digest_of
-from wicexp.models.encoder import Encoder
-from wicexp.models.protocols import ChecksConfig, HasCopiedFiles, HasFolderDigest, SupportsSaving
+from wicexp.models.encoder import Encoder, saves_itself
+from wicexp.models.protocols import ChecksConfig, HasCopiedFiles, HasFolderDigest
 from wicexp.models.store.similarity_file import load_similarity, save_similarity
 from wicexp.models.weights import CONFIG, FILES_KEY, WEIGHTS, registered_kind, require_stored_checksums
 from wicexp.results.provenance import Provenance, load_provenance
@@ -71,11 +71,8 @@ def _check_entries(folder: Path, entries: dict[str, Any]) -> None:
         kind.check_config(entries, folder / CONFIG)
 
 
-def _kind_of(folder: Path, entries: dict[str, Any]) -> type[SupportsSaving]:
-    kind = registered_kind("encoders", entries.get(_KIND_KEY), folder / CONFIG)
-    if not hasattr(kind, "from_folder"):
-        raise WicexpError(f"{folder} holds an encoder of the kind {entries[_KIND_KEY]}, which has no from_folder.")
-    return kind
+def _kind_of(folder: Path, entries: dict[str, Any]) -> type[Encoder]:
+    return registered_kind("encoders", entries.get(_KIND_KEY), folder / CONFIG)
 
 
 def encoder_digest(location: Path, encoder: Encoder) -> str:
@@ -111,14 +108,14 @@ def _obstacle_to_saving(encoder: Encoder) -> str | None:
     origin = user_models.origin_of(encoder)
     if origin:
         return origin.obstacle
-    if isinstance(encoder, SupportsSaving):
+    if saves_itself(type(encoder)):
         return 'It is not a registered kind. Name it with wicexp.register("encoders", ...) or with an entry point.'
     return "It is not a registered kind that can save itself. Give it to_folder and from_folder, and register it."
 
 
 def _registered_name(encoder: Encoder) -> str | None:
     """Return the registered name of the encoder's exact class, or None if it is unregistered or cannot be saved."""
-    return registry.name_of("encoders", type(encoder)) if isinstance(encoder, SupportsSaving) else None
+    return registry.name_of("encoders", type(encoder)) if saves_itself(type(encoder)) else None
 
 
 def write_encoder(folder: Path, encoder: Encoder) -> dict[str, Any]:
@@ -129,7 +126,7 @@ def write_encoder(folder: Path, encoder: Encoder) -> dict[str, Any]:
         kind = _registered_name(encoder) if isinstance(origin, user_models.SavesItself) else None
         entries = origin.write(folder, encoder)
         return {_KIND_KEY: kind or user_models.KIND, **entries}
-    if isinstance(encoder, SupportsSaving):
+    if saves_itself(type(encoder)):
         # A subclass that is not registered comes back as its nearest registered base class.
         for base in type(encoder).__mro__:
             kind = registry.name_of("encoders", base)

@@ -131,7 +131,7 @@ class StepCheck:
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
     def _train(self, kernel: str) -> _Trial:
-        arguments = dict(self.hyperparameters, kernel=kernel)
+        arguments: dict[str, Any] = self.hyperparameters | {"kernel": kernel}
         for name in ("lr", "embedding_lr", "softmax_lr"):
             arguments[name] *= _LEARNING_RATE_SCALE
         torch.manual_seed(0)
