@@ -139,14 +139,16 @@ def make_batch(
     words_before = np.arange(len(words)) - np.repeat(example_starts, sizes)
     words_after = np.repeat(sizes, sizes) - 1 - words_before
 
+    # These are the positions, in one direction's flattened (steps, batch) ids, of the token before each word.
+    forward_places = words_before * batch_size + columns
+    backward_places = words_after * batch_size + columns
     ids = np.full((2, longest + 1, batch_size), PAD, np.int64)
     ids[0, 0] = START
-    ids[0, words_before + 1, columns] = words
+    ids[0].ravel()[forward_places + batch_size] = words
     ids[1, 0] = END
-    ids[1, words_after + 1, columns] = words
+    ids[1].ravel()[backward_places + batch_size] = words
     # In the flattened ids, the second direction starts after the `steps` steps of the first.
-    previous_steps = np.stack([words_before, steps + words_after], axis=1)
-    places = previous_steps * batch_size + columns[:, None]
+    places = np.stack([forward_places, backward_places + steps * batch_size], axis=1)
     return Batch(
         ids=torch.from_numpy(np.ascontiguousarray(ids[:, :steps])),
         lengths=torch.from_numpy(sizes[longest_first] + extra_steps),

@@ -28,6 +28,8 @@ from wicexp.training.steps import StepModule
 Report = Callable[[int, dict[str, float]], None]
 """A function that is given a step and its metrics."""
 
+_SECONDS_BETWEEN_EXCHANGES = 0.25
+"""The ranks share their flags about this often, since an exchange takes as long as a whole step on a GPU."""
 _MAX_STEPS_WITHOUT_LOSS = 50
 """A module that returns no loss for this many steps from the start is taken to have forgotten its `return`."""
 
@@ -50,7 +52,7 @@ class RunControl(CheckpointCallback):
         uses_run_schedule: Whether the learning rates follow `optimizer.warmup` and `optimizer.decay`.
         validates_last_step: Whether to validate at the last step, so that the callbacks see the last weights.
         has_user_code: Whether a user's callback or module may ask to stop. The ranks then wait for each other's flags
-            in every step. Otherwise they act on the flags of the step before, which needs no waiting.
+            in every step. Otherwise they share the flags a few times a second, without waiting.
     """
 
     def __init__(
@@ -121,6 +123,8 @@ class RunControl(CheckpointCallback):
         self._clock_zero = monotonic() - self.seconds
         self._seconds_at_save = self.seconds
         self._first_step = trainer.global_step
+        self._first_seconds = self.seconds
+        self._next_exchange_step = trainer.global_step
         self._step = trainer.global_step
         self._reported_step = trainer.global_step
         # Earlier releases applied the run's schedule to a module's own optimiser too. Such a run resumes with it.
@@ -205,12 +209,22 @@ class RunControl(CheckpointCallback):
     def _share_flags(self, trainer: Trainer) -> None:
         """Share rank 0's clock and any rank's signal or request to stop, and decide whether to save or to end."""
         self.seconds = monotonic() - self._clock_zero
-        clock = self.seconds if trainer.is_global_zero else 0.0
-        self._decide(self._exchange.send(Flags(clock, self._signal_on_this_rank, trainer.should_stop)))
+        self._decide(self._agreed)
+        is_exchange_due = self._step >= self._next_exchange_step or trainer.world_size == 1
+        if is_exchange_due or self._must_save or self._has_user_code:
+            self._decide(self._exchange.send(self._own_flags(trainer)))
+            self._next_exchange_step = self._step + self._agreed.steps_between_exchanges
         if self._must_save or self._has_user_code:
             self._decide(self._exchange.wait())
             self.seconds = self._agreed.seconds
             trainer.should_stop = self._agreed.should_stop
+
+    def _own_flags(self, trainer: Trainer) -> Flags:
+        if not trainer.is_global_zero:
+            return Flags(seconds=0.0, signal_number=self._signal_on_this_rank, should_stop=trainer.should_stop)
+        seconds_per_step = (self.seconds - self._first_seconds) / (self._step - self._first_step)
+        steps_between_exchanges = int(_SECONDS_BETWEEN_EXCHANGES / seconds_per_step) if seconds_per_step else 1
+        return Flags(self.seconds, self._signal_on_this_rank, trainer.should_stop, steps_between_exchanges)
 
     def _decide(self, agreed: Flags) -> None:
         self._agreed = agreed

@@ -17,6 +17,8 @@ class Flags(NamedTuple):
     seconds: float
     signal_number: int = NO_SIGNAL
     should_stop: bool = False
+    steps_between_exchanges: int = 1
+    """How often the flags are to be shared from now on."""
 
 
 class _Sent(NamedTuple):
@@ -33,7 +35,7 @@ class FlagExchange:
         self._sent: _Sent | None = None
 
     def send(self, flags: Flags) -> Flags:
-        """Start to share this step's flags. Return those of the step before, which have had a whole step to arrive.
+        """Start to share this step's flags. Return those of the previous call, which have had time to arrive.
 
         A single rank gets this step's flags back.
         """
@@ -49,8 +51,8 @@ class FlagExchange:
         """Return the flags of the latest `send`, once all ranks have sent theirs."""
         if self._sent:
             self._sent.all_reduce.wait()
-            seconds, signal_number, should_stop = self._sent.values.tolist()
-            self._agreed = Flags(seconds, int(signal_number), bool(should_stop))
+            seconds, signal_number, should_stop, steps = self._sent.values.tolist()
+            self._agreed = Flags(seconds, int(signal_number), bool(should_stop), int(steps))
             self._sent = None
         return self._agreed
 

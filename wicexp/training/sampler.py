@@ -1,7 +1,8 @@
-"""Choose the examples of each training step, as a pure function of the seed and the step, in constant memory."""
+"""Choose the examples of each training step, as a pure function of the seed and the step, in little memory."""
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -35,21 +36,30 @@ def permute(indices: NDArray[np.int64], size: int, seed: Sequence[int]) -> NDArr
 
     A Feistel network permutes the next power of four. A result of `size` or more is permuted again.
     """
-    half_bits = np.uint64(max(1, ((size - 1).bit_length() + 1) // 2))
-    half_mask = (np.uint64(1) << half_bits) - np.uint64(1)
-    round_keys = np.random.SeedSequence(seed).generate_state(_FEISTEL_ROUNDS, np.uint64)
-    values = indices.astype(np.uint64)
-    is_pending = np.ones(len(indices), bool)
-    while is_pending.any():
-        left = values[is_pending] >> half_bits
-        right = values[is_pending] & half_mask
-        for key in round_keys:
-            new_right = left ^ (_hash(right + key) & half_mask)
+    half_bits = max(1, ((size - 1).bit_length() + 1) // 2)
+    half_mask = (1 << half_bits) - 1
+    round_tables = _round_tables(half_bits, tuple(seed))
+    values = indices.astype(np.int64)
+    pending = np.arange(len(indices))
+    while len(pending):
+        left = values[pending] >> half_bits
+        right = values[pending] & half_mask
+        for table in round_tables:
+            new_right = left ^ table[right]
             left = right
             right = new_right
-        values[is_pending] = (left << half_bits) | right
-        is_pending = values >= size
-    return values.astype(np.int64)
+        values[pending] = (left << half_bits) | right
+        pending = pending[values[pending] >= size]
+    return values
+
+
+@lru_cache(maxsize=16)
+def _round_tables(half_bits: int, seed: tuple[int, ...]) -> list[NDArray[np.int64]]:
+    """Tabulate the function of each Feistel round. A table has about as many entries as the square root of the size."""
+    halves = np.arange(1 << half_bits, dtype=np.uint64)
+    half_mask = halves[-1]
+    round_keys = np.random.SeedSequence(seed).generate_state(_FEISTEL_ROUNDS, np.uint64)
+    return [(_hash(halves + key) & half_mask).astype(np.int64) for key in round_keys]
 
 
 def _hash(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -41,6 +41,8 @@ class StepDataModule(LightningDataModule):
 
     examples_are = "training examples"
     """The plural noun for the examples in messages, such as "training pairs"."""
+    loads_ahead = True
+    """Whether a thread makes the batches ahead of their steps."""
 
     def __init__(self, shards: Sequence[ExampleLengths], weights: Sequence[float], batch_size: int, seed: int) -> None:
         super().__init__()
@@ -113,7 +115,7 @@ class StepDataModule(LightningDataModule):
             )
 
     def ready_batches(self, step: int) -> Sequence[object]:
-        """Return this rank's batches for a step, ready for the loader. A thread calls this ahead of the step."""
+        """Return this rank's batches for a step, ready for the loader. This may be called from a thread."""
         return list(self.training_batches(step, self.rank))
 
     @override
@@ -137,10 +139,18 @@ class _EpochLoader:
 
     def __iter__(self) -> Iterator[object]:
         first_step = self.data.trainer.global_step if self.data.trainer else 0
-        # A thread makes the batches ahead. A worker process would die of the signal that asks the run to save.
+        steps = range(first_step, first_step + self.data.order.steps_per_epoch)
+        if self.data.loads_ahead:
+            yield from self._load_ahead(steps)
+            return
+        for step in steps:
+            yield from self.data.ready_batches(step)
+
+    def _load_ahead(self, steps: range) -> Iterator[object]:
+        """Make the batches in a thread. A worker process would die of the signal that asks the run to save."""
         with ThreadPoolExecutor(max_workers=1) as thread:
             coming: deque[Future[Sequence[object]]] = deque()
-            for step in range(first_step, first_step + self.data.order.steps_per_epoch):
+            for step in steps:
                 coming.append(thread.submit(self.data.ready_batches, step))
                 if len(coming) > _STEPS_AHEAD:
                     yield from coming.popleft().result()

@@ -7,7 +7,6 @@ from time import perf_counter
 from unittest.mock import patch
 
 import numpy as np
-from torch import Tensor, distributed
 
 from wicexp.cli.bench.measure import Measurement, processor
 from wicexp.cli.bench.train import train_in_temporary_folder, without_limits
@@ -22,7 +21,10 @@ _TIMED_STRETCHES = 50
 
 
 def bench_host(config: TrainConfig, shards: Path) -> Measurement:
-    """Run the engine of `wicexp train`, validations included, with each graph replaced by a no-op."""
+    """Run the engine of `wicexp train`, validations included, with the GPUs' work replaced by no-ops.
+
+    That work is the graphs and the all-reduce of the gradients.
+    """
     return run_in_subprocess("The benchmark", _time_host, config, shards)
 
 
@@ -38,9 +40,6 @@ def _time_host(config: TrainConfig, shards: Path) -> Measurement:
         captured.append(function)
         return lambda: None
 
-    def sum_one_number(step: FastStep, sums: Tensor) -> None:
-        distributed.all_reduce(sums[:1])  # Sending all gradients is the GPUs' work. The host only starts it.
-
     def on_report(step: int, metrics: dict[str, float]) -> None:
         if "train/loss" in metrics and step - report_steps[-1] >= steps / _TIMED_STRETCHES:
             report_steps.append(step)
@@ -48,7 +47,7 @@ def _time_host(config: TrainConfig, shards: Path) -> Measurement:
 
     with (
         patch.object(CudaGraphs, "run_and_capture", skip_work),
-        patch.object(FastStep, "sum_over_ranks", sum_one_number),
+        patch.object(FastStep, "sum_over_ranks", lambda step, sums: None),
     ):
         train_in_temporary_folder(config, shards, on_report, trainer)
     return {

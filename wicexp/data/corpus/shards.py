@@ -70,6 +70,13 @@ class Shard:
         """Return the lengths of the items at these indices."""
         return self.offsets[indices + 1] - self.offsets[indices]
 
+    def joined(self, indices: NDArray[np.int64]) -> NDArray[np.uint32]:
+        """Return the items at these indices end to end, without a loop in Python."""
+        lengths = self.lengths(indices)
+        starts_in_result = np.cumsum(lengths) - lengths
+        shifts = self.offsets[indices] - starts_in_result
+        return self.values[np.arange(lengths.sum()) + np.repeat(shifts, lengths)]
+
 
 class Corpus:
     """A tokenized corpus on disk. `wicexp.prepare` returns a Corpus, and a model receives one for training.

@@ -12,7 +12,7 @@ from typing_extensions import override
 from wicexp.data.corpus.shards import Corpus
 from wicexp.data.text.vocabulary import UNK
 from wicexp.models.pretraining.batches import BatchOptions, TrainingBatch, ValidationBatch, pin_memory
-from wicexp.models.pretraining.negatives import NegativeSampler, unique_sorted
+from wicexp.models.pretraining.negatives import NegativeSampler
 from wicexp.nn.batches import AnyBatch, batches_by_length, clip_to_vocabulary, make_batch, spell_batch
 from wicexp.nn.characters import Spellings
 from wicexp.training.sampler import RandomStream
@@ -100,8 +100,7 @@ class CorpusDataModule(StepDataModule):
     @override
     def training_batches(self, step: int, rank: int) -> list[TrainingBatch[AnyBatch]]:
         examples = self.order.examples(step)  # Each row is (shard, index in the shard, length).
-        shards = list(self.corpus.train.values())
-        tokens = np.concatenate([shards[shard][index] for shard, index, _ in examples.tolist()])
+        tokens = self._tokens_of(examples)
         lengths = examples[:, 2]
         vocabulary = self._step_vocabulary(tokens, step)
         items = []
@@ -150,6 +149,18 @@ class CorpusDataModule(StepDataModule):
         options = module.batch_options() if isinstance(module, ChoosesBatchOptions) else BatchOptions()
         self.serve(options.negatives, options.spell)
         self._stays_on_host = options.stays_on_host
+        # The fast step leaves the main thread free while the GPU works. A second thread would only compete with it
+        # for Python's interpreter lock.
+        self.loads_ahead = not options.stays_on_host
+
+    def _tokens_of(self, examples: NDArray[np.int64]) -> NDArray[np.uint32]:
+        """Return the tokens of a step's examples end to end."""
+        shard_numbers, indices, lengths = examples.T
+        tokens = np.empty(lengths.sum(), np.uint32)
+        for number, shard in enumerate(self.corpus.train.values()):
+            is_from_shard = shard_numbers == number
+            tokens[np.repeat(is_from_shard, lengths)] = shard.joined(indices[is_from_shard])
+        return tokens
 
     def _step_vocabulary(self, tokens: NDArray[np.integer], step: int) -> _StepVocabulary:
         """Draw a step's negative sample, and renumber the step's tokens within the sample and the step's other words.
@@ -162,8 +173,10 @@ class CorpusDataModule(StepDataModule):
             return _StepVocabulary(torch.from_numpy(np.arange(size)), log_probs=None, negatives=0, words=words)
         generator = np.random.default_rng([self.seed, RandomStream.NEGATIVES, step])
         sample = self._sampler.sample(generator.random())
-        is_sampled = np.isin(words, sample, kind="table")
-        other_words = unique_sorted(np.sort(words[~is_sampled]))
+        is_other_word = np.zeros(size, bool)
+        is_other_word[words] = True
+        is_other_word[sample] = False
+        other_words = np.flatnonzero(is_other_word)
         padding_and_markers = np.arange(UNK)
         ids = np.concatenate([padding_and_markers, sample, other_words])
         log_probs = self._sampler.log_probs[ids[UNK:] - UNK]
@@ -175,7 +188,7 @@ class CorpusDataModule(StepDataModule):
 
     def _make_validation_batch(self, examples: _ValidationExamples) -> ValidationBatch[AnyBatch]:
         shard = self.corpus.valid[examples.source]
-        tokens = np.concatenate([shard[index] for index in examples.indices])
+        tokens = shard.joined(examples.indices)
         words = clip_to_vocabulary(tokens, len(self.corpus.vocabulary))
         batch = self._make_batch(tokens, words, shard.lengths(examples.indices))
         return ValidationBatch(batch, examples.source, examples.is_repeat)

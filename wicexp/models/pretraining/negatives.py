@@ -20,20 +20,19 @@ class NegativeSampler:
         weight_left = np.cumsum(np.sort(weights))[::-1][: self.size]
         scale = (draws_left / weight_left).max()
         probabilities = np.minimum(weights * scale, 1)
-        self._cumulative = np.cumsum(probabilities)
+        # The words lie end to end on a line, each as long as its probability. These are the borders between them.
+        borders = np.concatenate([[0.0], np.cumsum(probabilities)])
+        self._fractions, whole_parts = np.modf(borders)
+        self._whole_parts = whole_parts.astype(np.int32)
         self.log_probs = np.log(probabilities).astype(np.float32)
         """The log probability that a word is in a sample, for each word from <UNK> on."""
 
     def sample(self, draw: float) -> NDArray[np.int64]:
         """Return the sampled word ids in increasing order.
 
-        This is systematic sampling: `draw`, a random number in [0, 1), picks the words at the cumulative probabilities
-        draw, draw + 1, draw + 2 and so on.
+        This is systematic sampling: `draw`, a random number in [0, 1), picks the words that lie at the points draw,
+        draw + 1, draw + 2 and so on.
         """
-        indices = np.searchsorted(self._cumulative, draw + np.arange(self.size), side="right")
-        return UNK + unique_sorted(indices.clip(max=len(self._cumulative) - 1))
-
-
-def unique_sorted(ids: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Drop the repeats from ids that are sorted already, at a tenth of the cost of `np.unique`."""
-    return ids[np.diff(ids, prepend=-1) > 0]
+        points_before_border = self._whole_parts + (draw < self._fractions)
+        holds_a_point = points_before_border[1:] > points_before_border[:-1]
+        return UNK + np.flatnonzero(holds_a_point)
