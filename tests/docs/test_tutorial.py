@@ -33,7 +33,7 @@ def test_the_tutorial_leads_from_an_idea_to_a_table(sample_as_wic):
     for name, *arguments in commands("tutorial.md"):
         quick = [] if name == "report" else ["logger=none", "report=false", *(SMALL if name == "train" else [])]
         printed = succeed(name, *arguments, *quick).out
-    for expected in ("Neighbours", "manhattan", "bilm_joint_small", "word vectors", "95% intervals", "corrected p"):
+    for expected in ("Neighbours", "manhattan", "bilm_joint_small", "word vectors", "95% intervals", "Holm"):
         assert expected in printed
     assert "manhattan" in Path("paper/idea/wic-accuracy.tex").read_text()
     exec(in_python, names := {})

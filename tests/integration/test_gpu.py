@@ -7,7 +7,7 @@ import pytest
 import torch
 from support.elmo_files import options, write_elmo
 from support.networks import assert_matches_reference, network
-from support.running import QUIET, SENTENCES, TRAIN, perplexity, run, spawn, succeed
+from support.running import QUIET, SENTENCES, TRAIN, perplexity, run, same_weights, spawn, succeed
 
 import wicexp
 from wicexp.models.bilm.encoder import full_precision
@@ -100,13 +100,20 @@ def test_fine_tuning_lowers_the_loss(request, base, precision):
 
 
 @pytest.mark.parametrize("precision", ["32", "auto"])
-def test_replayed_steps_follow_the_plain_ones_and_resume(tiny, interrupt_at, precision):
+@pytest.mark.parametrize(
+    "variant",
+    [[], ["model=bilm_char", "model.dropout=0.1", "trainer.accumulate_grad_batches=2"], ["optimizer=sgd"]],
+    ids=["words", "characters", "sgd"],
+)
+def test_the_default_step_passes_its_check_follows_the_plain_one_and_resumes(tiny, interrupt_at, precision, variant):
     arguments = ["train", *tiny, "trainer.accelerator=cuda", f"trainer.precision={precision}", "trainer.max_steps=50"]
-    arguments += ["trainer.val_check_interval=20"]
-    succeed(*arguments, "run_dir=plain")
+    arguments += ["trainer.val_check_interval=20", *variant]
+    succeed(*arguments, "trainer.kernel=torch", "run_dir=plain")
+    assert "plain training step" not in succeed(*arguments, "run_dir=whole").err
+    assert perplexity("whole") == pytest.approx(perplexity("plain"), rel=0.02)
     interrupt_at(25)
-    assert [run(*arguments, "trainer.kernel=graph", "run_dir=graph").code for _ in range(2)] == [143, 0]
-    assert perplexity("graph") == pytest.approx(perplexity("plain"), rel=0.02)
+    assert [run(*arguments, "run_dir=resumed").code for _ in range(2)] == [143, 0]
+    assert same_weights("resumed", "whole")
 
 
 def test_elmo_agrees_with_the_cpu(tmp_path):

@@ -10,11 +10,37 @@ from pathlib import Path
 
 import pytest
 import torch
-from support.ranks import free_port, train_on_ranks
-from support.running import ROOT, TRAIN, ended, perplexity, results, same_weights, spawn, started, wait_for, weights
+from support import ranks
+from support.ranks import call_on_ranks, free_port, train_on_ranks
+from support.running import (
+    ROOT,
+    TRAIN,
+    column,
+    ended,
+    perplexity,
+    results,
+    same_weights,
+    spawn,
+    started,
+    wait_for,
+    weights,
+)
 from support.training import train
 
 pytestmark = pytest.mark.slow
+
+FAST_STEP_WITH_EVERYTHING = [
+    "trainer.kernel=graph",
+    "trainer.precision=32",
+    "trainer.accumulate_grad_batches=2",
+    "trainer.log_every_n_steps=1",
+    "trainer.limit_val_batches=0",
+    "data.max_length=15",
+    "model=bilm_char",
+    "model.filters=[16]",
+    "model.characters=8",
+    "model.dropout=0.1",
+]
 
 
 def steps_done(folder):
@@ -25,7 +51,7 @@ def steps_done(folder):
 @pytest.mark.parametrize(
     "settings",
     [["model.softmax=full"], ["trainer.kernel=torch", "trainer.accumulate_grad_batches=2"]],
-    ids=["full softmax", "the GPU route"],
+    ids=["full softmax", "plain step"],
 )
 def test_two_ranks_equal_one_rank_with_twice_the_batch(tiny, settings):
     common = [*tiny, *settings, "trainer.precision=32", "trainer.max_tokens=1000"]
@@ -88,3 +114,43 @@ def test_two_torchrun_nodes_finish_a_run_under_a_time_limit(tiny):
     assert "2 CPU processes" in first.err
     assert not second.out
     assert results("run")[0]["metrics"]["train/seconds"] >= 2
+
+
+def test_the_fast_step_on_two_ranks_gives_the_plain_steps_losses(tiny):
+    arguments = [*tiny, *FAST_STEP_WITH_EVERYTHING, "trainer.max_steps=6"]
+    train_on_ranks(2, *arguments, "run_dir=fast")
+    train_on_ranks(2, *arguments, "trainer.kernel=torch", "run_dir=plain")
+    assert column("fast", "train/loss") == pytest.approx(column("plain", "train/loss"), rel=1e-5)
+    torch.testing.assert_close(weights("fast"), weights("plain"), atol=3e-4, rtol=0)
+    assert not same_weights("fast", "plain")
+
+
+def test_the_fast_step_on_two_ranks_ends_with_identical_weights_after_a_kill(tiny):
+    arguments = [*tiny, *FAST_STEP_WITH_EVERYTHING, "trainer.max_steps=7", "checkpoint.every_n_steps=3"]
+    train_on_ranks(2, *arguments, "run_dir=whole")
+    assert -signal.SIGKILL in call_on_ranks(2, ranks.train_until_killed, 5, *arguments, "run_dir=run")
+    assert "from step 3" in train_on_ranks(2, *arguments, "run_dir=run").err
+    assert same_weights("run", "whole")
+
+
+def test_a_fast_step_waits_for_one_collective_call_even_when_it_reports(tiny):
+    arguments = [*tiny, *FAST_STEP_WITH_EVERYTHING, "trainer.accumulate_grad_batches=1", "trainer.max_steps=30"]
+    for steps in call_on_ranks(2, ranks.collectives_in_each_step, *arguments, "run_dir=run"):
+        ordinary_steps = steps[1:29]  # The first step has the set-up, and the last has the checkpoint.
+        assert [step["waited"] for step in ordinary_steps] == [1] * 28
+        assert 0 < sum(step["started"] for step in ordinary_steps) < 6
+
+
+def test_all_ranks_follow_the_check_of_rank_0(tiny):
+    arguments = [*tiny, "trainer.precision=32", "trainer.max_steps=2", "trainer.limit_val_batches=0", "run_dir=run"]
+    (first, first_checked), (second, second_checked) = call_on_ranks(2, ranks.train_after_a_failed_check, *arguments)
+    assert (first.code, second.code) == (0, 0)
+    assert (first_checked, second_checked) == (True, False)
+    assert "takes the plain training step" in first.err
+
+
+def test_ranks_that_chose_different_hardware_stop(tiny):
+    settings_by_rank = [["trainer.precision=32"], ["trainer.precision=bf16"]]
+    first, second = call_on_ranks(2, ranks.train_with_own_settings, [*tiny, "run_dir=run"], settings_by_rank)
+    assert (first.code, second.code) == (1, 1)
+    assert "Rank 0 would train on 2 CPU processes, 32-true, but rank 1 on 2 CPU processes, bf16-mixed" in first.err

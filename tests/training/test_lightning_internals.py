@@ -121,6 +121,11 @@ def test_a_hidden_hyperparameter_is_not_given_to_loggers_but_stays_in_hparams():
     assert module.hparams.secret == "kept"
 
 
+@pytest.mark.parametrize("is_on", [True, False])
+def test_anomaly_detection_is_seen(is_on):
+    assert lightning_internals.has_anomaly_detection(make_trainer(detect_anomaly=is_on)) is is_on
+
+
 def test_an_excluded_parameter_is_ignored_by_ddp():
     module = Line()
     lightning_internals.exclude_from_ddp(module, ["layer.bias"])

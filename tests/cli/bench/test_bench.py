@@ -12,7 +12,7 @@ from support.elmo_files import options, write_elmo
 from support.running import run
 
 import wicexp
-from wicexp.cli.bench import device, everything, prepare, pretrained, step_variants, train
+from wicexp.cli.bench import device, everything, host, learning, prepare, pretrained, train
 from wicexp.cli.bench.plain import PlainBiLM, padded, plain_elmo
 from wicexp.data.text.vocabulary import UNK
 from wicexp.models.bilm.lightning_module import LanguageModel
@@ -89,9 +89,9 @@ def test_a_learning_curve_counts_the_time_of_training_alone(tiny, monkeypatch):
     monkeypatch.setattr(LanguageModel, "on_after_backward", _after(LanguageModel.on_after_backward, waits, 1))
     monkeypatch.setattr(LanguageModel, "validation_metrics", _after(LanguageModel.validation_metrics, waits, 100))
     monkeypatch.setattr("wicexp.training.control.monotonic", lambda: sum(waits))
-    monkeypatch.setattr(step_variants, "clock", lambda device: sum(waits))
+    monkeypatch.setattr(learning, "clock", lambda device: sum(waits))
     config = train_config(tiny)
-    curve = step_variants.learning_curve(config, prepared(config).folder, 24)["curve"]
+    curve = learning.learning_curve(config, prepared(config).folder, 24)["curve"]
     assert [(point["step"], point["seconds"]) for point in curve] == [(step, step) for step in range(2, 25, 2)]
     assert waits.count(100) == 12
     assert curve[-1]["perplexity"] < curve[0]["perplexity"]
@@ -104,8 +104,10 @@ def _after(method, waits, seconds):
 @pytest.mark.slow
 def test_everything_is_checked_and_timed_and_a_fault_costs_only_its_part(tiny, monkeypatch):
     monkeypatch.setattr("wicexp.training.control.monotonic", count().__next__)
-    monkeypatch.setattr(step_variants, "clock", lambda device: 0)
+    monkeypatch.setattr(learning, "clock", lambda device: 0)
     monkeypatch.setattr(everything, "_BERT", "absent")
+    monkeypatch.setattr(host, "_DEFAULT_STEPS", 40)
+    monkeypatch.setattr(host, "run_in_subprocess", lambda what, work, *arguments: work(*arguments))
     monkeypatch.setattr(pretrained, "published_shape", lambda size: replace(published_shape(size), cells=128))
     for module in (train, device, everything):
         monkeypatch.setattr(module, "in_fresh_process", lambda work, *arguments: (work(*arguments), 10**9))
@@ -113,6 +115,9 @@ def test_everything_is_checked_and_timed_and_a_fault_costs_only_its_part(tiny, m
     parts = {part["part"]: part for part in json.loads(Path("all.json").read_text())["results"]}
     assert result.code == 1
     assert "These parts failed: transformer." in result.err
-    assert 0 < parts["check"]["largest_gaps"]["graph"] < 0.02
-    assert parts["learning"]["runs"]["usual"]["seconds"] > 0
+    assert parts["check"]["passed"]
+    assert parts["host"]["steps"] == 40
+    assert 2 <= parts["host"]["captures"] <= 7
+    assert list(parts["characters"]["rows"]) == ["wicexp", "plain_step", "limit"]
+    assert parts["learning"]["runs"]["plain step"]["seconds"] > 0
     assert parts["elmo"]["flops_per_token"] == 2 * 4 * 128 * 128 * 8

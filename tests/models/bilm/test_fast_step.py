@@ -12,7 +12,13 @@ from wicexp.models.bilm.fast.padding import pad_batch, pad_vocabulary
 from wicexp.models.bilm.lightning_module import LanguageModel
 
 SHORT = ["trainer.precision=32", "trainer.max_steps=6", "data.max_length=15", "trainer.log_every_n_steps=1"]
-CHARACTERS = ["model=bilm_char", "model.filter_widths=[2,5]", "model.filters=[16]", "model.dense=32"]
+CHARACTERS = [
+    "model=bilm_char",
+    "model.filter_widths=[2,5]",
+    "model.filters=[16]",
+    "model.characters=9",
+    "model.dense=32",
+]
 VARIANTS = {
     "tied": [],
     "separate": ["model.tied=false", "model.objective=separate", "model.dense=32", "model.dropout=0.2"],

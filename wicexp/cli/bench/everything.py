@@ -13,7 +13,6 @@ from wicexp.config.schema import TrainConfig
 from wicexp.data.corpus.shards import Corpus
 from wicexp.runs.inputs import prepared
 from wicexp.runs.jobs import train_config
-from wicexp.training.config import DEFAULT_CLIP_NORM
 from wicexp.training.hardware import Hardware
 
 _BERT = "hf:google-bert/bert-base-uncased"
@@ -77,7 +76,7 @@ def _check_fast_step(config: TrainConfig, corpus: Corpus) -> Measurement:
         corpus=corpus,
         device=hardware.device,
         precision=hardware.precision,
-        max_norm=DEFAULT_CLIP_NORM,
+        clips=True,
         batch_size=config.data.batch_size,
         accumulates=config.trainer.accumulate_grad_batches > 1,
     )

@@ -24,6 +24,7 @@ from wicexp.errors import Interrupted, WicexpError
 from wicexp.io.files import files_digest, read_json, write_json
 from wicexp.models.pretraining.datamodule import CorpusDataModule
 from wicexp.nn.devices import first_line, has_triton, is_busy
+from wicexp.training.config import DEFAULT_CLIP_NORM
 from wicexp.training.processes import run_in_subprocess
 from wicexp.training.trainer import concise_lightning
 
@@ -33,11 +34,16 @@ FORMAT = 1
 _STEPS = 16
 """This is more than the number of shapes that such small batches have, so graphs are replayed on new batches."""
 _LARGEST_BATCH = 16
-_LEARNING_RATE_SCALE = 0.1
-"""The check has no warm-up. At the full learning rates, rounding alone could drive two runs apart."""
-_LOSS_TOLERANCE = 0.02
-_CHANGE_TOLERANCE = 0.5
-"""How far a tensor's change under the fast step may be from its change under the plain step, relative to the latter."""
+_OPTIMIZER_SETTINGS = {
+    "adam": {"lr": 0.0003, "embedding_lr": 0.03, "softmax_lr": 0.03, "damping": 0.01},
+    "sgd": {"lr": 0.1, "embedding_lr": 0.1, "softmax_lr": 0.1},
+}
+"""These learning rates replace the run's. They are low, so that rounding alone does not drive two runs apart."""
+_LOSS_TOLERANCE = 0.01
+_CHANGE_TOLERANCE = 0.3
+"""How far a tensor may end from the plain step's, as a share of the way that it has moved. bf16 causes up to 0.09."""
+_ROUNDING_OF_WEIGHTS = 1e-6
+"""A weight that hardly moves may also differ by this much, which is a few units in the last place of fp32."""
 _TIMEOUT_SECONDS = 600
 _PACKAGE = Path(__file__).parents[3]
 
@@ -58,7 +64,7 @@ class StepCheck:
     corpus: Corpus
     device: torch.device
     precision: Any
-    max_norm: float | None
+    clips: bool
     batch_size: int
     accumulates: bool
 
@@ -73,7 +79,7 @@ class StepCheck:
             corpus=data.corpus,
             device=trainer.strategy.root_device,
             precision=trainer.precision,
-            max_norm=trainer.gradient_clip_val,
+            clips=bool(trainer.gradient_clip_val),
             batch_size=data.batch_size,
             accumulates=trainer.accumulate_grad_batches > 1,
         )
@@ -105,7 +111,8 @@ class StepCheck:
         if not loss_gap <= _LOSS_TOLERANCE:
             return f"its loss is {loss_gap:.1%} off the plain step's."
         for name, change in plain.changes.items():
-            if not (fast.changes[name] - change).norm() <= _CHANGE_TOLERANCE * change.norm():
+            tolerance = _CHANGE_TOLERANCE * _root_mean_square(change) + _ROUNDING_OF_WEIGHTS
+            if not _root_mean_square(fast.changes[name] - change) <= tolerance:
                 return f"it updates {name} differently from the plain step."
         return None
 
@@ -123,17 +130,16 @@ class StepCheck:
         device_name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
         triton_version = version("triton") if has_triton(self.device) else None
         sources = sorted([*_PACKAGE.glob("nn/*.py"), *_PACKAGE.glob("models/bilm/**/*.py")])
-        # A sweep over the learning rates or the damping needs only one check.
+        # The fractional settings are the learning rates, the damping and the dropout, whose values do not matter.
         network = {name: value for name, value in self.hyperparameters.items() if not isinstance(value, float)}
         has_dropout = self.hyperparameters["dropout"] > 0
         facts = [device_name, torch.__version__, triton_version, files_digest(sources), self.precision]
-        facts += [network, has_dropout, self.accumulates, bool(self.max_norm)]
+        facts += [network, has_dropout, self.accumulates, self.clips]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
     def _train(self, kernel: str) -> _Trial:
-        arguments: dict[str, Any] = self.hyperparameters | {"kernel": kernel}
-        for name in ("lr", "embedding_lr", "softmax_lr"):
-            arguments[name] *= _LEARNING_RATE_SCALE
+        optimizer_settings = _OPTIMIZER_SETTINGS[self.hyperparameters["optimizer"]]
+        arguments: dict[str, Any] = {**self.hyperparameters, **optimizer_settings, "kernel": kernel}
         torch.manual_seed(0)
         module = self.module_class(self.corpus, **arguments)
         initial = {name: weights.detach().clone() for name, weights in module.named_parameters()}
@@ -150,7 +156,7 @@ class StepCheck:
                 precision=self.precision,
                 max_steps=_STEPS,
                 accumulate_grad_batches=2 if self.accumulates else 1,
-                gradient_clip_val=self.max_norm,
+                gradient_clip_val=DEFAULT_CLIP_NORM if self.clips else None,
                 limit_val_batches=0,
                 callbacks=[recorder],
                 logger=False,
@@ -161,6 +167,10 @@ class StepCheck:
             trainer.fit(module, CorpusDataModule(self.corpus, min(self.batch_size, _LARGEST_BATCH)))
         changes = {name: weights.detach().cpu() - initial[name] for name, weights in module.named_parameters()}
         return _Trial(torch.tensor(losses), changes)
+
+
+def _root_mean_square(values: Tensor) -> float:
+    return float(values.square().mean().sqrt())
 
 
 def _compare_in_time(check: StepCheck) -> str | None:
