@@ -12,7 +12,7 @@ from wicexp.data.text.vocabulary import UNK
 from wicexp.models.pretraining.datamodule import CorpusDataModule
 from wicexp.models.pretraining.negatives import NegativeSampler
 from wicexp.nn.batches import batches_by_length, clip_to_vocabulary
-from wicexp.training.sampler import Order, permute
+from wicexp.training.sampler import ExampleOrder, permute
 
 
 @given(st.integers(1, 3000), st.integers(0, 99))
@@ -29,7 +29,7 @@ def test_batches_by_length_cover_everything_within_the_budget(lengths, budget):
 
 def test_an_epoch_repeats_nothing_and_leaves_out_less_than_a_batch(tiny):
     shard = prepared(*tiny).train["text"]
-    order = Order([shard], [1], 7, seed=0)
+    order = ExampleOrder([shard], [1], 7, seed=0)
     steps = order.steps_per_epoch
     first, second = (
         [i for step in range(e * steps, (e + 1) * steps) for i in order.examples(step)[:, 1]] for e in (0, 1)
@@ -37,13 +37,13 @@ def test_an_epoch_repeats_nothing_and_leaves_out_less_than_a_batch(tiny):
     assert len(set(first)) == len(first) > len(shard) - 7
     assert first != second
     assert first != sorted(first)
-    assert np.array_equal(Order([shard], [1], 7, seed=0).examples(steps + 3), order.examples(steps + 3))
-    assert not np.array_equal(Order([shard], [1], 7, seed=1).examples(0), order.examples(0))
+    assert np.array_equal(ExampleOrder([shard], [1], 7, seed=0).examples(steps + 3), order.examples(steps + 3))
+    assert not np.array_equal(ExampleOrder([shard], [1], 7, seed=1).examples(0), order.examples(0))
 
 
 def test_weights_set_how_often_a_source_is_read(tiny):
     shard = prepared(*tiny).train["text"]
-    order = Order([shard, shard], [2, 0.5], 1, seed=0)
+    order = ExampleOrder([shard, shard], [2, 0.5], 1, seed=0)
     seen = Counter(tuple(order.examples(step)[0, :2]) for step in range(order.steps_per_epoch))
     assert [count for (source, _), count in seen.items() if source == 0] == [2] * len(shard)
     assert [count for (source, _), count in seen.items() if source == 1] == [1] * round(len(shard) / 2)

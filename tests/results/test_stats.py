@@ -51,7 +51,7 @@ def test_reliability_agrees_with_scikit_learn():
     probabilities = random.random(500)
     labels = random.random(500) < probabilities**2
     true_shares, mean_probabilities = calibration_curve(labels, probabilities, n_bins=10)
-    bins = stats.reliability(probabilities, labels)
+    bins = stats.reliability_bins(probabilities, labels)
     assert [each.probability for each in bins] == pytest.approx(mean_probabilities)
     assert [each.true_share for each in bins] == pytest.approx(true_shares)
     assert stats.calibration_error(probabilities, labels) == pytest.approx(1 / 6, abs=0.03)

@@ -10,17 +10,17 @@ from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder
 from wicexp.models.spans import spans_of
 
-LONGEST_SENTENCE = 100_000
-"""The most words that `embed` takes in a sentence, since the memory for reading one grows with its length."""
+MAX_SENTENCE_TOKENS = 100_000
+"""The most tokens that `embed` takes in a sentence, since the memory for reading one grows with its length."""
 
 
 class SentenceTooLong(WicexpError):
-    """The sentence at `index` in a list is over the limit. `place` can name it otherwise, such as by its line."""
+    """The sentence at `index` in a list is over the limit. The message names it by `place`, or else by `index`."""
 
     def __init__(self, index: int, place: str | None = None) -> None:
         self.index = index
         place = place or f"sentences[{index}]"
-        super().__init__(f"{place} has over {LONGEST_SENTENCE:,} words. Split it into sentences.")
+        super().__init__(f"{place} has over {MAX_SENTENCE_TOKENS:,} words. Split it into sentences.")
 
 
 class TokenizedSentence(NamedTuple):
@@ -31,25 +31,26 @@ class TokenizedSentence(NamedTuple):
 
 
 def tokenize_sentence(encoder: Encoder, sentence: object, index: int) -> TokenizedSentence:
-    """Tokenize a string, in which each token counts as a word, or a list of words. Messages name it by `index`."""
+    """Tokenize a string or a list of words. A string gets a vector for each token. Messages name it by `index`."""
     tokens: Sequence[str]
     if isinstance(sentence, str):
-        # Counting the spaces is cheap, and spares tokenizing a huge text.
-        if len(sentence.split(maxsplit=LONGEST_SENTENCE)) > LONGEST_SENTENCE:
+        # Splitting at spaces stops just past the limit, and spares tokenizing a huge text.
+        word_count = len(sentence.split(maxsplit=MAX_SENTENCE_TOKENS))
+        if word_count > MAX_SENTENCE_TOKENS:
             raise SentenceTooLong(index)
-        if encoder.reads_raw_text:
+        if encoder.reads_raw_text:  # Such an encoder reads the text itself, and the tokens only mark its words.
             tokens = Words.of(sentence, encoder.tokenizer.tokenize(sentence))
         else:
             tokens = encoder.tokenizer.words(sentence)
         word_spans = [(position, position + 1) for position in range(len(tokens))]
     else:
-        words = list(sentence) if isinstance(sentence, Iterable) else None
-        if words is None or not all(isinstance(word, str) for word in words):
+        words = list(sentence) if isinstance(sentence, Iterable) else [sentence]
+        if not all(isinstance(word, str) for word in words):
             raise WicexpError(f"sentences[{index}] is {sentence!r:.60}: give a string or a list of strings.")
         tokens_by_word = encoder.tokenize_words(words)
         tokens = [token for word in tokens_by_word for token in word]
         word_spans = spans_of(tokens_by_word)
-    if len(tokens) > LONGEST_SENTENCE:
+    if len(tokens) > MAX_SENTENCE_TOKENS:
         raise SentenceTooLong(index)
     return TokenizedSentence(tokens, word_spans)
 
@@ -60,10 +61,17 @@ def is_collection(value: object) -> bool:
 
 
 def check_target_arguments(sentence: object, word: object, span: object, suffix: str = "") -> None:
-    """Check the types of a sentence and of the word or span that names its target. `suffix` is 1 or 2 in a pair."""
+    """Check the types of a sentence and of the word or span that names its target.
+
+    In a pair, `suffix` is "1" or "2", and completes the arguments' names in the messages.
+    """
     if not isinstance(sentence, str) or not isinstance(word, str | None):
         raise WicexpError(f"sentence{suffix} and word must be strings.")
-    if span is None:
-        return
-    if not isinstance(span, Sequence) or len(span) != 2 or not all(isinstance(end, int | np.integer) for end in span):
+    if span is not None and not _is_pair_of_integers(span):
         raise WicexpError(f"span{suffix} is {span!r:.40}: give two whole numbers, (start, end).")
+
+
+def _is_pair_of_integers(value: object) -> bool:
+    if not isinstance(value, Sequence) or len(value) != 2:
+        return False
+    return all(isinstance(item, int | np.integer) for item in value)

@@ -13,7 +13,7 @@ import numpy as np
 from wicexp.api.model import Model
 from wicexp.api.sentences import SentenceTooLong
 from wicexp.cli.arguments import input_file, model_files, model_parser, opened_model, require_file
-from wicexp.cli.writing import whole_outputs
+from wicexp.cli.writing import open_atomic_outputs
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
 from wicexp.models.encoder import Vectors
@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> None:
     outputs = [options.output, options.tokens] if options.tokens else [options.output]
     line_count = 0
     # An npz file is a zip of npy files. Writing them one by one keeps the memory constant, which np.savez would not.
-    with whole_outputs(*outputs) as files, zipfile.ZipFile(files[0], "w") as archive:
+    with open_atomic_outputs(*outputs) as files, zipfile.ZipFile(files[0], "w") as archive:
         for line, vectors in _embed_lines(model, options.sentences, state):
             with archive.open(f"arr_{line_count}.npy", "w", force_zip64=vectors.nbytes > _ZIP64_BYTES) as member:
                 np.lib.format.write_array(member, vectors, allow_pickle=False)

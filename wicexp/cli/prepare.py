@@ -2,8 +2,8 @@
 
 from wicexp.cli.hydra_main import HydraCommand, is_multirun
 from wicexp.config.schema import TrainConfig
-from wicexp.runs.inputs import prepared
-from wicexp.runs.jobs import allowing_samples
+from wicexp.runs.inputs import prepare_corpus
+from wicexp.runs.jobs import with_sample_data_fallback
 
 
 def main(arguments: list[str]) -> None:
@@ -15,5 +15,5 @@ def main(arguments: list[str]) -> None:
 
 
 def _prepare(config: TrainConfig, command_line: str) -> None:
-    corpus = prepared(allowing_samples(config, is_multirun=is_multirun()))
+    corpus = prepare_corpus(with_sample_data_fallback(config, is_multirun=is_multirun()))
     print(f"{corpus.summary()}\nThe shards are in {corpus.folder}")

@@ -3,7 +3,7 @@
 from wicexp.cli.hydra_main import HydraCommand, is_multirun
 from wicexp.config.schema import TrainConfig
 from wicexp.runs.job_results import Results
-from wicexp.runs.jobs import allowing_samples
+from wicexp.runs.jobs import with_sample_data_fallback
 from wicexp.runs.train import run_training
 
 
@@ -13,5 +13,5 @@ def main(arguments: list[str]) -> None:
 
 
 def _train(config: TrainConfig, command_line: str) -> Results | None:
-    config = allowing_samples(config, is_multirun=is_multirun())
+    config = with_sample_data_fallback(config, is_multirun=is_multirun())
     return run_training(config, command_line, in_own_process=is_multirun())

@@ -1,4 +1,4 @@
-"""How the commands that use a model write their answers: whole or not at all, to a file or to a stream."""
+"""Write a command's output atomically, to files or to streams."""
 
 import io
 import shutil
@@ -20,23 +20,24 @@ _STDOUT = Path("-")
 
 
 @contextmanager
-def whole_outputs(*paths: Path | None) -> Iterator[list[BinaryIO]]:
+def open_atomic_outputs(*paths: Path | None) -> Iterator[list[BinaryIO]]:
     """Open each path, where None is standard output. Nothing is written unless the block succeeds."""
-    # These close from right to left: the files are finished, then renamed, and only then do the streams get anything.
-    with ExitStack() as streams, Drafts() as drafts, ExitStack() as files:
+    # These close from right to left: the files are closed, then renamed, and only then do the streams get anything.
+    with ExitStack() as copy_to_streams, Drafts() as drafts, ExitStack() as close_files:
         opened = []
-        for path in paths:
-            if path is None or is_stream(path):
-                opened.append(streams.enter_context(_spooled(path or _STDOUT)))
+        for path in [path or _STDOUT for path in paths]:
+            if path == _STDOUT or is_stream(path):
+                opened.append(copy_to_streams.enter_context(_spooled(path)))
             else:
+                # A link stays a link, and the file that it points to is replaced.
                 target = path.resolve() if path.is_symlink() else path
-                opened.append(files.enter_context(drafts.open(target)))
+                opened.append(close_files.enter_context(drafts.open(target)))
         yield opened
 
 
 def write_outputs(contents: Mapping[Path, bytes]) -> None:
     """Write all of these, or none."""
-    with whole_outputs(*contents) as files:
+    with open_atomic_outputs(*contents) as files:
         for file, content in zip(files, contents.values(), strict=True):
             file.write(content)
 
@@ -44,13 +45,13 @@ def write_outputs(contents: Mapping[Path, bytes]) -> None:
 def check_csv_name(path: Path | None) -> None:
     """Refuse to write CSV under the suffix of another format."""
     if path and path.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl"):
-        raise WicexpError(f"The output is CSV, which the name {path.name} would hide. Give a name that ends in .csv.")
+        raise WicexpError(f"The output is CSV, but {path.name} suggests another format. Give a name that ends in .csv.")
 
 
 def write_csv(path: Path | None, header: list[str], rows: Iterable[Sequence[str | float | None]]) -> None:
     """Write a table to a file or to standard output, in constant memory."""
     remaining = iter(rows)
-    with whole_outputs(path) as (file,):
+    with open_atomic_outputs(path) as (file,):
         file.write(csv_text([header]).encode())
         while batch := list(islice(remaining, _ROWS_AT_ONCE)):
             file.write(csv_text(batch).encode(errors="replace"))
@@ -69,11 +70,12 @@ def _spooled(stream: Path) -> Iterator[BinaryIO]:
     with tempfile.TemporaryFile() as spool:
         yield spool
         spool.seek(0)
-        if str(stream) not in ("-", "/dev/stdout"):
+        is_stdout = stream in (_STDOUT, Path("/dev/stdout"))
+        if not is_stdout:
             with stream.open("wb") as target:
                 shutil.copyfileobj(spool, target)
         elif hasattr(sys.stdout, "buffer"):
             shutil.copyfileobj(spool, sys.stdout.buffer)
-        else:
+        else:  # In a notebook, standard output takes only text.
             shutil.copyfileobj(io.TextIOWrapper(spool, "utf-8", newline=""), sys.stdout)
         sys.stdout.flush()

@@ -12,7 +12,7 @@ from typing import Any, TypeGuard
 from wicexp.components import registry
 from wicexp.errors import WicexpError
 
-TARGET = "_target_"
+HYDRA_TARGET_KEY = "_target_"
 """The key that names a section's class or function, as in Hydra: an import path, or GROUP:NAME if it is registered."""
 PARTIAL = "_partial_"
 """The key that asks for a nested component to be passed uncalled, as in Hydra."""
@@ -46,10 +46,12 @@ class Component:
             return cls(key, target, dict(value.keywords))
         if not isinstance(value, Mapping):
             return cls(key, value)
-        if not value.get(TARGET):
-            raise WicexpError(f"{key} needs a {TARGET}: the import path of its class, such as my_module.MyClass.")
-        arguments = {name: argument for name, argument in value.items() if name not in (TARGET, PARTIAL)}
-        return cls(key, _find_target(key, value[TARGET]), arguments)
+        if not value.get(HYDRA_TARGET_KEY):
+            raise WicexpError(
+                f"{key} needs a {HYDRA_TARGET_KEY}: the import path of its class, such as my_module.MyClass."
+            )
+        arguments = {name: argument for name, argument in value.items() if name not in (HYDRA_TARGET_KEY, PARTIAL)}
+        return cls(key, _find_target(key, value[HYDRA_TARGET_KEY]), arguments)
 
     def __repr__(self) -> str:
         arguments = "".join(f", {name}={value!r}" for name, value in self.arguments.items())
@@ -119,7 +121,7 @@ class Component:
             parameters = inspect.signature(type(self.target).__init__).parameters
             attributes = getattr(self.target, "__dict__", {})
             arguments = {name: value for name, value in attributes.items() if name in parameters}
-        return {TARGET: registry.import_path(self._definition), **to_json_types(arguments)}
+        return {HYDRA_TARGET_KEY: registry.import_path(self._definition), **to_json_types(arguments)}
 
     @property
     def _definition(self) -> object:
@@ -167,7 +169,7 @@ def unknown_setting(key: str, known: Iterable[str], otherwise: str = "--cfg job 
 
 
 def _find_target(key: str, target: object) -> Callable[..., Any]:
-    label = f"{key}.{TARGET}={target}"
+    label = f"{key}.{HYDRA_TARGET_KEY}={target}"
     definition = registry.find_target(target, label) if isinstance(target, str) else target
     if not callable(definition):
         raise WicexpError(f"{label} is neither a class nor a function.")
@@ -178,7 +180,7 @@ def _build_argument(key: str, value: object) -> object:
     """Build an argument that is a section with a `_target_`, also inside a list. Return any other value unchanged."""
     if isinstance(value, list):
         return [_build_argument(key, item) for item in value]
-    if not (isinstance(value, dict) and TARGET in value):
+    if not (isinstance(value, dict) and HYDRA_TARGET_KEY in value):
         return value
     component = Component.of(key, value)
     if value.get(PARTIAL):

@@ -7,7 +7,7 @@ from typing import Any
 
 from wicexp.components import registry
 from wicexp.components.checks import require
-from wicexp.components.component import PARTIAL, TARGET, Component, unknown_setting
+from wicexp.components.component import HYDRA_TARGET_KEY, PARTIAL, Component, unknown_setting
 from wicexp.components.traits import setting_fields
 from wicexp.config.compose import REGISTRY_GROUPS, new_loader
 from wicexp.config.convert import convert_section
@@ -94,7 +94,7 @@ def build(group: str, section: object) -> Any:  # noqa: ANN401 (The type depends
         return _build_trainer(section)
     if group == "optimizer":
         return _build_optimizer(section)
-    has_no_target = isinstance(section, Mapping) and not section.get(TARGET)
+    has_no_target = isinstance(section, Mapping) and not section.get(HYDRA_TARGET_KEY)
     is_plain_section = group not in _WRAPPERS or (has_no_target and group in _SECTION_SCHEMAS)
     if is_plain_section:
         return convert_section(_SECTION_SCHEMAS[group], section, group)
@@ -251,14 +251,14 @@ def _split_section(group: str, section: object) -> tuple[dict[str, Any], dict[st
 
 def _build_trainer(section: object) -> TrainerConfig:
     own, for_lightning = _split_section("trainer", section)
-    return convert_section(TrainerConfig, own, "trainer", further=for_lightning)
+    return convert_section(TrainerConfig, own, "trainer", lightning_arguments=for_lightning)
 
 
 def _build_optimizer(section: object) -> OptimizerConfig:
     """Build the optimiser's settings. wicexp reads keys such as `lr`, and passes the others to a user's optimiser."""
     own, arguments = _split_section("optimizer", section)
     arguments.pop(PARTIAL, None)
-    target = arguments.pop(TARGET, None)
+    target = arguments.pop(HYDRA_TARGET_KEY, None)
     if not target and registry.is_registered("optimizers", str(own.get("name"))):
         target = f"optimizers:{own['name']}"
     # A built-in optimiser is recognised by its name, so that PyTorch need not be imported yet.
@@ -266,7 +266,7 @@ def _build_optimizer(section: object) -> OptimizerConfig:
         default_name = {"name": target.removeprefix("optimizers:")} if target else {}
         return convert_section(OptimizerConfig, default_name | own | arguments, "optimizer")
 
-    component = Component.of("optimizer", {TARGET: target} if isinstance(target, str) else target)
+    component = Component.of("optimizer", {HYDRA_TARGET_KEY: target} if isinstance(target, str) else target)
     if registry.is_builtin(component.target):
         default_name = {"name": registry.name_of("optimizers", component.target)}
         return convert_section(OptimizerConfig, default_name | own | arguments, "optimizer")
@@ -284,9 +284,11 @@ def _name_callbacks(section: object) -> dict[str, Component]:
             class_name = Component.of("callbacks", item).name
             named[f"{class_name}_{number}"] = item
     elif not isinstance(section, Mapping):
-        raise WicexpError(f"callbacks={section!r:.40} is not valid: give +callbacks.NAME={{{TARGET}: ...}}.")
-    elif TARGET in section:
-        others = {key: value for key, value in section.items() if isinstance(value, Mapping) and TARGET in value}
+        raise WicexpError(f"callbacks={section!r:.40} is not valid: give +callbacks.NAME={{{HYDRA_TARGET_KEY}: ...}}.")
+    elif HYDRA_TARGET_KEY in section:
+        others = {
+            key: value for key, value in section.items() if isinstance(value, Mapping) and HYDRA_TARGET_KEY in value
+        }
         unnamed = {key: value for key, value in section.items() if key not in others}
         named = {"callback": unnamed} | others
     else:

@@ -19,7 +19,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from wicexp.components import registry
-from wicexp.components.component import TARGET, unknown_setting
+from wicexp.components.component import HYDRA_TARGET_KEY, unknown_setting
 from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
 
@@ -92,12 +92,12 @@ def store_configs() -> None:
     """
     store = ConfigStore.instance()
     store.store(SHARED_DEFAULTS, OmegaConf.load(CONF / "run.yaml"))
-    store.store("wicexp", {"wicexp": {TARGET: _MULTIRUN_CALLBACK}}, group="hydra/callbacks")
+    store.store("wicexp", {"wicexp": {HYDRA_TARGET_KEY: _MULTIRUN_CALLBACK}}, group="hydra/callbacks")
     for group, registry_group in REGISTRY_GROUPS.items():
         for name, component in registry.registered(registry_group).items():
             if registry.is_builtin(component):
                 continue
-            section = {TARGET: f"{registry_group}:{name}"}
+            section = {HYDRA_TARGET_KEY: f"{registry_group}:{name}"}
             # Several callbacks can be chosen at once, so each callback's section is nested under its name.
             content = {name: section} if group == "callbacks" else section
             store.store(name, content, group=group)

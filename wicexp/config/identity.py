@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import OmegaConf
 
 from wicexp.components import registry
-from wicexp.components.component import TARGET, Component, code_digest, to_json_types
+from wicexp.components.component import HYDRA_TARGET_KEY, Component, code_digest, to_json_types
 from wicexp.components.traits import Trait, has_trait, keys_with, setting_fields
 from wicexp.components.user_code import definition_digest
 from wicexp.config.compose import REGISTRY_GROUPS, SHARED_DEFAULTS, escape_references
@@ -123,7 +123,7 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, 
     component. Such a key does count in the sections that accept any key: the trainer, callbacks and user components.
     """
     keys = list(now) + [key for key in before if key not in now]
-    outside_components = [key.removesuffix(TARGET) for key in keys if key.endswith(TARGET)]
+    outside_components = [key.removesuffix(HYDRA_TARGET_KEY) for key in keys if key.endswith(HYDRA_TARGET_KEY)]
     open_sections = ("trainer.", "callbacks.", "model.loss.", *outside_components)
     implied = implied_settings()
     changed = {}
@@ -178,7 +178,7 @@ def _free_task_keys() -> frozenset[str]:
 
 
 def _is_builtin_target(key: str, value: object) -> bool:
-    return key.endswith(TARGET) and isinstance(value, str) and registry.is_builtin_target(value)
+    return key.endswith(HYDRA_TARGET_KEY) and isinstance(value, str) and registry.is_builtin_target(value)
 
 
 def _training_components(config: TrainConfig) -> dict[str, object]:
@@ -237,7 +237,7 @@ def _tasks_section(tasks: list[Task]) -> dict[str, Any]:
 
 def _component_section(group: str, value: Task | Trainable) -> dict[str, Any]:
     if value.component is None and is_dataclass(value) and registry.is_builtin(value):
-        return {TARGET: registry.builtin_target(REGISTRY_GROUPS[group], type(value)), **_own_settings(value)}
+        return {HYDRA_TARGET_KEY: registry.builtin_target(REGISTRY_GROUPS[group], type(value)), **_own_settings(value)}
     component = value.component or Component.of(group, value)
     section = component.settings() | {"name": value.name}
     if isinstance(value, Task) and value.title:
@@ -246,7 +246,7 @@ def _component_section(group: str, value: Task | Trainable) -> dict[str, Any]:
 
 
 def _trainer_section(trainer: TrainerConfig) -> dict[str, Any]:
-    return _own_settings(trainer) | trainer.further
+    return _own_settings(trainer) | trainer.lightning_arguments
 
 
 def _own_settings(section: "DataclassInstance") -> dict[str, Any]:

@@ -14,7 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from wicexp.components import user_modules
-from wicexp.components.component import TARGET, Component
+from wicexp.components.component import HYDRA_TARGET_KEY, Component
 from wicexp.config import compose
 from wicexp.config.build import build_config, known_keys
 from wicexp.config.identity import flatten_settings
@@ -181,9 +181,9 @@ def _overridden_values(group: str, section: dict[str, Any], overridden_keys: set
 def _apply_keyword(key: str, value: object, composed_value: dict[str, Any] | None) -> object:
     """Apply a keyword to a composed setting. A dictionary of keys is merged in, and any other value replaces it."""
     if key == "optimizer":  # The composed learning rate and schedule also apply to another optimiser class.
-        changes = value if isinstance(value, dict) else {TARGET: value}
+        changes = value if isinstance(value, dict) else {HYDRA_TARGET_KEY: value}
         return compose.merge_sections(composed_value or {}, changes)
-    if isinstance(value, dict) and TARGET not in value:
+    if isinstance(value, dict) and HYDRA_TARGET_KEY not in value:
         return compose.merge_sections(composed_value or {}, value)
     if key == "callbacks" and not isinstance(value, dict):
         return _as_list(value)
@@ -192,7 +192,7 @@ def _apply_keyword(key: str, value: object, composed_value: dict[str, Any] | Non
 
 def _is_partial_section(value: object) -> bool:
     """Return whether a keyword's value changes some keys of a section, and does not name another component."""
-    return isinstance(value, dict) and TARGET not in value
+    return isinstance(value, dict) and HYDRA_TARGET_KEY not in value
 
 
 def _as_list(value: object) -> list[Any]:

@@ -9,7 +9,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from wicexp.components.checks import require
-from wicexp.components.component import TARGET, Component, unknown_setting
+from wicexp.components.component import HYDRA_TARGET_KEY, Component, unknown_setting
 from wicexp.config.compose import compose, merge_sections, resolve_section
 from wicexp.errors import WicexpError
 
@@ -93,7 +93,7 @@ def chosen_tasks(files: TaskFiles, section: object, default_name: str | None) ->
     settings = dict(section)
     if default_name:
         settings.setdefault("name", default_name)
-    if TARGET in settings:
+    if HYDRA_TARGET_KEY in settings:
         return TaskChoice([settings])
 
     if _is_suite(settings):
@@ -133,11 +133,11 @@ def listed_tasks(files: TaskFiles, config_name: str, overrides: list[str]) -> Ta
 
 
 def _is_suite(section: dict[str, Any]) -> bool:
-    return isinstance(section.get(_SUITE_KEY), list) and TARGET not in section
+    return isinstance(section.get(_SUITE_KEY), list) and HYDRA_TARGET_KEY not in section
 
 
 def _is_no_task(section: dict[str, Any]) -> bool:
-    return section.get("name") == NO_TASK and TARGET not in section
+    return section.get("name") == NO_TASK and HYDRA_TARGET_KEY not in section
 
 
 def _recipients(

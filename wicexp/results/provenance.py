@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Required, TypedDict
 
-from wicexp.components.component import TARGET
+from wicexp.components.component import HYDRA_TARGET_KEY
 from wicexp.components.registry import PYTHON
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, typed, write_json
@@ -232,8 +232,8 @@ def _model_settings(run_settings: dict[str, Any]) -> dict[str, Any]:
     for key, value in run_settings.items():
         if not key.startswith(_SECTIONS):
             continue
-        if key.endswith(TARGET):
-            settings[key.replace(TARGET, CLASS)] = value.rpartition(".")[2]
+        if key.endswith(HYDRA_TARGET_KEY):
+            settings[key.replace(HYDRA_TARGET_KEY, CLASS)] = value.rpartition(".")[2]
         else:
             settings[key] = value
     starting_model = run_settings.get("model_dir")

@@ -97,7 +97,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.minimum(adjusted, 1).tolist()
 
 
-def reliability(probabilities: NDArray[np.float64], labels: NDArray[np.bool_]) -> list[ReliabilityBin]:
+def reliability_bins(probabilities: NDArray[np.float64], labels: NDArray[np.bool_]) -> list[ReliabilityBin]:
     """Sort the items into equally wide bins of probability, and describe each bin that holds any."""
     bin_of_item = np.minimum((probabilities * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     bins = []
@@ -111,7 +111,7 @@ def reliability(probabilities: NDArray[np.float64], labels: NDArray[np.bool_]) -
 
 def calibration_error(probabilities: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
     """Return the expected calibration error: the items' mean gap between their bin's probability and true share."""
-    bins = reliability(probabilities, labels)
+    bins = reliability_bins(probabilities, labels)
     return sum(abs(probability - true_share) * size for probability, true_share, size in bins) / len(labels)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from wicexp.components.component import TARGET
+from wicexp.components.component import HYDRA_TARGET_KEY
 from wicexp.config.compose import GROUPS, escape_references
 from wicexp.io.files import write_text
 
@@ -133,7 +133,7 @@ def _overrides_for(key: str, value: object) -> Iterator[str | _Withheld]:
         yield "logger=none"
     elif key in GROUPS and isinstance(value, str):
         yield f"{key}={value}"
-    elif isinstance(value, dict) and (TARGET not in value or key == "optimizer"):
+    elif isinstance(value, dict) and (HYDRA_TARGET_KEY not in value or key == "optimizer"):
         for inner_key, inner_value in value.items():
             yield from _overrides_for(f"{key}.{inner_key}", inner_value)
     elif _is_plain(value):

@@ -16,7 +16,7 @@ _FILES_OF_A_RUN = ("model/vocab.txt", "predictions/dev.csv", "metrics.csv", "res
 _CORPORA_IN_DATA_DIR = ("wikipedia", "books")
 
 
-def prepared(config: TrainConfig) -> Corpus:
+def prepare_corpus(config: TrainConfig) -> Corpus:
     """Give the corpus that a training with this config reads, and make its shards if they are missing."""
     check_job_outputs(config, has_run_folder=False)
     with config.cache_as_default():

@@ -1,7 +1,7 @@
 """The jobs as Python functions: `train`, `evaluate`, `sweep`, `prepare` and `write_report`.
 
 The first four take the command line's overrides as strings, and any top-level setting as a keyword. A keyword's value
-is what the command line would take, a dictionary of a section's keys, or an object.
+may be a name as in `model="bilm_char"`, a dictionary as in `trainer={"max_steps": 9}`, or an object of your own.
 """
 
 import enum
@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Literal, TypeAlias, cast
 
 from wicexp.api.model import Model
-from wicexp.components.component import TARGET
 from wicexp.config.job import compose_job
 from wicexp.config.schema import EvaluateConfig, SweepConfig, TrainConfig
 from wicexp.data.corpus.shards import Corpus
@@ -22,7 +21,7 @@ from wicexp.models.encoder import Encoder
 from wicexp.results.metrics import Metric
 from wicexp.runs.command_line import equivalent_command
 from wicexp.runs.evaluate import run_evaluation
-from wicexp.runs.inputs import prepared
+from wicexp.runs.inputs import prepare_corpus
 from wicexp.runs.job_results import Results
 from wicexp.runs.reporting import report_on_runs
 from wicexp.runs.sweep import run_sweep
@@ -37,6 +36,7 @@ TaskLike: TypeAlias = str | Task
 """A name from the group `task`, or a task of your own."""
 
 _OVERRIDE = re.compile(r"[+~]*[A-Za-z_][\w.@]*=")
+"""Matches the start of a Hydra override, such as `seed=` or `+callbacks.mine=`."""
 
 
 class _Default(enum.Enum):
@@ -108,7 +108,7 @@ def train(
     )
     config = compose_job(TrainConfig, overrides, keywords)
     results = run_training(config, equivalent_command("train", overrides, keywords))
-    return cast(Results, results)  # Only the other ranks get None, and callers should not have to check for that.
+    return cast(Results, results)  # Only ranks above 0 get None, and callers should not have to check for that.
 
 
 def evaluate(
@@ -137,7 +137,8 @@ def evaluate(
         state: Which of the encoder's vectors to score, such as "hidden" or "layer2". The default is "all".
         similarity: "cosine", "dot", "weighted", "all" (the default), "best", "saved", a function of two arrays of
             vectors, a `Similarity`, or a list of these.
-        C: The inverse regularisation of "weighted" and "best". A list gives a row per value; "auto" selects on dev.
+        C: The inverse regularisation strength of the logistic regression in the similarities "weighted" and "best".
+            A list gives a row per value, and "auto" selects on dev.
         device: "auto" (a GPU if one works), "cpu", "cuda:1" and so on, for a model that is not open yet.
         run_dir: The run folder; by default a new one in runs/. A finished run there is returned, not repeated.
         logger: "wandb" (the default), "tensorboard", a Lightning logger, or None for no logger.
@@ -158,7 +159,7 @@ def evaluate(
     keywords = _job_keywords(
         settings, logger, state=state, similarity=similarity, C=C, device=device, run_dir=run_dir, config_dir=config_dir
     )
-    all_overrides, keywords = _with_model_and_tasks([model, tasks, *overrides], keywords)
+    all_overrides, keywords = _split_positional_arguments([model, tasks, *overrides], keywords)
     config = compose_job(EvaluateConfig, all_overrides, keywords)
     return run_evaluation(config, equivalent_command("evaluate", all_overrides, keywords))
 
@@ -209,7 +210,7 @@ def sweep(
     keywords = _job_keywords(
         settings, logger, seeds=seeds, state=state, similarity=similarity, C=C, run_dir=run_dir, config_dir=config_dir
     )
-    all_overrides, keywords = _with_model_and_tasks([models, tasks, *overrides], keywords)
+    all_overrides, keywords = _split_positional_arguments([models, tasks, *overrides], keywords)
     config = compose_job(SweepConfig, all_overrides, keywords)
     return run_sweep(config, equivalent_command("sweep", all_overrides, keywords))
 
@@ -241,7 +242,7 @@ def prepare(
         >>> data = wicexp.CorpusDataModule(corpus, batch_size=64)
     """
     keywords = _job_keywords(settings, _Default.DEFAULT, data=data, cache_dir=cache_dir, config_dir=config_dir)
-    return prepared(compose_job(TrainConfig, overrides, keywords))
+    return prepare_corpus(compose_job(TrainConfig, overrides, keywords))
 
 
 def write_report(
@@ -262,8 +263,8 @@ def write_report(
         page: The HTML file, or a folder that exists. The default is report.html, inside `runs` if that is one folder.
         predictions: Other systems' tables with the columns id and score, by the systems' names. In a list, each
             system is named after its file.
-        compare: Pairs of systems to test against each other, by their numbers in the column #. By default the system
-            that was selected on dev is tested against every other system.
+        compare: Pairs of systems to test against each other, by their row numbers in the report. By default the
+            system that was selected on dev is tested against every other system.
         threshold: The score above which `predictions` count as "same meaning". By default it is fitted on their
             train or dev rows.
         metric: The metric to score `predictions` with, if the task's metric is not registered.
@@ -296,41 +297,41 @@ def write_report(
 
 def train_config(overrides: Sequence[str]) -> TrainConfig:
     """Give the config that the command `wicexp train` would run with."""
-    return allowing_samples(compose_job(TrainConfig, overrides, {}))
+    return with_sample_data_fallback(compose_job(TrainConfig, overrides, {}))
 
 
-def allowing_samples(config: TrainConfig, *, is_multirun: bool = False) -> TrainConfig:
-    """Let the built-in samples stand in for a missing corpus or WiC, if this could be someone's first command.
+def with_sample_data_fallback(config: TrainConfig, *, is_multirun: bool = False) -> TrainConfig:
+    """Let the built-in sample data replace a missing corpus or WiC in a plain `wicexp train`.
 
-    A first command should finish on a machine with no data and no network. A job that starts from a model, a job
-    under -m and a job in Python are meant to give real scores, so they fail if their data is missing.
+    That may be a new user's first command, which should finish with no data and no network. A job that starts from a
+    model, a job under -m and a job in Python are meant to give real scores, so they fail if their data is missing.
     """
-    is_first_try = not (is_multirun or config.model_dir or config.teacher)
-    return config.with_samples(allowed=is_first_try)
+    may_use_sample_data = not (is_multirun or config.model_dir or config.teacher)
+    return config.with_samples(allowed=may_use_sample_data)
 
 
 def _job_keywords(settings: Mapping[str, object], logger: object, **named: object) -> dict[str, object]:
     """Join the caller's keywords, with every path as a string. In `named`, None means that a keyword was left out."""
     keywords = {key: value for key, value in named.items() if value is not None}
-    if logger is not _Default.DEFAULT:
+    if logger is not _Default.DEFAULT:  # `logger=None` turns logging off, so that None is kept.
         keywords["logger"] = logger
     keywords.update(settings)
-    return {key: _with_paths_as_strings(value) for key, value in keywords.items()}
+    return {key: _as_yaml_value(value) for key, value in keywords.items()}
 
 
-def _with_paths_as_strings(value: object) -> object:
+def _as_yaml_value(value: object) -> object:
     """Convert paths to strings and tuples to lists, at every depth, so that the value looks as if read from YAML."""
     if isinstance(value, list | tuple):
-        return [_with_paths_as_strings(item) for item in value]
+        return [_as_yaml_value(item) for item in value]
     if isinstance(value, dict):
-        return {key: _with_paths_as_strings(item) for key, item in value.items()}
+        return {key: _as_yaml_value(item) for key, item in value.items()}
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _with_model_and_tasks(
+def _split_positional_arguments(
     arguments: Sequence[object], keywords: Mapping[str, object]
 ) -> tuple[list[str], dict[str, object]]:
-    """Split the positional arguments into the overrides, and the model and the tasks, which join the keywords."""
+    """Return the overrides among the arguments, and the keywords with the model and the tasks added."""
     overrides = [str(argument) for argument in arguments if _is_override(argument)]
     others = [argument for argument in arguments if not _is_override(argument)]
     if len(others) > 2:
@@ -340,12 +341,14 @@ def _with_model_and_tasks(
 
     keywords = dict(keywords)
     if model is not None:
-        keywords["model_dir"] = _with_paths_as_strings(model)
+        keywords["model_dir"] = _as_yaml_value(model)
     if tasks is not None:
-        task_keys = keywords.get("task")
-        if isinstance(task_keys, dict) and TARGET not in task_keys:
-            raise WicexpError("The tasks are given twice. Give their keys as overrides, such as 'task.test=false'.")
-        keywords["task"] = _with_paths_as_strings(tasks)
+        if "task" in keywords:
+            raise WicexpError(
+                "The tasks are given twice, as `tasks` and as `task`. Keep `tasks`, and give the tasks' settings as "
+                "overrides, such as 'task.test=false'."
+            )
+        keywords["task"] = _as_yaml_value(tasks)
     return overrides, keywords
 
 
@@ -357,7 +360,7 @@ def _is_override(argument: object) -> bool:
 
 
 def _files_by_name(files: Mapping[str, Location] | Sequence[Location] | Location) -> list[tuple[str, Path]]:
-    """Give each system's name and file, in the order of the names. A system's name defaults to its file's stem."""
+    """Give each system's name and file, in the order of the names. The default name is the file's, up to a dot."""
     if isinstance(files, Mapping):
         return sorted((name, user_path(file)) for name, file in files.items())
     locations = [files] if isinstance(files, str | os.PathLike) else files

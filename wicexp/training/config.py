@@ -126,7 +126,7 @@ class TrainerConfig:
     detect_anomaly: bool = field(default=False, metadata=traits(Trait.INCIDENTAL, Trait.NEEDS_AUTOGRAD))
     profiler: Any = field(default=None, metadata=traits(Trait.INCIDENTAL))
     """The name of one of Lightning's profilers, a section with a `_target_`, or a profiler."""
-    further: dict[str, Any] = field(default_factory=dict, metadata=traits(Trait.INTERNAL))
+    lightning_arguments: dict[str, Any] = field(default_factory=dict, metadata=traits(Trait.INTERNAL))
     """The arguments of Lightning's Trainer that have no field here, such as trainer.fast_dev_run=true."""
 
     def __post_init__(self) -> None:
@@ -137,13 +137,13 @@ class TrainerConfig:
         self._check_choices()
         self._check_numbers()
         self._check_devices()
-        self._check_further_values()
-        self._check_further_keys()
+        self._check_lightning_values()
+        self._check_lightning_keys()
 
     @property
-    def trial_steps(self) -> int:
+    def fast_dev_run_steps(self) -> int:
         """The number of steps that `fast_dev_run` asks for, or 0 in an ordinary run."""
-        return int(self.further.get("fast_dev_run") or 0)
+        return int(self.lightning_arguments.get("fast_dev_run") or 0)
 
     @property
     def max_seconds(self) -> int | None:
@@ -207,27 +207,27 @@ class TrainerConfig:
             are_indices = min(devices) >= 0 and len(set(devices)) == len(devices)
             require(are_indices, "trainer.devices", devices, "a list of different GPUs, counted from 0")
 
-    def _check_further_values(self) -> None:
+    def _check_lightning_values(self) -> None:
         """Refuse values of Lightning's other arguments that are out of range, or would break the run."""
         for key, (harmless_values, reason) in _REFUSED.items():
-            if key in self.further and self.further[key] not in harmless_values:
-                raise WicexpError(f"trainer.{key}={self.further[key]} is refused: {reason}.")
+            if key in self.lightning_arguments and self.lightning_arguments[key] not in harmless_values:
+                raise WicexpError(f"trainer.{key}={self.lightning_arguments[key]} is refused: {reason}.")
         for key, lowest in _LOWEST_COUNTS.items():
-            value = self.further.get(key) or 0
+            value = self.lightning_arguments.get(key) or 0
             require(isinstance(value, int) and value >= lowest, f"trainer.{key}", value, "a whole number")
-        batches = self.further.get("limit_train_batches")
+        batches = self.lightning_arguments.get("limit_train_batches")
         if batches is not None:
             is_valid = is_positive(batches) and _is_count_or_share(batches)
             require(is_valid, "trainer.limit_train_batches", batches, "a count above 0, or a share of an epoch")
 
-    def _check_further_keys(self) -> None:
+    def _check_lightning_keys(self) -> None:
         """Refuse a key that neither wicexp nor Lightning's Trainer has."""
-        if not self.further:
+        if not self.lightning_arguments:
             return
         from pytorch_lightning import Trainer  # Lightning is slow to import.
 
         known = [*inspect.signature(Trainer).parameters, "kernel", "max_tokens"]
-        unknown = sorted(self.further.keys() - known)
+        unknown = sorted(self.lightning_arguments.keys() - known)
         if unknown:
             known_keys = [f"trainer.{name}" for name in known]
             raise unknown_setting(f"trainer.{unknown[0]}", known_keys, "Lightning has none either.")

@@ -234,7 +234,7 @@ class Engine:
             trainer.fit(module, data, ckpt_path=resume_from, weights_only=True)
             steps = trainer.global_step
             if validates_at_the_end and not control.failure:
-                trainer.limit_val_batches = settings.trial_steps or settings.limit_val_batches or 1.0
+                trainer.limit_val_batches = settings.fast_dev_run_steps or settings.limit_val_batches or 1.0
                 trainer.validate(module, data, verbose=False)
         except RuntimeError as error:
             if "Duplicate GPU" in str(error):  # These are NCCL's words.

@@ -75,10 +75,10 @@ class _Window(NamedTuple):
     epoch: int
     number: int
     steps: NDArray[np.int64]
-    """(steps, batch_size, 3): what `Order.examples` gives for each of the window's steps."""
+    """(steps, batch_size, 3): what `ExampleOrder.examples` gives for each of the window's steps."""
 
 
-class Order:
+class ExampleOrder:
     """The order of the examples: each epoch shuffles all shards together, and reads a shard `weight` times.
 
     Within a window of 32 steps the examples are regrouped by length, which leaves almost no padding.

@@ -1,15 +1,17 @@
 """How long a run lasts, how often it validates, and how the learning rate follows its progress."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wicexp.training.checkpoints import Checkpoint
 from wicexp.training.config import AUTO, DEFAULT_VALIDATION_STEPS, OptimizerConfig, TrainerConfig
-from wicexp.training.sampler import Order
+from wicexp.training.sampler import ExampleOrder
 
 SAMPLE_EPOCHS = 3
 """The default number of epochs on the bundled sample corpus, which is tiny."""
 _LOWEST_LR_FACTOR = 0.02
+"""The learning rate never falls below this share of its peak, so that every step learns."""
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,11 @@ class Limits:
     seconds: int | None
 
     @classmethod
-    def plan(cls, trainer: TrainerConfig, order: Order, epochs: int | None) -> "Limits":
+    def plan(cls, trainer: TrainerConfig, order: ExampleOrder, epochs: int | None) -> "Limits":
         """Convert the limits on epochs and tokens into a limit on steps. `order` gives the tokens in each step."""
         steps_per_epoch = steps_in_an_epoch(trainer, order)
-        if trainer.trial_steps:
-            return cls(min(trainer.trial_steps, steps_per_epoch), seconds=None)
+        if trainer.fast_dev_run_steps:
+            return cls(min(trainer.fast_dev_run_steps, steps_per_epoch), seconds=None)
         step_limits = []
         if trainer.max_steps is not None:
             step_limits.append(trainer.max_steps)
@@ -46,7 +48,7 @@ class Limits:
 
     def progress(self, step: float, seconds: float) -> float:
         """Return the share of the run that is done, from 0 to 1, by whichever limit is nearer."""
-        return max(_share_of(self.steps, step), _share_of(self.seconds, seconds))
+        return max(_fraction_used(step, self.steps), _fraction_used(seconds, self.seconds))
 
     def is_reached_by(self, checkpoint: Checkpoint | None) -> bool:
         """Return whether a run that starts from this checkpoint, or from scratch, has no step left to take."""
@@ -55,15 +57,12 @@ class Limits:
         return self.progress(checkpoint.step, checkpoint.seconds) >= 1
 
     def extends(self, earlier: "Limits") -> bool:
-        """Return whether one of the earlier limits has grown or gone, and none has shrunk."""
-        has_grown = False
-        for new, old in [(self.steps, earlier.steps), (self.seconds, earlier.seconds)]:
-            if old is None or new == old:
-                continue
-            if new is not None and new < old:
-                return False
-            has_grown = True
-        return has_grown
+        """Return whether one of the earlier limits has grown or gone, and none has shrunk. New limits are ignored."""
+        old_and_new = [(earlier.steps, self.steps), (earlier.seconds, self.seconds)]
+        changes = [(math.inf if new is None else new) - old for old, new in old_and_new if old is not None]
+        has_grown = any(change > 0 for change in changes)
+        has_shrunk = any(change < 0 for change in changes)
+        return has_grown and not has_shrunk
 
     def __str__(self) -> str:
         limits = []
@@ -74,7 +73,7 @@ class Limits:
         return " or ".join(limits)
 
 
-def _share_of(limit: int | None, used: float) -> float:
+def _fraction_used(used: float, limit: int | None) -> float:
     if limit is None:
         return 0.0
     return 1.0 if used >= limit else used / limit
@@ -92,12 +91,13 @@ def lr_factor(progress: float, optimizer: OptimizerConfig) -> float:
     """Return the share of the peak learning rate. It rises during the warm-up, stays at 1, and falls in the decay."""
     rising = progress / optimizer.warmup if optimizer.warmup else 1.0
     falling = (1 - progress) / optimizer.decay if optimizer.decay else 1.0
-    return max(_LOWEST_LR_FACTOR, min(1.0, rising, falling))
+    factor = min(1.0, rising, falling)
+    return max(factor, _LOWEST_LR_FACTOR)
 
 
-def steps_in_an_epoch(trainer: TrainerConfig, order: Order) -> int:
+def steps_in_an_epoch(trainer: TrainerConfig, order: ExampleOrder) -> int:
     """Return the number of optimiser steps in an epoch, which `trainer.limit_train_batches` may lower."""
-    limit = trainer.further.get("limit_train_batches") or 1.0
+    limit = trainer.lightning_arguments.get("limit_train_batches") or 1.0
     if isinstance(limit, float):  # As in Lightning, a float is a share of the epoch, and an int counts batches.
         steps = int(limit * order.steps_per_epoch)
     else:
@@ -107,7 +107,7 @@ def steps_in_an_epoch(trainer: TrainerConfig, order: Order) -> int:
 
 def steps_between_validations(trainer: TrainerConfig, steps_per_epoch: int) -> int:
     """Convert `check_val_every_n_epoch`, or else `val_check_interval`, into optimiser steps."""
-    epochs = trainer.further.get("check_val_every_n_epoch")
+    epochs = trainer.lightning_arguments.get("check_val_every_n_epoch")
     if epochs:
         return epochs * steps_per_epoch
     if trainer.val_check_interval == AUTO:
@@ -118,5 +118,8 @@ def steps_between_validations(trainer: TrainerConfig, steps_per_epoch: int) -> i
 
 
 def validates_each_epoch(trainer: TrainerConfig) -> bool:
-    """Return whether each epoch also ends with a validation. That is so for a user's module with no interval set."""
-    return trainer.val_check_interval == AUTO and not trainer.further.get("check_val_every_n_epoch")
+    """Return whether each epoch also ends with a validation.
+
+    That is so only for a user's module with no interval set, since built-in models have replaced `auto` by a number.
+    """
+    return trainer.val_check_interval == AUTO and not trainer.lightning_arguments.get("check_val_every_n_epoch")

@@ -13,7 +13,7 @@ from typing_extensions import override
 
 from wicexp.errors import WicexpError
 from wicexp.training.metrics import LossSums
-from wicexp.training.sampler import ExampleLengths, Order, RandomStream
+from wicexp.training.sampler import ExampleLengths, ExampleOrder, RandomStream
 
 _STEPS_AHEAD = 2
 
@@ -106,7 +106,7 @@ class StepDataModule(LightningDataModule):
         self.ranks = ranks
         self.accumulate = accumulate
         batches_per_step = ranks * accumulate
-        self.order = Order(self._shards, self._weights, self.batch_size * batches_per_step, self.seed)
+        self.order = ExampleOrder(self._shards, self._weights, self.batch_size * batches_per_step, self.seed)
         if self.order.batch_size < batches_per_step:
             raise WicexpError(
                 f"There are {self.order.examples_per_epoch} {self.examples_are}, too few to share between "

@@ -15,7 +15,7 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from typing_extensions import override
 
-from wicexp.components.component import TARGET, Component
+from wicexp.components.component import HYDRA_TARGET_KEY, Component
 from wicexp.errors import WicexpError
 from wicexp.training import lightning_internals
 from wicexp.training.config import TrainerConfig
@@ -88,9 +88,9 @@ def make_trainer(
     # The settings count optimiser steps, and Lightning counts batches.
     accumulate = settings.accumulate_grad_batches
     arguments: dict[str, Any] = {**_OUR_DEFAULTS, "profiler": settings.profiler}
-    arguments.update(settings.further)
+    arguments.update(settings.lightning_arguments)
     for name, value in arguments.items():
-        if isinstance(value, dict) and TARGET in value:
+        if isinstance(value, dict) and HYDRA_TARGET_KEY in value:
             arguments[name] = Component.of(f"trainer.{name}", value).build()
     arguments |= {
         "accelerator": hardware.accelerator,
@@ -102,7 +102,7 @@ def make_trainer(
         "logger": list(loggers),
         "max_steps": NO_LIMIT,
         "max_epochs": NO_LIMIT,
-        "fast_dev_run": settings.trial_steps * accumulate,
+        "fast_dev_run": settings.fast_dev_run_steps * accumulate,
         "accumulate_grad_batches": accumulate,
         "gradient_clip_val": settings.gradient_clip_val,
         "limit_train_batches": steps_per_epoch * accumulate,
@@ -127,8 +127,8 @@ def make_trainer(
     lightning_internals.count_each_manual_batch_as_a_step(trainer)
     if validates_each_epoch(settings):
         lightning_internals.validate_after_each_epoch(trainer)
-    if settings.trial_steps:  # fast_dev_run has replaced these limits with its own.
-        trainer.limit_val_batches = settings.trial_steps if validation_batches else 0
+    if settings.fast_dev_run_steps:  # fast_dev_run has replaced these limits with its own.
+        trainer.limit_val_batches = settings.fast_dev_run_steps if validation_batches else 0
         lightning_internals.stop_loop_at(trainer, NO_LIMIT)
     return trainer
 

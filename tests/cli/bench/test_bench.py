@@ -19,7 +19,7 @@ from wicexp.models.bilm.lightning_module import LanguageModel
 from wicexp.models.bilm.network import Architecture, BiLM
 from wicexp.models.elmo.shapes import published_shape
 from wicexp.nn.batches import make_batch
-from wicexp.runs.inputs import prepared
+from wicexp.runs.inputs import prepare_corpus
 from wicexp.runs.jobs import train_config
 
 
@@ -91,7 +91,7 @@ def test_a_learning_curve_counts_the_time_of_training_alone(tiny, monkeypatch):
     monkeypatch.setattr("wicexp.training.control.monotonic", lambda: sum(waits))
     monkeypatch.setattr(learning, "clock", lambda device: sum(waits))
     config = train_config(tiny)
-    curve = learning.learning_curve(config, prepared(config).folder, 24)["curve"]
+    curve = learning.learning_curve(config, prepare_corpus(config).folder, 24)["curve"]
     assert [(point["step"], point["seconds"]) for point in curve] == [(step, step) for step in range(2, 25, 2)]
     assert waits.count(100) == 12
     assert curve[-1]["perplexity"] < curve[0]["perplexity"]

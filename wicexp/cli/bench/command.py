@@ -14,7 +14,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import write_json
 from wicexp.io.outputs import check_outputs
 from wicexp.models.bilm.config import BiLMConfig
-from wicexp.runs.inputs import corpus_locations, prepared
+from wicexp.runs.inputs import corpus_locations, prepare_corpus
 from wicexp.runs.jobs import train_config
 
 FORMAT = 2
@@ -133,7 +133,7 @@ def _measure_bilm(config: TrainConfig, options: argparse.Namespace) -> Measureme
 
     if options.what == "encode" and not has_plain_baseline(config.model):
         raise WicexpError("The benchmark of encoding has a baseline only for word-level biLMs without a dense layer.")
-    corpus = prepared(config)
+    corpus = prepare_corpus(config)
     if options.what == "train":
         return bench_training(config, corpus, options.seconds or _TRAIN_SECONDS)
     if options.what == "host":

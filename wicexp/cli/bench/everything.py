@@ -11,7 +11,7 @@ from wicexp.cli.bench.pretrained import bench_pretrained
 from wicexp.cli.bench.train import bench_training, bilm_config
 from wicexp.config.schema import TrainConfig
 from wicexp.data.corpus.shards import Corpus
-from wicexp.runs.inputs import prepared
+from wicexp.runs.inputs import prepare_corpus
 from wicexp.runs.jobs import train_config
 from wicexp.training.hardware import Hardware
 
@@ -26,7 +26,7 @@ def bench_everything(settings: list[str], seconds: int) -> Iterator[Measurement]
     char_config = train_config([*settings, "model=bilm_char"])
     settings = ["model=bilm_joint" if is_gpu else "model=bilm_joint_small", *settings]
     config = train_config(settings)
-    corpus = prepared(config)
+    corpus = prepare_corpus(config)
     text_name, uses = benchmark_uses(config)
     pretrained_uses = uses if is_gpu else uses[:_USES_ON_A_CPU]
 
@@ -48,7 +48,7 @@ def bench_everything(settings: list[str], seconds: int) -> Iterator[Measurement]
         "check": lambda: in_fresh_process(_check_fast_step, config, corpus)[0],
         "host": partial(bench_host, config, corpus.folder),
         "train": partial(bench_training, config, corpus, seconds),
-        "characters": lambda: bench_training(char_config, prepared(char_config), seconds),
+        "characters": lambda: bench_training(char_config, prepare_corpus(char_config), seconds),
         "learning": learning,
         "encode": partial(bench_encoding, config, corpus, uses, text_name),
         "elmo": partial(bench_pretrained, "elmo:small", pretrained_uses, text_name, device, "32"),

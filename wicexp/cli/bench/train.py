@@ -25,7 +25,7 @@ from wicexp.models.pretraining.negatives import NegativeSampler
 from wicexp.nn.batches import clip_to_vocabulary
 from wicexp.training.config import TrainerConfig
 from wicexp.training.hardware import Hardware
-from wicexp.training.sampler import Order
+from wicexp.training.sampler import ExampleOrder
 
 log = logging.getLogger(__name__)
 
@@ -164,7 +164,7 @@ def _time_plain(config: TrainConfig, shards: Path, seconds: int) -> Measurement:
     model = bilm_config(config)
     corpus = Corpus(shards)
     sources = list(corpus.train.values())
-    order = Order(sources, [1] * len(sources), config.data.batch_size, config.seed)
+    order = ExampleOrder(sources, [1] * len(sources), config.data.batch_size, config.seed)
     steps = itertools.count()
     generator = np.random.default_rng(config.seed)
     sampler = NegativeSampler(corpus.counts, model.negatives)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from wicexp.components import registry, user_modules
-from wicexp.components.component import TARGET, Component
+from wicexp.components.component import HYDRA_TARGET_KEY, Component
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder, saves_itself
 
@@ -27,7 +27,7 @@ _handed_over: dict[str, object] = {}
 def find_user_model(name: str) -> Component | None:
     """Import the user's model of this name, with the arguments of its YAML file. Return None if there is none."""
     settings = _settings_in_file(name)
-    if TARGET in settings:
+    if HYDRA_TARGET_KEY in settings:
         model = Component.of(_GROUP, settings)
         return None if registry.is_builtin(model.target) else model
     if registry.is_registered("models", name) and not registry.is_builtin(registry.registered("models")[name]):
@@ -48,7 +48,7 @@ def name_of_user_model(target: object, run_name: str) -> str | None:
     for name in (run_name, *_names_of_files()):
         with suppress(WicexpError):  # A faulty file of another model is skipped.
             # Compare the text of `_target_` first, so that the user's other models are not imported.
-            target_in_file = str(_settings_in_file(name).get(TARGET))
+            target_in_file = str(_settings_in_file(name).get(HYDRA_TARGET_KEY))
             if not target_in_file.endswith(class_name):
                 continue
             model = find_user_model(name)
@@ -117,5 +117,5 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     except (OSError, ValueError, YAMLError) as error:
         raise WicexpError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):
-        raise WicexpError(f"{path} must have keys and values, among them {TARGET}.")
+        raise WicexpError(f"{path} must have keys and values, among them {HYDRA_TARGET_KEY}.")
     return {str(key): value for key, value in content.items()}

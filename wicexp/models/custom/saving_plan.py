@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from wicexp.components import registry
-from wicexp.components.component import TARGET, Component
+from wicexp.components.component import HYDRA_TARGET_KEY, Component
 from wicexp.data.corpus.shards import Corpus
 from wicexp.models.custom.names import find_user_model, name_of_user_model, remember_handed_over, self_saving_encoders
 from wicexp.models.custom.storage import (
@@ -101,7 +101,7 @@ class SavingPlan:
         if not self._model.is_factory or isinstance(self._model.target, partial):
             return False
         for value in self._model.arguments.values():
-            is_built_afresh = isinstance(value, Mapping) and TARGET in value
+            is_built_afresh = isinstance(value, Mapping) and HYDRA_TARGET_KEY in value
             if not is_plain_data(value) and not is_built_afresh:
                 return False
         return True

@@ -17,7 +17,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from wicexp.components import user_modules
-from wicexp.components.component import TARGET, Component
+from wicexp.components.component import HYDRA_TARGET_KEY, Component
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.data.text.vocabulary import Vocabulary
 from wicexp.errors import WicexpError
@@ -147,7 +147,7 @@ def set_origin(encoder: Encoder, origin: SavesItself | MadeByModule) -> None:
 def is_plain_data(value: object) -> bool:
     """Return whether a value is made of JSON's types, and has no `_target_` key at any depth."""
     if isinstance(value, Mapping):
-        has_plain_keys = all(isinstance(key, str) and key != TARGET for key in value)
+        has_plain_keys = all(isinstance(key, str) and key != HYDRA_TARGET_KEY for key in value)
         return has_plain_keys and all(is_plain_data(item) for item in value.values())
     if isinstance(value, list | tuple):
         return all(is_plain_data(item) for item in value)
@@ -204,7 +204,9 @@ def _checked_entry(config: dict[str, Any], folder: Path) -> _Entry:
         raise WicexpError(f"{folder} needs a newer wicexp than this one.")
     entry = typed(config[ENTRY_KEY], _Entry, path, ENTRY_KEY)
     if "module" in entry and not is_plain_data(entry["module"]["arguments"]):
-        raise WicexpError(f"{path} has a {TARGET} among the model's arguments, which wicexp never writes or follows.")
+        raise WicexpError(
+            f"{path} has a {HYDRA_TARGET_KEY} among the model's arguments, which wicexp never writes or follows."
+        )
     return entry
 
 

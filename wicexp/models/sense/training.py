@@ -92,7 +92,7 @@ class SenseTraining(Training):
     @override
     def module(self) -> SenseLightningModule:
         context = self._context
-        reached = self.data.examples_reached(context.trainer.trial_steps or context.trainer.max_steps)
+        reached = self.data.examples_reached(context.trainer.fast_dev_run_steps or context.trainer.max_steps)
         if self._teacher:
             self._encode_targets(self._teacher, reached)
         if not self._tunable:

@@ -10,7 +10,7 @@ from typing_extensions import override
 
 from wicexp.data.corpus.shards import Corpus
 from wicexp.nn.batches import clip_to_vocabulary
-from wicexp.training.sampler import Order
+from wicexp.training.sampler import ExampleOrder
 from wicexp.training.steps import StepDataModule
 
 
@@ -28,7 +28,7 @@ class Word2VecDataModule(StepDataModule):
     def __init__(self, corpus: Corpus, batch_size: int, seed: int, weights: Mapping[str, float]) -> None:
         sources = list(corpus.train.values())
         source_weights = [weights.get(name, 1) for name in corpus.train]
-        examples_per_epoch = Order(sources, source_weights, batch_size=1, seed=seed).examples_per_epoch
+        examples_per_epoch = ExampleOrder(sources, source_weights, batch_size=1, seed=seed).examples_per_epoch
         steps_per_epoch = math.ceil(examples_per_epoch / batch_size)
         even_batch_size = examples_per_epoch // steps_per_epoch
         super().__init__(sources, source_weights, even_batch_size, seed)
