@@ -8,6 +8,7 @@ from textwrap import dedent
 
 import pytest
 import torch
+from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 from hypothesis import settings
@@ -50,6 +51,20 @@ def _isolated(tmp_path_factory):
         patch.setenv("no_proxy", "127.0.0.1")
         for name in ("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
             patch.setenv(name, str(home / "wandb"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compose_once():
+    """Hydra composes each config twice, first only to see whether a file sets hydra.mode. Only cluster/ does."""
+    get_mode = Hydra.get_mode
+
+    def get_mode_if_set(hydra, config_name, overrides):
+        may_be_set = any("cluster" in override or "hydra" in override for override in overrides)
+        return get_mode(hydra, config_name, overrides) if may_be_set else None
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Hydra, "get_mode", get_mode_if_set)
         yield
 
 

@@ -70,6 +70,7 @@ def spelled(path, spelling):
     return {"plain": path, "absolute": str(Path(path).absolute()), "with dots": f"./other/../{path}"}[spelling]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "targets"), AIMED, ids=[command.split()[0] for command, _ in AIMED])
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data(), spelling=st.sampled_from(["plain", "absolute", "with dots", "through a link"]))

@@ -113,6 +113,7 @@ def test_sweep_gives_each_models_rows_and_keeps_the_others_when_one_fails(traine
         ({"task": ["wic", "wc"]}, "task=wc is not valid"),
         ({"seed": "x"}, "seed"),
         ({"tasks": "wic", "task": {"test": False}}, "The tasks are given twice"),
+        ({"tasks": "wic", "task": "usim"}, "The tasks are given twice"),
     ],
 )
 def test_a_wrong_keyword_is_named(trained, settings, cause):

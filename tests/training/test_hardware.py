@@ -135,3 +135,17 @@ def test_full_precision_turns_tf32_off_and_restores_the_callers_settings(backend
     with full_precision(torch.device("cuda")):
         assert [backend.fp32_precision for backend in backends] == ["ieee"] * 3
     assert [backend.fp32_precision for backend in backends] == [callers_precision] * 3
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA is not available")
+def test_backends_still_follow_the_global_precision_afterwards(backends):
+    for backend in backends:
+        backend.fp32_precision = "none"
+    try:
+        torch.backends.fp32_precision = "tf32"
+        with full_precision(torch.device("cuda")):
+            assert [backend.fp32_precision for backend in backends] == ["ieee"] * 3
+        torch.backends.fp32_precision = "ieee"
+        assert [backend.fp32_precision for backend in backends] == ["ieee"] * 3
+    finally:
+        torch.backends.fp32_precision = "none"

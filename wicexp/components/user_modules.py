@@ -37,6 +37,9 @@ def config_folders() -> list[Path]:
 @contextmanager
 def importing(top_module: str, label: str) -> Iterator[None]:
     """Prepare to import from `top_module`, and record the user's modules that load. `label` is for messages."""
+    if top_module == "wicexp":  # This is the common case, and it involves none of the user's folders.
+        yield
+        return
     _update_path()
     _refuse_other_module(top_module, label)
     already_loaded = set(sys.modules)

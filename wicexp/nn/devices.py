@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -61,7 +63,18 @@ def is_busy(failure: str) -> bool:
 
 def has_triton(device: torch.device) -> bool:
     """Return whether Triton's kernels can run on the device. PyTorch's CUDA builds for Linux bring Triton."""
-    return device.type == "cuda" and find_spec("triton") is not None
+    return device.type == "cuda" and find_spec("triton") is not None and _triton_starts()
+
+
+@cache
+def _triton_starts() -> bool:
+    """Start Triton's driver, which needs a C compiler and Python's headers. Slim containers often lack them."""
+    try:
+        import_module("triton.runtime").driver.active.get_current_device()
+    except Exception as error:
+        log.warning(f"Triton cannot start, so the fast step uses PyTorch's slower kernels: {first_line(error)}")
+        return False
+    return True
 
 
 @contextmanager
@@ -79,4 +92,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
             yield
     finally:
         for backend, precision in zip(backends, earlier_precisions, strict=True):
-            backend.fp32_precision = precision
+            # "none" inherits the global setting. A backend that did so before must go on doing so.
+            backend.fp32_precision = "none"
+            if backend.fp32_precision != precision:
+                backend.fp32_precision = precision

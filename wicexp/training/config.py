@@ -104,8 +104,7 @@ class TrainerConfig:
     devices: int | list[int] | str = field(default=1, metadata=traits(Trait.SHARED_WITH_TASKS))
     num_nodes: int = 1
     precision: str = field(default="32", metadata=traits(Trait.NEEDS_AUTOGRAD))
-    kernel: str = field(default="auto", metadata=traits(Trait.INCIDENTAL, Trait.FREE, Trait.BILM_ONLY))
-    """This changes only the rounding, as another machine would, so a resumed run may change it."""
+    kernel: str = field(default="auto", metadata=traits(Trait.INCIDENTAL, Trait.BILM_ONLY))
     max_steps: int | None = field(default=None, metadata=traits(Trait.LIMIT))
     max_epochs: int | None = field(default=None, metadata=traits(Trait.LIMIT))
     max_time: str | None = field(default=None, metadata=traits(Trait.LIMIT))
@@ -160,13 +159,14 @@ class TrainerConfig:
         return self._replace_auto(DEFAULT_CLIP_NORM, DEFAULT_VALIDATION_STEPS)
 
     def with_stored_values(self, stored: Mapping[str, Any]) -> "TrainerConfig":
-        """Replace `auto` in `gradient_clip_val` and `val_check_interval` by the values of the run that is resumed.
+        """Replace `auto` in three settings by the values of the run that is resumed.
 
         `stored` has that run's settings under dotted keys, and is empty for a new run.
         """
-        return self._replace_auto(
-            stored.get("trainer.gradient_clip_val", AUTO), stored.get("trainer.val_check_interval", AUTO)
-        )
+        clip_norm = stored.get("trainer.gradient_clip_val", AUTO)
+        validation_interval = stored.get("trainer.val_check_interval", AUTO)
+        kernel = stored.get("trainer.kernel", AUTO) if self.kernel == AUTO else self.kernel
+        return replace(self._replace_auto(clip_norm, validation_interval), kernel=kernel)
 
     def _replace_auto(self, clip_norm: float | None, validation_interval: int | float) -> "TrainerConfig":
         return replace(

@@ -209,18 +209,20 @@ class RunControl(CheckpointCallback):
     def _share_flags(self, trainer: Trainer) -> None:
         """Share rank 0's clock and any rank's signal or request to stop, and decide whether to save or to end."""
         self.seconds = monotonic() - self._clock_zero
-        self._decide(self._agreed)
+        self._decide(self._agreed)  # What depends only on the step needs no exchange.
         is_exchange_due = self._step >= self._next_exchange_step or trainer.world_size == 1
         if is_exchange_due or self._must_save or self._has_user_code:
-            self._decide(self._exchange.send(self._own_flags(trainer)))
+            previous_flags = self._exchange.send_and_take_previous(self._own_flags(trainer))
+            self._decide(previous_flags)
             self._next_exchange_step = self._step + self._agreed.steps_between_exchanges
         if self._must_save or self._has_user_code:
-            self._decide(self._exchange.wait())
+            current_flags = self._exchange.wait()
+            self._decide(current_flags)
             self.seconds = self._agreed.seconds
             trainer.should_stop = self._agreed.should_stop
 
     def _own_flags(self, trainer: Trainer) -> Flags:
-        if not trainer.is_global_zero:
+        if not trainer.is_global_zero:  # The ranks take the maximum, so a time of 0 leaves rank 0's clock in charge.
             return Flags(seconds=0.0, signal_number=self._signal_on_this_rank, should_stop=trainer.should_stop)
         seconds_per_step = (self.seconds - self._first_seconds) / (self._step - self._first_step)
         steps_between_exchanges = int(_SECONDS_BETWEEN_EXCHANGES / seconds_per_step) if seconds_per_step else 1

@@ -34,7 +34,7 @@ class FlagExchange:
         self._agreed = initial
         self._sent: _Sent | None = None
 
-    def send(self, flags: Flags) -> Flags:
+    def send_and_take_previous(self, flags: Flags) -> Flags:
         """Start to share this step's flags. Return those of the previous call, which have had time to arrive.
 
         A single rank gets this step's flags back.
@@ -48,7 +48,7 @@ class FlagExchange:
         return previous
 
     def wait(self) -> Flags:
-        """Return the flags of the latest `send`, once all ranks have sent theirs."""
+        """Return the flags that were sent last, once all ranks have sent theirs."""
         if self._sent:
             self._sent.all_reduce.wait()
             seconds, signal_number, should_stop, steps = self._sent.values.tolist()

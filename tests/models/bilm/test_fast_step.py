@@ -49,16 +49,9 @@ def test_a_run_resumes_exactly(tiny, recordings, interrupt_at):
     succeed(*arguments, "trainer.kernel=graph", "run_dir=whole")
     interrupt_at(3)
     assert run(*arguments, "trainer.kernel=graph", "run_dir=run").code == 143
-    succeed(*arguments, "trainer.kernel=graph", "run_dir=run")
+    succeed(*arguments, "run_dir=run")  # A resumed run keeps its kernel.
     assert recordings
     assert same_weights("run", "whole")
-
-
-def test_a_resumed_run_may_take_the_other_step(tiny, interrupt_at):
-    arguments = ["train", *tiny, *SHORT, "trainer.limit_val_batches=0", "run_dir=run"]
-    interrupt_at(3)
-    assert run(*arguments, "trainer.kernel=graph").code == 143
-    assert "from step 3" in succeed(*arguments, "trainer.kernel=torch").err
 
 
 def test_a_validation_that_moves_the_weights_needs_no_new_capture(tiny, recordings, monkeypatch):

@@ -58,6 +58,15 @@ def test_a_wrong_result_gives_the_plain_step_and_the_reason(command, checks, mon
     assert same_weights("checked", "plain")
 
 
+def test_a_fault_is_forgotten_after_a_day_and_a_pass_is_not(command, monkeypatch):
+    answers = ["its process crashed.", None]
+    monkeypatch.setattr(check, "run_in_subprocess", lambda *_, **__: answers.pop(0))
+    assert "its process crashed" in succeed(*command, "run_dir=first").err
+    monkeypatch.setattr(check, "_SECONDS_TO_REMEMBER_A_FAULT", -1)
+    for run_dir in ("second", "third"):
+        assert "plain training step" not in succeed(*command, f"run_dir={run_dir}").err
+
+
 def test_a_full_gpu_is_no_verdict_on_the_step(command, checks, monkeypatch):
     def run_out_of_memory(graphs, function):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB.\nSee the documentation.")

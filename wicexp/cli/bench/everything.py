@@ -76,9 +76,9 @@ def _check_fast_step(config: TrainConfig, corpus: Corpus) -> Measurement:
         corpus=corpus,
         device=hardware.device,
         precision=hardware.precision,
-        clips=True,
+        clips_gradients=True,
         batch_size=config.data.batch_size,
-        accumulates=config.trainer.accumulate_grad_batches > 1,
+        accumulates_gradients=config.trainer.accumulate_grad_batches > 1,
     )
     fault = check.compare()
     return {"passed": fault is None, "fault": fault}

@@ -196,6 +196,7 @@ class LanguageModel(StepModule):
             if item.ends_step:
                 mean_loss = self._fast_step.update()
                 self.record_loss(mean_loss * predictions_in_step, predictions_in_step)
+            # Callbacks get the loss on the scale of `step_loss`. Nothing else uses it, since `backward` does nothing.
             return share_of_loss * self.batches_in_a_step
 
         self._item = item

@@ -15,7 +15,7 @@ LearningRate = float | Tensor
 
 
 class RowGradients(NamedTuple):
-    """The gradient of some rows of an embedding matrix. A row may come again only with a gradient of zero."""
+    """The gradient of some rows of an embedding matrix. An index may be repeated as padding, with a zero gradient."""
 
     indices: Tensor
     values: Tensor

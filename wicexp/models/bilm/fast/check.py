@@ -6,6 +6,7 @@ A fault inside a CUDA graph can leave its process unable to use the GPU, so the 
 import hashlib
 import logging
 import signal
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -32,8 +33,8 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 _STEPS = 16
-"""This is more than the number of shapes that such small batches have, so graphs are replayed on new batches."""
-_LARGEST_BATCH = 16
+"""In so many steps some shapes recur, so the check covers replays as well as captures."""
+_LARGEST_BATCH = 64
 _OPTIMIZER_SETTINGS = {
     "adam": {"lr": 0.0003, "embedding_lr": 0.03, "softmax_lr": 0.03, "damping": 0.01},
     "sgd": {"lr": 0.1, "embedding_lr": 0.1, "softmax_lr": 0.1},
@@ -45,6 +46,8 @@ _CHANGE_TOLERANCE = 0.3
 _ROUNDING_OF_WEIGHTS = 1e-6
 """A weight that hardly moves may also differ by this much, which is a few units in the last place of fp32."""
 _TIMEOUT_SECONDS = 600
+_SECONDS_TO_REMEMBER_A_FAULT = 24 * 3600
+"""A fault may lie in one node of a cluster, or in a full disk, so the check is repeated after a day."""
 _PACKAGE = Path(__file__).parents[3]
 
 
@@ -64,9 +67,10 @@ class StepCheck:
     corpus: Corpus
     device: torch.device
     precision: Any
-    clips: bool
+    clips_gradients: bool
     batch_size: int
-    accumulates: bool
+    accumulates_gradients: bool
+    is_deterministic: bool = False
 
     @classmethod
     def for_module(cls, module: LightningModule) -> "StepCheck":
@@ -79,25 +83,27 @@ class StepCheck:
             corpus=data.corpus,
             device=trainer.strategy.root_device,
             precision=trainer.precision,
-            clips=bool(trainer.gradient_clip_val),
+            clips_gradients=bool(trainer.gradient_clip_val),
             batch_size=data.batch_size,
-            accumulates=trainer.accumulate_grad_batches > 1,
+            accumulates_gradients=trainer.accumulate_grad_batches > 1,
+            is_deterministic=torch.are_deterministic_algorithms_enabled(),
         )
 
     def failure(self) -> str | None:
         """Return None if the fast step may be used, and otherwise the reason why not, for the user."""
         path = default_cache_folder() / "step-checks" / f"{self._cache_key()}.json"
-        try:
-            fault = read_json(path, FORMAT)["fault"]
-        except (WicexpError, KeyError):
+        stored = _stored_answer(path)
+        if stored:
+            fault = stored["fault"]
+        else:
             fault = self._run_in_child()
             if fault and is_busy(fault):  # This says nothing about the step, so it is not cached.
                 return f"The fast step could not be checked: {fault} Give trainer.kernel=graph to take it unchecked."
             with suppress(WicexpError):  # With a read-only cache, each run checks again.
-                write_json(path, FORMAT, {"fault": fault})
+                write_json(path, FORMAT, {"fault": fault, "time": time.time()})
         if fault is None:
             return None
-        return f"The fast step failed its check: {fault} To check again, delete {path}"
+        return f"The fast step failed its check: {fault} It is checked again after a day, or once you delete {path}"
 
     def compare(self) -> str | None:
         """Train both ways in this process, and describe the fault of the fast step, if any."""
@@ -134,7 +140,7 @@ class StepCheck:
         network = {name: value for name, value in self.hyperparameters.items() if not isinstance(value, float)}
         has_dropout = self.hyperparameters["dropout"] > 0
         facts = [device_name, torch.__version__, triton_version, files_digest(sources), self.precision]
-        facts += [network, has_dropout, self.accumulates, self.clips]
+        facts += [network, has_dropout, self.accumulates_gradients, self.clips_gradients, self.is_deterministic]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
     def _train(self, kernel: str) -> _Trial:
@@ -155,8 +161,9 @@ class StepCheck:
                 plugins=[LightningEnvironment()],  # The child is no rank of the launcher that started the run.
                 precision=self.precision,
                 max_steps=_STEPS,
-                accumulate_grad_batches=2 if self.accumulates else 1,
-                gradient_clip_val=DEFAULT_CLIP_NORM if self.clips else None,
+                accumulate_grad_batches=2 if self.accumulates_gradients else 1,
+                gradient_clip_val=DEFAULT_CLIP_NORM if self.clips_gradients else None,
+                deterministic="warn" if self.is_deterministic else None,
                 limit_val_batches=0,
                 callbacks=[recorder],
                 logger=False,
@@ -167,6 +174,16 @@ class StepCheck:
             trainer.fit(module, CorpusDataModule(self.corpus, min(self.batch_size, _LARGEST_BATCH)))
         changes = {name: weights.detach().cpu() - initial[name] for name, weights in module.named_parameters()}
         return _Trial(torch.tensor(losses), changes)
+
+
+def _stored_answer(path: Path) -> dict[str, Any] | None:
+    """Return the content of a cached answer, or None if it is missing, damaged or out of date."""
+    try:
+        stored = read_json(path, FORMAT)
+    except WicexpError:
+        return None
+    is_old_fault = stored["fault"] and time.time() - stored["time"] > _SECONDS_TO_REMEMBER_A_FAULT
+    return None if is_old_fault else stored
 
 
 def _root_mean_square(values: Tensor) -> float:

@@ -36,7 +36,8 @@ def takes_fast_step(module: LightningModule, stock_class: type[LightningModule])
             reason = StepCheck.for_module(module).failure()
         if reason:
             log.warning(f"This run takes the plain training step, which is much slower on a GPU. {reason}")
-    return trainer.strategy.broadcast(reason) is None
+    reason_on_rank_zero = trainer.strategy.broadcast(reason)
+    return reason_on_rank_zero is None
 
 
 def is_fast_by_default(device: torch.device) -> bool:

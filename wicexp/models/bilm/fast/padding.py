@@ -115,7 +115,7 @@ def _pad_rows(values: NDArray[np.generic], rows: int, padding: int) -> Tensor:
 
 
 def _padded_steps(steps: int) -> int:
-    """Round up to a multiple of 8. Above 64 steps the multiple grows, which leaves four sizes to each doubling."""
+    """Round up to a multiple of 8 up to 64 steps, to a multiple of 16 up to 128, and so on."""
     multiple = max(_STEPS_MULTIPLE, _next_power_of_two(steps) // 8)
     return -(-steps // multiple) * multiple  # -(-a // b) is a / b, rounded up.
 

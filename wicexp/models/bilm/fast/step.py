@@ -32,7 +32,7 @@ class _StepTensors(NamedTuple):
 
     vocabulary: FixedVocabulary
     flat_sums: Tensor
-    """The buffer that is summed over batches and ranks. The three fields below are views of it."""
+    """The buffer that is summed over batches and ranks. The gradients and `loss` are views of it."""
     dense_gradients: list[Tensor]
     row_gradients: list[Tensor]
     """The gradient of the vocabulary's rows in each of the network's embedding matrices."""
@@ -67,13 +67,14 @@ class FastStep:
         self._device = network.device
         self._graphs = CudaGraphs(self._device)
 
-        # The graphs run a second network on the same memory. That keeps them clear of DDP's hooks on the parameters.
+        # The graphs run a second network that shares the weights' memory. It has its own dropout, and none of the hooks
+        # that DDP, under a user's own Trainer, puts on the parameters.
         with torch.device("meta"):
-            self._network = BiLM(network.architecture, network.dropout_rate)
-        self._network.load_state_dict(network.state_dict(), assign=True)
+            self._graph_network = BiLM(network.architecture, network.dropout_rate)
+        self._graph_network.load_state_dict(network.state_dict(), assign=True)
         self._dropout = PresetDropout(network.dropout_rate)
-        self._network.dropout = self._dropout
-        self._weight_pairs = list(zip(network.parameters(), self._network.parameters(), strict=True))
+        self._graph_network.dropout = self._dropout
+        self._weight_pairs = list(zip(network.parameters(), self._graph_network.parameters(), strict=True))
         twin_of: dict[Tensor, Tensor] = dict(self._weight_pairs)
         self._dense_weights = [twin_of[weights] for weights in optimizer.dense_weights]
 
@@ -116,7 +117,7 @@ class FastStep:
 
     def _forward_and_backward(self, step: _StepTensors, inputs: _BatchTensors, negatives: int) -> None:
         with torch.no_grad():
-            tables = self._network.tables.rows(step.vocabulary.ids)
+            tables = self._graph_network.tables.rows(step.vocabulary.ids)
         row_weights = [rows.requires_grad_() for rows in tables if rows is not None]
         self._dropout.start(inputs.dropout_masks)
         is_mixed = self._dtype != torch.float32
@@ -133,12 +134,12 @@ class FastStep:
 
     def _word_losses(self, batch: FixedBatch, tables: EmbeddingMatrices, log_probs: Tensor, negatives: int) -> Tensor:
         """Return each word's loss, which under the separate objective is the mean over both directions."""
-        network = self._network
+        network = self._graph_network
         embedding = tables.embedding
         if network.cnn is not None:
             embedding = network.cnn.forward_padded(batch.code_points, batch.spelling_lengths)
-        # Only len(lengths) is used with stacked LSTMs, so any tensor of shape (batch,) can fill that field.
-        examples = Batch(ids=batch.ids, lengths=batch.ids[0, 0], places=batch.places, words=batch.words)
+        unused_lengths = batch.ids[0, 0]  # Stacked LSTMs read only its size, which is the batch size.
+        examples = Batch(ids=batch.ids, lengths=unused_lengths, places=batch.places, words=batch.words)
         predictor = network(examples, ["predictor"], embedding, is_stacked=True)["predictor"]
         states = network.softmax_inputs(predictor)
         classes = network.target_classes(batch.words)
@@ -157,7 +158,7 @@ class FastStep:
 
     def _tables_with_indices(self, vocabulary: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Pair each embedding matrix that the network has with the indices of the vocabulary's rows in it."""
-        pairs = zip(self._network.tables, EmbeddingMatrices.indices(vocabulary), strict=True)
+        pairs = zip(self._graph_network.tables, EmbeddingMatrices.indices(vocabulary), strict=True)
         return [(table, indices) for table, indices in pairs if table is not None]
 
     def _keep_weights_in_place(self) -> None:
@@ -196,21 +197,21 @@ class FastStep:
 
     def _load_batch(self, item: TrainingBatch[AnyBatch]) -> _BatchTensors:
         """Copy a batch to the device, and draw its dropout masks from PyTorch's generator."""
-        batch = pad_batch(item, self._network.architecture.characters)
+        batch = pad_batch(item, self._graph_network.architecture.characters)
         shapes = _shapes(batch)
         if shapes not in self._batch_tensors:
             self._batch_tensors[shapes] = self._make_batch_tensors(batch)
         inputs = self._batch_tensors[shapes]
         self._copy_to_device(inputs.batch, batch)
         if inputs.dropout_masks:
-            unpadded_shapes = self._network.dropout_shapes(item.batch.ids.shape, len(item.batch.words))
+            unpadded_shapes = self._graph_network.dropout_shapes(item.batch.ids.shape, len(item.batch.words))
             self._dropout.draw(inputs.dropout_masks, unpadded_shapes)
         return inputs
 
     def _make_batch_tensors(self, batch: FixedBatch) -> _BatchTensors:
         masks = []
-        if self._network.dropout_rate:
-            mask_shapes = self._network.dropout_shapes(batch.ids.shape, len(batch.words))
+        if self._graph_network.dropout_rate:
+            mask_shapes = self._graph_network.dropout_shapes(batch.ids.shape, len(batch.words))
             masks = [torch.zeros(shape, dtype=torch.bool, device=self._device) for shape in mask_shapes]
         on_device = FixedBatch._make(torch.empty_like(tensor, device=self._device) for tensor in batch)
         return _BatchTensors(on_device, masks)
