@@ -1,7 +1,7 @@
 """Check the sentences that a user hands to a `Model`, and tokenize them for its encoder."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def tokenize_sentence(encoder: Encoder, sentence: object, index: int) -> Tokeniz
             tokens = encoder.tokenizer.words(sentence)
         word_spans = [(position, position + 1) for position in range(len(tokens))]
     else:
-        words = list(sentence) if isinstance(sentence, Iterable) else [sentence]
+        words: list[Any] = list(sentence) if isinstance(sentence, Iterable) else [sentence]
         if not all(isinstance(word, str) for word in words):
             raise WicexpError(f"sentences[{index}] is {sentence!r:.60}: give a string or a list of strings.")
         tokens_by_word = encoder.tokenize_words(words)
