@@ -21,7 +21,7 @@ bytecode: .venv/installed-extras
 # Both tiers on the newest versions that pyproject.toml admits, which a plain pip install gives a user.
 test-latest:
 	$(or $(PYTHON),python3) -m venv --clear .venv-latest
-	.venv-latest/bin/python -m pip install --disable-pip-version-check --upgrade --editable '.[hf,parquet,slurm,dev]'
+	.venv-latest/bin/python -m pip install --disable-pip-version-check --upgrade --editable '.[all,dev]'
 	OMP_NUM_THREADS=1 .venv-latest/bin/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-extras
@@ -35,5 +35,5 @@ lint: .venv/installed-extras
 	@touch $@
 
 .venv/installed-extras: pyproject.toml constraints.txt
-	@PYTHON="$(PYTHON)" sh install.sh '.[hf,parquet,slurm,dev]'
+	@PYTHON="$(PYTHON)" sh install.sh '.[all,dev]'
 	@touch $@ .venv/installed

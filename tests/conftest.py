@@ -129,7 +129,8 @@ def trained(tmp_path_factory, tiny):
 @pytest.fixture(scope="session")
 def bert(tmp_path_factory):
     """A tiny one with random weights, so that nothing is downloaded."""
-    transformers = pytest.importorskip("transformers")
+    import transformers
+
     folder = tmp_path_factory.mktemp("bert")
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}

@@ -407,6 +407,20 @@ class Model:
             raise WicexpError(f"{path} is not empty. Give a new folder.")
         store.save_model(path, self.encoder, self.similarity, self.training(), self.classifier)
 
+    def push_to_hub(self, name: str, *, private: bool = True) -> str:
+        """Upload the model folder to the Hugging Face Hub, with a model card. `wicexp.load("hf:NAME")` opens it.
+
+        Args:
+            name: Your user name and the model's name, as in "me/my-model".
+            private: Whether only you may see the model.
+
+        Returns:
+            The model's web address.
+        """
+        from wicexp.api.sharing import push_model
+
+        return push_model(name, self.encoder, self.similarity, self.classifier, self.training(), is_public=not private)
+
     def training(self) -> Provenance | None:
         """Return the record of how the model was trained, if there is one."""
         if self.provenance or not self.folder:
@@ -516,7 +530,7 @@ def load(
     config_dirs = [config_dir] if isinstance(config_dir, str | os.PathLike) else config_dir or []
     store.use_config_dir(config_dirs)
     path = store.READY if path is None else path
-    folder = store.find_model(path)
+    folder = store.fetch_model(path, Paths.from_environment())
     device = usable_device(device)
     encoder = store.load_encoder(folder, device, precision=str(precision))
     similarity = store.load_similarity(folder, encoder)

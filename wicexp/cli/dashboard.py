@@ -3,10 +3,13 @@
 import argparse
 import os
 
+from wicexp.components.extras import require_extra
+
 
 def main(arguments: list[str]) -> None:
     """Run the command with the arguments that follow its name."""
     options = _parser().parse_args(arguments)
+    require_extra("dashboard", "wicexp dashboard")
     from wicexp.report.tracking import dashboard  # Imported late, so that --help need not load W&B.
     from wicexp.report.tracking.dashboard_layout import layout_for
 

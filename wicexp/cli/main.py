@@ -15,6 +15,7 @@ _COMMANDS = {
     "senses": "cluster a word's uses in a corpus",
     "change": "rank words by how far their use differs between two corpora",
     "classify": "apply a model's text classifier",
+    "push": "upload a model to the Hugging Face Hub",
     "train": "train a model, then score it",
     "evaluate": "score a model on one task or several",
     "sweep": "the whole study: every state, similarity and C, beside the baselines",

@@ -64,11 +64,12 @@ def build_config(
         raise WicexpError(f"This config was saved by wicexp {saved_by}. Run it again with that command.")
     if isinstance(values.get("model_dir"), int | float):
         values["model_dir"] = str(values["model_dir"])
+    paths = convert_section(Paths, _pop_keys(values, PATH_KEYS))
     if schema is TrainConfig and values.get("model_dir") and _is_bilm(values.get("model")):
-        values |= _continue_pretraining(values, overridden_keys, is_rerun=saved_by is not None)
+        values |= _continue_pretraining(values, overridden_keys, paths, is_rerun=saved_by is not None)
 
     shared = {
-        "paths": convert_section(Paths, _pop_keys(values, PATH_KEYS)),
+        "paths": paths,
         "tasks": _build_tasks(values.pop("task")),
         "logger": build("logger", values.pop("logger", None)),
         "overridden_keys": frozenset(overridden_keys),
@@ -310,14 +311,14 @@ def _is_bilm(section: object) -> bool:
 
 
 def _continue_pretraining(
-    values: dict[str, Any], overridden_keys: Collection[str], *, is_rerun: bool
+    values: dict[str, Any], overridden_keys: Collection[str], paths: Paths, *, is_rerun: bool
 ) -> dict[str, Any]:
     """Return the sections `model`, `optimizer` and `data` with what they inherit from the biLM in `model_dir`."""
     if not isinstance(values["model_dir"], str):
         raise WicexpError("To continue pretraining, give model_dir as the path of one model folder.")
     sections = {group: dict(values[group]) for group in ("model", "optimizer", "data")}
     inherited = inherited_settings(
-        values["model_dir"], flatten_settings(sections), overridden_keys, only_architecture=is_rerun
+        values["model_dir"], flatten_settings(sections), overridden_keys, paths, only_architecture=is_rerun
     )
     for key, value in inherited.items():
         group, _, name = key.partition(".")

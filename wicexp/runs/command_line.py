@@ -11,6 +11,7 @@ from pathlib import Path
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from wicexp.components.component import HYDRA_TARGET_KEY
+from wicexp.components.secrets import may_be_secret
 from wicexp.config.compose import GROUPS, escape_references
 from wicexp.io.files import write_text
 
@@ -21,14 +22,6 @@ FORMAT = 1
 """The version of command.sh, which its first line gives."""
 _HEADER_START = "# The commands that made this wicexp run, oldest first."
 
-_SECRET_KEY = re.compile(
-    r"(?:^|[\W_])(?:api_?key|access_?key|private_?key|secret_?key|secret|token|password|passwd|credentials?|auth)"
-    r"\s*(?:$|[=:])",
-    re.IGNORECASE,
-)
-"""Matches the name of a key such as logger.api_key, and such a key inside a value. It does not match max_tokens."""
-_URL_WITH_SECRET = re.compile(r"://(?:[^/\s]*@|\S*\?)")
-"""Matches an address with a user's name and password, or with a query, which may be a signature."""
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z_/.][A-Za-z0-9_./:@+-]*")
 _HYDRA_CONSTANTS = ("null", "true", "false", "inf", "nan")
 _SURROGATE_OFFSET = 0xDC00
@@ -109,10 +102,7 @@ def _shell_word(text: str) -> str:
 
 def _without_secret(argument: str) -> str | _Withheld:
     key, _, value = argument.partition("=")
-    holds_secret = _SECRET_KEY.search(key) or _URL_WITH_SECRET.search(value)
-    is_dictionary = "{" in value
-    if is_dictionary:
-        holds_secret = holds_secret or _SECRET_KEY.search(value)
+    holds_secret = may_be_secret(key, value)
     return _Withheld(key, "This value may be a secret and was not recorded") if value and holds_secret else argument
 
 

@@ -131,7 +131,7 @@ def _load_model(config: EvaluateConfig) -> _OpenModel:
     """Read the model at the location `model_dir`."""
     from wicexp.models import store
 
-    source = store.find_model(config.model_dir)
+    source = store.fetch_model(config.model_dir, config.paths)
     store.refuse_overlap(source, config.run_folder)
     device = config.device
     if device == "auto" and config.task_engine.trainer.accelerator == "cpu":

@@ -55,7 +55,7 @@ def _words_of_starting_model(config: TrainConfig) -> tuple[Vocabulary, Tokenizer
     from wicexp.models.bilm.encoder import BiLMEncoder
     from wicexp.models.custom.starting_model import StartingModel
 
-    encoder = store.load_encoder(store.find_model(config.model_dir))
+    encoder = store.load_encoder(store.fetch_model(config.model_dir, config.paths))
     if isinstance(encoder, BiLMEncoder):
         return encoder.vocabulary, encoder.tokenizer
-    return StartingModel(config.model_dir, config.run_folder).words
+    return StartingModel(config.model_dir, config.run_folder, config.paths).words

@@ -14,6 +14,7 @@ from support.running import prepared
 import wicexp
 from wicexp.components import registry, user_modules
 from wicexp.components.component import Component
+from wicexp.data.paths import Paths
 from wicexp.models import store
 from wicexp.models.custom import names
 from wicexp.models.custom.saving_plan import SavingPlan
@@ -279,10 +280,10 @@ def test_a_newer_format_of_the_entry_is_named(corpus):
 
 def test_pretraining_continues_only_from_a_whole_module_of_the_same_shape(corpus, trained):
     with pytest.raises(wicexp.WicexpError, match="not the weights of a whole LightningModule"):
-        StartingModel(str(trained), Path("run"))
+        StartingModel(str(trained), Path("run"), Paths.from_environment())
     write_idea()
     save(build(corpus))
     store.use_config_dir("idea")
-    start = StartingModel("model", Path("run"))
+    start = StartingModel("model", Path("run"), Paths.from_environment())
     with pytest.raises(wicexp.WicexpError, match="do not fit this model"):
         start.copy_weights_to(sys.modules["my_model"].Mine(corpus, width=5))

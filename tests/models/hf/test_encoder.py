@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import torch
+import transformers
 from support.running import INPUTS, ON_SAMPLE, PIECES, QUIET, SENTENCES, refusal, results, succeed
 
 import wicexp
 from wicexp.data.text.uses import Use
-
-transformers = pytest.importorskip("transformers")
 
 
 class Direct(NamedTuple):

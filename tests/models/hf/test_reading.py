@@ -7,17 +7,17 @@ import zipfile
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
+import transformers
 from support.running import INPUTS, SENTENCES, refusal, serving, succeed
 
 import wicexp
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
 
-transformers = pytest.importorskip("transformers")
-huggingface_hub = pytest.importorskip("huggingface_hub")
 BANKS = "The bank raised its rates.", "The bank of the river was muddy."
 
 

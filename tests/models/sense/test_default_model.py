@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 from support.running import refusal, succeed
@@ -22,8 +21,6 @@ def test_the_default_model_is_small_and_pinned():
 def test_the_default_model_says_what_it_needs(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "empty")
     assert "with a network" in refusal("compare", "a bank", "the bank", "--word", "bank")
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    assert "hf extra" in refusal("compare", "a bank", "the bank", "--word", "bank")
 
 
 def test_commands_without_a_model_take_the_default_one(tuned, monkeypatch):

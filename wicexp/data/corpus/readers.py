@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any, BinaryIO, Literal, NamedTuple
 from xml.etree import ElementTree
 
+from wicexp.components.extras import require_extra
 from wicexp.data.corpus import wiki_prose, wikitext
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.plain_text import LONGEST_DOCUMENT, plain_documents, split_into_sections
@@ -224,11 +225,10 @@ def _json_records(text_lines: Iterable[str], path: Path) -> Iterator[_Record]:
 
 def _parquet_records(file: BinaryIO, path: Path) -> Iterator[_Record]:
     """Stream the rows of a Parquet file, with the column "text" and any columns "title" and "url"."""
-    try:
-        import pyarrow
-        from pyarrow import parquet
-    except ImportError as error:
-        raise WicexpError(f"{path} is Parquet, which needs pyarrow: pip install pyarrow") from error
+    require_extra("parquet", f"{path} is Parquet, which")
+    import pyarrow
+    from pyarrow import parquet
+
     try:
         table = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         schema = table.schema_arrow

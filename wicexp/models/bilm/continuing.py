@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from wicexp.components.traits import Trait, keys_with
 from wicexp.data.corpus.config import DataConfig
+from wicexp.data.paths import Paths
 from wicexp.data.text.lemmas import LemmaTokenizer
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json
@@ -26,7 +27,12 @@ _INHERITED_KEYS = keys_with(Trait.INHERITED, BiLMConfig, "model.") + keys_with(T
 
 
 def inherited_settings(
-    model_dir: str, settings: dict[str, Any], overridden_keys: Collection[str], *, only_architecture: bool = False
+    model_dir: str,
+    settings: dict[str, Any],
+    overridden_keys: Collection[str],
+    paths: Paths,
+    *,
+    only_architecture: bool = False,
 ) -> dict[str, Any]:
     """Return the dotted keys, with their values, that a run takes from the biLM in `model_dir`.
 
@@ -34,9 +40,10 @@ def inherited_settings(
         model_dir: The location of the saved biLM.
         settings: The run's settings so far, by dotted key.
         overridden_keys: The keys that the user gave on the command line.
+        paths: The cache folder, and whether the run is offline.
         only_architecture: Whether to skip the recipe. A run from a saved config already has a complete recipe.
     """
-    folder, encoder = _open_bilm(model_dir)
+    folder, encoder = _open_bilm(model_dir, paths)
     fixed = _fixed_settings(encoder, settings)
     _refuse_other_architecture(model_dir, fixed, settings, overridden_keys)
     for key in ("data.min_count", "data.max_vocab"):
@@ -54,13 +61,13 @@ def inherited_settings(
     return inherited
 
 
-def _open_bilm(model_dir: str) -> tuple[Path, "BiLMEncoder"]:
+def _open_bilm(model_dir: str, paths: Paths) -> tuple[Path, "BiLMEncoder"]:
     """Return the model folder and the biLM in it. For any other kind of model, tell the user what to run instead."""
     # These modules import PyTorch, which is slow.
     from wicexp.models import store
     from wicexp.models.bilm.encoder import BiLMEncoder
 
-    folder = store.find_model(model_dir)
+    folder = store.fetch_model(model_dir, paths)
     # The kind is read first, so that a large model of another kind is not loaded only to be refused.
     config = read_json(folder / "config.json", store.FORMAT) if store.is_model_folder(folder) else {}
     if "user_model" in config:

@@ -33,7 +33,7 @@ class BiLMTraining(CorpusTraining):
         self._pretrained: BiLMEncoder | None = None
         model_fingerprints = {}
         if context.model_dir:
-            folder = store.find_model(context.model_dir)
+            folder = store.fetch_model(context.model_dir, context.paths)
             store.refuse_overlap(folder, context.run_folder)
             pretrained = store.load_encoder(folder)
             assert isinstance(pretrained, BiLMEncoder)

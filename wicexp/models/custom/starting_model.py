@@ -4,6 +4,7 @@ from pathlib import Path
 
 from torch import nn
 
+from wicexp.data.paths import Paths
 from wicexp.errors import WicexpError
 from wicexp.models import store
 from wicexp.models.custom.encoder import digest_of
@@ -14,8 +15,8 @@ from wicexp.models.weights import VocabularyAndTokenizer
 class StartingModel:
     """The vocabulary and the weights that a user's LightningModule takes from `model_dir`."""
 
-    def __init__(self, model_dir: str, run_folder: Path) -> None:
-        self._folder = store.find_model(model_dir)
+    def __init__(self, model_dir: str, run_folder: Path, paths: Paths) -> None:
+        self._folder = store.fetch_model(model_dir, paths)
         store.refuse_overlap(self._folder, run_folder)
         encoder = store.load_encoder(self._folder)
         origin = origin_of(encoder)

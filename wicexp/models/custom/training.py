@@ -69,7 +69,9 @@ class _ModuleTraining(CorpusTraining):
     """The training of a user's module. A module without `configure_optimizers` is given the run's optimiser."""
 
     def __init__(self, name: str, component: Component, context: TrainingContext) -> None:
-        starting_model = StartingModel(context.model_dir, context.run_folder) if context.model_dir else None
+        starting_model = (
+            StartingModel(context.model_dir, context.run_folder, context.paths) if context.model_dir else None
+        )
         corpus = prepare_run_corpus(context, starting_model.words if starting_model else None)
         super().__init__(name, corpus, context)
         self._seed = context.seed

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from typing_extensions import override
 
+from wicexp.components.extras import require_extra
 from wicexp.data.paths import Paths, user_path
 from wicexp.data.text.tokenizer import UNKNOWN_TOKEN, Tokenizer
 from wicexp.data.text.uses import Use
@@ -74,6 +75,7 @@ class ElmoEncoder(Encoder):
     @classmethod
     def from_name(cls, argument: str, **options: Any) -> "ElmoEncoder":  # noqa: ANN401
         """Open `elmo:ARGUMENT`, which is a published model, or the path of a file of weights, a zip or a folder."""
+        require_extra("elmo", "Reading ELMo's published weights")
         path: Path | None
         if argument in PUBLISHED_MODELS:
             offline = options.get("offline") or Paths.from_environment().offline

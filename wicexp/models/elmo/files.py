@@ -64,7 +64,7 @@ def weights_in(folder: Path) -> Path | None:
 
 def read_elmo(path: Path) -> Elmo:
     """Open a file of weights whose options file is in the same folder, or a zip with both files."""
-    from wicexp.models.elmo.hdf5 import read_state_dict  # No other model should wait for h5py to load.
+    from wicexp.models.elmo.hdf5 import read_state_dict  # h5py is an extra.
 
     with open_unpacked([path]) as location:
         weights_path = weights_in(location) if location.is_dir() else location

@@ -24,7 +24,7 @@ class PairTraining(Training):
 
     def __init__(self, name: str, context: TrainingContext) -> None:
         self.name = name
-        folder = store.find_model(context.model_dir)
+        folder = store.fetch_model(context.model_dir, context.paths)
         store.refuse_overlap(folder, context.run_folder)
         encoder = store.load_encoder(folder, offline=context.paths.offline)
         self._encoder = encoder

@@ -5,9 +5,10 @@ import logging
 import shutil
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import asdict
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +27,7 @@ from wicexp.models.hf.inputs import MOST_SUBWORDS, Subwords, SubwordTokenizer
 from wicexp.models.hf.int8 import quantise_linears
 from wicexp.models.hf.layers import LayerReader
 from wicexp.models.hf.loading import HubOptions, card_languages, load_masked_model, load_pretrained
+from wicexp.models.hf.marking import Marking, find_marking
 from wicexp.models.hf.masked_lm import MaskedLanguageModel
 from wicexp.models.protocols import Tunable
 from wicexp.models.spans import encoding_progress, spans_of
@@ -49,8 +51,9 @@ _UNUSED_WEIGHT_SUFFIXES = (".h5", ".msgpack", ".onnx", ".ot", ".pt", ".pth")
 _SUBFOLDER = "hf"
 """The subfolder of a model folder that holds the Hugging Face files."""
 _LEFT_TO_RIGHT = "left_to_right"
-_SEPARATE_PASS_STATES = ("predictor", _LEFT_TO_RIGHT)
-"""The states that each need a separate forward pass, with a masked word or with a single copy of the sentence."""
+MARKED = "marked"
+_SEPARATE_PASS_STATES = ("predictor", _LEFT_TO_RIGHT, MARKED)
+"""The states that each need a separate forward pass: with a masked word, a single copy, or a marked word."""
 
 
 class _DistinctTargets(NamedTuple):
@@ -71,17 +74,23 @@ def open_hf(
     offline: bool = False,
     precision: str = "32",
     may_read_twice: bool = True,
+    marking: Marking | Literal["auto"] | None = "auto",
 ) -> "HfEncoder":
     """Open a Hugging Face model by its name on the hub, or from a local folder.
 
     A left-to-right model is given two copies of each sentence, so that every word sees its right context. Pass
-    `may_read_twice=False` for a model folder whose similarity was fitted on a single copy.
+    `may_read_twice=False` for a model folder whose similarity was fitted on a single copy. A model folder also
+    passes the `marking` that it has stored.
     """
     if precision == "int8" and torch.device(device).type != "cpu":
         raise WicexpError("precision=int8 runs only on a CPU. Give the device cpu, or precision=bf16.")
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     network, tokenizer, hub_options = load_pretrained(name, revision, offline=offline, dtype=dtype)
-    encoder = HfEncoder(network.to(device), tokenizer, name, hub_options, may_read_twice=may_read_twice)
+    if marking == "auto":
+        marking = find_marking(name, hub_options, tokenizer)
+    encoder = HfEncoder(
+        network.to(device), tokenizer, name, hub_options, may_read_twice=may_read_twice, marking=marking
+    )
     encoder.is_offline = offline
     if precision == "int8":
         encoder.quantise()
@@ -99,6 +108,7 @@ class HfEncoder(Encoder):
     `hidden` is the last layer. `predictor` is the last layer at one mask token in the place of the word.
     A left-to-right model is given the sentence twice, and the vectors come from the second copy. Such a model also has
     the state `left_to_right`, which is the last layer when the sentence is given only once.
+    A model with a `marking`, such as XL-LEXEME, is read in the state `marked`, as it was trained.
     """
 
     reads_raw_text = True
@@ -116,6 +126,7 @@ class HfEncoder(Encoder):
         untrained_seed: int | None = None,
         *,
         may_read_twice: bool = True,
+        marking: Marking | None = None,
     ) -> None:
         """Wrap a network and its tokeniser. `untrained_seed` is set for a baseline with random weights."""
         self.name = name
@@ -134,6 +145,11 @@ class HfEncoder(Encoder):
         if may_read_twice and not self.sees_ahead:
             self.subwords.read_twice()
             self.further_widths = {**self.further_widths, _LEFT_TO_RIGHT: self.state_widths["hidden"]}
+        self.marking = marking
+        if marking:
+            # The other states can still be asked for by name, but `state=all` leaves them out.
+            self.further_widths = {**self.further_widths, **self.state_widths}
+            self.state_widths = {MARKED: self.state_widths["hidden"]}
         self.passage_length = max(1, self.subwords.window_length // 2)
 
     def _set_up_states(self) -> None:
@@ -195,6 +211,8 @@ class HfEncoder(Encoder):
     @property
     def default_state(self) -> str:
         """The layer at two thirds of the depth. The top layers specialise in the pretraining task."""
+        if self.marking:
+            return MARKED
         block_count = self.layers - 1
         name = f"layer{round(2 * block_count / 3)}"
         return name if name in self.state_widths else "hidden"
@@ -202,6 +220,8 @@ class HfEncoder(Encoder):
     @property
     def sense_inputs(self) -> list[list[str]]:
         """The upper third of the layers, as one group that is averaged."""
+        if self.marking:
+            return [[MARKED]]
         block_count = self.layers - 1
         upper_count = max(1, block_count // 3)
         upper_layers = self.stacked_states[-upper_count:]
@@ -212,9 +232,8 @@ class HfEncoder(Encoder):
     def computed_with(self, states: Sequence[str]) -> list[str]:
         layer_indices = [self._layer_index(state) for state in states if state not in _SEPARATE_PASS_STATES]
         deepest = max(layer_indices, default=-1)
-        on_the_way = [
-            state for state in self.state_widths if state != "predictor" and self._layer_index(state) <= deepest
-        ]
+        layer_states = [state for state in self.state_widths if state not in _SEPARATE_PASS_STATES]
+        on_the_way = [state for state in layer_states if self._layer_index(state) <= deepest]
         return unique_states([*states, *on_the_way])
 
     def _layer_index(self, state: str) -> int:
@@ -252,6 +271,7 @@ class HfEncoder(Encoder):
             self._hub_options,
             untrained_seed=seed,
             may_read_twice=self.subwords.reads_twice,
+            marking=self.marking,
         )
         embeddings = self.network.get_input_embeddings().weight.detach().float().cpu().numpy()
         width = embeddings.shape[1]
@@ -324,6 +344,8 @@ class HfEncoder(Encoder):
         for sentence, indices in zip(sentences, word_indices, strict=True):
             if state == "predictor":
                 inputs += [self.subwords.masked(sentence, index) for index in indices]
+            elif state == MARKED and self.marking:
+                inputs += [self.subwords.marked(sentence, index, self.marking) for index in indices]
             else:
                 inputs += self.subwords.windows(sentence, indices, only_once=state == _LEFT_TO_RIGHT)
         return inputs
@@ -377,7 +399,7 @@ class HfEncoder(Encoder):
         self.network.get_input_embeddings().requires_grad_(requires_grad=False)
         self.is_tuned = True
         self.digest = None
-        return Tunable(self.network, "hidden", self._target_vectors, self.blocks)
+        return Tunable(self.network, MARKED if self.marking else "hidden", self._target_vectors, self.blocks)
 
     def _target_vectors(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
         """Return the target words' (uses, width) vectors in each state, with their gradients."""
@@ -447,6 +469,8 @@ class HfEncoder(Encoder):
             content += f" but for {self._layers_kept_in_fp32} layers"
         if self.subwords.reads_twice:
             content += " twice"
+        if self.marking:
+            content += f" marked {self.marking.max_length} {self.marking.pooling}"
         return hashlib.sha256(content.encode()).hexdigest()
 
     @classmethod
@@ -469,12 +493,15 @@ class HfEncoder(Encoder):
         else:
             self._copy_local_files(subfolder)
             name = Path(self.name).resolve().name
-        return {
+        entries: dict[str, Any] = {
             "name": name,
             "revision": None if self.is_tuned else self.revision,
             "languages": self.languages,
             "reads_twice": self.subwords.reads_twice,
         }
+        if self.marking:
+            entries["marking"] = asdict(self.marking)
+        return entries
 
     def _copy_local_files(self, subfolder: Path) -> None:
         """Copy a local model's files. Use hard links if the source is itself in a model folder."""
@@ -496,7 +523,8 @@ class HfEncoder(Encoder):
         if not revision and not Path(name).is_dir():
             raise WicexpError(f"{name} is missing. {weights.COPY_AGAIN}")
         reads_twice = typed(config.get("reads_twice", False), bool, path, "reads_twice")
-        encoder = open_hf(name, revision, **options, may_read_twice=reads_twice)
+        marking = typed(config["marking"], Marking, path, "marking") if "marking" in config else None
+        encoder = open_hf(name, revision, **options, may_read_twice=reads_twice, marking=marking)
         if config.get("languages"):
             encoder.languages = typed(config["languages"], list[str], path, "languages")
         return encoder

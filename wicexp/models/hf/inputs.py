@@ -9,6 +9,7 @@ import regex
 
 from wicexp.data.text.tokenizer import UNKNOWN_TOKEN
 from wicexp.data.text.uses import Span, Words, as_written
+from wicexp.models.hf.marking import CLOSING_MARK, OPENING_MARK, Marking
 from wicexp.models.spans import spans_of
 
 if TYPE_CHECKING:
@@ -26,18 +27,20 @@ _LETTER_VARIANT = regex.compile(
 )
 
 
+class _WrittenSentence(NamedTuple):
+    text: str
+    word_spans: list[Span]
+    """The span of each word in the characters of `text`."""
+
+
 class Subwords(NamedTuple):
     """A sentence, or one input for the network, as the ids of its subwords."""
 
     ids: list[int]
     spans: list[Span]
     """The span of each word in `ids`. Two words may share a subword."""
-
-
-class _WrittenSentence(NamedTuple):
-    text: str
-    word_spans: list[Span]
-    """The span of each word in the characters of `text`."""
+    written: _WrittenSentence | None = None
+    """The text that a sentence was tokenized from."""
 
 
 class SubwordTokenizer:
@@ -92,7 +95,7 @@ class SubwordTokenizer:
             return []
         encoded = self._call_tokenizer([sentence.text for sentence in written], return_offsets_mapping=True)
         return [
-            self._align(ids, offsets, sentence.word_spans)
+            self._align(ids, offsets, sentence)
             for ids, offsets, sentence in zip(encoded["input_ids"], encoded["offset_mapping"], written, strict=True)
         ]
 
@@ -133,6 +136,29 @@ class SubwordTokenizer:
         mask_span = (len(before), len(before) + 1)
         return self._window_around([*before, self.mask_id, *after], [mask_span], only_once=False)
 
+    def marked(self, sentence: Subwords, word_index: int, marking: Marking) -> Subwords:
+        """Return an input with marks around a word. The input's only span is what the model pools.
+
+        As in XL-LEXEME's own code, the word and the text on each side of it are tokenized apart. If the input is too
+        long, each side keeps at most half of the room that the word leaves.
+        """
+        assert sentence.written is not None
+        text, word_spans = sentence.written
+        start, end = word_spans[word_index]
+        before, word, after = self._call_tokenizer([text[:start], text[start:end], text[end:]])["input_ids"]
+        opening, closing = self.tokenizer([OPENING_MARK, CLOSING_MARK], add_special_tokens=False)["input_ids"]
+
+        marker_count = len(self._start_markers) + len(self._end_markers)
+        room = min(marking.max_length - marker_count, self.window_length)
+        target = [*opening, *word[: room - len(opening) - len(closing)], *closing]
+        if len(before) + len(target) + len(after) > room:
+            room_on_each_side = (room - len(target)) // 2
+            before = before[max(0, len(before) - room_on_each_side) :]
+            after = after[:room_on_each_side]
+        ids = [*self._start_markers, *before, *target, *after, *self._end_markers]
+        pooled_span = (0, len(ids)) if marking.pooling == "mean" else (0, 1)
+        return Subwords(ids, [pooled_span])
+
     def _window_around(self, ids: list[int], spans: list[Span], *, only_once: bool) -> Subwords:
         """Cut a window centred on `spans` out of `ids`, add the markers, and shift the spans to match."""
         first_start, _ = spans[0]
@@ -154,13 +180,13 @@ class SubwordTokenizer:
             without_surrogates, add_special_tokens=False, split_special_tokens=True, verbose=False, **options
         )
 
-    def _align(self, ids: list[int], offsets: list[Span], word_spans: list[Span]) -> Subwords:
+    def _align(self, ids: list[int], offsets: list[Span], sentence: _WrittenSentence) -> Subwords:
         """Find each word's span of subwords. If the tokeniser dropped a word, insert the unknown token into `ids`."""
         subword_starts = [start for start, _ in offsets]
         subword_ends = [end for _, end in offsets]
         spans = []
         inserted_count = 0
-        for word_start, word_end in word_spans:
+        for word_start, word_end in sentence.word_spans:
             first = bisect_right(subword_ends, word_start) + inserted_count
             stop = bisect_left(subword_starts, word_end) + inserted_count
             has_no_subword = first >= stop or word_start == word_end
@@ -169,7 +195,7 @@ class SubwordTokenizer:
                 inserted_count += 1
                 stop = first + 1
             spans.append((first, stop))
-        return Subwords(ids, spans)
+        return Subwords(ids, spans, sentence)
 
     def _tokenize_word_by_word(self, sentence: _WrittenSentence) -> Subwords:
         """Tokenize each word alone, with the space before it, for the few tokenisers that give no offsets."""
@@ -182,7 +208,7 @@ class SubwordTokenizer:
             return Subwords([], [])
         ids_by_word = [ids or [self._unknown_id] for ids in self._call_tokenizer(texts)["input_ids"]]
         sentence_ids = [subword for ids in ids_by_word for subword in ids]
-        return Subwords(sentence_ids, spans_of(ids_by_word))
+        return Subwords(sentence_ids, spans_of(ids_by_word), sentence)
 
 
 def _as_written(words: Sequence[str]) -> _WrittenSentence:

@@ -1,6 +1,6 @@
 """Open a Hugging Face model and its tokeniser. No code from the model's repository is run.
 
-transformers and huggingface_hub are an optional extra, so they are imported only where they are used.
+transformers and huggingface_hub are slow to import, so they are imported only where they are used.
 """
 
 import json
@@ -58,7 +58,7 @@ def load_pretrained(name: str, revision: str | None, *, offline: bool, dtype: to
         if not Path(name).is_dir():
             is_commit_hash = bool(_COMMIT.fullmatch(revision or ""))
             is_pinned_and_cached = is_commit_hash and _is_cached(name, revision)
-            hub_options["local_files_only"] = is_pinned_and_cached or _is_offline(is_run_offline=offline)
+            hub_options["local_files_only"] = is_pinned_and_cached or is_hub_offline(is_run_offline=offline)
             hub_options["revision"] = _find_commit(name, revision, is_local_only=hub_options["local_files_only"])
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **hub_options)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **hub_options)
@@ -68,7 +68,7 @@ def load_pretrained(name: str, revision: str | None, *, offline: bool, dtype: to
             name, dtype=dtype, trust_remote_code=False, output_loading_info=True, **hub_options
         )
     except Exception as error:
-        cause = _explain(error, name, revision, is_local_only=hub_options.get("local_files_only", False))
+        cause = explain_hub_error(error, name, revision, is_local_only=hub_options.get("local_files_only", False))
         raise WicexpError(f"Cannot open the Hugging Face model {name}: {cause}") from error
 
     missing = sorted(key for key in loading_info["missing_keys"] if not key.startswith(_UNUSED_WEIGHT_PREFIXES))
@@ -93,13 +93,25 @@ def load_masked_model(name: str, hub_options: HubOptions) -> "PreTrainedModel | 
     return None if loading_info["missing_keys"] else network.eval()
 
 
+def optional_file(name: str, file: str, hub_options: HubOptions) -> Path | None:
+    """Return the path of a file of a local or a hub model, or None if the model has no such file."""
+    from huggingface_hub import errors, hf_hub_download
+
+    if Path(name).is_dir():
+        return Path(name, file) if Path(name, file).is_file() else None
+    try:
+        return Path(hf_hub_download(name, file, **hub_options))
+    except errors.EntryNotFoundError:
+        return None
+
+
 def card_languages(name: str, revision: str | None, *, is_offline: bool) -> list[str] | None:
     """Return the languages that the model's card lists. Return None for a multilingual model, or if no card says."""
     from huggingface_hub import hf_hub_download, metadata_load
 
     try:
         if revision:
-            is_local_only = _is_offline(is_run_offline=is_offline)
+            is_local_only = is_hub_offline(is_run_offline=is_offline)
             card = Path(hf_hub_download(name, "README.md", revision=revision, local_files_only=is_local_only))
         else:
             card = Path(name, "README.md")
@@ -115,14 +127,10 @@ def card_languages(name: str, revision: str | None, *, is_offline: bool) -> list
 
 
 def _set_up_libraries() -> None:
-    """Check that the hf extra is installed, and quieten its libraries."""
-    try:
-        import huggingface_hub
-        import transformers
-    except ImportError as error:
-        raise WicexpError(
-            'Hugging Face encoders and the default model need the hf extra. In a clone: pip install ".[hf]"'
-        ) from error
+    """Quieten transformers and huggingface_hub."""
+    import huggingface_hub
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     # disable_progress_bar() also hides the download bars. Restore them, since a download can take minutes.
@@ -152,13 +160,14 @@ def _announce_download(name: str, commit: str) -> None:
     log.info(f"Downloading {name} from Hugging Face{size}. It is kept for later runs.")
 
 
-def _is_offline(*, is_run_offline: bool) -> bool:
+def is_hub_offline(*, is_run_offline: bool) -> bool:
+    """Return whether the run's setting, WICEXP_OFFLINE or HF_HUB_OFFLINE forbids requests to the hub."""
     from huggingface_hub import constants
 
     return is_run_offline or Paths.from_environment().offline or constants.HF_HUB_OFFLINE
 
 
-def _explain(error: BaseException, name: str, revision: str | None, *, is_local_only: bool) -> str:
+def explain_hub_error(error: BaseException, name: str, revision: str | None, *, is_local_only: bool) -> str:
     """Explain why a model did not open.
 
     The hub's own messages begin with only a status code, and transformers wraps its errors, so search the causes.

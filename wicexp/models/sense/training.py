@@ -137,7 +137,7 @@ class SenseTraining(Training):
         return encoder, Record("training", {"model": self.name}, metrics)
 
     def _open(self, location: str, device: str = "cpu", precision: str = "32") -> Encoder:
-        folder = store.find_model(location)
+        folder = store.fetch_model(location, self._context.paths)
         store.refuse_overlap(folder, self._context.run_folder)
         return store.load_encoder(folder, device, offline=self._context.paths.offline, precision=precision)
 
@@ -222,7 +222,8 @@ class SenseTraining(Training):
 
 def _distilled_state(teacher: Encoder) -> str:
     """Return the teacher's default state, or the last layer of a transformer without a head for senses."""
-    return "hidden" if isinstance(teacher, HfEncoder) else teacher.default_state
+    is_plain_transformer = isinstance(teacher, HfEncoder) and not teacher.marking
+    return "hidden" if is_plain_transformer else teacher.default_state
 
 
 def _unfreeze_layers(encoder: Encoder, layers: int | str) -> Tunable | None:

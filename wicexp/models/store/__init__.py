@@ -14,6 +14,7 @@ from wicexp.models.store.folder import (
 )
 from wicexp.models.store.locations import (
     READY,
+    fetch_model,
     find_model,
     is_model,
     load_encoder,
@@ -29,6 +30,7 @@ __all__ = [
     "can_save",
     "copy_model",
     "encoder_digest",
+    "fetch_model",
     "find_model",
     "is_model",
     "is_model_folder",

@@ -9,7 +9,7 @@ from wicexp.components import registry, user_modules
 from wicexp.components.checks import require_one_of
 from wicexp.components.user_code import source_files
 from wicexp.data.datasets import BUNDLED
-from wicexp.data.paths import user_path
+from wicexp.data.paths import Paths, user_path
 from wicexp.errors import WicexpError
 from wicexp.models.custom.encoder import names_a_kind, open_encoder
 from wicexp.models.elmo.encoder import ElmoEncoder
@@ -18,6 +18,7 @@ from wicexp.models.encoder import Encoder
 from wicexp.models.hf.encoder import HfEncoder, open_hf
 from wicexp.models.static.vector_files import read_vectors
 from wicexp.models.store.folder import is_model_folder, open_model_folder
+from wicexp.models.store.hub import download_model_folder
 from wicexp.models.weights import CONFIG, WEIGHTS
 from wicexp.nn.devices import usable_device
 
@@ -75,6 +76,15 @@ def find_model(location: Location) -> Path:
     raise WicexpError(f"{location} is not a model folder: it has no {CONFIG}. Training writes one to run_dir/model.")
 
 
+def fetch_model(location: Location, paths: Paths) -> Path:
+    """Do what `find_model` does, and also download a model folder that hf:USER/NAME names."""
+    path = find_model(location)
+    name = path.as_posix()
+    if not name.startswith(_HUB_PREFIX):
+        return path
+    return download_model_folder(name.removeprefix(_HUB_PREFIX), paths) or path
+
+
 def _refuse_checkpoint(path: Path) -> None:
     """If `path` is a training checkpoint, raise an error that says which model folder to give instead."""
     if path.suffix != ".ckpt":
@@ -126,7 +136,7 @@ def refuse_overlap(model: Path, run: Path) -> None:
 
 
 def load_encoder(location: Path, device: str = "cpu", *, offline: bool = False, precision: str = "32") -> Encoder:
-    """Open the encoder at a location that `find_model` gave."""
+    """Open the encoder at a location that `fetch_model` gave."""
     require_one_of("precision", precision, PRECISIONS)
     encoder = _open_location(location, usable_device(device), offline=offline, precision=precision)
     base_encoder = getattr(encoder, "base", encoder)  # A sense-tuned encoder wraps a base encoder.
