@@ -97,7 +97,8 @@ def test_an_edited_card_stays(hub, trained):
 def test_no_path_or_secret_is_uploaded_and_the_card_keeps_text_as_text(hub, trained):
     model = wicexp.load(trained)
     settings = {
-        "model_dir": "/home/ada/runs/first",
+        "model_dir": "/home/ada/runs/first/model",
+        "model.tagged": ["hf:../home/ada/m", "file:///home/ada/x", "py:/home/ada/x.py:f"],
         "teacher": "hf:me/teacher",
         "data.pairs": ["wic", "/home/ada/pairs.csv"],
         "data.name": "<img src=x>|notes",
@@ -110,6 +111,7 @@ def test_no_path_or_secret_is_uploaded_and_the_card_keeps_text_as_text(hub, trai
         assert not any(private_text in content for content in files.values())
     uploaded = wicexp.load("hf:me/model").training().settings
     assert (uploaded["teacher"], uploaded["data.pairs"]) == ("hf:me/teacher", ["wic", "pairs.csv"])
+    assert uploaded["model_dir"] == "first"
     card = files["README.md"].decode()
     assert r"| Data | \<img src=x\>\|notes |" in card
     assert yaml.safe_load(card.split("---")[1])["library_name"] == "wicexp"
@@ -120,6 +122,7 @@ def test_no_path_or_secret_is_uploaded_and_the_card_keeps_text_as_text(hub, trai
     [
         (Repository(is_private=False).commit({}), "me/model is public"),
         (Repository(is_private=True).commit({"config.json": b'{"model_type": "bert"}'}), "wicexp did not write"),
+        (Repository(is_private=True).commit({"vocab.txt": b"mine"}), "vocab.txt that wicexp did not write"),
     ],
 )
 def test_a_public_repository_or_another_kind_of_model_is_not_overwritten(hub, trained, existing, cause):

@@ -16,11 +16,12 @@ from wicexp.models.store.hub import upload_model_folder
 from wicexp.models.store.model_card import CARD, model_card
 from wicexp.models.weights import CONFIG
 from wicexp.results.provenance import Provenance
+from wicexp.results.stored_runs import MODEL
 from wicexp.similarity.fitted import Similarity
 
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-_NAME_WITH_A_KIND = re.compile(r"\w{2,}:(?![/~.]\w)")
-"""Matches the start of hf:USER/NAME or of a web address, whose slashes do not belong to a local path."""
+_PUBLIC_NAME = re.compile(rf"hf:{_REPOSITORY.pattern}(@\S+)?|https?://\S+", re.ASCII)
+"""Matches hf:USER/NAME and a web address. Any other text with a slash is taken for a local path."""
 
 
 def push_model(
@@ -55,10 +56,11 @@ def require_repository_name(name: object) -> str:
 
 
 def _without_private_settings(training: Provenance) -> Provenance:
-    """Leave out the settings that may be secrets, and cut each path down to its last name."""
+    """Leave out the settings that may be secrets, and cut each path down to its last name, or to its run's name."""
     settings = {}
     for key, value in training.settings.items():
-        if not may_be_secret(key, str(value).replace("'", "")):
+        as_typed = str(value).replace("'", "")  # A dictionary on the command line has no quotes round its keys.
+        if not may_be_secret(key, as_typed):
             settings[key] = _without_folders(value)
     return replace(training, settings=settings)
 
@@ -68,6 +70,11 @@ def _without_folders(value: object) -> object:
         return [_without_folders(item) for item in value]
     if isinstance(value, dict):
         return {key: _without_folders(item) for key, item in value.items()}
-    if isinstance(value, str) and os.sep in value and not _NAME_WITH_A_KIND.match(value):
-        return Path(value).name
+    if isinstance(value, str) and os.sep in value and not _PUBLIC_NAME.fullmatch(value):
+        return _last_name(Path(value))
     return value
+
+
+def _last_name(path: Path) -> str:
+    """Every run's model folder has the same name, so such a path is named after its run."""
+    return path.parent.name if path.name == MODEL and path.parent.name else path.name

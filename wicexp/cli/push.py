@@ -14,6 +14,8 @@ def main(arguments: list[str]) -> None:
     model = load(options.model, config_dir=options.config_dir)
     address = model.push_to_hub(repository, private=not options.public)
     print(f"The model is at {address}, and opens as hf:{repository}")
+    if not options.public:
+        print("The repository is private. To publish it, change its settings there.")
 
 
 def _parser() -> argparse.ArgumentParser:

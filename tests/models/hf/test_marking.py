@@ -83,6 +83,11 @@ def test_a_model_of_another_name_is_known_by_its_added_marks_and_keeps_its_pooli
     assert "supports only the mean" in refusal("compare", "mine", "a bank", "the bank", "--word", "bank")
 
 
+def test_a_plain_transformer_is_not_marked_for_a_word_in_its_folders_name(bert):
+    shutil.copytree(bert, "baseline-for-xl-lexeme")
+    assert "marked" not in wicexp.load("baseline-for-xl-lexeme").encoder.states
+
+
 def test_it_is_scored_as_trained_and_its_model_folder_stays_so(xl_lexeme):
     succeed("evaluate", f"model_dir={xl_lexeme}", *ON_SAMPLE, "similarity=cosine", "run_dir=run")
     assert {record["params"]["state"] for record in results("run")} == {"marked"}

@@ -5,6 +5,7 @@ sentence with <t> before the target word and </t> after it, and their vector for
 """
 
 import json
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from wicexp.models.hf.loading import HubOptions, optional_file
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
+
+log = logging.getLogger(__name__)
 
 OPENING_MARK = "<t>"
 CLOSING_MARK = "</t>"
@@ -40,15 +43,19 @@ class Marking:
 def find_marking(name: str, hub_options: HubOptions, tokenizer: "PreTrainedTokenizerBase") -> Marking | None:
     """Return how the model reads marked sentences, or None if it was not trained to.
 
-    Such a model is known by its name, or by being a sentence transformer that has the marks as added tokens.
+    Such a model has one of the two known names. Or it is a sentence transformer, whose name includes a known one, or
+    whose tokeniser has the marks as added tokens.
     """
-    has_known_name = bool(_KNOWN_NAME.search(Path(name).name))
+    short_name = Path(name).name
     has_mark_tokens = {OPENING_MARK, CLOSING_MARK} <= tokenizer.get_added_vocab().keys()
-    if not (has_known_name or has_mark_tokens):
+    may_read_marks = has_mark_tokens or _KNOWN_NAME.search(short_name)
+    if not may_read_marks:
         return None
     pooling_settings = _read_settings(name, _POOLING_FILE, hub_options)
-    if not (has_known_name or pooling_settings):
+    is_sentence_transformer = bool(pooling_settings)
+    if not is_sentence_transformer and not _KNOWN_NAME.fullmatch(short_name):
         return None
+    log.info(f"{name} is read with the target word between {OPENING_MARK} and {CLOSING_MARK}, in the state marked.")
     length_settings = _read_settings(name, "sentence_bert_config.json", hub_options)
     max_length = length_settings.get("max_seq_length") or _DEFAULT_MAX_LENGTH
     return Marking(max_length, _pooling(name, pooling_settings))
@@ -56,11 +63,11 @@ def find_marking(name: str, hub_options: HubOptions, tokenizer: "PreTrainedToken
 
 def _pooling(name: str, settings: dict[str, Any]) -> Literal["mean", "cls"]:
     """Read the pooling from sentence-transformers' settings, which have either one name or a flag for each mode."""
-    modes = [
-        _POOLING_BY_KEY.get(key, key) for key, is_on in settings.items() if key.startswith("pooling_mode_") and is_on
-    ]
     if "pooling_mode" in settings:
         modes = [settings["pooling_mode"]]
+    else:
+        flags = [key for key, is_on in settings.items() if key.startswith("pooling_mode_") and is_on]
+        modes = [_POOLING_BY_KEY.get(flag, flag) for flag in flags]
     if modes in ([], ["mean"]):
         return "mean"
     if modes == ["cls"]:

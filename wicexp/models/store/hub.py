@@ -71,10 +71,14 @@ def upload_model_folder(folder: Path, repository: str, *, is_public: bool) -> st
     new_files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
     with _explaining_errors(repository):
         address = api.create_repo(repository, private=not is_public, exist_ok=True)
-        repository = address.repo_id  # This has the user's name, even if that was left out.
         _require_visibility(repository, is_public=is_public)
         present_files = set(api.list_repo_files(repository))
         earlier_files = _files_of_earlier_model(repository, present_files)
+        foreign_files = (present_files & new_files.keys()) - earlier_files - {CARD}
+        if foreign_files:
+            raise WicexpError(
+                f"{repository} has a file {min(foreign_files)} that wicexp did not write. Give another name."
+            )
         if CARD in present_files and not is_unedited(_download(repository, CARD).read_text("utf-8", "replace")):
             log.info(f"The {CARD} in {repository} has been written or edited by hand, so it stays as it is.")
             del new_files[CARD]
@@ -97,14 +101,14 @@ def _require_visibility(repository: str, *, is_public: bool) -> None:
 
 
 def _files_of_earlier_model(repository: str, present_files: set[str]) -> set[str]:
-    """Return the files of the model that the repository holds now. Refuse a model that is not wicexp's."""
+    """Return the files of the wicexp model that the repository holds now, if it holds one."""
     if CONFIG not in present_files:
         return set()
     config = _download(repository, CONFIG)
     if not _is_wicexp_config(config):
-        raise WicexpError(f"{repository} holds a model that wicexp did not write. Give another name.")
+        return set()
     listed_files = json.loads(config.read_bytes()).get(FILES_KEY, {})
-    return present_files & {*listed_files, *_OPTIONAL_FILES}
+    return present_files & {CONFIG, *listed_files, *_OPTIONAL_FILES}
 
 
 def _download(repository: str, file: str) -> Path:
@@ -118,7 +122,7 @@ def _is_wicexp_config(path: Path) -> bool:
         config = json.loads(path.read_bytes())
     except ValueError:
         return False
-    return isinstance(config, dict) and "format" in config and "encoder" in config and "model_type" not in config
+    return isinstance(config, dict) and "format" in config and "encoder" in config
 
 
 @contextmanager

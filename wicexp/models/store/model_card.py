@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import yaml
+from torch import nn
 
 from wicexp.models.custom.storage import ENTRY_KEY
 from wicexp.models.encoder import Encoder
 from wicexp.results.provenance import Provenance
+from wicexp.results.records import TITLES
 from wicexp.similarity.fitted import Similarity
 
 CARD = "README.md"
@@ -25,12 +27,13 @@ def model_card(
     training: Provenance | None,
 ) -> str:
     """Write the card of a model folder whose config.json has the content `config`."""
+    base_config = config.get("base", config)  # A sense-tuned model wraps a base encoder.
     sections = [
-        _front_matter(config, encoder),
+        _front_matter(base_config, encoder),
         f"# {_as_text(repository)}",
-        "This is a model of word meaning in context. It opens with wicexp, and holds no code of its own.",
-        _usage(repository, needs_user_code=ENTRY_KEY in config.get("base", config)),
-        _description(encoder, similarity),
+        "This is a model of word meaning in context. It opens with the Python package wicexp, and holds no code.",
+        _usage(repository, user_model=base_config.get(ENTRY_KEY)),
+        _description(base_config, encoder, similarity),
     ]
     if training:
         sections.append(_training(training))
@@ -48,20 +51,19 @@ def _seal(body: str) -> str:
     return _SEAL.format(digest=hashlib.sha256(body.encode()).hexdigest()[:16])
 
 
-def _front_matter(config: Mapping[str, Any], encoder: Encoder) -> str:
+def _front_matter(base_config: Mapping[str, Any], encoder: Encoder) -> str:
     """Return the YAML by which the Hub files the model."""
     metadata: dict[str, object] = {"library_name": "wicexp", "pipeline_tag": "feature-extraction"}
     if encoder.languages:
         metadata["language"] = list(encoder.languages)
-    base_config = config.get("base", config)  # A sense-tuned model wraps a base encoder.
-    if base_config.get("revision"):
+    if base_config.get("revision"):  # Only an encoder that comes from the Hub has a revision.
         metadata["base_model"] = base_config["name"]
     metadata["tags"] = ["word-in-context", "lexical-semantics"]
     return f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---"
 
 
-def _usage(repository: str, *, needs_user_code: bool) -> str:
-    config_dir = ', config_dir="FOLDER"' if needs_user_code else ""
+def _usage(repository: str, user_model: Mapping[str, Any] | None) -> str:
+    config_dir = ', config_dir="FOLDER"' if user_model else ""
     lines = [
         "```python",
         "import wicexp",
@@ -70,20 +72,27 @@ def _usage(repository: str, *, needs_user_code: bool) -> str:
         'model.compare("He sat on the bank of the river.", "The bank raised its rates.", word="bank")',
         "```",
     ]
-    if needs_user_code:
-        lines += ["", "The network's code is not here. FOLDER must hold it, with the model's YAML file."]
+    if user_model:
+        file = _as_text(f"model/{user_model['name']}.yaml")
+        lines += ["", f"The network's code is not here. Get it from the author: FOLDER must hold it, and {file}."]
     return "\n".join(lines)
 
 
-def _description(encoder: Encoder, similarity: Similarity | None) -> str:
-    rows = {
+def _description(base_config: Mapping[str, Any], encoder: Encoder, similarity: Similarity | None) -> str:
+    rows = {"Kind of encoder": str(base_config["encoder"])}
+    network = getattr(encoder, "network", None)
+    if isinstance(network, nn.Module):
+        rows["Parameters in its network"] = f"{sum(weights.numel() for weights in network.parameters()):,}"
+    rows |= {
         "Languages": ", ".join(encoder.languages) if encoder.languages else "not recorded",
         "States": ", ".join(f"{state} ({width} wide)" for state, width in encoder.state_widths.items()),
         "Similarity": f"{similarity.kind} on {similarity.state}" if similarity else "none, so it gives a raw cosine",
     }
     if similarity and similarity.fitted_on:
-        rows["Similarity fitted on"] = f"{similarity.fitted_on}, whose terms of use may apply"
-    return f"## The model\n\n{_table(rows)}"
+        is_users_file = similarity.fitted_on == TITLES["pairs"]
+        rows["Similarity fitted on"] = "the author's own pairs" if is_users_file else similarity.fitted_on
+    terms = "This card states no licence. The terms of the base model, and of the data that was used, may apply."
+    return f"## The model\n\n{_table(rows)}\n\n{terms}"
 
 
 def _training(training: Provenance) -> str:
@@ -97,7 +106,7 @@ def _training(training: Provenance) -> str:
         if name in ("train/steps", "train/tokens") or name.startswith("val"):
             rows[name] = f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
     note = "The metrics are from the training's own validation data, and not from a benchmark's test set."
-    return f"## Its training\n\n{_table(rows)}\n\n{note} `training.json` has all the settings."
+    return f"## Its training\n\n{_table(rows)}\n\n{note} `training.json` has the settings and the curves."
 
 
 def _table(rows: Mapping[str, str]) -> str:
