@@ -23,6 +23,7 @@ class Sense(NamedTuple):
         lemma: The word as WordNet lists it.
         part_of_speech: "noun", "verb", "adj" or "adv".
         synonyms: The other words of the synset.
+        name: The synset's name in NLTK's form, such as bank.n.01.
     """
 
     key: str
@@ -31,6 +32,7 @@ class Sense(NamedTuple):
     lemma: str
     part_of_speech: str
     synonyms: tuple[str, ...]
+    name: str
 
 
 class Disambiguator:
@@ -76,4 +78,4 @@ class Disambiguator:
         synset = self.wordnet.synset(entry.synset)
         lemma = entry.lemma.replace("_", " ")
         synonyms = tuple(word for word in synset.words if word.lower() != lemma)
-        return Sense(entry.key, synset.definition, probability, lemma, entry.part_of_speech, synonyms)
+        return Sense(entry.key, synset.definition, probability, lemma, entry.part_of_speech, synonyms, entry.name)

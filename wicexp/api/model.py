@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from wicexp.analysis.change import WordChange
     from wicexp.analysis.disambiguation import Disambiguator, Sense
     from wicexp.analysis.induction import Clustering
+    from wicexp.analysis.tagging import Tags
     from wicexp.models.classifier.classifier import Classifier
 
 log = logging.getLogger(__name__)
@@ -272,6 +273,24 @@ class Model:
         if not senses:
             raise WicexpError(f"WordNet has no {part_of_speech or 'entry'} for {use.words[use.focus]!r:.60}.")
         return senses
+
+    def tag(self, text: str, state: str | None = None, data_dir: Location | None = None) -> "Tags":
+        """Give each content word of a text its likeliest WordNet sense.
+
+        Args:
+            text: A sentence or a longer text. Each line is read by itself.
+            state: One of the encoder's states. The default is the state that the model's similarity uses.
+            data_dir: Where WordNet and SemCor are. The default is WICEXP_DATA, and what is missing is downloaded.
+
+        Returns:
+            A list with a `Tag` for each content word or compound. `rows()` gives a dictionary for each.
+        """
+        from wicexp.analysis.tagging import tag_text
+
+        if not isinstance(text, str):
+            raise WicexpError(f"tag takes one text as a string, and not a {type(text).__name__}.")
+        self.language_check.require_most(text.splitlines(), "The text")
+        return tag_text(self.disambiguator(state, data_dir), text)
 
     def disambiguator(self, state: str | None = None, data_dir: Location | None = None) -> "Disambiguator":
         """Return the object behind `disambiguate`, which takes many uses at once."""

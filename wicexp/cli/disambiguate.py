@@ -38,7 +38,7 @@ from wicexp.report.table import align_columns, one_line
 
 log = logging.getLogger(__name__)
 
-_SENSE_COLUMNS = ["lemma", "part_of_speech", "key", "probability", "definition"]
+_SENSE_COLUMNS = ["lemma", "part_of_speech", "key", "probability", "definition", "name"]
 _COLUMNS = ["line", "start", "end", "word", *_SENSE_COLUMNS]
 _LINES_AT_ONCE = 500
 
@@ -122,10 +122,11 @@ def _show_senses(model: Model, options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps([sense._asdict() for sense in senses]))
         return
-    rows = [["probability", "key", "pos", "definition"]]
+    rows = [["probability", "name", "key", "pos", "definition"]]
     for sense in senses:
-        rows.append([f"{sense.probability:.3f}", sense.key, sense.part_of_speech, one_line(sense.definition)])
-    print(align_columns(rows, left=4))
+        probability = f"{sense.probability:.3f}"
+        rows.append([probability, sense.name, sense.key, sense.part_of_speech, one_line(sense.definition)])
+    print(align_columns(rows, left=5))
 
 
 def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:
@@ -145,7 +146,7 @@ def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace
             place: list[str | float] = [target.line_number, start, end, target.text]
             for sense in senses[: options.count or 1]:
                 probability = f"{sense.probability:.4f}"
-                yield [*place, sense.lemma, sense.part_of_speech, sense.key, probability, sense.definition]
+                yield [*place, sense.lemma, sense.part_of_speech, sense.key, probability, sense.definition, sense.name]
             if not senses:
                 not_in_wordnet[target.text] += 1
                 yield place + [""] * len(_SENSE_COLUMNS)

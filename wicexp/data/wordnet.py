@@ -27,6 +27,7 @@ _DEBIAN_FOLDER = Path("/usr/share/wordnet")
 # Sense keys and pointers name the part of speech in different ways. "5" and "s" mean a satellite adjective.
 _PART_OF_SPEECH_BY_DIGIT = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5": "adj"}
 _PART_OF_SPEECH_BY_LETTER = {"n": "noun", "v": "verb", "a": "adj", "r": "adv", "s": "adj"}
+_LETTER_BY_DIGIT = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "s"}
 _HYPERNYM_POINTERS = {"@", "@i"}
 _RELATED_POINTERS = _HYPERNYM_POINTERS | {"~", "&", "$", "+", "\\"}
 """Hypernyms, hyponyms, similar adjectives, verb groups, and derived words."""
@@ -98,6 +99,20 @@ class WordNetSense:
     def part_of_speech(self) -> str:
         """The part of speech: "noun", "verb", "adj" or "adv"."""
         return self.synset[0]
+
+    @property
+    def name(self) -> str:
+        """The synset's name in NLTK's form, such as "bank.n.01": its first word, its type and that word's rank.
+
+        Synonyms share the name, so the financial sense of "bank" is "depository_financial_institution.n.01".
+        """
+        first_word = self._wordnet.synset(self.synset).words[0].lower().replace(" ", "_")
+        type_letter = _type_letter(self.key)
+        senses = self._wordnet.senses(first_word, self.part_of_speech)
+        if type_letter == "s":  # NLTK 3.10 numbers satellite adjectives among themselves.
+            senses = [sense for sense in senses if _type_letter(sense.key) == "s"]
+        number = 1 + [sense.synset for sense in senses].index(self.synset)
+        return f"{first_word}.{type_letter}.{number:02}"
 
     @property
     def supersense(self) -> int:
@@ -290,6 +305,10 @@ def open_wordnet(paths: Paths) -> WordNet:
 def part_of_speech_of_key(key: str) -> str:
     """Return the part of speech that the digit after a sense key's % stands for."""
     return _PART_OF_SPEECH_BY_DIGIT[key.partition("%")[2][0]]
+
+
+def _type_letter(key: str) -> str:
+    return _LETTER_BY_DIGIT[key.partition("%")[2][0]]
 
 
 def _require_part_of_speech(name: str) -> None:

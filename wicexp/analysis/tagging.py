@@ -1,0 +1,68 @@
+"""Give each content word of a text its likeliest WordNet sense."""
+
+import re
+from html import escape
+from typing import NamedTuple
+
+from wicexp.analysis.disambiguation import Disambiguator, Sense
+from wicexp.data.content_uses import content_uses
+
+_LINE = re.compile(r"[^\r\n]+")
+
+
+class Tag(NamedTuple):
+    """A content word of a text, or a compound such as "ice cream", with its sense.
+
+    Attributes:
+        word: The word as the text has it, which equals `text[start:end]`.
+        start: The index of its first character in the text.
+        end: The index of the first character after it.
+        sense: Its likeliest sense, or None if WordNet lacks the word.
+    """
+
+    word: str
+    start: int
+    end: int
+    sense: Sense | None
+
+
+class Tags(list[Tag]):
+    """The tags of a text, in its order. A notebook shows them as a table."""
+
+    def rows(self) -> list[dict[str, object]]:
+        """List the tags as dictionaries, for `pandas.DataFrame`.
+
+        Returns:
+            For each tag, its `word`, `start` and `end`, and the fields of its `Sense`, which are None if it has none.
+        """
+        rows = []
+        for tag in self:
+            sense_fields = tag.sense._asdict() if tag.sense else dict.fromkeys(Sense._fields)
+            rows.append({"word": tag.word, "start": tag.start, "end": tag.end, **sense_fields})
+        return rows
+
+    def _repr_html_(self) -> str:
+        lines = ["<tr><th>word</th><th>sense</th><th>probability</th><th>definition</th></tr>"]
+        for tag in self:
+            cells = [tag.word, "", "", "not in WordNet"]
+            if tag.sense:
+                cells = [tag.word, tag.sense.name, f"{tag.sense.probability:.2f}", tag.sense.definition]
+            row = "".join(f"<td>{escape(cell)}</td>" for cell in cells)
+            lines.append(f"<tr>{row}</tr>")
+        # The classes keep a notebook from reading the text between two dollar signs as a formula.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'
+
+
+def tag_text(disambiguator: Disambiguator, text: str) -> Tags:
+    """Tag each line of the text by itself, as `wicexp disambiguate` tags a file. Offsets count in the whole text."""
+    spans = []
+    uses = []
+    for line in _LINE.finditer(text):
+        for (start, end), use in content_uses(line[0], disambiguator.wordnet):
+            spans.append((line.start() + start, line.start() + end))
+            uses.append(use)
+    tags = Tags()
+    for (start, end), senses in zip(spans, disambiguator.senses(uses), strict=True):
+        likeliest = senses[0] if senses else None
+        tags.append(Tag(text[start:end], start, end, likeliest))
+    return tags
