@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -34,13 +35,15 @@ from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
 from wicexp.models.language_check import LanguageTally
-from wicexp.report.table import align_columns, one_line
+from wicexp.report.table import one_line
 
 log = logging.getLogger(__name__)
 
 _SENSE_COLUMNS = ["lemma", "part_of_speech", "key", "probability", "definition", "name"]
 _COLUMNS = ["line", "start", "end", "word", *_SENSE_COLUMNS]
 _LINES_AT_ONCE = 500
+_COLUMNS_ON_SCREEN = 100
+_INDENT = " " * len("probability  ")
 
 
 class _Target(NamedTuple):
@@ -122,11 +125,14 @@ def _show_senses(model: Model, options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps([sense._asdict() for sense in senses]))
         return
-    rows = [["probability", "name", "key", "pos", "definition"]]
+    print("probability  sense")
     for sense in senses:
-        probability = f"{sense.probability:.3f}"
-        rows.append([probability, sense.name, sense.key, sense.part_of_speech, one_line(sense.definition)])
-    print(align_columns(rows, left=5))
+        print(f"{sense.probability:<11.3f}  {one_line(sense.name)}  {one_line(sense.key)}  {sense.part_of_speech}")
+        print(
+            textwrap.fill(
+                one_line(sense.definition), _COLUMNS_ON_SCREEN, initial_indent=_INDENT, subsequent_indent=_INDENT
+            )
+        )
 
 
 def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:
