@@ -42,7 +42,7 @@ _OPTIMIZER_SETTINGS = {
 """These learning rates replace the run's. They are low, so that rounding alone does not drive two runs apart."""
 _LOSS_TOLERANCE = 0.01
 _CHANGE_TOLERANCE = 0.3
-"""How far a tensor may end from the plain step's, as a share of the way that it has moved. bf16 causes up to 0.09."""
+"""How far a tensor may end from the plain step's, as a share of the way that it has moved. bf16 causes up to 0.1."""
 _ROUNDING_OF_WEIGHTS = 1e-6
 """A weight that hardly moves may also differ by this much, which is a few units in the last place of fp32."""
 _TIMEOUT_SECONDS = 600
