@@ -19,6 +19,7 @@ from wicexp.models.bilm.fast import choice
 from wicexp.models.bilm.fast.check import StepCheck
 from wicexp.models.bilm.fast.step import FastStep
 from wicexp.models.bilm.lightning_module import LanguageModel
+from wicexp.training import hardware
 
 _PRELOADED = ["torch._dynamo", "wicexp.training.engine", "wicexp.models.bilm.training", "wicexp.runs.train", "hydra"]
 _TIMEOUT_SECONDS = 240
@@ -53,7 +54,13 @@ def call_on_ranks(count, function, *arguments):
     with context.Pool(count, maxtasksperchild=1) as pool:
         calls = [(rank, environment, Path.cwd(), function, arguments) for rank in range(count)]
         pending = [pool.apply_async(_run_rank, call) for call in calls]
-        return [outcome.get(_TIMEOUT_SECONDS) for outcome in pending]
+        try:
+            return [outcome.get(_TIMEOUT_SECONDS) for outcome in pending]
+        except Exception:
+            # A rank that waits for another ignores the pool's SIGTERM, and would hang the tests.
+            for process in multiprocessing.active_children():
+                process.kill()
+            raise
 
 
 def _run_rank(rank, environment, folder, function, arguments):
@@ -64,8 +71,9 @@ def _run_rank(rank, environment, folder, function, arguments):
     return function(*arguments)
 
 
-def train_with_own_settings(arguments, settings_by_rank):
-    return run("train", *arguments, *settings_by_rank[int(os.environ["RANK"])])
+def train_where_only_rank_1_has_bf16(*arguments):
+    with patch.object(hardware, "cpu_has_bf16", return_value=os.environ["RANK"] == "1"):
+        return run("train", *arguments)
 
 
 def train_until_killed(step, *arguments):

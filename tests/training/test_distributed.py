@@ -150,7 +150,6 @@ def test_all_ranks_follow_the_check_of_rank_0(tiny):
 
 
 def test_ranks_that_chose_different_hardware_stop(tiny):
-    settings_by_rank = [["trainer.precision=32"], ["trainer.precision=bf16"]]
-    first, second = call_on_ranks(2, ranks.train_with_own_settings, [*tiny, "run_dir=run"], settings_by_rank)
+    first, second = call_on_ranks(2, ranks.train_where_only_rank_1_has_bf16, *tiny, "run_dir=run")
     assert (first.code, second.code) == (1, 1)
     assert "Rank 0 would train on 2 CPU processes, 32-true, but rank 1 on 2 CPU processes, bf16-mixed" in first.err
