@@ -10,7 +10,6 @@ from support.running import ROOT, refusal
 @pytest.mark.parametrize(
     ("module", "extra", "command"),
     [
-        ("gensim", "word2vec", ["train", "model=word2vec", "data=sample"]),
         ("h5py", "elmo", ["compare", "elmo:small", "a bank", "the bank", "--word", "bank"]),
         ("wandb_workspaces", "dashboard", ["dashboard", "--dry-run"]),
     ],

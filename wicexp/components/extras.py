@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from wicexp.errors import WicexpError
 
-_MODULE_OF_EXTRA = {"dashboard": "wandb_workspaces", "elmo": "h5py", "parquet": "pyarrow", "word2vec": "gensim"}
+_MODULE_OF_EXTRA = {"dashboard": "wandb_workspaces", "elmo": "h5py", "parquet": "pyarrow"}
 
 
 def require_extra(extra: str, purpose: str) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing_extensions import override
 
 from wicexp.components.checks import require
-from wicexp.components.extras import require_extra
 from wicexp.components.traits import Trait, keys_with
 from wicexp.errors import WicexpError
 from wicexp.models.states import FURTHER_STATES, STATES, states_in
@@ -26,7 +25,6 @@ class TrainableWord2Vec(Word2VecConfig, Trainable):
 
     @override
     def check(self, context: TrainingContext) -> None:
-        require_extra("word2vec", "Training word2vec")
         if context.model_dir:
             raise WicexpError("word2vec cannot continue from a model folder, which lacks the vectors of the contexts.")
         if context.optimizer.name != "adam" or context.optimizer.component:
