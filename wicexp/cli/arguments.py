@@ -27,12 +27,7 @@ def model_parser(command: str, purpose: str, *, takes_model: bool = True) -> arg
     parser.add_argument("--device", default="cpu", help="PyTorch's name for one, such as cuda (default: cpu)")
     parser.add_argument("--precision", default="32", help="for a transformer: 32 (default), bf16 or int8")
     parser.add_argument("--language", metavar="CODE", help="the text's language, such as en (default: detected)")
-    parser.add_argument(
-        "--config-dir",
-        action="append",
-        metavar="FOLDER",
-        help="for a model of your own: the folder that it was trained with",
-    )
+    add_config_dir(parser)
     return parser
 
 
@@ -59,6 +54,16 @@ def is_model(argument: str) -> bool:
     from wicexp.models import store
 
     return store.is_model(argument)
+
+
+def add_config_dir(parser: argparse.ArgumentParser) -> None:
+    """Add the option --config-dir."""
+    parser.add_argument(
+        "--config-dir",
+        action="append",
+        metavar="FOLDER",
+        help="for a model of your own: the folder that it was trained with",
+    )
 
 
 def add_grain(parser: argparse.ArgumentParser) -> None:

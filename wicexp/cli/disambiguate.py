@@ -35,6 +35,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
 from wicexp.models.language_check import LanguageTally
+from wicexp.report import terminal
 from wicexp.report.table import one_line
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,6 @@ log = logging.getLogger(__name__)
 _SENSE_COLUMNS = ["lemma", "part_of_speech", "key", "probability", "definition", "name"]
 _COLUMNS = ["line", "start", "end", "word", *_SENSE_COLUMNS]
 _LINES_AT_ONCE = 500
-_COLUMNS_ON_SCREEN = 100
 _INDENT = " " * len("probability  ")
 
 
@@ -128,11 +128,8 @@ def _show_senses(model: Model, options: argparse.Namespace) -> None:
     print("probability  sense")
     for sense in senses:
         print(f"{sense.probability:<11.3f}  {one_line(sense.name)}  {one_line(sense.key)}  {sense.part_of_speech}")
-        print(
-            textwrap.fill(
-                one_line(sense.definition), _COLUMNS_ON_SCREEN, initial_indent=_INDENT, subsequent_indent=_INDENT
-            )
-        )
+        definition = one_line(sense.definition)
+        print(textwrap.fill(definition, terminal.WIDTH, initial_indent=_INDENT, subsequent_indent=_INDENT))
 
 
 def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:

@@ -3,6 +3,7 @@
 import argparse
 
 from wicexp.api.model import load
+from wicexp.cli.arguments import add_config_dir
 
 
 def main(arguments: list[str]) -> None:
@@ -26,10 +27,5 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("model", metavar="MODEL", help="a model folder, or the run folder around it")
     parser.add_argument("name", metavar="USER/NAME", help="the repository, which is created if it is new")
     parser.add_argument("--public", action="store_true", help="let everyone see the model (default: only you)")
-    parser.add_argument(
-        "--config-dir",
-        action="append",
-        metavar="FOLDER",
-        help="for a model of your own: the folder that it was trained with",
-    )
+    add_config_dir(parser)
     return parser

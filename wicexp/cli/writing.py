@@ -25,7 +25,8 @@ def open_atomic_outputs(*paths: Path | None) -> Iterator[list[BinaryIO]]:
     # These close from right to left: the files are closed, then renamed, and only then do the streams get anything.
     with ExitStack() as copy_to_streams, Drafts() as drafts, ExitStack() as close_files:
         opened = []
-        for path in [path or _STDOUT for path in paths]:
+        for given_path in paths:
+            path = given_path or _STDOUT
             if path == _STDOUT or is_stream(path):
                 opened.append(copy_to_streams.enter_context(_spooled(path)))
             else:

@@ -189,6 +189,11 @@ def explain_hub_error(error: BaseException, name: str, revision: str | None, *, 
     if is_missing_offline or isinstance(error, errors.LocalEntryNotFoundError):
         fault = "this run is offline" if is_local_only else "the hub cannot be reached or refuses it"
         return f"it is not in the cache, and {fault}. Run this once with a network, or give a model's folder."
+    return summary_of_error(error)
+
+
+def summary_of_error(error: BaseException) -> str:
+    """Return the first line of an error's message, or the error's repr if it has no message."""
     message = str(error).strip() or repr(error)
     return message.splitlines()[0]
 

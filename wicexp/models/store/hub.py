@@ -11,7 +11,7 @@ from filelock import FileLock
 from wicexp.data.paths import Paths
 from wicexp.errors import WicexpError
 from wicexp.io.files import atomic_folder
-from wicexp.models.hf.loading import explain_hub_error, is_hub_offline
+from wicexp.models.hf.loading import explain_hub_error, is_hub_offline, summary_of_error
 from wicexp.models.store.model_card import CARD, is_unedited
 from wicexp.models.weights import CONFIG, FILES_KEY
 
@@ -137,5 +137,5 @@ def _explaining_errors(repository: str) -> Iterator[None]:
         if status in (401, 403):
             cause = "the hub refuses it. Log in with a token that may write there: hf auth login"
         else:
-            cause = (str(error).strip() or repr(error)).splitlines()[0]
+            cause = summary_of_error(error)
         raise WicexpError(f"Cannot upload to {repository}: {cause}") from error

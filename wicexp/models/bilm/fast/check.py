@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 _STEPS = 16
-"""In so many steps some shapes recur, so the check covers replays as well as captures."""
+"""This is enough steps for some batch shapes to recur, so the check replays CUDA graphs as well as capturing them."""
 _LARGEST_BATCH = 64
 _OPTIMIZER_SETTINGS = {
     "adam": {"lr": 0.0003, "embedding_lr": 0.03, "softmax_lr": 0.03, "damping": 0.01},
@@ -151,9 +151,11 @@ class StepCheck:
         initial = {name: weights.detach().clone() for name, weights in module.named_parameters()}
 
         losses = []
-        recorder = LambdaCallback(
-            on_train_batch_end=lambda _, __, outputs, *rest: losses.append(outputs["loss"].item())
-        )
+
+        def record_loss(_trainer: Trainer, _module: LightningModule, outputs: dict[str, Tensor], *_: object) -> None:
+            losses.append(outputs["loss"].item())
+
+        recorder = LambdaCallback(on_train_batch_end=record_loss)
         with concise_lightning(monitors={}):
             trainer = Trainer(
                 accelerator=self.device.type,

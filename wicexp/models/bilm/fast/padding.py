@@ -4,6 +4,7 @@ A shape depends only on the batch itself, so a resumed run adds its numbers in t
 The work is done in NumPy, whose calls cost the host less time than PyTorch's.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -117,7 +118,7 @@ def _pad_rows(values: NDArray[np.generic], rows: int, padding: int) -> Tensor:
 def _padded_steps(steps: int) -> int:
     """Round up to a multiple of 8 up to 64 steps, to a multiple of 16 up to 128, and so on."""
     multiple = max(_STEPS_MULTIPLE, _next_power_of_two(steps) // 8)
-    return -(-steps // multiple) * multiple  # -(-a // b) is a / b, rounded up.
+    return math.ceil(steps / multiple) * multiple
 
 
 def _padded_word_count(count: int) -> int:
