@@ -1,10 +1,11 @@
 # The public names. This is the one list of them: __init__.py reads it, and so do editors and type checkers.
 
 from .analysis.disambiguation import Sense as Sense
+from .analysis.disambiguation import Senses as Senses
 from .analysis.tagging import Tag as Tag
 from .analysis.tagging import Tags as Tags
+from .api.loading import load as load
 from .api.model import Model as Model
-from .api.model import load as load
 from .api.verdicts import Verdict as Verdict
 from .components.registry import register as register
 from .data.corpus.shards import Corpus as Corpus

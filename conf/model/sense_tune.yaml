@@ -4,8 +4,16 @@ model:
   _target_: models:senses
   name: sense_tune
   layers: auto
+  adapter_rank: 0
   tagged: [semcor]
+  repeats: 1
   definitions: 30000
+  relatives: 0
+  gloss_encoder: null
+  swap_rate: 0
+  lowercase_rate: 0
+  stores_tagger: false
+  languages: null
   classes: 0.3
   width: 256
   hidden: 256

@@ -2,6 +2,7 @@
 _target_: wicexp.UsageGraphTask
 name: dwug
 title: DWUG
+language: en
 downloads:
   - url: https://zenodo.org/records/14028531/files/dwug_en.zip
     sha256: 64eef477154b82cb27925ab4ea8c030a8e23840b538dd06b6464aa1e55af2dbf

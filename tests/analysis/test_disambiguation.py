@@ -70,13 +70,14 @@ def test_disambiguate_gives_senses_for_a_word_and_for_a_file(made_up, monkeypatc
     monkeypatch.setenv("WICEXP_DATA", str(made_up))
     model = wicexp.load("py:support.made_up.Oracle")
     word = LEMMAS[0]
-    first, second = model.disambiguate(f"cash loan {word}s fee", word)
+    senses = model.disambiguate(f"cash loan {word}s fee", word)
+    first, second = senses
     assert (first.key, first.definition) == (key(word, 1), "money or loan")
     assert first.probability > 0.9
-    assert first.probability + second.probability == pytest.approx(1)
+    assert first.probability + second.probability + senses.no_sense_probability == pytest.approx(1)
     write("text.txt", [f"the river {word} mud", "", f"debt {word} fee"])
     result = succeed("disambiguate", "py:support.made_up.Oracle", "text.txt")
     tags = [(row["line"], row["key"]) for row in csv.DictReader(result.out.splitlines()) if row["key"]]
     assert tags == [("1", key(word, 0)), ("3", key(word, 1))]
-    assert "WordNet lacks them: 'river'" in result.err
+    assert "WordNet has none that fits: 'river'" in result.err
     assert "no entry" in refusal("disambiguate", "py:support.made_up.Oracle", "a boat", "--word", "boat")

@@ -40,11 +40,11 @@ def test_an_english_model_refuses_another_language_in_every_command(english, mad
         ["score", "pairs.csv"],
         ["embed", "lines.txt", "-o", "out.npz"],
         ["substitutes", sentences[0], "--word", word],
-        ["disambiguate", "lines.txt", "--data-dir", made_up],
         ["senses", word, "lines.txt"],
         ["change", "lines.txt", "lines.txt", "--words", word],
     ):
         assert "reads only 'en'. Use a multilingual one" in refusal(command, english, *arguments)
+    assert "only for English" in refusal("disambiguate", english, "lines.txt", "--data-dir", made_up)
     assert "score" in succeed("compare", english, *sentences, "--word", word, "--language", "en").out
     assert "reads only 'en'" in refusal("compare", english, *BANKS, "--word", "bank", "--language", language)
 
@@ -96,6 +96,3 @@ def test_a_model_folder_records_its_languages_and_a_benchmark_marks_the_row(engl
     found = wicexp.evaluate(english, "pairs", "task.path=mine.csv", *QUIET, similarity="cosine", run_dir="run")
     assert "Caution: The encoder reads only 'en'" in str(found)
     assert json.loads(Path("run/model/config.json").read_text())["languages"] == ["en"]
-    assert json.loads((Path(wicexp.__file__).parent / "data/bundled/ready/config.json").read_text())["base"][
-        "languages"
-    ] == ["en"]

@@ -11,9 +11,9 @@ from tqdm import tqdm
 from wicexp.analysis.induction import Clustering, cluster_vectors
 from wicexp.analysis.permutation import permutation_test, resampling_units
 from wicexp.data.corpus.occurrences import Occurrence, Place, Sample, count_words, sample_corpus
-from wicexp.data.corpus.sources import source_at
 from wicexp.data.text.content_words import is_content_word
 from wicexp.data.text.find_target import crop_to_window
+from wicexp.data.text.languages import ENGLISH
 from wicexp.data.text.lemmas import lemma
 from wicexp.data.text.uses import Use
 from wicexp.errors import WicexpError
@@ -101,18 +101,21 @@ def measure_change(
     state: str,
     sample_size: int,
     seed: int,
+    language: str,
     language_check: LanguageCheck,
 ) -> list[WordChange]:
     """Rank words from the largest change down. Those that are too rare follow, each with a note."""
     if words is None:
+        if language != ENGLISH:
+            raise WicexpError(
+                f"Name the words to compare. The corpora are in {language!r}, and only English ones are chosen for you."
+            )
         words = commonest_words(old_corpus, new_corpus)
     words = list(dict.fromkeys(word.strip() for word in words))
     if not words:
         raise WicexpError("There are no words to compare. Name some.")
-    for corpus in (old_corpus, new_corpus):
-        source_at("text", corpus)  # This refuses a wrong path before the other corpus is read.
-    old_samples, old_size = sample_corpus(words, old_corpus, sample_size, seed)
-    new_samples, new_size = sample_corpus(words, new_corpus, sample_size, seed)
+    old_samples, old_size = sample_corpus(words, old_corpus, sample_size, seed, language)
+    new_samples, new_size = sample_corpus(words, new_corpus, sample_size, seed, language)
     _check_language(language_check, old_corpus, old_samples)
     _check_language(language_check, new_corpus, new_samples)
 

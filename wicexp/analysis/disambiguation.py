@@ -9,8 +9,8 @@ from wicexp.data.semcor import load_tagged
 from wicexp.data.text.uses import Use
 from wicexp.data.wordnet import WordNetSense, open_wordnet
 from wicexp.models.encoder import Encoder
-from wicexp.tasks.vectors import use_vectors
-from wicexp.tasks.wsd.inventory import Inventory
+from wicexp.models.tagger.tagger import Prediction, Tagger, fit_tagger
+from wicexp.models.use_vectors import use_vectors
 
 
 class Sense(NamedTuple):
@@ -24,6 +24,7 @@ class Sense(NamedTuple):
         part_of_speech: "noun", "verb", "adj" or "adv".
         synonyms: The other words of the synset.
         name: The synset's name in NLTK's form, such as bank.n.01.
+        similarity: The cosine between the word and the sense. Unlike `probability`, it ignores how common the sense is.
     """
 
     key: str
@@ -33,10 +34,31 @@ class Sense(NamedTuple):
     part_of_speech: str
     synonyms: tuple[str, ...]
     name: str
+    similarity: float
+
+
+class Senses(list[Sense]):
+    """A word's senses in WordNet, the likeliest first. Their probabilities and `no_sense_probability` sum to 1.
+
+    Attributes:
+        word_class: What the word is in its sentence: "noun", "verb", "adj", "adv" or "name". It is None if unknown.
+    """
+
+    word_class: str | None = None
+
+    @property
+    def no_sense_probability(self) -> float:
+        """The probability that the word has a sense here that WordNet lacks."""
+        return max(0.0, 1 - sum(sense.probability for sense in self))
+
+    @property
+    def best(self) -> Sense | None:
+        """The likeliest sense, or None if it is more likely than not that no sense fits."""
+        return self[0] if self.no_sense_probability <= 0.5 else None
 
 
 class Disambiguator:
-    """Ranks WordNet senses by their sense vectors, which are made when first needed and kept in the cache."""
+    """Ranks WordNet senses, with the model's own tagger or with one that is fitted on SemCor when first needed."""
 
     def __init__(self, encoder: Encoder, state: str, paths: Paths) -> None:
         self.wordnet = open_wordnet(paths)
@@ -44,38 +66,46 @@ class Disambiguator:
         self._state = state
         self._paths = paths
 
-    def senses(self, uses: Sequence[Use], part_of_speech: str | None = None) -> list[list[Sense]]:
-        """Return each use's senses, the likeliest first. The list is empty for a word that WordNet lacks."""
+    def senses(self, uses: Sequence[Use], part_of_speech: str | None = None) -> list[Senses]:
+        """Return each use's senses. The list is empty for a word that WordNet lacks."""
         candidates = [self.wordnet.senses_of_form(use.words[use.focus], part_of_speech) for use in uses]
-        probabilities = self._probabilities(uses, candidates)
-        ranked_senses = []
-        for entries, entry_probabilities in zip(candidates, probabilities, strict=True):
-            senses = [
-                self._describe(entry, probability)
-                for entry, probability in zip(entries, entry_probabilities, strict=True)
-            ]
-            ranked_senses.append(sorted(senses, key=lambda sense: -sense.probability))
+        known_rows = [row for row, entries in enumerate(candidates) if entries]
+        ranked_senses = [Senses() for _ in uses]
+        if not known_rows:
+            return ranked_senses
+        vectors = use_vectors(self._encoder, [uses[row] for row in known_rows], [self._state])[self._state]
+        predictions = self._tagger.predict(vectors, [candidates[row] for row in known_rows], part_of_speech)
+        for row, prediction in zip(known_rows, predictions, strict=True):
+            ranked_senses[row] = self._rank(candidates[row], prediction)
         return ranked_senses
 
-    def _probabilities(self, uses: Sequence[Use], candidates: list[list[WordNetSense]]) -> list[list[float]]:
-        """Return the probability of each candidate. Only the uses that have several are encoded."""
-        probabilities = [[1.0] * len(entries) for entries in candidates]
-        ambiguous = [index for index, entries in enumerate(candidates) if len(entries) > 1]
-        if ambiguous:
-            inventory = self._inventory
-            vectors = use_vectors(self._encoder, [uses[index] for index in ambiguous], [self._state])[self._state]
-            predicted = inventory.probabilities(vectors, [candidates[index] for index in ambiguous])
-            for index, distribution in zip(ambiguous, predicted, strict=True):
-                probabilities[index] = [float(probability) for probability in distribution]
-        return probabilities
-
     @cached_property
-    def _inventory(self) -> Inventory:
-        tagged_text = load_tagged(self._paths, self.wordnet)
-        return Inventory(self._encoder, self._state, self.wordnet, tagged_text, self._paths.cache_folder)
+    def _tagger(self) -> Tagger:
+        from wicexp.models.sense.encoder import stored_tagger  # This imports PyTorch.
 
-    def _describe(self, entry: WordNetSense, probability: float) -> Sense:
+        cache = self._paths.cache_folder
+        fitted = stored_tagger(self._encoder, self._state)
+        if fitted is None:
+            fitted = fit_tagger(self._encoder, self._state, self.wordnet, load_tagged(self._paths, self.wordnet), cache)
+        return Tagger(fitted, self._encoder, self._state, self.wordnet, cache)
+
+    def _rank(self, entries: list[WordNetSense], prediction: Prediction) -> Senses:
+        rows = zip(entries, prediction.probabilities.tolist(), prediction.similarities.tolist(), strict=True)
+        senses = Senses(self._describe(*row) for row in rows)
+        senses.sort(key=lambda sense: -sense.probability)
+        senses.word_class = prediction.word_class
+        return senses
+
+    def _describe(self, entry: WordNetSense, probability: float, similarity: float) -> Sense:
         synset = self.wordnet.synset(entry.synset)
         lemma = entry.lemma.replace("_", " ")
-        synonyms = tuple(word for word in synset.words if word.lower() != lemma)
-        return Sense(entry.key, synset.definition, probability, lemma, entry.part_of_speech, synonyms, entry.name)
+        return Sense(
+            key=entry.key,
+            definition=synset.definition,
+            probability=probability,
+            lemma=lemma,
+            part_of_speech=entry.part_of_speech,
+            synonyms=tuple(word for word in synset.words if word.lower() != lemma),
+            name=entry.name,
+            similarity=similarity,
+        )

@@ -72,6 +72,7 @@ def induce_senses(
     cluster_count: int | None,
     sample_size: int,
     seed: int,
+    language: str,
     language_check: LanguageCheck,
 ) -> Clustering:
     """Sample a word's uses, as many from each corpus where it has them, and cluster their vectors."""
@@ -79,7 +80,7 @@ def induce_senses(
     samples = {}
     total = 0
     for corpus in corpora:
-        sample_by_word, _ = sample_corpus([word], corpus, uses_per_corpus, seed)
+        sample_by_word, _ = sample_corpus([word], corpus, uses_per_corpus, seed, language)
         samples[corpus] = list(sample_by_word[word].uses())
         total += sample_by_word[word].counts.total()
         language_check.require_most([use.sentence for use in samples[corpus]], f"The corpus {corpus}")

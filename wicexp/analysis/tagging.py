@@ -17,7 +17,7 @@ class Tag(NamedTuple):
         word: The word as the text has it, which equals `text[start:end]`.
         start: The index of its first character in the text.
         end: The index of the first character after it.
-        sense: Its likeliest sense, or None if WordNet lacks the word.
+        sense: Its likeliest sense, or None if WordNet lacks the word, or has no sense that fits.
     """
 
     word: str
@@ -44,7 +44,7 @@ class Tags(list[Tag]):
     def _repr_html_(self) -> str:
         lines = ["<tr><th>word</th><th>sense</th><th>probability</th><th>definition</th></tr>"]
         for tag in self:
-            cells = [tag.word, "", "", "not in WordNet"]
+            cells = [tag.word, "", "", "no sense in WordNet fits"]
             if tag.sense:
                 cells = [tag.word, tag.sense.name, f"{tag.sense.probability:.2f}", tag.sense.definition]
             row = "".join(f"<td>{escape(cell)}</td>" for cell in cells)
@@ -63,6 +63,5 @@ def tag_text(disambiguator: Disambiguator, text: str) -> Tags:
             uses.append(use)
     tags = Tags()
     for (start, end), senses in zip(spans, disambiguator.senses(uses), strict=True):
-        likeliest = senses[0] if senses else None
-        tags.append(Tag(text[start:end], start, end, likeliest))
+        tags.append(Tag(text[start:end], start, end, senses.best))
     return tags

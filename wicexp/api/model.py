@@ -1,29 +1,30 @@
-"""`load`, and the model that it returns."""
+"""The model that `wicexp.load` returns, with a method for each question that it answers."""
 
 import logging
 import os
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wicexp.api.pair_stream import PairSource, PairStream
-from wicexp.api.sentences import check_target_arguments, is_collection, tokenize_sentence
+from wicexp.api.pair_stream import PairScorer, PairSource, PairStream
+from wicexp.api.sentences import check_target_arguments, checked_text, is_collection, raw_text, tokenize_sentence
 from wicexp.api.verdicts import Verdict, predict_pairs, warn_of_unknown
 from wicexp.components.checks import require, require_one_of
 from wicexp.data.paths import Paths, user_path
 from wicexp.data.text.find_target import find_pair, find_use
-from wicexp.data.text.marks import without_marks
+from wicexp.data.text.languages import ENGLISH, main_language, pair_language
 from wicexp.data.text.tokenizer import Token
-from wicexp.data.text.uses import Span, as_written
+from wicexp.data.text.uses import Span
 from wicexp.data.wordnet import PARTS_OF_SPEECH
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder, Vectors
-from wicexp.models.language_check import LanguageCheck
+from wicexp.models.language_check import LanguageCheck, WordNetLanguageCheck
 from wicexp.models.protocols import predict_substitutes
 from wicexp.results.provenance import Provenance, load_provenance
 from wicexp.results.records import TITLES
@@ -32,7 +33,7 @@ from wicexp.similarity.fitted import GRAINS, Similarity
 
 if TYPE_CHECKING:
     from wicexp.analysis.change import WordChange
-    from wicexp.analysis.disambiguation import Disambiguator, Sense
+    from wicexp.analysis.disambiguation import Disambiguator, Senses
     from wicexp.analysis.induction import Clustering
     from wicexp.analysis.tagging import Tags
     from wicexp.models.classifier.classifier import Classifier
@@ -53,9 +54,12 @@ class Model:
         similarity: The fitted score for two uses of a word, or None.
         classifier: The trained text classifier, or None.
         folder: Where `load` found the model, or None for a model that is only in memory.
+        language: The code of the text's language if the user has stated it, and None if it is detected.
     """
 
     folder: Path | None = None
+    classifier: "Classifier | None" = None
+    _config_dirs: Sequence[Location] = ()
     provenance: Provenance | None = None
     """The record of the model's training, for a model that has no folder to hold it."""
 
@@ -72,6 +76,7 @@ class Model:
         self.encoder = encoder
         self.similarity = similarity
         self.classifier = classifier
+        self.language = language
         self.language_check = LanguageCheck(encoder, language)
         self._name = name
         self._config_dirs = config_dirs
@@ -86,6 +91,18 @@ class Model:
         if self.classifier:
             details.append(f"classifier={list(self.classifier.labels)!r}")
         return f"Model({', '.join(details)})"
+
+    def for_language(self, language: str) -> "Model":
+        """Return the model that reads this language. Only the default model returns another than itself."""
+        return self
+
+    def for_texts(self, texts: Sequence[str], name: str = "The text") -> "Model":
+        """Return the model that reads the main language of some texts, which an error message calls `name`."""
+        return self.for_language(self._readable_language(texts, name))
+
+    def for_corpora(self, corpora: Sequence[str]) -> "Model":
+        """Return the model that reads the main language of some corpora."""
+        return self.for_language(self._language_of_corpora(corpora))
 
     def tokenize(self, text: str) -> list[Token]:
         """Split a text into the words that `embed` gives rows for.
@@ -112,19 +129,22 @@ class Model:
         Returns:
             A float32 array for each sentence, of (words, width), or (layers, words, width) for "layers".
         """
-        state = state or self.state_for_vectors()
+        if not is_collection(sentences):
+            raise WicexpError("embed takes a list of sentences. For a single one, call embed([sentence])[0].")
+        sentences = list(sentences)
+        texts = [raw_text(sentence) for sentence in sentences]
+        model = self.for_texts(texts) if check_language else self
+        if check_language:
+            model.language_check.require_most(texts, "The text")
+        return model._embed(sentences, state or model.state_for_vectors())
+
+    def _embed(self, sentences: Sequence[str | Sequence[str]], state: str) -> list[Vectors]:
         valid_states = [*self.encoder.states, _LAYERS, _MIX]
         if state not in valid_states:
             raise WicexpError(f"state={state!r} is not valid: give one of {', '.join(valid_states)}.")
-        if not is_collection(sentences):
-            raise WicexpError("embed takes a list of sentences. For a single one, call embed([sentence])[0].")
         tokenized = [tokenize_sentence(self.encoder, sentence, index) for index, sentence in enumerate(sentences)]
         tokens = [sentence.tokens for sentence in tokenized]
         word_spans = [sentence.word_spans for sentence in tokenized]
-        if check_language:
-            texts = [as_written(sentence_tokens)[0] for sentence_tokens in tokens]
-            self.language_check.require_most(texts, "The text")
-
         needed_states = self.encoder.stacked_states if state in (_LAYERS, _MIX) else [state]
         vectors_by_index = {}
         for index, encoded in self.encoder.encode_spans(tokens, word_spans, needed_states):
@@ -151,8 +171,8 @@ class Model:
         """
         if not is_collection(sentences):
             raise WicexpError("embed_word takes a list of sentences.")
-        state = self._valid_state(state or self.state_for_vectors())
         texts = list(sentences)
+        language = self._readable_language([raw_text(text) for text in texts], "The text")
         target_spans: list[Span | None] = [None] * len(texts) if spans is None else list(spans)
         if len(target_spans) != len(texts):
             raise WicexpError(
@@ -162,11 +182,13 @@ class Model:
         for index, (text, span) in enumerate(zip(texts, target_spans, strict=True)):
             try:
                 check_target_arguments(text, word, span)
-                uses.append(find_use(text, word, span))
+                uses.append(find_use(text, word, span, language=language))
             except WicexpError as error:
                 raise WicexpError(f"sentences[{index}]: {error}") from error
-        self.language_check.require_most(texts, "The text")
-        return self.encoder.encode_uses(uses, [state])[state]
+        model = self.for_language(language)
+        model.language_check.require_most(texts, "The text")
+        state = model._valid_state(state or model.state_for_vectors())
+        return model.encoder.encode_uses(uses, [state])[state]
 
     def compare(
         self,
@@ -190,10 +212,12 @@ class Model:
         Returns:
             The prediction, with its probability and the raw score.
         """
-        self._check_sentence(sentence1, word, span1, suffix="1")
-        self._check_sentence(sentence2, word, span2, suffix="2")
-        pair = find_pair(sentence1, sentence2, word, span1, span2)
-        (verdict,) = predict_pairs(self.encoder, self._similarity(grain), [pair.uses])
+        first_text = checked_text(sentence1, word, span1, self.language_check, suffix="1")
+        second_text = checked_text(sentence2, word, span2, self.language_check, suffix="2")
+        language = self.language or pair_language(first_text, second_text)
+        pair = find_pair(sentence1, sentence2, word, span1, span2, language=language)
+        model = self.for_language(language)
+        (verdict,) = predict_pairs(model.encoder, model._similarity(grain), [pair.uses])
         warn_of_unknown(Counter(verdict.unknown))
         return verdict
 
@@ -223,7 +247,12 @@ class Model:
         Yields:
             A prediction for each pair, in the order of the input.
         """
-        stream = PairStream(self.encoder, self._similarity(grain), self.language_check)
+
+        @cache
+        def scorer_of(model: Model) -> PairScorer:
+            return PairScorer(model.encoder, model._similarity(grain))
+
+        stream = PairStream(lambda language: scorer_of(self.for_language(language)), self.language_check, self.language)
         yield from stream.score(pairs, skip_bad=skip_bad)
 
     def substitutes(
@@ -240,8 +269,10 @@ class Model:
         Returns:
             The words and their probabilities, the likeliest first.
         """
-        self._check_sentence(sentence, word, span)
-        vocabulary, probabilities = predict_substitutes(self.encoder, find_use(sentence, word, span))
+        text = checked_text(sentence, word, span, self.language_check)
+        language = self.language or main_language([text])
+        use = find_use(sentence, word, span, language=language)
+        vocabulary, probabilities = predict_substitutes(self.for_language(language).encoder, use)
         return likeliest_words(vocabulary, probabilities, count)
 
     def disambiguate(
@@ -252,23 +283,24 @@ class Model:
         part_of_speech: str | None = None,
         state: str | None = None,
         data_dir: Location | None = None,
-    ) -> list["Sense"]:
+    ) -> "Senses":
         """Rank the target word's WordNet senses.
 
         Args:
             sentence: The sentence.
             word: The target word, in any of its forms.
             span: The target's (start, end) characters.
-            part_of_speech: "noun", "verb", "adj" or "adv", to rank only those senses.
+            part_of_speech: "noun", "verb", "adj" or "adv", to rank only those senses. By default it is inferred.
             state: One of the encoder's states. The default is the state that the model's similarity uses.
             data_dir: Where WordNet and SemCor are. The default is WICEXP_DATA, and what is missing is downloaded.
 
         Returns:
-            The senses with their keys, definitions and probabilities, the likeliest first.
+            The senses with their keys, definitions and probabilities, the likeliest first. The list's attribute `best`
+            is the first of them, or None if no sense fits.
         """
         require(part_of_speech in (None, *PARTS_OF_SPEECH), "part_of_speech", part_of_speech, "noun, verb, adj or adv")
-        self._check_sentence(sentence, word, span)
-        use = find_use(sentence, word, span)
+        checked_text(sentence, word, span, WordNetLanguageCheck(self.language))
+        use = find_use(sentence, word, span, language=ENGLISH)
         (senses,) = self.disambiguator(state, data_dir).senses([use], part_of_speech)
         if not senses:
             raise WicexpError(f"WordNet has no {part_of_speech or 'entry'} for {use.words[use.focus]!r:.60}.")
@@ -289,19 +321,20 @@ class Model:
 
         if not isinstance(text, str):
             raise WicexpError(f"tag takes one text as a string, and not a {type(text).__name__}.")
-        self.language_check.require_most(text.splitlines(), "The text")
+        WordNetLanguageCheck(self.language).require_most(text.splitlines(), "The text")
         return tag_text(self.disambiguator(state, data_dir), text)
 
     def disambiguator(self, state: str | None = None, data_dir: Location | None = None) -> "Disambiguator":
         """Return the object behind `disambiguate`, which takes many uses at once."""
         from wicexp.analysis.disambiguation import Disambiguator
 
-        state = self.state_for_meaning(state)
+        model = self.for_language(ENGLISH)
+        state = model.state_for_meaning(state)
         paths = Paths.from_environment(data_dir)
         key = (state, paths.data_dir)
-        if key not in self._disambiguators:
-            self._disambiguators[key] = Disambiguator(self.encoder, state, paths)
-        return self._disambiguators[key]
+        if key not in model._disambiguators:
+            model._disambiguators[key] = Disambiguator(model.encoder, state, paths)
+        return model._disambiguators[key]
 
     def senses(
         self,
@@ -333,15 +366,18 @@ class Model:
         require(bool(corpora), "corpus", corpus, "one or more")
         require(clusters is None or clusters > 1, "clusters", clusters, "2 or more")
         require(uses > 0, "uses", uses, "1 or more")
+        language = self._language_of_corpora(corpora)
+        model = self.for_language(language)
         return induce_senses(
-            self.encoder,
+            model.encoder,
             word,
             corpora,
-            state=self.state_for_meaning(state),
+            state=model.state_for_meaning(state),
             cluster_count=clusters,
             sample_size=uses,
             seed=seed % _SEED_RANGE,
-            language_check=self.language_check,
+            language=language,
+            language_check=model.language_check,
         )
 
     def change(
@@ -374,15 +410,20 @@ class Model:
             words = list(words)
             require(all(isinstance(word, str) for word in words), "words", words, "a list of strings")
         require(uses >= FEWEST_USES, "uses", uses, f"{FEWEST_USES} or more")
+        old_path = _corpus_path(old_corpus)
+        new_path = _corpus_path(new_corpus)
+        language = self._language_of_corpora([old_path, new_path])
+        model = self.for_language(language)
         return measure_change(
-            self.encoder,
-            _corpus_path(old_corpus),
-            _corpus_path(new_corpus),
+            model.encoder,
+            old_path,
+            new_path,
             words,
-            state=self.state_for_meaning(state),
+            state=model.state_for_meaning(state),
             sample_size=uses,
             seed=seed % _SEED_RANGE,
-            language_check=self.language_check,
+            language=language,
+            language_check=model.language_check,
         )
 
     def classify(self, texts: Iterable[str], *, check_language: bool = True) -> list[tuple[str, float]]:
@@ -477,14 +518,18 @@ class Model:
             return layers
         return self.classifier.mixed(layers) if self.classifier else layers.mean(axis=0)
 
-    def _check_sentence(self, sentence: str, word: str | None, span: Span | None, suffix: str = "") -> None:
-        """Refuse arguments of the wrong type, and a language that the model cannot read."""
-        check_target_arguments(sentence, word, span, suffix)
-        if suffix:
-            name = f"sentence{suffix}"
-            self.language_check.require(without_marks(sentence, name).text, name)
-        else:
-            self.language_check.require(without_marks(sentence).text, "The sentence")
+    def _readable_language(self, texts: Sequence[str], name: str) -> str:
+        """Return the main language of some texts, and refuse one that the model cannot read."""
+        language = self.language or main_language(texts)
+        if language != ENGLISH:
+            self.language_check.require_most(texts, name, warns=False)
+        return language
+
+    def _language_of_corpora(self, corpora: Sequence[str]) -> str:
+        from wicexp.data.corpus.occurrences import opening_paragraphs
+
+        paragraphs = [paragraph for corpus in corpora for paragraph in opening_paragraphs(corpus)]
+        return self._readable_language(paragraphs, f"The corpus {' and '.join(corpora)}")
 
     def _evaluate_command(self) -> str:
         """Return the start of a shell command that evaluates this model, for a message that gives advice."""
@@ -513,50 +558,6 @@ class Model:
         if self.similarity.fitted_on == TITLES["sample_pairs"]:
             log.warning(f"This model's similarity was fitted on the model-labelled sample. To fit it on WiC: {remedy}")
         return self.similarity
-
-
-def load(
-    path: Location | None = None,
-    device: str = "cpu",
-    precision: str = "32",
-    language: str | None = None,
-    *,
-    config_dir: Location | Sequence[Location] | None = None,
-) -> Model:
-    """Open a model.
-
-    Args:
-        path: A model folder, the run folder around it, a word2vec or GloVe file, `hf:NAME`, `elmo:SIZE` or
-            `py:module.Name`. Without one, the default model is opened.
-        device: PyTorch's name for a device, such as "cuda", or "auto".
-        precision: "32", "bf16" or "int8", for a Hugging Face model.
-        language: The language of your text, such as "en". By default it is detected, and text that the model cannot
-            read is refused.
-        config_dir: The folder with model/NAME.yaml, for a model of your own that was trained with --config-dir.
-
-    Returns:
-        The model, with its similarity and its classifier if it has them.
-
-    Example:
-        >>> model = wicexp.load()
-        >>> model.compare("He sat on the bank of the river.", "The bank raised its rates.", word="bank").same
-        False
-    """
-    from wicexp.models import store
-    from wicexp.models.classifier.storage import load_classifier
-    from wicexp.nn.devices import usable_device
-
-    config_dirs = [config_dir] if isinstance(config_dir, str | os.PathLike) else config_dir or []
-    store.use_config_dir(config_dirs)
-    path = store.READY if path is None else path
-    folder = store.fetch_model(path, Paths.from_environment())
-    device = usable_device(device)
-    encoder = store.load_encoder(folder, device, precision=str(precision))
-    similarity = store.load_similarity(folder, encoder)
-    classifier = load_classifier(folder, device)
-    model = Model(encoder, similarity, classifier, name=os.fspath(path), language=language, config_dirs=config_dirs)
-    model.folder = folder
-    return model
 
 
 def likeliest_words(vocabulary: Sequence[str], probabilities: Vectors, count: int) -> list[tuple[str, float]]:

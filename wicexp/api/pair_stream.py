@@ -2,15 +2,16 @@
 
 import logging
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Literal, Protocol, runtime_checkable
 
 from wicexp.api.verdicts import Verdict, predict_pairs, warn_of_unknown
 from wicexp.data.pair_files import PairRow, read_pairs, with_gold
 from wicexp.data.paths import user_path
-from wicexp.data.text.uses import as_written
+from wicexp.data.text.languages import pair_language
+from wicexp.data.text.uses import Pair, as_written
 from wicexp.errors import WicexpError
 from wicexp.io.rows import BadRows, truth
 from wicexp.models.encoder import Encoder
@@ -37,14 +38,25 @@ class DataFrame(Protocol):
 PairSource = str | os.PathLike[str] | Iterable[Mapping[str, object]] | DataFrame
 
 
+class PairScorer:
+    """An encoder with the similarity that it predicts by."""
+
+    def __init__(self, encoder: Encoder, similarity: Similarity) -> None:
+        self.encoder = encoder
+        self.similarity = similarity
+        self.training_pair_hashes = set(similarity.fitted_pairs.split())
+
+
 class PairStream:
     """One pass over a file or a list of pairs. The accuracy and the unknown words are logged at the end."""
 
-    def __init__(self, encoder: Encoder, similarity: Similarity, language_check: LanguageCheck) -> None:
-        self._encoder = encoder
-        self._similarity = similarity
+    def __init__(
+        self, scorer_for: Callable[[str], PairScorer], language_check: LanguageCheck, stated_language: str | None
+    ) -> None:
+        """`scorer_for` is given the language of each pair, which is detected unless the user has stated one."""
+        self._scorer_for = scorer_for
         self._language_check = language_check
-        self._training_pair_hashes = set(similarity.fitted_pairs.split())
+        self._stated_language = stated_language
         self._first_foreign_language: str | None = None
         self._unknown_forms: Counter[str] = Counter()
         self._training_pair_count = 0
@@ -53,7 +65,7 @@ class PairStream:
 
     def score(self, pairs: PairSource, *, skip_bad: bool) -> Iterator[Verdict]:
         """Yield a prediction for each row. The error for bad rows lists them all, and so is raised at the end."""
-        rows, bad_rows = _open_pairs(pairs)
+        rows, bad_rows = _open_pairs(pairs, self._stated_language)
         rows = (self._without_foreign_pair(row, bad_rows) for row in rows)
         while batch := list(islice(rows, _BATCH_SIZE)):
             # After the first bad row, the rest is read only to find the other bad rows.
@@ -77,23 +89,33 @@ class PairStream:
                 return row._replace(pair=None)
         return row
 
-    def _score_batch(self, rows: list[PairRow]) -> Iterator[Verdict]:
-        pairs = [row.pair.uses for row in rows if row.pair]
-        verdicts = iter(predict_pairs(self._encoder, self._similarity, pairs))
-        for row in rows:
-            if not row.pair:
-                yield Verdict(same=None, probability=None, id=row.id)
-                continue
-            verdict = next(verdicts)
-            self._unknown_forms.update(verdict.unknown)
-            label = truth(row.label)
-            if verdict.same is not None and label is not None:
-                if pair_hash(row.pair) in self._training_pair_hashes:
-                    self._training_pair_count += 1
-                else:
-                    self._labelled_count += 1
-                    self._correct_count += int(verdict.same == label)
-            yield verdict._replace(id=row.id)
+    def _score_batch(self, rows: list[PairRow]) -> list[Verdict]:
+        pairs_by_scorer: dict[PairScorer, dict[int, Pair]] = defaultdict(dict)
+        for index, row in enumerate(rows):
+            if row.pair:
+                pairs_by_scorer[self._scorer_for(self._language_of(row.pair))][index] = row.pair
+
+        verdicts = [Verdict(same=None, probability=None, id=row.id) for row in rows]  # Bad rows keep these.
+        for scorer, pairs in pairs_by_scorer.items():
+            predicted = predict_pairs(scorer.encoder, scorer.similarity, [pair.uses for pair in pairs.values()])
+            for (index, pair), verdict in zip(pairs.items(), predicted, strict=True):
+                self._unknown_forms.update(verdict.unknown)
+                self._count_answer(scorer, pair, verdict, label=truth(rows[index].label))
+                verdicts[index] = verdict._replace(id=rows[index].id)
+        return verdicts
+
+    def _language_of(self, pair: Pair) -> str:
+        first_text, second_text = (as_written(use.words)[0] for use in pair.uses)
+        return self._stated_language or pair_language(first_text, second_text)
+
+    def _count_answer(self, scorer: PairScorer, pair: Pair, verdict: Verdict, *, label: bool | None) -> None:
+        if verdict.same is None or label is None:
+            return
+        if pair_hash(pair) in scorer.training_pair_hashes:
+            self._training_pair_count += 1
+        else:
+            self._labelled_count += 1
+            self._correct_count += int(verdict.same == label)
 
     def _report_bad_rows(self, bad_rows: BadRows, *, skip_bad: bool) -> None:
         advice = ""
@@ -119,15 +141,15 @@ class PairStream:
             )
 
 
-def _open_pairs(pairs: PairSource) -> tuple[Iterator[PairRow], BadRows]:
+def _open_pairs(pairs: PairSource, language: str | None) -> tuple[Iterator[PairRow], BadRows]:
     """Return the rows, and the collector that their reader adds bad rows to."""
     if isinstance(pairs, str | os.PathLike):
         path = user_path(pairs)
         bad_rows = BadRows(path)
-        return with_gold(read_pairs(path, bad_rows), path), bad_rows
+        return with_gold(read_pairs(path, bad_rows, language), path), bad_rows
     if isinstance(pairs, DataFrame):
         pairs = pairs.to_dict("records")
     if isinstance(pairs, Mapping) or not isinstance(pairs, Iterable):
         raise WicexpError("score takes a file's path, or a list of dictionaries with word, sentence1 and sentence2.")
     bad_rows = BadRows("The list of pairs")
-    return read_pairs(pairs, bad_rows), bad_rows
+    return read_pairs(pairs, bad_rows, language), bad_rows

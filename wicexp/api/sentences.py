@@ -1,13 +1,15 @@
 """Check the sentences that a user hands to a `Model`, and tokenize them for its encoder."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from wicexp.data.text.marks import without_marks
 from wicexp.data.text.uses import Span, Words
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder
+from wicexp.models.language_check import LanguageCheck
 from wicexp.models.spans import spans_of
 
 MAX_SENTENCE_TOKENS = 100_000
@@ -75,3 +77,20 @@ def _is_pair_of_integers(value: object) -> bool:
     if not isinstance(value, Sequence) or len(value) != 2:
         return False
     return all(isinstance(item, int | np.integer) for item in value)
+
+
+def checked_text(sentence: str, word: str | None, span: Span | None, check: LanguageCheck, suffix: str = "") -> str:
+    """Return a sentence without its marks. Refuse arguments of the wrong type, and a language that fails the check."""
+    check_target_arguments(sentence, word, span, suffix)
+    name = f"sentence{suffix}" if suffix else "The sentence"
+    text = without_marks(sentence, name).text
+    check.require(text, name)
+    return text
+
+
+def raw_text(sentence: object) -> str:
+    """Return a sentence's text, to tell its language from. A value of the wrong type is refused later, and has none."""
+    if isinstance(sentence, str):
+        return sentence
+    words = sentence if isinstance(sentence, Collection) else ()
+    return " ".join(word for word in words if isinstance(word, str))

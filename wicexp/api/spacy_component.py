@@ -12,7 +12,7 @@ class SenseTagger:
     """Sets `token._.sense` to the `Sense` that `Model.tag` gives. All tokens of a compound get the compound's sense."""
 
     def __init__(self, model: str, device: str, precision: str, data_dir: str | None) -> None:
-        from wicexp.api.model import load  # spaCy imports this module for every pipeline, so it must load quickly.
+        from wicexp.api.loading import load  # spaCy imports this module for every pipeline, so keep it quick.
 
         self._model = load(model, device, precision)
         self._data_dir = data_dir

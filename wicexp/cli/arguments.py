@@ -5,7 +5,8 @@ import os
 import re
 from pathlib import Path
 
-from wicexp.api.model import Model, load
+from wicexp.api.loading import load
+from wicexp.api.model import Model
 from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
 from wicexp.similarity.fitted import GRAINS
@@ -26,7 +27,7 @@ def model_parser(command: str, purpose: str, *, takes_model: bool = True) -> arg
         parser.add_argument("model", nargs="?", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("--device", default="cpu", help="PyTorch's name for one, such as cuda (default: cpu)")
     parser.add_argument("--precision", default="32", help="for a transformer: 32 (default), bf16 or int8")
-    parser.add_argument("--language", metavar="CODE", help="the text's language, such as en (default: detected)")
+    parser.add_argument("--language", metavar="CODE", help="the text's language, such as en or de (default: detected)")
     add_config_dir(parser)
     return parser
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from wicexp.analysis.disambiguation import Senses
 from wicexp.api.model import Model
 from wicexp.cli.arguments import (
     count,
@@ -27,6 +28,7 @@ from wicexp.cli.writing import check_csv_name, write_csv
 from wicexp.data.content_uses import content_uses
 from wicexp.data.paths import Paths
 from wicexp.data.text.find_target import uses_at
+from wicexp.data.text.languages import ENGLISH
 from wicexp.data.text.marks import without_marks
 from wicexp.data.text.uses import Span, Use
 from wicexp.data.text.word_search import occurrences
@@ -34,16 +36,17 @@ from wicexp.data.wordnet import PARTS_OF_SPEECH, WordNet
 from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
-from wicexp.models.language_check import LanguageTally
+from wicexp.models.language_check import LanguageTally, WordNetLanguageCheck
 from wicexp.report import terminal
 from wicexp.report.table import one_line
 
 log = logging.getLogger(__name__)
 
-_SENSE_COLUMNS = ["lemma", "part_of_speech", "key", "probability", "definition", "name"]
+_SENSE_COLUMNS = ["lemma", "part_of_speech", "key", "probability", "definition", "name", "similarity"]
 _COLUMNS = ["line", "start", "end", "word", *_SENSE_COLUMNS]
 _LINES_AT_ONCE = 500
-_INDENT = " " * len("probability  ")
+_INDENT = " " * len("probability  similarity  ")
+_CLASS_NAMES = {"noun": "a noun", "verb": "a verb", "adj": "an adjective", "adv": "an adverb", "name": "a name"}
 
 
 class _Target(NamedTuple):
@@ -83,7 +86,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--span", type=span, metavar="START:END", help="the target's character offsets, instead of --word"
     )
-    parser.add_argument("--pos", choices=PARTS_OF_SPEECH, help="only senses of this part of speech")
+    parser.add_argument(
+        "--pos", choices=PARTS_OF_SPEECH, help="only senses of this part of speech (default: it is inferred)"
+    )
     parser.add_argument(
         "-n",
         "--count",
@@ -121,23 +126,35 @@ def _show_senses(model: Model, options: argparse.Namespace) -> None:
         state=options.state,
         data_dir=options.data_dir,
     )
-    senses = senses[: options.count]
+    shown_senses = senses[: options.count]
     if options.json:
-        print(json.dumps([sense._asdict() for sense in senses]))
+        if senses.best is None:
+            log.warning(_no_sense_notice(senses))
+        print(json.dumps([sense._asdict() for sense in shown_senses]))
         return
-    print("probability  sense")
-    for sense in senses:
-        print(f"{sense.probability:<11.3f}  {one_line(sense.name)}  {one_line(sense.key)}  {sense.part_of_speech}")
+    if senses.best is None:
+        print(f"{_no_sense_notice(senses)}\n")
+    print("probability  similarity  sense")
+    for sense in shown_senses:
+        figures = f"{sense.probability:<11.3f}  {sense.similarity:<10.2f}"
+        print(f"{figures}  {one_line(sense.name)}  {one_line(sense.key)}  {sense.part_of_speech}")
         definition = one_line(sense.definition)
         print(textwrap.fill(definition, terminal.WIDTH, initial_indent=_INDENT, subsequent_indent=_INDENT))
 
 
+def _no_sense_notice(senses: Senses) -> str:
+    notice = f"No sense in WordNet fits, with a probability of {senses.no_sense_probability:.2f}."
+    if senses.word_class:
+        notice += f" The word is {_CLASS_NAMES[senses.word_class]} here."
+    return notice
+
+
 def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace) -> Iterator[list[str | float]]:
     """Yield the rows of the table: each word's likeliest senses, or one row without a sense."""
+    languages = LanguageTally(WordNetLanguageCheck(model.language), "The text")
     disambiguator = model.disambiguator(options.state, options.data_dir)
     numbered_lines = iter(tqdm(enumerate(lines, 1), "Tagging", unit=" lines", leave=False, disable=None))
-    not_in_wordnet: Counter[str] = Counter()
-    languages = LanguageTally(model.language_check, "The text")
+    without_sense: Counter[str] = Counter()
     while batch := list(islice(numbered_lines, _LINES_AT_ONCE)):
         targets = []
         for line_number, line in batch:
@@ -146,18 +163,28 @@ def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace
         ranked_senses = disambiguator.senses([target.use for target in targets], options.pos)
         for target, senses in zip(targets, ranked_senses, strict=True):
             start, end = target.span
-            place: list[str | float] = [target.line_number, start, end, target.text]
-            for sense in senses[: options.count or 1]:
-                probability = f"{sense.probability:.4f}"
-                yield [*place, sense.lemma, sense.part_of_speech, sense.key, probability, sense.definition, sense.name]
-            if not senses:
-                not_in_wordnet[target.text] += 1
-                yield place + [""] * len(_SENSE_COLUMNS)
+            for cells in _answers(senses)[: options.count or 1]:
+                sense_cells = [cells.get(column, "") for column in _SENSE_COLUMNS]
+                yield [target.line_number, start, end, target.text, *sense_cells]
+            if senses.best is None:
+                without_sense[target.text] += 1
     languages.conclude(consequence="They are not tagged.")
-    if not_in_wordnet:
-        listed = ", ".join(repr(text[:40]) for text, _ in not_in_wordnet.most_common(5))
-        cause = f"WordNet has no {options.pos} for them" if options.pos else "WordNet lacks them"
-        log.warning(f"{not_in_wordnet.total():,} words get no sense, since {cause}: {listed}.")
+    if without_sense:
+        listed = ", ".join(repr(text[:40]) for text, _ in without_sense.most_common(5))
+        log.warning(f"{without_sense.total():,} words get no sense, since WordNet has none that fits: {listed}.")
+
+
+def _answers(senses: Senses) -> list[dict[str, str]]:
+    """Return the cells of each of a word's rows. If no sense fits, the first row has no key."""
+    if not senses:
+        return [{}]
+    answers = []
+    if senses.best is None:
+        answers.append({"part_of_speech": senses.word_class or "", "probability": f"{senses.no_sense_probability:.4f}"})
+    for sense in senses:
+        figures = {"probability": f"{sense.probability:.4f}", "similarity": f"{sense.similarity:.4f}"}
+        answers.append(sense._asdict() | figures)
+    return answers
 
 
 def _find_targets(line: str, line_number: int, word: str | None, wordnet: WordNet) -> list[_Target]:
@@ -168,7 +195,7 @@ def _find_targets(line: str, line_number: int, word: str | None, wordnet: WordNe
     unmarked = without_marks(line, f"line {line_number}")
     marked_spans = [mark.span for mark in unmarked.marks if mark.is_target]
     if word:
-        spans_and_uses = _uses_with_spans(unmarked.text, occurrences(unmarked.text, word))
+        spans_and_uses = _uses_with_spans(unmarked.text, occurrences(unmarked.text, word, ENGLISH))
     elif marked_spans:
         spans_and_uses = _uses_with_spans(unmarked.text, marked_spans)
     else:

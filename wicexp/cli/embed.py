@@ -5,7 +5,7 @@ import json
 import logging
 import zipfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from wicexp.api.model import Model
 from wicexp.api.sentences import SentenceTooLong
 from wicexp.cli.arguments import input_file, model_files, model_parser, opened_model, require_file
 from wicexp.cli.writing import open_atomic_outputs
+from wicexp.data.text.languages import SAMPLE_SIZE
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
 from wicexp.models.encoder import Vectors
@@ -32,14 +33,17 @@ def main(arguments: list[str]) -> None:
     options = _parser().parse_intermixed_args(arguments)
     require_file(options.sentences)
     check_outputs([options.output, options.tokens], inputs=[options.sentences, *model_files(options)])
-    model = opened_model(options)
+    # The file's first lines choose between the default model's networks, so that all its vectors can be compared.
+    lines = read_lines(options.sentences)
+    first_lines = list(islice(lines, SAMPLE_SIZE))
+    model = opened_model(options).for_texts(first_lines, str(options.sentences))
     state = options.state or model.state_for_vectors()
 
     outputs = [options.output, options.tokens] if options.tokens else [options.output]
     line_count = 0
     # An npz file is a zip of npy files. Writing them one by one keeps the memory constant, which np.savez would not.
     with open_atomic_outputs(*outputs) as files, zipfile.ZipFile(files[0], "w") as archive:
-        for line, vectors in _embed_lines(model, options.sentences, state):
+        for line, vectors in _embed_lines(model, chain(first_lines, lines), options.sentences, state):
             with archive.open(f"arr_{line_count}.npy", "w", force_zip64=vectors.nbytes > _ZIP64_BYTES) as member:
                 np.lib.format.write_array(member, vectors, allow_pickle=False)
             if options.tokens:
@@ -65,9 +69,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _embed_lines(model: Model, path: Path, state: str) -> Iterator[tuple[str, Vectors]]:
+def _embed_lines(model: Model, lines: Iterator[str], path: Path, state: str) -> Iterator[tuple[str, Vectors]]:
     languages = LanguageTally(model.language_check, str(path))
-    lines = read_lines(path)
     first_line_number = 1
     while batch := _next_batch(lines):
         languages.add(batch)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from wicexp.api.model import load
+from wicexp.api.loading import load
 from wicexp.cli.arguments import add_config_dir
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from wicexp.api.loading import DefaultModel
 from wicexp.api.verdicts import Verdict
 from wicexp.cli.arguments import add_grain, input_file, model_files, model_parser, opened_model, require_file
 from wicexp.cli.writing import check_csv_name, write_csv
@@ -32,7 +33,7 @@ def main(arguments: list[str]) -> None:
     model = opened_model(options)
     verdicts = model.stream_scores(options.pairs, skip_bad=options.skip_bad, grain=options.grain)
     with_progress = tqdm(verdicts, "Scoring", unit=" pairs", leave=False, disable=None, delay=2)
-    if model.similarity or options.grain:
+    if isinstance(model, DefaultModel) or model.similarity or options.grain:
         write_csv(options.output, _COLUMNS, (_cells(verdict) for verdict in with_progress))
     else:
         # Without a fitted threshold, the raw score is the only answer.

@@ -19,6 +19,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs, may_replace, numbered_names, stamp_for
 from wicexp.io.terminal import escape_control_characters
 from wicexp.models.encoder import Encoder
+from wicexp.models.language_check import READY_MULTILINGUAL
 from wicexp.models.protocols import SupportsSubstitutes
 from wicexp.report.table import one_line
 from wicexp.similarity.clustering import MOST_CLUSTERS
@@ -54,7 +55,7 @@ def main(arguments: list[str]) -> None:
     check_csv_name(options.csv)
     check_outputs([plot, options.csv], inputs=inputs)
 
-    model = opened_model(options)
+    model = opened_model(options).for_corpora(corpora)
     clustering = model.senses(
         word, corpora, clusters=options.clusters, uses=options.uses, state=options.state, seed=options.seed
     )
@@ -95,7 +96,7 @@ def _begins_with_a_model(positionals: list[str]) -> bool:
     if len(positionals) < 3:
         return False
     first, second = positionals[:2]
-    if first == "ready" or re.search(r"[/:]", first):
+    if first in ("ready", READY_MULTILINGUAL) or re.search(r"[/:]", first):
         return True
     second_is_corpus = user_path(second).exists() or bool(glob.glob(str(user_path(second)), recursive=True))  # noqa: PTH207
     if not is_model(first) and not second_is_corpus:

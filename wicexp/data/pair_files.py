@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from wicexp.data import wic_format
 from wicexp.data.text.find_target import crop_to_window, locate, main_span, use_of
+from wicexp.data.text.languages import ENGLISH, pair_language
 from wicexp.data.text.targets import Target, require_on_word
 from wicexp.data.text.uses import Pair, Span, Split
 from wicexp.errors import WicexpError
@@ -76,8 +77,13 @@ class PairRow(NamedTuple):
     row: Row
 
 
-def read_pairs(source: Path | Iterable[Mapping[str, object]], bad: BadRows) -> Iterator[PairRow]:
-    """Yield every row of a file or of an iterable of dictionaries, in order. A bad row is also added to `bad`."""
+def read_pairs(
+    source: Path | Iterable[Mapping[str, object]], bad: BadRows, language: str | None = None
+) -> Iterator[PairRow]:
+    """Yield every row of a file or of an iterable of dictionaries, in order. A bad row is also added to `bad`.
+
+    A word's forms are those of `language`, or else of the language that is detected in its row.
+    """
     if isinstance(source, Path):
         rows = _file_rows(source)
     else:
@@ -87,7 +93,7 @@ def read_pairs(source: Path | Iterable[Mapping[str, object]], bad: BadRows) -> I
     for row in rows:
         count += 1
         try:
-            pair = _parse_pair(row)
+            pair = _parse_pair(row, language)
         except WicexpError as error:
             bad.add(row, str(error))
             pair = None
@@ -220,27 +226,29 @@ def _table_rows(content: Content, path: Path) -> Iterator[Row]:
         yield row
 
 
-def _parse_pair(row: Row) -> Pair:
+def _parse_pair(row: Row, language: str | None) -> Pair:
     """Parse a row that holds either a line in WiC's format or named columns."""
     if row.fault:
         raise WicexpError(row.fault)
     if wic_format.LINE_CELL not in row.cells:
-        return _pair_from_columns(row)
+        return _pair_from_columns(row, language)
     pair = wic_format.parse_wic_line(row.cells[wic_format.LINE_CELL])
     _check_positions(row, wic_format.wic_targets(pair))
     first, second = pair.uses
     return pair._replace(uses=(crop_to_window(first), crop_to_window(second)))
 
 
-def _pair_from_columns(row: Row) -> Pair:
+def _pair_from_columns(row: Row, language: str | None) -> Pair:
     """Build a pair from named columns. An error reports the faults of both sentences together."""
+    if not language and not _is_published(row):
+        language = pair_language(row.cells["sentence1"], row.cells["sentence2"])
     targets = []
     uses = []
     faults = []
     for side in ("1", "2"):
         word = _first_filled_cell(row, [f"word{side}", "form", "word"])
         try:
-            target = locate(row.cells[f"sentence{side}"], word, _span_in(row, side), side)
+            target = locate(row.cells[f"sentence{side}"], word, _span_in(row, side), side, language=language or ENGLISH)
             uses.append(use_of(target))
             targets.append(target)
         except WicexpError as error:
@@ -256,10 +264,14 @@ def _pair_from_columns(row: Row) -> Pair:
 
 def _check_positions(row: Row, targets: list[Target]) -> None:
     """Refuse targets that are not on the given word. Published benchmarks are exempt, despite a few errors."""
-    is_published = _PUBLISHED_FORMAT_CELL in row.cells or _MCL_WIC_ID.fullmatch(row.cells.get("id", ""))
-    if is_published:
+    if _is_published(row):
         return
     require_on_word([target for target in targets if not _is_known_mistake_in_wic(target)])
+
+
+def _is_published(row: Row) -> bool:
+    """Say whether a row is from a published benchmark, whose offsets are followed without looking for the word."""
+    return _PUBLISHED_FORMAT_CELL in row.cells or bool(_MCL_WIC_ID.fullmatch(row.cells.get("id", "")))
 
 
 def _is_known_mistake_in_wic(target: Target) -> bool:

@@ -29,7 +29,8 @@ _PART_OF_SPEECH_BY_DIGIT = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5
 _PART_OF_SPEECH_BY_LETTER = {"n": "noun", "v": "verb", "a": "adj", "r": "adv", "s": "adj"}
 _LETTER_BY_DIGIT = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "s"}
 _HYPERNYM_POINTERS = {"@", "@i"}
-_RELATED_POINTERS = _HYPERNYM_POINTERS | {"~", "&", "$", "+", "\\"}
+_HYPONYM_POINTER = "~"
+_RELATED_POINTERS = _HYPERNYM_POINTERS | {_HYPONYM_POINTER, "&", "$", "+", "\\"}
 """Hypernyms, hyponyms, similar adjectives, verb groups, and derived words."""
 _FIELDS_IN_A_POINTER = 4
 _EXAMPLES_START = re.compile(r'(?:^|[;:.,])\s*"(?![^()]*\))|;\s*"|(?<=\))\s+"')
@@ -70,6 +71,7 @@ class Synset(NamedTuple):
     examples: list[str]
     related: list[SynsetId]
     hypernyms: list[SynsetId]
+    hyponyms: list[SynsetId]
 
 
 @dataclass(frozen=True, order=True, repr=False)
@@ -351,6 +353,7 @@ def _parse_synset(line: str, offset: int) -> Synset:
     pointer_count, *pointer_fields = fields[words_end:]
     related = []
     hypernyms = []
+    hyponyms = []
     for number in range(int(pointer_count)):
         start = number * _FIELDS_IN_A_POINTER
         symbol, target_offset, target_type = pointer_fields[start : start + 3]
@@ -359,6 +362,8 @@ def _parse_synset(line: str, offset: int) -> Synset:
             related.append(target)
             if symbol in _HYPERNYM_POINTERS:
                 hypernyms.append(target)
+            elif symbol == _HYPONYM_POINTER:
+                hyponyms.append(target)
 
     examples_start = _EXAMPLES_START.search(gloss)
     definition_end = examples_start.start() if examples_start else len(gloss)
@@ -369,4 +374,5 @@ def _parse_synset(line: str, offset: int) -> Synset:
         examples=[example.strip() for example in _EXAMPLE.findall(gloss, definition_end)],
         related=related,
         hypernyms=hypernyms,
+        hyponyms=hyponyms,
     )

@@ -11,8 +11,10 @@ from wicexp.components.component import to_json_types
 from wicexp.config.identity import location_of
 from wicexp.config.schema import EvaluateConfig
 from wicexp.config.unused import warn_of_unused
+from wicexp.data.text.languages import ENGLISH
 from wicexp.errors import WicexpError
 from wicexp.models.custom.encoder import as_encoder, digest_of, identity
+from wicexp.models.language_check import READY_MULTILINGUAL
 from wicexp.models.states import states_in
 from wicexp.results.fingerprints import DEFINITION_OF
 from wicexp.results.provenance import Provenance, load_provenance
@@ -131,7 +133,11 @@ def _load_model(config: EvaluateConfig) -> _OpenModel:
     """Read the model at the location `model_dir`."""
     from wicexp.models import store
 
-    source = store.fetch_model(config.model_dir, config.paths)
+    location = os.fspath(config.model_dir)
+    is_all_english = all(getattr(task, "language", ENGLISH) == ENGLISH for task in config.tasks)
+    if location == store.READY and not is_all_english:
+        location = READY_MULTILINGUAL
+    source = store.fetch_model(location, config.paths)
     store.refuse_overlap(source, config.run_folder)
     device = config.device
     if device == "auto" and config.task_engine.trainer.accelerator == "cpu":
@@ -144,7 +150,7 @@ def _load_model(config: EvaluateConfig) -> _OpenModel:
         if config.similarity == "saved":
             raise
         similarity = None
-    name = model_name(os.fspath(config.model_dir))
+    name = model_name(location)
     return _identify(Model(encoder, similarity), source, digest, name, load_provenance(source))
 
 

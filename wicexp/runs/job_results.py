@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from wicexp.api.model import Model, load
+from wicexp.api.loading import load
+from wicexp.api.model import Model
 from wicexp.components import user_modules
 from wicexp.errors import WicexpError
 from wicexp.report import study_tables

@@ -9,9 +9,9 @@ from wicexp.data.text.uses import Pair, Use
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.states import states_in
+from wicexp.models.use_vectors import cached_use_vectors
 from wicexp.similarity.choice import NEED_LABELS, similarities_in
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.vectors import cached_use_vectors
 from wicexp.training.config import EngineConfig
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from wicexp.data.text.uses import Use, as_written
 from wicexp.models.encoder import Encoder
-from wicexp.models.language_check import MULTILINGUAL_MODEL, LanguageCheck
+from wicexp.models.language_check import READY_MULTILINGUAL, LanguageCheck
 
 _SAMPLE_SIZE = 100
 """The approximate number of uses to check."""
@@ -14,7 +14,7 @@ _MIN_KNOWN_SHARE = 0.5
 """The share of the words that an encoder must know."""
 _MIN_WORDS = 100
 """In a sample with fewer words than this, the share of known words is too noisy to use."""
-_ADVICE = f"so its figures there mean little. Try a multilingual one, such as {MULTILINGUAL_MODEL}."
+_ADVICE = f"so its figures there mean little. Try a multilingual one, such as model_dir={READY_MULTILINGUAL}."
 
 
 def language_caveat(encoder: Encoder, uses: Sequence[Use], text_name: str) -> str | None:
@@ -31,6 +31,8 @@ def language_caveat(encoder: Encoder, uses: Sequence[Use], text_name: str) -> st
         if check.foreign_language(sentence):
             foreign_count += 1
     if foreign_count > _MAX_FOREIGN_SHARE * len(sample):
+        if encoder.languages and len(encoder.languages) > 1:
+            return f"Much of {text_name} is in a language that the encoder cannot read, so its figures mean little."
         languages = ", ".join(map(repr, encoder.languages or ()))
         return f"The encoder reads only {languages}, and much of {text_name} is in another language, {_ADVICE}"
 

@@ -16,9 +16,10 @@ from wicexp.data.paths import Paths
 from wicexp.data.semcor import load_tagged, read_instances, read_keys
 from wicexp.data.wordnet import open_wordnet
 from wicexp.errors import WicexpError
+from wicexp.models.tagger.inventory import Inventory
+from wicexp.models.tagger.tagged_text import encode_tagged_text
 from wicexp.results.metrics import F1
 from wicexp.similarity.fitted import Similarity
-from wicexp.tasks.wsd.inventory import Inventory
 from wicexp.tasks.wsd.task import grade_answers
 
 
@@ -78,9 +79,12 @@ def test_a_definition_does_not_win_by_chance_over_a_sense_that_was_seen(made_up)
 
     wordnet = open_wordnet(paths)
     first_senses = [item for item in load_tagged(paths, wordnet, None) if wordnet.sense(item.keys[0]).rank == 1]
-    inventory = Inventory(Noise(), "hidden", wordnet, first_senses, None)
+    encoded = encode_tagged_text(Noise(), "hidden", first_senses, None)
+    inventory = Inventory(Noise(), "hidden", wordnet, encoded.seen, None)
     candidates = [wordnet.senses(lemma) for lemma in LEMMAS] * 20
-    scores = inventory.scores(chance.normal(size=(len(candidates), 8)), candidates, Similarity(kind="cosine"))
+    scores = inventory.scores(
+        chance.normal(size=(len(candidates), 8)), candidates, Similarity(kind="cosine"), encoded.even_sample
+    )
     assert np.mean(np.argmax(scores, 1) == 0) > 0.9
 
 

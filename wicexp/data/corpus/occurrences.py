@@ -7,6 +7,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,9 @@ from tqdm import tqdm
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.readers import read_documents
 from wicexp.data.corpus.sources import source_at
-from wicexp.data.text import forms
+from wicexp.data.text import foreign_forms, forms
 from wicexp.data.text.find_target import use_at
+from wicexp.data.text.languages import ENGLISH, SAMPLE_SIZE
 from wicexp.data.text.sentences import SENTENCE_GAP
 from wicexp.data.text.uses import Span, Use
 from wicexp.data.text.word_search import UNSPACED, occurrences, plain_spelling
@@ -158,8 +160,9 @@ class _Match(NamedTuple):
 class _Matcher(dict[str, tuple[_Match, ...]]):
     """Maps a word of the text to its matches, which are computed on the first lookup and then cached."""
 
-    def __init__(self, wanted_words: Iterable[str]) -> None:
+    def __init__(self, wanted_words: Iterable[str], language: str) -> None:
         super().__init__()
+        self._language = language
         self.phrases: set[str] = set()
         self._matches_by_spelling: dict[str, list[_Match]] = defaultdict(list)
         self._wanted_by_lemma: dict[str, list[str]] = defaultdict(list)
@@ -167,10 +170,14 @@ class _Matcher(dict[str, tuple[_Match, ...]]):
             first_word = _WORD.findall(wanted)[0]
             if first_word != wanted:
                 self.phrases.add(wanted)
-            plain_word = plain_spelling(first_word)
-            for spelling, form in forms.spellings_of_forms(plain_word).items():
-                self._matches_by_spelling[spelling].append(_Match(wanted, form))
-            for lemma in forms.lemmas_of(plain_word):
+            if language == ENGLISH:
+                plain_word = plain_spelling(first_word)
+                for spelling, form in forms.spellings_of_forms(plain_word).items():
+                    self._matches_by_spelling[spelling].append(_Match(wanted, form))
+                lemmas = forms.lemmas_of(plain_word)
+            else:
+                lemmas = foreign_forms.lemmas_in(first_word, language)
+            for lemma in lemmas:
                 self._wanted_by_lemma[lemma].append(wanted)
 
     def __missing__(self, written: str) -> tuple[_Match, ...]:
@@ -178,7 +185,9 @@ class _Matcher(dict[str, tuple[_Match, ...]]):
             self.clear()
         spelling = plain_spelling(written)
         matches = {}
-        for lemma in forms.possible_lemmas(spelling):
+        is_english = self._language == ENGLISH
+        lemmas = forms.possible_lemmas(spelling) if is_english else foreign_forms.lemmas_in(written, self._language)
+        for lemma in lemmas:
             for wanted in self._wanted_by_lemma.get(lemma, ()):
                 matches[wanted] = _Match(wanted, spelling)
         for match in self._matches_by_spelling.get(spelling, ()):
@@ -199,19 +208,21 @@ class _Matcher(dict[str, tuple[_Match, ...]]):
                 if match.wanted not in self.phrases:
                     yield match, (start, end)
                     continue
-                span = _phrase_span(paragraph, start, match.wanted)
+                span = _phrase_span(paragraph, start, match.wanted, self._language)
                 if span:
                     yield match, span
 
 
-def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tuple[dict[str, Sample], int]:
+def sample_corpus(
+    words: Sequence[str], corpus: str, most: int, seed: int, language: str = ENGLISH
+) -> tuple[dict[str, Sample], int]:
     """Sample up to `most` uses of each form of each word. Return the samples, and the corpus's size in words."""
     for word in words:
         if not _WORD.search(word):
             raise WicexpError(f"{word!r:.60} is not a word.")
     samples = {word: Sample(most, seed) for word in words}
     unspaced_words = [word for word in words if UNSPACED.search(word)]
-    matcher = _Matcher(word for word in words if word not in unspaced_words)
+    matcher = _Matcher([word for word in words if word not in unspaced_words], language)
     corpus_size = 0
     for place, paragraph, written_words in _paragraphs(corpus):
         corpus_size += len(written_words)
@@ -222,6 +233,11 @@ def sample_corpus(words: Sequence[str], corpus: str, most: int, seed: int) -> tu
         for match, span in matcher.find(paragraph, written_words):
             samples[match.wanted].offer(match.form, place, paragraph, span)
     return samples, corpus_size
+
+
+def opening_paragraphs(corpus: str) -> list[str]:
+    """Return enough of a corpus's start to tell its language from."""
+    return [paragraph for _, paragraph, _ in islice(_paragraphs(corpus), SAMPLE_SIZE)]
 
 
 def count_words(corpus: str) -> Counter[str]:
@@ -278,11 +294,11 @@ def _paragraphs(corpus: str) -> Iterator[tuple[Place, str, list[str]]]:
                 words_before += len(words)
 
 
-def _phrase_span(paragraph: str, start: int, phrase: str) -> Span | None:
+def _phrase_span(paragraph: str, start: int, phrase: str, language: str) -> Span | None:
     """Return the span of the phrase if a form of the phrase begins at `start`, or else None."""
     # This is a generous bound on the length of the phrase when inflected.
     longest_form = 2 * len(phrase) + 20
-    spans = occurrences(paragraph[start : start + longest_form], phrase)
+    spans = occurrences(paragraph[start : start + longest_form], phrase, language)
     if not spans:
         return None
     form_start, form_end = spans[0]

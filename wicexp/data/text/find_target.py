@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import regex
 
-from wicexp.data.text.languages import is_english_word
+from wicexp.data.text.languages import is_english_word, pair_language
 from wicexp.data.text.marks import Mark, Unmarked, without_marks
 from wicexp.data.text.offsets import intended_span
 from wicexp.data.text.targets import Target, require_on_word
@@ -21,11 +21,18 @@ _WINDOW_IN_CHARACTERS = 2000
 """A second limit on each side, for text that has few spaces."""
 _MOST_OCCURRENCES_LISTED = 5
 _MOST_WORDS_IN_A_MARK = 8
+_AFTER_AN_ELISION = regex.compile(r"(?<=\p{Latin}['’])\p{Latin}{3}")
 _CASED = Tokenizer(lowercase=False)
 
 
 def find_use(
-    sentence: str, word: str | None = None, span: Span | None = None, side: str = "", *, occurrence: int | None = None
+    sentence: str,
+    word: str | None = None,
+    span: Span | None = None,
+    side: str = "",
+    *,
+    occurrence: int | None = None,
+    language: str | None = None,
 ) -> Use:
     """Tokenize a sentence and find its target word.
 
@@ -33,11 +40,12 @@ def find_use(
 
     Args:
         sentence: Raw text. Marks are removed from it.
-        word: The target word or phrase. Any English inflection of it is found, such as "ran" for "run".
+        word: The target word or phrase. Any inflection of it is found, such as "ran" for "run".
         span: The target's characters in `sentence`, as `(start, end)`.
         side: The number of the sentence in error messages, such as "1" for "sentence1".
         occurrence: Which form of `word` to take where there is no span and no mark: 0 for the first, and -1 for the
             last. By default, a sentence with several forms of `word` is refused.
+        language: The code of the language whose inflections are looked for. By default, it is detected.
 
     Returns:
         The use, with at most 64 words on each side of the target.
@@ -45,7 +53,7 @@ def find_use(
     Raises:
         WicexpError: The target is missing or ambiguous, or the span or the mark is on another word than `word`.
     """
-    target = locate(sentence, word, span, side, occurrence=occurrence)
+    target = locate(sentence, word, span, side, occurrence=occurrence, language=language)
     use = use_of(target)
     require_on_word([target])
     return use
@@ -60,17 +68,19 @@ def find_pair(
     *,
     occurrence1: int | None = None,
     occurrence2: int | None = None,
+    language: str | None = None,
 ) -> Pair:
     """Tokenize two sentences and find the target word in each, as `find_use` does.
 
     Args:
         sentence1: The first sentence, as raw text.
         sentence2: The second sentence.
-        word: The target word or phrase. Any English inflection of it is found.
+        word: The target word or phrase. Any inflection of it is found.
         span1: The target's characters in the first sentence, as `(start, end)`.
         span2: The target's characters in the second sentence.
         occurrence1: Which of several forms of `word` to take in the first sentence: 0 for the first, -1 for the last.
         occurrence2: Which of several forms of `word` to take in the second sentence.
+        language: The code of the language whose inflections are looked for. By default, it is detected.
 
     Returns:
         The pair. Its lemma is `word`, or else the first sentence's target.
@@ -78,8 +88,9 @@ def find_pair(
     Raises:
         WicexpError: A target is missing or ambiguous, or a span or a mark is on another word than `word`.
     """
-    first_target = locate(sentence1, word, span1, "1", occurrence=occurrence1)
-    second_target = locate(sentence2, word, span2, "2", occurrence=occurrence2)
+    language = language or pair_language(sentence1, sentence2)
+    first_target = locate(sentence1, word, span1, "1", occurrence=occurrence1, language=language)
+    second_target = locate(sentence2, word, span2, "2", occurrence=occurrence2, language=language)
     first = use_of(first_target)
     second = use_of(second_target)
     require_on_word([first_target, second_target])
@@ -88,7 +99,13 @@ def find_pair(
 
 
 def locate(
-    sentence: str, word: str | None, span: Span | None, side: str = "", *, occurrence: int | None = None
+    sentence: str,
+    word: str | None,
+    span: Span | None,
+    side: str = "",
+    *,
+    occurrence: int | None = None,
+    language: str | None = None,
 ) -> Target:
     """Remove a sentence's marks and find the target's span from `span`, else from a mark, else from `word`.
 
@@ -100,10 +117,10 @@ def locate(
         raise WicexpError(f"{name} is empty.")
     unmarked = without_marks(sentence, name)
     if span is not None:
-        return _target_at_offsets(sentence, unmarked, word, (span[0], span[1]), name)
+        return _target_at_offsets(sentence, unmarked, word, (span[0], span[1]), name, language)
 
     text = unmarked.text
-    word_spans = occurrences(text, word) if word else []
+    word_spans = occurrences(text, word, language) if word else []
     marked_span = _marked_span(unmarked, word, word_spans, name)
     if marked_span:
         # Users mark forms that wicexp cannot recognise. So a mark counts as a form of `word`, unless `word` is found in
@@ -174,7 +191,9 @@ def main_span(sentence: str, spans: list[Span]) -> Span:
     return max(spans, key=lambda span: span[1] - span[0])
 
 
-def _target_at_offsets(sentence: str, unmarked: Unmarked, word: str, span: Span, name: str) -> Target:
+def _target_at_offsets(
+    sentence: str, unmarked: Unmarked, word: str, span: Span, name: str, language: str | None
+) -> Target:
     """Build the target at a user's offsets, which must lie inside the sentence."""
     text = unmarked.text
     start, end = intended_span(sentence, unmarked, word, span)
@@ -184,7 +203,7 @@ def _target_at_offsets(sentence: str, unmarked: Unmarked, word: str, span: Span,
     if not word or text[start:end].casefold() == word.casefold():
         word_spans = [(start, end)]
     else:
-        word_spans = occurrences(text, word)
+        word_spans = occurrences(text, word, language)
     return Target(text, (start, end), word, word_spans, name)
 
 
@@ -273,8 +292,10 @@ def _choose_occurrence(sentence: str, word: str, spans: list[Span], occurrence: 
 
 
 def _tokens_around(sentence: str, span: Span) -> list[Token]:
-    """Tokenize a sentence. In a script without spaces, such as Chinese, also split at both ends of `span`."""
+    """Tokenize a sentence, and also split before `span` in "l'avocat", and at its ends in a script without spaces."""
     boundaries = [0]
+    if _AFTER_AN_ELISION.match(sentence, span[0]):
+        boundaries.append(span[0])
     for offset in span:
         if 0 < offset < len(sentence) and UNSPACED.search(sentence, offset - 1, offset + 1):
             boundaries.append(offset)

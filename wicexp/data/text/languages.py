@@ -1,6 +1,7 @@
-"""Tell when a text is in a language that a model was not trained on."""
+"""Identify a text's language, and tell when it is one that a model was not trained on."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
@@ -19,6 +20,10 @@ _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _ACCENT = regex.compile(r"\p{M}")
 _CHARACTERS_READ = 1000
 _NO_LANGUAGE = "zxx"
+_STANDARD_LANGUAGES = {"arz": "ar", "ary": "ar", "wuu": "zh", "yue": "zh", "nn": "no"}
+"""The identifier often takes a sentence of a standard language for one of its varieties, so those are counted as it."""
+SAMPLE_SIZE = 200
+"""The number of texts that is enough to judge the language of a whole collection."""
 
 # The share of a text's words that the English dictionary has.
 _SURELY_ENGLISH_SHARE = 0.85
@@ -50,7 +55,7 @@ def foreign_language(text: str, languages: Sequence[str]) -> str | None:
             return None
         has_little_english = english_share <= _LITTLE_ENGLISH_SHARE and len(words) >= _FEWEST_WORDS_FOR_A_SHARE
 
-    probabilities = dict(_identifier().rank(sample))
+    probabilities = _language_probabilities(sample)
     if any(language not in probabilities for language in languages):
         return None  # The identifier does not know one of the model's languages.
     likeliest = max(probabilities, key=lambda language: probabilities[language])
@@ -62,6 +67,26 @@ def foreign_language(text: str, languages: Sequence[str]) -> str | None:
     if is_clear or (is_likely and has_little_english):
         return likeliest
     return None
+
+
+def main_language(texts: Sequence[str]) -> str:
+    """Return the code of a collection's language, which is English unless half of a sample is clearly in another."""
+    sample = [text for text in texts[:: len(texts) // SAMPLE_SIZE + 1] if text.strip()]
+    detected = [foreign_language(text, [ENGLISH]) for text in sample]
+    foreign_counts = Counter(language for language in detected if language)
+    if not foreign_counts or 2 * foreign_counts.total() < len(sample):
+        return ENGLISH
+    language, _ = foreign_counts.most_common(1)[0]
+    return language
+
+
+def pair_language(first: str, second: str) -> str:
+    """Return the code of a pair's language. If only one sentence is English, it is the language of the other."""
+    for text in (f"{first} {second}", first, second):
+        language = foreign_language(text, [ENGLISH])
+        if language:
+            return language
+    return ENGLISH
 
 
 def is_english_word(word: str, sentence: str) -> bool:
@@ -83,6 +108,13 @@ def _is_english_but_for_names(words: list[str]) -> bool:
     """Tell whether the words without a capital are all English, and include a function word."""
     lower_case_words = [word for word in words if not word[0].isupper()]
     return all(map(_is_english, lower_case_words)) and not FUNCTION_WORDS.isdisjoint(lower_case_words)
+
+
+def _language_probabilities(text: str) -> dict[str, float]:
+    probabilities = dict(_identifier().rank(text))
+    for variety, standard in _STANDARD_LANGUAGES.items():
+        probabilities[standard] += probabilities.pop(variety, 0.0)
+    return probabilities
 
 
 @cache

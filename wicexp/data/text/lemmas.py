@@ -8,6 +8,8 @@ from typing_extensions import override
 from wicexp.data.text.tokenizer import Token, Tokenizer
 
 _LONGEST_WORD = 49
+_LEMMATISER_CODES = {"bs": "hbs", "hr": "hbs", "sr": "hbs", "no": "nb"}
+"""The languages for which the lemmatiser has another code than the language identifier."""
 
 
 @lru_cache(1 << 16)
@@ -20,12 +22,13 @@ def lemma(word: str) -> str:
     return simplemma.lemmatize(word, lang="en").casefold()
 
 
+@lru_cache(1 << 16)
 def lemma_in(word: str, language: str) -> str:
     """Return a word's lemma in the language with this code, or the word itself if the lemmatiser lacks the language."""
     import simplemma
 
     try:
-        return simplemma.lemmatize(word, lang=language).casefold()
+        return simplemma.lemmatize(word, lang=_LEMMATISER_CODES.get(language, language)).casefold()
     except ValueError:
         return word.casefold()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wicexp.data.text import forms
 from wicexp.data.text.languages import ENGLISH, foreign_language, without_accents
-from wicexp.data.text.lemmas import is_in_dictionary, lemma_in
+from wicexp.data.text.lemmas import is_in_dictionary
 from wicexp.data.text.uses import Span
 from wicexp.errors import WicexpError
 
@@ -26,7 +26,7 @@ class Target(NamedTuple):
     word: str
     """The word as the user gave it. It is empty if the user gave only offsets or a mark."""
     word_spans: list[Span]
-    """The spans of all English forms of `word` in the sentence."""
+    """The spans of all forms of `word` in the sentence."""
     name: str
     """What messages call the sentence, such as "sentence1"."""
 
@@ -70,13 +70,10 @@ def _is_on_word(target: Target) -> bool:
     wanted_words = word.replace("-", " ").split()
     if any(forms.may_be_form(form, wanted) for form, wanted in product(written_words, wanted_words)):
         return True
-    language = foreign_language(target.sentence, [ENGLISH])
-    if language and lemma_in(_whole_words(target), language) == target.word.casefold():
-        return True
     # A similar spelling is not enough if the word itself occurs elsewhere in the sentence.
     if target.word_spans:
         return False
-    if language:
+    if foreign_language(target.sentence, [ENGLISH]):
         matcher = SequenceMatcher(a=written[:_MOST_CHARACTERS_COMPARED], b=word[:_MOST_CHARACTERS_COMPARED])
         return matcher.ratio() >= _LEAST_SIMILARITY
     return _looks_derived(written, word)

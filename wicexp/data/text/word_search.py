@@ -1,11 +1,13 @@
 """Find the forms of a word or a phrase in a sentence."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import takewhile
 
 import regex
 
-from wicexp.data.text import forms
+from wicexp.data.text import foreign_forms, forms
+from wicexp.data.text.languages import ENGLISH, foreign_language
 from wicexp.data.text.tokenizer import Token, Tokenizer
 from wicexp.data.text.uses import Span
 
@@ -21,14 +23,36 @@ _MOST_WORDS_BEFORE_A_PARTICLE = 4
 """How many words may come between a verb and its particle. There are three in "turn the old radio down"."""
 
 
-def occurrences(sentence: str, word: str) -> list[Span]:
-    """Return the spans of the word's forms, from left to right.
-
-    Three searches are tried in turn until one finds a match: certain forms (`is_form`), possible forms
-    (`may_be_form`), and a phrasal verb that is separated from its particle.
-    """
+def occurrences(sentence: str, word: str, language: str | None = None) -> list[Span]:
+    """Return the spans of the word's forms, from left to right. Without `language`, the sentence's is detected."""
     if UNSPACED.search(word):
         return [match.span() for match in regex.finditer(regex.escape(word.strip()), sentence)]
+    language = language or foreign_language(sentence, [ENGLISH]) or ENGLISH
+    if language == ENGLISH:
+        return _english_spans(sentence, word)
+    # The English rules come last, in case the sentence's language was misjudged.
+    return _foreign_spans(sentence, word, language) or _english_spans(sentence, word)
+
+
+def _foreign_spans(sentence: str, word: str, language: str) -> list[Span]:
+    """Find the forms that the lemmatiser knows or, if there are none, the words with the same stem."""
+    phrase = foreign_forms.WORD.findall(word)
+    if not phrase:
+        return []
+    tokens = [Token(match[0], *match.span()) for match in foreign_forms.WORD.finditer(sentence)]
+    spellings = [token.text for token in tokens]
+    certain_spans = _phrase_spans(tokens, spellings, phrase, partial(foreign_forms.is_form, language=language))
+    return certain_spans or _phrase_spans(
+        tokens, spellings, phrase, partial(foreign_forms.may_be_form, language=language)
+    )
+
+
+def _english_spans(sentence: str, word: str) -> list[Span]:
+    """Try three searches in turn until one finds a match.
+
+    They find certain forms (`is_form`), possible forms (`may_be_form`), and a phrasal verb that is separated from its
+    particle.
+    """
     phrase = _LOWERCASING.words(word.replace("_", " "))
     if not phrase:
         return []

@@ -22,6 +22,7 @@ from wicexp.errors import WicexpError
 from wicexp.io.files import files_digest, typed
 from wicexp.models import weights
 from wicexp.models.encoder import AveragedVectors, Encoder, Vectors
+from wicexp.models.hf.adapters import Adapters, join_adapters, merge_adapters
 from wicexp.models.hf.batches import batch_indices, input_lengths, mean_over_subwords, pad_inputs
 from wicexp.models.hf.inputs import MOST_SUBWORDS, Subwords, SubwordTokenizer
 from wicexp.models.hf.int8 import quantise_linears
@@ -50,6 +51,7 @@ _WORD_CACHE_SIZE = 1 << 17
 _UNUSED_WEIGHT_SUFFIXES = (".h5", ".msgpack", ".onnx", ".ot", ".pt", ".pth")
 _SUBFOLDER = "hf"
 """The subfolder of a model folder that holds the Hugging Face files."""
+_ADAPTERS_FILE = "adapters.safetensors"
 _LEFT_TO_RIGHT = "left_to_right"
 MARKED = "marked"
 _SEPARATE_PASS_STATES = ("predictor", _LEFT_TO_RIGHT, MARKED)
@@ -75,12 +77,13 @@ def open_hf(
     precision: str = "32",
     may_read_twice: bool = True,
     marking: Marking | Literal["auto"] | None = "auto",
+    adapters: Adapters | None = None,
 ) -> "HfEncoder":
     """Open a Hugging Face model by its name on the hub, or from a local folder.
 
     A left-to-right model is given two copies of each sentence, so that every word sees its right context. Pass
     `may_read_twice=False` for a model folder whose similarity was fitted on a single copy. A model folder also
-    passes the `marking` that it has stored.
+    passes the `marking` and the `adapters` that it has stored.
     """
     if precision == "int8" and torch.device(device).type != "cpu":
         raise WicexpError("precision=int8 runs only on a CPU. Give the device cpu, or precision=bf16.")
@@ -92,6 +95,8 @@ def open_hf(
         network.to(device), tokenizer, name, hub_options, may_read_twice=may_read_twice, marking=marking
     )
     encoder.is_offline = offline
+    if adapters:
+        encoder.adapt(adapters)
     if precision == "int8":
         encoder.quantise()
     if not (encoder.sees_ahead or encoder.subwords.reads_twice):
@@ -137,6 +142,7 @@ class HfEncoder(Encoder):
         self.precision = "bf16" if network.dtype == torch.bfloat16 else "32"
         self._linears = FastLinears()
         self._layers_kept_in_fp32 = 0
+        self._adapters: Adapters = {}
 
         self.tokenizer = Tokenizer(lowercase=False)
         self.subwords = SubwordTokenizer(tokenizer, _position_count(network))
@@ -184,6 +190,14 @@ class HfEncoder(Encoder):
         # `state=all` skips layer0, which has no context, and the last layer, which is the same as `hidden`.
         for name in self.layer_names[1:-1]:
             self.state_widths[name] = self.further_widths[name]
+
+    def adapt(self, adapters: Adapters) -> None:
+        """Merge adapters into the weights. A model folder will hold them beside the name of the unchanged model."""
+        merge_adapters(self.network, adapters)
+        self._adapters = join_adapters(self._adapters, adapters)
+        self._linears = FastLinears()  # Its kernels hold copies of the earlier weights.
+        self.is_tuned = False
+        vars(self).pop("digest", None)
 
     def quantise(self) -> None:
         """Switch the linear layers to int8, except for any that would move the vectors too far from fp32."""
@@ -471,7 +485,10 @@ class HfEncoder(Encoder):
             content += " twice"
         if self.marking:
             content += f" marked {self.marking.max_length} {self.marking.pooling}"
-        return hashlib.sha256(content.encode()).hexdigest()
+        digest = hashlib.sha256(content.encode())
+        for name in sorted(self._adapters):
+            digest.update(self._adapters[name].numpy().tobytes())
+        return digest.hexdigest()
 
     @classmethod
     def from_name(cls, argument: str, **options: Any) -> "HfEncoder":  # noqa: ANN401
@@ -501,6 +518,9 @@ class HfEncoder(Encoder):
         }
         if self.marking:
             entries["marking"] = asdict(self.marking)
+        if self._adapters and not self.is_tuned:  # The weights of a tuned model include its adapters.
+            weights.save_weights(folder / _ADAPTERS_FILE, self._adapters)
+            entries["has_adapters"] = True
         return entries
 
     def _copy_local_files(self, subfolder: Path) -> None:
@@ -524,7 +544,8 @@ class HfEncoder(Encoder):
             raise WicexpError(f"{name} is missing. {weights.COPY_AGAIN}")
         reads_twice = typed(config.get("reads_twice", False), bool, path, "reads_twice")
         marking = typed(config["marking"], Marking, path, "marking") if "marking" in config else None
-        encoder = open_hf(name, revision, **options, may_read_twice=reads_twice, marking=marking)
+        adapters = weights.read_tensors(folder / _ADAPTERS_FILE) if config.get("has_adapters") else None
+        encoder = open_hf(name, revision, **options, may_read_twice=reads_twice, marking=marking, adapters=adapters)
         if config.get("languages"):
             encoder.languages = typed(config["languages"], list[str], path, "languages")
         return encoder

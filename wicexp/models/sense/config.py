@@ -6,6 +6,8 @@ from wicexp.components.checks import require, require_one_of, require_positive
 from wicexp.components.component import Component
 from wicexp.components.traits import Trait, traits
 
+SEMCOR = "semcor"
+"""The name of SemCor in `model.tagged`."""
 _MAX_WIDTH = 16384
 
 
@@ -16,10 +18,26 @@ class SenseConfig:
     name: str = "sense_tune"
     layers: int | str = "auto"
     """The number of upper layers to train, or `all`. `auto` means all for a small network, and otherwise 0."""
+    adapter_rank: int = 0
+    """Above 0, a transformer's layers stay as they are, and learn through adapters of this rank."""
     tagged: list[str] = field(default_factory=lambda: ["semcor"])
     """The sense-tagged corpora to train on."""
     definitions: int = 0
     """The maximum number of WordNet definitions to train on. The senses of frequent words come first."""
+    relatives: int = 0
+    """The maximum number of examples to make from the corpus, by putting a noun in the place of a relative."""
+    repeats: int = 1
+    """How often an epoch reads the corpora in `tagged`. It reads every other source once."""
+    gloss_encoder: str | None = None
+    """An encoder of sentences. Each sense's embedding starts from its vector for the sense's gloss."""
+    swap_rate: float = 0.0
+    """The probability that a tagged noun is replaced by a random noun, for a network that learns."""
+    lowercase_rate: float = 0.0
+    """The probability that a tagged sentence is put in lower case, for a network that learns."""
+    stores_tagger: bool = False
+    """Whether the model folder gets the vectors of SemCor's senses, so that tagging needs no SemCor."""
+    languages: list[str] | None = None
+    """The codes of the languages that the model reads, in place of those that the encoder's card lists."""
     classes: float = 0.0
     """The weight of the loss on WordNet's 45 coarse classes."""
     width: int = 256
@@ -43,10 +61,11 @@ class SenseConfig:
     def __post_init__(self) -> None:
         is_count = isinstance(self.layers, int) and self.layers >= 0
         require(is_count or self.layers in ("auto", "all"), "model.layers", self.layers, "a count, all or auto")
-        require_positive(self, "model.", "width", "hidden", "network_lr", "imitation")
+        require_positive(self, "model.", "width", "hidden", "network_lr", "imitation", "repeats")
         for key in ("width", "hidden"):
             require(getattr(self, key) <= _MAX_WIDTH, f"model.{key}", getattr(self, key), f"a width up to {_MAX_WIDTH}")
-        for key in ("definitions", "classes", "sentences"):
+        for key in ("adapter_rank", "definitions", "relatives", "classes", "sentences"):
             require(getattr(self, key) >= 0, f"model.{key}", getattr(self, key), "0 or more")
-        require(0 <= self.dropout < 1, "model.dropout", self.dropout, "a share from 0 to below 1")
+        for key in ("dropout", "swap_rate", "lowercase_rate"):
+            require(0 <= getattr(self, key) < 1, f"model.{key}", getattr(self, key), "a share from 0 to below 1")
         require_one_of("model.precision", self.precision, ["32", "bf16", "int8"])

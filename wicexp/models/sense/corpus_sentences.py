@@ -1,4 +1,4 @@
-"""The sentences of a plain corpus, which the teacher encodes for distillation."""
+"""The sentences of a plain corpus, for distillation and for the examples from monosemous relatives."""
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -11,22 +11,19 @@ from wicexp.data.corpus.sources import find_sources
 from wicexp.data.paths import Paths
 from wicexp.data.text.sentences import split_sentences
 from wicexp.data.text.tokenizer import Tokenizer
-from wicexp.data.text.uses import Words
 
 _MOST_OPEN_FILES = 64
 """The maximum number of files of one source that are open at the same time."""
 _CASED = Tokenizer(lowercase=False)
 
 
-def corpus_sentences(config: DataConfig, paths: Paths) -> Iterator[Words]:
+def corpus_sentences(config: DataConfig, paths: Paths) -> Iterator[str]:
     """Yield one sentence from each file in turn, starting with files that are spread over each source."""
     files_by_source = [source.files for source in find_sources(config, paths)]
     for files in _file_rounds(files_by_source):
         readers = [_sentences_of(path, config.max_length) for path in files]
         for texts in zip_longest(*readers):
-            for text in texts:
-                if text:
-                    yield Words.of(text, _CASED.tokenize(text))
+            yield from (text for text in texts if text)
 
 
 def _file_rounds(sources: Sequence[Sequence[Path]]) -> Iterator[list[Path]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from typing_extensions import override
 
 from wicexp.data.text.uses import Use
+from wicexp.models.sense.augmentation import Augmentation
 from wicexp.models.sense.examples import UNTAGGED, SenseExamples
 from wicexp.models.sense.sense_vocabulary import ContrastiveBatch, SenseVocabulary
 from wicexp.training.steps import Batches, StepDataModule
@@ -62,9 +64,13 @@ class SenseDataModule(StepDataModule):
         triples: SenseExamples | None,
         batch_size: int,
         seed: int,
+        *,
+        repeats: Sequence[int],
+        augmentation: Augmentation,
     ) -> None:
-        equal_weights = [1] * len(sources)
-        super().__init__(sources, equal_weights, batch_size, seed)
+        """`repeats` says how often an epoch reads each source."""
+        super().__init__(sources, repeats, batch_size, seed)
+        self._augmentation = augmentation
         self.sources = sources
         self._vocabulary = vocabulary
         self._triples = triples
@@ -78,7 +84,7 @@ class SenseDataModule(StepDataModule):
         reached: dict[SenseExamples, Sequence[int]] = {}
         for number, source in enumerate(self.sources):
             source_indices = indices[source_numbers == number]
-            reached[source] = sorted(source_indices.tolist())
+            reached[source] = sorted(set(source_indices.tolist()))
         return reached
 
     @override
@@ -88,12 +94,9 @@ class SenseDataModule(StepDataModule):
         step_uses = sum(len(self.sources[number].rows([index])) for number, index in examples)
         for micro_batch in range(self.accumulate):
             rank_examples = examples[self.rows_of(micro_batch, rank)]
-            yield replace(
-                self.batch(self.sources, rank_examples),
-                step_uses=step_uses,
-                step_tokens=int(lengths.sum()),
-                seed=self.dropout_seed(step, micro_batch, rank),
-            )
+            seed = self.dropout_seed(step, micro_batch, rank)
+            batch = self.batch(self.sources, rank_examples, Random(seed))
+            yield replace(batch, step_uses=step_uses, step_tokens=int(lengths.sum()), seed=seed)
 
     @override
     def val_dataloader(self) -> Batches:
@@ -116,8 +119,13 @@ class SenseDataModule(StepDataModule):
         # The batch holds text and NumPy arrays. The LightningModule moves the arrays to the device.
         return batch
 
-    def batch(self, sources: Sequence[SenseExamples], examples: Iterable[tuple[int, int]]) -> ExampleBatch:
-        """Collate a batch. Each example is given as (index in `sources`, index within that source)."""
+    def batch(
+        self, sources: Sequence[SenseExamples], examples: Iterable[tuple[int, int]], generator: Random | None = None
+    ) -> ExampleBatch:
+        """Collate a batch. Each example is given as (index in `sources`, index within that source).
+
+        With a `generator`, the tagged sentences are augmented.
+        """
         uses: list[Use] = []
         pairs = []
         senses = []
@@ -128,7 +136,12 @@ class SenseDataModule(StepDataModule):
             rows = source.rows([index])
             if source.labels:
                 pairs.append(PairInBatch(first_row=len(uses), source=number, is_same=source.labels[index]))
-            uses += [source.uses[row] for row in rows]
+            example_uses = [source.uses[row] for row in rows]
+            is_tagged = source.senses[rows[0]] != UNTAGGED
+            if generator and is_tagged:
+                are_nouns = self._vocabulary.are_nouns(source.senses[rows])
+                example_uses = self._augmentation.apply(example_uses, are_nouns, generator)
+            uses += example_uses
             senses.append(source.senses[rows])
             if source.inputs is not None:
                 inputs.append(source.inputs[rows])

@@ -10,21 +10,26 @@ from wicexp.data.paths import user_path
 from wicexp.data.semcor import TaggedWord, definition_use, load_tagged, read_tagged_table, without_mistyped_keys
 from wicexp.data.text.content_words import is_content_word
 from wicexp.data.text.find_target import crop_to_window
-from wicexp.data.text.uses import Split, Use
+from wicexp.data.text.tokenizer import Tokenizer
+from wicexp.data.text.uses import Split, Use, Words
 from wicexp.data.wordnet import WordNet, open_wordnet
 from wicexp.errors import WicexpError
-from wicexp.models.sense.config import SenseConfig
+from wicexp.models.sense.config import SEMCOR, SenseConfig
 from wicexp.models.sense.contamination import ContaminationFilter
 from wicexp.models.sense.corpus_sentences import corpus_sentences
 from wicexp.models.sense.examples import SenseExamples
 from wicexp.models.sense.held_out import Triples, is_held_out
+from wicexp.models.sense.relatives import examples_from_relatives
 from wicexp.models.sense.sense_vocabulary import SenseVocabulary
+from wicexp.models.tagger.tagged_text import is_calibration_sentence
 from wicexp.training.trainable import TrainingContext
 
 log = logging.getLogger(__name__)
 
-SEMCOR = "semcor"
 _FEWEST_WORDS = 4
+_MOST_SENTENCES_SEARCHED = 2_000_000
+"""How much of a large corpus is searched for relatives."""
+_CASED = Tokenizer(lowercase=False)
 
 
 def _has_wordnet_key(tagged: TaggedWord) -> bool:
@@ -40,6 +45,7 @@ class SenseDataset:
         vocabulary: The senses in those examples.
         triples: The validation triples of SemCor's held-out lemmas, if SemCor is a source.
         checked_tasks: The data sets whose sentences were left out.
+        tagger_text: Under `model.stores_tagger`, all of SemCor that no benchmark has, with the held-out words.
     """
 
     def __init__(self, config: SenseConfig, context: TrainingContext) -> None:
@@ -47,22 +53,30 @@ class SenseDataset:
         self._contaminated_count = 0
         tagged = {name: self._read_tagged(name) for name in config.tagged}
         has_wordnet_keys = any(_has_wordnet_key(item) for item in chain.from_iterable(tagged.values()))
-        self.vocabulary = SenseVocabulary(self._wordnet if has_wordnet_keys else None)
+        self.vocabulary = SenseVocabulary(self.wordnet if has_wordnet_keys else None)
         if has_wordnet_keys:
-            tagged = {name: without_mistyped_keys(items, self._wordnet, name) for name, items in tagged.items()}
+            tagged = {name: without_mistyped_keys(items, self.wordnet, name) for name, items in tagged.items()}
 
         scored = context.scored_sentences(config.benchmarks)
         self.checked_tasks = scored.tasks
         self._benchmark_sentences = ContaminationFilter(scored.sentences)
 
+        self.tagger_text: list[TaggedWord] = []
+        if config.stores_tagger:
+            self.tagger_text = self._without_contaminated(tagged[SEMCOR])
+
         self.triples: Triples | None = None
         held_out = [item for item in tagged.get(SEMCOR, ()) if is_held_out(item.lemma)]
         if held_out:
-            self.triples = Triples(held_out, self._wordnet)
+            self.triples = Triples(held_out, self.wordnet)
             tagged[SEMCOR] = [item for item in tagged[SEMCOR] if not is_held_out(item.lemma)]
+        if config.stores_tagger:
+            tagged[SEMCOR] = [item for item in tagged[SEMCOR] if not is_calibration_sentence(item.use.words)]
         if has_wordnet_keys and config.definitions:
             definitions = self._definitions(chain.from_iterable(tagged.values()))
             tagged["definitions"] = list(islice(definitions, config.definitions))
+        if config.relatives:
+            tagged["relatives"] = self._examples_from_relatives()[: config.relatives]
 
         sources = {name: self._tagged_examples(items) for name, items in tagged.items()}
         for name, split in context.further_pairs().items():
@@ -78,22 +92,38 @@ class SenseDataset:
         )
 
     @cached_property
-    def _wordnet(self) -> WordNet:
+    def wordnet(self) -> WordNet:
+        """WordNet, which is read only if a source needs it."""
         return open_wordnet(self._context.paths)
 
     def _read_tagged(self, name: str) -> list[TaggedWord]:
         """Read SemCor, a corpus in XML, or a table."""
         if name == SEMCOR:
-            return load_tagged(self._context.paths, self._wordnet)
+            return load_tagged(self._context.paths, self.wordnet)
         path = user_path(name)
         is_archive = path.suffix.lower() in (".zip", ".tgz") or ".tar" in path.suffixes
         if path.is_dir() or is_archive or path.suffix.lower() == ".xml":
-            return load_tagged(self._context.paths, self._wordnet, name)
+            return load_tagged(self._context.paths, self.wordnet, name)
         return read_tagged_table(path)
 
     def _is_contaminated(self, use: Use) -> bool:
         """Say whether the use's sentence overlaps with an evaluation sentence of a benchmark."""
         return use.words in self._benchmark_sentences
+
+    def _without_contaminated(self, tagged: list[TaggedWord]) -> list[TaggedWord]:
+        kept: list[TaggedWord] = []
+        for words, in_sentence in groupby(tagged, key=lambda item: item.use.words):
+            if words not in self._benchmark_sentences:
+                kept.extend(in_sentence)
+        return kept
+
+    def _examples_from_relatives(self) -> list[TaggedWord]:
+        """Search the corpus for relatives. A sentence is checked against the benchmarks before its word is replaced."""
+        log.info("Searching the corpus for words that can stand for the senses of ambiguous nouns.")
+        sentences = islice(corpus_sentences(self._context.data, self._context.paths), _MOST_SENTENCES_SEARCHED)
+        return examples_from_relatives(
+            self.wordnet, sentences, is_excluded=lambda sentence: _CASED.words(sentence) in self._benchmark_sentences
+        )
 
     def _definitions(self, tagged: Iterable[TaggedWord]) -> Iterator[TaggedWord]:
         """Yield a use for the definition of each sense of the ambiguous lemmas, the most often tagged lemma first."""
@@ -108,10 +138,10 @@ class SenseDataset:
             if lemma in seen_lemmas:
                 continue
             seen_lemmas.add(lemma)
-            entries = self._wordnet.senses(lemma)
+            entries = self.wordnet.senses(lemma)
             if len(entries) > 1:
                 for entry in entries:
-                    yield TaggedWord(definition_use(self._wordnet, entry), (entry.key,), lemma)
+                    yield TaggedWord(definition_use(self.wordnet, entry), (entry.key,), lemma)
 
     def _tagged_examples(self, tagged: list[TaggedWord]) -> SenseExamples:
         """Make one example per sentence from its tagged words, and add the words' senses to the vocabulary."""
@@ -148,7 +178,8 @@ class SenseDataset:
         max_length = self._context.data.max_length
         examples = []
         unsuitable_count = 0
-        for words in corpus_sentences(self._context.data, self._context.paths):
+        for text in corpus_sentences(self._context.data, self._context.paths):
+            words = Words.of(text, _CASED.tokenize(text))
             uses = [Use(words, index) for index, word in enumerate(words) if is_content_word(word)]
             if not uses or not _FEWEST_WORDS <= len(words) <= max_length:
                 unsuitable_count += 1

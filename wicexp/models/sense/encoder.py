@@ -21,6 +21,8 @@ from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.protocols import Tunable, predict_substitutes, start_tuning
 from wicexp.models.sense.head import SenseHead, head_input_width, head_inputs, states_of
 from wicexp.models.spans import checked_states
+from wicexp.models.tagger.storage import load_tagger, save_tagger
+from wicexp.models.tagger.tagger import FittedTagger
 
 SENSE = "sense"
 """The name of the head's state."""
@@ -43,6 +45,9 @@ class _HeadEntry:
 
 class SenseEncoder(Encoder):
     """An encoder whose state `sense` is a unit vector. The base encoder's states can still be asked for by name."""
+
+    tagger: FittedTagger | None = None
+    """The sense vectors and weights for tagging in the state `sense`, if the training stored them."""
 
     def __init__(
         self, base: Encoder, head: SenseHead, groups: list[list[str]], grains: Mapping[str, Sequence[float]]
@@ -108,7 +113,10 @@ class SenseEncoder(Encoder):
             weights = {name: tensor.half() for name, tensor in weights.items()}
         saved.save_weights(folder / HEAD_FILE, weights)
         head_entry = {"format": FORMAT, "shape": self.head.shape, "reads": self.groups, "grains": dict(self.grains)}
-        return {"base": base_entry, "head": head_entry}
+        entries = {"base": base_entry, "head": head_entry}
+        if self.tagger:
+            entries["tagger"] = save_tagger(folder, self.tagger)
+        return entries
 
     @classmethod
     @override
@@ -124,7 +132,10 @@ class SenseEncoder(Encoder):
             with torch.device("meta"):
                 head = SenseHead(**head_entry.shape)
             saved.fill(head, folder / HEAD_FILE, saved.CONFIG)
-            return cls(base, head, head_entry.reads, head_entry.grains)
+            encoder = cls(base, head, head_entry.reads, head_entry.grains)
+            if "tagger" in config:
+                encoder.tagger = load_tagger(folder, config["tagger"])
+        return encoder
 
     @override
     def tokenize_words(self, words: Sequence[str]) -> list[list[str]]:
@@ -169,10 +180,11 @@ class SenseEncoder(Encoder):
         return {state: np.concatenate([chunk[state] for chunk in chunks]) for state in states}
 
     def tunable(self) -> Tunable:
-        """Return the base network and the head for training. This drops `grains`, whose thresholds will be stale."""
+        """Return the base network and the head for training. This drops `grains` and `tagger`, which will be stale."""
         base = start_tuning(self.base)
         self.digest = None
         self.grains = {}
+        self.tagger = None
 
         def vectors(uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
             by_state = base.vectors(uses, self._base_states(states))
@@ -201,6 +213,11 @@ class SenseEncoder(Encoder):
                 inputs = head_inputs(tensors, self.groups).to(self.head.mean.device)
                 vectors[SENSE] = self.head(inputs).cpu().numpy()
         return {state: vectors[state] for state in states}
+
+
+def stored_tagger(encoder: Encoder, state: str) -> FittedTagger | None:
+    """Return the tagger that came with an encoder, if it has one for this state."""
+    return encoder.tagger if isinstance(encoder, SenseEncoder) and state == SENSE else None
 
 
 def without_head(encoder: Encoder) -> Encoder:

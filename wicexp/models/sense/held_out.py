@@ -29,6 +29,8 @@ _MOST_TRIPLES_OF_TWO_SENSES = 3
 _FEWEST_TRIPLES_IN_A_FOLD = 10
 _CALIBRATION_C = 100
 _SMALLEST_SLOPE = 1e-3
+_CONCRETE_SUPERSENSES = frozenset([5, 6, 8, 13, 15, 17, 18, 20, 27])
+"""WordNet's classes of animals, artifacts, body parts, foods, places, objects, people, plants and substances."""
 
 
 class GrainCalibration(NamedTuple):
@@ -44,8 +46,13 @@ def is_held_out(lemma: str) -> bool:
 
 
 def are_unrelated(wordnet: WordNet, first: WordNetSense, second: WordNetSense) -> bool:
-    """Say whether two senses of a noun lie in different supersenses, and share no descriptive word but the lemma."""
+    """Say whether two senses of a noun lie in different supersenses, and share no descriptive word but the lemma.
+
+    One of them must be concrete. Two abstract senses, such as an act and an event, are nearly always related.
+    """
     if first.part_of_speech != "noun" or first.supersense == second.supersense:
+        return False
+    if _CONCRETE_SUPERSENSES.isdisjoint([first.supersense, second.supersense]):
         return False
     shared_words = _descriptive_words(wordnet, first) & _descriptive_words(wordnet, second)
     return shared_words <= {lemma_of(first.lemma)}

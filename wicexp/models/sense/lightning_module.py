@@ -24,11 +24,22 @@ _EMBEDDINGS_KEY = "table"
 """The key of the sense embeddings in a checkpoint."""
 _EMBEDDING_STD = 0.01
 _EMBEDDING_LR = 0.01
+_GLOSS_EMBEDDING_LR = 3e-4
+"""Embeddings that start from glosses learn slowly, so that they keep what the glosses say."""
 _LSTM_LR = 1e-3
 _TRANSFORMER_LR = 5e-5
+_ADAPTER_LR = 1e-3
 _INITIAL_THRESHOLD = 0.6
 _ACCURACY_GROUP = 1
 """The group of `valid_loss` that sums correct triples. Group 0 sums the loss."""
+
+
+def anchor_cosines(vectors: Tensor) -> Tensor:
+    """Turn (3 * triples, width) unit vectors into (triples, 2) cosines: with the same sense, and with another."""
+    triples = vectors.unflatten(0, (-1, 3))
+    anchors = triples[:, :1]
+    positives_and_negatives = triples[:, 1:]
+    return (anchors * positives_and_negatives).sum(dim=2)
 
 
 class SenseLightningModule(StepModule):
@@ -94,11 +105,8 @@ class SenseLightningModule(StepModule):
         return self.step_loss(loss, len(batch.uses), batch.step_uses)
 
     def triple_cosines(self, batch: ExampleBatch) -> Tensor:
-        """Return (triples, 2): the anchor's cosine to the positive (same sense) and to the negative (other sense)."""
-        triples = self.head(self.inputs(batch)).unflatten(0, (-1, 3))
-        anchors = triples[:, :1]
-        positives_and_negatives = triples[:, 1:]
-        return (anchors * positives_and_negatives).sum(dim=2)
+        """Return the `anchor_cosines` of a batch of triples."""
+        return anchor_cosines(self.head(self.inputs(batch)))
 
     @override
     def validation_step(self, batch: ExampleBatch | None) -> None:
@@ -118,7 +126,7 @@ class SenseLightningModule(StepModule):
         head_weights: list[Tensor] = [*self.head.parameters(), self.thresholds, *self._loss_parameters()]
         groups: list[tuple[list[Tensor], float]] = [
             (head_weights, self._optimizer.lr),
-            ([self.sense_embeddings], _EMBEDDING_LR),
+            ([self.sense_embeddings], _GLOSS_EMBEDDING_LR if self._config.gloss_encoder else _EMBEDDING_LR),
         ]
         tuned: list[Tensor] = [weights for weights in self.network.parameters() if weights.requires_grad]
         if tuned:
@@ -153,6 +161,8 @@ class SenseLightningModule(StepModule):
     def _network_lr(self) -> float:
         if self._config.network_lr:
             return self._config.network_lr
+        if self._config.adapter_rank:
+            return _ADAPTER_LR
         has_lstms = any(isinstance(module, nn.LSTM) for module in self.network.modules())
         return _LSTM_LR if has_lstms else _TRANSFORMER_LR
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.data.semcor import TaggedWord
-from wicexp.data.wordnet import WordNet
+from wicexp.data.wordnet import SynsetId, WordNet
 
 SUPERSENSES = 45
 """The number of WordNet's coarse classes, which have the first rows of the matrix."""
@@ -21,6 +21,8 @@ NO_SUPERSENSE = SUPERSENSES
 """The row after the coarse classes, which is used as the class of every sense that WordNet lacks."""
 
 _FULL_WEIGHT_USES = 10
+_NOUN_KEY = "%1:"
+"""The part of a sense key that marks a noun."""
 
 
 class ContrastiveBatch(NamedTuple):
@@ -52,6 +54,7 @@ class _Synset(NamedTuple):
 class _Sense:
     lemma: str
     synset_row: int
+    is_noun: bool
     use_count: int = 0
 
 
@@ -66,6 +69,8 @@ class SenseVocabulary:
         # This placeholder is a candidate in every batch, so that the list of candidates is never empty.
         self._synsets = {NO_SUPERSENSE: _Synset(key="", supersense_row=NO_SUPERSENSE, hypernym_row=NO_SUPERSENSE)}
         self._synset_rows_of_lemma: dict[str, list[int]] = defaultdict(list)
+        self.wordnet_rows: dict[SynsetId, int] = {}
+        """The row of each synset of WordNet that is a sense in the training data."""
 
     @property
     def size(self) -> int:
@@ -79,11 +84,19 @@ class SenseVocabulary:
         if (lemma, key) not in self._numbers:
             synset_row = self._add_synset(lemma, key)
             self._numbers[lemma, key] = len(self._senses)
-            self._senses.append(_Sense(lemma, synset_row))
+            self._senses.append(_Sense(lemma, synset_row, is_noun=_NOUN_KEY in key))
             self._synset_rows_of_lemma[lemma].append(synset_row)
         number = self._numbers[lemma, key]
         self._senses[number].use_count += 1
         return number
+
+    def are_nouns(self, numbers: NDArray[np.int64]) -> list[bool]:
+        """Say for each sense number whether it is a noun in WordNet."""
+        return [self._senses[number].is_noun for number in numbers.tolist()]
+
+    def common_nouns(self) -> list[str]:
+        """List the lemmas of the nouns that are a single word, once for each of their senses."""
+        return [sense.lemma for sense in self._senses if sense.is_noun and sense.lemma.isalpha()]
 
     def synset_rows(self, numbers: NDArray[np.int64]) -> list[int]:
         """Return the synset's row for each sense number."""
@@ -127,6 +140,7 @@ class SenseVocabulary:
             self._synsets[row] = _Synset(key, supersense_row=NO_SUPERSENSE, hypernym_row=row)
             return row
         row = self._assign_row(entry.synset)
+        self.wordnet_rows[entry.synset] = row
         hypernyms = self._wordnet.synset(entry.synset).hypernyms
         hypernym_row = self._assign_row(hypernyms[0]) if hypernyms else row
         self._synsets[row] = _Synset(key, supersense_row=entry.supersense, hypernym_row=hypernym_row)

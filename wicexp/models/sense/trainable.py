@@ -7,7 +7,7 @@ from typing_extensions import override
 from wicexp.components.checks import require, require_one_of
 from wicexp.data.corpus.config import PREPARATION_KEYS, SOURCE_KEYS
 from wicexp.errors import WicexpError
-from wicexp.models.sense.config import SenseConfig
+from wicexp.models.sense.config import SEMCOR, SenseConfig
 from wicexp.training.config import BILM_ONLY_KEYS
 from wicexp.training.trainable import Trainable, Training, TrainingContext
 
@@ -27,6 +27,13 @@ class TrainableSenseTuning(SenseConfig, Trainable):
             raise WicexpError("An encoder keeps its own tokens, so data.lowercase and data.lemmatize can't be set.")
         if self.sentences:
             require(context.teacher, "model.sentences", self.sentences, "a teacher with it")
+        if self.adapter_rank:
+            require(self.layers != 0, "model.adapter_rank", self.adapter_rank, "it with model.layers above 0")
+        for key in ("relatives", "gloss_encoder", "stores_tagger"):
+            if getattr(self, key):
+                require(SEMCOR in self.tagged, f"model.{key}", getattr(self, key), "it with semcor in model.tagged")
+        if self.gloss_encoder:
+            require(not context.teacher, "model.gloss_encoder", self.gloss_encoder, "it without a teacher")
         if not (self.tagged or self.sentences or context.data.pairs):
             raise WicexpError("There is nothing to learn from. Give model.tagged, data.pairs or model.sentences.")
 
@@ -34,14 +41,14 @@ class TrainableSenseTuning(SenseConfig, Trainable):
     def unused_keys(self, context: TrainingContext) -> Iterator[str]:
         yield from BILM_ONLY_KEYS
         yield from PREPARATION_KEYS
-        if not self.sentences:
+        if not (self.sentences or self.relatives):
             yield from SOURCE_KEYS
         if context.teacher:
             yield "model.width"  # The student takes the teacher's width.
         else:
             yield "model.imitation"
         if self.layers == 0:
-            yield "model.network_lr"
+            yield from ("model.network_lr", "model.swap_rate", "model.lowercase_rate")
 
     @override
     def start(self, context: TrainingContext) -> Training:

@@ -1,5 +1,6 @@
 """Sense-tune the encoder in `model_dir`, with or without a teacher."""
 
+import copy
 import hashlib
 import logging
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
-from torch import nn
+from torch import Tensor, nn
 from typing_extensions import override
 
 from wicexp.components.checks import require
@@ -17,19 +18,22 @@ from wicexp.models import store
 from wicexp.models.custom.encoder import digest_of
 from wicexp.models.encoder import Encoder
 from wicexp.models.finetune.freezing import freeze_running_statistics, freeze_unused_parameters
+from wicexp.models.hf.adapters import attach_adapters, detach_adapters
 from wicexp.models.hf.encoder import HfEncoder
 from wicexp.models.protocols import SupportsTuning, Tunable, start_tuning
+from wicexp.models.sense.augmentation import Augmentation
 from wicexp.models.sense.config import SenseConfig
 from wicexp.models.sense.datamodule import SenseDataModule
 from wicexp.models.sense.dataset import SenseDataset
 from wicexp.models.sense.encoder import SENSE, SenseEncoder, network_of, without_head
 from wicexp.models.sense.examples import UNTAGGED, SenseExamples
 from wicexp.models.sense.frozen import frozen_vectors
+from wicexp.models.sense.glosses import gloss_vectors
 from wicexp.models.sense.head import SenseHead, head_input_width
-from wicexp.models.sense.held_out import GrainCalibration
-from wicexp.models.sense.lightning_module import SenseLightningModule
+from wicexp.models.sense.lightning_module import SenseLightningModule, anchor_cosines
 from wicexp.models.sense.loss import CustomLoss
 from wicexp.models.states import states_in
+from wicexp.models.tagger.tagger import fit_tagger
 from wicexp.nn.linears import has_int8
 from wicexp.results.records import Record
 from wicexp.similarity.combined import states_for
@@ -73,7 +77,12 @@ class SenseTraining(Training):
             "the model": digest_of(self._initial_encoder),
             "the teacher": digest_of(self._teacher) if self._teacher else None,
         }
-        self._tunable = _unfreeze_layers(self._base, self._layers_to_tune())
+        if config.adapter_rank and not isinstance(self._base, HfEncoder):
+            raise WicexpError(
+                f"Only a Hugging Face model takes adapters. Give model.adapter_rank=0 for {self._base.name}."
+            )
+        torch.manual_seed(context.seed)
+        self._tunable = _unfreeze_layers(self._base, self._layers_to_tune(), config.adapter_rank)
 
         self._dataset = SenseDataset(config, context)
         self.checked_tasks = self._dataset.checked_tasks
@@ -83,7 +92,13 @@ class SenseTraining(Training):
         self.fingerprints["the corpus"] = hashlib.sha256(source_digests.encode()).hexdigest()
         self._triples = self._dataset.triples.examples if self._dataset.triples else None
         self.data = SenseDataModule(
-            sources, self._dataset.vocabulary, self._triples, context.data.batch_size, context.seed
+            sources,
+            self._dataset.vocabulary,
+            self._triples,
+            context.data.batch_size,
+            context.seed,
+            repeats=[config.repeats if name in config.tagged else 1 for name in self._dataset.sources],
+            augmentation=Augmentation(config.swap_rate, config.lowercase_rate, self._dataset.vocabulary.common_nouns()),
         )
         self.default_epochs = _TUNED_EPOCHS if self._tunable else _FROZEN_EPOCHS
         # As in Lightning's `limit_val_batches`, 1.0 means all validation batches, and 0 turns validation off.
@@ -115,6 +130,8 @@ class SenseTraining(Training):
         if self._teacher:
             self._initialise_embeddings_from_teacher(module)
             self._teacher = None  # Its vectors are stored, and the training needs its memory on a GPU.
+        if self._config.gloss_encoder:
+            self._initialise_embeddings_from_glosses(module, self._config.gloss_encoder)
         initial = self._initial_encoder
         if isinstance(initial, SenseEncoder) and initial.head.shape == head.shape and initial.groups == groups:
             head.load_state_dict(initial.head.state_dict())
@@ -127,14 +144,41 @@ class SenseTraining(Training):
         module.zero_grad()
         # Round the head's weights to fp16 in place, so that calibration and scoring use the weights that are saved.
         module.head.half().float()
-        grains: dict[str, GrainCalibration] = {}
+        if self._config.adapter_rank:
+            assert isinstance(self._base, HfEncoder)
+            self._base.adapt(detach_adapters(self._base.network))
+        if self._config.languages:
+            self._base.languages = self._config.languages
+
+        module.to(Hardware.choose(self._context.trainer).take_over())
+        encoder = SenseEncoder(self._base, module.head, self._base.sense_inputs, grains={})
+        reader = self._fastest_copy(encoder) if self._config.adapter_rank or self._config.stores_tagger else encoder
         if self._dataset.triples and self._triples:
-            with torch.no_grad():
-                cosines = torch.cat([module.triple_cosines(batch) for batch in self.data.validation_batches()])
-            grains, grain_metrics = self._dataset.triples.calibrate(cosines.double().cpu().numpy())
+            cosines = self._triple_cosines(module, reader, self._triples)
+            encoder.grains, grain_metrics = self._dataset.triples.calibrate(cosines.double().cpu().numpy())
             metrics = metrics | grain_metrics
-        encoder = SenseEncoder(self._base, module.head, self._base.sense_inputs, grains)
+        if self._config.stores_tagger:
+            encoder.tagger = fit_tagger(reader, SENSE, self._dataset.wordnet, self._dataset.tagger_text, cache=None)
+        module.cpu()
         return encoder, Record("training", {"model": self.name}, metrics)
+
+    @torch.no_grad()
+    def _triple_cosines(self, module: SenseLightningModule, reader: SenseEncoder, triples: SenseExamples) -> Tensor:
+        """Return the held-out triples' cosines. A frozen network has encoded their words already."""
+        if self._tunable:
+            return anchor_cosines(torch.from_numpy(reader.encode_uses(triples.uses, [SENSE])[SENSE]))
+        return torch.cat([module.triple_cosines(batch) for batch in self.data.validation_batches()])
+
+    def _fastest_copy(self, encoder: SenseEncoder) -> SenseEncoder:
+        """Return a copy in int8 if `model.precision` asks for that and the encoder can do it, or else the encoder."""
+        base = encoder.base
+        can_quantise = isinstance(base, HfEncoder) and not base.is_tuned and base.network.device.type == "cpu"
+        if not (self._config.precision == "int8" and can_quantise and has_int8()):
+            return encoder
+        quantised = copy.deepcopy(base)
+        assert isinstance(quantised, HfEncoder)
+        quantised.quantise()
+        return SenseEncoder(quantised, encoder.head, encoder.groups, encoder.grains)
 
     def _open(self, location: str, device: str = "cpu", precision: str = "32") -> Encoder:
         folder = store.fetch_model(location, self._context.paths)
@@ -162,6 +206,8 @@ class SenseTraining(Training):
         """Return `model.layers` as a count or `all`, deciding `auto` by the size of the network."""
         if self._config.layers != "auto":
             return self._config.layers
+        if self._config.adapter_rank:
+            return "all"
         if not isinstance(self._base, SupportsTuning):
             return 0
         network = network_of(self._base)
@@ -219,6 +265,19 @@ class SenseTraining(Training):
             sums.index_add_(0, torch.tensor(synset_rows, dtype=torch.long), targets)
         module.sense_embeddings.data += _TEACHER_EMBEDDING_LENGTH * nn.functional.normalize(sums, dim=1)
 
+    def _initialise_embeddings_from_glosses(self, module: SenseLightningModule, location: str) -> None:
+        """Set each synset's row of the embeddings to the vector of its gloss."""
+        rows = self._dataset.vocabulary.wordnet_rows
+        log.info(f"Encoding the glosses of {len(rows):,} synsets.")
+        vectors = gloss_vectors(
+            self._open_frozen(location),
+            self._dataset.wordnet,
+            synsets=list(rows),
+            width=module.head.shape["width"],
+            cache=self._context.paths.cache_folder,
+        )
+        module.sense_embeddings.data[list(rows.values())] = vectors
+
 
 def _distilled_state(teacher: Encoder) -> str:
     """Return the teacher's default state, or the last layer of a transformer without a head for senses."""
@@ -226,16 +285,20 @@ def _distilled_state(teacher: Encoder) -> str:
     return "hidden" if is_plain_transformer else teacher.default_state
 
 
-def _unfreeze_layers(encoder: Encoder, layers: int | str) -> Tunable | None:
+def _unfreeze_layers(encoder: Encoder, layers: int | str, adapter_rank: int) -> Tunable | None:
     """Prepare the encoder for tuning its upper `layers` layers, or `all`, without dropout. Return None for 0 layers."""
     if layers == 0:
         return None
     tunable = start_tuning(encoder)
+    tuned_layers = tunable.layers
     if isinstance(layers, int):
         require(layers <= len(tunable.layers), "model.layers", layers, f"all, or at most {len(tunable.layers)}")
+        tuned_layers = tunable.layers[-layers:]
         tunable.network.requires_grad_(requires_grad=False)
-        for layer in tunable.layers[-layers:]:
+        for layer in tuned_layers:
             layer.requires_grad_(requires_grad=True)
+    if adapter_rank:
+        attach_adapters(tunable.network, tuned_layers, adapter_rank)
     for module in tunable.network.modules():
         # On a CPU, dropout would take a quarter of each step's time.
         if isinstance(module, nn.Dropout):

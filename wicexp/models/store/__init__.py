@@ -13,6 +13,7 @@ from wicexp.models.store.folder import (
     write_encoder,
 )
 from wicexp.models.store.locations import (
+    PRECISIONS,
     READY,
     fetch_model,
     find_model,
@@ -26,6 +27,7 @@ from wicexp.models.store.similarity_file import load_similarity, save_similarity
 
 __all__ = [
     "FORMAT",
+    "PRECISIONS",
     "READY",
     "can_save",
     "copy_model",

@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 
 FORMAT = 4
 """The version of config.json. Format 1 supports only the word-level biLM. Format 2 added other encoders, format 3
-lemmatised models, and format 4 `languages`, `reads_twice` and `marking`. The entry for a user's model is versioned
-separately."""
+lemmatised models, and format 4 `languages`, `reads_twice`, `marking` and `has_adapters`. The entries for a user's
+model, a sense head and a tagger are versioned separately."""
 _KIND_KEY = "encoder"
 
 

@@ -16,6 +16,7 @@ from wicexp.models.elmo.encoder import ElmoEncoder
 from wicexp.models.elmo.files import is_elmo_file, refuse_many_langs, weights_in
 from wicexp.models.encoder import Encoder
 from wicexp.models.hf.encoder import HfEncoder, open_hf
+from wicexp.models.language_check import READY_MULTILINGUAL
 from wicexp.models.static.vector_files import read_vectors
 from wicexp.models.store.folder import is_model_folder, open_model_folder
 from wicexp.models.store.hub import download_model_folder
@@ -28,7 +29,8 @@ Location = str | os.PathLike[str]
 
 PRECISIONS = ("32", "bf16", "int8")
 READY = "ready"
-"""The name of the default model, whose folder is in the package."""
+"""The name of the default model. Its folder in the package holds the model for English."""
+BUNDLED_MODELS = (READY, READY_MULTILINGUAL)
 _HUB_PREFIX = "hf:"
 _MODEL_IN_RUN = "model"
 """The model folder's name within a run folder."""
@@ -53,7 +55,7 @@ def find_model(location: Location) -> Path:
     is returned unchanged, as a `Path`.
     """
     name = os.fspath(location)
-    path = BUNDLED / READY if name == READY else user_path(name.removeprefix(_HUB_PREFIX))
+    path = BUNDLED / name if name in BUNDLED_MODELS else user_path(name.removeprefix(_HUB_PREFIX))
     # hf:NAME means a local folder only if that folder has a config.json. Otherwise NAME is looked up on the hub.
     is_on_disk = (path / CONFIG).is_file() if name.startswith(_HUB_PREFIX) else path.exists()
     if not is_on_disk:
@@ -101,7 +103,7 @@ def is_model(argument: str) -> bool:
     """Say whether a command's argument names a model, and not a word or a text."""
     # Unlike Path.is_file, os.path.isfile does not raise for a text that is too long to be a file name.
     is_checkpoint = argument.endswith(".ckpt") and os.path.isfile(argument)  # noqa: PTH113
-    if argument == READY or is_checkpoint:
+    if argument in BUNDLED_MODELS or is_checkpoint:
         return True
     kind, colon, _ = argument.partition(":")
     looks_like_prefixed_name = bool(colon) and " " not in argument  # Such as hf:NAME, and not "Note: a text".

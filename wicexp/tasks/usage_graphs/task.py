@@ -59,9 +59,11 @@ class UsageGraphTask(DataSetTask):
     Attributes:
         name: The task's name in tables and results. Without `path`, also the data's folder in data_dir.
         path: A file, a folder or an archive with the data.
+        language: The code of the sentences' language, by which the default model picks its network.
     """
 
     name: str = "dwug"
+    language: str = "en"
 
     metric = SPEARMAN
 

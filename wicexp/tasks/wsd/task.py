@@ -18,11 +18,13 @@ from wicexp.data.text.uses import Use, plain_sentence
 from wicexp.data.wordnet import open_wordnet
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder, Vectors
+from wicexp.models.tagger.inventory import Inventory
+from wicexp.models.tagger.tagged_text import encode_tagged_text, tagged_digest
+from wicexp.models.tagger.tagger import Tagger, fit_tagger
 from wicexp.results.metrics import F1
 from wicexp.results.records import Record
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.scores import Items, Outcome, Scores, measure_with_interval
-from wicexp.tasks.wsd.inventory import Inventory, tagged_digest
 
 log = logging.getLogger(__name__)
 
@@ -227,13 +229,24 @@ class SenseTask(DataSetTask):
 
     def _score_senses(self, encoder: Encoder, state: str, vectors: Vectors) -> dict[str, list[NDArray[np.float64]]]:
         """Return, under each similarity's name, a score for each item's candidate senses."""
-        inventory = Inventory(encoder, state, self._wordnet, self._train_words, self.context.paths.cache_folder)
+        cache = self.context.paths.cache_folder
         if self.prior:
-            return {"cosine with a prior": inventory.probabilities(vectors, self._candidates)}
+            return {"cosine with a prior": self._tagger(encoder, state).choose_among(vectors, self._candidates)}
+        encoded = encode_tagged_text(encoder, state, self._train_words, cache)
+        inventory = Inventory(encoder, state, self._wordnet, encoded.seen, cache)
         return {
-            similarity.kind: inventory.scores(vectors, self._candidates, similarity)
+            similarity.kind: inventory.scores(vectors, self._candidates, similarity, encoded.even_sample)
             for similarity in self.context.unsupervised_similarities()
         }
+
+    def _tagger(self, encoder: Encoder, state: str) -> Tagger:
+        """Return the model's own tagger on the published data, and otherwise one fitted without the test sentences."""
+        from wicexp.models.sense.encoder import stored_tagger  # This imports PyTorch.
+
+        cache = self.context.paths.cache_folder
+        fitted = None if self.train or self.path else stored_tagger(encoder, state)
+        fitted = fitted or fit_tagger(encoder, state, self._wordnet, self._train_words, cache)
+        return Tagger(fitted, encoder, state, self._wordnet, cache)
 
 
 def grade_answers(keys: Sequence[str], items: Sequence[TaggedWord]) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""Fit the sense tagger's softmax weights and its margin for unseen senses, on held-out training uses."""
+"""Fit the weights that turn similarities into a choice of sense, on held-out uses of the tagged text."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -7,11 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.data.wordnet import WordNetSense
+from wicexp.similarity.fitted import fit_logistic_regression
 
 _SIMILARITY_SCALE = 10
 """Cosines are scaled up, so that weights near 1 give a softmax that is neither flat nor saturated."""
 _INITIAL_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.0, 0.0])
 """The weights of `sense_features` start at these values, and are regularised towards them."""
+_MISFIT_PRIOR = 0.02
+"""The assumed share of uses whose sense WordNet lacks, though it has their word in that part of speech."""
+_FEWEST_USES_FOR_MISFITS = 50
+_MISFIT_C = 1.0
 
 
 class HeldOutUse(NamedTuple):
@@ -41,6 +46,7 @@ def fit_softmax_weights(held_out: Sequence[HeldOutUse]) -> NDArray[np.float32]:
     from scipy.optimize import minimize
     from scipy.special import logsumexp
 
+    held_out = [use for use in held_out if len(use.senses) > 1]
     if not held_out:
         return _INITIAL_WEIGHTS.astype(np.float32)
     # The uses are padded to the same number of senses. A mask of minus infinity leaves a sense out of a sum.
@@ -62,6 +68,38 @@ def fit_softmax_weights(held_out: Sequence[HeldOutUse]) -> NDArray[np.float32]:
 
     solution = minimize(loss, _INITIAL_WEIGHTS, method="L-BFGS-B")
     return solution.x.astype(np.float32)
+
+
+def misfit_features(similarities: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Return 3 features of the nearest sense of a use. Their weighted sum is the log-odds that no sense fits."""
+    nearest = int(np.argmax(similarities))
+    scaled = _SIMILARITY_SCALE * similarities[nearest]
+    is_unseen = counts[nearest] == 0
+    return np.array([scaled, is_unseen, 1.0])
+
+
+def fit_misfit_weights(held_out: Sequence[HeldOutUse]) -> NDArray[np.float32] | None:
+    """Fit the weights of `misfit_features`, or return None if there are too few uses.
+
+    A tagged text has no uses that WordNet lacks. So each use is also shown without its right sense, and without the
+    other senses of the same coarse class, which are often close enough to stand in for it.
+    """
+    fitting = []
+    misfitting = []
+    for use in held_out:
+        right_class = use.senses[int(np.argmax(use.is_right))].supersense
+        is_unrelated = np.array([sense.supersense != right_class for sense in use.senses]) & ~use.is_right
+        fitting.append(misfit_features(use.similarities, use.counts))
+        if is_unrelated.any():
+            misfitting.append(misfit_features(use.similarities[is_unrelated], use.counts[is_unrelated]))
+    if len(misfitting) < _FEWEST_USES_FOR_MISFITS:
+        return None
+    features = np.array(fitting + misfitting)
+    is_misfit = np.arange(len(features)) >= len(fitting)
+    weights, bias = fit_logistic_regression(features[:, :-1], is_misfit, C=_MISFIT_C, name="the senses that misfit")
+    odds_in_sample = len(misfitting) / len(fitting)
+    prior_odds = _MISFIT_PRIOR / (1 - _MISFIT_PRIOR)
+    return np.append(weights, bias + np.log(prior_odds / odds_in_sample)).astype(np.float32)
 
 
 def fit_unseen_margin(held_out: Iterable[HeldOutUse]) -> float:

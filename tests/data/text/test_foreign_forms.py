@@ -1,0 +1,49 @@
+"""Finding a word's forms in languages other than English."""
+
+import pytest
+from support.made_up import write
+
+import wicexp
+from wicexp.data.corpus.occurrences import sample_corpus
+from wicexp.data.text.languages import main_language, pair_language
+
+
+@pytest.mark.parametrize(
+    ("sentence", "word", "form"),
+    [
+        ("Die alten Schlösser stehen hoch über dem Fluss.", "Schloss", "Schlösser"),
+        ("Hier, il a longtemps parlé avec l'avocat de sa sœur.", "avocat", "avocat"),
+        ("Nous avons vu deux chevaux dans le pré.", "cheval", "chevaux"),
+        ("Он открыл дверь своими ключами.", "ключ", "ключами"),
+        ("ذهبت إلى السوق واشتريت الكتاب الجديد.", "كتاب", "الكتاب"),
+        ("나는 어제 은행에서 돈을 찾았다.", "은행", "은행에서"),
+    ],
+)
+def test_a_word_is_found_in_an_inflected_form(sentence, word, form):
+    use = wicexp.find_use(sentence, word)
+    assert use.words[use.focus] == form
+
+
+def test_a_word_that_only_shares_letters_is_not_found():
+    with pytest.raises(wicexp.WicexpError, match="No form of"):
+        wicexp.find_use("Die Sandbank liegt weit draußen vor der Küste.", "Band")
+
+
+def test_a_stated_language_decides_where_a_sentence_is_too_short_to_tell():
+    use = wicexp.find_use("Los peces.", "pez", language="es")
+    assert use.words[use.focus] == "peces"
+
+
+def test_a_corpus_is_searched_for_the_forms_of_its_language():
+    write("text.txt", ["Das Haus ist alt.", "Die Häuser sind neu.", "Der Hausarzt kommt."])
+    samples, _ = sample_corpus(["Haus"], "text.txt", most=10, seed=0, language="de")
+    assert samples["Haus"].counts == {"haus": 1, "häuser": 1}
+
+
+def test_a_collection_has_the_language_of_most_of_it_and_a_pair_that_of_its_foreign_half():
+    english = "The old bank raised its rates."
+    german = "Der König wohnt in einem alten Schloss."
+    assert main_language([english, english, german]) == "en"
+    assert main_language([english, german, german, ""]) == "de"
+    assert pair_language(english, english) == "en"
+    assert pair_language(english * 5, german) == "de"
