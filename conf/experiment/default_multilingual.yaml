@@ -10,6 +10,8 @@ model:
   name: default_multilingual
   definitions: 10000
   stores_tagger: false
+  # Cosines are higher in most other languages than in English, so the coarse threshold is too low for them.
+  default_grain: fine
   # These are the languages of XLM-R, less three that the language identifier does not know.
   languages: [
     af, am, ar, as, az, be, bg, bn, br, bs, ca, cs, cy, da, de, el, en, eo, es, et, eu, fa, fi, fr, fy, ga, gd, gl,

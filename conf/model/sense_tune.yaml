@@ -14,6 +14,7 @@ model:
   lowercase_rate: 0
   stores_tagger: false
   languages: null
+  default_grain: coarse
   classes: 0.3
   width: 256
   hidden: 256

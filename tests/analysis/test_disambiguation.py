@@ -60,6 +60,11 @@ def test_phrasal_verbs_and_abbreviations_get_their_own_entries(tagged):
     assert "sit in" not in lemmas
 
 
+def test_a_phrasal_verb_that_is_named_gets_its_own_senses_though_it_is_split(tagged):
+    senses = wicexp.load(ORACLE).disambiguate("She gave it up.", "give up", data_dir="data")
+    assert {sense.lemma for sense in senses} == {"give up"}
+
+
 def test_a_definition_is_whole_and_has_no_example(tagged):
     definitions = [row["definition"] for row in tagged("definitions.txt", "--pos", "noun", "-n", "20")]
     assert "(physics) electromagnetic radiation that can produce a visual sensation" in definitions

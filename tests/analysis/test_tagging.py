@@ -33,6 +33,10 @@ def test_each_content_word_gets_its_span_and_the_sense_that_the_command_gives(mo
     ]
 
 
+def test_a_line_in_another_language_is_not_tagged(model):
+    assert model.tag(f"{TEXT}\nDer König wohnt in einem alten Schloss.") == model.tag(TEXT)
+
+
 def test_an_empty_text_has_no_tags_and_a_list_is_refused(model):
     assert model.tag(" \n") == []
     with pytest.raises(WicexpError, match="one text as a string"):

@@ -66,9 +66,11 @@ class Disambiguator:
         self._state = state
         self._paths = paths
 
-    def senses(self, uses: Sequence[Use], part_of_speech: str | None = None) -> list[Senses]:
-        """Return each use's senses. The list is empty for a word that WordNet lacks."""
-        candidates = [self.wordnet.senses_of_form(use.words[use.focus], part_of_speech) for use in uses]
+    def senses(
+        self, uses: Sequence[Use], part_of_speech: str | None = None, *, entry: str | None = None
+    ) -> list[Senses]:
+        """Return each use's senses, or those of the word `entry`. The list is empty for a word that WordNet lacks."""
+        candidates = [self.wordnet.senses_of_form(entry or use.words[use.focus], part_of_speech) for use in uses]
         known_rows = [row for row, entries in enumerate(candidates) if entries]
         ranked_senses = [Senses() for _ in uses]
         if not known_rows:

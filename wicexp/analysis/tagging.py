@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wicexp.analysis.disambiguation import Disambiguator, Sense
 from wicexp.data.content_uses import content_uses
+from wicexp.models.language_check import LanguageCheck
 
 _LINE = re.compile(r"[^\r\n]+")
 
@@ -53,11 +54,13 @@ class Tags(list[Tag]):
         return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'
 
 
-def tag_text(disambiguator: Disambiguator, text: str) -> Tags:
-    """Tag each line of the text by itself, as `wicexp disambiguate` tags a file. Offsets count in the whole text."""
+def tag_text(disambiguator: Disambiguator, text: str, language_check: LanguageCheck) -> Tags:
+    """Tag each line of the text by itself, and skip the lines in another language. Offsets count in the whole text."""
     spans = []
     uses = []
     for line in _LINE.finditer(text):
+        if language_check.foreign_language(line[0]):
+            continue
         for (start, end), use in content_uses(line[0], disambiguator.wordnet):
             spans.append((line.start() + start, line.start() + end))
             uses.append(use)

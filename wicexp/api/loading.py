@@ -10,7 +10,7 @@ from typing_extensions import override
 from wicexp.api.model import Location, Model
 from wicexp.components.checks import require_one_of
 from wicexp.data.paths import Paths
-from wicexp.data.text.languages import ENGLISH
+from wicexp.data.text.languages import ENGLISH, language_code
 from wicexp.io.files import read_json
 from wicexp.models.encoder import Encoder
 from wicexp.models.language_check import READY_MULTILINGUAL, LanguageCheck
@@ -51,6 +51,7 @@ def load(
 
     config_dirs = [config_dir] if isinstance(config_dir, str | os.PathLike) else config_dir or []
     store.use_config_dir(config_dirs)
+    language = language_code(language)
     require_one_of("precision", str(precision), store.PRECISIONS)
     open_model = partial(
         _open_model, device=usable_device(device), precision=str(precision), language=language, config_dirs=config_dirs

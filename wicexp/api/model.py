@@ -133,9 +133,11 @@ class Model:
             raise WicexpError("embed takes a list of sentences. For a single one, call embed([sentence])[0].")
         sentences = list(sentences)
         texts = [raw_text(sentence) for sentence in sentences]
-        model = self.for_texts(texts) if check_language else self
         if check_language:
+            model = self.for_texts(texts)
             model.language_check.require_most(texts, "The text")
+        else:
+            model = self.for_language(self.language or main_language(texts))
         return model._embed(sentences, state or model.state_for_vectors())
 
     def _embed(self, sentences: Sequence[str | Sequence[str]], state: str) -> list[Vectors]:
@@ -301,7 +303,10 @@ class Model:
         require(part_of_speech in (None, *PARTS_OF_SPEECH), "part_of_speech", part_of_speech, "noun, verb, adj or adv")
         checked_text(sentence, word, span, WordNetLanguageCheck(self.language))
         use = find_use(sentence, word, span, language=ENGLISH)
-        (senses,) = self.disambiguator(state, data_dir).senses([use], part_of_speech)
+        # In "gave it up", the target is the verb alone, and its senses are those of the whole phrase.
+        is_split_phrase = word is not None and " " in word.strip() and " " not in use.words[use.focus]
+        disambiguator = self.disambiguator(state, data_dir)
+        (senses,) = disambiguator.senses([use], part_of_speech, entry=word if is_split_phrase else None)
         if not senses:
             raise WicexpError(f"WordNet has no {part_of_speech or 'entry'} for {use.words[use.focus]!r:.60}.")
         return senses
@@ -321,8 +326,9 @@ class Model:
 
         if not isinstance(text, str):
             raise WicexpError(f"tag takes one text as a string, and not a {type(text).__name__}.")
-        WordNetLanguageCheck(self.language).require_most(text.splitlines(), "The text")
-        return tag_text(self.disambiguator(state, data_dir), text)
+        check = WordNetLanguageCheck(self.language)
+        check.require_most(text.splitlines(), "The text")
+        return tag_text(self.disambiguator(state, data_dir), text, check)
 
     def disambiguator(self, state: str | None = None, data_dir: Location | None = None) -> "Disambiguator":
         """Return the object behind `disambiguate`, which takes many uses at once."""
@@ -519,7 +525,10 @@ class Model:
         return self.classifier.mixed(layers) if self.classifier else layers.mean(axis=0)
 
     def _readable_language(self, texts: Sequence[str], name: str) -> str:
-        """Return the main language of some texts, and refuse one that the model cannot read."""
+        """Return the main language of some texts. Refuse one that the model cannot read, before a network is opened.
+
+        A minority of foreign texts is left to the check of the model that is then picked.
+        """
         language = self.language or main_language(texts)
         if language != ENGLISH:
             self.language_check.require_most(texts, name, warns=False)

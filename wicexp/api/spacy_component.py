@@ -5,16 +5,16 @@ from spacy.tokens import Doc, Token
 
 from wicexp.analysis.disambiguation import Sense
 
-_DEFAULT_CONFIG = {"model": "ready", "device": "cpu", "precision": "32", "data_dir": None}
+_DEFAULT_CONFIG = {"model": "ready", "device": "cpu", "precision": "32", "language": None, "data_dir": None}
 
 
 class SenseTagger:
     """Sets `token._.sense` to the `Sense` that `Model.tag` gives. All tokens of a compound get the compound's sense."""
 
-    def __init__(self, model: str, device: str, precision: str, data_dir: str | None) -> None:
+    def __init__(self, model: str, device: str, precision: str, language: str | None, data_dir: str | None) -> None:
         from wicexp.api.loading import load  # spaCy imports this module for every pipeline, so keep it quick.
 
-        self._model = load(model, device, precision)
+        self._model = load(model, device, precision, language)
         self._data_dir = data_dir
 
     def __call__(self, doc: Doc) -> Doc:
@@ -31,11 +31,11 @@ class SenseTagger:
 
 @Language.factory("wicexp", default_config=_DEFAULT_CONFIG, assigns=["token._.sense"])
 def make_sense_tagger(
-    nlp: Language, name: str, model: str, device: str, precision: str, data_dir: str | None
+    nlp: Language, name: str, model: str, device: str, precision: str, language: str | None, data_dir: str | None
 ) -> SenseTagger:
     """Make the component, and register the attribute that it sets."""
     Token.set_extension("sense", getter=_sense_of, force=True)
-    return SenseTagger(model, device, precision, data_dir)
+    return SenseTagger(model, device, precision, language, data_dir)
 
 
 def _sense_of(token: Token) -> Sense | None:

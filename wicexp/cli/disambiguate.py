@@ -28,7 +28,7 @@ from wicexp.cli.writing import check_csv_name, write_csv
 from wicexp.data.content_uses import content_uses
 from wicexp.data.paths import Paths
 from wicexp.data.text.find_target import uses_at
-from wicexp.data.text.languages import ENGLISH
+from wicexp.data.text.languages import ENGLISH, language_code
 from wicexp.data.text.marks import without_marks
 from wicexp.data.text.uses import Span, Use
 from wicexp.data.text.word_search import occurrences
@@ -65,6 +65,7 @@ def main(arguments: list[str]) -> None:
     if path:
         require_file(path)
     check_csv_name(options.output)
+    WordNetLanguageCheck(language_code(options.language))  # This refuses another language before a model is opened.
     if options.output:
         check_outputs([options.output], inputs=[path, *model_files(options), *_lexicon_folders(options.data_dir)])
     prints_sense_table = not path and not options.output and _names_a_target(options)
@@ -171,7 +172,9 @@ def _tagged_rows(model: Model, lines: Iterator[str], options: argparse.Namespace
     languages.conclude(consequence="They are not tagged.")
     if without_sense:
         listed = ", ".join(repr(text[:40]) for text, _ in without_sense.most_common(5))
-        log.warning(f"{without_sense.total():,} words get no sense, since WordNet has none that fits: {listed}.")
+        log.warning(
+            f"Some words get no sense ({without_sense.total():,} in all), since WordNet has none that fits: {listed}."
+        )
 
 
 def _answers(senses: Senses) -> list[dict[str, str]]:

@@ -18,7 +18,7 @@ from wicexp.data.text.languages import SAMPLE_SIZE
 from wicexp.io.outputs import check_outputs
 from wicexp.io.rows import read_lines
 from wicexp.models.encoder import Vectors
-from wicexp.models.language_check import LanguageTally
+from wicexp.models.language_check import READY_MULTILINGUAL, LanguageTally
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ def _embed_lines(model: Model, lines: Iterator[str], path: Path, state: str) -> 
             raise SentenceTooLong(error.index, f"{path}, line {first_line_number + error.index}") from error
         yield from zip(batch, arrays, strict=True)
         first_line_number += len(batch)
-    languages.conclude(consequence="Their vectors mean little.")
+    languages.conclude(consequence=f"Their vectors mean little. The model {READY_MULTILINGUAL} reads many languages.")
 
 
 def _next_batch(lines: Iterator[str]) -> list[str]:

@@ -41,6 +41,7 @@ class Encoder:
         reads_context: False for static word vectors, where a word has the same vector in every sentence.
         precision: The number format of the computation: "32", "bf16" or "int8".
         grains: The (cosine threshold, Platt slope) for "coarse" and for "fine" senses. Most encoders have none.
+        default_grain: The grain to predict by when the user names none, and the model has no fitted similarity.
     """
 
     tokenizer = Tokenizer()
@@ -52,6 +53,7 @@ class Encoder:
     reads_context = True
     precision = "32"
     grains: Mapping[str, Sequence[float]] = {}
+    default_grain = "coarse"
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)

@@ -58,6 +58,7 @@ _IMPLIED: dict[str, dict[str, Any]] = {
         "lowercase_rate": 0.0,
         "stores_tagger": False,
         "languages": None,
+        "default_grain": "coarse",
     },
     "optimizer": {"embedding_lr": 1.0, "softmax_lr": 1.0, "damping": 1.0, "warmup": 0.0, "decay": 1.0, "name": "adam"},
     "data": {"lemmatize": False, "pairs": [], "cleaning": 1},

@@ -47,3 +47,16 @@ def test_a_collection_has_the_language_of_most_of_it_and_a_pair_that_of_its_fore
     assert main_language([english, german, german, ""]) == "de"
     assert pair_language(english, english) == "en"
     assert pair_language(english * 5, german) == "de"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "word"), [("La maison est grande et très belle.", "main"), ("Il regarde la carte du pays.", "car")]
+)
+def test_another_word_with_the_same_beginning_is_not_a_form(sentence, word):
+    with pytest.raises(wicexp.WicexpError, match="No form of"):
+        wicexp.find_use(sentence, word)
+
+
+def test_the_english_half_of_a_pair_keeps_english_forms():
+    pair = wicexp.find_pair("She went to see the goat.", "Elle est <t>allée</t> voir la chèvre.", "go")
+    assert [use.words[use.focus] for use in pair.uses] == ["went", "allée"]

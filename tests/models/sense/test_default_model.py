@@ -23,6 +23,7 @@ YORUBA = "Mo fẹ́ lọ sí ọjà láti ra oúnjẹ fún àwọn ọmọ mi.",
 def multilingual(tmp_path_factory, small, bert):
     folder = tmp_path_factory.mktemp("multilingual")
     settings = [f"model_dir={bert}", "model.layers=0", "model.languages=[en,de,fr]", "trainer.max_steps=3"]
+    settings.append("model.default_grain=fine")
     succeed("train", "experiment=sense_tune", *small, *settings, f"run_dir={folder}")
     return folder
 
@@ -74,7 +75,7 @@ def test_english_opens_only_the_english_model(opened):
         ["embed", "lines.txt", "-o", "out.npz"],
         ["senses", "Schloss", "lines.txt"],
         ["change", "lines.txt", "lines.txt", "--words", "Schloss"],
-        ["compare", RIVER, MUD, "--word", WORD, "--language", "de"],
+        ["compare", RIVER, MUD, "--word", WORD, "--language", "de-AT"],
     ],
     ids=lambda command: command[0],
 )
@@ -94,10 +95,18 @@ def test_each_row_of_a_mixed_file_gets_the_answer_of_its_own_model(opened):
     assert scored == pytest.approx([verdict.probability for verdict in alone], abs=1e-4)
 
 
+def test_each_model_predicts_by_its_own_default_grain(opened):
+    model = wicexp.load()
+    assert model.compare(RIVER, MUD, WORD) == model.compare(RIVER, MUD, WORD, grain="coarse")
+    assert model.compare(*GERMAN, "Schloss") == model.compare(*GERMAN, "Schloss", grain="fine")
+    assert model.compare(*GERMAN, "Schloss") != model.compare(*GERMAN, "Schloss", grain="coarse")
+
+
 def test_vectors_come_from_the_model_of_the_texts_language(opened):
     model = wicexp.load()
     other = wicexp.load("ready_multilingual")
     np.testing.assert_array_equal(model.embed(GERMAN)[0], other.embed(GERMAN)[0])
+    np.testing.assert_array_equal(model.embed(GERMAN, check_language=False)[0], other.embed(GERMAN)[0])
     np.testing.assert_array_equal(model.embed_word(GERMAN, "Schloss"), other.embed_word(GERMAN, "Schloss"))
     assert not np.allclose(model.embed([RIVER])[0], other.embed([RIVER])[0])
 

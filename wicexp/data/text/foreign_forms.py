@@ -3,12 +3,12 @@
 import regex
 
 from wicexp.data.text.languages import without_accents
-from wicexp.data.text.lemmas import lemma_in
+from wicexp.data.text.lemmas import is_in_dictionary, lemma_in
 
 WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 """Matches a word. It ends at an apostrophe, so that "avocat" is found in "l'avocat"."""
 
-_SHORTEST_STEM = 3
+_SHORTEST_STEM = 4
 _LETTERS_THAT_MAY_CHANGE = 2
 _LONGEST_ENDING = 5
 _PREFIXES = {
@@ -36,11 +36,15 @@ def may_be_form(form: str, word: str, language: str) -> bool:
     """Tell whether `form` is the stem of `word` with a short ending, for what the lemmatiser does not know."""
     if _HANGUL.match(word):  # Particles are attached to an unchanged word.
         return form.startswith(word)
+    prefixes = _PREFIXES.get(language)
+    # A word that the lemmatiser knows belongs to another lemma, as "carte" does for "car". Its lists for the languages
+    # with prefixes are too incomplete to tell that.
+    if not prefixes and is_in_dictionary(form, language):
+        return False
     form = without_accents(form).casefold()
     word = without_accents(word).casefold()
     stem = word[: max(_SHORTEST_STEM, len(word) - _LETTERS_THAT_MAY_CHANGE)]
     start = form.find(stem)
     if start < 0 or len(form) - start - len(stem) > _LONGEST_ENDING:
         return False
-    prefixes = _PREFIXES.get(language)
     return start == 0 or bool(prefixes and prefixes.fullmatch(form[:start]))

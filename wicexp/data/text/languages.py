@@ -20,7 +20,7 @@ _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _ACCENT = regex.compile(r"\p{M}")
 _CHARACTERS_READ = 1000
 _NO_LANGUAGE = "zxx"
-_STANDARD_LANGUAGES = {"arz": "ar", "ary": "ar", "wuu": "zh", "yue": "zh", "nn": "no"}
+_STANDARD_LANGUAGES = {"arz": "ar", "ary": "ar", "wuu": "zh", "yue": "zh", "nb": "no", "nn": "no"}
 """The identifier often takes a sentence of a standard language for one of its varieties, so those are counted as it."""
 SAMPLE_SIZE = 200
 """The number of texts that is enough to judge the language of a whole collection."""
@@ -87,6 +87,20 @@ def pair_language(first: str, second: str) -> str:
         if language:
             return language
     return ENGLISH
+
+
+def language_code(stated: str | None) -> str | None:
+    """Return the plain code of a language that a user has stated, such as "en" for "EN" or "en-US"."""
+    if not stated:
+        return None
+    code = regex.split("[-_]", str(stated).lower())[0]
+    return _STANDARD_LANGUAGES.get(code, code)
+
+
+def has_english_words(text: str) -> bool:
+    """Tell whether the English dictionary has nearly all of a text's words."""
+    words = _WORD.findall(text[:_CHARACTERS_READ])
+    return sum(map(_is_english, words)) >= _SURELY_ENGLISH_SHARE * len(words)
 
 
 def is_english_word(word: str, sentence: str) -> bool:

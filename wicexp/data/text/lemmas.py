@@ -33,11 +33,14 @@ def lemma_in(word: str, language: str) -> str:
         return word.casefold()
 
 
-def is_in_dictionary(word: str) -> bool:
-    """Tell whether the lemmatiser's English dictionary has the word."""
+def is_in_dictionary(word: str, language: str = "en") -> bool:
+    """Tell whether the lemmatiser has a dictionary of the language, and the word is in it."""
     import simplemma
 
-    return bool(word) and simplemma.is_known(word, lang="en")
+    try:
+        return bool(word) and simplemma.is_known(word, lang=_LEMMATISER_CODES.get(language, language))
+    except ValueError:
+        return False
 
 
 @dataclass(frozen=True)

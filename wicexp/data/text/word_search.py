@@ -7,7 +7,7 @@ from itertools import takewhile
 import regex
 
 from wicexp.data.text import foreign_forms, forms
-from wicexp.data.text.languages import ENGLISH, foreign_language
+from wicexp.data.text.languages import ENGLISH, foreign_language, has_english_words
 from wicexp.data.text.tokenizer import Token, Tokenizer
 from wicexp.data.text.uses import Span
 
@@ -30,21 +30,20 @@ def occurrences(sentence: str, word: str, language: str | None = None) -> list[S
     language = language or foreign_language(sentence, [ENGLISH]) or ENGLISH
     if language == ENGLISH:
         return _english_spans(sentence, word)
+    certain_spans = _foreign_spans(sentence, word, partial(foreign_forms.is_form, language=language))
+    if has_english_words(sentence):  # This may be the English half of a pair in two languages.
+        return _english_spans(sentence, word) or certain_spans
+    may_be_form = partial(foreign_forms.may_be_form, language=language)
     # The English rules come last, in case the sentence's language was misjudged.
-    return _foreign_spans(sentence, word, language) or _english_spans(sentence, word)
+    return certain_spans or _foreign_spans(sentence, word, may_be_form) or _english_spans(sentence, word)
 
 
-def _foreign_spans(sentence: str, word: str, language: str) -> list[Span]:
-    """Find the forms that the lemmatiser knows or, if there are none, the words with the same stem."""
+def _foreign_spans(sentence: str, word: str, is_form: Callable[[str, str], bool]) -> list[Span]:
     phrase = foreign_forms.WORD.findall(word)
     if not phrase:
         return []
     tokens = [Token(match[0], *match.span()) for match in foreign_forms.WORD.finditer(sentence)]
-    spellings = [token.text for token in tokens]
-    certain_spans = _phrase_spans(tokens, spellings, phrase, partial(foreign_forms.is_form, language=language))
-    return certain_spans or _phrase_spans(
-        tokens, spellings, phrase, partial(foreign_forms.may_be_form, language=language)
-    )
+    return _phrase_spans(tokens, [token.text for token in tokens], phrase, is_form)
 
 
 def _english_spans(sentence: str, word: str) -> list[Span]:

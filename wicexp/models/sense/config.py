@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from wicexp.components.checks import require, require_one_of, require_positive
 from wicexp.components.component import Component
 from wicexp.components.traits import Trait, traits
+from wicexp.similarity.fitted import GRAINS
 
 SEMCOR = "semcor"
 """The name of SemCor in `model.tagged`."""
@@ -38,6 +39,8 @@ class SenseConfig:
     """Whether the model folder gets the vectors of SemCor's senses, so that tagging needs no SemCor."""
     languages: list[str] | None = None
     """The codes of the languages that the model reads, in place of those that the encoder's card lists."""
+    default_grain: str = "coarse"
+    """The grain that the model predicts by when the user names none."""
     classes: float = 0.0
     """The weight of the loss on WordNet's 45 coarse classes."""
     width: int = 256
@@ -68,4 +71,5 @@ class SenseConfig:
             require(getattr(self, key) >= 0, f"model.{key}", getattr(self, key), "0 or more")
         for key in ("dropout", "swap_rate", "lowercase_rate"):
             require(0 <= getattr(self, key) < 1, f"model.{key}", getattr(self, key), "a share from 0 to below 1")
+        require_one_of("model.default_grain", self.default_grain, GRAINS)
         require_one_of("model.precision", self.precision, ["32", "bf16", "int8"])

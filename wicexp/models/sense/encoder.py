@@ -41,6 +41,7 @@ class _HeadEntry:
     shape: dict[str, int]
     reads: list[list[str]]
     grains: dict[str, tuple[float, float]]
+    default_grain: str = "coarse"
 
 
 class SenseEncoder(Encoder):
@@ -112,7 +113,13 @@ class SenseEncoder(Encoder):
         if all(torch.equal(tensor.half().float(), tensor) for tensor in weights.values()):
             weights = {name: tensor.half() for name, tensor in weights.items()}
         saved.save_weights(folder / HEAD_FILE, weights)
-        head_entry = {"format": FORMAT, "shape": self.head.shape, "reads": self.groups, "grains": dict(self.grains)}
+        head_entry = {
+            "format": FORMAT,
+            "shape": self.head.shape,
+            "reads": self.groups,
+            "grains": dict(self.grains),
+            "default_grain": self.default_grain,
+        }
         entries = {"base": base_entry, "head": head_entry}
         if self.tagger:
             entries["tagger"] = save_tagger(folder, self.tagger)
@@ -133,6 +140,7 @@ class SenseEncoder(Encoder):
                 head = SenseHead(**head_entry.shape)
             saved.fill(head, folder / HEAD_FILE, saved.CONFIG)
             encoder = cls(base, head, head_entry.reads, head_entry.grains)
+            encoder.default_grain = head_entry.default_grain
             if "tagger" in config:
                 encoder.tagger = load_tagger(folder, config["tagger"])
         return encoder

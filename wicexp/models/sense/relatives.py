@@ -25,6 +25,7 @@ _FEWEST_WORDS = 8
 _WORDS_ON_EACH_SIDE = 12
 _MOST_EXAMPLES_OF_A_SENSE = 8
 _MOST_EXAMPLES_OF_A_RELATIVE = 4
+"""A relative gives this many examples for each of the senses that it can stand for."""
 
 
 def examples_from_relatives(
@@ -41,7 +42,8 @@ def examples_from_relatives(
             relative = sentence[start:end]
             if not examples_left.get(relative):
                 continue
-            sense = min(senses_by_relative[relative], key=lambda sense: len(examples_by_sense[sense]))
+            # The sentence goes to the sense that has the fewest examples so far.
+            sense = min(senses_by_relative[relative], key=lambda option: len(examples_by_sense[option]))
             if len(examples_by_sense[sense]) == _MOST_EXAMPLES_OF_A_SENSE:
                 examples_left[relative] = 0
             elif not is_excluded(sentence):

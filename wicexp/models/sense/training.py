@@ -152,21 +152,22 @@ class SenseTraining(Training):
 
         module.to(Hardware.choose(self._context.trainer).take_over())
         encoder = SenseEncoder(self._base, module.head, self._base.sense_inputs, grains={})
-        reader = self._fastest_copy(encoder) if self._config.adapter_rank or self._config.stores_tagger else encoder
+        encoder.default_grain = self._config.default_grain
+        fastest = self._fastest_copy(encoder) if self._config.adapter_rank or self._config.stores_tagger else encoder
         if self._dataset.triples and self._triples:
-            cosines = self._triple_cosines(module, reader, self._triples)
+            cosines = self._triple_cosines(module, fastest, self._triples)
             encoder.grains, grain_metrics = self._dataset.triples.calibrate(cosines.double().cpu().numpy())
             metrics = metrics | grain_metrics
         if self._config.stores_tagger:
-            encoder.tagger = fit_tagger(reader, SENSE, self._dataset.wordnet, self._dataset.tagger_text, cache=None)
+            encoder.tagger = fit_tagger(fastest, SENSE, self._dataset.wordnet, self._dataset.tagger_text, cache=None)
         module.cpu()
         return encoder, Record("training", {"model": self.name}, metrics)
 
     @torch.no_grad()
-    def _triple_cosines(self, module: SenseLightningModule, reader: SenseEncoder, triples: SenseExamples) -> Tensor:
+    def _triple_cosines(self, module: SenseLightningModule, fastest: SenseEncoder, triples: SenseExamples) -> Tensor:
         """Return the held-out triples' cosines. A frozen network has encoded their words already."""
         if self._tunable:
-            return anchor_cosines(torch.from_numpy(reader.encode_uses(triples.uses, [SENSE])[SENSE]))
+            return anchor_cosines(torch.from_numpy(fastest.encode_uses(triples.uses, [SENSE])[SENSE]))
         return torch.cat([module.triple_cosines(batch) for batch in self.data.validation_batches()])
 
     def _fastest_copy(self, encoder: SenseEncoder) -> SenseEncoder:

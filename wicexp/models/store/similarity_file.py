@@ -28,11 +28,11 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     """Read a folder's similarity, if it has one.
 
     If `encoder` is given, check that the similarity fits the encoder's states. If the folder has no similarity, fall
-    back to the cosine with the encoder's threshold for coarse senses, where the encoder has such a threshold.
+    back to the cosine with the threshold of the encoder's default grain, where the encoder has such a threshold.
     """
     path = folder / _FILE
     if not path.exists():
-        return _coarse_similarity(encoder) if encoder else None
+        return _default_grain_similarity(encoder) if encoder else None
 
     def check_kind(content: dict[str, Any]) -> None:
         registered_kind("similarities", content.get("kind"), path)
@@ -54,8 +54,8 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     return similarity
 
 
-def _coarse_similarity(encoder: Encoder) -> Similarity | None:
-    if "coarse" not in encoder.grains:
+def _default_grain_similarity(encoder: Encoder) -> Similarity | None:
+    if encoder.default_grain not in encoder.grains:
         return None
-    threshold, platt_slope = encoder.grains["coarse"]
+    threshold, platt_slope = encoder.grains[encoder.default_grain]
     return Similarity.of_grain(encoder.default_state, threshold, platt_slope)

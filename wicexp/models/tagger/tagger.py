@@ -95,15 +95,15 @@ class Tagger:
     ) -> Prediction:
         """Mix the senses' probabilities in each class by the probabilities of the classes."""
         weighted = np.zeros(len(senses))
-        class_weights = dict(by_class)
+        class_odds = dict(by_class)
         for word_class, probability in by_class.items():
             rows = [row for row, sense in enumerate(senses) if has_class(self._wordnet, sense, word_class)]
             if rows:
                 weighted[rows] += probability * self._within_class([senses[row] for row in rows], similarities[rows])
-            elif word_class != NAME:
-                class_weights[word_class] *= _ODDS_OF_A_MISSING_CLASS
-        likeliest_class = max(class_weights, key=lambda word_class: class_weights[word_class])
-        return Prediction(weighted / sum(class_weights.values()), similarities, likeliest_class)
+            elif word_class != NAME:  # WordNet lacks most names, so their absence is no evidence.
+                class_odds[word_class] *= _ODDS_OF_A_MISSING_CLASS
+        likeliest_class = max(class_odds, key=lambda word_class: class_odds[word_class])
+        return Prediction(weighted / sum(class_odds.values()), similarities, likeliest_class)
 
     def _within_class(self, senses: Sequence[WordNetSense], similarities: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return the probability of each sense of one class, less its share of the probability that none fits."""
