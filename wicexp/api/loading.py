@@ -86,12 +86,13 @@ class DefaultModel(Model):
     def __init__(self, open_model: Callable[[str], Model], language: str | None) -> None:
         # Model.__init__ is not called, since it needs an encoder that is open already.
         from wicexp.models import store
+        from wicexp.models.weights import CONFIG
 
         self._open_model = open_model
         self._name = store.READY
         self.folder = store.find_model(store.READY)
         self.language = language
-        config = read_json(store.find_model(READY_MULTILINGUAL) / "config.json", store.FORMAT)
+        config = read_json(store.find_model(READY_MULTILINGUAL) / CONFIG, store.FORMAT)
         self.languages: list[str] = config["base"]["languages"]
         self.language_check = LanguageCheck(self, language)
 

@@ -93,7 +93,7 @@ class Model:
         return f"Model({', '.join(details)})"
 
     def for_language(self, language: str) -> "Model":
-        """Return the model that reads this language. Only the default model returns another than itself."""
+        """Return the model that reads this language. That is this model itself, unless it is the default one."""
         return self
 
     def for_texts(self, texts: Sequence[str], name: str = "The text") -> "Model":

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from typing_extensions import override
 
-from wicexp.data.text.languages import ENGLISH, SAMPLE_SIZE, foreign_language
+from wicexp.data.text.languages import ENGLISH, SAMPLE_SIZE, even_sample, foreign_language
 from wicexp.errors import WicexpError
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class LanguageCheck:
         self._reader = reader
         self._is_stated = stated_language is not None
         if stated_language is not None and reader.languages and stated_language not in reader.languages:
-            raise WicexpError(f"The text is in the language {stated_language!r:.20}, {self._limit()}")
+            raise WicexpError(f"The text is in the language {stated_language!r:.20}, {self._reason()}")
 
     def foreign_language(self, text: str) -> str | None:
         """Return the code of the text's language if the encoder does not support it, and None otherwise."""
@@ -50,8 +50,7 @@ class LanguageCheck:
     def require_most(self, texts: Sequence[str], name: str, *, warns: bool = True) -> None:
         """Refuse a collection if at least half of a sample is foreign. For fewer, warn if `warns` is set."""
         tally = LanguageTally(self, name)
-        stride = len(texts) // SAMPLE_SIZE + 1
-        tally.add(texts[::stride])
+        tally.add(even_sample(texts))
         if warns or tally.is_mostly_foreign:
             tally.conclude()
 
@@ -63,9 +62,10 @@ class LanguageCheck:
             remedy = f"If the text is in {code!r} after all, add --language {code}, or give language={code!r}"
         else:
             remedy = "If that guess is wrong, add --language CODE, or give language=CODE"
-        return WicexpError(f"{name} seems to be in the language {language!r}, {self._limit()} {remedy} to wicexp.load.")
+        cause = f"{name} seems to be in the language {language!r}, {self._reason()}"
+        return WicexpError(f"{cause} {remedy} to wicexp.load.")
 
-    def _limit(self) -> str:
+    def _reason(self) -> str:
         """Return the end of a sentence that says why a language is refused."""
         languages = self._reader.languages or ()
         if len(languages) > _MOST_LANGUAGES_LISTED:
@@ -83,7 +83,7 @@ class WordNetLanguageCheck(LanguageCheck):
         super().__init__(self, stated_language)
 
     @override
-    def _limit(self) -> str:
+    def _reason(self) -> str:
         return "but WordNet has senses only for English. To cluster a word's uses, run wicexp senses."
 
 

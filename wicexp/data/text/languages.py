@@ -50,7 +50,7 @@ def foreign_language(text: str, languages: Sequence[str]) -> str | None:
         return None
     has_little_english = False
     if ENGLISH in languages:
-        english_share = sum(map(_is_english, words)) / len(words)
+        english_share = _english_share(words)
         if english_share >= _SURELY_ENGLISH_SHARE or _is_english_but_for_names(words):
             return None
         has_little_english = english_share <= _LITTLE_ENGLISH_SHARE and len(words) >= _FEWEST_WORDS_FOR_A_SHARE
@@ -69,9 +69,15 @@ def foreign_language(text: str, languages: Sequence[str]) -> str | None:
     return None
 
 
+def even_sample(texts: Sequence[str]) -> Sequence[str]:
+    """Return at most `SAMPLE_SIZE` texts, evenly spaced through a collection."""
+    stride = len(texts) // SAMPLE_SIZE + 1
+    return texts[::stride]
+
+
 def main_language(texts: Sequence[str]) -> str:
     """Return the code of a collection's language, which is English unless half of a sample is clearly in another."""
-    sample = [text for text in texts[:: len(texts) // SAMPLE_SIZE + 1] if text.strip()]
+    sample = [text for text in even_sample(texts) if text.strip()]
     detected = [foreign_language(text, [ENGLISH]) for text in sample]
     foreign_counts = Counter(language for language in detected if language)
     if not foreign_counts or 2 * foreign_counts.total() < len(sample):
@@ -100,7 +106,7 @@ def language_code(stated: str | None) -> str | None:
 def has_english_words(text: str) -> bool:
     """Tell whether the English dictionary has nearly all of a text's words."""
     words = _WORD.findall(text[:_CHARACTERS_READ])
-    return sum(map(_is_english, words)) >= _SURELY_ENGLISH_SHARE * len(words)
+    return not words or _english_share(words) >= _SURELY_ENGLISH_SHARE
 
 
 def is_english_word(word: str, sentence: str) -> bool:
@@ -116,6 +122,10 @@ def without_accents(word: str) -> str:
 @lru_cache(1 << 16)
 def _is_english(word: str) -> bool:
     return is_in_dictionary(word) or is_in_dictionary(without_accents(word).lower())
+
+
+def _english_share(words: list[str]) -> float:
+    return sum(map(_is_english, words)) / len(words)
 
 
 def _is_english_but_for_names(words: list[str]) -> bool:

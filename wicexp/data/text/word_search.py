@@ -30,7 +30,8 @@ def occurrences(sentence: str, word: str, language: str | None = None) -> list[S
     language = language or foreign_language(sentence, [ENGLISH]) or ENGLISH
     if language == ENGLISH:
         return _english_spans(sentence, word)
-    certain_spans = _foreign_spans(sentence, word, partial(foreign_forms.is_form, language=language))
+    is_form = partial(foreign_forms.is_form, language=language)
+    certain_spans = _foreign_spans(sentence, word, is_form)
     if has_english_words(sentence):  # This may be the English half of a pair in two languages.
         return _english_spans(sentence, word) or certain_spans
     may_be_form = partial(foreign_forms.may_be_form, language=language)
@@ -39,6 +40,7 @@ def occurrences(sentence: str, word: str, language: str | None = None) -> list[S
 
 
 def _foreign_spans(sentence: str, word: str, is_form: Callable[[str, str], bool]) -> list[Span]:
+    """Find the runs of words that `is_form` matches with the word or phrase. Words also end at apostrophes."""
     phrase = foreign_forms.WORD.findall(word)
     if not phrase:
         return []

@@ -45,7 +45,7 @@ class SenseDataset:
         vocabulary: The senses in those examples.
         triples: The validation triples of SemCor's held-out lemmas, if SemCor is a source.
         checked_tasks: The data sets whose sentences were left out.
-        tagger_text: Under `model.stores_tagger`, all of SemCor that no benchmark has, with the held-out words.
+        tagger_text: Under `model.stores_tagger`, SemCor without the benchmarks' sentences. Held-out words stay in it.
     """
 
     def __init__(self, config: SenseConfig, context: TrainingContext) -> None:
@@ -111,6 +111,7 @@ class SenseDataset:
         return use.words in self._benchmark_sentences
 
     def _without_contaminated(self, tagged: list[TaggedWord]) -> list[TaggedWord]:
+        """Return the words whose sentences overlap with no benchmark."""
         kept: list[TaggedWord] = []
         for words, in_sentence in groupby(tagged, key=lambda item: item.use.words):
             if words not in self._benchmark_sentences:

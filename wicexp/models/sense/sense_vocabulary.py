@@ -94,7 +94,7 @@ class SenseVocabulary:
         """Say for each sense number whether it is a noun in WordNet."""
         return [self._senses[number].is_noun for number in numbers.tolist()]
 
-    def common_nouns(self) -> list[str]:
+    def single_word_nouns(self) -> list[str]:
         """List the lemmas of the nouns that are a single word, once for each of their senses."""
         return [sense.lemma for sense in self._senses if sense.is_noun and sense.lemma.isalpha()]
 

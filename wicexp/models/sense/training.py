@@ -81,7 +81,7 @@ class SenseTraining(Training):
             raise WicexpError(
                 f"Only a Hugging Face model takes adapters. Give model.adapter_rank=0 for {self._base.name}."
             )
-        torch.manual_seed(context.seed)
+        torch.manual_seed(context.seed)  # Adapters start from random weights.
         self._tunable = _unfreeze_layers(self._base, self._layers_to_tune(), config.adapter_rank)
 
         self._dataset = SenseDataset(config, context)
@@ -91,6 +91,7 @@ class SenseTraining(Training):
         source_digests = " ".join(source.digest for source in sources)
         self.fingerprints["the corpus"] = hashlib.sha256(source_digests.encode()).hexdigest()
         self._triples = self._dataset.triples.examples if self._dataset.triples else None
+        replacement_nouns = self._dataset.vocabulary.single_word_nouns()
         self.data = SenseDataModule(
             sources,
             self._dataset.vocabulary,
@@ -98,7 +99,7 @@ class SenseTraining(Training):
             context.data.batch_size,
             context.seed,
             repeats=[config.repeats if name in config.tagged else 1 for name in self._dataset.sources],
-            augmentation=Augmentation(config.swap_rate, config.lowercase_rate, self._dataset.vocabulary.common_nouns()),
+            augmentation=Augmentation(config.swap_rate, config.lowercase_rate, replacement_nouns),
         )
         self.default_epochs = _TUNED_EPOCHS if self._tunable else _FROZEN_EPOCHS
         # As in Lightning's `limit_val_batches`, 1.0 means all validation batches, and 0 turns validation off.
