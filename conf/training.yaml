@@ -25,7 +25,7 @@ data:
   weights: {wikipedia: 1, books: 1}
   lowercase: true
   lemmatize: false
-  cleaning: 2
+  cleaning: 3
   min_count: 3
   max_vocab: 30000
   max_length: 50

@@ -1,7 +1,13 @@
 # The public names. This is the one list of them: __init__.py reads it, and so do editors and type checkers.
 
+from .analysis.change_results import Changes as Changes
+from .analysis.change_results import WordChange as WordChange
+from .analysis.clustering import Clustering as Clustering
+from .analysis.clustering import InducedSense as InducedSense
 from .analysis.disambiguation import Sense as Sense
 from .analysis.disambiguation import Senses as Senses
+from .analysis.search import SearchHit as SearchHit
+from .analysis.search import SearchHits as SearchHits
 from .analysis.tagging import Tag as Tag
 from .analysis.tagging import Tags as Tags
 from .api.loading import load as load
@@ -9,6 +15,7 @@ from .api.model import Model as Model
 from .api.verdicts import Verdict as Verdict
 from .components.registry import register as register
 from .data.corpus.shards import Corpus as Corpus
+from .data.index.occurrence import Occurrence as Occurrence
 from .data.semcor import TaggedSentence as TaggedSentence
 from .data.semcor import TaggedWord as TaggedWord
 from .data.semcor import load_semcor as load_semcor
@@ -56,6 +63,7 @@ from .tasks.scores import Items as Items
 from .tasks.scores import Scores as Scores
 from .tasks.usage_graphs.task import UsageGraphTask as UsageGraphTask
 from .tasks.wsd.task import SenseTask as SenseTask
+from .tasks.wsi.task import InductionTask as InductionTask
 from .training.steps import StepDataModule as StepDataModule
 from .training.trainable import Trainable as Trainable
 from .training.trainable import Training as Training

@@ -2,9 +2,12 @@
 
 import random
 
+import pandas
 import pytest
-from support.changed_corpora import COMMONER, MOVED, PLURAL, SAME
-from support.made_up import sentence, write
+from support.changed_corpora import COMMONER, MOVED, PLURAL, SAME, dated_rows
+from support.made_up import Oracle, sentence, write
+
+import wicexp
 
 
 @pytest.fixture
@@ -19,3 +22,16 @@ def corpora():
             ]
             lines += [sentence(word, chance.randrange(2), chance) for word in SAME * 3 + [COMMONER] * (2 + 6 * is_new)]
             write(f"{name}/{number}.txt", [f"{line} <b>=1</b>" for line in lines] + ["a rare word"] * (number < 2))
+
+
+@pytest.fixture
+def dated():
+    """A table of dated texts, in which one word gains a sense."""
+    frame = pandas.DataFrame(dated_rows())
+    frame.to_csv("dated.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def oracle():
+    return wicexp.Model(Oracle())

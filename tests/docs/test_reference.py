@@ -29,7 +29,7 @@ def public_callables():
         if inspect.isfunction(getattr(wicexp, name)):
             yield getattr(wicexp, name)
     documented_methods = "compare score stream_scores embed embed_word tokenize substitutes disambiguate senses change"
-    for name in [*documented_methods.split(), "tag", "classify", "save", "push_to_hub"]:
+    for name in [*documented_methods.split(), "search", "tag", "classify", "save", "push_to_hub"]:
         yield getattr(wicexp.Model, name)
     yield wicexp.Results.rows
     yield wicexp.Results.dev_metric

@@ -14,8 +14,8 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
+from wicexp.data.corpus.documents import Document
 from wicexp.data.corpus.notes import Notes
-from wicexp.data.corpus.readers import Document
 from wicexp.data.pair_files import read_pairs
 from wicexp.data.text.find_target import find_use
 from wicexp.errors import WicexpError

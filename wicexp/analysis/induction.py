@@ -1,128 +1,113 @@
-"""Word sense induction: cluster a word's uses in one corpus or several."""
+"""Word sense induction in a corpus: cluster a sample of a word's uses, label the clusters, and date them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wicexp.data.corpus.occurrences import Occurrence, sample_corpus
+from wicexp.analysis.clustering import Attestation, Clustering, InducedSense
+from wicexp.analysis.sense_labels import collocates, nearest_senses
+from wicexp.analysis.study import Sample, Study
+from wicexp.data.index.word_forms import Query
 from wicexp.errors import WicexpError
-from wicexp.models.encoder import Encoder
-from wicexp.models.language_check import LanguageCheck
-from wicexp.similarity.clustering import (
-    FEWEST_USES,
-    MOST_CLUSTERS,
-    distinct_count,
-    k_means,
-    principal_components,
-    vectors_to_cluster,
-)
+from wicexp.models.sense.encoder import SENSE
+from wicexp.similarity.clustering import FEWEST_USES, principal_components
+from wicexp.similarity.senses import UNASSIGNED, SenseClusters, find_senses
+
+_OLDEST_USES_READ = 30
+EARLIER_USES_READ = 300
+"""To date the senses of a word, up to this many uses are read beyond its sample."""
 
 
-@dataclass(frozen=True)
-class Clustering:
-    """The clusters of a word's uses.
-
-    Attributes:
-        clusters: The uses in each cluster, the most typical first. The largest cluster comes first.
-        points: For each cluster, the (uses, 2) coordinates on the first two principal components.
-        silhouette: The mean silhouette, which is higher the better the clusters are separated.
-        corpora: The uses that were sampled from each corpus.
-        total: The number of uses in the corpora, sampled or not.
-    """
-
-    clusters: list[list[Occurrence]]
-    points: list[NDArray[np.float64]]
-    silhouette: float
-    corpora: dict[str, list[Occurrence]] = field(default_factory=dict)
-    total: int = 0
-
-    def __repr__(self) -> str:
-        sizes = [len(uses) for uses in self.clusters]
-        return f"Clustering(sizes={sizes}, silhouette={self.silhouette:.2f}, corpora={list(self.corpora)})"
-
-    def rows(self) -> list[dict[str, str | int]]:
-        """Return a flat dictionary for each use and each corpus that has it. Clusters count from 1."""
-        samples = {corpus: set(uses) for corpus, uses in self.corpora.items()}
-        rows = []
-        for number, uses in enumerate(self.clusters, 1):
-            for use in uses:
-                rows += [_row(use, number, corpus) for corpus, sample in samples.items() if use in sample]
-        return rows
-
-    def shares(self, corpus: str) -> list[float]:
-        """Return the share of this corpus's sample that lies in each cluster."""
-        sample = set(self.corpora[corpus])
-        return [len(sample.intersection(uses)) / max(1, len(sample)) for uses in self.clusters]
+def induce_senses(study: Study, query: Query, cluster_count: int | None, sample_size: int) -> Clustering:
+    """Sample a word's uses, as many from each period or corpus where it has them, and cluster them."""
+    (sample,) = study.samples([query], uses_per_period=max(1, sample_size // len(study.periods.names)))
+    if not sample.uses:
+        raise study.absence_error(query)
+    if len(sample.uses) < max(FEWEST_USES, (cluster_count or 0) + 1):
+        raise WicexpError(f"The corpus has the word in {len(sample.uses)} different contexts, too few to cluster.")
+    return cluster_sample(study, sample, cluster_count, further_uses=EARLIER_USES_READ)
 
 
-def _row(use: Occurrence, cluster: int, corpus: str) -> dict[str, str | int]:
-    start, end = use.span
-    word = use.sentence[start:end]
-    return {"cluster": cluster, "corpus": corpus, "word": word, "start": start, "end": end, "sentence": use.sentence}
-
-
-def induce_senses(
-    encoder: Encoder,
-    word: str,
-    corpora: Sequence[str],
-    *,
-    state: str,
-    cluster_count: int | None,
-    sample_size: int,
-    seed: int,
-    language: str,
-    language_check: LanguageCheck,
-) -> Clustering:
-    """Sample a word's uses, as many from each corpus where it has them, and cluster their vectors."""
-    uses_per_corpus = max(1, sample_size // len(corpora))
-    samples = {}
-    total = 0
-    for corpus in corpora:
-        sample_by_word, _ = sample_corpus([word], corpus, uses_per_corpus, seed, language)
-        samples[corpus] = list(sample_by_word[word].uses())
-        total += sample_by_word[word].counts.total()
-        language_check.require_most([use.sentence for use in samples[corpus]], f"The corpus {corpus}")
-
-    # Sorting makes the result independent of the order of the corpora.
-    uses = sorted({use for sample in samples.values() for use in sample})
-    if not uses:
-        raise WicexpError(f"No form of {word!r:.60} is in {' or '.join(corpora)}.")
-    if len(uses) < _fewest_uses(cluster_count):
-        raise WicexpError(f"The corpus has the word in {len(uses)} different contexts, too few to cluster.")
-    vectors = encoder.encode_uses([occurrence.use for occurrence in uses], [state])[state]
-    vectors_without_inflection = vectors_to_cluster(vectors, [use.form for use in uses], seed)
-    clustering = cluster_vectors(uses, vectors_without_inflection, cluster_count, seed)
-    return replace(clustering, corpora=samples, total=total)
-
-
-def cluster_vectors(
-    uses: list[Occurrence], vectors: NDArray[np.floating], cluster_count: int | None, seed: int
-) -> Clustering:
-    """Cluster the uses by k-means on their principal components.
-
-    Without `cluster_count`, k is the one with the best silhouette. Uses that the encoder cannot tell apart are one
-    cluster.
-    """
-    points = principal_components(vectors)
-    distinct_vectors = distinct_count(vectors)
-    if distinct_vectors < _fewest_uses(cluster_count):
-        return Clustering([uses], [points[:, :2]], silhouette=0.0)
-    most_clusters = min(MOST_CLUSTERS, distinct_vectors // 2)
-    candidate_counts = [cluster_count] if cluster_count else list(range(2, most_clusters + 1))
-    fitted, silhouette = k_means(points, candidate_counts, seed)
-
-    distance_to_centre = fitted.transform(points).min(axis=1)
-    typical_first = np.argsort(distance_to_centre, kind="stable")
-    rows_by_cluster = [typical_first[fitted.labels_[typical_first] == label] for label in set(fitted.labels_)]
-    rows_by_cluster.sort(key=len, reverse=True)
-    return Clustering(
-        clusters=[[uses[row] for row in rows] for rows in rows_by_cluster],
-        points=[points[rows, :2] for rows in rows_by_cluster],
-        silhouette=silhouette,
+def cluster_sample(study: Study, sample: Sample, cluster_count: int | None, further_uses: int) -> Clustering:
+    """Find the senses in a sample. Up to `further_uses` more are read to find each sense's first attestation."""
+    word = sample.query.word
+    parts_of_speech = study.parts_of_speech(word, sample.uses, sample.vectors)
+    is_sense_tuned = study.state == SENSE
+    capitals = [use.is_capitalised for use in sample.uses]
+    clusters = find_senses(
+        sample.vectors, parts_of_speech, capitals, count=cluster_count, seed=study.seed, is_sense_tuned=is_sense_tuned
     )
+    assignment = clusters.assign(sample.vectors, parts_of_speech)
+    typical_first = np.argsort(-assignment.typicality, kind="stable")
+    labels = assignment.nearest if cluster_count else assignment.labels
+    rows_by_cluster = {label: typical_first[labels[typical_first] == label] for label in set(labels.tolist())}
+    unassigned_rows = rows_by_cluster.pop(UNASSIGNED, [])
+    largest_first = sorted(rows_by_cluster, key=lambda label: (-len(rows_by_cluster[label]), label))
+
+    cluster_rows = [rows_by_cluster[label] for label in largest_first]
+    cluster_uses = [[sample.uses[row] for row in rows] for rows in cluster_rows]
+    cluster_classes = [clusters.parts_of_speech[label] for label in largest_first]
+    wordnet_senses = nearest_senses(study, word, [sample.vectors[rows] for rows in cluster_rows], cluster_classes)
+    cluster_collocates = collocates(study, cluster_uses)
+    points = principal_components(sample.vectors, count=2)
+    senses = []
+    for index, rows in enumerate(cluster_rows):
+        sense = InducedSense(
+            number=index + 1,
+            uses=cluster_uses[index],
+            part_of_speech=cluster_classes[index],
+            wordnet_sense=wordnet_senses[index],
+            collocates=cluster_collocates[index],
+            points=points[rows],
+        )
+        senses.append(sense)
+    if study.periods.are_years:
+        attestations = _first_attestations(study, sample, clusters, further_uses)
+        senses = [
+            replace(sense, first=attestations.get(label)) for sense, label in zip(senses, largest_first, strict=True)
+        ]
+    unassigned = [sample.uses[row] for row in unassigned_rows]
+    return Clustering(word, senses, unassigned, study.periods, total=int(sample.found.counts.sum()))
 
 
-def _fewest_uses(cluster_count: int | None) -> int:
-    return max(FEWEST_USES, (cluster_count or 0) + 1)
+def _first_attestations(
+    study: Study, sample: Sample, clusters: SenseClusters, further_uses: int
+) -> dict[int, Attestation]:
+    """Find each cluster's earliest clear use: first in the sample, and then among the uses before those."""
+    year_of = study.collection.catalogue.year_of
+    word = sample.query.word
+    uses = list(sample.uses)
+    years = year_of[sample.hits["document"]].tolist()
+    assignment = clusters.assign(sample.vectors, study.parts_of_speech(word, uses, sample.vectors))
+    labels = assignment.clear_labels.tolist()
+
+    unread = sample.found.hits[~np.isin(sample.found.hits["rank"], sample.hits["rank"])]
+    unread = unread[np.argsort(year_of[unread["document"]], kind="stable")]
+    unread_years = year_of[unread["document"]]
+    latest_first_year = max((years[row] for row in _earliest_rows(labels, years).values()), default=0)
+    earlier_count = int(np.searchsorted(unread_years, latest_first_year))
+    # An old sense is first attested among the oldest uses, and a new one shortly before its first use in the sample.
+    oldest_count = min(_OLDEST_USES_READ, further_uses, earlier_count)
+    is_read = np.zeros(len(unread), bool)
+    is_read[:oldest_count] = True
+    is_read[max(0, earlier_count - (further_uses - oldest_count)) : earlier_count] = True
+    if is_read.any():
+        further = [study.collection.occurrence(hit) for hit in unread[is_read]]
+        vectors = study.encode(further, word)
+        uses += further
+        years += unread_years[is_read].tolist()
+        labels += clusters.assign(vectors, study.parts_of_speech(word, further, vectors)).clear_labels.tolist()
+
+    attestations = {}
+    for label, row in _earliest_rows(labels, years).items():
+        unread_before = int((unread_years[~is_read] < years[row]).sum())
+        attestations[label] = Attestation(uses[row], years[row], unread_before)
+    return attestations
+
+
+def _earliest_rows(labels: list[int], years: list[int]) -> dict[int, int]:
+    earliest: dict[int, int] = {}
+    for row in sorted(range(len(labels)), key=years.__getitem__):
+        if labels[row] != UNASSIGNED:
+            earliest.setdefault(labels[row], row)
+    return earliest

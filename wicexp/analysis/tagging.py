@@ -1,10 +1,10 @@
 """Give each content word of a text its likeliest WordNet sense."""
 
 import re
-from html import escape
 from typing import NamedTuple
 
 from wicexp.analysis.disambiguation import Disambiguator, Sense
+from wicexp.analysis.notebook import html_table
 from wicexp.data.content_uses import content_uses
 from wicexp.models.language_check import LanguageCheck
 
@@ -43,15 +43,13 @@ class Tags(list[Tag]):
         return rows
 
     def _repr_html_(self) -> str:
-        lines = ["<tr><th>word</th><th>sense</th><th>probability</th><th>definition</th></tr>"]
+        rows = []
         for tag in self:
-            cells = [tag.word, "", "", "no sense in WordNet fits"]
             if tag.sense:
-                cells = [tag.word, tag.sense.name, f"{tag.sense.probability:.2f}", tag.sense.definition]
-            row = "".join(f"<td>{escape(cell)}</td>" for cell in cells)
-            lines.append(f"<tr>{row}</tr>")
-        # The classes keep a notebook from reading the text between two dollar signs as a formula.
-        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'
+                rows.append([tag.word, tag.sense.name, f"{tag.sense.probability:.2f}", tag.sense.definition])
+            else:
+                rows.append([tag.word, "", "", "no sense in WordNet fits"])
+        return html_table(["word", "sense", "probability", "definition"], rows)
 
 
 def tag_text(disambiguator: Disambiguator, text: str, language_check: LanguageCheck) -> Tags:

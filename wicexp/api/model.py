@@ -4,7 +4,7 @@ import logging
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -32,18 +32,21 @@ from wicexp.results.stats import logistic
 from wicexp.similarity.fitted import GRAINS, Similarity
 
 if TYPE_CHECKING:
-    from wicexp.analysis.change import WordChange
+    from wicexp.analysis.change_results import Changes
+    from wicexp.analysis.clustering import Clustering
     from wicexp.analysis.disambiguation import Disambiguator, Senses
-    from wicexp.analysis.induction import Clustering
+    from wicexp.analysis.search import SearchHits
     from wicexp.analysis.tagging import Tags
     from wicexp.models.classifier.classifier import Classifier
 
 log = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
+Corpora = Location | Iterable[Location]
+"""A path or a glob, a list of them, a list of texts, or a DataFrame."""
+Variants = Iterable[str] | Mapping[str, Iterable[str]]
 _LAYERS = "layers"
 _MIX = "mix"
-_SEED_RANGE = 2**32
 
 
 class Model:
@@ -98,11 +101,7 @@ class Model:
 
     def for_texts(self, texts: Sequence[str], name: str = "The text") -> "Model":
         """Return the model that reads the main language of some texts, which an error message calls `name`."""
-        return self.for_language(self._readable_language(texts, name))
-
-    def for_corpora(self, corpora: Sequence[str]) -> "Model":
-        """Return the model that reads the main language of some corpora."""
-        return self.for_language(self._language_of_corpora(corpora))
+        return self.for_language(self.readable_language(texts, name))
 
     def tokenize(self, text: str) -> list[Token]:
         """Split a text into the words that `embed` gives rows for.
@@ -174,7 +173,7 @@ class Model:
         if not is_collection(sentences):
             raise WicexpError("embed_word takes a list of sentences.")
         texts = list(sentences)
-        language = self._readable_language([raw_text(text) for text in texts], "The text")
+        language = self.readable_language([raw_text(text) for text in texts], "The text")
         target_spans: list[Span | None] = [None] * len(texts) if spans is None else list(spans)
         if len(target_spans) != len(texts):
             raise WicexpError(
@@ -345,92 +344,140 @@ class Model:
     def senses(
         self,
         word: str,
-        corpus: Location | Sequence[Location],
+        corpus: Corpora,
         clusters: int | None = None,
         uses: int = 1000,
         state: str | None = None,
         seed: int = 0,
+        *,
+        by: str | None = None,
+        bin: int | None = None,
+        metadata: Location | None = None,
+        document: str | None = None,
+        pos: str | None = None,
+        variants: Iterable[str] | None = None,
     ) -> "Clustering":
-        """Cluster a sample of a word's uses.
+        """Find the senses that a word has in a sample of its uses.
 
         Args:
             word: The word, whose other forms are found too.
-            corpus: A file, a folder or a glob, or a list of them.
-            clusters: The number of clusters. The default is the number with the best silhouette.
-            uses: The size of the sample, which the corpora share equally.
+            corpus: A file, a folder or a glob, or a list of them, or a DataFrame, or a list of texts.
+            clusters: The number of clusters. By default it is found from the uses, and may be 1.
+            uses: The size of the sample, which the periods or the corpora share equally.
             state: One of the encoder's states. The default is the state that the model's similarity uses.
             seed: The seed of the sample and of k-means.
+            by: The column or metadata field whose values divide the documents into periods or categories.
+            bin: The number of years in a period.
+            metadata: A table with a column `file` and further fields, for a corpus that is a folder.
+            document: The column that says which rows of a table are one document.
+            pos: "noun", "verb", "adj" or "adv", to take only those uses.
+            variants: Other spellings of the word.
 
         Returns:
-            The clusters. `rows()` gives a dictionary for each use.
+            The senses. `rows()` gives a dictionary for each use.
         """
         from wicexp.analysis.induction import induce_senses
+        from wicexp.api import studies
 
-        locations = corpus if isinstance(corpus, list | tuple) else [corpus]
-        corpora = list(dict.fromkeys(_corpus_path(location) for location in locations))
-        require(isinstance(word, str), "word", word, "a string")
-        require(bool(corpora), "corpus", corpus, "one or more")
         require(clusters is None or clusters > 1, "clusters", clusters, "2 or more")
         require(uses > 0, "uses", uses, "1 or more")
-        language = self._language_of_corpora(corpora)
-        model = self.for_language(language)
-        return induce_senses(
-            model.encoder,
-            word,
-            corpora,
-            state=model.state_for_meaning(state),
-            cluster_count=clusters,
-            sample_size=uses,
-            seed=seed % _SEED_RANGE,
-            language=language,
-            language_check=model.language_check,
-        )
+        query = studies.query_of(word, variants, pos)
+        grouping = studies.grouping_of(by, bin, metadata, document)
+        study = studies.open_study(self, studies.open_corpora(corpus), grouping, state, seed)
+        return induce_senses(study, query, cluster_count=clusters, sample_size=uses)
 
     def change(
         self,
-        old_corpus: Location,
-        new_corpus: Location,
+        old_corpus: Corpora,
+        new_corpus: Corpora | None = None,
         words: Iterable[str] | None = None,
-        uses: int = 150,
+        uses: int | None = None,
         state: str | None = None,
         seed: int = 0,
-    ) -> list["WordChange"]:
-        """Rank words by how far their use differs between two corpora.
+        *,
+        by: str | None = None,
+        bin: int | None = None,
+        metadata: Location | None = None,
+        document: str | None = None,
+        pos: str | None = None,
+        variants: Variants | None = None,
+    ) -> "Changes":
+        """Rank words by how far their use differs between the periods of a corpus, or between two corpora.
 
         Args:
-            old_corpus: A file, a folder or a glob.
-            new_corpus: The corpus to compare it with.
-            words: The words to rank. The default is the 100 commonest content words.
-            uses: The number of uses to sample for each word in each corpus.
+            old_corpus: A file, a folder, a glob, a DataFrame or a list of texts. With `by`, it is the whole corpus.
+            new_corpus: The corpus to compare it with, if there is no `by`.
+            words: The words to rank. By default, thousands are screened, and the likeliest to have changed are ranked.
+            uses: The number of uses to sample for each word in each period. By default the periods share 300.
             state: One of the encoder's states. The default is the state that the model's similarity uses.
-            seed: The seed of the samples and of the permutation test.
+            seed: The seed of the samples, the control words and the test.
+            by: The column or metadata field whose values divide the documents into periods or categories.
+            bin: The number of years in a period.
+            metadata: A table with a column `file` and further fields, for a corpus that is a folder.
+            document: The column that says which rows of a table are one document.
+            pos: "noun", "verb", "adj" or "adv", to take only those uses.
+            variants: Other spellings of a single word, or a dictionary with the spellings of each word.
 
         Returns:
-            A result for each word, from the largest change down, and then the words that are too rare.
+            A result for each word, from the largest change down. `rows()` gives a dictionary for each.
         """
-        from wicexp.analysis.change import FEWEST_USES, measure_change
+        from wicexp.analysis.change import measure_change
+        from wicexp.analysis.turning_point import FEWEST_USES
+        from wicexp.api import studies
 
-        if isinstance(words, str):
-            words = [words]
-        if words is not None:
-            words = list(words)
-            require(all(isinstance(word, str) for word in words), "words", words, "a list of strings")
-        require(uses >= FEWEST_USES, "uses", uses, f"{FEWEST_USES} or more")
-        old_path = _corpus_path(old_corpus)
-        new_path = _corpus_path(new_corpus)
-        language = self._language_of_corpora([old_path, new_path])
-        model = self.for_language(language)
-        return measure_change(
-            model.encoder,
-            old_path,
-            new_path,
-            words,
-            state=model.state_for_meaning(state),
-            sample_size=uses,
-            seed=seed % _SEED_RANGE,
-            language=language,
-            language_check=model.language_check,
-        )
+        require(uses is None or uses >= FEWEST_USES, "uses", uses, f"{FEWEST_USES} or more")
+        queries = studies.queries_of(words, variants, pos)
+        grouping = studies.grouping_of(by, bin, metadata, document)
+        indexes, grouping = studies.open_compared_corpora(old_corpus, new_corpus, grouping)
+        study = studies.open_study(self, indexes, grouping, state, seed)
+        return measure_change(study, queries, part_of_speech=pos, uses_per_period=uses)
+
+    def search(
+        self,
+        sentence: str,
+        corpus: Corpora,
+        word: str | None = None,
+        span: Span | None = None,
+        count: int = 20,
+        uses: int = 5000,
+        state: str | None = None,
+        seed: int = 0,
+        *,
+        metadata: Location | None = None,
+        document: str | None = None,
+        pos: str | None = None,
+        variants: Iterable[str] | None = None,
+    ) -> "SearchHits":
+        """Find the uses in a corpus that mean what the target word means in a sentence.
+
+        Args:
+            sentence: The example. The target may be marked in it, as in <t>fine</t>.
+            corpus: A file, a folder or a glob, or a list of them, or a DataFrame, or a list of texts.
+            word: The target word, whose other forms are found too.
+            span: The target's (start, end) characters in the example.
+            count: The number of hits.
+            uses: The most uses to compare with the example. Of a commoner word, a random sample is searched.
+            state: One of the encoder's states. The default is the state that the model's similarity uses.
+            seed: The seed of that sample.
+            metadata: A table with a column `file` and further fields, for a corpus that is a folder.
+            document: The column that names the document of each row of a table.
+            pos: "noun", "verb", "adj" or "adv", to take only those uses.
+            variants: Other spellings of the word.
+
+        Returns:
+            The hits, the best first. `rows()` gives a dictionary for each.
+        """
+        from wicexp.analysis.search import search_uses
+        from wicexp.api import studies
+
+        require(count > 0, "count", count, "1 or more")
+        require(uses > 0, "uses", uses, "1 or more")
+        text = checked_text(sentence, word, span, self.language_check)
+        example, word = studies.example_of(sentence, word, span, self.language or main_language([text]))
+        query = studies.query_of(word, variants, pos)
+        grouping = studies.grouping_of(by=None, years=None, metadata=metadata, document=document)
+        study = studies.open_study(self, studies.open_corpora(corpus), grouping, state, seed)
+        return search_uses(study, query, example, self.for_language(study.language).similarity, count, most_uses=uses)
 
     def classify(self, texts: Iterable[str], *, check_language: bool = True) -> list[tuple[str, float]]:
         """Apply the text classifier that `task=imdb` trained.
@@ -524,7 +571,7 @@ class Model:
             return layers
         return self.classifier.mixed(layers) if self.classifier else layers.mean(axis=0)
 
-    def _readable_language(self, texts: Sequence[str], name: str) -> str:
+    def readable_language(self, texts: Sequence[str], name: str) -> str:
         """Return the main language of some texts. Refuse one that the model cannot read, before a network is opened.
 
         A minority of foreign texts is left to the check of the model that is then picked.
@@ -533,12 +580,6 @@ class Model:
         if language != ENGLISH:
             self.language_check.require_most(texts, name, warns=False)
         return language
-
-    def _language_of_corpora(self, corpora: Sequence[str]) -> str:
-        from wicexp.data.corpus.occurrences import opening_paragraphs
-
-        paragraphs = [paragraph for corpus in corpora for paragraph in opening_paragraphs(corpus)]
-        return self._readable_language(paragraphs, f"The corpus {' and '.join(corpora)}")
 
     def _evaluate_command(self) -> str:
         """Return the start of a shell command that evaluates this model, for a message that gives advice."""
@@ -574,9 +615,3 @@ def likeliest_words(vocabulary: Sequence[str], probabilities: Vectors, count: in
     ranked_ids = np.argsort(-probabilities, kind="stable").tolist()
     word_ids = (word_id for word_id in ranked_ids if vocabulary[word_id][:1].isalnum())
     return [(vocabulary[word_id], float(probabilities[word_id])) for word_id in islice(word_ids, max(0, count))]
-
-
-def _corpus_path(corpus: object) -> str:
-    if not isinstance(corpus, str | os.PathLike):
-        raise WicexpError(f"A corpus is the path of a file or a folder, or a glob, and not {corpus!r:.40}.")
-    return os.fspath(corpus)

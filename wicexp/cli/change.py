@@ -1,68 +1,98 @@
-"""`wicexp change`: rank words by how far their use differs between two corpora."""
+"""`wicexp change`: rank words by how far their use differs between periods, or between two corpora."""
 
 import argparse
 import os
+import textwrap
+from collections import defaultdict
 from pathlib import Path
 
-from wicexp.analysis.change import WordChange
-from wicexp.analysis.change_page import render_page
-from wicexp.cli.arguments import count, input_file, model_files, model_parser, opened_model
-from wicexp.cli.writing import csv_bytes, write_outputs
-from wicexp.data.paths import user_path
+from wicexp.analysis.change_page import draw_figures, render_page
+from wicexp.analysis.change_results import Changes
+from wicexp.cli.arguments import MODEL_HELP, count, input_file, is_model, model_parser, opened_model
+from wicexp.cli.change_files import ChangeFiles
+from wicexp.cli.study_options import (
+    CORPUS_HELP,
+    add_corpus_options,
+    add_period_options,
+    as_paths,
+    study_inputs,
+    table_bytes,
+)
+from wicexp.cli.writing import write_outputs
 from wicexp.errors import WicexpError
-from wicexp.io.outputs import check_outputs, has_stamp, may_replace, numbered_names, stamp_for
+from wicexp.io.outputs import check_outputs, stamp_for
 from wicexp.io.rows import read_lines
 from wicexp.io.terminal import escape_control_characters
 from wicexp.report.table import align_columns, one_line
 
 _WORDS_SHOWN = 40
-_DEFAULT_FOLDER = Path("change")
-_PAGE = "change.html"
+_LINE_WIDTH = 100
 
 
 def main(arguments: list[str]) -> None:
     """Run the command with the arguments that follow its name."""
-    options = _parser().parse_intermixed_args(arguments)
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+    corpora = options.positionals
+    begins_with_a_model = len(corpora) > 1 and is_model(corpora[0]) if options.by else len(corpora) == 3
+    options.model = corpora.pop(0) if begins_with_a_model else None
+    if not options.by and (len(corpora) != 2 or is_model(corpora[0])):
+        parser.error("give an old and a new corpus, or give --by with the field that has each text's year")
 
-    corpora_and_model = [user_path(options.old), user_path(options.new), *model_files(options)]
-    stamp = stamp_for(*map(os.path.realpath, corpora_and_model))
-    page = _page_path(options.output, stamp)
-    table = page.with_suffix(".csv")
-    check_outputs([page, table], inputs=[*corpora_and_model, options.words_file])
-    _refuse_foreign_files(page, stamp, is_named=page == options.output)
+    inputs = study_inputs(options, corpora)
+    stamp = stamp_for(*map(os.path.realpath, inputs))
+    files = ChangeFiles.choose(options.output, stamp)
+    outputs = [files.page, *files.tables.values()]
+    check_outputs(outputs, inputs=[*inputs, options.words_file], folders=[files.figure_folder])
+    files.refuse_foreign_files(stamp)
 
     words = _named_words(options)
-    model = opened_model(options)
-    changes = model.change(options.old, options.new, words, uses=options.uses, state=options.state, seed=options.seed)
-    if not changes[0].senses:
-        raise WicexpError("None of the words is common enough in both corpora.")
-
-    table_content = csv_bytes([change.row() for change in changes])
-    page_content = render_page(changes, options.old, options.new, stamps=[stamp, stamp_for(table_content)])
+    paths = as_paths(corpora)
+    changes = opened_model(options).change(
+        old_corpus=paths if options.by else paths[0],
+        new_corpus=None if options.by else paths[1],
+        words=words,
+        uses=options.uses,
+        state=options.state,
+        seed=options.seed,
+        by=options.by,
+        bin=options.bin,
+        metadata=options.metadata,
+        document=options.document,
+        pos=options.pos,
+        variants=_variants(options.variants or []),
+    )
+    if not any(change.senses for change in changes):
+        print(_notes(changes))
+        raise WicexpError("None of the words is common enough on both sides of a split.")
     try:
-        write_outputs({table: table_content, page: page_content})
+        _write(changes, files, corpora, stamp)
     finally:  # A full disk must not cost the ranking, nor a closed pipe the files.
-        print(_ranking(changes))
-    print(escape_control_characters(f"\nThe page is {page}, and the table {table}"))
+        print(align_columns([list(map(one_line, cells)) for cells in changes.table()[: _WORDS_SHOWN + 1]]))
+        print(_notes(changes))
+    print(escape_control_characters(f"The page is {files.page}, and the table {files.tables['change']}"))
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = model_parser("change", "Rank words by how far their use differs between two corpora.")
-    parser.add_argument("old", metavar="OLD_CORPUS", help="a file, a folder or a glob, in any corpus format")
-    parser.add_argument("new", metavar="NEW_CORPUS")
-    parser.add_argument(
-        "--words", nargs="+", default=[], help="the words to rank (default: the 100 commonest content words)"
+    purpose = "Rank words by how far their use differs between periods, or between two corpora."
+    parser = model_parser("change", purpose, takes_model=False)
+    parser.usage = (
+        "%(prog)s [MODEL] CORPUS --by COLUMN [options]\n       %(prog)s [MODEL] OLD_CORPUS NEW_CORPUS [options]"
     )
+    parser.add_argument(
+        "positionals", nargs="+", metavar="[MODEL] CORPUS", help=f"MODEL is {MODEL_HELP}. {CORPUS_HELP}"
+    )
+    parser.add_argument("--words", nargs="+", default=[], help="the words to rank (default: found by screening)")
     parser.add_argument("--words-file", type=input_file, metavar="FILE", help="a word on each line")
-    parser.add_argument("--uses", type=count, default=150, help="how many uses to sample in each corpus (default: 150)")
-    parser.add_argument("--state", help="the encoder state to use (default: the state of the model's similarity)")
-    parser.add_argument("--seed", type=int, default=0, help="the seed of the sample (default: 0)")
+    add_period_options(parser)
+    parser.add_argument("--uses", type=count, help="how many uses to sample in each period (default: 300 in all)")
+    add_corpus_options(parser, variants_help="other spellings. With several words, write each as WORD=SPELLING")
     parser.add_argument(
         "-o",
         "--output",
         type=Path,
         metavar="FOLDER",
-        help="the folder for the page and the table, or NAME.html to write it and NAME.csv (default: change)",
+        help="the folder for the page, tables and figures, or NAME.html to put them beside that (default: change)",
     )
     return parser
 
@@ -74,33 +104,49 @@ def _named_words(options: argparse.Namespace) -> list[str] | None:
     return options.words + [line for line in read_lines(options.words_file) if line.strip()]
 
 
-def _page_path(output: Path | None, stamp: str) -> Path:
-    """Return the page's path. By default its folder is the first of change/, change-2/ and so on that is free."""
-    if output:
-        return output if output.suffix.lower() in (".html", ".htm") else output / _PAGE
-    pages = (folder / _PAGE for folder in numbered_names(_DEFAULT_FOLDER) if not folder.is_file())
-    return next(page for page in pages if may_replace(page, stamp) and _may_replace_table(page))
+def _variants(arguments: list[str]) -> list[str] | dict[str, list[str]]:
+    """Return the spellings as they are, or by their words if each is written as WORD=SPELLING."""
+    if not any("=" in argument for argument in arguments):
+        return arguments
+    spellings_by_word = defaultdict(list)
+    for argument in arguments:
+        word, equals, spelling = argument.partition("=")
+        if not equals:
+            raise WicexpError(f"Say whose variant {argument!r:.60} is, as in --variants show=shew.")
+        spellings_by_word[word].append(spelling)
+    return spellings_by_word
 
 
-def _may_replace_table(page: Path) -> bool:
-    """Whether the table beside a page is absent or unedited. The page holds the stamp of the table as written."""
-    table = page.with_suffix(".csv")
-    return not os.path.lexists(table) or (table.is_file() and has_stamp(page, stamp_for(table.read_bytes())))
+def _write(changes: Changes, files: ChangeFiles, corpora: list[str], stamp: str) -> None:
+    """Replace all of an earlier result's files together, and then remove its figures of other words."""
+    rows_by_table = {
+        "change": changes.rows(),
+        "shares": changes.share_rows(),
+        "uses": changes.use_rows(),
+        "senses": changes.sense_rows(),
+        "frequencies": changes.frequency_rows(),
+    }
+    contents = {path: table_bytes(rows_by_table[name]) for name, path in files.tables.items()}
+    figures = draw_figures(changes)
+    contents |= {files.figure_folder / f"{name}.pdf": pdf for name, pdf in figures.pdfs.items()}
+    stamps = [stamp, *map(stamp_for, contents.values())]
+    contents[files.page] = render_page(changes, figures, corpora, stamps)
+
+    files.refuse_foreign_files(stamp)  # The user may have edited a table while the words were encoded.
+    outdated_figures = [path for path in files.earlier_figures() if path not in contents]
+    write_outputs(contents)
+    for path in outdated_figures:
+        path.unlink()
 
 
-def _refuse_foreign_files(page: Path, stamp: str, *, is_named: bool) -> None:
-    """Refuse to replace a file that is not wicexp's own result, unless it is a page that the user named."""
-    if not is_named and not may_replace(page, stamp):
-        raise WicexpError(f"{page} exists, and is not wicexp's page for these corpora and this model. Give another -o.")
-    if not _may_replace_table(page):
-        table = page.with_suffix(".csv")
-        raise WicexpError(f"The table would replace {table}, which is not as wicexp wrote it. Give another -o.")
-
-
-def _ranking(changes: list[WordChange]) -> str:
-    rows = [["word", "change", "corrected p", "old uses", "new uses"]]
-    for result in changes[:_WORDS_SHOWN]:
-        if result.senses:
-            scores = [f"{result.change:.3f}", f"{result.p_value:.3f}", f"{result.old_uses:,}", f"{result.new_uses:,}"]
-            rows.append([one_line(result.word), *scores])
-    return align_columns(rows)
+def _notes(changes: Changes) -> str:
+    """List the words that have each note, after an empty line."""
+    words_by_note = defaultdict(list)
+    for change in changes:
+        if change.note:
+            words_by_note[change.note].append(change.word)
+    lines = [""]
+    for note, words in sorted(words_by_note.items()):
+        line = one_line(f"{note[0].upper()}{note[1:]}: {', '.join(words[:_WORDS_SHOWN])}")
+        lines.append(textwrap.fill(line, _LINE_WIDTH, subsequent_indent="  "))
+    return "\n".join(lines)

@@ -4,6 +4,7 @@ import fnmatch
 import glob
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import combinations, takewhile
 from pathlib import Path
@@ -71,6 +72,11 @@ def has_stamp(path: Path, stamp: str) -> bool:
 def may_replace(path: Path, stamp: str) -> bool:
     """Tell whether wicexp may write to a default path: either nothing is there, or the file there has this stamp."""
     return not os.path.lexists(path) or has_stamp(path, stamp)
+
+
+def file_name_for(word: str) -> str:
+    """Return a word in a form that is safe in a file's name."""
+    return re.sub(r"[^\w-]", "_", word)[:50]
 
 
 def numbered_names(path: Path) -> Iterator[Path]:

@@ -47,8 +47,12 @@ def new_figure(panels: int, height: float, *, sharey: bool = False) -> tuple[Fig
 
 def render(figure: Figure, kind: str, stamp: str | None = None) -> bytes:
     """Render the figure as png, pdf or svg. A `stamp` goes into a PNG file's metadata."""
-    # Without a creation date, the same figure always gives the same PDF file.
-    metadata_by_kind = {"pdf": {"CreationDate": None}, "png": {"Comment": stamp}}
+    # Without a creation date, the same figure always gives the same file.
+    metadata_by_kind = {
+        "pdf": {"CreationDate": None},
+        "png": {"Comment": stamp},
+        "svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+    }
     metadata = metadata_by_kind.get(kind)
     content = io.BytesIO()
     figure.savefig(content, format=kind, dpi=_DOTS_PER_INCH, metadata=metadata)

@@ -25,7 +25,6 @@ from wicexp.io.cells import (
 _ROWS_ABOVE_HEADER = 50
 _TRUE_LABELS = frozenset({"t", "true", "1", "1.0", "yes", "y"})
 _FALSE_LABELS = frozenset({"f", "false", "0", "0.0", "no", "n"})
-_SEVERAL_WORDS = re.compile(r"\S\s+\S+\s+\S|[。！？]")
 _JSON_LINES_START = re.compile(r'\s*\{\s*"')
 _JSON_LIST_START = re.compile(r"\s*\[\s*[{\]]")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -37,15 +36,17 @@ class Columns:
 
     Names match whatever their case, spaces and underscores. `aliases` maps alternative names to wanted names. An
     alias is used only if the wanted name is absent. If several aliases are present, the first in `aliases` is used.
+    With `keeps_others`, a row also has the cells of all other columns, under their names as they are written.
     """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
+    keeps_others: bool = False
 
     def indices(self, header: Sequence[str]) -> dict[str, int]:
         """Return the index in `header` of each wanted column that is present."""
-        names = [_normalise_name(cell) for cell in header]
+        names = [normalise_name(cell) for cell in header]
         indices: dict[str, int] = {}
         for alias, name in self.aliases.items():
             if alias in names:
@@ -53,7 +54,12 @@ class Columns:
         # A column under the wanted name overrides any alias.
         for index, name in enumerate(names):
             indices[name] = index
-        return {name: indices[name] for name in (*self.required, *self.optional) if name in indices}
+        wanted = {name: indices[name] for name in (*self.required, *self.optional) if name in indices}
+        if not self.keeps_others:
+            return wanted
+        others = {cell.strip(): index for index, cell in enumerate(header) if index not in wanted.values()}
+        others.pop("", None)
+        return others | wanted
 
     def count_required(self, header: Sequence[str]) -> int:
         """Count the required columns that `header` has."""
@@ -66,7 +72,7 @@ class Columns:
         if missing:
             listed = ", ".join(cell.strip()[:30] for cell in header[:20] if cell.strip()) or "none"
             return f"has no column {' or '.join(missing)}. The columns found are: {listed}"
-        names = [_normalise_name(cell) for cell in header]
+        names = [normalise_name(cell) for cell in header]
         repeated = [name for name in (*self.required, *self.optional) if names.count(name) > 1]
         if repeated:
             return f"has two columns named {repeated[0]}. Rename one"
@@ -163,33 +169,6 @@ def opened(path: Path) -> Iterator[Content]:
         yield Content(sheets={}, start=start, chunks=chain([start], chunks))
 
 
-def read_text_cells(path: Path) -> Iterator[str]:
-    """Yield a table's prose: its column `text`, or else each cell below the header that has several words."""
-    with opened(path) as content:
-        if content.sheets:
-            for sheet in content.sheets.values():
-                yield from _text_cells(sheet, path)
-        else:
-            first_line, _, _ = content.start.lstrip().partition("\n")
-            # Take the candidate separator that occurs most often in the first line.
-            separator = max("\t,;|", key=first_line.count)
-            yield from _text_cells(delimited(lines(content.chunks, path), separator), path)
-
-
-def _text_cells(sheet: Iterator[Cells], path: Path) -> Iterator[str]:
-    """Yield the prose cells of one sheet, whose first non-empty row is the header."""
-    rows = (row for row in sheet if _has_text(row.values))
-    header = next(rows, Cells(0, []))
-    names = [_normalise_name(cell) for cell in header.values]
-    for row in rows:
-        if any(len(cell) > LONGEST_CELL for cell in row.values):
-            raise WicexpError(f"{path}, row {row.number}: a cell may have {LONGEST_CELL:,} characters at most.")
-        if "text" not in names:
-            yield from (cell for cell in row.values if _SEVERAL_WORDS.search(cell))
-        elif names.index("text") < len(row.values):
-            yield row.values[names.index("text")]
-
-
 def table_rows(content: Content, path: Path, columns: Columns) -> Iterator[Row]:
     """Yield the rows of an open file, detecting the format from the content."""
     if content.sheets:
@@ -236,7 +215,7 @@ def _sheet_with_table(sheets: dict[str, Iterator[Cells]], path: Path, columns: C
     headers = {name: _find_header(rows, columns) for name, rows in first_rows.items()}
     with_table = []
     for name, header in headers.items():
-        has_data = any(row.number > header.number and _has_text(row.values) for row in first_rows[name])
+        has_data = any(row.number > header.number and has_text(row.values) for row in first_rows[name])
         if has_data and not columns.complaint(header.values):
             with_table.append(name)
     if len(with_table) > 1:
@@ -289,23 +268,25 @@ def object_rows(objects: Iterable[tuple[str, object]], columns: Columns) -> Iter
             yield Row(place, cells)
 
 
-def _normalise_name(name: str) -> str:
+def normalise_name(name: str) -> str:
+    """Return a column's name without case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name[:100].casefold())
 
 
-def _has_text(cells: Sequence[str]) -> bool:
+def has_text(cells: Sequence[str]) -> bool:
+    """Tell whether any of the cells holds more than white space."""
     return bool("".join(cells).strip())
 
 
 def _find_header(rows: Iterable[Cells], columns: Columns) -> Cells:
     """Return the row with the most required columns. Ties go to the earliest row."""
-    candidates = (row for row in rows if _has_text(row.values))
+    candidates = (row for row in rows if has_text(row.values))
     return max(candidates, key=lambda row: columns.count_required(row.values), default=Cells(0, []))
 
 
 def _rows_under_header(rows: Iterator[Cells], path: Path, columns: Columns, *, is_delimited: bool) -> Iterator[Row]:
     """Find the header among the first rows, and yield each later row with its cells named by column."""
-    rows = (row for row in rows if row.fault or _has_text(row.values))
+    rows = (row for row in rows if row.fault or has_text(row.values))
     first_rows = list(islice(rows, _ROWS_ABOVE_HEADER))
     if not first_rows:
         raise WicexpError(f"{path} is empty.")
@@ -315,13 +296,13 @@ def _rows_under_header(rows: Iterator[Cells], path: Path, columns: Columns, *, i
         raise WicexpError(f"{path} {complaint}.")
 
     indices = columns.indices(header.values)
-    names = [_normalise_name(cell) for cell in header.values]
+    names = [normalise_name(cell) for cell in header.values]
     width = len(names)
     first_data_rows = [row for row in first_rows if row.number > header.number]
     for number, values, fault in chain(first_data_rows, rows):
         if _repeats_header(values, names):
             continue  # The header occurs again where two files were concatenated.
-        if is_delimited and _has_text(values[width:]):
+        if is_delimited and has_text(values[width:]):
             fault = (
                 f"it has {len(values)} cells under {width} columns. Put quotes around text that has the separator in it"
             )
@@ -332,4 +313,4 @@ def _rows_under_header(rows: Iterator[Cells], path: Path, columns: Columns, *, i
 def _repeats_header(values: list[str], names: list[str]) -> bool:
     if len(values) != len(names):
         return False
-    return all(_normalise_name(cell) == name for cell, name in zip(values, names, strict=True))
+    return all(normalise_name(cell) == name for cell, name in zip(values, names, strict=True))

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
-from numpy.typing import NDArray
 
 from wicexp.components import registry
 from wicexp.io.plotting import COLOURS, GREY, new_figure
@@ -224,22 +223,6 @@ def learning_curves(study: Study) -> Figure | None:
         axes.set_xlim(0, (1 + _RIGHT_MARGIN) * most_tokens)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
-    return figure
-
-
-def clusters(word: str, points: list[NDArray[np.float64]], names: list[str]) -> Figure:
-    """Draw a word's uses. `points` has one (uses, 2) array for each cluster."""
-    figure, (axes,) = new_figure(1, 5.2 + 0.2 * len(names))
-    for index, (cluster, name) in enumerate(zip(points, names, strict=True)):
-        label = _wrap_label(name, width=100)
-        axes.scatter(cluster[:, 0], cluster[:, 1], s=14, alpha=0.65, linewidths=0, color=_colour(index), label=label)
-        centre = np.median(cluster, axis=0)
-        axes.annotate(
-            str(index + 1), tuple(centre), ha="center", va="center", bbox={"boxstyle": "circle", "fc": "white"}
-        )
-    axes.set_title(_wrap_label(f"Uses of “{word}”", width=72))
-    axes.set(xlabel="first principal component", ylabel="second principal component")
-    figure.legend(loc="outside lower center", markerscale=2)
     return figure
 
 

@@ -273,7 +273,7 @@ def csv_text(rows: Iterable[Sequence[PlainValue]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for row in rows:
-        writer.writerow([_csv_value(cell) for cell in row])
+        writer.writerow([csv_value(cell) for cell in row])
     return text.getvalue()
 
 
@@ -308,7 +308,7 @@ def _plain_values(cell: Cell) -> dict[str, PlainValue]:
     return values
 
 
-def _csv_value(cell: PlainValue) -> PlainValue:
+def csv_value(cell: PlainValue) -> PlainValue:
     """Round a float to ten digits, and make text safe for a terminal and for a spreadsheet."""
     if isinstance(cell, float):
         return float(f"{cell:.10g}")

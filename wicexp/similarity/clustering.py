@@ -1,6 +1,5 @@
 """Cluster the vectors of a word's uses."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,35 +14,6 @@ MOST_CLUSTERS = 6
 FEWEST_USES = 4
 _PRINCIPAL_COMPONENTS = 10
 _DECIMALS_TO_COMPARE = 4
-_MOST_AGREEMENT_WITH_FORMS = 0.8
-"""The adjusted Rand index above which clusters count as a mere copy of the word's forms."""
-
-
-def without_forms(vectors: FloatArray, forms: Sequence[str]) -> FloatArray:
-    """Centre (uses, width) vectors, and subtract the mean of each word form, such as "bank" and "banks".
-
-    A form's mean is shrunk towards zero, so that less is subtracted from the uses of a rare form.
-    """
-    form_of_use = np.array(forms)
-    residuals = vectors - vectors.mean(0)
-    for form in set(forms):
-        has_form = form_of_use == form
-        shrunk_mean = residuals[has_form].sum(axis=0) / (has_form.sum() + 1)
-        residuals[has_form] -= shrunk_mean
-    return residuals
-
-
-def vectors_to_cluster(vectors: FloatArray, forms: Sequence[str], seed: int = 0) -> FloatArray:
-    """Return the vectors unchanged, or apply `without_forms` if the clusters would only separate the word's forms.
-
-    A form often indicates the sense, as in "arms", so the forms' means are subtracted only when necessary.
-    """
-    from sklearn.metrics import adjusted_rand_score
-
-    if len(set(forms)) < 2:
-        return vectors
-    agreement = adjusted_rand_score(forms, cluster_labels(vectors, seed))
-    return without_forms(vectors, forms) if agreement > _MOST_AGREEMENT_WITH_FORMS else vectors
 
 
 def principal_components(vectors: FloatArray, count: int = _PRINCIPAL_COMPONENTS) -> NDArray[np.float64]:

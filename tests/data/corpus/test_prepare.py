@@ -15,9 +15,9 @@ from support.running import ended, prepared, refusal, spawn, started, story, suc
 
 from wicexp.data.corpus import counting, workers
 from wicexp.data.corpus.blocks import BlockMaker
+from wicexp.data.corpus.documents import Document
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.packing import pack
-from wicexp.data.corpus.readers import Document
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.errors import WicexpError
 

@@ -1,10 +1,10 @@
 """Finding a word's forms in languages other than English."""
 
 import pytest
+from support.indexes import found_words
 from support.made_up import write
 
 import wicexp
-from wicexp.data.corpus.occurrences import sample_corpus
 from wicexp.data.text.languages import main_language, pair_language
 
 
@@ -36,8 +36,7 @@ def test_a_stated_language_decides_where_a_sentence_is_too_short_to_tell():
 
 def test_a_corpus_is_searched_for_the_forms_of_its_language():
     write("text.txt", ["Das Haus ist alt.", "Die Häuser sind neu.", "Der Hausarzt kommt."])
-    samples, _ = sample_corpus(["Haus"], "text.txt", most=10, seed=0, language="de")
-    assert samples["Haus"].counts == {"haus": 1, "häuser": 1}
+    assert found_words("Haus", "text.txt", language="de") == ["Haus", "Häuser"]
 
 
 def test_a_collection_has_the_language_of_most_of_it_and_a_pair_that_of_its_foreign_half():

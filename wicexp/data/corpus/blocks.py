@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.data.corpus.chunks import LONGEST_CHUNK, ChunkTable, encode_document
+from wicexp.data.corpus.documents import Document
 from wicexp.data.corpus.notes import Notes
-from wicexp.data.corpus.readers import Document
 from wicexp.data.text.tokenizer import Tokenizer, sentence_ends
 from wicexp.io.drafts import atomic_file
 

@@ -28,11 +28,11 @@ class DataConfig:
     workers: int | None = field(metadata=traits(Trait.CORPUS_PREPARATION, Trait.FREE))
     lemmatize: bool = False
     pairs: list[str] = field(default_factory=list)
-    cleaning: int = field(default=2, metadata=traits(Trait.CORPUS_PREPARATION, Trait.KEPT_ON_RESUME))
+    cleaning: int = field(default=3, metadata=traits(Trait.CORPUS_PREPARATION, Trait.KEPT_ON_RESUME))
 
     def __post_init__(self) -> None:
         require_one_of("data.name", self.name, _NAMES)
-        require(self.cleaning in (1, 2), "data.cleaning", self.cleaning, "2, or 1 for the rules of the first release")
+        require(self.cleaning in (1, 2, 3), "data.cleaning", self.cleaning, "3, or 1 or 2 for earlier rules")
         require_positive(self, "data.", "min_count", "max_vocab", "valid_tokens", "batch_size", "workers")
         require(self.max_length >= 3, "data.max_length", self.max_length, "3 or more: two markers and a word")
         require(0 < self.valid_fraction <= 0.5, "data.valid_fraction", self.valid_fraction, "above 0, at most 0.5")

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from wicexp.data.corpus.documents import CLEANING
 from wicexp.data.corpus.notes import Notes
+from wicexp.data.text.lemmas import is_in_dictionary
 from wicexp.errors import WicexpError
 
 LONGEST_DOCUMENT = 8_000_000
@@ -21,9 +23,18 @@ _SENTENCE_END = re.compile(r"""[.!?…:]["'’”»)\] ]*$""")
 _SINGLE_LINE_BREAK = re.compile(r"(?<=\S)[^\S\n]*\n(?=[^\S\n]*\S)")
 _GUTENBERG_START = re.compile(r"\*\*\* ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]*\*\*\*")
 _GUTENBERG_END = re.compile(r"\*\*\* ?END OF TH(?:E|IS) PROJECT GUTENBERG")
+_OLD_GUTENBERG_START = re.compile(r"\*END\*? ?THE SMALL PRINT![^\n]*")
+_OLD_GUTENBERG_END = re.compile(r"\n\W*End of (?:th(?:e|is) )?Project Gutenberg", re.I)
+_DOUBLE_LINE_BREAK = re.compile(r"(?<=\S)[^\S\n]*\n[^\S\n]*\n(?=[^\S\n]*\S)")
+_HYPHEN_AT_A_LINE_END = re.compile(r"\b([^\W\d_]+)-\n[^\S\n]*([^\W\d_]+)")
+_SENTENCE_END_IN_A_LINE = re.compile(r"""[.!?]["'’”»)]* +\S""")
+_BREAK_IN_A_SENTENCE = re.compile(r"(?<=[\w,;])[^\S\n]*\n[^\S\n]*(?=[a-zà-ÿ])")
 
 # The signs of hard wrapping.
 _NARROWEST_WRAP = 40
+_NARROWEST_COLUMN = 20  # Lines this short count as wrapped only if sentences end inside them.
+_MOST_LINES_FOR_A_SENTENCE = 20
+_MOST_LINES_IN_A_SNIPPET = 5
 _WIDEST_WRAP = 130
 _WIDTH_QUANTILE = 0.95  # A few lines, such as addresses, may be longer than the width.
 _FULL_LINE_SHARE_OF_WIDTH = 0.75
@@ -32,7 +43,7 @@ _LEAST_SHARE_UNFINISHED = 0.5
 _LINE_END_CHARACTERS = 8  # Only this much of a line is searched for the end of a sentence.
 
 
-def plain_documents(fragments: Iterable[str], path: Path, notes: Notes) -> Iterator[str]:
+def plain_documents(fragments: Iterable[str], path: Path, notes: Notes, cleaning: int) -> Iterator[str]:
     """Turn a text, given in fragments of any size, into documents with one paragraph a line."""
     fragments = iter(fragments)
     head = []
@@ -42,9 +53,12 @@ def plain_documents(fragments: Iterable[str], path: Path, notes: Notes) -> Itera
         length += len(fragment)
         if length > LONGEST_DOCUMENT:
             for section in split_into_sections(chain(head, fragments), path):
-                yield _unwrap(section)
+                yield unwrap(section, cleaning)
             return
-    yield _unwrap(_without_gutenberg_licence("".join(head), notes))
+    text = _without_gutenberg_licence("".join(head), notes)
+    if cleaning > 2:
+        text = _without_old_gutenberg_licence(text, notes)
+    yield unwrap(text, cleaning)
 
 
 def split_into_sections(fragments: Iterable[str], path: Path) -> Iterator[str]:
@@ -77,23 +91,50 @@ def _section_end(text: str, start: int) -> int | None:
     return next_space.end() if next_space else None
 
 
-def _unwrap(text: str) -> str:
-    return _SINGLE_LINE_BREAK.sub(" ", text) if _is_wrapped(text) else text
-
-
-def _is_wrapped(text: str) -> bool:
-    """Detect hard wrapping in a sample from the middle of the text.
-
-    In wrapped text, many lines have about the same width, and most of those lines end inside a sentence.
-    """
+def unwrap(text: str, cleaning: int = CLEANING) -> str:
+    """Join the lines of each paragraph, if the text is hard-wrapped."""
+    if "\n" not in text:
+        return text
     sample_start = max(0, (len(text) - SECTION_LENGTH) // 2)
     sample = text[sample_start : sample_start + SECTION_LENGTH]
+    if cleaning < 3:
+        return _SINGLE_LINE_BREAK.sub(" ", text) if _is_wrapped(sample, _NARROWEST_WRAP) else text
+
+    single_breaks = len(_SINGLE_LINE_BREAK.findall(sample))
+    double_breaks = len(_DOUBLE_LINE_BREAK.findall(sample))
+    line_count = 1 + single_breaks + double_breaks
+    is_snippet = line_count <= _MOST_LINES_IN_A_SNIPPET
+    if is_snippet and _SENTENCE_END.search(text.rstrip()[-_LINE_END_CHARACTERS:]):
+        text = _BREAK_IN_A_SENTENCE.sub(" ", text)  # It has too few lines to show a width.
+    # A list of sentences without punctuation may have lines of one width too.
+    has_running_prose = len(_SENTENCE_END_IN_A_LINE.findall(sample)) >= line_count // _MOST_LINES_FOR_A_SENTENCE + 1
+    is_punctuated = any(mark in sample for mark in ".!?。।")
+    if not is_punctuated or not _is_wrapped(sample, _NARROWEST_COLUMN if has_running_prose else _NARROWEST_WRAP):
+        return text
+    is_double_spaced = has_running_prose and not is_snippet and single_breaks < line_count / _MOST_LINES_FOR_A_SENTENCE
+    if is_double_spaced:
+        text = _DOUBLE_LINE_BREAK.sub("\n", text)
+    if "-\n" in text:
+        text = _HYPHEN_AT_A_LINE_END.sub(_rejoined_word, text)
+    return _SINGLE_LINE_BREAK.sub(" ", text)
+
+
+def _rejoined_word(halves: re.Match[str]) -> str:
+    """Join a word that a line's end has divided. The hyphen stays in a compound, such as "well-known"."""
+    first, second = halves.groups()
+    are_two_words = is_in_dictionary(first.lower()) and is_in_dictionary(second.lower())
+    is_compound = second[0].isupper() or (are_two_words and not is_in_dictionary((first + second).lower()))
+    return f"{first}-{second}" if is_compound else first + second
+
+
+def _is_wrapped(sample: str, narrowest_width: int) -> bool:
+    """Detect hard wrapping: many lines have about the same width, and most of those lines end inside a sentence."""
     lines = [line for line in map(str.rstrip, sample.split("\n")) if line]
     if not lines:
         return False
     lengths = sorted(map(len, lines))
     width = lengths[int(_WIDTH_QUANTILE * len(lines))]
-    if not _NARROWEST_WRAP <= width <= _WIDEST_WRAP:
+    if not narrowest_width <= width <= _WIDEST_WRAP:
         return False
     full_lines = [line for line in lines if len(line) >= _FULL_LINE_SHARE_OF_WIDTH * width]
     if len(full_lines) < _LEAST_SHARE_OF_FULL_LINES * len(lines):
@@ -112,3 +153,13 @@ def _without_gutenberg_licence(text: str, notes: Notes) -> str:
         return text
     notes.add("Project Gutenberg licences removed")
     return text[start.end() : end.start()]
+
+
+def _without_old_gutenberg_licence(text: str, notes: Notes) -> str:
+    """Remove the "small print" that Project Gutenberg put before its books until 2003, and the closing line."""
+    starts = list(_OLD_GUTENBERG_START.finditer(text))
+    if len(starts) != 1 or starts[0].end() > max(SECTION_LENGTH // 2, len(text) // 2):
+        return text
+    notes.add("Project Gutenberg licences removed")
+    end = _OLD_GUTENBERG_END.search(text, starts[0].end())
+    return text[starts[0].end() : end.start() if end else len(text)]

@@ -25,9 +25,11 @@ from typing import BinaryIO
 from tqdm import tqdm
 
 from wicexp.data.corpus.blocks import BlockMaker
+from wicexp.data.corpus.documents import CLEANING, Document
 from wicexp.data.corpus.notes import Notes
-from wicexp.data.corpus.readers import CLEANING, Document, read_documents
+from wicexp.data.corpus.readers import read_documents
 from wicexp.data.corpus.sources import CorpusSource
+from wicexp.data.corpus.unreadable import refuse_unreadable_names
 from wicexp.data.text.tokenizer import Tokenizer
 from wicexp.errors import WicexpError
 from wicexp.io.files import is_whole_zip
@@ -61,6 +63,8 @@ def make_blocks(
     sources: list[CorpusSource], folder: Path, tokenizer: Tokenizer, workers: int | None, cleaning: int = CLEANING
 ) -> dict[str, list[Path]]:
     """Tokenize every source into `folder`, and return each source's block files in order."""
+    if cleaning > 2:
+        refuse_unreadable_names(file for source in sources for file in source.files)
     total_bytes = sum(file.stat().st_size for source in sources for file in source.files)
     workers = _worker_count(workers, total_bytes)
     job_outputs: dict[str, list[Path]] = {source.name: [] for source in sources}

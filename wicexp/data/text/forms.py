@@ -55,17 +55,12 @@ def possible_lemmas(form: str) -> set[str]:
     return {form, lemma(form), _SECOND_LEMMAS.get(form, form)}
 
 
-def lemmas_of(word: str) -> set[str]:
-    """Return the word itself and, if the word is a regular plural, its singular."""
-    return {word, _singular(word)}
-
-
 def spellings_of_forms(word: str) -> dict[str, str]:
     """Map each British or American spelling of the word's regular forms to the spelling that matches `word`.
 
     For "colour", both "colors" and "colours" map to "colours".
     """
-    base = _singular(word)
+    base = singular(word)
     regular_forms = sorted({word, base, *_plurals(base), *_unambiguous_participles(base)})
     spellings: dict[str, str] = {}
     if is_in_dictionary(base):
@@ -89,7 +84,7 @@ def _unambiguous_participles(base: str) -> set[str]:
     return {form for form in _participles(base) if lemma(form) in (base, base_with_e)}
 
 
-def _singular(word: str) -> str:
+def singular(word: str) -> str:
     """Return the lemma of a regular plural, and any other word as it is."""
     base = lemma(word)
     return base if word in _plurals(base) else word

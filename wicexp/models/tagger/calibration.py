@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.data.wordnet import WordNetSense
+from wicexp.models.encoder import Vectors
 from wicexp.similarity.fitted import fit_logistic_regression
 
 _SIMILARITY_SCALE = 10
 """Cosines are scaled up, so that weights near 1 give a softmax that is neither flat nor saturated."""
-_INITIAL_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.0, 0.0])
+_INITIAL_WEIGHTS = np.array([1.0, -1.0, 1.0, 0.0, 0.5, 0.0, 0.0])
 """The weights of `sense_features` start at these values, and are regularised towards them."""
+_USES_FOR_HALF_TRUST = 3
+"""With this many uses, the mean of a sense's uses counts as much as its definition."""
 _MISFIT_PRIOR = 0.02
 """The assumed share of uses whose sense WordNet lacks, though it has their word in that part of speech."""
 _FEWEST_USES_FOR_MISFITS = 50
@@ -22,6 +25,7 @@ _MISFIT_C = 1.0
 class HeldOutUse(NamedTuple):
     """A training use, scored against its lemma's senses. The senses' vectors and counts exclude this use."""
 
+    vector: Vectors
     senses: Sequence[WordNetSense]
     similarities: NDArray[np.float64]
     counts: NDArray[np.int64]
@@ -30,23 +34,30 @@ class HeldOutUse(NamedTuple):
 
 
 def sense_features(
-    senses: Sequence[WordNetSense], similarities: NDArray[np.float64], counts: NDArray[np.int64]
+    senses: Sequence[WordNetSense],
+    similarities: NDArray[np.float64],
+    definition_similarities: NDArray[np.float64],
+    counts: NDArray[np.int64],
 ) -> NDArray[np.float64]:
-    """Return the (senses, 5) features of one use's candidate senses. Their weighted sums are the softmax's logits."""
-    is_unseen = counts == 0
-    scaled = _SIMILARITY_SCALE * similarities
-    similarity_if_seen = scaled * ~is_unseen
-    similarity_if_unseen = scaled * is_unseen
+    """Return the (senses, 7) features of one use's candidate senses. Their weighted sums are the softmax's logits.
+
+    The mean of a few uses is noisy, so the weight moves from a sense's definition to that mean as its count grows.
+    """
+    trust = counts / (counts + _USES_FOR_HALF_TRUST)
+    to_uses = _SIMILARITY_SCALE * similarities
+    to_definition = _SIMILARITY_SCALE * definition_similarities
     log_ranks = np.log([sense.rank for sense in senses])
-    return np.column_stack([similarity_if_seen, similarity_if_unseen, np.log1p(counts), is_unseen, log_ranks])
+    columns = [trust * to_uses, trust * to_definition, to_definition, trust, np.log1p(counts), counts == 0, log_ranks]
+    return np.column_stack(columns)
 
 
-def fit_softmax_weights(held_out: Sequence[HeldOutUse]) -> NDArray[np.float32]:
+def fit_softmax_weights(
+    held_out: Sequence[HeldOutUse], definition_similarities: Sequence[NDArray[np.float64]]
+) -> NDArray[np.float32]:
     """Fit the weights of `sense_features`, by the likelihood of the right senses with an L2 penalty."""
     from scipy.optimize import minimize
     from scipy.special import logsumexp
 
-    held_out = [use for use in held_out if len(use.senses) > 1]
     if not held_out:
         return _INITIAL_WEIGHTS.astype(np.float32)
     # The uses are padded to the same number of senses. A mask of minus infinity leaves a sense out of a sum.
@@ -54,8 +65,8 @@ def fit_softmax_weights(held_out: Sequence[HeldOutUse]) -> NDArray[np.float32]:
     features = np.zeros((*shape, len(_INITIAL_WEIGHTS)))
     candidate_mask = np.full(shape, -np.inf)
     right_mask = np.full(shape, -np.inf)
-    for row, use in enumerate(held_out):
-        features[row, : len(use.senses)] = sense_features(use.senses, use.similarities, use.counts)
+    for row, (use, to_definitions) in enumerate(zip(held_out, definition_similarities, strict=True)):
+        features[row, : len(use.senses)] = sense_features(use.senses, use.similarities, to_definitions, use.counts)
         candidate_mask[row, : len(use.senses)] = 0
         right_mask[row, np.flatnonzero(use.is_right)] = 0
 

@@ -1,7 +1,7 @@
 """A vector for each of WordNet's senses, in one state of one encoder."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,10 @@ from wicexp.data.wordnet import SynsetId, WordNet, WordNetSense
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.tagger.calibration import HeldOutUse, fit_unseen_margin
 from wicexp.models.tagger.tagged_text import SeenSenses, WordSample
-from wicexp.models.use_vectors import cached_use_vectors
+from wicexp.models.use_store import UseStore
 from wicexp.similarity.fitted import Similarity
 
 COSINE = Similarity(kind="cosine")
-_MIN_DEFINITIONS_TO_CACHE = 501
-"""Fewer definitions than this are quicker to encode again than to cache."""
 
 Candidates = Sequence[Sequence[WordNetSense]]
 """For each use, the senses that it may have."""
@@ -31,10 +29,8 @@ class Inventory:
     """
 
     def __init__(self, encoder: Encoder, state: str, wordnet: WordNet, seen: SeenSenses, cache: Path | None) -> None:
-        self._encoder = encoder
-        self._state = state
+        self._store = UseStore(encoder, state, cache)
         self._wordnet = wordnet
-        self._cache = cache
         self._seen_vectors = seen.vectors
         self._use_counts = Counter(dict(zip(seen.keys, seen.counts.tolist(), strict=True)))
         self._row_by_key = {key: row for row, key in enumerate(seen.keys)}
@@ -55,6 +51,14 @@ class Inventory:
         for vector, senses in zip(vectors, candidates, strict=True):
             sense_vectors = [self._sense_vector(sense) for sense in senses]
             similarities.append(_compare(similarity, vector, sense_vectors))
+        return similarities
+
+    def definition_similarities(self, vectors: Iterable[Vectors], candidates: Candidates) -> list[NDArray[np.float64]]:
+        """Return each use's cosine with the vector that each of its candidates would have if it were unseen."""
+        self._encode_definitions([sense for senses in candidates for sense in senses])
+        similarities = []
+        for vector, senses in zip(vectors, candidates, strict=True):
+            similarities.append(_compare(COSINE, vector, [self._definition_vectors[sense.key] for sense in senses]))
         return similarities
 
     def scores(
@@ -96,7 +100,7 @@ class Inventory:
                     sense_vectors.append(self._sense_vector(sense))
             similarities = _compare(similarity, vector, sense_vectors)
             counts_without_use = self.counts_of(senses) - is_right.astype(np.int64)
-            held_out.append(HeldOutUse(senses, similarities, counts_without_use, is_right))
+            held_out.append(HeldOutUse(vector, senses, similarities, counts_without_use, is_right))
         return held_out
 
     def _encode_definitions(self, senses: Sequence[WordNetSense]) -> None:
@@ -106,9 +110,7 @@ class Inventory:
         if not new_senses:
             return
         uses = [definition_use(self._wordnet, sense) for sense in new_senses]
-        cache = self._cache if len(uses) >= _MIN_DEFINITIONS_TO_CACHE else None
-        vectors = cached_use_vectors(self._encoder, uses, [self._state], cache)[self._state]
-        for sense, vector in zip(new_senses, vectors, strict=True):
+        for sense, vector in zip(new_senses, self._store.vectors(uses), strict=True):
             self._definition_vectors[sense.key] = np.mean([vector, *self._vectors_of_relatives(sense)], axis=0)
 
     def _vectors_of_relatives(self, sense: WordNetSense) -> list[Vectors]:

@@ -11,7 +11,7 @@ from wicexp.models import weights
 from wicexp.models.tagger.tagged_text import SeenSenses
 from wicexp.models.tagger.tagger import FittedTagger
 
-FORMAT = 1
+FORMAT = 2
 """The version of tagger.safetensors, which the entry `tagger` of config.json gives."""
 _FILE = "tagger.safetensors"
 _INT8_MAX = 127
@@ -35,8 +35,10 @@ def save_tagger(folder: Path, tagger: FittedTagger) -> dict[str, Any]:
     return {"format": FORMAT}
 
 
-def load_tagger(folder: Path, entry: dict[str, Any]) -> FittedTagger:
-    """Read what `save_tagger` wrote."""
+def load_tagger(folder: Path, entry: dict[str, Any]) -> FittedTagger | None:
+    """Read what `save_tagger` wrote. The weights of an earlier version do not fit, so a new tagger is then fitted."""
+    if entry["format"] < FORMAT:
+        return None
     if entry["format"] > FORMAT:
         raise WicexpError(f"{folder} needs a newer wicexp than this one.")
     arrays = {name: tensor.numpy() for name, tensor in weights.read_tensors(folder / _FILE).items()}

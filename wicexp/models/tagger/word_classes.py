@@ -1,6 +1,7 @@
 """Tell a word's class from its vector: one of WordNet's four parts of speech, or a name."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,3 +65,15 @@ def class_probabilities(vector: Vectors, class_weights: NDArray[np.float32]) -> 
 
     logits = class_weights[:, :-1] @ vector + class_weights[:, -1]
     return dict(zip(WORD_CLASSES, softmax(logits.astype(np.float64)).tolist(), strict=True))
+
+
+def likeliest_parts_of_speech(
+    vectors: Vectors, class_weights: NDArray[np.float32], possible: Sequence[str]
+) -> list[str]:
+    """Return the likeliest of the `possible` parts of speech for each vector. A name counts as a noun."""
+    parts_of_speech = []
+    for vector in vectors:
+        probabilities = class_probabilities(vector, class_weights)
+        probabilities["noun"] += probabilities[NAME]
+        parts_of_speech.append(max(possible, key=probabilities.__getitem__))
+    return parts_of_speech

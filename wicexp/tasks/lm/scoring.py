@@ -9,9 +9,10 @@ from tqdm import tqdm
 
 from wicexp.data.corpus import ptb
 from wicexp.data.corpus.blocks import BlockMaker, TokenBlock
+from wicexp.data.corpus.documents import Document
 from wicexp.data.corpus.notes import Notes
 from wicexp.data.corpus.packing import pack
-from wicexp.data.corpus.readers import Document, read_documents
+from wicexp.data.corpus.readers import read_documents
 from wicexp.data.corpus.sources import CorpusSource
 from wicexp.data.text.ptb import PtbTokenizer
 from wicexp.models.bilm.encoder import BATCH_TOKENS

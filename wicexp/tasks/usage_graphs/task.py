@@ -20,6 +20,7 @@ from wicexp.results.metrics import SPEARMAN
 from wicexp.results.predictions import SplitPredictions
 from wicexp.similarity.clustering import cluster_labels, jensen_shannon_distance
 from wicexp.similarity.fitted import Similarity, unit_vectors
+from wicexp.similarity.neighbours import neighbour_distance
 from wicexp.tasks.data_set import DataSetTask
 from wicexp.tasks.pairs.baselines import context_words
 from wicexp.tasks.scores import Items, Outcome, Scores, measure_with_interval, without_rounding_noise
@@ -53,8 +54,9 @@ class _ChangeScores(NamedTuple):
 class UsageGraphTask(DataSetTask):
     """Graded semantic change on word-usage graphs, such as DWUG: rank words by how far their meaning moved.
 
-    Change is measured by the mean pairwise distance, by the distance between prototypes, and by the divergence of
-    clusters. There is no dev split, so the mean pairwise distance is reported. It does best in the literature.
+    Change is measured by the mean pairwise distance, by the distance between prototypes, by nearest neighbours, and by
+    the divergence of clusters. There is no dev split, so the mean pairwise distance is reported. It does best in the
+    literature.
 
     Attributes:
         name: The task's name in tables and results. Without `path`, also the data's folder in data_dir.
@@ -133,15 +135,22 @@ class UsageGraphTask(DataSetTask):
                 yield from self._measures(params | {"state": state}, vectors_by_word)
 
     def _measures(self, params: dict[str, str], vectors_by_word: list[Vectors]) -> Iterator[_ChangeScores]:
-        """Measure change in the three ways, from the (uses, width) vectors of each word in one state."""
+        """Measure change in the four ways, from the (uses, width) vectors of each word in one state."""
         for similarity in self.context.unsupervised_similarities():
             similarity_params = params | {"similarity": similarity.kind}
             matrices = (_similarity_matrix(similarity, vectors) for vectors in vectors_by_word)
             yield self._mean_pairwise_distances(similarity_params | {"measure": "pairwise"}, matrices)
 
             prototypes = [[old.mean(axis=0), new.mean(axis=0)] for old, new in self._by_period(vectors_by_word)]
-            distances = 1 - similarity(np.array(prototypes))
-            yield _ChangeScores(similarity_params | {"measure": "prototypes"}, distances.tolist())
+            prototype_distances = 1 - similarity(np.array(prototypes))
+            yield _ChangeScores(similarity_params | {"measure": "prototypes"}, prototype_distances.tolist())
+
+        distances = []
+        for old, new in self._by_period(vectors_by_word):
+            both = unit_vectors(np.concatenate([old, new]))
+            rows = np.arange(len(both))
+            distances.append(neighbour_distance(both, is_later=rows >= len(old), documents=rows))
+        yield _ChangeScores(params | {"measure": "neighbours"}, distances)
 
         labels = [_cluster_uses(graph, vectors) for graph, vectors in zip(self._graphs, vectors_by_word, strict=True)]
         divergences = [jensen_shannon_distance(old, new) for old, new in self._by_period(labels)]
