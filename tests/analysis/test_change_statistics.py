@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from wicexp.analysis.effect_size import effect_size
+from wicexp.analysis.permutation import permutation_p_value
 from wicexp.analysis.turning_point import clearest_split, possible_splits
 from wicexp.data.index.periods import Periods
 from wicexp.similarity import neighbours
@@ -28,16 +29,25 @@ def test_p_values_hold_where_the_uses_of_one_text_are_alike_and_the_split_is_cho
     for seed in range(100):
         vectors, periods, documents = uses_of_similar_texts(generator)
         splits = possible_splits(PERIODS, np.bincount(periods))
-        p_values.append(clearest_split(vectors, periods, documents, splits, seed).p_value)
+        p_values.append(permutation_p_value(vectors, periods, documents, splits, seed))
     assert 3 <= np.sum(np.array(p_values) < 0.1) <= 17
 
 
 def test_a_p_value_is_never_below_what_the_number_of_documents_allows():
     vectors, periods, documents = uses_of_similar_texts(np.random.default_rng(0), texts=12)
     vectors[periods >= 2] += 100
-    split = clearest_split(vectors, periods, documents, possible_splits(PERIODS, np.bincount(periods)), seed=0)
-    assert split.is_later.tolist() == [False, False, True, True]
-    assert split.p_value >= 2 / 924
+    splits = possible_splits(PERIODS, np.bincount(periods))
+    assert 2 / 924 <= permutation_p_value(vectors, periods, documents, splits, seed=0) < 0.01
+
+
+def test_a_step_is_dated_to_its_period_in_spite_of_a_drift():
+    generator = np.random.default_rng(0)
+    periods = np.arange(400) % 10
+    has_new_sense = (periods >= 7) & (generator.random(400) < 0.35)
+    vectors = np.eye(8)[has_new_sense.astype(int)] + 0.15 * generator.normal(size=(400, 8))
+    vectors[:, 2] += 0.1 * periods
+    splits = possible_splits(Periods(list("0123456789"), is_ordered=True), np.bincount(periods))
+    assert clearest_split(unit_vectors(vectors), periods, np.arange(400), splits, is_ordered=True).argmax() == 7
 
 
 def test_the_neighbour_distance_is_the_mean_over_all_draws_of_candidates(monkeypatch):
@@ -50,9 +60,13 @@ def test_the_neighbour_distance_is_the_mean_over_all_draws_of_candidates(monkeyp
         others = np.flatnonzero((is_later == side) & (documents != documents[row]))
         return np.mean([(vectors[list(draw)] @ vectors[row]).max() for draw in combinations(others, 2)])
 
-    gains = np.array([nearest(row, is_later[row]) - nearest(row, not is_later[row]) for row in range(11)])
-    expected = (gains[is_later].mean() + gains[~is_later].mean()) / 2
-    assert neighbours.neighbour_distance(vectors, is_later, documents) == pytest.approx(expected)
+    def excess(side):
+        cosines = np.array([nearest(row, side) for row in range(11)])
+        return cosines[is_later == side].mean() - cosines[is_later != side].mean()
+
+    assert neighbours.neighbour_distance(vectors, is_later, documents) == pytest.approx(
+        max(excess(True), excess(False))
+    )
 
 
 def test_the_interval_covers_the_change_of_a_far_larger_sample():

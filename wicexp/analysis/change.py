@@ -13,6 +13,7 @@ from wicexp.analysis.controls import Controls
 from wicexp.analysis.effect_size import effect_size, numbered_by_appearance
 from wicexp.analysis.induction import EARLIER_USES_READ, cluster_sample
 from wicexp.analysis.lexicon import Lexicon
+from wicexp.analysis.permutation import permutation_p_value
 from wicexp.analysis.screening import screen
 from wicexp.analysis.study import Sample, Study
 from wicexp.analysis.turning_point import FEWEST_USES, clearest_split, possible_splits
@@ -88,16 +89,17 @@ def _measure_word(study: Study, sample: Sample, controls: Controls, further_uses
 
     documents = numbered_by_appearance(study.collection.catalogue.unit_of[sample.hits["document"]])
     components = principal_components(sample.vectors, _COMPONENTS_FOR_THE_TEST)
-    split = clearest_split(components, use_periods, documents, splits, study.seed)
+    p_value = permutation_p_value(components, use_periods, documents, splits, study.seed)
     notes = [result.note]
-    if split.p_value is None:
+    if p_value is None:
         notes.append(_TOO_FEW_DOCUMENTS)
         documents = np.arange(len(documents))
-    size = effect_size(sample.vectors, split.is_later[use_periods], documents)
-    control = controls.upper_quartile(result.word, sum(result.uses.values()), split.is_later)
-    if control is None:
+    is_later = clearest_split(sample.vectors, use_periods, documents, splits, is_ordered=study.periods.is_ordered)
+    size = effect_size(sample.vectors, is_later[use_periods], documents)
+    background = controls.background(result.word, sum(result.uses.values()), is_later)
+    if background is None:
         notes.append("too few other words to compare it with")
-    later_period = study.periods.names[np.argmax(split.is_later)]
+    later_period = study.periods.names[np.argmax(is_later)]
     if not study.periods.is_ordered and len(study.periods.names) > 2:
         notes.append(f"{later_period} differs most from the rest")
     return replace(
@@ -105,8 +107,9 @@ def _measure_word(study: Study, sample: Sample, controls: Controls, further_uses
         change=size.value,
         change_low=size.low,
         change_high=size.high,
-        control=control,
-        uncorrected_p=split.p_value,
+        control=background.upper_quartile if background else None,
+        changed=background is not None and background.is_exceeded_by(size),
+        uncorrected_p=p_value,
         turning_point=later_period if study.periods.is_ordered else None,
         senses=cluster_sample(study, sample, cluster_count=None, further_uses=further_uses),
         note="; ".join(filter(None, notes)),
@@ -152,16 +155,19 @@ def _arrivals(study: Study, words: Sequence[str]) -> list[WordChange]:
 
 
 def _rank_and_flag(results: list[WordChange], screened_count: int) -> list[WordChange]:
-    """Correct the p-values for all the words that were compared, including any that the screening set aside."""
+    """Correct the p-values for all the words that were compared, including any that the screening set aside.
+
+    So far `changed` says only that a word exceeds its controls. It stays set only if the p-value is significant too.
+    """
     ranked = sorted(results, key=lambda result: (-(result.change or 0), result.word))
     p_values = [1.0 if result.uncorrected_p is None else result.uncorrected_p for result in ranked]
     corrected = holm(p_values + [1.0] * (screened_count - len(ranked)))
     flagged = []
     for result, p_value in zip(ranked, corrected, strict=False):
-        if result.uncorrected_p is not None:
-            exceeds_controls = result.control is not None and (result.change_low or 0) > result.control
-            result = replace(result, p_value=p_value, changed=p_value < _SIGNIFICANCE and exceeds_controls)
-        flagged.append(result)
+        if result.uncorrected_p is None:
+            flagged.append(replace(result, changed=False))
+        else:
+            flagged.append(replace(result, p_value=p_value, changed=result.changed and p_value < _SIGNIFICANCE))
     return flagged
 
 
@@ -172,7 +178,7 @@ def _warn_of_unknown_vocabulary(study: Study, results: Sequence[WordChange]) -> 
     uses = []
     for result in results:
         for sense in result.senses.senses if result.senses else []:
-            uses += [use.encoder_input(result.word, study.language) for use in sense.uses[:_USES_FOR_COVERAGE]]
+            uses += [study.encoder_input(use, result.word) for use in sense.uses[:_USES_FOR_COVERAGE]]
     caveat = language_caveat(study.encoder, uses, "the corpora")
     if caveat:
         log.warning(caveat)

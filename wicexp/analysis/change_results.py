@@ -19,7 +19,7 @@ class WordChange:
         word: The word.
         uses: The number of its uses in each period.
         per_million: Its frequency in each period.
-        change: How much nearer a use's nearest neighbour is on its own side of the turning point, in cosine.
+        change: How far the uses on one side of the turning point lie from their nearest on the other, beyond chance.
         change_low: The low end of the 95% interval of `change`.
         change_high: The high end of that interval.
         control: The change that three in four control words of like frequency stay below.

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wicexp.analysis.effect_size import EffectSize
 from wicexp.analysis.lexicon import Lexicon
 from wicexp.analysis.study import Study
 from wicexp.analysis.turning_point import FEWEST_USES
@@ -17,13 +18,23 @@ from wicexp.data.index.word_forms import Query
 from wicexp.models.encoder import Vectors
 from wicexp.similarity.neighbours import neighbour_distance
 
-CONTROL_WORDS = 16
+CONTROL_WORDS = 12
 _FEWEST_CONTROL_WORDS = 4
 _USES_OF_A_CONTROL = 100
 _BAND_FACTOR = 4
 """Words are of like frequency if their counts lie between the same two powers of this number."""
 _MOST_CANDIDATES = 200
-_QUANTILE = 0.75
+
+
+class Background(NamedTuple):
+    """The changes that half of the control words, and three in four of them, stay below."""
+
+    median: float
+    upper_quartile: float
+
+    def is_exceeded_by(self, size: EffectSize) -> bool:
+        """Tell whether a change lies above the upper quartile, with its whole interval above the median."""
+        return size.value > self.upper_quartile and size.low > self.median
 
 
 class _Control(NamedTuple):
@@ -41,11 +52,8 @@ class Controls:
         self._lexicon = lexicon
         self._controls_by_band: dict[int, list[_Control]] = {}
 
-    def upper_quartile(self, word: str, use_count: int, is_later: NDArray[np.bool_]) -> float | None:
-        """Return the change that three in four control words stay below, across the split `is_later` of the periods.
-
-        It is None if the corpora have too few other words.
-        """
+    def background(self, word: str, use_count: int, is_later: NDArray[np.bool_]) -> Background | None:
+        """Measure a word's controls across the split `is_later` of the periods. Return None if there are too few."""
         band = _band_of(use_count)
         if band not in self._controls_by_band:
             self._controls_by_band[band] = self._draw(band)
@@ -57,7 +65,8 @@ class Controls:
                 distances.append(neighbour_distance(control.vectors, is_later_use, control.documents))
         if len(distances) < _FEWEST_CONTROL_WORDS:
             return None
-        return max(0.0, float(np.quantile(distances, _QUANTILE)))
+        median, upper_quartile = np.quantile(distances, [0.5, 0.75]).clip(min=0).tolist()
+        return Background(median, upper_quartile)
 
     def _draw(self, band: int) -> list[_Control]:
         """Take words from the band, or else from the nearest bands, that occur in most periods."""

@@ -9,12 +9,11 @@ from wicexp.analysis.sense_labels import collocates, nearest_senses
 from wicexp.analysis.study import Sample, Study
 from wicexp.data.index.word_forms import Query
 from wicexp.errors import WicexpError
-from wicexp.models.sense.encoder import SENSE
 from wicexp.similarity.clustering import FEWEST_USES, principal_components
 from wicexp.similarity.senses import UNASSIGNED, SenseClusters, find_senses
 
 _OLDEST_USES_READ = 30
-EARLIER_USES_READ = 300
+EARLIER_USES_READ = 150
 """To date the senses of a word, up to this many uses are read beyond its sample."""
 
 
@@ -32,10 +31,14 @@ def cluster_sample(study: Study, sample: Sample, cluster_count: int | None, furt
     """Find the senses in a sample. Up to `further_uses` more are read to find each sense's first attestation."""
     word = sample.query.word
     parts_of_speech = study.parts_of_speech(word, sample.uses, sample.vectors)
-    is_sense_tuned = study.state == SENSE
     capitals = [use.is_capitalised for use in sample.uses]
     clusters = find_senses(
-        sample.vectors, parts_of_speech, capitals, count=cluster_count, seed=study.seed, is_sense_tuned=is_sense_tuned
+        sample.vectors,
+        parts_of_speech,
+        capitals,
+        count=cluster_count,
+        seed=study.seed,
+        is_sense_tuned=study.is_sense_tuned,
     )
     assignment = clusters.assign(sample.vectors, parts_of_speech)
     typical_first = np.argsort(-assignment.typicality, kind="stable")

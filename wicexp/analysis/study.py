@@ -13,10 +13,11 @@ from wicexp.data.index.occurrence import Occurrence
 from wicexp.data.index.word_forms import Query
 from wicexp.data.paths import Paths
 from wicexp.data.text.languages import ENGLISH
+from wicexp.data.text.uses import Use
 from wicexp.data.wordnet import PARTS_OF_SPEECH, WordNet, open_wordnet
 from wicexp.errors import WicexpError
 from wicexp.models.encoder import Encoder, Vectors
-from wicexp.models.sense.encoder import stored_tagger
+from wicexp.models.sense.encoder import SENSE, stored_tagger
 from wicexp.models.spans import spans_of
 from wicexp.models.tagger.tagger import Tagger
 from wicexp.models.tagger.word_classes import likeliest_parts_of_speech
@@ -47,6 +48,7 @@ class Study:
     ) -> None:
         self.encoder = encoder
         self.state = state
+        self.is_sense_tuned = state == SENSE
         self.collection = collection
         self.periods = collection.periods
         self.language = language
@@ -72,14 +74,18 @@ class Study:
         uses = [[self.collection.occurrence(hit) for hit in word_hits] for word_hits in hits]
         inputs = []
         for query, word_uses in zip(queries, uses, strict=True):
-            inputs += [use.encoder_input(query.word, self.language) for use in word_uses]
+            inputs += [self.encoder_input(use, query.word) for use in word_uses]
         all_vectors = unit_vectors(self._store.vectors(inputs)).astype(np.float32)
         vectors = [all_vectors[start:end] for start, end in spans_of(uses)]
         return [Sample(*fields) for fields in zip(queries, found_uses, hits, uses, vectors, strict=True)]
 
+    def encoder_input(self, use: Occurrence, word: str) -> Use:
+        """Return a use of a word as the encoder reads it."""
+        return use.encoder_input(word, self.language, is_sense_tuned=self.is_sense_tuned)
+
     def encode(self, uses: Sequence[Occurrence], word: str) -> Vectors:
         """Return the (uses, width) unit vectors of some uses of a word."""
-        inputs = [use.encoder_input(word, self.language) for use in uses]
+        inputs = [self.encoder_input(use, word) for use in uses]
         return unit_vectors(self._store.vectors(inputs)).astype(np.float32)
 
     def parts_of_speech(self, word: str, uses: Sequence[Occurrence], vectors: Vectors) -> list[str]:

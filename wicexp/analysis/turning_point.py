@@ -1,38 +1,21 @@
-"""Find the split of the periods at which a word's uses differ most, and test it by shuffling whole documents."""
+"""Find the split of the periods at which a word's uses differ most."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wicexp.data.index.periods import Periods
 from wicexp.similarity.fitted import FloatArray
+from wicexp.similarity.neighbours import neighbour_distance
 
 FEWEST_USES = 8
 """A split needs this many uses on each side."""
-_FEWEST_ASSIGNMENTS = 200
-"""A p-value needs this many ways to deal the documents to the two sides. Five documents against five give 252."""
-_PERMUTATIONS = 2000
-_NUMBERS_AT_ONCE = 2_000_000
-_FEWEST_EXTREME_PERMUTATIONS = 10
-"""Where fewer permutations are as extreme as the data, the p-value comes from a curve through the tail."""
-_TAIL_SIZE = 100
-_ROUNDING_ERROR = 1e-9
+_SHARE_IN_A_WINDOW = 0.25
+"""A turning point is judged by the periods next to it, until they hold this share of the sample on each side. Over all
+periods, a slow drift would pull every turning point towards the middle."""
 
 Numbers = NDArray[np.int64]
-
-
-class Split(NamedTuple):
-    """A division of the periods into two sides.
-
-    Attributes:
-        is_later: For each period, whether it lies after the turning point, or is the category that stands out.
-        p_value: The share of shuffles in which some split is as clear. It is None if there are too few documents.
-    """
-
-    is_later: NDArray[np.bool_]
-    p_value: float | None
 
 
 def possible_splits(periods: Periods, counts: Numbers) -> NDArray[np.bool_]:
@@ -48,89 +31,30 @@ def possible_splits(periods: Periods, counts: Numbers) -> NDArray[np.bool_]:
 
 
 def clearest_split(
-    vectors: FloatArray, use_periods: Numbers, documents: Numbers, splits: NDArray[np.bool_], seed: int
-) -> Split:
-    """Choose among `splits`, and test the choice. The test repeats the choice in every shuffle.
+    vectors: FloatArray, use_periods: Numbers, documents: Numbers, splits: NDArray[np.bool_], *, is_ordered: bool
+) -> NDArray[np.bool_]:
+    """Return the split with the largest `neighbour_distance`, weighted by the sizes of its sides as in a CUSUM test.
 
     Args:
-        vectors: The (uses, width) vectors.
+        vectors: The (uses, width) unit vectors.
         use_periods: The index of each use's period.
-        documents: The number of each use's document, counting from 0.
+        documents: The number of each use's document.
         splits: The result of `possible_splits`, which must not be empty.
-        seed: The seed of the shuffles.
+        is_ordered: Whether the periods follow each other in time, and are not categories.
     """
-    by_document = _Units(vectors, use_periods, documents, splits)
-    scores = by_document.scores(by_document.periods[None])[:, 0]
-    best = splits[np.argmax(scores)]
-    assignments = math.comb(len(by_document.periods), int(best[by_document.periods].sum()))
-    if np.isfinite(scores.max()) and assignments >= _FEWEST_ASSIGNMENTS:
-        p_value = _p_value(float(scores.max()), by_document.shuffled_scores(seed))
-        # The two sides can change places, so two assignments may be as extreme as the data.
-        return Split(best, max(p_value, 2 / min(assignments, 10**100)))
-    by_use = _Units(vectors, use_periods, np.arange(len(vectors)), splits)
-    return Split(splits[np.argmax(by_use.scores(by_use.periods[None]))], p_value=None)
+    scores = []
+    for split in splits:
+        rows = _uses_around(split, use_periods) if is_ordered else np.arange(len(vectors))
+        is_later = split[use_periods[rows]]
+        distance = neighbour_distance(vectors[rows], is_later, documents[rows])
+        scores.append(distance * math.sqrt(is_later.sum() * (~is_later).sum() / len(rows)))
+    return splits[np.argmax(scores)]
 
 
-class _Units:
-    """The sums of the vectors in each unit that is shuffled. A unit that spans periods counts in its commonest one."""
-
-    def __init__(self, vectors: FloatArray, use_periods: Numbers, units: Numbers, splits: NDArray[np.bool_]) -> None:
-        unit_count = units.max() + 1
-        self._splits = splits
-        self._sizes = np.bincount(units).astype(np.float64)
-        self._sums = np.zeros((unit_count, vectors.shape[1]))
-        np.add.at(self._sums, units, vectors)
-        period_counts = np.zeros((unit_count, splits.shape[1]), np.int64)
-        np.add.at(period_counts, (units, use_periods), 1)
-        self.periods = period_counts.argmax(axis=1)
-
-    def scores(self, unit_periods: Numbers) -> NDArray[np.float64]:
-        """Score each split under each of the (assignments, units) periods, and return (splits, assignments).
-
-        A score is half the squared distance between the sides' mean vectors, weighted by the sides' sizes as in a
-        CUSUM test. Products of two uses of one unit are left out, which makes the estimate unbiased.
-        """
-        in_later = self._splits[:, unit_periods].astype(np.float64)
-        earlier_sum, earlier_size, earlier_product = self._side(1 - in_later)
-        later_sum, later_size, later_product = self._side(in_later)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            product_across = (earlier_sum * later_sum).sum(axis=-1) / (earlier_size * later_size)
-            distances = (earlier_product + later_product) / 2 - product_across
-            scores = distances * earlier_size * later_size / self._sizes.sum()
-        return np.where(np.isfinite(scores), scores, -np.inf)
-
-    def shuffled_scores(self, seed: int) -> NDArray[np.float64]:
-        """Return the best split's score in each shuffle of the units between the periods."""
-        generator = np.random.default_rng(seed)
-        batch_size = max(1, _NUMBERS_AT_ONCE // (len(self._splits) * len(self.periods)))
-        best_scores = []
-        for start in range(0, _PERMUTATIONS, batch_size):
-            copies = np.tile(self.periods, (min(batch_size, _PERMUTATIONS - start), 1))
-            best_scores.append(self.scores(generator.permuted(copies, axis=1)).max(axis=0))
-        return np.concatenate(best_scores)
-
-    def _side(self, is_member: NDArray[np.float64]) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Return a side's summed vector, its number of uses, and the mean dot product of uses from two of its units."""
-        total = is_member @ self._sums
-        size = is_member @ self._sizes
-        summed_products = (total**2).sum(axis=-1) - is_member @ (self._sums**2).sum(axis=1)
-        product_count = size**2 - is_member @ self._sizes**2
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return total, size, summed_products / product_count
-
-
-def _p_value(observed: float, shuffled: NDArray[np.float64]) -> float:
-    """Count the shuffles that reach the observed score. Beyond them, follow an exponential curve through the tail.
-
-    The curve gives the small p-values that a correction for thousands of words needs, at the same cost for each word.
-    """
-    extreme_count = int((shuffled >= observed - _ROUNDING_ERROR).sum())
-    counted = (extreme_count + 1) / (len(shuffled) + 1)
-    if extreme_count >= _FEWEST_EXTREME_PERMUTATIONS:
-        return counted
-    threshold, *tail = np.sort(shuffled)[-_TAIL_SIZE - 1 :]
-    mean_excess = np.mean(tail) - threshold
-    if not 0 < mean_excess < np.inf:
-        return counted
-    fitted = _TAIL_SIZE / len(shuffled) * math.exp(-(observed - threshold) / mean_excess)
-    return max(fitted, extreme_count / len(shuffled))
+def _uses_around(split: NDArray[np.bool_], use_periods: Numbers) -> Numbers:
+    """Return the rows of the uses in the periods just before and just after a split."""
+    window_size = max(FEWEST_USES, round(_SHARE_IN_A_WINDOW * len(use_periods)))
+    is_later = split[use_periods]
+    first_period = np.sort(use_periods[~is_later])[-window_size:].min()
+    last_period = np.sort(use_periods[is_later])[:window_size].max()
+    return np.flatnonzero((use_periods >= first_period) & (use_periods <= last_period))

@@ -1,4 +1,4 @@
-"""The distance between two sets of uses, by how much nearer a use's nearest neighbour is in its own set.
+"""The distance between two sets of uses, by how far the uses of one lie from their nearest neighbours in the other.
 
 The distance between mean vectors shrinks with the square of a new sense's share, so a slight drift of all uses can hide
 a new sense in a third of them. This distance shrinks only in step with the share.
@@ -20,9 +20,10 @@ Rows = NDArray[np.int64]
 
 
 def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documents: Rows) -> float:
-    """Return the mean gain in cosine from taking a use's nearest neighbour from its own side and not from the other.
+    """Return how much further later uses lie from their nearest earlier use than earlier uses do, in cosine.
 
-    Uses from one document are never each other's neighbours. So the expected value is 0 if the sides do not differ.
+    That measures a new sense. With the sides exchanged it measures a lost sense, and the larger of the two is returned.
+    Uses from one document are never each other's neighbours.
 
     Args:
         vectors: The (uses, width) unit vectors, in random order.
@@ -32,33 +33,36 @@ def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documen
     earlier_rows = np.flatnonzero(~is_later)
     later_rows = np.flatnonzero(is_later)
     block_count = max(1, min(len(earlier_rows), len(later_rows)) // _USES_IN_A_BLOCK)
-    gains = []
+    novelties = []
+    losses = []
     for block in range(block_count):
         earlier = earlier_rows[block::block_count][: 2 * _USES_IN_A_BLOCK]
         later = later_rows[block::block_count][: 2 * _USES_IN_A_BLOCK]
-        gains.append(_mean_gain(vectors, documents, own=earlier, other=later))
-        gains.append(_mean_gain(vectors, documents, own=later, other=earlier))
-    return float(np.mean(gains))
+        novelties.append(_excess_distance(vectors, documents, reference=earlier, others=later))
+        losses.append(_excess_distance(vectors, documents, reference=later, others=earlier))
+    return float(max(np.mean(novelties), np.mean(losses)))
 
 
-def _mean_gain(vectors: FloatArray, documents: Rows, own: Rows, other: Rows) -> float:
-    own_cosines = _cosines_with_other_documents(vectors, documents, own, own)
-    other_cosines = _cosines_with_other_documents(vectors, documents, own, other)
-    gains = []
-    for own_row, other_row in zip(own_cosines, other_cosines, strict=True):
-        candidates = min(CANDIDATES, len(own_row), len(other_row))
-        if candidates:
-            own_nearest = own_row @ _probabilities_of_nearest(len(own_row), candidates)
-            other_nearest = other_row @ _probabilities_of_nearest(len(other_row), candidates)
-            gains.append(own_nearest - other_nearest)
-    return float(np.mean(gains)) if gains else 0.0
+def _excess_distance(vectors: FloatArray, documents: Rows, reference: Rows, others: Rows) -> float:
+    """Return how much further `others` lie from their nearest use in `reference` than the uses of `reference` do."""
+    own_cosines = _cosines_with_other_documents(vectors, documents, reference, reference)
+    other_cosines = _cosines_with_other_documents(vectors, documents, others, reference)
+    if not own_cosines or not other_cosines:
+        return 0.0
+    candidates = min(CANDIDATES, *map(len, own_cosines + other_cosines))
+
+    def mean_nearest(rows: list[FloatArray]) -> float:
+        return float(np.mean([row @ _probabilities_of_nearest(len(row), candidates) for row in rows]))
+
+    return mean_nearest(own_cosines) - mean_nearest(other_cosines)
 
 
 def _cosines_with_other_documents(vectors: FloatArray, documents: Rows, rows: Rows, columns: Rows) -> list[FloatArray]:
     """For each use in `rows`, list its cosines with the uses in `columns` from other documents, the lowest first."""
     is_same_document = documents[rows, None] == documents[columns]
     cosines = np.sort(np.where(is_same_document, -np.inf, vectors[rows] @ vectors[columns].T), axis=1)
-    return [row[skipped:] for row, skipped in zip(cosines, is_same_document.sum(axis=1), strict=True)]
+    skipped_counts = is_same_document.sum(axis=1)
+    return [row[skipped:] for row, skipped in zip(cosines, skipped_counts, strict=True) if skipped < len(columns)]
 
 
 @lru_cache(1 << 12)

@@ -1,9 +1,10 @@
 """Divide the vectors of a word's uses into senses, of which there may be just one.
 
-The uses are first cut into many small clusters. The two clusters that are least apart are then merged, again and again,
-until all that remain are clearly apart. The thresholds were chosen on the dev sets that docs/corpora.md names.
+Ward's method first cuts the uses into many small clusters. The two that are least apart are then merged, again and
+again, until all that remain are clearly apart. The thresholds were chosen on the dev sets that docs/corpora.md names.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -17,6 +18,8 @@ from wicexp.similarity.fitted import FloatArray, unit_vectors
 
 UNASSIGNED = -1
 
+_MOST_USES_CLUSTERED = 2000
+"""Ward's method is quadratic, so the clusters come from this many uses. Any others are only assigned to them."""
 _COMPONENTS = 16
 _MOST_FIRST_CLUSTERS = 10
 _USES_IN_A_FIRST_CLUSTER = 6
@@ -118,13 +121,16 @@ def find_senses(
         seed: The seed of k-means.
         is_sense_tuned: Whether the vectors come from a sense head, whose distances mean the same for every word.
     """
-    vectors = vectors.astype(np.float64)
+    stride = math.ceil(len(vectors) / _MOST_USES_CLUSTERED)
+    use_classes = np.array(parts_of_speech if parts_of_speech and not count else [""] * len(vectors))[::stride]
+    capitals = np.array(are_capitalised or [False] * len(vectors))[::stride]
+    vectors = vectors[::stride].astype(np.float64)
     scale = 1.0 if is_sense_tuned else _USUAL_SPREAD / max(_spread(vectors), 1e-6)
     fewest_uses = max(_FEWEST_USES, round(_SMALLEST_SHARE * len(vectors)))
     members: list[Labels] = []
     cluster_classes = []
-    for part_of_speech, rows in _rows_by_part_of_speech(len(vectors), None if count else parts_of_speech, fewest_uses):
-        labels = _k_means(vectors, count, seed) if count else _cluster(vectors[rows], fewest_uses, scale, seed)
+    for part_of_speech, rows in _rows_by_part_of_speech(use_classes, fewest_uses):
+        labels = _k_means(vectors, count, seed) if count else _cluster(vectors[rows], fewest_uses, scale)
         for label in np.unique(labels):
             members.append(rows[labels == label])
             cluster_classes.append(part_of_speech)
@@ -132,24 +138,25 @@ def find_senses(
     centres = unit_vectors(np.array([vectors[rows].mean(axis=0) for rows in members]))
     distances = [np.median(1 - vectors[rows] @ centre) for rows, centre in zip(members, centres, strict=True)]
     smallest_distance = _SMALLEST_SPREAD / scale
-    capitals = np.array(are_capitalised or [False] * len(vectors))
     are_senses = np.array([bool(count) or not _is_small_name(rows, capitals) for rows in members])
     return SenseClusters(centres, np.maximum(distances, smallest_distance), cluster_classes, are_senses)
 
 
-def _rows_by_part_of_speech(
-    use_count: int, parts_of_speech: Sequence[str] | None, fewest_uses: int
-) -> list[tuple[str, Labels]]:
+def _rows_by_part_of_speech(use_classes: NDArray[np.str_], fewest_uses: int) -> list[tuple[str, Labels]]:
     """Group the uses. A part of speech with too few of them gets no cluster."""
-    use_classes = np.array(parts_of_speech or [""] * use_count)
     groups = [(name, np.flatnonzero(use_classes == name)) for name in sorted(set(use_classes.tolist()))]
     large_groups = [(name, rows) for name, rows in groups if len(rows) >= fewest_uses]
-    return large_groups or [("", np.arange(use_count))]
+    return large_groups or [("", np.arange(len(use_classes)))]
 
 
-def _cluster(vectors: FloatArray, fewest_uses: int, scale: float, seed: int) -> Labels:
+def _cluster(vectors: FloatArray, fewest_uses: int, scale: float) -> Labels:
+    from scipy.cluster.hierarchy import fcluster, ward
+
+    if len(vectors) < 2 * fewest_uses:
+        return np.zeros(len(vectors), np.int64)
     first_count = min(_MOST_FIRST_CLUSTERS, max(2, len(vectors) // _USES_IN_A_FIRST_CLUSTER))
-    labels = _k_means(vectors, first_count, seed)
+    # The components are taken after the word's mean vector is subtracted.
+    labels = fcluster(ward(principal_components(vectors, _COMPONENTS)), first_count, criterion="maxclust")
     labels = _without_small_clusters(vectors, labels, fewest_uses)
     halving_size = max(_FEWEST_USES_THAT_HALVE_A_SEPARATION, _SHARE_THAT_HALVES_A_SEPARATION * len(vectors))
     while len(names := np.unique(labels).tolist()) > 1:
@@ -166,7 +173,6 @@ def _cluster(vectors: FloatArray, fewest_uses: int, scale: float, seed: int) -> 
 
 
 def _k_means(vectors: FloatArray, count: int, seed: int) -> Labels:
-    """Cluster the principal components, which are taken after the word's mean vector is subtracted."""
     from sklearn.cluster import KMeans
 
     points = principal_components(vectors, _COMPONENTS)

@@ -90,7 +90,7 @@ def test_tei_gives_the_date_of_the_text_and_the_editors_reading():
         """<TEI xmlns="http://www.tei-c.org/ns/1.0"><teiHeader><fileDesc>
         <titleStmt><title>Notes</title><author>A. Writer</author></titleStmt>
         <publicationStmt><date when="2021"/></publicationStmt><sourceDesc><bibl><date>1865</date></bibl></sourceDesc>
-        </fileDesc></teiHeader><text><body><p>The <choice><sic>bnak</sic><corr>bank</corr></choice><note>Of a river.</note>
+        </fileDesc></teiHeader><text><body><p>The <choice><sic>bnak</sic><corr>bank</corr></choice><note>Sic.</note>
         was mud<lb break="no"/>dy.</p><s><w lemma="it">It</w><w lemma="fall" pos="VVD">fell</w><pc>.</pc></s>
         </body></text></TEI>""",
     )

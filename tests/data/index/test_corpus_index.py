@@ -59,7 +59,7 @@ def test_a_phrase_is_found_in_its_forms_but_not_across_punctuation():
     ],
 )
 def test_number_and_spelling_are_levelled_for_the_encoder_but_tense_is_not(written, word, encoded):
-    assert spelling_to_encode(written, word, "en") == encoded
+    assert spelling_to_encode(written, word, "en", keeps_number=False) == encoded
 
 
 def test_copies_of_a_sentence_are_counted_but_sampled_once():

@@ -36,21 +36,19 @@ Element = etree._Element
 
 
 class _Layout(NamedTuple):
-    """The names of the elements that start a line, and of those whose content is not part of the running text."""
+    """Patterns for the elements that start a line, and of those whose content is not part of the running text."""
 
-    blocks: frozenset[str]
-    skipped: frozenset[str]
+    blocks: re.Pattern[str]
+    skipped: re.Pattern[str]
 
 
 _TEI = _Layout(
-    blocks=frozenset("p div ab s u sp lg head item cell opener closer salute signed dateline trailer".split()),
-    skipped=frozenset("teiHeader front back note fw del figure gap speaker rdg desc".split()),
+    blocks=re.compile(r"p|div\d?|ab|s|u|sp|lg|head|item|cell|opener|closer|salute|signed|dateline|trailer"),
+    skipped=re.compile("teiHeader|front|back|note|fw|del|figure|gap|speaker|rdg|desc"),
 )
 _HTML = _Layout(
-    blocks=frozenset(
-        "p div h1 h2 h3 h4 h5 h6 li dd dt td th blockquote pre section article caption figcaption hr".split()
-    ),
-    skipped=frozenset("head script style noscript template nav footer aside select button svg math".split()),
+    blocks=re.compile(r"p|div|h\d|li|dd|dt|td|th|blockquote|pre|section|article|caption|figcaption|hr"),
+    skipped=re.compile("head|script|style|noscript|template|nav|footer|aside|select|button|svg|math"),
 )
 _LINE_BREAKS = ("lb", "pb", "cb", "br", "l", "space")
 _REPLACED_IN_A_CHOICE = ("sic", "abbr", "orig")
@@ -101,12 +99,12 @@ def read_html(fragments: Iterable[str]) -> Iterator[Document]:
 def _add_element(builder: DocumentBuilder, element: Element, layout: _Layout) -> None:
     """Add the text inside an element, but not the text that follows it."""
     name = _local_name(element)
-    if name in layout.skipped:
+    if layout.skipped.fullmatch(name):
         return
     if name in ("w", "pc"):
         _add_token(builder, element)
         return
-    if name in layout.blocks:
+    if layout.blocks.fullmatch(name):
         builder.end_line()
     elif name in _LINE_BREAKS:
         builder.add_space()
@@ -120,7 +118,7 @@ def _add_element(builder: DocumentBuilder, element: Element, layout: _Layout) ->
             builder.remove_space()
             following_text = following_text.lstrip()
         builder.add(following_text)
-    if name in layout.blocks:
+    if layout.blocks.fullmatch(name):
         builder.end_line()
 
 

@@ -79,7 +79,8 @@ class CorpusIndex:
         except (OSError, sqlite3.OperationalError) as error:
             cause = getattr(error, "strerror", None) or error
             raise WicexpError(
-                f"The index of {location} cannot be written in {path.parent}: {cause}. Set WICEXP_CACHE to another folder."
+                f"The index of {location} cannot be written in {path.parent}: {cause}. "
+                "Set WICEXP_CACHE to another folder."
             ) from error
         return cls(database, location, source.files)
 

@@ -8,7 +8,19 @@ from wicexp.data.text.find_target import crop_to_window, use_at
 from wicexp.data.text.uses import Span, Use
 
 Cell = str | int | float | bool | None
-_OWN_COLUMNS = frozenset("cluster corpus word start end sentence file document score probability target".split())
+_OWN_COLUMNS = (
+    "cluster",
+    "corpus",
+    "word",
+    "start",
+    "end",
+    "sentence",
+    "file",
+    "document",
+    "score",
+    "probability",
+    "target",
+)
 _CONTEXT_TOKENS = 20
 """The encoder reads this many tokens on each side of the target."""
 _LONGEST_VALUE_IN_A_CITATION = 60
@@ -59,10 +71,13 @@ class Occurrence:
         parts = dict.fromkeys([self.file, document, *values[:_MOST_FIELDS_IN_A_CITATION]])
         return ", ".join(filter(None, parts))
 
-    def encoder_input(self, word: str, language: str) -> Use:
-        """Tokenize the text around this use of `word`, and give the use the spelling that all are encoded with."""
+    def encoder_input(self, word: str, language: str, *, is_sense_tuned: bool) -> Use:
+        """Tokenize the text around this use of `word`, with the use's spelling levelled.
+
+        A sense head has learned when a plural matters, as in "our energies". Any other encoder gets the singular.
+        """
         start, end = self.span
-        spelling = spelling_to_encode(self.word, word, language)
+        spelling = spelling_to_encode(self.word, word, language, keeps_number=is_sense_tuned)
         sentence = self.sentence[:start] + spelling + self.sentence[end:]
         return crop_to_window(use_at(sentence, (start, start + len(spelling))), _CONTEXT_TOKENS)
 

@@ -9,7 +9,7 @@ from wicexp.data.text.languages import ENGLISH
 from wicexp.data.text.word_search import plain_spelling
 from wicexp.errors import WicexpError
 
-_NUMBER_AND_DEGREE_ENDINGS = ("s", "er", "est")
+_DEGREE_ENDINGS = ("er", "est")
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,11 @@ def forms_of(term: str, language: str) -> Forms:
     return Forms(set(spellings), {term})
 
 
-def spelling_to_encode(written: str, word: str, language: str) -> str:
-    """Return what the encoder reads in a use's place, so that its spelling and number do not pass for its meaning.
+def spelling_to_encode(written: str, word: str, language: str, *, keeps_number: bool) -> str:
+    """Return what the encoder reads in a use's place, so that a difference of form does not pass for one of meaning.
 
-    An English verb keeps its tense, since "was fined" would otherwise become "was fine". A phrase stays as it is.
+    An English verb keeps its tense, since "was fined" would otherwise become "was fine". With `keeps_number`, an
+    English noun keeps its number too, and only its spelling is levelled. A phrase stays as it is.
     """
     plain_word = plain_spelling(word)
     plain_written = plain_spelling(written)
@@ -64,8 +65,9 @@ def spelling_to_encode(written: str, word: str, language: str) -> str:
     spelling = word
     if language == ENGLISH:
         spellings = forms.spellings_of_forms(plain_word)
-        is_variant = plain_written not in spellings and plain_word not in forms.possible_lemmas(plain_written)
-        if not is_variant and not plain_written.endswith(_NUMBER_AND_DEGREE_ENDINGS):
+        is_form = plain_written in spellings or plain_word in forms.possible_lemmas(plain_written)
+        levelled_endings = _DEGREE_ENDINGS if keeps_number else ("s", *_DEGREE_ENDINGS)
+        if is_form and not plain_written.endswith(levelled_endings):
             spelling = spellings.get(plain_written, plain_written)
     return spelling[0].upper() + spelling[1:] if written[0].isupper() else spelling
 

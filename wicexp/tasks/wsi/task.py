@@ -73,9 +73,7 @@ class InductionTask(DataSetTask):
             self._labelled, self.left_out = read_labelled_uses(location, self.language)
         if not self._labelled:
             raise CannotScore(f"{locations[0]} has no use with a sense.")
-        self._uses: list[Use] = []
-        for word, labelled_uses in self._labelled.items():
-            self._uses += [labelled.use.encoder_input(word.lemma, self.language) for labelled in labelled_uses]
+        self._uses = self._encoder_inputs(is_sense_tuned=True)
         self._senses = [[labelled.sense for labelled in labelled_uses] for labelled_uses in self._labelled.values()]
 
     @override
@@ -101,14 +99,22 @@ class InductionTask(DataSetTask):
     def _systems(self, encoder: Encoder) -> Iterator[Scores]:
         """Cluster each word in each state. Every use goes to its nearest cluster, as the benchmarks demand."""
         for params, scored_encoder in self.context.encoders(encoder):
-            states = self.context.candidate_states(scored_encoder, cheap_only=True)
-            for state, vectors in self.context.vectors(scored_encoder, self._uses, states).items():
+            for state in self.context.candidate_states(scored_encoder, cheap_only=True):
+                is_sense_tuned = state == SENSE
+                uses = self._encoder_inputs(is_sense_tuned=is_sense_tuned)
+                vectors = unit_vectors(self.context.vectors(scored_encoder, uses, [state])[state])
                 clusters_by_word = []
                 for start, end in spans_of(self._senses):
-                    word_vectors = unit_vectors(vectors[start:end])
-                    clusters = find_senses(word_vectors, seed=self.context.seed, is_sense_tuned=state == SENSE)
-                    clusters_by_word.append(clusters.assign(word_vectors).nearest)
+                    clusters = find_senses(vectors[start:end], is_sense_tuned=is_sense_tuned)
+                    clusters_by_word.append(clusters.assign(vectors[start:end]).nearest)
                 yield self._scores(params | {"state": state}, clusters_by_word)
+
+    def _encoder_inputs(self, *, is_sense_tuned: bool) -> list[Use]:
+        uses = []
+        for word, labelled_uses in self._labelled.items():
+            for labelled in labelled_uses:
+                uses.append(labelled.use.encoder_input(word.lemma, self.language, is_sense_tuned=is_sense_tuned))
+        return uses
 
     def _baselines(self) -> Iterator[Scores]:
         yield self._scores({"control": "one cluster"}, [np.zeros(len(senses), np.int64) for senses in self._senses])
@@ -134,7 +140,7 @@ class InductionTask(DataSetTask):
     @override
     def unused_keys(self) -> Iterator[str]:
         yield "similarity"
-        yield from (key for key in super().unused_keys() if key != "seed")
+        yield from super().unused_keys()
 
 
 def _agreement(senses: list[str], clusters: Clusters) -> _Agreement:
