@@ -27,9 +27,11 @@ def test_the_names_and_the_order_of_a_corpuss_files_change_no_result():
     for name, order in (("a", texts), ("b", [*reversed(texts[:12]), *reversed(texts[12:])])):
         for number, lines in enumerate(order):
             write(f"{name}/{'old' if number < 12 else 'new'}/{number:02}.txt", lines)
-        succeed("change", ORACLE, f"{name}/old", f"{name}/new", "--uses", "20", "-o", f"{name}.html")
+        succeed(
+            "change", ORACLE, f"{name}/old", f"{name}/new", "--uses", "20", "--words", *LEMMAS[:2], "-o", f"{name}.html"
+        )
     assert table("a.csv") == table("b.csv")
-    assert len(table("a.csv")) >= len(LEMMAS)
+    assert len(table("a.csv")) == 2
 
 
 def test_the_text_that_is_tokenised_for_a_words_uses_grows_in_step_with_the_line(monkeypatch):
@@ -52,7 +54,7 @@ def test_uses_are_found_without_spaces_and_in_a_tables_text_cells(trained):
 
 
 def test_offsets_fit_the_sentence_as_the_table_has_it():
-    write("lines.txt", [f"- \x1b[31m{line}" for line in uses(0)])
+    write("lines.txt", ["- " + "\x1b[31m" * (number == 0) + line for number, line in enumerate(uses(0))])
     succeed("senses", ORACLE, WORD, "lines.txt", "--csv", "uses.csv")
     rows = table("uses.csv")
     assert {row["sentence"][:3] for row in rows} == {"'- "}

@@ -1,15 +1,18 @@
 """Clustering a word's uses into senses."""
 
 import random
+import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 from sklearn.metrics import adjusted_rand_score
-from support.changed_corpora import PLURAL
-from support.made_up import Oracle
+from support.changed_corpora import MOVED, PLURAL
+from support.made_up import TOPICS, Oracle
 from support.running import refusal, run, succeed, table
 
-from wicexp.similarity.clustering import cluster_labels, vectors_to_cluster
+from wicexp.similarity.fitted import unit_vectors
+from wicexp.similarity.senses import UNASSIGNED, find_senses
 
 
 def test_senses_of_several_corpora_are_exported_and_follow_meaning(corpora):
@@ -22,14 +25,47 @@ def test_senses_of_several_corpora_are_exported_and_follow_meaning(corpora):
     assert all(row["sentence"][int(row["start"]) : int(row["end"])] == row["word"] for row in rows)
 
 
-def test_forms_are_taken_out_only_where_the_clusters_would_repeat_them():
-    chance = np.random.default_rng(0)
-    senses, forms = chance.integers(2, size=(2, 200))
-    vectors = np.c_[senses, 0 * forms] + chance.normal(0, 0.05, (200, 2))
-    names = np.array(["bank", "banks"])[forms]
-    assert vectors_to_cluster(vectors, list(names)) is vectors
-    labels = cluster_labels(vectors_to_cluster(vectors + np.c_[0 * senses, 20 * forms], list(names)))
-    assert adjusted_rand_score(senses, labels) > 0.9
+def uses_of_senses(senses, seed=0):
+    """Vectors that share a direction for the word, as a sense head's do, with a further one for each sense."""
+    noise = np.random.default_rng(seed).normal(scale=0.07, size=(len(senses), 64))
+    return unit_vectors(np.eye(64)[0] + 0.7 * np.eye(64)[1 + np.asarray(senses)] + noise)
+
+
+@pytest.mark.parametrize("is_sense_tuned", [True, False])
+@pytest.mark.parametrize("sizes", [[150], [100, 20], [60, 50, 40, 30]])
+def test_the_number_of_senses_is_found_and_may_be_one(sizes, is_sense_tuned):
+    senses = np.repeat(range(len(sizes)), sizes)
+    vectors = uses_of_senses(senses)
+    clusters = find_senses(vectors, is_sense_tuned=is_sense_tuned)
+    assert adjusted_rand_score(senses, clusters.assign(vectors).nearest) == 1
+
+
+def test_a_use_between_two_senses_or_far_from_both_is_left_unassigned():
+    vectors = uses_of_senses([0] * 50 + [1] * 50)
+    clusters = find_senses(vectors, is_sense_tuned=True)
+    doubtful = unit_vectors(np.array([vectors.mean(axis=0), np.eye(64)[1] + 3 * np.eye(64)[9]]))
+    assert clusters.assign(doubtful).labels.tolist() == [UNASSIGNED, UNASSIGNED]
+    assert np.mean(clusters.assign(vectors).labels == UNASSIGNED) < 0.05
+
+
+def test_parts_of_speech_are_kept_apart_and_a_few_names_are_no_sense():
+    vectors = uses_of_senses([0] * 90 + [1] * 10)
+    parts_of_speech = ["noun"] * 45 + ["verb"] * 45 + ["noun"] * 10
+    are_capitalised = [False] * 90 + [True] * 10
+    clusters = find_senses(vectors, parts_of_speech, are_capitalised, is_sense_tuned=True)
+    labels = clusters.assign(vectors, parts_of_speech).labels
+    assert (labels[90:] == UNASSIGNED).all()
+    assigned = np.flatnonzero(labels != UNASSIGNED)
+    assert len(assigned) > 80
+    assert [clusters.parts_of_speech[labels[row]] for row in assigned] == [parts_of_speech[row] for row in assigned]
+
+
+def test_senses_get_their_collocates_and_their_shares_of_each_period(dated):
+    result = succeed("senses", "py:support.made_up.Oracle", MOVED, "dated.csv", "--by", "year", "--bin", "50")
+    old_sense, new_sense = [line for line in result.out.splitlines() if line[:2] in ("1.", "2.")]
+    assert set(re.findall("[a-z]+", old_sense)) <= set(TOPICS[0])
+    assert set(re.findall("[a-z]+", new_sense)) <= set(TOPICS[1])
+    assert re.search(r"1850 +100% \(\d+\) +0% \(0\)", result.out)
 
 
 def test_senses_separates_two_kinds_of_context(trained):

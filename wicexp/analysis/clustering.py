@@ -130,9 +130,10 @@ class Clustering:
         rows: list[dict[str, Cell]] = []
         for period in self.periods.names:
             for sense, share in zip(self.senses, self.shares_with_intervals(period), strict=True):
-                names = {"word": self.word, "period": period, "cluster": sense.number, "label": sense.label}
-                figures = {"n": share.n, "share": share.share, "share_low": share.low, "share_high": share.high}
-                rows.append({**names, **figures})
+                row: dict[str, Cell] = {"word": self.word, "period": period, "cluster": sense.number}
+                row |= {"label": sense.label, "n": share.n}
+                row |= {"share": share.share, "share_low": share.low, "share_high": share.high}
+                rows.append(row)
         return rows
 
     def shares_with_intervals(self, period: str) -> list[Share]:

@@ -77,7 +77,7 @@ class Controls:
             return abs(_band_of(self._lexicon.counts[word]) - band), random_rank
 
         uses_per_period = max(1, _USES_OF_A_CONTROL // len(study.periods.names))
-        queries = []
+        queries: list[Query] = []
         for word in sorted(self._lexicon.counts, key=preference)[:_MOST_CANDIDATES]:
             if len(queries) < CONTROL_WORDS and self._is_spread_over_time(word, uses_per_period):
                 queries.append(Query(word))

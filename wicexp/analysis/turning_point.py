@@ -33,7 +33,7 @@ def possible_splits(periods: Periods, counts: Numbers) -> NDArray[np.bool_]:
 def clearest_split(
     vectors: FloatArray, use_periods: Numbers, documents: Numbers, splits: NDArray[np.bool_], *, is_ordered: bool
 ) -> NDArray[np.bool_]:
-    """Return the split with the largest `neighbour_distance`, weighted by the sizes of its sides as in a CUSUM test.
+    """Return the split with the largest `neighbour_distance`, weighted by its sides' documents as in a CUSUM test.
 
     Args:
         vectors: The (uses, width) unit vectors.
@@ -47,7 +47,9 @@ def clearest_split(
         rows = _uses_around(split, use_periods) if is_ordered else np.arange(len(vectors))
         is_later = split[use_periods[rows]]
         distance = neighbour_distance(vectors[rows], is_later, documents[rows])
-        scores.append(distance * math.sqrt(is_later.sum() * (~is_later).sum() / len(rows)))
+        earlier_documents = len(np.unique(documents[rows][~is_later]))
+        later_documents = len(np.unique(documents[rows][is_later]))
+        scores.append(distance / math.sqrt(1 / earlier_documents + 1 / later_documents))
     return splits[np.argmax(scores)]
 
 

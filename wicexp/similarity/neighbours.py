@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from wicexp.similarity.fitted import FloatArray
 
-CANDIDATES = 10
+CANDIDATES = 5
 """A neighbour is the nearest of this many random uses, so that the distance does not depend on the sample's size."""
 _USES_IN_A_BLOCK = 300
 """Large samples are compared in blocks of about this many uses a side, which keeps time and memory linear."""

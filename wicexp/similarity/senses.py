@@ -6,7 +6,7 @@ again, until all that remain are clearly apart. The thresholds were chosen on th
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -35,8 +35,10 @@ _USUAL_SPREAD = 0.2
 """The mean cosine distance among the uses of one sense under a sense head. Other encoders are scaled to this."""
 _SMALLEST_SPREAD = 0.05
 _REFINEMENTS = 3
-_DOUBTFUL_MARGIN = 0.1
-_CLEAR_MARGIN = 0.6
+_DOUBTFUL_MARGINS = (0.15, 0.65)
+_DEVIATIONS_OF_A_DOUBTFUL_MARGIN = 2
+"""A margin is doubtful this many standard deviations below its cluster's median, but only within the range above."""
+_CLEAR_MARGIN = 0.8
 _OUTLIER_DISTANCE = 4
 """A use is an outlier if it is this many times as far from its cluster's centre as the cluster's median use."""
 
@@ -51,12 +53,14 @@ class Assignment(NamedTuple):
         labels: The same, but `UNASSIGNED` for a use that lies between two clusters, far from all, or among names.
         clear_labels: The same, but `UNASSIGNED` for all except the more typical half of each cluster.
         typicality: The cosine with the nearest cluster's centre.
+        margins: 1 for a use at that centre, and 0 for one that is halfway to the next centre.
     """
 
     nearest: Labels
     labels: Labels
     clear_labels: Labels
     typicality: FloatArray
+    margins: FloatArray
 
 
 @dataclass(frozen=True)
@@ -66,12 +70,14 @@ class SenseClusters:
     Attributes:
         centres: The (clusters, width) unit vectors of the clusters' means.
         median_distances: The median cosine distance between each cluster's uses and its centre.
+        doubtful_margins: For each cluster, the margin at or below which a use is left unassigned.
         parts_of_speech: Each cluster's part of speech, which is empty if it takes uses of any.
         are_senses: False for a small cluster of names.
     """
 
     centres: FloatArray
     median_distances: FloatArray
+    doubtful_margins: FloatArray
     parts_of_speech: list[str]
     are_senses: NDArray[np.bool_]
 
@@ -87,7 +93,6 @@ class SenseClusters:
         nearest = ranked[:, 0]
         typicality = cosines[rows, nearest]
 
-        # The margin is 1 at the nearest centre, and 0 halfway to the next one.
         margins = np.ones(len(vectors))
         if len(self.centres) > 1:
             second = ranked[:, 1]
@@ -96,10 +101,10 @@ class SenseClusters:
             margins[has_rival] = (typicality - cosines[rows, second])[has_rival] / gaps[has_rival]
         relative_distances = (1 - typicality) / self.median_distances[nearest]
         fits = may_join[rows, nearest] & self.are_senses[nearest]
-        is_assigned = fits & (margins > _DOUBTFUL_MARGIN) & (relative_distances < _OUTLIER_DISTANCE)
+        is_assigned = fits & (margins > self.doubtful_margins[nearest]) & (relative_distances < _OUTLIER_DISTANCE)
         is_clear = fits & (margins > _CLEAR_MARGIN) & (relative_distances <= 1)
         labels = np.where(is_assigned, nearest, UNASSIGNED)
-        return Assignment(nearest, labels, np.where(is_clear, nearest, UNASSIGNED), typicality)
+        return Assignment(nearest, labels, np.where(is_clear, nearest, UNASSIGNED), typicality, margins)
 
 
 def find_senses(
@@ -139,7 +144,19 @@ def find_senses(
     distances = [np.median(1 - vectors[rows] @ centre) for rows, centre in zip(members, centres, strict=True)]
     smallest_distance = _SMALLEST_SPREAD / scale
     are_senses = np.array([bool(count) or not _is_small_name(rows, capitals) for rows in members])
-    return SenseClusters(centres, np.maximum(distances, smallest_distance), cluster_classes, are_senses)
+    median_distances = np.maximum(distances, smallest_distance)
+    clusters = SenseClusters(centres, median_distances, np.zeros(len(members)), cluster_classes, are_senses)
+    margins = clusters.assign(vectors, use_classes.tolist()).margins
+    return replace(clusters, doubtful_margins=np.array([_doubtful_margin(margins[rows]) for rows in members]))
+
+
+def _doubtful_margin(margins: FloatArray) -> float:
+    """Return the margin below which a use is unlike its cluster's other uses. A tight cluster is stricter."""
+    from scipy.stats import median_abs_deviation
+
+    standard_deviation = median_abs_deviation(margins, scale="normal")
+    margin = np.median(margins) - _DEVIATIONS_OF_A_DOUBTFUL_MARGIN * standard_deviation
+    return float(np.clip(margin, *_DOUBTFUL_MARGINS))
 
 
 def _rows_by_part_of_speech(use_classes: NDArray[np.str_], fewest_uses: int) -> list[tuple[str, Labels]]:

@@ -65,6 +65,8 @@ class _FileReader:
             start = next(fragments, "")
         except streams.NotText:
             self._refuse_unread_format(start="")
+            if self.cleaning > 2 and self._has_suffix({".txt"}):
+                raise
             self.notes.add_file("files skipped as not text", self.path)
             return iter(())
         return self._read_text(self._count_undecoded(chain([start], fragments)), start)

@@ -46,7 +46,7 @@ ANNOTATED = "annotated"
 
 def documents_in_files(files: Sequence[Path], notes: Notes) -> Iterator[tuple[int, Document]]:
     """Yield each document with the number of its file. At the end, refuse all the files that could not be read."""
-    complaints = []
+    complaints: list[str] = []
     # disable=None hides the progress bar if stderr is not a TTY.
     for number, path in enumerate(tqdm(files, desc="Indexing", unit="file", leave=False, disable=None)):
         try:
