@@ -160,7 +160,10 @@ def _context_vectors(tokens: _Tokens, word_count: int) -> NDArray[np.float32]:
 def _scores_of_split(
     sums: NDArray[np.float64], counts: NDArray[np.float64], is_later: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
-    """Return each word's squared distance between the two sides' means, less what sampling could give."""
+    """Return each word's squared distance between the two sides' means, less what sampling could give.
+
+    It is divided by the means' squared lengths. Words in fixed phrases have long means, and would otherwise lead.
+    """
     earlier_counts = counts[~is_later].sum(axis=0)
     later_counts = counts[is_later].sum(axis=0)
     earlier_means = sums[~is_later].sum(axis=0) / earlier_counts.clip(min=1)[:, None]
@@ -168,5 +171,6 @@ def _scores_of_split(
     distances = ((later_means - earlier_means) ** 2).sum(axis=1)
     # For unit vectors, this is about the squared distance that chance alone gives.
     noise = 1 / earlier_counts.clip(min=1) + 1 / later_counts.clip(min=1)
-    scores = distances - _NOISE_MULTIPLE * noise
+    lengths = (earlier_means**2).sum(axis=1) + (later_means**2).sum(axis=1)
+    scores = (distances - _NOISE_MULTIPLE * noise) / np.maximum(lengths, noise)
     return np.where(np.minimum(earlier_counts, later_counts) >= FEWEST_USES, scores, -np.inf)
