@@ -33,8 +33,8 @@ class Background(NamedTuple):
     upper_quartile: float
 
     def is_exceeded_by(self, size: EffectSize) -> bool:
-        """Tell whether a change lies above the upper quartile, with its whole interval above the median."""
-        return size.value > self.upper_quartile and size.low > self.median
+        """Tell whether a change lies above the upper quartile, and significantly above the median."""
+        return size.value > self.upper_quartile and size.lower_bound > self.median
 
 
 class _Control(NamedTuple):

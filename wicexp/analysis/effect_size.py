@@ -12,11 +12,12 @@ _MOST_GROUPS = 20
 
 
 class EffectSize(NamedTuple):
-    """The `neighbour_distance`, and the ends of its 95% interval. None of them is below 0."""
+    """The `neighbour_distance`, the ends of its 95% interval, and its one-sided 95% bound. None of them is below 0."""
 
     value: float
     low: float
     high: float
+    lower_bound: float
 
 
 def effect_size(vectors: FloatArray, is_later: NDArray[np.bool_], documents: NDArray[np.int64]) -> EffectSize:
@@ -33,8 +34,9 @@ def effect_size(vectors: FloatArray, is_later: NDArray[np.bool_], documents: NDA
         is_kept = documents % group_count != group
         values_without_a_group.append(neighbour_distance(vectors[is_kept], is_later[is_kept], documents[is_kept]))
     standard_error = np.sqrt((group_count - 1) * np.var(values_without_a_group))
-    margin = float(t.ppf(0.975, group_count - 1) * standard_error)
-    return EffectSize(max(0.0, value), max(0.0, value - margin), max(0.0, value + margin))
+    margin, one_sided_margin = t.ppf([0.975, 0.95], group_count - 1) * standard_error
+    figures = [value, value - margin, value + margin, value - one_sided_margin]
+    return EffectSize(*(max(0.0, float(figure)) for figure in figures))
 
 
 def numbered_by_appearance(values: NDArray[np.int64]) -> NDArray[np.int64]:

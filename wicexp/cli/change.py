@@ -19,6 +19,7 @@ from wicexp.cli.study_options import (
     table_bytes,
 )
 from wicexp.cli.writing import write_outputs
+from wicexp.data.paths import user_path
 from wicexp.errors import WicexpError
 from wicexp.io.outputs import check_outputs, stamp_for
 from wicexp.io.rows import read_lines
@@ -34,9 +35,9 @@ def main(arguments: list[str]) -> None:
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     corpora = options.positionals
-    begins_with_a_model = len(corpora) > 1 and is_model(corpora[0]) if options.by else len(corpora) == 3
-    options.model = corpora.pop(0) if begins_with_a_model else None
-    if not options.by and (len(corpora) != 2 or is_model(corpora[0])):
+    if not options.model and _begins_with_a_model(corpora, has_periods=bool(options.by)):
+        options.model = corpora.pop(0)
+    if not options.by and len(corpora) != 2:
         parser.error("give an old and a new corpus, or give --by with the field that has each text's year")
 
     inputs = study_inputs(options, corpora)
@@ -82,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "positionals", nargs="+", metavar="[MODEL] CORPUS", help=f"MODEL is {MODEL_HELP}. {CORPUS_HELP}"
     )
+    parser.add_argument("--model", metavar="MODEL", help="the same as MODEL. With --by, a file of vectors needs this")
     parser.add_argument("--words", nargs="+", default=[], help="the words to rank (default: found by screening)")
     parser.add_argument("--words-file", type=input_file, metavar="FILE", help="a word on each line")
     add_period_options(parser)
@@ -95,6 +97,14 @@ def _parser() -> argparse.ArgumentParser:
         help="the folder for the page, tables and figures, or NAME.html to put them beside that (default: change)",
     )
     return parser
+
+
+def _begins_with_a_model(positionals: list[str], *, has_periods: bool) -> bool:
+    """Tell MODEL CORPUS from CORPUS CORPUS. Under --by, a file is a corpus, so word vectors need --model."""
+    if not has_periods:
+        return len(positionals) == 3
+    first = positionals[0]
+    return len(positionals) > 1 and is_model(first) and not user_path(first).is_file()
 
 
 def _named_words(options: argparse.Namespace) -> list[str] | None:

@@ -35,18 +35,19 @@ def data():
 @pytest.mark.parametrize(
     ("changes", "words", "reading", "settings"),
     [
-        ({}, None, "[true, 2]", SETTINGS),
+        ({}, None, "[true, 3]", SETTINGS),
         ({"cleaning": 1}, None, "true", SETTINGS),
-        ({"name": "ptb"}, None, "[true, 2]", f'{SETTINGS}, "ptb": true'),
-        ({"lemmatize": True}, None, '["lemmas", 2]', f'{SETTINGS}, "lemmatize": true'),
+        ({"cleaning": 2}, None, "[true, 2]", SETTINGS),
+        ({"name": "ptb"}, None, "[true, 3]", f'{SETTINGS}, "ptb": true'),
+        ({"lemmatize": True}, None, '["lemmas", 3]', f'{SETTINGS}, "lemmatize": true'),
         (
             {},
             (Vocabulary(["bank"]), Tokenizer()),
-            f'[{{"lowercase": true, {MODELS_TOKENIZER}}}, 2]',
+            f'[{{"lowercase": true, {MODELS_TOKENIZER}}}, 3]',
             f'{SETTINGS}, {MODELS_TOKENIZER}, "vocabulary": "{VOCABULARY_DIGEST}"',
         ),
     ],
-    ids=["default", "first cleaning", "ptb", "lemmas", "a model's words"],
+    ids=["default", "first cleaning", "second cleaning", "ptb", "lemmas", "a model's words"],
 )
 def test_a_corpus_keeps_its_folder_in_the_cache(data, changes, words, reading, settings):
     file = Path("book.txt").resolve()
