@@ -42,7 +42,7 @@ def test_a_new_sense_is_found_and_dated_with_no_words_named(dated, oracle):
     assert TURNING_POINT <= moved.senses.senses[1].first.year < TURNING_POINT + 10
     assert moved.senses.shares("1875") == [1, 0]
     notes = {change.word: change.note for change in changes}
-    assert notes[NEW_WORD] == f"arrives in {TURNING_POINT}"
+    assert notes[NEW_WORD] == "arrives in 1900–1924"
     assert "<td>yes</td>" in changes._repr_html_()
 
 

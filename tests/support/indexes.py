@@ -7,7 +7,7 @@ from wicexp.data.index.word_forms import Query
 
 
 def collection_of(corpus, **grouping):
-    return Collection(open_corpora(corpus), Grouping(**grouping))
+    return Collection(open_corpora(corpus, grouping.get("metadata")), Grouping(**grouping))
 
 
 def found_uses(word, corpus, language="en", variants=(), part_of_speech=None, seed=0, **grouping):

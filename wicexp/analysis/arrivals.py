@@ -47,7 +47,7 @@ def turnover_of(found: FoundUses, collection: Collection) -> Turnover:
     documents_per_word = document_count / catalogue.period_words[first:after_last].sum()
     expected_before = documents_per_word * catalogue.period_words[:first].sum()
     expected_after = documents_per_word * catalogue.period_words[after_last:].sum()
-    names = collection.periods.names
+    names = [collection.periods.describe(name) for name in collection.periods.names]
     return Turnover(
         arrives=names[first] if expected_before >= _FEWEST_EXPECTED_DOCUMENTS else None,
         vanishes=names[after_last] if expected_after >= _FEWEST_EXPECTED_DOCUMENTS else None,

@@ -131,10 +131,10 @@ def _frequencies(study: Study, word: str, found: FoundUses) -> WordChange:
 def _rarity_note(study: Study, sample_sizes: list[int]) -> str:
     if study.periods.is_ordered and not study.periods.are_years:
         count = min(sample_sizes)
-        corpus = study.periods.names[sample_sizes.index(count)]
+        corpus = study.periods.describe(study.periods.names[sample_sizes.index(count)])
         if count == 0:
-            return f"absent from the {corpus} corpus"
-        return f"too rare: in only {count} sentences of the {corpus} corpus, and needs {FEWEST_USES}"
+            return f"absent from {corpus}"
+        return f"too rare: in only {count} sentences of {corpus}, and needs {FEWEST_USES}"
     if not any(sample_sizes):
         return "absent from the corpus"
     return f"too rare: it needs {FEWEST_USES} sentences on each side of a split, and has {sum(sample_sizes)} in all"

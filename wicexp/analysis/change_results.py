@@ -45,6 +45,11 @@ class WordChange:
     senses: Clustering | None = field(default=None, repr=False)
     note: str = ""
 
+    @property
+    def is_tested(self) -> bool:
+        """Whether there were enough documents and control words for the word to be flagged."""
+        return self.p_value is not None and self.control is not None
+
     def row(self) -> dict[str, Cell]:
         """Give the word's figures as a dictionary.
 
@@ -163,9 +168,10 @@ class Changes(list[WordChange]):
         rows = [["word", "changed", "change", "95% interval", "controls", "corrected p", "turning point", "uses"]]
         for change in self:
             if change.change is not None:
+                verdict = "yes" if change.changed else "no"
                 cells = [
                     change.word,
-                    "yes" if change.changed else "no",
+                    verdict if change.is_tested else "untested",
                     f"{change.change:.3f}",
                     f"{change.change_low:.3f} to {change.change_high:.3f}",
                     "" if change.control is None else f"{change.control:.3f}",

@@ -20,6 +20,8 @@ from wicexp.similarity.neighbours import neighbour_distance
 
 CONTROL_WORDS = 12
 _FEWEST_CONTROL_WORDS = 4
+_FEWEST_DOCUMENTS = 8
+"""With fewer documents than this, each sentence counts as one, as it then does for the word itself."""
 _USES_OF_A_CONTROL = 100
 _BAND_FACTOR = 4
 """Words are of like frequency if their counts lie between the same two powers of this number."""
@@ -84,7 +86,7 @@ class Controls:
         controls = []
         for sample in study.samples(queries, uses_per_period):
             documents = study.collection.catalogue.unit_of[sample.hits["document"]]
-            has_few_documents = len(set(documents.tolist())) < FEWEST_USES
+            has_few_documents = len(set(documents.tolist())) < _FEWEST_DOCUMENTS
             units = np.arange(len(documents)) if has_few_documents else documents
             controls.append(_Control(sample.query.word, sample.vectors, sample.hits["period"].astype(np.int64), units))
         return controls

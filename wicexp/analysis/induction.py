@@ -77,16 +77,18 @@ def _first_attestations(
     study: Study, sample: Sample, clusters: SenseClusters, further_uses: int
 ) -> dict[int, Attestation]:
     """Find each cluster's earliest clear use: first in the sample, and then among the uses before those."""
-    year_of = study.collection.catalogue.year_of
+    document_years = study.collection.catalogue.document_years
     word = sample.query.word
     uses = list(sample.uses)
-    years = year_of[sample.hits["document"]].tolist()
+    years = document_years[sample.hits["document"]].tolist()
     assignment = clusters.assign(sample.vectors, study.parts_of_speech(word, uses, sample.vectors))
     labels = assignment.clear_labels.tolist()
 
-    unread = sample.found.hits[~np.isin(sample.found.hits["rank"], sample.hits["rank"])]
-    unread = unread[np.argsort(year_of[unread["document"]], kind="stable")]
-    unread_years = year_of[unread["document"]]
+    place = ["corpus", "sentence", "position"]
+    sampled_places = set(sample.hits[place].tolist())
+    unread = sample.found.hits[[hit not in sampled_places for hit in sample.found.hits[place].tolist()]]
+    unread = unread[np.argsort(document_years[unread["document"]], kind="stable")]
+    unread_years = document_years[unread["document"]]
     latest_first_year = max((years[row] for row in _earliest_rows(labels, years).values()), default=0)
     earlier_count = int(np.searchsorted(unread_years, latest_first_year))
     # An old sense is first attested among the oldest uses, and a new one shortly before its first use in the sample.

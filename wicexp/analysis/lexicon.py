@@ -23,9 +23,7 @@ class Lexicon:
 
     def __init__(self, collection: Collection, language: str) -> None:
         term_counts = collection.commonest_terms(_MOST_TERMS)
-        function_words = set()
-        if language != ENGLISH:
-            function_words = {term for term, _ in term_counts.most_common(_FUNCTION_WORDS_OF_OTHER_LANGUAGES)}
+        function_words = foreign_function_words(collection, language)
         self.lemma_of: dict[str, str] = {}
         self.counts = Counter[str]()
         for term, count in term_counts.items():
@@ -34,3 +32,11 @@ class Lexicon:
             if is_content_word(term) and len(base_form) >= _SHORTEST_WORD and not is_function_word:
                 self.lemma_of[term] = base_form
                 self.counts[base_form] += count
+
+
+def foreign_function_words(collection: Collection, language: str) -> set[str]:
+    """Return the commonest terms, unless the language is English, whose function words are listed."""
+    if language == ENGLISH:
+        return set()
+    term_counts = collection.commonest_terms(_FUNCTION_WORDS_OF_OTHER_LANGUAGES)
+    return {term for term, _ in term_counts.most_common(_FUNCTION_WORDS_OF_OTHER_LANGUAGES)}

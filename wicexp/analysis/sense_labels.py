@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wicexp.analysis.lexicon import foreign_function_words
 from wicexp.analysis.study import Study
 from wicexp.data.index.occurrence import Occurrence
 from wicexp.data.index.terms import terms_in
@@ -51,6 +52,7 @@ def collocates(study: Study, clusters: Sequence[Sequence[Occurrence]]) -> list[l
     all_counts = sum(counts_by_cluster, Counter[str]())
     use_count = sum(map(len, clusters))
     corpus_words = study.collection.catalogue.period_words.sum()
+    function_words = foreign_function_words(study.collection, study.language)
     lists = []
     for uses, counts in zip(clusters, counts_by_cluster, strict=True):
         scores = {}
@@ -59,7 +61,7 @@ def collocates(study: Study, clusters: Sequence[Sequence[Occurrence]]) -> list[l
             if count >= _FEWEST_DOCUMENTS and count / len(uses) >= _LEAST_RATIO * share_elsewhere:
                 expected = 2 * _WINDOW * len(uses) * max(1, study.collection.term_count(term)) / corpus_words
                 scores[term] = count * math.log(count / expected)  # This is the local mutual information.
-        ranked = sorted(scores, key=lambda term: (-scores[term], term))
+        ranked = sorted(scores.keys() - function_words, key=lambda term: (-scores[term], term))
         lists.append(ranked[:_COLLOCATES])
     return lists
 

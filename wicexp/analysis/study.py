@@ -64,7 +64,7 @@ class Study:
     def absence_error(self, query: Query) -> WicexpError:
         """Return the error for a word that has no uses."""
         corpora = " or ".join(index.name for index in self.collection.indexes)
-        as_what = f" as a {query.part_of_speech}" if query.part_of_speech else ""
+        as_what = f" with the part of speech {query.part_of_speech}" if query.part_of_speech else ""
         return WicexpError(f"No form of {query.word!r:.60} is in {corpora}{as_what}.")
 
     def samples(self, queries: Sequence[Query], uses_per_period: int) -> list[Sample]:

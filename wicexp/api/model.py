@@ -383,7 +383,7 @@ class Model:
         require(uses > 0, "uses", uses, "1 or more")
         query = studies.query_of(word, variants, pos)
         grouping = studies.grouping_of(by, bin, metadata, document)
-        study = studies.open_study(self, studies.open_corpora(corpus), grouping, state, seed)
+        study = studies.open_study(self, studies.open_corpora(corpus, grouping.metadata), grouping, state, seed)
         return induce_senses(study, query, cluster_count=clusters, sample_size=uses)
 
     def change(
@@ -476,7 +476,7 @@ class Model:
         example, word = studies.example_of(sentence, word, span, self.language or main_language([text]))
         query = studies.query_of(word, variants, pos)
         grouping = studies.grouping_of(by=None, years=None, metadata=metadata, document=document)
-        study = studies.open_study(self, studies.open_corpora(corpus), grouping, state, seed)
+        study = studies.open_study(self, studies.open_corpora(corpus, grouping.metadata), grouping, state, seed)
         return search_uses(study, query, example, self.for_language(study.language).similarity, count, most_uses=uses)
 
     def classify(self, texts: Iterable[str], *, check_language: bool = True) -> list[tuple[str, float]]:

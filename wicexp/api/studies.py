@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from wicexp.analysis.change_results import OLD_AND_NEW
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 
 _END_OF_A_PATH = re.compile(r"(?:[/*]|\w\.[a-z]\w{1,6})$")
 _SEED_RANGE = 2**32
+_LONGEST_FILE_NAME = 255
 _FEWEST_WORDS_IN_A_TEXT = 2
 _MISSING_IN_PANDAS = ("<NA>", "NaT")
 
@@ -93,22 +95,25 @@ def queries_of(
     return [query_of(word, variants.get(word), part_of_speech) for word in distinct_words]
 
 
-def open_corpora(corpora: "Corpora") -> list[CorpusIndex]:
+def open_corpora(corpora: "Corpora", metadata: Path | None = None) -> list[CorpusIndex]:
     """Index a path, a DataFrame or a list of texts, or each path in a list."""
     if isinstance(corpora, _DataFrame):
         return [CorpusIndex.of_documents(_documents_of_frame(corpora), name="DataFrame")]
     is_collection = isinstance(corpora, Iterable) and not isinstance(corpora, str | bytes | Mapping)
     items: list[object] = list(corpora) if isinstance(corpora, Iterable) and is_collection else [corpora]
     require(bool(items), "corpus", corpora, "one or more")
-    if is_collection and any(map(_is_text, items)):
+    is_one_long_text = isinstance(corpora, str) and len(corpora) > _LONGEST_FILE_NAME and _is_text(corpora)
+    if is_one_long_text or (is_collection and any(map(_is_text, items))):
         return [CorpusIndex.of_documents(_documents_of_texts(items), name="texts")]
     locations = []
     for item in items:
         if not isinstance(item, str | os.PathLike):
-            raise WicexpError(f"A corpus is a path, a glob, a DataFrame or a list of texts, and not {item!r:.40}.")
+            raise WicexpError(
+                f"A corpus is a path, a DataFrame or a list of texts, but this has a {type(item).__name__}."
+            )
         locations.append(os.fspath(item))
     cache = Paths.from_environment().cache_folder
-    return [CorpusIndex.of_files(location, cache) for location in dict.fromkeys(locations)]
+    return [CorpusIndex.of_files(location, cache, metadata) for location in dict.fromkeys(locations)]
 
 
 def open_compared_corpora(
@@ -117,9 +122,9 @@ def open_compared_corpora(
     """Open the corpora of `change`: any number that a field divides, or else an old one and a new one."""
     if not grouping.by and new_corpus is None:
         raise WicexpError("change needs two corpora, or one with --by, which names the field with each text's year.")
-    indexes = open_corpora(old_corpus)
+    indexes = open_corpora(old_corpus, grouping.metadata)
     if new_corpus is not None:
-        indexes += open_corpora(new_corpus)
+        indexes += open_corpora(new_corpus, grouping.metadata)
     if grouping.by:
         return indexes, grouping
     if len(indexes) != len(OLD_AND_NEW):

@@ -39,9 +39,11 @@ def main(arguments: list[str]) -> None:
         options.model = corpora.pop(0)
     if not options.by and len(corpora) != 2:
         parser.error("give an old and a new corpus, or give --by with the field that has each text's year")
+    if options.output and options.output.suffix.lower() == ".csv":
+        parser.error("-o takes a folder, or NAME.html, beside which NAME.csv is written")
 
     inputs = study_inputs(options, corpora)
-    stamp = stamp_for(*map(os.path.realpath, inputs))
+    stamp = stamp_for(*map(os.path.realpath, inputs), str([options.by, options.bin, options.document, options.pos]))
     files = ChangeFiles.choose(options.output, stamp)
     outputs = [files.page, *files.tables.values()]
     check_outputs(outputs, inputs=[*inputs, options.words_file], folders=[files.figure_folder])

@@ -51,7 +51,7 @@ class ChangeFiles:
         """Refuse to replace a file that is not wicexp's own result, unless it is a page that the user named."""
         if not self.is_named and not may_replace(self.page, stamp):
             raise WicexpError(
-                f"{self.page} exists, and is not wicexp's page for these corpora and this model. Give another -o."
+                f"{self.page} exists, and is not wicexp's page for these corpora, options and model. Give another -o."
             )
         foreign_files = self._foreign_files()
         if foreign_files:

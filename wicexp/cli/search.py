@@ -20,7 +20,8 @@ def main(arguments: list[str]) -> None:
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     begins_with_a_model = len(options.positionals) > 2 and is_model(options.positionals[0])
-    options.model = options.positionals.pop(0) if begins_with_a_model else None
+    if begins_with_a_model and not options.model:
+        options.model = options.positionals.pop(0)
     sentence, *corpora = options.positionals
     if not corpora:
         parser.error("give an example sentence and a corpus")
@@ -60,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "positionals", nargs="+", metavar="[MODEL] SENTENCE CORPUS", help=f"MODEL is {MODEL_HELP}. {CORPUS_HELP}"
     )
+    parser.add_argument("--model", metavar="MODEL", help="the same as MODEL")
     parser.add_argument("--word", help="the target word. Or mark it in the sentence, as in <t>fine</t>")
     parser.add_argument("--span", type=span, metavar="START:END", help="the target's characters in the sentence")
     parser.add_argument("-n", "--count", type=count, default=20, help="how many hits to give (default: 20)")

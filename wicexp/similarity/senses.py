@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wicexp.similarity.clustering import distinct_count, principal_components
+from wicexp.similarity.clustering import FEWEST_USES, distinct_count, principal_components
 from wicexp.similarity.fitted import FloatArray, unit_vectors
 
 UNASSIGNED = -1
@@ -23,7 +23,6 @@ _MOST_USES_CLUSTERED = 2000
 _COMPONENTS = 16
 _MOST_FIRST_CLUSTERS = 10
 _USES_IN_A_FIRST_CLUSTER = 6
-_FEWEST_USES = 4
 _SMALLEST_SHARE = 0.03
 _SMALLEST_SHARE_OF_A_NAME = 0.2
 """A smaller cluster of capitalised uses, such as "Red Deer River" among deer, is no sense. It is left unassigned."""
@@ -131,7 +130,7 @@ def find_senses(
     capitals = np.array(are_capitalised or [False] * len(vectors))[::stride]
     vectors = vectors[::stride].astype(np.float64)
     scale = 1.0 if is_sense_tuned else _USUAL_SPREAD / max(_spread(vectors), 1e-6)
-    fewest_uses = max(_FEWEST_USES, round(_SMALLEST_SHARE * len(vectors)))
+    fewest_uses = max(FEWEST_USES, round(_SMALLEST_SHARE * len(vectors)))
     members: list[Labels] = []
     cluster_classes = []
     for part_of_speech, rows in _rows_by_part_of_speech(use_classes, fewest_uses):

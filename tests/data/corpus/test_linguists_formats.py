@@ -148,3 +148,13 @@ def test_conllu_keeps_contractions_as_written_and_the_metadata_of_each_document(
     first, second = documents("treebank.conllu", "\n".join(lines) + "\n")
     assert (first.text, first.name, first.metadata) == ("Don't bank.", "one", {"year": "2001"})
     assert (second.name, second.metadata) == ("two", {})
+
+
+def test_a_word_that_is_hyphenated_at_a_line_break_in_tei_is_whole():
+    (document,) = documents("a.xml", "<TEI><text><p>The ban¬<lb/>k, a mounte-\n<lb/>bank.</p></text></TEI>")
+    assert document.text == "The bank, a mountebank."
+
+
+def test_titles_and_names_beside_an_unnamed_column_of_prose_are_metadata():
+    (document,) = documents("a.csv", f"body,title\n{CLEAN[0]},The Bank of England\n")
+    assert (document.text, document.metadata) == (CLEAN[0], {"title": "The Bank of England"})

@@ -53,3 +53,19 @@ def test_the_summary_says_what_counts_as_a_document_and_a_missing_field_lists_th
     assert "in 2 documents" in collection_of("rows.csv", document="book").catalogue.summary()
     with pytest.raises(WicexpError, match="The fields are: book, file, folder"):
         collection_of("rows.csv", by="year")
+
+
+def test_folders_that_are_named_by_years_and_loosely_written_dates_give_periods():
+    periods, _ = divide(["corpus/1800", "corpus/1850"], "folder", 50)
+    assert (periods.names, periods.is_ordered) == (["1800", "1850"], True)
+    periods, index_of = divide(["3 März 1850", "London, 1880", "n.d."], "date", None)
+    assert periods.names == ["1850", "1880"]
+    assert "n.d." not in index_of
+
+
+def test_metadata_may_lie_in_the_corpus_and_its_empty_cells_erase_nothing():
+    write("texts/a.jsonl", ['{"year": 1850, "text": "The bank fell."}'])
+    write("texts/b.jsonl", ['{"year": 1850, "text": "The bank rose."}'])
+    write("texts/about.csv", ["file,year", "a,", "b,1920"])
+    uses = found_uses("bank", "texts", by="year", metadata=Path("texts/about.csv"))
+    assert sorted(use.period for use in uses) == ["1850", "1920"]

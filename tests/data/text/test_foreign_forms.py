@@ -37,6 +37,7 @@ def test_a_stated_language_decides_where_a_sentence_is_too_short_to_tell():
 def test_a_corpus_is_searched_for_the_forms_of_its_language():
     write("text.txt", ["Das Haus ist alt.", "Die Häuser sind neu.", "Der Hausarzt kommt."])
     assert found_words("Haus", "text.txt", language="de") == ["Haus", "Häuser"]
+    assert found_words("Schloss", ["Das Schloss ist geschlossen."], language="de") == ["Schloss"]
 
 
 def test_a_collection_has_the_language_of_most_of_it_and_a_pair_that_of_its_foreign_half():

@@ -18,12 +18,12 @@ LONGEST_ROW = 100_000_000
 """The most characters that a line of JSON or of extracted text may have."""
 
 _TAGS_BY_PART_OF_SPEECH = {
-    "noun": re.compile(r"NOUN|PROPN|SUBST|N[NPE].*|N", re.I),
-    "verb": re.compile(r"VERB|AUX|MD|V[BVHDAM].*|V", re.I),
-    "adj": re.compile(r"ADJ.*|JJ.*|AJ.*", re.I),
-    "adv": re.compile(r"ADV.*|R[BR].*|AV0", re.I),
+    "noun": re.compile(r"NOUN|PROPN|SUBST|NOM|NAM|N[NPEC12].*|N", re.I),
+    "verb": re.compile(r"VER.*|AUX|MD|V[BVHDAM].*|V", re.I),
+    "adj": re.compile(r"ADJ.*|JJ.*|J[CS]?|A[JFGQ].*", re.I),
+    "adv": re.compile(r"ADV.*|R[BRG].*|AV.?", re.I),
 }
-"""The tags of Universal Dependencies, Penn Treebank, TreeTagger, CLAWS and STTS, by WordNet's part of speech."""
+"""The tags of Universal Dependencies, Penn Treebank, TreeTagger, CLAWS, STTS, NUPOS and MULTEXT, by part of speech."""
 _MISSING_VALUES = ("", "_", "X", "<unknown>")
 OTHER_PART_OF_SPEECH = "other"
 _WHITE_SPACE = re.compile(r"\s+")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from wicexp.data.corpus.documents import Document, DocumentBuilder
+from wicexp.data.corpus.plain_text import rejoined_word
 from wicexp.errors import WicexpError
 
 _PROLOGUE = r"\s*+(?>(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE\s[^>\[]*(?:\[.*?\]\s*)?>)\s*)*+"
@@ -30,6 +31,8 @@ _HTML_METADATA = {
     "author": ("author", "dc.creator", "citation_author"),
     "date": ("date", "dc.date", "dcterms.created", "article:published_time", "citation_date"),
 }
+_FIRST_HALF = re.compile(r"\b([^\W\d_]+)[-¬\xad]\s*$")
+_SECOND_HALF = re.compile(r"\s*([^\W\d_]+)(.*)", re.S)
 _CLOSING_MARK = re.compile(r"[.,;:!?)\]”’»]+")
 
 Element = etree._Element
@@ -73,6 +76,7 @@ def read_tei(fragments: Iterable[str], path: Path) -> Iterator[Document]:
                 name = "" if is_whole_file else tei.get(_XML_ID, f"text {number}")
                 builder = DocumentBuilder()
                 for text in tei.iterfind("{*}text"):
+                    _join_divided_words(text)
                     _add_element(builder, text, _TEI)
                 yield builder.take_document(name, _tei_metadata(tei))
                 tei.clear()
@@ -94,6 +98,20 @@ def read_html(fragments: Iterable[str]) -> Iterator[Document]:
     main_content = page.find(".//main")
     _add_element(builder, page if main_content is None else main_content, _HTML)
     yield builder.take_document("", _html_metadata(page))
+
+
+def _join_divided_words(text: Element) -> None:
+    """Move the first half of a word that is hyphenated at a line's end to after the break."""
+    for line_break in text.iter("{*}lb", "{*}pb"):
+        previous = line_break.getprevious()
+        holder, attribute = (line_break.getparent(), "text") if previous is None else (previous, "tail")
+        before = getattr(holder, attribute) or ""
+        first_half = _FIRST_HALF.search(before)
+        second_half = _SECOND_HALF.match(line_break.tail or "")
+        if first_half and second_half:
+            setattr(holder, attribute, before[: first_half.start()])
+            line_break.tail = rejoined_word(first_half[1], second_half[1]) + second_half[2]
+            line_break.attrib.pop("break", "")
 
 
 def _add_element(builder: DocumentBuilder, element: Element, layout: _Layout) -> None:

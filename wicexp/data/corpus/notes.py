@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+NOT_TEXT = "files skipped as not text"
+UNDECODED = "characters that could not be decoded"
 _MOST_FILES_NAMED = 5
 
 

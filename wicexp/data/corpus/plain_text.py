@@ -115,13 +115,12 @@ def unwrap(text: str, cleaning: int = CLEANING) -> str:
     if is_double_spaced:
         text = _DOUBLE_LINE_BREAK.sub("\n", text)
     if "-\n" in text:
-        text = _HYPHEN_AT_A_LINE_END.sub(_rejoined_word, text)
+        text = _HYPHEN_AT_A_LINE_END.sub(lambda halves: rejoined_word(*halves.groups()), text)
     return _SINGLE_LINE_BREAK.sub(" ", text)
 
 
-def _rejoined_word(halves: re.Match[str]) -> str:
+def rejoined_word(first: str, second: str) -> str:
     """Join a word that a line's end has divided. The hyphen stays in a compound, such as "well-known"."""
-    first, second = halves.groups()
     are_two_words = is_in_dictionary(first.lower()) and is_in_dictionary(second.lower())
     is_compound = second[0].isupper() or (are_two_words and not is_in_dictionary((first + second).lower()))
     return f"{first}-{second}" if is_compound else first + second

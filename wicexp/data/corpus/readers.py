@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from wicexp.data.corpus import annotated, markup, records, tables, wiki_files
 from wicexp.data.corpus.documents import CLEANING, LONGEST_ROW, Document
-from wicexp.data.corpus.notes import Notes
+from wicexp.data.corpus.notes import NOT_TEXT, UNDECODED, Notes
 from wicexp.data.corpus.plain_text import LONGEST_DOCUMENT, plain_documents, split_into_sections
 from wicexp.data.corpus.unreadable import format_complaint
 from wicexp.errors import WicexpError
@@ -67,7 +67,7 @@ class _FileReader:
             self._refuse_unread_format(start="")
             if self.cleaning > 2 and self._has_suffix({".txt"}):
                 raise
-            self.notes.add_file("files skipped as not text", self.path)
+            self.notes.add_file(NOT_TEXT, self.path)
             return iter(())
         return self._read_text(self._count_undecoded(chain([start], fragments)), start)
 
@@ -120,5 +120,5 @@ class _FileReader:
     def _count_undecoded(self, fragments: Iterable[str]) -> Iterator[str]:
         """Pass the fragments through, and count their replacement characters in the notes."""
         for fragment in fragments:
-            self.notes.add("characters that could not be decoded", fragment.count("\N{REPLACEMENT CHARACTER}"))
+            self.notes.add(UNDECODED, fragment.count("\N{REPLACEMENT CHARACTER}"))
             yield fragment

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from statistics import mean
 
 from wicexp.data.corpus.documents import Document
 from wicexp.data.corpus.plain_text import unwrap
@@ -27,16 +28,21 @@ _SEVERAL_WORDS = re.compile(r"\S\s+\S+\s+\S|[。！？]")
 _WHOLE_SENTENCE = re.compile(r"(?:\S+\s+){3}.*[.!。！]$|(?:\S+\s+){8}", re.S)
 _CONCORDANCE_TAG = re.compile(r"</?[sp]>")
 _SPACE_BEFORE_A_MARK = re.compile(r" (?=[.,;:!?)])")
+_LEAST_RELATIVE_LENGTH = 0.5
+"""Beside a longer text, a column with shorter cells than this holds titles or names."""
 _MOST_BAD_ROWS_LISTED = 20
 
 
 def read_table_documents(path: Path) -> Iterator[Document]:
-    """Yield a document for each row of each sheet. Titles above the header are passed over."""
+    """Yield a document for each row. Titles above the header, and sheets of notes beside a table, are passed over."""
     with opened(path) as content:
         sheets = content.sheets or {"": _delimited_rows(content, path)}
-        for sheet_name, rows in sheets.items():
-            prefix = f"{sheet_name}, " if len(sheets) > 1 else ""
-            yield from _documents_of_sheet(rows, path, prefix)
+        first_rows = {name: list(islice(rows, _ROWS_INSPECTED)) for name, rows in sheets.items()}
+        names_with_text = [name for name, rows in first_rows.items() if any(text_columns(row.values) for row in rows)]
+        names = names_with_text or list(sheets)
+        for name in names:
+            prefix = f"{name}, " if len(names) > 1 else ""
+            yield from _documents_of_sheet(chain(first_rows[name], sheets[name]), path, prefix)
 
 
 def text_columns(header: Sequence[str]) -> list[int]:
@@ -103,16 +109,17 @@ def _documents_of_sheet(sheet: Iterator[Cells], path: Path, prefix: str) -> Iter
 
 
 def _prose_columns(header: Cells, first_rows: list[Cells], path: Path) -> list[int]:
-    """Return the columns in which at least half of the first filled cells have several words."""
+    """Return the columns whose first cells mostly have several words, and are not far shorter than the longest."""
     if any(_WHOLE_SENTENCE.match(cell.strip()) for cell in header.values):
         raise WicexpError(f"{path} has no header. Add a first row that names the columns, with `text` above the prose.")
-    columns = []
+    mean_lengths = {}
     for column in range(len(header.values)):
         cells = [row.values[column] for row in first_rows if has_text(row.values[column : column + 1])]
         prose_cells = [cell for cell in cells if _SEVERAL_WORDS.search(cell)]
         if prose_cells and 2 * len(prose_cells) >= len(cells):
-            columns.append(column)
-    return columns
+            mean_lengths[column] = mean(map(len, cells))
+    shortest_length = _LEAST_RELATIVE_LENGTH * max(mean_lengths.values(), default=0)
+    return [column for column, length in mean_lengths.items() if length >= shortest_length]
 
 
 def read_text_cells(path: Path) -> Iterator[str]:

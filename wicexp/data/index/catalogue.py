@@ -10,7 +10,7 @@ import numpy as np
 
 from wicexp.data.index.corpus_index import CorpusIndex, DocumentEntry
 from wicexp.data.index.file_metadata import read_file_metadata
-from wicexp.data.index.periods import Periods, divide, year_of
+from wicexp.data.index.periods import Periods, divide, years_in
 from wicexp.errors import WicexpError
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Catalogue:
         periods: The periods or categories.
         first_documents: The number of each index's first document.
         period_of: Each document's index in `periods.names`, or `NO_PERIOD` if it lacks a value and is left out.
-        year_of: Each document's year, or 0 if the periods are not made of years.
+        document_years: Each document's year, or 0 if the periods are not made of years.
         unit_of: Each document's unit. The rows that `Grouping.document` joins have the same number.
         period_words: The number of words in each period.
     """
@@ -63,7 +63,7 @@ class Catalogue:
 
         document_counts = [len(index.document_words) for index in indexes]
         self.first_documents = np.cumsum([0, *document_counts[:-1]])
-        self.year_of = np.zeros(sum(document_counts), np.int64)
+        self.document_years = np.zeros(sum(document_counts), np.int64)
         if grouping.by:
             self._divide_by(grouping.by)
         else:
@@ -100,12 +100,15 @@ class Catalogue:
         values = self._values_of(field, "--by")
         self.periods, period_by_value = divide(values, field, self._grouping.years_in_a_period)
         self.period_of = np.array([period_by_value.get(value, NO_PERIOD) for value in values])
-        undated_count = int((self.period_of == NO_PERIOD).sum())
-        if undated_count:
-            log.warning(f"{undated_count:,} of the {len(values):,} documents have no {field}, and are left out.")
+        left_out = [value for value in values if value not in period_by_value]
+        if left_out:
+            example = f" One has {max(left_out)!r:.40}." if any(left_out) else ""
+            log.warning(
+                f"{len(left_out):,} of the {len(values):,} documents have no {field}, and are left out.{example}"
+            )
         if self.periods.are_years:
-            year_by_value = {value: year_of(value) for value in period_by_value}
-            self.year_of = np.array([year_by_value.get(value, 0) for value in values])
+            year_by_value = years_in(period_by_value, field)
+            self.document_years = np.array([year_by_value.get(value, 0) for value in values])
 
     def _join_rows(self, field: str) -> None:
         """Give one unit to the documents of a corpus that have the same value. One without a value stays by itself."""
@@ -131,13 +134,18 @@ class Catalogue:
             yield from map(self._with_file_metadata, index.documents())
 
     def _with_file_metadata(self, entry: DocumentEntry) -> DocumentEntry:
-        return entry._replace(metadata=entry.metadata | self._fields_by_file.get(entry.file, {}))
+        """Add the table's fields. An empty cell does not replace what the file itself says."""
+        metadata = dict(entry.metadata)
+        for name, value in self._fields_by_file.get(entry.file, {}).items():
+            if value or name not in metadata:
+                metadata[name] = value
+        return entry._replace(metadata=metadata)
 
 
 def _field(entry: DocumentEntry, field: str) -> str:
     """Return a field's value, whatever the case of its name, or an empty string. `year` falls back on `date`."""
     values = {"file": entry.file, "folder": str(Path(entry.file).parent) if entry.file else ""}
-    values |= {name.casefold(): value.strip() for name, value in entry.metadata.items()}
+    values |= {name.casefold(): value.strip() for name, value in entry.metadata.items() if value.strip()}
     values.setdefault("year", values.get("date", ""))
     return values.get(field.casefold(), "")
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wicexp.data.corpus.notes import NOT_TEXT, UNDECODED
 from wicexp.data.index.catalogue import NO_PERIOD, Catalogue, Grouping
 from wicexp.data.index.corpus_index import CorpusIndex
 from wicexp.data.index.occurrence import Occurrence
@@ -58,9 +59,9 @@ class Collection:
         self.periods = self.catalogue.periods
         self._corpus_names = list(grouping.corpus_names) or [index.name for index in indexes]
         for index in indexes:
-            skipped_files = [line for line in index.notes if line.startswith(("files skipped", "characters"))]
-            for line in skipped_files:
-                log.warning(f"In {index.name}: {line}.")
+            for line in index.notes:
+                if line.startswith((NOT_TEXT, UNDECODED)):
+                    log.warning(f"In {index.name}: {line}.")
 
     def find(self, query: Query, language: str, seed: int) -> FoundUses:
         """Find a word's uses. Their order depends on the seed and on their sentences, but not on the files' order."""
@@ -72,7 +73,7 @@ class Collection:
         if query.part_of_speech:
             hits = hits[np.isin(hits["part_of_speech"], [b"", query.part_of_speech.encode()])]
         counts = np.bincount(hits["period"], minlength=len(self.periods.names))
-        earliest_first = np.argsort(self.catalogue.year_of[hits["document"]], kind="stable")
+        earliest_first = np.argsort(self.catalogue.document_years[hits["document"]], kind="stable")
         return FoundUses(counts, _first_of_each(hits[earliest_first], ["rank", "position", "period"]))
 
     def occurrence(self, hit: np.void) -> Occurrence:
@@ -120,9 +121,9 @@ class Collection:
         """Find one spelling of a word or a phrase in one corpus."""
         index = self.indexes[corpus]
         first_term, *further_terms = terms_in(spelling)
-        instances = _instances_of_forms(index, first_term, language)
+        instances = _instances_of_forms(index, first_term, language, has_capital=spelling[0].isupper())
         for distance, term in enumerate(further_terms, 1):
-            following = _instances_of_forms(index, term, language)
+            following = _instances_of_forms(index, term, language, has_capital=False)
             instances = instances[np.isin(_places(instances) + distance, _places(following))]
         if further_terms:
             instances = instances[np.array([_is_unbroken(index, item, spelling) for item in instances], bool)]
@@ -144,9 +145,9 @@ class Collection:
         return hits
 
 
-def _instances_of_forms(index: CorpusIndex, term: str, language: str) -> NDArray[np.void]:
+def _instances_of_forms(index: CorpusIndex, term: str, language: str, *, has_capital: bool) -> NDArray[np.void]:
     """Return the instances of all forms of a term. In an annotated corpus, an inflected form must have its lemma."""
-    forms = forms_of(term, language)
+    forms = forms_of(term, language, has_capital=has_capital)
     inflected_terms = forms.terms.union(*(index.terms_with_lemma(lemma, language) for lemma in forms.lemmas)) - {term}
     inflected = [index.instances(form, lemmas=forms.terms | forms.lemmas) for form in sorted(inflected_terms)]
     return np.concatenate([index.instances(term), *inflected])

@@ -64,9 +64,14 @@ class CorpusIndex:
             raise WicexpError(f"The corpus at {name} is empty: it holds no words{skipped}.")
 
     @classmethod
-    def of_files(cls, location: str, cache: Path) -> "CorpusIndex":
-        """Open the index of a file, a folder or a glob. It is built if it is missing, or if any file has changed."""
+    def of_files(cls, location: str, cache: Path, metadata: Path | None = None) -> "CorpusIndex":
+        """Open the index of a file, a folder or a glob. It is built if it is missing, or if any file has changed.
+
+        The table `metadata` may lie among the files, and is no part of the corpus.
+        """
         source = source_at("text", location)
+        if metadata:
+            source.files = [file for file in source.files if os.path.realpath(file) != os.path.realpath(metadata)]
         refuse_unreadable_names(source.files)
         path = cache / "indexes" / f"{json_digest(os.path.realpath(user_path(location)))}.sqlite"
         signature = _signature(source.files)

@@ -1,7 +1,8 @@
 """Turn the values of a metadata field into ordered periods, or else into categories."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from wicexp.errors import WicexpError
@@ -16,7 +17,8 @@ _WORDS_IN_A_DATE = re.compile(
 )
 _NUMBER = re.compile(r"(\d+)")
 _LEAST_SHARE_OF_DATES = 0.8
-"""Among a field's distinct values. The others, such as "n.d.", count as missing."""
+"""A field gives periods if this share of the documents has a date in it. Values such as "n.d." count as missing."""
+_NAME_OF_A_DATE = re.compile("year|date|datum|jahr|année|fecha", re.I)
 
 
 class Periods(NamedTuple):
@@ -24,7 +26,19 @@ class Periods(NamedTuple):
 
     names: list[str]
     is_ordered: bool
-    are_years: bool = False
+    years_in_a_period: int = 0
+    """0 if the groups are not made of years."""
+
+    @property
+    def are_years(self) -> bool:
+        """Whether each period is named by its first year."""
+        return self.years_in_a_period > 0
+
+    def describe(self, name: str) -> str:
+        """Return a period for use in a sentence, such as "1950–1974" or "the new corpus"."""
+        if self.years_in_a_period > 1:
+            return f"{name}–{int(name) + self.years_in_a_period - 1}"
+        return f"the {name} corpus" if self.is_ordered and not self.are_years else name
 
 
 def year_of(value: str) -> int | None:
@@ -36,11 +50,29 @@ def year_of(value: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def divide(values: Iterable[str], field: str, years_in_a_period: int | None) -> tuple[Periods, dict[str, int]]:
+def years_in(values: Iterable[str], field: str) -> dict[str, int]:
+    """Return the year of each value that has one. The field's name says how hard to look."""
+    years = {}
+    for value in set(values):
+        year = year_of(value)
+        if year is None and field in ("file", "folder"):
+            name, _, _ = PurePath(value).name.partition(".")
+            year = year_of(name)
+        if year is None and _NAME_OF_A_DATE.search(field) and (match := _YEAR.search(value)):
+            year = int(match[1])
+        if year is not None:
+            years[value] = year
+    return years
+
+
+def divide(values: Sequence[str], field: str, years_in_a_period: int | None) -> tuple[Periods, dict[str, int]]:
     """Return the periods that the values fall in, and the index of each value's period. A missing value has none."""
-    distinct_values = {value for value in values if value}
-    years = {value: year for value in distinct_values if (year := year_of(value)) is not None}
-    if len(years) < _LEAST_SHARE_OF_DATES * len(distinct_values):
+    filled_values = [value for value in values if value]
+    distinct_values = set(filled_values)
+    years = years_in(distinct_values, field)
+    dated_count = sum(value in years for value in filled_values)
+    is_named_as_a_date = bool(years and _NAME_OF_A_DATE.search(field))
+    if dated_count < _LEAST_SHARE_OF_DATES * len(filled_values) and not is_named_as_a_date:
         if years_in_a_period:
             example = min(distinct_values - years.keys())
             raise WicexpError(f"--bin counts years, but {field} has values such as {example!r:.60}, which is no date.")
@@ -50,7 +82,7 @@ def divide(values: Iterable[str], field: str, years_in_a_period: int | None) -> 
     length = years_in_a_period or 1
     first_years = {value: year // length * length for value, year in years.items()}
     index_by_year = {year: index for index, year in enumerate(sorted(set(first_years.values())))}
-    periods = Periods([str(year) for year in index_by_year], is_ordered=True, are_years=True)
+    periods = Periods([str(year) for year in index_by_year], is_ordered=True, years_in_a_period=length)
     return periods, {value: index_by_year[year] for value, year in first_years.items()}
 
 

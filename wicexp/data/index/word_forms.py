@@ -38,13 +38,14 @@ class Forms(NamedTuple):
     lemmas: set[str]
 
 
-def forms_of(term: str, language: str) -> Forms:
+def forms_of(term: str, language: str, *, has_capital: bool) -> Forms:
     """Return the forms of one word of a query. In English, they include the British and the American spellings.
 
     An English plural stands only for itself: someone who asks for "goods" or "arms" does not want "good" or "arm".
     """
     if language != ENGLISH:
-        lemmas = foreign_forms.lemmas_in(term, language)
+        # The capital tells the German noun "Schloss" from a form of the verb "schließen".
+        lemmas = foreign_forms.lemmas_in(term.capitalize() if has_capital else term, language)
         return Forms({term, *lemmas}, lemmas)
     spellings = forms.spellings_of_forms(term)
     if forms.singular(term) != term:
@@ -69,7 +70,8 @@ def spelling_to_encode(written: str, word: str, language: str, *, keeps_number: 
         levelled_endings = _DEGREE_ENDINGS if keeps_number else ("s", *_DEGREE_ENDINGS)
         if is_form and not plain_written.endswith(levelled_endings):
             spelling = spellings.get(plain_written, plain_written)
-    return spelling[0].upper() + spelling[1:] if written[0].isupper() else spelling
+    first_letter = spelling[0].upper() if written[0].isupper() else spelling[0].lower()
+    return first_letter + spelling[1:]
 
 
 def possible_lemmas(term: str, language: str) -> set[str]:
