@@ -50,8 +50,7 @@ def test_a_step_is_dated_to_its_period_in_spite_of_a_drift():
     assert clearest_split(unit_vectors(vectors), periods, np.arange(400), splits, is_ordered=True).argmax() == 7
 
 
-def test_the_neighbour_distance_is_the_mean_over_all_draws_of_candidates(monkeypatch):
-    monkeypatch.setattr(neighbours, "CANDIDATES", 2)
+def test_the_neighbour_distance_is_the_mean_over_all_draws_of_candidates():
     vectors = unit_vectors(np.random.default_rng(0).normal(size=(11, 3)))
     is_later = np.arange(11) >= 5
     documents = np.array([0, 0, 1, 2, 3, 4, 4, 5, 6, 7, 8])
@@ -64,7 +63,7 @@ def test_the_neighbour_distance_is_the_mean_over_all_draws_of_candidates(monkeyp
         cosines = np.array([nearest(row, side) for row in range(11)])
         return cosines[is_later == side].mean() - cosines[is_later != side].mean()
 
-    assert neighbours.neighbour_distance(vectors, is_later, documents) == pytest.approx(
+    assert neighbours.neighbour_distance(vectors, is_later, documents, candidates=2) == pytest.approx(
         max(excess(True), excess(False))
     )
 

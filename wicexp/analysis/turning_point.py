@@ -11,7 +11,8 @@ from wicexp.similarity.neighbours import neighbour_distance
 
 FEWEST_USES = 8
 """A split needs this many uses on each side."""
-_SHARE_IN_A_WINDOW = 0.25
+_CANDIDATES = 20
+_SHARE_IN_A_WINDOW = 0.4
 """A turning point is judged by the periods next to it, until they hold this share of the sample on each side. Over all
 periods, a slow drift would pull every turning point towards the middle."""
 
@@ -46,7 +47,7 @@ def clearest_split(
     for split in splits:
         rows = _uses_around(split, use_periods) if is_ordered else np.arange(len(vectors))
         is_later = split[use_periods[rows]]
-        distance = neighbour_distance(vectors[rows], is_later, documents[rows])
+        distance = neighbour_distance(vectors[rows], is_later, documents[rows], _CANDIDATES)
         earlier_documents = len(np.unique(documents[rows][~is_later]))
         later_documents = len(np.unique(documents[rows][is_later]))
         scores.append(distance / math.sqrt(1 / earlier_documents + 1 / later_documents))

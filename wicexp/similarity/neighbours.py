@@ -11,15 +11,13 @@ from numpy.typing import NDArray
 
 from wicexp.similarity.fitted import FloatArray
 
-CANDIDATES = 5
-"""A neighbour is the nearest of this many random uses, so that the distance does not depend on the sample's size."""
 _USES_IN_A_BLOCK = 300
 """Large samples are compared in blocks of about this many uses a side, which keeps time and memory linear."""
 
 Rows = NDArray[np.int64]
 
 
-def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documents: Rows) -> float:
+def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documents: Rows, candidates: int = 5) -> float:
     """Return how much further later uses lie from their nearest earlier use than earlier uses do, in cosine.
 
     That measures a new sense. With the sides exchanged it measures a lost sense, and the larger of the two is returned.
@@ -29,6 +27,8 @@ def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documen
         vectors: The (uses, width) unit vectors, in random order.
         is_later: Each use's side.
         documents: A number for each use's document.
+        candidates: A neighbour is the nearest of this many random uses, so the distance does not depend on the
+            sample's size. More of them bring out a rare sense, and make the distance noisier.
     """
     earlier_rows = np.flatnonzero(~is_later)
     later_rows = np.flatnonzero(is_later)
@@ -38,18 +38,18 @@ def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documen
     for block in range(block_count):
         earlier = earlier_rows[block::block_count][: 2 * _USES_IN_A_BLOCK]
         later = later_rows[block::block_count][: 2 * _USES_IN_A_BLOCK]
-        novelties.append(_excess_distance(vectors, documents, reference=earlier, others=later))
-        losses.append(_excess_distance(vectors, documents, reference=later, others=earlier))
+        novelties.append(_excess_distance(vectors, documents, candidates, reference=earlier, others=later))
+        losses.append(_excess_distance(vectors, documents, candidates, reference=later, others=earlier))
     return float(max(np.mean(novelties), np.mean(losses)))
 
 
-def _excess_distance(vectors: FloatArray, documents: Rows, reference: Rows, others: Rows) -> float:
+def _excess_distance(vectors: FloatArray, documents: Rows, candidates: int, reference: Rows, others: Rows) -> float:
     """Return how much further `others` lie from their nearest use in `reference` than the uses of `reference` do."""
     own_cosines = _cosines_with_other_documents(vectors, documents, reference, reference)
     other_cosines = _cosines_with_other_documents(vectors, documents, others, reference)
     if not own_cosines or not other_cosines:
         return 0.0
-    candidates = min(CANDIDATES, *map(len, own_cosines + other_cosines))
+    candidates = min(candidates, *map(len, own_cosines + other_cosines))
 
     def mean_nearest(rows: list[FloatArray]) -> float:
         return float(np.mean([row @ _probabilities_of_nearest(len(row), candidates) for row in rows]))
