@@ -63,9 +63,8 @@ def test_the_neighbour_distance_is_the_mean_over_all_draws_of_candidates():
         cosines = np.array([nearest(row, side) for row in range(11)])
         return cosines[is_later == side].mean() - cosines[is_later != side].mean()
 
-    assert neighbours.neighbour_distance(vectors, is_later, documents, candidates=2) == pytest.approx(
-        max(excess(True), excess(False))
-    )
+    both = neighbours.novelty_and_loss(vectors, is_later, documents, candidates=2)
+    assert both == pytest.approx((excess(False), excess(True)))
 
 
 def test_the_interval_covers_the_change_of_a_far_larger_sample():

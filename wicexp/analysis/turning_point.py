@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from wicexp.data.index.periods import Periods
 from wicexp.similarity.fitted import FloatArray
-from wicexp.similarity.neighbours import neighbour_distance
+from wicexp.similarity.neighbours import novelty_and_loss
 
 FEWEST_USES = 8
 """A split needs this many uses on each side."""
@@ -34,7 +34,7 @@ def possible_splits(periods: Periods, counts: Numbers) -> NDArray[np.bool_]:
 def clearest_split(
     vectors: FloatArray, use_periods: Numbers, documents: Numbers, splits: NDArray[np.bool_], *, is_ordered: bool
 ) -> NDArray[np.bool_]:
-    """Return the split with the largest `neighbour_distance`, weighted by its sides' documents as in a CUSUM test.
+    """Return the split with the most novelty and loss, weighted by its sides' documents as in a CUSUM test.
 
     Args:
         vectors: The (uses, width) unit vectors.
@@ -47,7 +47,9 @@ def clearest_split(
     for split in splits:
         rows = _uses_around(split, use_periods) if is_ordered else np.arange(len(vectors))
         is_later = split[use_periods[rows]]
-        distance = neighbour_distance(vectors[rows], is_later, documents[rows], _CANDIDATES)
+        novelty, loss = novelty_and_loss(vectors[rows], is_later, documents[rows], _CANDIDATES)
+        # Either alone would date a shift between two senses to the first or the last use of one of them.
+        distance = max(0.0, novelty) + max(0.0, loss)
         earlier_documents = len(np.unique(documents[rows][~is_later]))
         later_documents = len(np.unique(documents[rows][is_later]))
         scores.append(distance / math.sqrt(1 / earlier_documents + 1 / later_documents))

@@ -11,16 +11,24 @@ from numpy.typing import NDArray
 
 from wicexp.similarity.fitted import FloatArray
 
+_CANDIDATES = 5
 _USES_IN_A_BLOCK = 300
 """Large samples are compared in blocks of about this many uses a side, which keeps time and memory linear."""
 
 Rows = NDArray[np.int64]
 
 
-def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documents: Rows, candidates: int = 5) -> float:
+def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documents: Rows) -> float:
+    """Return the larger of `novelty_and_loss`, which is the effect size of a change."""
+    return max(novelty_and_loss(vectors, is_later, documents, _CANDIDATES))
+
+
+def novelty_and_loss(
+    vectors: FloatArray, is_later: NDArray[np.bool_], documents: Rows, candidates: int
+) -> tuple[float, float]:
     """Return how much further later uses lie from their nearest earlier use than earlier uses do, in cosine.
 
-    That measures a new sense. With the sides exchanged it measures a lost sense, and the larger of the two is returned.
+    That measures a new sense. The second value, with the sides exchanged, measures a lost sense.
     Uses from one document are never each other's neighbours.
 
     Args:
@@ -40,7 +48,7 @@ def neighbour_distance(vectors: FloatArray, is_later: NDArray[np.bool_], documen
         later = later_rows[block::block_count][: 2 * _USES_IN_A_BLOCK]
         novelties.append(_excess_distance(vectors, documents, candidates, reference=earlier, others=later))
         losses.append(_excess_distance(vectors, documents, candidates, reference=later, others=earlier))
-    return float(max(np.mean(novelties), np.mean(losses)))
+    return float(np.mean(novelties)), float(np.mean(losses))
 
 
 def _excess_distance(vectors: FloatArray, documents: Rows, candidates: int, reference: Rows, others: Rows) -> float:
