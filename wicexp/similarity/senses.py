@@ -38,6 +38,7 @@ _DOUBTFUL_MARGINS = (0.15, 0.65)
 _DEVIATIONS_OF_A_DOUBTFUL_MARGIN = 2
 """A margin is doubtful this many standard deviations below its cluster's median, but only within the range above."""
 _CLEAR_MARGIN = 0.8
+_CLEAR_DISTANCE = 1.5
 _OUTLIER_DISTANCE = 4
 """A use is an outlier if it is this many times as far from its cluster's centre as the cluster's median use."""
 
@@ -50,7 +51,7 @@ class Assignment(NamedTuple):
     Attributes:
         nearest: The nearest cluster.
         labels: The same, but `UNASSIGNED` for a use that lies between two clusters, far from all, or among names.
-        clear_labels: The same, but `UNASSIGNED` for all except the more typical half of each cluster.
+        clear_labels: The same, but `UNASSIGNED` for every use that is not well inside its cluster.
         typicality: The cosine with the nearest cluster's centre.
         margins: 1 for a use at that centre, and 0 for one that is halfway to the next centre.
     """
@@ -101,7 +102,7 @@ class SenseClusters:
         relative_distances = (1 - typicality) / self.median_distances[nearest]
         fits = may_join[rows, nearest] & self.are_senses[nearest]
         is_assigned = fits & (margins > self.doubtful_margins[nearest]) & (relative_distances < _OUTLIER_DISTANCE)
-        is_clear = fits & (margins > _CLEAR_MARGIN) & (relative_distances <= 1)
+        is_clear = fits & (margins > _CLEAR_MARGIN) & (relative_distances < _CLEAR_DISTANCE)
         labels = np.where(is_assigned, nearest, UNASSIGNED)
         return Assignment(nearest, labels, np.where(is_clear, nearest, UNASSIGNED), typicality, margins)
 
