@@ -34,12 +34,12 @@ _USUAL_SPREAD = 0.2
 """The mean cosine distance among the uses of one sense under a sense head. Other encoders are scaled to this."""
 _SMALLEST_SPREAD = 0.05
 _REFINEMENTS = 3
-_DOUBTFUL_MARGINS = (0.15, 0.65)
+_DOUBTFUL_MARGINS = (0.1, 0.5)
 _DEVIATIONS_OF_A_DOUBTFUL_MARGIN = 2
 """A margin is doubtful this many standard deviations below its cluster's median, but only within the range above."""
 _CLEAR_MARGIN = 0.8
 _CLEAR_DISTANCE = 1.5
-_OUTLIER_DISTANCE = 4
+_OUTLIER_DISTANCE = 6
 """A use is an outlier if it is this many times as far from its cluster's centre as the cluster's median use."""
 
 Labels = NDArray[np.int64]
