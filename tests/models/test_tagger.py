@@ -16,16 +16,23 @@ WORD = LEMMAS[0]
 NOUN, VERB, _, _, NAME, RIVER, MONEY, OTHER = np.eye(8, dtype=np.float32)
 FITTED = FittedTagger(
     seen=SeenSenses([key(WORD, 0), key(WORD, 1)], np.array([3, 3]), np.array([NOUN + RIVER, NOUN + MONEY])),
-    sense_weights=np.array([1, 1, 1, 0, 0], np.float32),
+    sense_weights=np.array([2, 0, 0, 0, 1, 0, 0], np.float32),
     misfit_weights=np.array([-2, 0, 15], np.float32),
     class_weights=10 * np.eye(5, 9, dtype=np.float32),
 )
 
 
+class Definitions(wicexp.Encoder):
+    """An encoder by which a word at the head of a definition is a noun, with the definition's topic."""
+
+    def encode(self, words):
+        return [NOUN + RIVER * ("river" in words) + MONEY * ("money" in words)] * len(words)
+
+
 @pytest.fixture
 def predict(made_up):
     wordnet = wicexp.load_wordnet(made_up)
-    tagger = Tagger(FITTED, wicexp.Encoder(), "hidden", wordnet, cache=None)
+    tagger = Tagger(FITTED, Definitions(), "hidden", wordnet, cache=None)
     return lambda vector, *pos: tagger.predict(vector[None], [wordnet.senses(WORD)], *pos)[0]
 
 
@@ -66,4 +73,16 @@ def test_a_stored_tagger_comes_back_within_the_rounding_to_int8(tmp_path):
     np.testing.assert_allclose(loaded.seen.vectors, vectors, atol=0.01)
     np.testing.assert_array_equal(loaded.class_weights, fitted.class_weights)
     with pytest.raises(wicexp.WicexpError, match="newer wicexp"):
-        load_tagger(tmp_path, {"format": 2})
+        load_tagger(tmp_path, {"format": 3})
+    assert load_tagger(tmp_path, {"format": 1}) is None
+
+
+def test_a_definition_outweighs_the_mean_of_a_single_odd_use(made_up):
+    wordnet = wicexp.load_wordnet(made_up)
+    odd_vectors = np.array([NOUN + RIVER + 0.5 * MONEY, NOUN + OTHER])
+    seen = FITTED.seen._replace(counts=np.array([1, 1]), vectors=odd_vectors)
+    fitted = FITTED._replace(seen=seen, sense_weights=np.array([1, -1, 1, 0, 0, 0, 0], np.float32))
+    tagger = Tagger(fitted, Definitions(), "hidden", wordnet, cache=None)
+    (prediction,) = tagger.predict((NOUN + MONEY)[None], [wordnet.senses(WORD)])
+    assert prediction.similarities.argmax() == 0
+    assert prediction.probabilities.argmax() == 1
