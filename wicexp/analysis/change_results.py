@@ -168,10 +168,10 @@ class Changes(list[WordChange]):
         rows = [["word", "changed", "change", "95% interval", "controls", "corrected p", "turning point", "uses"]]
         for change in self:
             if change.change is not None:
-                verdict = "yes" if change.changed else "no"
+                yes_or_no = "yes" if change.changed else "no"
                 cells = [
                     change.word,
-                    verdict if change.is_tested else "untested",
+                    yes_or_no if change.is_tested else "untested",
                     f"{change.change:.3f}",
                     f"{change.change_low:.3f} to {change.change_high:.3f}",
                     "" if change.control is None else f"{change.control:.3f}",

@@ -1,7 +1,5 @@
 """Word sense induction in a corpus: cluster a sample of a word's uses, label the clusters, and date them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from wicexp.analysis.clustering import Attestation, Clustering, InducedSense
@@ -53,6 +51,9 @@ def cluster_sample(study: Study, sample: Sample, cluster_count: int | None, furt
     wordnet_senses = nearest_senses(study, word, [sample.vectors[rows] for rows in cluster_rows], cluster_classes)
     cluster_collocates = collocates(study, cluster_uses)
     points = principal_components(sample.vectors, count=2)
+    attestations = {}
+    if study.periods.are_years:
+        attestations = _first_attestations(study, sample, clusters, assignment.clear_labels.tolist(), further_uses)
     senses = []
     for index, rows in enumerate(cluster_rows):
         sense = InducedSense(
@@ -62,27 +63,22 @@ def cluster_sample(study: Study, sample: Sample, cluster_count: int | None, furt
             wordnet_sense=wordnet_senses[index],
             collocates=cluster_collocates[index],
             points=points[rows],
+            first=attestations.get(largest_first[index]),
         )
         senses.append(sense)
-    if study.periods.are_years:
-        attestations = _first_attestations(study, sample, clusters, further_uses)
-        senses = [
-            replace(sense, first=attestations.get(label)) for sense, label in zip(senses, largest_first, strict=True)
-        ]
     unassigned = [sample.uses[row] for row in unassigned_rows]
     return Clustering(word, senses, unassigned, study.periods, total=int(sample.found.counts.sum()))
 
 
 def _first_attestations(
-    study: Study, sample: Sample, clusters: SenseClusters, further_uses: int
+    study: Study, sample: Sample, clusters: SenseClusters, clear_labels: list[int], further_uses: int
 ) -> dict[int, Attestation]:
     """Find each cluster's earliest clear use: first in the sample, and then among the uses before those."""
     document_years = study.collection.catalogue.document_years
     word = sample.query.word
     uses = list(sample.uses)
     years = document_years[sample.hits["document"]].tolist()
-    assignment = clusters.assign(sample.vectors, study.parts_of_speech(word, uses, sample.vectors))
-    labels = assignment.clear_labels.tolist()
+    labels = list(clear_labels)
 
     place = ["corpus", "sentence", "position"]
     sampled_places = set(sample.hits[place].tolist())

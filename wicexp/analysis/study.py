@@ -99,7 +99,7 @@ class Study:
 
     @cached_property
     def wordnet(self) -> WordNet | None:
-        """WordNet, for a model that comes with a tagger. A study goes on without it."""
+        """WordNet, for a model that comes with a tagger. It is None if it cannot be opened."""
         if not self._fitted_tagger:
             return None
         try:

@@ -50,7 +50,7 @@ class UseStore:
 
     def _read(self, keys: list[bytes]) -> dict[bytes, bytes]:
         stored: dict[bytes, bytes] = {}
-        with self._going_on_without_the_file():
+        with self._dropping_the_file_on_error():
             if self._path and self._path.exists():
                 with closing(self._connect(self._path)) as database:
                     for key in keys:
@@ -58,7 +58,7 @@ class UseStore:
         return stored
 
     def _write(self, rows: dict[bytes, bytes]) -> None:
-        with self._going_on_without_the_file():
+        with self._dropping_the_file_on_error():
             if self._path:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 with closing(self._connect(self._path)) as database, database:
@@ -71,7 +71,7 @@ class UseStore:
         return database
 
     @contextmanager
-    def _going_on_without_the_file(self) -> Iterator[None]:
+    def _dropping_the_file_on_error(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.DatabaseError) as error:

@@ -132,7 +132,7 @@ def _add_element(builder: DocumentBuilder, element: Element, layout: _Layout) ->
         if not is_replaced:
             _add_element(builder, child, layout)
         following_text = child.tail or ""
-        if child.get("break") == "no":  # A word goes on across the break.
+        if child.get("break") == "no":  # The break lies inside a word.
             builder.remove_space()
             following_text = following_text.lstrip()
         builder.add(following_text)
