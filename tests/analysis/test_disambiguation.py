@@ -86,3 +86,19 @@ def test_disambiguate_gives_senses_for_a_word_and_for_a_file(made_up, monkeypatc
     assert tags == [("1", key(word, 0)), ("3", key(word, 1))]
     assert "WordNet has none that fits: 'river'" in result.err
     assert "no entry" in refusal("disambiguate", "py:support.made_up.Oracle", "a boat", "--word", "boat")
+
+
+@pytest.mark.parametrize(
+    ("line", "tagged_words"),
+    [
+        ("She has a dog.", ["has", "dog"]),
+        ("She has never seen a dog.", ["never", "seen", "dog"]),
+        ("The dog was not hungry.", ["dog", "was", "not", "hungry"]),
+        ("The dog was barking.", ["dog", "barking"]),
+        ("Did you do the work?", ["do", "work"]),
+        ("Of course they went to town.", ["Of course", "went", "town"]),
+    ],
+)
+def test_main_verbs_and_fixed_phrases_are_tagged_and_auxiliaries_are_not(tagged, line, tagged_words):
+    write("lines.txt", [line])
+    assert [row["word"] for row in tagged(Path("lines.txt").resolve())] == tagged_words

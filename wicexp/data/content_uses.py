@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from wicexp.data.main_verbs import is_main_verb
 from wicexp.data.text.content_words import is_content_word
 from wicexp.data.text.find_target import crop_to_window
 from wicexp.data.text.tokenizer import Token, Tokenizer
@@ -14,6 +15,11 @@ _MOST_WORDS_ENCODED_WHOLE = 200
 """A line up to this long is encoded once for all its words. In a longer line, each word gets a separate window."""
 _PARTICLES = ("up", "down", "out", "off")
 """Where WordNet lists a word plus such a particle as a verb, SemCor tags the two as that verb nearly 9 times in 10."""
+_FEWEST_TAGS_OF_A_FIXED_PHRASE = 5
+"""SemCor tags an adverbial phrase that it has this often, such as "of course", as one word 4 times in 5."""
+_TAGGED_FUNCTION_WORDS = ("not", "also", "then", "very", "too", "here")
+"""SemCor gives these adverbs a sense nearly every time."""
+_WORDS_READ_AFTER_A_VERB = 4
 
 
 def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
@@ -26,7 +32,8 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
         length = _compound_length(tokens[first : first + _MOST_TOKENS_IN_A_COMPOUND], wordnet)
         members = tokens[first : first + length]
         word = _as_written(members)
-        if length > 1 or is_content_word(word) or _is_abbreviation(word, wordnet):
+        following_words = [token.text for token in tokens[first + 1 : first + 1 + _WORDS_READ_AFTER_A_VERB]]
+        if length > 1 or _has_a_sense(word, following_words, wordnet):
             target_indices.append(len(joined_tokens))
         joined_tokens.append(Token(word, members[0].start, members[-1].end))
         first += length
@@ -41,19 +48,30 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
     return uses
 
 
+def _has_a_sense(word: str, following_words: list[str], wordnet: WordNet) -> bool:
+    """Say whether a single word is one to tag."""
+    if is_content_word(word) or word.lower() in _TAGGED_FUNCTION_WORDS:
+        return True
+    return _is_abbreviation(word, wordnet) or is_main_verb(word, following_words, wordnet)
+
+
 def _compound_length(tokens: list[Token], wordnet: WordNet) -> int:
     """Return the length in tokens of the longest WordNet compound at the start of `tokens`, or 1 if there is none."""
     starts_with_content = is_content_word(tokens[0].text)
     for length in range(len(tokens), 1, -1):
-        last_word = tokens[length - 1].text
         spelling = _as_written(tokens[:length])
-        is_hyphenated = "-" in spelling.strip("-") and " " not in spelling
+        senses = wordnet.senses_of_form(spelling)
+        if not senses:
+            continue
         # WordNet also lists "sit in" and "on time", but in running text such words are often not a phrase.
-        is_phrase = starts_with_content and is_content_word(last_word)
-        if (is_hyphenated or is_phrase) and wordnet.senses_of_form(spelling):
-            return length
+        last_word = tokens[length - 1].text
+        is_hyphenated = "-" in spelling.strip("-") and " " not in spelling
+        has_content_at_both_ends = starts_with_content and is_content_word(last_word)
+        tags_as_adverb = sum(sense.tag_count for sense in senses if sense.part_of_speech == "adv")
+        is_fixed_phrase = tags_as_adverb >= _FEWEST_TAGS_OF_A_FIXED_PHRASE
         has_particle = length == 2 and starts_with_content and last_word.lower() in _PARTICLES
-        if has_particle and wordnet.senses_of_form(spelling, "verb"):
+        is_phrasal_verb = has_particle and any(sense.part_of_speech == "verb" for sense in senses)
+        if is_hyphenated or has_content_at_both_ends or is_fixed_phrase or is_phrasal_verb:
             return length
     return 1
 

@@ -82,11 +82,13 @@ class WordNetSense:
         key: The sense key, such as "bank%1:17:01::". SemCor and the WSD benchmarks name senses by it.
         synset: An id that synonymous senses share. It differs between copies of WordNet, so store keys instead.
         rank: 1 for the first sense of its lemma and part of speech, which is the most frequent one in SemCor.
+        tag_count: How often SemCor has this sense, by WordNet's own count.
     """
 
     key: str
     synset: SynsetId
     rank: int
+    tag_count: int = field(compare=False)
     _wordnet: "WordNet" = field(compare=False)
 
     def __repr__(self) -> str:
@@ -268,9 +270,9 @@ class WordNet:
         return self._parsed_senses[lemma]
 
     def _parse_sense(self, line: str) -> WordNetSense:
-        key, offset, rank, _count_in_semcor = line.split()
+        key, offset, rank, tag_count = line.split()
         synset = (part_of_speech_of_key(key), int(offset))
-        return WordNetSense(key, synset, int(rank), self)
+        return WordNetSense(key, synset, int(rank), int(tag_count), self)
 
 
 def load_wordnet(data_dir: str | os.PathLike[str] | None = None) -> WordNet:
