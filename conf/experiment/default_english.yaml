@@ -1,5 +1,8 @@
 # @package _global_
-# The recipe of the default model for English. See docs/default-model.md.
+# The recipe of the default model for English. See docs/models.md.
+# data.path was the first 13,830 articles of an English Wikipedia dump of 2018. On 2 cores, the run takes 75 minutes.
+# `task=pairs task.path=FILE` kept the sentences of the homonyms out of training too.
+# To ship the result, copy the files of RUN_DIR/model into wicexp/data/bundled/ready/.
 defaults:
   - override /model: sense_tune
   - override /data: wikipedia
@@ -16,6 +19,7 @@ model:
   lowercase_rate: 0.2
   dropout: 0
   stores_tagger: true
+  fine_state: sense_and_neighbours
   benchmarks: [wic, mcl_wic, usim, raw_c, scws, wsd, lexsub, dwug, am2ico, xl_wic]
   languages: [en]
 

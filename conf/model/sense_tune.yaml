@@ -1,5 +1,5 @@
 # @package _global_
-# The encoder in model_dir with a head that learns senses. docs/senses.md explains each key.
+# The encoder in model_dir with a head that learns senses. docs/reference.md explains each key.
 model:
   _target_: models:senses
   name: sense_tune
@@ -15,6 +15,7 @@ model:
   stores_tagger: false
   languages: null
   default_grain: coarse
+  fine_state: null
   classes: 0.3
   width: 256
   hidden: 256

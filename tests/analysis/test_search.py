@@ -23,7 +23,7 @@ def test_the_hits_have_the_examples_sense_and_their_sources_best_first():
 
 
 def test_a_calibrated_model_gives_probabilities_and_a_partial_search_says_so():
-    similarity = wicexp.Similarity.of_grain("hidden", threshold=0.5, platt_slope=10)
+    similarity = wicexp.Similarity("hidden", "cosine", threshold=0.5, platt_slope=10)
     marked = EXAMPLE.replace(WORD, f"<t>{WORD}</t>")
     hits = wicexp.Model(Oracle(), similarity).search(marked, uses(0), count=100, uses=20)
     assert (len(hits), hits.compared, hits.total) == (20, 20, 24)

@@ -23,7 +23,7 @@ from wicexp.data.text.tokenizer import Token
 from wicexp.data.text.uses import Span
 from wicexp.data.wordnet import PARTS_OF_SPEECH
 from wicexp.errors import WicexpError
-from wicexp.models.encoder import Encoder, Vectors
+from wicexp.models.encoder import Encoder, Vectors, grain_similarity
 from wicexp.models.language_check import LanguageCheck, WordNetLanguageCheck
 from wicexp.models.protocols import predict_substitutes
 from wicexp.results.provenance import Provenance, load_provenance
@@ -477,7 +477,11 @@ class Model:
         query = studies.query_of(word, variants, pos)
         grouping = studies.grouping_of(by=None, years=None, metadata=metadata, document=document)
         study = studies.open_study(self, studies.open_corpora(corpus, grouping.metadata), grouping, state, seed)
-        return search_uses(study, query, example, self.for_language(study.language).similarity, count, most_uses=uses)
+        model = self.for_language(study.language)
+        similarity = model.similarity
+        if similarity is None or similarity.state != study.state:
+            similarity = grain_similarity(model.encoder, "coarse")
+        return search_uses(study, query, example, similarity, count, most_uses=uses)
 
     def classify(self, texts: Iterable[str], *, check_language: bool = True) -> list[tuple[str, float]]:
         """Apply the text classifier that `task=imdb` trained.
@@ -592,13 +596,13 @@ class Model:
         """Return the similarity to predict with, and warn if its answers are of less use than they seem."""
         if grain is not None:
             require_one_of("grain", grain, GRAINS)
-            if grain not in self.encoder.grains:
+            similarity = grain_similarity(self.encoder, grain)
+            if similarity is None:
                 raise WicexpError(
-                    f"This model has no {grain} verdict. The default model has one, as does one that "
+                    f"This model has no {grain} threshold. The default model has one, as does one that "
                     "experiment=sense_tune has trained on SemCor."
                 )
-            threshold, platt_slope = self.encoder.grains[grain]
-            return Similarity.of_grain(self.encoder.default_state, threshold, platt_slope)
+            return similarity
         remedy = f"{self._evaluate_command()} run_dir=runs/fitted, and then use runs/fitted/model"
         if self.similarity is None:
             log.warning(f"This model has no fitted similarity, so it gives only a raw score. Fit one with: {remedy}")

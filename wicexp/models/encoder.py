@@ -18,6 +18,7 @@ from wicexp.data.text.uses import Span, Use
 from wicexp.errors import WicexpError
 from wicexp.models.spans import DEFAULT_STATE, by_state, checked_states, mean_of_spans, target_vectors
 from wicexp.models.states import unique_states
+from wicexp.similarity.fitted import Similarity
 
 Vectors = NDArray[np.float32]
 
@@ -41,6 +42,7 @@ class Encoder:
         reads_context: False for static word vectors, where a word has the same vector in every sentence.
         precision: The number format of the computation: "32", "bf16" or "int8".
         grains: The (cosine threshold, Platt slope) for "coarse" and for "fine" senses. Most encoders have none.
+        grain_states: The state whose cosine a grain compares, where that is not the default state.
         default_grain: The grain to predict by when the user names none, and the model has no fitted similarity.
     """
 
@@ -53,6 +55,7 @@ class Encoder:
     reads_context = True
     precision = "32"
     grains: Mapping[str, Sequence[float]] = {}
+    grain_states: Mapping[str, str] = {}
     default_grain = "coarse"
 
     def __init_subclass__(cls, **options: object) -> None:
@@ -278,6 +281,15 @@ class Encoder:
     def computed_with(self, states: Sequence[str]) -> list[str]:
         """Return `states`, followed by the other states that can be computed with them at little extra cost."""
         return unique_states([*states, *self.state_widths])
+
+
+def grain_similarity(encoder: Encoder, grain: str) -> Similarity | None:
+    """Return the calibrated cosine of an encoder's coarse or fine grain, or None if it lacks that grain."""
+    if grain not in encoder.grains:
+        return None
+    threshold, platt_slope = encoder.grains[grain]
+    state = encoder.grain_states.get(grain, encoder.default_state)
+    return Similarity(state=state, kind="cosine", threshold=threshold, platt_slope=platt_slope)
 
 
 def saves_itself(encoder_class: type[Encoder]) -> bool:

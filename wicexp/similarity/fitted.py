@@ -55,11 +55,6 @@ class Similarity:
     fitted_on: str | None = field(default=None, repr=False, compare=False, kw_only=True)
     fitted_pairs: str = field(default="", repr=False, compare=False, kw_only=True)
 
-    @staticmethod
-    def of_grain(state: str, threshold: float, platt_slope: float) -> "Similarity":
-        """Build the calibrated cosine of a sense-tuned model's coarse or fine grain."""
-        return Similarity(state=state, kind="cosine", threshold=threshold, platt_slope=platt_slope)
-
     @property
     def states(self) -> list[str]:
         """The states whose vectors are scored, concatenated in this order."""

@@ -23,7 +23,7 @@ YORUBA = "Mo fẹ́ lọ sí ọjà láti ra oúnjẹ fún àwọn ọmọ mi.",
 def multilingual(tmp_path_factory, small, bert):
     folder = tmp_path_factory.mktemp("multilingual")
     settings = [f"model_dir={bert}", "model.layers=0", "model.languages=[en,de,fr]", "trainer.max_steps=3"]
-    settings.append("model.default_grain=fine")
+    settings += ["model.default_grain=fine", "model.fine_state=sense_and_neighbours"]
     succeed("train", "experiment=sense_tune", *small, *settings, f"run_dir={folder}")
     return folder
 
@@ -53,7 +53,7 @@ def test_the_bundled_models_are_small_and_pinned():
     assert {"en", "ar", "de", "fr", "ru", "zh"} < set(other["base"]["languages"])
     for config in (english, other):
         assert len(config["base"]["revision"]) == 40
-        assert config["head"]["grains"]["coarse"] < config["head"]["grains"]["fine"]
+        assert config["head"]["grains"].keys() == {"coarse", "fine"}
 
 
 def test_the_default_model_says_what_it_needs(monkeypatch):
@@ -122,3 +122,26 @@ def test_a_task_in_another_language_is_scored_with_the_multilingual_model(opened
     succeed("evaluate", "task=dwug", f"data_dir={made_up}", *QUIET, "run_dir=english")
     succeed("evaluate", "task=dwug_de", f"task.path={made_up / 'dwug'}", *QUIET, "run_dir=german")
     assert opened == ["ready", "ready_multilingual"]
+
+
+def test_the_fine_grain_compares_the_neighbours_too_and_the_coarse_grain_does_not(multilingual):
+    model = wicexp.load(multilingual)
+    sentences = [RIVER, MONEY]
+    for grain, state in [("fine", "sense_and_neighbours"), ("coarse", "sense")]:
+        first, second = model.embed_word(sentences, WORD, state=state)
+        assert model.compare(*sentences, WORD, grain=grain).score == pytest.approx(first @ second, abs=1e-5)
+    assert model.embed_word(sentences, WORD).shape == (2, 16)
+
+
+@pytest.mark.parametrize("words_before", [0, 3, 14])
+def test_a_word_has_the_same_neighbours_alone_and_with_its_whole_sentence(multilingual, words_before):
+    model = wicexp.load(multilingual)
+    sentence = "a " * words_before + "bank the fell ."
+    (of_sentence,) = model.embed([sentence], state="sense_and_neighbours")
+    (of_word,) = model.embed_word([sentence], "bank", state="sense_and_neighbours")
+    np.testing.assert_allclose(of_word, of_sentence[words_before], atol=1e-5)
+
+
+def test_search_gives_probabilities_although_the_default_grain_has_another_state(multilingual):
+    (hit,) = wicexp.load(multilingual).search(RIVER, [MUD], word=WORD)
+    assert 0 < hit.probability < 1

@@ -98,7 +98,7 @@ def test_own_tags_and_pairs_mix_without_wordnet(small, trained):
     river, mud = model.embed_word([RIVER, MUD], WORD)
     assert verdict.same is None
     assert verdict.score == pytest.approx(river @ mud, abs=1e-5)
-    assert "no fine verdict" in refusal("compare", "run", RIVER, MUD, "--word", WORD, "--grain", "fine")
+    assert "no fine threshold" in refusal("compare", "run", RIVER, MUD, "--word", WORD, "--grain", "fine")
     write("mine.csv", ["word,sentence,sense", "bank,a bank,", "bank,a river,1"])
     assert "2 bad rows" in refusal(*arguments)
 

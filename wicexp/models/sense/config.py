@@ -14,7 +14,7 @@ _MAX_WIDTH = 16384
 
 @dataclass(kw_only=True)
 class SenseConfig:
-    """The keys of `model` for sense tuning and distillation, which docs/senses.md explains."""
+    """The keys of `model` for sense tuning and distillation, which docs/reference.md explains."""
 
     name: str = "sense_tune"
     layers: int | str = "auto"
@@ -41,6 +41,8 @@ class SenseConfig:
     """The codes of the languages that the model reads, in place of those that the encoder's card lists."""
     default_grain: str = "coarse"
     """The grain that the model predicts by when the user names none."""
+    fine_state: str | None = field(default=None, metadata=traits(Trait.STORED_IF_SET))
+    """The state whose cosine the fine grain compares: `sense`, which is the default, or `sense_and_neighbours`."""
     classes: float = 0.0
     """The weight of the loss on WordNet's 45 coarse classes."""
     width: int = 256
@@ -72,4 +74,6 @@ class SenseConfig:
         for key in ("dropout", "swap_rate", "lowercase_rate"):
             require(0 <= getattr(self, key) < 1, f"model.{key}", getattr(self, key), "a share from 0 to below 1")
         require_one_of("model.default_grain", self.default_grain, GRAINS)
+        if self.fine_state is not None:
+            require_one_of("model.fine_state", self.fine_state, ["sense", "sense_and_neighbours"])
         require_one_of("model.precision", self.precision, ["32", "bf16", "int8"])

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,17 +20,20 @@ from wicexp.models import weights as saved
 from wicexp.models.encoder import Encoder, Vectors
 from wicexp.models.protocols import Tunable, predict_substitutes, start_tuning
 from wicexp.models.sense.head import SenseHead, head_input_width, head_inputs, states_of
-from wicexp.models.spans import checked_states
+from wicexp.models.sense.neighbours import SENSE_AND_NEIGHBOURS, join_neighbours, window_of
+from wicexp.models.spans import checked_states, spans_of
 from wicexp.models.tagger.storage import load_tagger, save_tagger
 from wicexp.models.tagger.tagger import FittedTagger
 
 SENSE = "sense"
 """The name of the head's state."""
 HEAD_FILE = "head.safetensors"
-FORMAT = 1
-"""The version of the entry `head` in config.json."""
+FORMAT = 2
+"""The version of the entry `head` in config.json. Format 2 added `grain_states`."""
 
+_HEAD_STATES = (SENSE, SENSE_AND_NEIGHBOURS)
 _USES_AT_ONCE = 12_000
+_WINDOWS_AT_ONCE = 500
 
 
 @dataclass
@@ -42,6 +45,7 @@ class _HeadEntry:
     reads: list[list[str]]
     grains: dict[str, tuple[float, float]]
     default_grain: str = "coarse"
+    grain_states: dict[str, str] = field(default_factory=dict)
 
 
 class SenseEncoder(Encoder):
@@ -62,13 +66,14 @@ class SenseEncoder(Encoder):
         self.grains = grains
         self.name = f"{base.name} with senses"
         self.state_widths = {SENSE: head.shape["width"]}
-        self.further_widths = {state: base.width(state) for state in base.states}
+        base_widths = {state: base.width(state) for state in base.states}
+        self.further_widths = base_widths | {SENSE_AND_NEIGHBOURS: 2 * head.shape["width"]}
         self.tokenizer = base.tokenizer
         self.layers = base.layers
         self.passage_length = base.passage_length
         self.reads_raw_text = base.reads_raw_text
         self.precision = base.precision
-        self.costly_states = base.costly_states
+        self.costly_states = (*base.costly_states, SENSE_AND_NEIGHBOURS)
 
     @property
     def network(self) -> nn.Module | None:
@@ -119,6 +124,7 @@ class SenseEncoder(Encoder):
             "reads": self.groups,
             "grains": dict(self.grains),
             "default_grain": self.default_grain,
+            "grain_states": dict(self.grain_states),
         }
         entries = {"base": base_entry, "head": head_entry}
         if self.tagger:
@@ -141,6 +147,7 @@ class SenseEncoder(Encoder):
             saved.fill(head, folder / HEAD_FILE, saved.CONFIG)
             encoder = cls(base, head, head_entry.reads, head_entry.grains)
             encoder.default_grain = head_entry.default_grain
+            encoder.grain_states = head_entry.grain_states
             if "tagger" in config:
                 encoder.tagger = load_tagger(folder, config["tagger"])
         return encoder
@@ -177,6 +184,11 @@ class SenseEncoder(Encoder):
 
     @override
     def encode_uses(self, uses: Sequence[Use], states: Sequence[str]) -> dict[str, Vectors]:
+        if SENSE_AND_NEIGHBOURS in states:
+            other_states = [state for state in states if state != SENSE_AND_NEIGHBOURS]
+            vectors = self.encode_uses(uses, other_states) if other_states else {}
+            return vectors | {SENSE_AND_NEIGHBOURS: self._encode_with_neighbours(uses)}
+
         # The base's states are far wider than the head's output, so encode the uses in chunks to save memory.
         chunk_count = len(uses) // _USES_AT_ONCE + 1
         chunk_size = len(uses) // chunk_count + 1
@@ -187,6 +199,21 @@ class SenseEncoder(Encoder):
             chunks.append(self._apply_head(base_vectors, states))
         return {state: np.concatenate([chunk[state] for chunk in chunks]) for state in states}
 
+    def _encode_with_neighbours(self, uses: Sequence[Use]) -> Vectors:
+        """Return the uses' vectors in the state `sense_and_neighbours`. Each sentence is still encoded once."""
+        vectors = np.empty((len(uses), self.width(SENSE_AND_NEIGHBOURS)), np.float32)
+        for first_row in range(0, len(uses), _WINDOWS_AT_ONCE):
+            chunk = uses[first_row : first_row + _WINDOWS_AT_ONCE]
+            windows = [window_of(use) for use in chunk]
+            window_uses: list[Use] = []
+            for use, window in zip(chunk, windows, strict=True):
+                window_uses += [Use(use.words, index) for index in window]
+            sense_vectors = self.encode_uses(window_uses, [SENSE])[SENSE]
+            for row, (start, end) in enumerate(spans_of(windows)):
+                position_in_window = windows[row].index(chunk[row].focus)
+                vectors[first_row + row] = join_neighbours(sense_vectors[start:end])[position_in_window]
+        return vectors
+
     def tunable(self) -> Tunable:
         """Return the base network and the head for training. This drops `grains` and `tagger`, which will be stale."""
         base = start_tuning(self.base)
@@ -195,6 +222,8 @@ class SenseEncoder(Encoder):
         self.tagger = None
 
         def vectors(uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:
+            if SENSE_AND_NEIGHBOURS in states:
+                raise WicexpError(f"The state {SENSE_AND_NEIGHBOURS} cannot be tuned. Give state={SENSE}.")
             by_state = base.vectors(uses, self._base_states(states))
             if SENSE in states:
                 by_state[SENSE] = self.head(head_inputs(by_state, self.groups))
@@ -206,20 +235,22 @@ class SenseEncoder(Encoder):
         """Return the base encoder's states that are needed to compute `states`, without duplicates."""
         needed: list[str] = []
         for state in states:
-            base_states = states_of(self.groups) if state == SENSE else [state]
+            base_states = states_of(self.groups) if state in _HEAD_STATES else [state]
             for base_state in base_states:
                 if base_state not in needed:
                     needed.append(base_state)
         return needed
 
     def _apply_head(self, base_vectors: dict[str, Vectors], states: Sequence[str]) -> dict[str, Vectors]:
-        """Return the vectors of `states`. The head computes the state `sense` from `base_vectors`."""
+        """Return the vectors of `states`. For `sense_and_neighbours`, the rows must be one sentence's words."""
         vectors = dict(base_vectors)
-        if SENSE in states:
+        if any(state in _HEAD_STATES for state in states):
             tensors = {state: torch.from_numpy(base_vectors[state]) for state in states_of(self.groups)}
             with torch.no_grad():
                 inputs = head_inputs(tensors, self.groups).to(self.head.mean.device)
                 vectors[SENSE] = self.head(inputs).cpu().numpy()
+        if SENSE_AND_NEIGHBOURS in states:
+            vectors[SENSE_AND_NEIGHBOURS] = join_neighbours(vectors[SENSE])
         return {state: vectors[state] for state in states}
 
 

@@ -95,6 +95,10 @@ class Triples:
         self._grains = np.array(grains)
         self._lemma_numbers = np.array(lemma_numbers)
 
+    def rows_of_grain(self, grain: str) -> list[int]:
+        """Return the indices of the triples that calibrate a grain."""
+        return np.flatnonzero(self._grains == grain).tolist()
+
     def calibrate(self, cosines: NDArray[np.float64]) -> tuple[dict[str, GrainCalibration], dict[str, float]]:
         """Calibrate each grain on the (triples, 2) cosines. Return the calibrations and their validation metrics.
 

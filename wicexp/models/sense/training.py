@@ -30,6 +30,7 @@ from wicexp.models.sense.examples import UNTAGGED, SenseExamples
 from wicexp.models.sense.frozen import frozen_vectors
 from wicexp.models.sense.glosses import gloss_vectors
 from wicexp.models.sense.head import SenseHead, head_input_width
+from wicexp.models.sense.held_out import Triples
 from wicexp.models.sense.lightning_module import SenseLightningModule, anchor_cosines
 from wicexp.models.sense.loss import CustomLoss
 from wicexp.models.states import states_in
@@ -37,6 +38,7 @@ from wicexp.models.tagger.tagger import fit_tagger
 from wicexp.nn.linears import has_int8
 from wicexp.results.records import Record
 from wicexp.similarity.combined import states_for
+from wicexp.similarity.fitted import GRAINS
 from wicexp.training.hardware import Hardware
 from wicexp.training.trainable import Training, TrainingContext
 
@@ -154,9 +156,14 @@ class SenseTraining(Training):
         module.to(Hardware.choose(self._context.trainer).take_over())
         encoder = SenseEncoder(self._base, module.head, self._base.sense_inputs, grains={})
         encoder.default_grain = self._config.default_grain
+        if self._config.fine_state:
+            encoder.grain_states = {"fine": self._config.fine_state}
         fastest = self._fastest_copy(encoder) if self._config.adapter_rank or self._config.stores_tagger else encoder
-        if self._dataset.triples and self._triples:
-            cosines = self._triple_cosines(module, fastest, self._triples)
+        if self._dataset.triples:
+            if self._tunable or encoder.grain_states:
+                cosines = triple_cosines(self._dataset.triples, fastest, encoder.grain_states)
+            else:
+                cosines = self._frozen_triple_cosines(module)
             encoder.grains, grain_metrics = self._dataset.triples.calibrate(cosines.double().cpu().numpy())
             metrics = metrics | grain_metrics
         if self._config.stores_tagger:
@@ -165,10 +172,8 @@ class SenseTraining(Training):
         return encoder, Record("training", {"model": self.name}, metrics)
 
     @torch.no_grad()
-    def _triple_cosines(self, module: SenseLightningModule, fastest: SenseEncoder, triples: SenseExamples) -> Tensor:
-        """Return the held-out triples' cosines. A frozen network has encoded their words already."""
-        if self._tunable:
-            return anchor_cosines(torch.from_numpy(fastest.encode_uses(triples.uses, [SENSE])[SENSE]))
+    def _frozen_triple_cosines(self, module: SenseLightningModule) -> Tensor:
+        """Return the held-out triples' cosines, from the states that a frozen network has encoded already."""
         return torch.cat([module.triple_cosines(batch) for batch in self.data.validation_batches()])
 
     def _fastest_copy(self, encoder: SenseEncoder) -> SenseEncoder:
@@ -279,6 +284,19 @@ class SenseTraining(Training):
             cache=self._context.paths.cache_folder,
         )
         module.sense_embeddings.data[list(rows.values())] = vectors
+
+
+def triple_cosines(triples: Triples, encoder: SenseEncoder, grain_states: Mapping[str, str]) -> Tensor:
+    """Encode the held-out triples, and return their (triples, 2) cosines, each in the state of its grain."""
+    cosines = torch.empty(len(triples.examples), 2)
+    for grain in GRAINS:
+        state = grain_states.get(grain, SENSE)
+        triple_rows = triples.rows_of_grain(grain)
+        uses = [triples.examples.uses[row] for row in triples.examples.rows(triple_rows)]
+        if uses:
+            vectors = encoder.encode_uses(uses, [state])[state]
+            cosines[triple_rows] = anchor_cosines(torch.from_numpy(vectors))
+    return cosines
 
 
 def _distilled_state(teacher: Encoder) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from wicexp.components import registry
 from wicexp.errors import WicexpError
 from wicexp.io.files import read_json, write_json
-from wicexp.models.encoder import Encoder
+from wicexp.models.encoder import Encoder, grain_similarity
 from wicexp.models.weights import registered_kind
 from wicexp.similarity.fitted import Similarity
 from wicexp.similarity.stored import from_stored, to_stored
@@ -32,7 +32,7 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
     """
     path = folder / _FILE
     if not path.exists():
-        return _default_grain_similarity(encoder) if encoder else None
+        return grain_similarity(encoder, encoder.default_grain) if encoder else None
 
     def check_kind(content: dict[str, Any]) -> None:
         registered_kind("similarities", content.get("kind"), path)
@@ -52,10 +52,3 @@ def load_similarity(folder: Path, encoder: Encoder | None = None) -> Similarity 
         except (LookupError, TypeError, ValueError, WicexpError) as error:
             raise damage from error
     return similarity
-
-
-def _default_grain_similarity(encoder: Encoder) -> Similarity | None:
-    if encoder.default_grain not in encoder.grains:
-        return None
-    threshold, platt_slope = encoder.grains[encoder.default_grain]
-    return Similarity.of_grain(encoder.default_state, threshold, platt_slope)
