@@ -1,4 +1,4 @@
-# What every command shares. docs/configuration.md explains each key.
+# What every command shares. docs/reference.md explains each key.
 defaults:
   - override hydra/callbacks: wicexp
   - override hydra/job_logging: none

@@ -1,4 +1,4 @@
-"""An encoder and a similarity of your own. docs/tutorial.md takes them from here to a table."""
+"""An encoder and a similarity of your own. docs/extending.md takes them from here to a table."""
 
 import zlib
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Experiments on word meaning in context.
 
-The public names are listed in __init__.pyi, and docs/python.md describes them. Each is imported when it is first used,
+The public names are listed in __init__.pyi, and docs/reference.md describes them. Each is imported on first use,
 since Hydra, PyTorch and Lightning take seconds to load.
 """
 

@@ -1,5 +1,6 @@
 # @package _global_
-# The recipe of the default model for other languages. See docs/default-model.md.
+# The recipe of the default model for other languages. See docs/models.md.
+# On 2 cores it takes 25 minutes. Neither more of SemCor nor the training pairs of AM2iCo helped on MCL-WiC's dev sets.
 defaults:
   - default_english
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# Distil the default model, or another teacher, into a MiniLM or the encoder in model_dir. See docs/senses.md.
+# Distil the default model, or another teacher, into a MiniLM or the encoder in model_dir. See docs/training.md.
 defaults:
   - override /model: distil
 

@@ -1,5 +1,7 @@
 # @package _global_
-# Shaarad and Sachan 2019: 12 epochs, batch 20, learning rate 1. The rest is ours; see docs/elmo.md.
+# Shaarad and Sachan 2019: 12 epochs, batch 20, learning rate 1. The rest is ours.
+# The rate is for SGD on the mean loss of a word. On the summed loss of an example, this network does not learn at it.
+# The dropout is not tuned. bilm_char's own settings for Adam give a lower perplexity than this recipe.
 defaults:
   - override /model: bilm_char
   - override /data: ptb

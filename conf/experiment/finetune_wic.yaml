@@ -1,5 +1,5 @@
 # @package _global_
-# Fine-tune BERT, or the encoder in model_dir, on WiC. See docs/finetuning.md.
+# Fine-tune BERT, or the encoder in model_dir, on WiC. See docs/training.md.
 defaults:
   - override /model: finetune
   - override /task: wic

@@ -1,5 +1,5 @@
 # @package _global_
-# Sense-tune a base-size transformer, or the encoder in model_dir. See docs/senses.md.
+# Sense-tune a base-size transformer, or the encoder in model_dir. See docs/training.md.
 defaults:
   - override /model: sense_tune
 

@@ -1,5 +1,8 @@
 # @package _global_
 # The character-level network of Shaarad and Sachan 2019. They give no sizes for the LSTMs or the dense layer.
+# Ours are small, since the highway layer is already half the work, and 12 epochs should fit an hour on 2 cores.
+# The highway layer has a ReLU, and its gate's bias starts at -2, as in Kim et al. 2016. A word of over 32 characters
+# loses its middle, since its ending tells more.
 model:
   _target_: models:bilm
   name: bilm_char

@@ -1,5 +1,6 @@
 # @package _global_
 # The network of Ansell et al. 2019. The paper gives no optimiser or batch size; these are ours.
+# The embeddings' learning rates come from the best untied run of the small network. The others are not tuned.
 model:
   _target_: models:bilm
   name: bilm_joint

@@ -1,5 +1,7 @@
 # @package _global_
-# The same network, sized to learn the most in minutes on a laptop.
+# The same network, sized to learn the most in minutes on a laptop. Its sizes were chosen by the validation's
+# pseudo-perplexity in runs of a few minutes, without looking at WiC. At equal cost, a projection and untied weights
+# gained nothing. Its softmax is tied to the embedding, and so reads the sum of the two directions.
 model:
   _target_: models:bilm
   name: bilm_joint_small

@@ -14,7 +14,7 @@ def test_no_modules_import_each_other_even_inside_functions():
     graphlib.TopologicalSorter(imports).prepare()  # This raises an error that lists any cycle.
 
 
-def test_the_architecture_page_lists_every_package_and_every_kind_of_model():
-    page = (ROOT / "docs" / "architecture.md").read_text()
+def test_the_architecture_lists_every_package_and_every_kind_of_model():
+    page = (ROOT / "CONTRIBUTING.md").read_text()
     packages = [*ROOT.glob("wicexp/*/__init__.py"), *ROOT.glob("wicexp/models/*/__init__.py")]
     assert [path.parent.name for path in packages if f"`{path.parent.name}/`" not in page] == []

@@ -36,3 +36,10 @@ def test_the_headline_names_a_baseline_that_is_not_beaten_and_no_paper_stands_be
     headline = Path("run/report.html").read_text().partition("The system selected on dev")[2].partition("</p>")[0]
     assert "The baseline “majority class”" in headline
     assert "paper" not in result.out
+
+
+def test_without_a_dev_split_the_system_that_baselines_are_compared_with_is_named(made_up):
+    settings = ["model_dir=py:support.made_up.Noise", "task=usim", f"data_dir={made_up}", "logger=none"]
+    succeed("evaluate", *settings, "run_dir=run")
+    page = Path("run/report.html").read_text()
+    assert "The baselines are compared with" in page.partition("The baseline “")[0]

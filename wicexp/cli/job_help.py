@@ -16,7 +16,7 @@ options:
   -m                run each combination of key=a,b,... as a job of its own
   --config-dir DIR  add your own YAML files and Python modules
 
-docs/configuration.md explains every setting."""
+docs/reference.md explains every setting."""
 
 _RUN_SETTINGS = {
     "run_dir": "the run folder; by default a new one in runs/. Repeat it to resume",

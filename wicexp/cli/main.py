@@ -6,7 +6,7 @@ import sys
 
 from wicexp.cli.console import console
 
-_COMMANDS = {
+COMMANDS = {
     "compare": "say whether a word means the same in two sentences",
     "score": "compare the two sentences of each pair in a file",
     "embed": "write the word vectors of sentences",
@@ -39,7 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
     version = _version() if "--version" in arguments else ""  # The lookup is slow.
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, purpose in _COMMANDS.items():
+    for name, purpose in COMMANDS.items():
         commands.add_parser(name, help=purpose)
 
     # Parse only the command's name. The command's module parses the other arguments.

@@ -1,6 +1,6 @@
 """The settings of each command, as objects. A section's dataclass is beside the code that reads it.
 
-The default values are in conf/, and docs/configuration.md explains each key.
+The default values are in conf/, and docs/reference.md explains each key.
 """
 
 import os

@@ -66,6 +66,8 @@ def baseline_notes(section: Section) -> list[str]:
                 claims.append(f"is within noise of it on {split}")
         if claims:
             notes.append(f"The baseline “{section.subject(system)}” {' and '.join(claims)}.")
+    if notes and not section.has_dev:  # No headline has named the system that "it" stands for.
+        notes.insert(0, f"The baselines are compared with {section.describe(section.selected)}.")
     return notes
 
 

@@ -1,7 +1,8 @@
 """Divide the vectors of a word's uses into senses, of which there may be just one.
 
 Ward's method first cuts the uses into many small clusters. The two that are least apart are then merged, again and
-again, until all that remain are clearly apart. The thresholds were chosen on the dev sets that docs/corpora.md names.
+again, until all that remain are clearly apart. The thresholds were chosen on ten homonyms of CoarseWSD-20, on
+SemEval-2013 task 13, on 30 nouns with one sense, and on "energy" in the State of the Union addresses.
 """
 
 import math

@@ -1,6 +1,6 @@
 """The settings that every way to train shares: the optimiser, Lightning's Trainer, checkpoints and callbacks.
 
-docs/configuration.md explains each key.
+docs/reference.md explains each key.
 """
 
 import inspect

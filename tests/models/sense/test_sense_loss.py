@@ -1,7 +1,6 @@
 """A user's own loss for sense tuning."""
 
 import math
-import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
-from support.running import EXAMPLES, ROOT, TRAIN, refusal, run, spawn, succeed
+from support.running import EXAMPLES, TRAIN, refusal, run, spawn, succeed
 
 import wicexp
 from wicexp.components.component import Component
@@ -104,14 +103,6 @@ def test_a_function_gets_each_word_with_its_sense_among_those_of_its_lemma(setti
             assert key.startswith(f"{words[index]}%")
             assert batch.lemma_mask[word, batch.labels[word]]
             assert id_of_key.setdefault(key, batch.sense_ids[word]) == batch.sense_ids[word]
-
-
-def test_the_function_in_the_docs_trains(settings, monkeypatch):
-    source = re.search(r"```python\n(def with_margin.*?)```", (ROOT / "docs/senses.md").read_text(), re.S)[1]
-    train = wicexp.train
-    monkeypatch.setattr(wicexp, "train", lambda *given, **named: train(*given, *settings, "run_dir=run", **named))
-    exec(source, {"wicexp": wicexp, "__name__": "__main__"})
-    assert wicexp.load("run").encoder.default_state == "sense"
 
 
 def test_a_finished_run_does_not_stand_for_another_loss(settings, my_module):

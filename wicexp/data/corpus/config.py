@@ -12,7 +12,7 @@ WEIGHTED_SOURCES = ("wikipedia", "books")
 
 @dataclass(kw_only=True)
 class DataConfig:
-    """Which text a model trains on, and how it is prepared and batched. docs/configuration.md explains each key."""
+    """Which text a model trains on, and how it is prepared and batched. docs/reference.md explains each key."""
 
     name: str = field(metadata=traits(Trait.CORPUS_SOURCE))
     path: str | None = field(metadata=traits(Trait.CORPUS_SOURCE, Trait.INCIDENTAL))

@@ -14,7 +14,7 @@ _TYPICAL_ALPHABET = 1000
 
 @dataclass(kw_only=True)
 class BiLMConfig:
-    """The keys of `model` for a biLM, which docs/configuration.md explains. The sizes default to bilm_joint_small's."""
+    """The keys of `model` for a biLM, which docs/reference.md explains. The sizes default to bilm_joint_small's."""
 
     name: str = "bilm"
     objective: str = "joint"

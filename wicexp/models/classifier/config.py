@@ -7,7 +7,7 @@ from wicexp.components.checks import require, require_positive
 
 @dataclass
 class ClassifierConfig:
-    """The convolutional classifier's sizes and training settings. docs/configuration.md explains each key."""
+    """The convolutional classifier's sizes and training settings. docs/reference.md explains each key."""
 
     widths: list[int] = field(default_factory=lambda: [1, 2, 3])
     filters: int = 100

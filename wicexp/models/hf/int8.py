@@ -1,4 +1,8 @@
-"""Run a transformer's linear layers in int8, except for any that would move its vectors too far from fp32."""
+"""Run a transformer's linear layers in int8, except for any that would move its vectors too far from fp32.
+
+This builds on oneDNN, and scales each word's inputs by their own largest value, so no vector depends on its batch. The
+int8 of PyTorch, ONNX Runtime and OpenVINO is faster, but lies many times as far from the exact vectors.
+"""
 
 import logging
 from collections.abc import Callable, Sequence

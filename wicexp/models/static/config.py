@@ -7,7 +7,7 @@ from wicexp.components.checks import require_one_of, require_positive
 
 @dataclass(kw_only=True)
 class Word2VecConfig:
-    """The keys of `model` for word2vec, which docs/configuration.md explains."""
+    """The keys of `model` for word2vec, which docs/reference.md explains."""
 
     name: str = "word2vec"
     objective: str = "skipgram"
