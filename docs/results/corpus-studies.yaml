@@ -5,7 +5,7 @@ groups:
     hardware: 2 cores of an AMD Zen 3
     source: The README of AlanAnsell/PolyLM
     rows:
-      - - Sense induction on SemEval-2010 task 14
+      - - Geometric mean of paired F and V-measure on SemEval-2010 task 14
         - "Yes"
         - 53.9 [45.3, 61.8]. PolyLM-large has 54.3, without the sense tags that our model learned from
   - command: |
@@ -24,4 +24,4 @@ groups:
       - ["Nouns with one WordNet sense that get one cluster, from 150 uses", "Yes", 39 of 50]
       - [Words flagged between random halves of 50 novels, "Yes", "None of ten nouns, in ten splits"]
       - [Planted senses in the State of the Union, "No", "Of ten, 8 are flagged, 7 are dated to their period, and 5 are both"]
-      - [Spearman's correlation of `change` with people on DWUG English, "Yes", "0.62 [0.39, 0.79]"]
+      - [Spearman's correlation of `change`'s own effect size with people on DWUG English, "Yes", "0.62 [0.39, 0.79]"]

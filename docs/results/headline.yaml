@@ -6,3 +6,4 @@ rows:
   - BERT-base, layer 8
   - biLM, predictor state
   - "*Best published*"
+  - "*It learned senses from*"

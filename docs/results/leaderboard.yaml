@@ -23,7 +23,7 @@ groups:
     commit: 6636946
     hardware: 2 cores of an Intel Emerald Rapids
     rows:
-      - ["MiniLM, distilled", "The same, and that head", 65.4, 0.66, 0.69, 0.73, 72.5, "", 49.2, 0.65]
+      - ["MiniLM, distilled", SemCor and a teacher, 65.4, 0.66, 0.69, 0.73, 72.5, "", 49.2, 0.65]
   - command: |
       wicexp train experiment=best_scratch run_dir=runs/scratch
       wicexp train experiment=sense_tune model_dir=runs/scratch task=suite
@@ -53,6 +53,6 @@ groups:
       T5-11B: Raffel et al. (2020). MirrorWiC on DeBERTa: its README. BERT: Trott and Bergen (2021). ConSeC: its README.
       XLNet with embeddings: LexSubGen's README. XL-LEXEME: Periti and Tahmasebi (2024).
     rows:
-      - ["*Best published*", Varies, 76.9, 0.63, 0.58, "", "", 82.0, 59.6, 0.89]
-      - ["*That system*", "", T5-11B, MirrorWiC, BERT, "", "", ConSeC, XLNet, XL-LEXEME]
-      - ["*Its supervision*", "", WiC, None, None, "", "", SemCor, None, Labelled pairs]
+      - ["*Best published*", See below, 76.9, 0.63, 0.58, "", "", 82.0, 59.6, 0.89]
+      - ["*Published system*", "", T5-11B, MirrorWiC, BERT, "", "", ConSeC, XLNet, XL-LEXEME]
+      - ["*It learned senses from*", "", WiC, Nothing, Nothing, "", "", SemCor, Nothing, Labelled pairs]

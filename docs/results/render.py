@@ -13,7 +13,7 @@ import yaml
 
 FOLDER = Path(__file__).resolve().parent
 ROOT = FOLDER.parents[1]
-_PLACE = re.compile(r"<!-- results: (?P<name>[\w-]+) -->\n.*?<!-- end -->", re.DOTALL)
+_PLACE = re.compile(r"<!-- results: (?P<name>[\w-]+) -->\n(?:\n|\|.*\n)*<!-- end -->")
 _KEYS_OF_OUR_FIGURES = {"command", "commit", "hardware"}
 
 
@@ -63,7 +63,10 @@ def with_current_tables(page: str) -> str:
         name = place["name"]
         return f"<!-- results: {name} -->\n\n{as_markdown(read_table(name))}\n\n<!-- end -->"
 
-    return _PLACE.sub(current_table, page)
+    updated_page, table_count = _PLACE.subn(current_table, page)
+    if table_count != page.count("<!-- results:"):
+        raise ValueError("Only a table may stand between `<!-- results: NAME -->` and `<!-- end -->`.")
+    return updated_page
 
 
 def main() -> None:

@@ -96,6 +96,8 @@ def test_disambiguate_gives_senses_for_a_word_and_for_a_file(made_up, monkeypatc
         ("The dog was not hungry.", ["dog", "was", "not", "hungry"]),
         ("The dog was barking.", ["dog", "barking"]),
         ("Did you do the work?", ["do", "work"]),
+        ("She has left the house.", ["left", "house"]),
+        ("Has the train arrived? What did the man say?", ["train", "arrived", "man", "say"]),
         ("Of course they went to town.", ["Of course", "went", "town"]),
     ],
 )

@@ -3,6 +3,7 @@
 import random
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from support.changed_corpora import MOVED, PLURAL
 from support.made_up import TOPICS, Oracle
 from support.running import refusal, run, succeed, table
 
+from wicexp.analysis.induction import _warn_of_many_unassigned
 from wicexp.similarity.fitted import unit_vectors
 from wicexp.similarity.senses import UNASSIGNED, find_senses
 
@@ -85,3 +87,14 @@ def test_senses_separates_two_kinds_of_context(trained):
     ]
     assert Path("senses-bank.png").read_bytes().startswith(b"\x89PNG")
     assert "No form of 'zebra'" in refusal("senses", trained, "zebra", "corpus.txt")
+
+
+def test_a_period_with_many_unassigned_uses_is_named_and_one_with_few_is_not(monkeypatch):
+    warnings = []
+    monkeypatch.setattr("wicexp.analysis.induction.log.warning", warnings.append)
+    early = SimpleNamespace(period="1900")
+    late = SimpleNamespace(period="2000")
+    _warn_of_many_unassigned("bank", uses=[early] * 30 + [late] * 30, unassigned=[early] * 5 + [late] * 11)
+    (warning,) = warnings
+    assert "11 of 30 in 2000" in warning
+    assert "1900" not in warning

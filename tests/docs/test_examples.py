@@ -83,30 +83,31 @@ def commands_and_outputs(language, block):
     return commands
 
 
+def last_job_only(arguments):
+    """Reduce a multirun to its last job, since each training job would start a process."""
+    return [re.sub(r"^([\w.]+=)[\w,]+,", r"\1", argument) for argument in arguments if argument != "-m"]
+
+
+def brief_training(arguments):
+    text = " ".join(arguments)
+    if "--config-path" in text:  # The stored settings are brief already, and have no group `logger`.
+        return [argument for argument in arguments if argument != "logger=none"]
+    if "cluster=" in text:  # There is no cluster, so only compose the settings.
+        return [*last_job_only(arguments), "--cfg", "all"]
+    is_new_bilm = not re.search("model_dir|tune|distil|transformer", text)
+    return [*last_job_only(arguments), *BRIEF, *(SMALL_BILM if is_new_bilm else [])]
+
+
 def made_brief(command, arguments):
     """Return the arguments with the settings that make a job take a moment."""
-    if command not in ("train", "evaluate", "sweep", "prepare"):
+    if command not in ("train", "evaluate", "sweep"):
         return arguments
-    text = " ".join(arguments)
-    added = [] if "logger=" in text else ["logger=none"]
-    added.append("report=false")
-    if "--config-path" in text:
-        return arguments
-    if "cluster=" in text:  # There is no cluster, so only compose the settings.
-        return [*(argument for argument in arguments if argument != "-m"), "--cfg", "all"]
-    if "task=imdb" in text:
-        added += ["task.epochs=1", "task.filters=4"]
-    if command == "train":
-        # Each job of a multirun would start a process, so run only the last.
-        if "-m" in arguments:
-            arguments = [re.sub("=.*,", "=", argument) for argument in arguments if argument != "-m"]
-        added += BRIEF
-    is_new_bilm = command in ("train", "prepare") and not re.search("model_dir|tune|distil|transformer", text)
-    if is_new_bilm:
-        added += SMALL_BILM
-        if "data.path" not in text:
-            added.append("data.max_vocab=500")
-    return [*arguments, *added]
+    arguments = [*arguments, "report=false"]
+    if not any(argument.startswith("logger=") for argument in arguments):
+        arguments.append("logger=none")
+    if "task=imdb" in arguments:
+        arguments += ["task.epochs=1", "task.filters=4"]
+    return brief_training(arguments) if command == "train" else arguments
 
 
 def check_command(line, shown_lines):
@@ -137,10 +138,10 @@ def test_the_examples_of_a_page_run(page, trained, monkeypatch):
             exec(block, {"__name__": "__main__"})
             if "class Neighbours" in block:
                 Path("my_idea.py").write_text(block)
-            continue
-        for line, shown_lines in commands_and_outputs(language, block):
-            if not line.startswith(SET_UP_COMMANDS):
-                check_command(line, shown_lines)
+        elif language in ("sh", "console"):
+            for line, shown_lines in commands_and_outputs(language, block):
+                if not line.startswith(SET_UP_COMMANDS):
+                    check_command(line, shown_lines)
 
 
 def test_make_demo_runs_the_command_that_the_manual_shows():

@@ -109,7 +109,7 @@ def _draw_shares(axes: Axes, clustering: Clustering, link: ShareLink | None) -> 
         for period in np.flatnonzero(~np.isnan(shares)).tolist():
             (point,) = axes.plot(x[period], shares[period], _marker_of(sense), color=colour)
             point.set(markersize=3 if has_many_periods else 6, url=link(sense.number, period) if link else None)
-    axes.set(ylabel="share of uses, with 95% interval", ylim=(-0.04, 1.04))
+    axes.set(ylabel="share of assigned uses,\nwith 95% interval", ylim=(-0.04, 1.04))
     axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
 
 

@@ -1,16 +1,24 @@
 """Word sense induction in a corpus: cluster a sample of a word's uses, label the clusters, and date them."""
 
+import logging
+from collections import Counter
+
 import numpy as np
 
 from wicexp.analysis.clustering import Attestation, Clustering, InducedSense
 from wicexp.analysis.sense_labels import collocates, nearest_senses
 from wicexp.analysis.study import Sample, Study
+from wicexp.data.index.occurrence import Occurrence
 from wicexp.data.index.word_forms import Query
 from wicexp.errors import WicexpError
 from wicexp.similarity.clustering import FEWEST_USES, principal_components
 from wicexp.similarity.senses import UNASSIGNED, SenseClusters, find_senses
 
+log = logging.getLogger(__name__)
+
 _OLDEST_USES_READ = 30
+_FEWEST_UNASSIGNED_TO_NAME = 5
+_LARGE_UNASSIGNED_SHARE = 0.25
 EARLIER_USES_READ = 150
 """To date the senses of a word, up to this many uses are read beyond its sample."""
 
@@ -67,7 +75,23 @@ def cluster_sample(study: Study, sample: Sample, cluster_count: int | None, furt
         )
         senses.append(sense)
     unassigned = [sample.uses[row] for row in unassigned_rows]
+    _warn_of_many_unassigned(word, sample.uses, unassigned)
     return Clustering(word, senses, unassigned, study.periods, total=int(sample.found.counts.sum()))
+
+
+def _warn_of_many_unassigned(word: str, uses: list[Occurrence], unassigned: list[Occurrence]) -> None:
+    """Name the periods whose shares leave out so many uses that they may hide a sense."""
+    sampled_counts = Counter(use.period for use in uses)
+    unassigned_counts = Counter(use.period for use in unassigned)
+    findings = []
+    for period, count in sorted(unassigned_counts.items()):
+        if count >= _FEWEST_UNASSIGNED_TO_NAME and count / sampled_counts[period] >= _LARGE_UNASSIGNED_SHARE:
+            findings.append(f"{count} of {sampled_counts[period]} in {period}")
+    if findings:
+        log.warning(
+            f"Many sampled uses of {word!r} fit no cluster, and count in no share: {', '.join(findings)}. "
+            "They may be a name or a further sense. In the table of uses, their cluster is empty."
+        )
 
 
 def _first_attestations(

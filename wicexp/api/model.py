@@ -480,6 +480,7 @@ class Model:
         model = self.for_language(study.language)
         similarity = model.similarity
         if similarity is None or similarity.state != study.state:
+            # The model's own similarity cannot score the study's vectors, but the coarse grain compares plain senses.
             similarity = grain_similarity(model.encoder, "coarse")
         return search_uses(study, query, example, similarity, count, most_uses=uses)
 

@@ -33,7 +33,8 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
         members = tokens[first : first + length]
         word = _as_written(members)
         following_words = [token.text for token in tokens[first + 1 : first + 1 + _WORDS_READ_AFTER_A_VERB]]
-        if length > 1 or _has_a_sense(word, following_words, wordnet):
+        previous_word = tokens[first - 1].text if first else ""
+        if length > 1 or _has_a_sense(word, wordnet) or is_main_verb(word, previous_word, following_words, wordnet):
             target_indices.append(len(joined_tokens))
         joined_tokens.append(Token(word, members[0].start, members[-1].end))
         first += length
@@ -48,11 +49,9 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
     return uses
 
 
-def _has_a_sense(word: str, following_words: list[str], wordnet: WordNet) -> bool:
-    """Say whether a single word is one to tag."""
-    if is_content_word(word) or word.lower() in _TAGGED_FUNCTION_WORDS:
-        return True
-    return _is_abbreviation(word, wordnet) or is_main_verb(word, following_words, wordnet)
+def _has_a_sense(word: str, wordnet: WordNet) -> bool:
+    """Say whether a single word is one to tag, wherever it stands."""
+    return is_content_word(word) or word.lower() in _TAGGED_FUNCTION_WORDS or _is_abbreviation(word, wordnet)
 
 
 def _compound_length(tokens: list[Token], wordnet: WordNet) -> int:

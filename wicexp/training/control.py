@@ -276,7 +276,8 @@ class RunControl(CheckpointCallback):
         if signal_number != NO_SIGNAL and not self.failure:
             message = (
                 f"Stopped and saved at step {self._saved_step:,}. "
-                f"To resume, repeat the command with run_dir={self._run_folder}"
+                f"To resume, repeat the command with run_dir={self._run_folder}\n"
+                "If that is one job of -m or of sweep, give the folder that holds all the jobs instead."
             )
             self.failure = Interrupted(message, signal_number)
 

@@ -219,6 +219,7 @@ class SenseEncoder(Encoder):
         base = start_tuning(self.base)
         self.digest = None
         self.grains = {}
+        self.grain_states = {}
         self.tagger = None
 
         def vectors(uses: Sequence[Use], states: Sequence[str]) -> dict[str, Tensor]:

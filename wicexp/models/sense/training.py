@@ -161,7 +161,7 @@ class SenseTraining(Training):
         fastest = self._fastest_copy(encoder) if self._config.adapter_rank or self._config.stores_tagger else encoder
         if self._dataset.triples:
             if self._tunable or encoder.grain_states:
-                cosines = triple_cosines(self._dataset.triples, fastest, encoder.grain_states)
+                cosines = encode_triple_cosines(self._dataset.triples, fastest, encoder.grain_states)
             else:
                 cosines = self._frozen_triple_cosines(module)
             encoder.grains, grain_metrics = self._dataset.triples.calibrate(cosines.double().cpu().numpy())
@@ -286,7 +286,7 @@ class SenseTraining(Training):
         module.sense_embeddings.data[list(rows.values())] = vectors
 
 
-def triple_cosines(triples: Triples, encoder: SenseEncoder, grain_states: Mapping[str, str]) -> Tensor:
+def encode_triple_cosines(triples: Triples, encoder: SenseEncoder, grain_states: Mapping[str, str]) -> Tensor:
     """Encode the held-out triples, and return their (triples, 2) cosines, each in the state of its grain."""
     cosines = torch.empty(len(triples.examples), 2)
     for grain in GRAINS:
