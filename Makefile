@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test test-slow test-latest lint bytecode
+.PHONY: demo test test-slow test-long test-latest lint bytecode
 
 demo: .venv/installed
 	$(BIN)/python train.py data=sample run_dir=runs/demo
@@ -12,13 +12,17 @@ test: bytecode
 
 # The tests that launch ranks, compile the kernels, build the wheel or read real data.
 test-slow: bytecode
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not long"
+
+# The few tests that would take .ci/run past 20 minutes. The GitHub workflow gives them a job of their own.
+test-long: bytecode
+	$(PYTEST) -m long
 
 # Many tests start a process, which would compile the source again wherever Python keeps no bytecode.
 bytecode: .venv/installed-extras
 	$(BIN)/python -m compileall -q wicexp
 
-# Both tiers on the newest versions that pyproject.toml admits, which a plain pip install gives a user.
+# All tests on the newest versions that pyproject.toml admits, which a plain pip install gives a user.
 test-latest:
 	$(or $(PYTHON),python3) -m venv --clear .venv-latest
 	.venv-latest/bin/python -m pip install --disable-pip-version-check --upgrade --editable '.[all,dev]'

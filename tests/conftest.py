@@ -10,6 +10,7 @@ import pytest
 import torch
 from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hypothesis import settings
 from support.made_up import write_data
@@ -29,9 +30,9 @@ REAL_DATA = Path(os.environ.get("WICEXP_DATA") or ROOT.parent / "shared" / "data
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Every test on real data belongs to the slow tier."""
+    """Every test on real data is slow, and so is every long one."""
     for item in items:
-        if "real_data" in item.fixturenames:
+        if "real_data" in item.fixturenames or item.get_closest_marker("long"):
             item.add_marker(pytest.mark.slow)
 
 
@@ -66,6 +67,12 @@ def _compose_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Hydra, "get_mode", get_mode_if_set)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _outside_any_job():
+    """Hydra keeps the config of `--cfg`, and with it a cluster's multirun mode, for the rest of the process."""
+    HydraConfig.instance().cfg = None
 
 
 @pytest.fixture(autouse=True)

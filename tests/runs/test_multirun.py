@@ -68,7 +68,7 @@ def test_a_failed_trial_does_not_end_an_optuna_search(trained):
     assert "C: -" not in best
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_grid_with_two_ranks_runs_each_job_once_and_describes_the_corpus_once(tiny):
     grid = ["seed=1,2", "trainer.devices=2", "trainer.max_steps=2", "hydra.sweep.dir=all"]
     result = spawn([*TRAIN, "-m", *tiny, *grid])
@@ -79,7 +79,7 @@ def test_a_grid_with_two_ranks_runs_each_job_once_and_describes_the_corpus_once(
     assert not same_weights("all/0", "all/1")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_submitit_runs_a_sweep_in_local_mode(tiny):
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
     spawn([*TRAIN, "-m", *tiny, "seed=1,2", "trainer.max_steps=2", "hydra/launcher=submitit_local", "run_dir=all"])

@@ -77,6 +77,7 @@ def test_three_ranks_resume_bit_for_bit_and_without_a_warning(tiny):
     assert same_weights("run", "whole")
 
 
+@pytest.mark.long
 def test_two_ranks_stopped_and_killed_at_random_end_with_identical_weights(tiny):
     arguments = [*tiny, "trainer.max_steps=90", "checkpoint.every_n_steps=7", "trainer.log_every_n_steps=1"]
     train_on_ranks(2, *arguments, "run_dir=whole")

@@ -66,7 +66,7 @@ def test_the_ratio_says_how_many_times_as_fast_wicexp_is():
     assert {name: row["ratio"] for name, row in rows.items()} == {"wicexp": 1, "plain": 3, "limit": 0.5}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_repeated_corpus_has_the_copies_and_new_words(tiny, monkeypatch):
     monkeypatch.setattr(prepare, "_STEPS", 2)
     assert run("bench", "prepare", "--repeat=3", "--json=speed.json", *tiny).code == 0

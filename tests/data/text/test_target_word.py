@@ -60,6 +60,7 @@ def test_a_row_whose_offsets_miss_is_bad_in_a_table_and_in_wics_format(trained):
     assert "no form" in refusal("compare", trained, *BANKS, "--word", "bank", "--span1", "4:7", "--span2", "4:7")
 
 
+@pytest.mark.long
 def test_the_published_benchmarks_keep_their_positions_in_any_format(real_data):
     files = [
         *real_data.glob("superglue_wic/*.jsonl"),

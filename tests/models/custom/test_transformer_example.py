@@ -135,7 +135,7 @@ def test_its_top_layer_is_sense_tuned_and_reloads(pretrained, made_up):
     assert reloaded.embed(["The bank fell."], "sense")[0] == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_it_reads_the_same_tokens_as_the_bilm_and_shares_its_leaderboard(text, made_up):
     grid = ["model=bilm_joint_small,transformer", "seed=0,1", "model.width=16", "trainer.max_tokens=2000"]
     scoring = ["task=[sample_pairs,usim]", f"data_dir={made_up}", "state=hidden", "similarity=cosine", "logger=none"]

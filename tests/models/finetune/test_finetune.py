@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from support.running import PIECES, QUIET, TRAIN, refusal, results, snapshot, spawn, succeed, weights
+from support.ranks import train_on_ranks
+from support.running import PIECES, QUIET, refusal, results, snapshot, succeed, weights
 
 import wicexp
 from wicexp.data.text.uses import Pair, Split, Use
@@ -72,7 +73,7 @@ def test_a_run_with_dropout_resumes_bit_for_bit(bert):
 def test_two_ranks_equal_one_rank_with_twice_the_batch(trained):
     common = [*TUNE, f"model_dir={trained}", "optimizer.lr=0.001", "trainer.max_steps=3"]
     succeed("train", *common, "data.batch_size=16", "run_dir=one")
-    spawn([*TRAIN, *common, "data.batch_size=8", "trainer.devices=2", "run_dir=two"])
+    train_on_ranks(2, *common, "data.batch_size=8", "run_dir=two")
     torch.testing.assert_close(weights("two"), weights("one"), atol=1e-4, rtol=0)
     assert max((weights("one")[name] - tensor).abs().max() for name, tensor in weights(trained).items()) > 1e-3
     one, two = (results(name)[0]["metrics"] for name in ("one", "two"))

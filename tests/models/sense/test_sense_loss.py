@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
-from support.running import EXAMPLES, TRAIN, refusal, run, spawn, succeed
+from support.ranks import train_on_ranks
+from support.running import EXAMPLES, refusal, run, succeed
 
 import wicexp
 from wicexp.components.component import Component
@@ -82,7 +83,7 @@ def test_the_parameters_of_a_loss_learn_and_resume_exactly(example, interrupt_at
 def test_two_devices_train_a_loss_as_one_that_accumulates_their_batches(example):
     _, *arguments = [*example, "model.dropout=0"]
     succeed("train", *arguments, "trainer.accumulate_grad_batches=2", "run_dir=one")
-    spawn([*TRAIN, *arguments, "trainer.devices=2", "run_dir=two"])
+    train_on_ranks(2, *arguments, "run_dir=two")
     torch.testing.assert_close(last_checkpoint("two"), last_checkpoint("one"), rtol=0, atol=1e-3)
 
 

@@ -11,7 +11,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from support.made_up import HELD_OUT, LEMMAS, sentence, write
-from support.running import QUIET, TRAIN, refusal, results, run, spawn, succeed
+from support.ranks import train_on_ranks
+from support.running import QUIET, refusal, results, run, succeed
 from support.sense_tuning import MONEY, MUD, RIVER, WORD
 
 import wicexp
@@ -124,7 +125,7 @@ def test_a_student_nears_its_teacher_which_reads_once_and_the_run_resumes(
 def test_three_ranks_follow_one_that_accumulates_their_batches(small, trained):
     arguments = ["experiment=sense_tune", *small, f"model_dir={trained}", "model.dropout=0", "trainer.max_steps=6"]
     succeed("train", *arguments, "data.batch_size=4", "trainer.accumulate_grad_batches=3", "run_dir=one")
-    spawn([*TRAIN, *arguments, "data.batch_size=4", "trainer.devices=3", "run_dir=three"])
+    train_on_ranks(3, *arguments, "data.batch_size=4", "run_dir=three")
     torch.testing.assert_close(head("three"), head("one"), rtol=0.01, atol=0.002)
 
 
@@ -178,6 +179,7 @@ def test_only_the_pairs_of_wic_are_exempt_from_the_filter(small):
     assert scored not in {use.words for use in sources["other pairs"].uses}
 
 
+@pytest.mark.long
 def test_the_recipes_train_on_no_sentence_of_a_real_benchmark(real_data):
     """Distillation reads all that sense tuning does, given as many definitions."""
     config = train_config(["experiment=distil", "model.definitions=30000", f"data_dir={real_data}"])

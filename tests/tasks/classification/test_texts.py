@@ -61,6 +61,7 @@ def test_a_third_label_is_refused_with_its_count():
         load("mine.csv")
 
 
+@pytest.mark.long
 def test_real_imdb_is_read_whole(real_data):
     dataset = load(find_imdb(Paths(str(real_data), None, offline=True), mirror=None))
     counts = sizes(dataset)

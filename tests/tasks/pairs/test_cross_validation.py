@@ -27,7 +27,7 @@ def folds_of_file(path):
     return lemma_folds(read_split(Path(path), needs_labels=True), 5)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_randomly_labelled_pairs_score_at_chance():
     reported = []
     best_accuracies = []
