@@ -36,8 +36,10 @@ groups:
       wicexp evaluate task=suite model_dir=hf:sentence-transformers/all-MiniLM-L6-v2 precision=int8 similarity=cosine
       wicexp evaluate task=suite model_dir=runs/scratch state=predictor similarity=weighted
       wicexp evaluate task=suite model_dir=runs/scratch state=hidden similarity=weighted
-      wicexp train data=wikipedia_books model=word2vec trainer.max_epochs=1 task=suite
-      wicexp train data=wikipedia_books trainer.max_steps=0 task=suite state=predictor similarity=weighted
+      wicexp train data=wikipedia_books task=none model=word2vec trainer.max_epochs=1 run_dir=runs/word2vec
+      wicexp evaluate task=suite model_dir=runs/word2vec
+      wicexp train data=wikipedia_books task=none trainer.max_steps=0 run_dir=runs/untrained
+      wicexp evaluate task=suite model_dir=runs/untrained state=predictor similarity=weighted
     commit: 9594493
     hardware: 2 cores of an AMD Zen 5
     rows:
