@@ -8,7 +8,7 @@ groups:
     commit: a84f55f for WSD, 61b09f0 for DWUG, and e4571b1 for the rest
     hardware: 2 cores of an AMD Zen 3
     rows:
-      - [The default model, SemCor and glosses, 70.9, 0.77, 0.76, "", "", 77.5, "", 0.73]
+      - [The default model, SemCor and glosses, 70.9, 0.77, 0.76, 0.74, "", 77.5, 55.1, 0.73]
   - command: |
       wicexp train experiment=sense_tune task=none run_dir=runs/head
       wicexp evaluate model_dir=runs/head task=suite precision=int8 similarity=cosine
