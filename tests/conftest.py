@@ -10,7 +10,6 @@ import pytest
 import torch
 from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hypothesis import settings
 from support.made_up import write_data
@@ -67,12 +66,6 @@ def _compose_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Hydra, "get_mode", get_mode_if_set)
         yield
-
-
-@pytest.fixture(autouse=True)
-def _outside_any_job():
-    """Hydra keeps the config of `--cfg`, and with it a cluster's multirun mode, for the rest of the process."""
-    HydraConfig.instance().cfg = None
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from hydra.core.hydra_config import HydraConfig
 from support.doc_pages import PAGES, code_blocks
 from support.running import ROOT, TINY, succeed
 
@@ -116,7 +115,6 @@ def check_command(line, shown_lines):
     assert program == "wicexp" or (program == "python" and (ROOT / words[0]).is_file()), line
     command = words[0].removesuffix(".py")
     result = succeed(command, *made_brief(command, words[1:]))
-    HydraConfig.instance().cfg = None  # A user's next command starts in a new process.
     printed_lines = (result.out + result.err).splitlines()
     for shown in shown_lines:
         forms = [form for form in FORMS[command] if re.fullmatch(form, shown)]

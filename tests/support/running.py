@@ -17,6 +17,7 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 import torch
+from hydra.core.hydra_config import HydraConfig
 from safetensors.torch import load_file
 
 import wicexp
@@ -68,6 +69,8 @@ def run(*arguments):
         code = error.code or 0
     finally:
         sys.argv = argv
+        # Hydra would keep the config of `--cfg`, and with it a cluster's multirun mode, for the next command.
+        HydraConfig.instance().cfg = None
     return Result(code, out.getvalue(), err.getvalue())
 
 

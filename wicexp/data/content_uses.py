@@ -16,15 +16,15 @@ _MOST_WORDS_ENCODED_WHOLE = 200
 _PARTICLES = ("up", "down", "out", "off")
 """Where WordNet lists a word plus such a particle as a verb, SemCor tags the two as that verb nearly 9 times in 10."""
 _FEWEST_TAGS_OF_A_FIXED_PHRASE = 5
-"""SemCor tags an adverbial phrase that it has this often, such as "of course", as one word 4 times in 5."""
+"""An adverbial phrase with this many tags in SemCor, such as "of course", is one word there 4 times in 5."""
 _TAGGED_FUNCTION_WORDS = ("not", "also", "then", "very", "too", "here")
 """SemCor gives these adverbs a sense nearly every time."""
-_WORDS_READ_AFTER_A_VERB = 4
 
 
 def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
     """List each content word or compound of a line, such as "ice cream" or "e-mail", as its span and its use."""
     tokens = _CASED.tokenize(line)
+    lowercase_words = [token.text.lower() for token in tokens]
     joined_tokens: list[Token] = []
     target_indices = []
     first = 0
@@ -32,9 +32,7 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
         length = _compound_length(tokens[first : first + _MOST_TOKENS_IN_A_COMPOUND], wordnet)
         members = tokens[first : first + length]
         word = _as_written(members)
-        following_words = [token.text for token in tokens[first + 1 : first + 1 + _WORDS_READ_AFTER_A_VERB]]
-        previous_word = tokens[first - 1].text if first else ""
-        if length > 1 or _has_a_sense(word, wordnet) or is_main_verb(word, previous_word, following_words, wordnet):
+        if length > 1 or _is_always_tagged(word, wordnet) or is_main_verb(lowercase_words, first, wordnet):
             target_indices.append(len(joined_tokens))
         joined_tokens.append(Token(word, members[0].start, members[-1].end))
         first += length
@@ -49,7 +47,7 @@ def content_uses(line: str, wordnet: WordNet) -> list[tuple[Span, Use]]:
     return uses
 
 
-def _has_a_sense(word: str, wordnet: WordNet) -> bool:
+def _is_always_tagged(word: str, wordnet: WordNet) -> bool:
     """Say whether a single word is one to tag, wherever it stands."""
     return is_content_word(word) or word.lower() in _TAGGED_FUNCTION_WORDS or _is_abbreviation(word, wordnet)
 

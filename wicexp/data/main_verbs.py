@@ -14,32 +14,48 @@ _QUESTION_WORDS = ("what", "when", "where", "why", "how")
 _FORMS_THAT_OPEN_A_QUESTION = ("has", "had", "does", "did")
 """A sentence that begins with "have" or "do" may be a command instead, as "Have a seat" is."""
 _PLAIN_PARTICIPLES = ("become", "come", "cost", "cut", "hit", "hurt", "let", "put", "read", "run", "set", "shut")
+_WORDS_READ_AFTER_THE_VERB = 4
 
 
-def is_main_verb(word: str, previous_word: str, following_words: Sequence[str], wordnet: WordNet) -> bool:
-    """Say whether a word is a form of "be", "have" or "do" that no other verb follows, as in "She has a dog".
+def is_main_verb(words: Sequence[str], index: int, wordnet: WordNet) -> bool:
+    """Say whether `words[index]` is a form of "be", "have" or "do" that no other verb follows, as in "She has a dog".
 
-    `previous_word` is empty at the start of a line. The rules know no syntax, so "She is tired" counts as a passive.
+    `words` are a line's words in lower case. The rules know no syntax, so "She is tired" counts as a passive.
     """
-    word = word.lower()
+    word = words[index]
     if word not in (*_FORMS_OF_BE, *_FORMS_OF_HAVE, *_FORMS_OF_DO):
         return False
-    following = [following_word.lower() for following_word in following_words]
-    opens_a_clause = previous_word.lower() in ("", *_SENTENCE_ENDS, *_QUESTION_WORDS)
+    opens_a_clause = index == 0 or words[index - 1] in (*_SENTENCE_ENDS, *_QUESTION_WORDS)
     if opens_a_clause and word in _FORMS_THAT_OPEN_A_QUESTION:
         return False
-    if word in _FORMS_OF_DO and following and following[0] in (*_NEGATIONS, *_SUBJECT_PRONOUNS):
-        return False
+    following_words = words[index + 1 : index + 1 + _WORDS_READ_AFTER_THE_VERB]
+    if word in _FORMS_OF_DO:
+        return not _is_auxiliary_do(following_words, wordnet)
+    return not _participle_follows(following_words, wordnet)
 
-    # Look past adverbs and pronouns, as in "Have you ever seen it?".
-    for next_word in following:
-        if word not in _FORMS_OF_DO and _is_participle(next_word, wordnet):
+
+def _is_auxiliary_do(following_words: Sequence[str], wordnet: WordNet) -> bool:
+    """Say whether "do" makes a negation or a question, or stresses a verb, as in "I do know"."""
+    if following_words and following_words[0] in (*_NEGATIONS, *_SUBJECT_PRONOUNS):
+        return True
+    for word in following_words:
+        if not _may_stand_between_verbs(word, wordnet):
+            return bool(wordnet.senses(word, "verb"))
+    return False
+
+
+def _participle_follows(following_words: Sequence[str], wordnet: WordNet) -> bool:
+    for word in following_words:
+        if _is_participle(word, wordnet):
+            return True
+        if not _may_stand_between_verbs(word, wordnet):
             return False
-        is_adverb = next_word in _NEGATIONS or bool(wordnet.senses(next_word, "adv"))
-        if not is_adverb and next_word not in _SUBJECT_PRONOUNS:
-            is_emphatic_do = word in _FORMS_OF_DO and bool(wordnet.senses(next_word, "verb"))
-            return not is_emphatic_do
-    return True
+    return False
+
+
+def _may_stand_between_verbs(word: str, wordnet: WordNet) -> bool:
+    """Say whether a word is a pronoun or an adverb, as "you" and "ever" are in "Have you ever seen it?"."""
+    return word in (*_NEGATIONS, *_SUBJECT_PRONOUNS) or bool(wordnet.senses(word, "adv"))
 
 
 def _is_participle(word: str, wordnet: WordNet) -> bool:
