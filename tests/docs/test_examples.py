@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.doc_pages import PAGES, code_blocks
-from support.running import ROOT, TINY, succeed
+from support.running import ROOT, TINY, results, succeed
 
 import wicexp
 
@@ -123,6 +123,23 @@ def check_command(line, shown_lines):
         assert is_printed, f"{line} prints no line like {shown!r}:\n{result.out}"
 
 
+def check_readme(variables):
+    prediction = variables["prediction"]
+    assert prediction.same == (prediction.probability > 0.5)
+
+
+def check_extending(variables):
+    assert "manhattan" in Path("paper/idea/wic-accuracy.tex").read_text()
+    from_commands = [record["metrics"]["test/accuracy"] for record in results("runs/idea")]
+    assert [row["test/accuracy"] for row in variables["results"].rows()] == from_commands
+    (run_with_own_loss,) = [path for path in Path("runs").iterdir() if (path / "model/head.safetensors").exists()]
+    assert wicexp.load(run_with_own_loss).encoder.default_state == "sense"
+
+
+FURTHER_CHECKS = {"README.md": check_readme, "extending.md": check_extending}
+"""Checks of a page's files and Python variables, after all its examples have run."""
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("readers_folder")
 @pytest.mark.parametrize("page", [page for page in PAGES if re.search("```(sh|console|python)", PAGES[page])])
@@ -133,15 +150,18 @@ def test_the_examples_of_a_page_run(page, trained, monkeypatch):
     train = wicexp.train
     monkeypatch.setattr(wicexp, "train", lambda *given, **named: train(*given, *BRIEF, "report=false", **named))
     monkeypatch.setattr(wicexp, "evaluate", partial(wicexp.evaluate, logger="none", report=False))
+    variables = {"__name__": "__main__"}
     for language, block in code_blocks(page):
         if language == "python":
-            exec(block, {"__name__": "__main__"})
+            exec(block, variables)
             if "class Neighbours" in block:
                 Path("my_idea.py").write_text(block)
         elif language in ("sh", "console"):
             for line, shown_lines in commands_and_outputs(language, block):
                 if not line.startswith(SET_UP_COMMANDS):
                     check_command(line, shown_lines)
+    if page in FURTHER_CHECKS:
+        FURTHER_CHECKS[page](variables)
 
 
 def test_make_demo_runs_the_command_that_the_manual_shows():
